@@ -1,0 +1,121 @@
+# MLflow caches the environment by this file's text, so the pins stand inline.
+# `make pins` copies them from requirements.txt.
+name: faircode-audit
+channels:
+  - conda-forge
+variables:
+  MLFLOW_DISABLE_TELEMETRY: "true"
+dependencies:
+  - python=3.11
+  - pango
+  - pip
+  - pip:
+      - aiohappyeyeballs==2.7.1
+      - aiohttp==3.14.5
+      - aiosignal==1.4.0
+      - alembic==1.20.1
+      - annotated-doc==0.0.7
+      - annotated-types==0.9.0
+      - anyio==4.17.0
+      - attrs==26.1.0
+      - beautifulsoup4==4.15.0
+      - blinker==1.9.0
+      - brotli==1.2.1 ; platform_python_implementation == 'CPython'
+      - brotlicffi==1.2.1.0 ; platform_python_implementation != 'CPython'
+      - cachetools==8.0.5
+      - certifi==2026.10.19.post1
+      - cffi==2.1.1
+      - charset-normalizer==3.5.3
+      - click==8.5.1
+      - cloudpickle==3.1.3
+      - contourpy==1.3.3
+      - cryptography==51.0.1
+      - cssselect2==0.10.1
+      - cycler==0.12.1
+      - databricks-sdk==0.180.0
+      - docker==7.2.0
+      - duckdb==2.0.1
+      - fairlearn==0.15.0
+      - fastapi==0.170.7
+      - filelock==4.7.0
+      - flask==3.1.3
+      - flask-cors==6.1.0
+      - fonttools==4.69.1
+      - frozenlist==1.8.0
+      - gitdb==4.0.12
+      - gitpython==3.2.1
+      - google-auth==2.63.7
+      - graphene==3.4.3
+      - graphql-core==3.2.15
+      - graphql-relay==3.2.0
+      - gunicorn==27.0.1 ; sys_platform != 'win32'
+      - h11==0.16.0
+      - huey==3.6.0
+      - idna==3.22
+      - itsdangerous==2.2.0
+      - jinja2==3.1.6
+      - joblib==1.6.0
+      - kiwisolver==1.5.1
+      - mako==1.4.3
+      - markupsafe==3.0.4
+      - matplotlib==3.11.2
+      - mlflow==3.19.0
+      - mlflow-skinny==3.19.0
+      - mlflow-tracing==3.19.0
+      - multidict==7.3.0
+      - narwhals==2.31.0
+      - numpy==2.4.6
+      - opentelemetry-api==1.46.2
+      - opentelemetry-proto==1.46.2
+      - opentelemetry-sdk==1.46.2
+      - opentelemetry-semantic-conventions==0.67b2
+      - packaging==26.4
+      - pandas==3.1.2
+      - pillow==13.0.0
+      - platformdirs==4.16.0
+      - pooch==1.9.0
+      - prettytable==3.19.0
+      - propcache==0.5.4
+      - protobuf==7.37.1
+      - psutil==7.2.2
+      - pyarrow==26.0.1
+      - pyasn1==0.6.5
+      - pyasn1-modules==0.4.2
+      - pycparser==3.12 ; implementation_name != 'PyPy'
+      - pydantic==2.14.4
+      - pydantic-core==2.50.5
+      - pydyf==0.13.0
+      - pyparsing==3.3.4
+      - pypdf==7.4.2
+      - pyphen==0.19.0
+      - python-calamine==0.12.0
+      - python-dateutil==2.9.0.post0
+      - python-dotenv==1.2.5
+      - python-multipart==0.0.37
+      - pywin32==312 ; sys_platform == 'win32'
+      - pyyaml==6.0.5
+      - requests==2.34.2
+      - scikit-learn==1.9.1
+      - scipy==1.17.1
+      - six==1.17.0
+      - skops==0.16.0
+      - smmap==5.0.3
+      - soupsieve==2.10
+      - sqlalchemy==2.1.10
+      - sqlparse==0.6.1
+      - starlette==1.11.2
+      - threadpoolctl==3.8.0
+      - tinycss2==1.5.1
+      - tinyhtml5==2.1.0
+      - typing-extensions==4.16.0
+      - typing-inspection==0.4.5
+      - tzdata==2026.6 ; sys_platform == 'emscripten' or sys_platform == 'win32'
+      - urllib3==2.8.1
+      - uvicorn==0.58.0
+      - waitress==3.0.2 ; sys_platform == 'win32'
+      - wcwidth==0.9.6
+      - weasyprint==70.0
+      - webencodings==0.6.1
+      - werkzeug==3.1.9
+      - yarl==1.25.1
+      - zopfli==0.4.3

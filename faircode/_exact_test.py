@@ -1,0 +1,41 @@
+"""Fisher's exact test, two-sided: the chance of a table no likelier than the one observed."""
+
+from functools import lru_cache
+from math import sqrt
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import gammaln
+
+
+@lru_cache(maxsize=65_536)
+def exact_p_value(events_a: int, trials_a: int, events_b: int, trials_b: int) -> float:
+    events, trials = events_a + events_b, trials_a + trials_b
+    mean = events * trials_a / trials
+    deviation = sqrt(mean * (1 - events / trials) * trials_b / trials)
+    # Tables further out than this are less likely than the smallest float.
+    reach = 40 * deviation + 200
+    first = max(0, events - trials_b, int(mean - reach))
+    last = min(events, trials_a, int(mean + reach))
+    if not first <= events_a <= last:
+        return 0.0
+    # Ratios of neighbouring tables stay exact where factorials of large counts lose digits.
+    k = np.arange(first, last, dtype=float)
+    steps = (events - k) * (trials_a - k) / ((k + 1) * (trials_b - events + k + 1))
+    log_chance = np.concatenate([[0.0], np.cumsum(np.log(steps))])
+    chance = np.exp(log_chance - log_chance.max())
+    as_extreme = log_chance <= log_chance[events_a - first] + 1e-7
+    return min(1.0, float(chance[as_extreme].sum() / chance.sum()))
+
+
+def log_table_chance(
+    events_a: NDArray[Any], trials_a: NDArray[Any], events_b: NDArray[Any], trials_b: NDArray[Any]
+) -> NDArray[np.float64]:
+    """The log chance of each observed table, which bounds its p-value from below."""
+
+    def log_choose(n: NDArray[Any], k: NDArray[Any]) -> NDArray[np.float64]:
+        return np.asarray(gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1))
+
+    ways = log_choose(trials_a, events_a) + log_choose(trials_b, events_b)
+    return ways - log_choose(trials_a + trials_b, events_a + events_b)

@@ -1,0 +1,75 @@
+"""Count rows by score: by exact value where that is cheap, else in bins fine enough for AUC."""
+
+from collections.abc import Iterator
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from faircode._coded import Coded, encode
+from faircode._errors import InputError
+from faircode._plan import Plan
+from faircode._queries import SAMPLE_ROWS, Frame, collapse, fetch
+from faircode._values import BLANK
+
+EXACT_ROWS = 250_000
+AUC_ERROR = 0.001
+_BINS = 2048
+_SPLIT = 64
+_MOST_PASSES = 5
+
+
+def collapse_with_scores(rows: Frame, plan: Plan) -> tuple[pd.DataFrame, Coded]:
+    score = nw.col("score")
+    extent = fetch(
+        rows.select(low=score.min(), high=score.max(), scored=score.count(), rows=nw.len())
+    ).iloc[0]
+    if extent["rows"] and extent["scored"] < extent["rows"]:
+        blank = int(extent["rows"] - extent["scored"])
+        raise InputError(f"The score is blank in {blank:,} rows. Fill them in or take them out.")
+    if extent["rows"] and not np.isfinite(extent["high"] - extent["low"]):
+        raise InputError("The score is infinite in some rows. Use finite numbers.")
+    exact = plan.exact_scores or extent["rows"] <= EXACT_ROWS or rows.implementation.is_pandas()
+    if exact or _is_coarse(rows, extent["low"] == extent["high"]):
+        return _collapsed(rows, plan, score)
+
+    position = (score - float(extent["low"])) / float(extent["high"] - extent["low"])
+    bins = _BINS
+    score_bin = (position * bins).floor().cast(nw.Int64)
+    for _ in range(_MOST_PASSES):
+        lines, coded = _collapsed(rows, plan, score_bin)
+        if not (crowded := sorted({int(b) for b in _crowded_bins(lines, coded)})):
+            return lines, coded
+        bins *= _SPLIT
+        finer = (position * bins).floor().cast(nw.Int64)
+        rows = rows.with_columns(
+            refined=nw.when(score_bin.is_in(crowded)).then(finer).otherwise(score_bin * _SPLIT)
+        )
+        score_bin = nw.col("refined")
+    return _collapsed(rows, plan, score)
+
+
+def _is_coarse(rows: Frame, constant: bool) -> bool:
+    sample = fetch(rows.head(SAMPLE_ROWS).select(distinct=nw.col("score").n_unique()))
+    return constant or int(sample["distinct"].iloc[0]) <= _BINS
+
+
+def _collapsed(rows: Frame, plan: Plan, score_bin: nw.Expr) -> tuple[pd.DataFrame, Coded]:
+    lines = collapse(rows, plan, score_bin)
+    return lines, encode(lines, plan, lines["rows"].to_numpy())
+
+
+def _crowded_bins(lines: pd.DataFrame, coded: Coded) -> Iterator[float]:
+    """Bins that could move a group's AUC too far, by hiding the order of its cases."""
+    mass = lines["mass" if "mass" in lines else "rows"]
+    by_label = lines.assign(yes=mass * (coded.labels == 1), no=mass * (coded.labels == 0))
+    for grouping in coded.groupings:
+        known = by_label.assign(group=grouping.codes)[grouping.codes != BLANK]
+        bins = known.groupby(["group", "score_bin"]).agg(
+            {"yes": "sum", "no": "sum", "score_low": "min", "score_high": "max"}
+        )
+        shares = bins[["yes", "no"]] / bins[["yes", "no"]].groupby("group").transform("sum")
+        doubt = (shares["yes"] * shares["no"] / 2).where(bins["score_low"] < bins["score_high"], 0)
+        in_group = doubt.groupby("group")
+        crowded = (in_group.transform("sum") > AUC_ERROR) & (doubt >= in_group.transform("mean"))
+        yield from doubt.index.get_level_values("score_bin")[crowded]
