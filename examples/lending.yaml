@@ -1,0 +1,23 @@
+# The default example. It runs offline, on invented applicants.
+name: synthetic-lending
+data:
+  path: synthetic:lending
+label:
+  column: repaid
+  meaning: repaid the loan
+  origin: Drawn at random from each invented applicant's ability to repay.
+favourable: positive
+groups:
+  community: {reference: Hillside}
+  sex: {}
+model:
+  train:
+    family: logistic_regression
+    features: [credit_score, income, years_employed, purpose]
+    proxies: [branch]
+    strategy: unawareness
+report:
+  owner: The faircode-audit project
+  intended_use: To show what an audit looks like. It decides nothing about anyone.
+  notes:
+    - Both communities repay equally often, but the credit score was made to run low for Riverside.

@@ -1,0 +1,110 @@
+"""From a file and command-line overrides to a validated Config."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+from bs4 import UnicodeDammit
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from faircode import InputError, suggestion
+from pipeline.config.schema import Config
+from pipeline.config.yaml_text import MAX_BYTES, parse_yaml
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise InputError(f"There is no config file {path}. `faircode-audit init DATA` writes one.")
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} passes the limit of {MAX_BYTES:,} bytes for a config file.")
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    settings = parse_yaml(text or "", path.name)
+    if not isinstance(settings, dict):
+        raise InputError(f"{path} must hold settings such as `name:` and `data:`, one to a line.")
+    return settings
+
+
+def load_config(
+    path: Path, *, data: str | None = None, model: str | None = None, changes: Sequence[str] = ()
+) -> Config:
+    settings = read_settings(path)
+    if data:
+        # The checksum and the table's name describe the data that this replaces.
+        for key, value in (("path", data), ("sha256", None), ("table", None)):
+            _assign(settings, ["data", key], value)
+    if model:
+        given = settings.get("model")
+        kept = given if isinstance(given, dict) and "uri" in given else {}
+        settings["model"] = kept | {"uri": model}
+    for change in changes:
+        key, equals, text = change.partition("=")
+        if not equals:
+            raise InputError(f"--set {change!r} needs KEY=VALUE, as in audit.tolerance=0.05.")
+        _assign(settings, key.strip().split("."), parse_yaml(text, f"--set {key}"))
+    return validate(Config, settings, path.name)
+
+
+def _assign(settings: dict[str, Any], keys: Sequence[str], value: Any) -> None:
+    for key in keys[:-1]:
+        if not isinstance(settings.get(key), dict):
+            settings[key] = {}
+        settings = settings[key]
+    settings[keys[-1]] = value
+
+
+def validate(kind: type[M], settings: Any, origin: str) -> M:
+    try:
+        return kind.model_validate(settings)
+    except ValidationError as error:
+        problems = error.errors()
+        # A misspelt key also leaves the right one missing; the first message says it all.
+        unknown = [problem for problem in problems if problem["type"] == "extra_forbidden"]
+        messages = [_explain(kind, problem) for problem in (unknown or problems)[:5]]
+        raise InputError(f"{origin}: " + "\n  ".join(messages)) from error
+
+
+def _explain(kind: type[BaseModel], problem: ErrorDetails) -> str:
+    location = [str(part) for part in problem["loc"] if not isinstance(part, int)]
+    setting, given = ".".join(location), problem["input"]
+    if problem["type"] == "extra_forbidden":
+        keys = list(_section(kind, location[:-1]).model_fields)
+        if location[-1] in kind.model_fields:
+            return f"{setting} is not a setting. Put `{location[-1]}` at the top level."
+        return f"{setting} is not a setting. {suggestion(location[-1], keys)}"
+    if setting == "favourable" and (problem["type"] == "missing" or given is None):
+        return (
+            "favourable is required. Write `positive` if a positive decision is good for the "
+            "person (a loan, a job), or `negative` if it is bad for them (flagged as a risk)."
+        )
+    if problem["type"] == "missing" or given is None:
+        return f"{setting} is required, and has no value."
+    if problem["type"] == "value_error":
+        reason = str(problem["ctx"]["error"]).rstrip(".?")
+        ending = "?" if str(problem["ctx"]["error"]).endswith("?") else "."
+        return f"{setting}: {reason}{ending}" if setting else f"{reason}{ending}"
+    shown = f"{setting} is {repr(given)[:80]}."
+    if problem["type"] == "literal_error":
+        field = _section(kind, location[:-1]).model_fields[location[-1]].annotation
+        choices = [c for t in _nested(field) if get_origin(t) is Literal for c in get_args(t)]
+        return f"{shown} {suggestion(str(given), choices)}"
+    if problem["type"] == "model_type":
+        keys = list(_section(kind, location).model_fields)
+        return f"{shown} It needs keys of its own, such as {{{keys[0]}: ...}}."
+    return f"{shown} {problem['msg'].replace('Input', 'It')}."
+
+
+def _nested(annotation: Any) -> list[Any]:
+    return [annotation, *(inner for part in get_args(annotation) for inner in _nested(part))]
+
+
+def _section(kind: type[BaseModel], location: Sequence[str]) -> type[BaseModel]:
+    keys = iter(location)
+    for key in keys:
+        types = _nested(kind.model_fields[key].annotation)
+        if get_origin(types[0]) is dict:
+            next(keys, None)  # the user's own name for an entry
+        kind = next(t for t in types if isinstance(t, type) and issubclass(t, BaseModel))
+    return kind

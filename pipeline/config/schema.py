@@ -1,0 +1,294 @@
+"""Every setting, its default and its rules. Records store a Config, so changes need a migration."""
+
+import re
+from dataclasses import replace
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+import faircode
+from faircode import InputError, suggestion, value_key
+
+_DEFAULTS = faircode.Settings()
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | None) else [value]
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _text(value: Any) -> Any:
+    return faircode.spelling(value) if isinstance(value, int | float) else value
+
+
+def _on_or_off(value: Any) -> Any:
+    return ({} if value else None) if isinstance(value, bool) else value
+
+
+def _named_sections(value: Any) -> Any:
+    if isinstance(value, str | list) and all(isinstance(v, str) for v in _as_list(value)):
+        return {name: {} for name in _as_list(value)}
+    if isinstance(value, dict):
+        return {name: section or {} for name, section in value.items()}
+    return value
+
+
+OneOrMore, AnyCase = BeforeValidator(_as_list), BeforeValidator(_lower)
+Text = Annotated[str, BeforeValidator(_text)]
+Texts = Annotated[list[Text], OneOrMore]
+Share = Annotated[float, Field(gt=0, lt=1)]
+Family = Literal["logistic_regression", "random_forest", "gradient_boosting"]
+Inputs = Literal["baseline", "unawareness", "unawareness_proxy_removal"]
+Strategy = Literal[Inputs, "in_processing", "post_processing"]
+Constraint = Literal["equalized_odds", "equal_opportunity", "demographic_parity"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Data(Section):
+    path: str | None = None
+    table: str | None = None
+    sha256: Annotated[str, AnyCase, Field(pattern="^[0-9a-f]{64}$")] | None = None
+    source: Text | None = None
+    synthetic: bool = False
+    sheet: Text | None = None
+    encoding: str | None = None
+    decimal: Literal[".", ","] | None = None
+    keep: dict[Text, Texts] = {}
+    person: Text | None = None
+    weight: Text | None = None
+    count: Text | None = None
+    engine: Annotated[Literal["duckdb", "spark"], AnyCase] = "duckdb"
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.path is None) == (self.table is None):
+            raise InputError("give `path`, the file to read, or on Spark a catalog `table`")
+        if self.table and self.engine != "spark":
+            raise InputError("`table` names a Spark catalog table, so it needs `engine: spark`")
+        return self
+
+
+class YesNo(Section):
+    column: Text
+    positive: Texts = []
+    negative: Texts = []
+    unknown: Texts = []
+
+
+class Label(YesNo):
+    meaning: Text | None = None
+    origin: Text | None = None
+
+
+class Prediction(YesNo):
+    score: Text | None = None
+
+
+class Score(Section):
+    column: Text
+    threshold: float
+
+
+class Group(Section):
+    reference: Text | None = None
+    merge: dict[Text, Texts] = {}
+    unknown: Texts = []
+    bins: Annotated[list[float], OneOrMore] | None = None
+    codes: bool = False
+
+    @model_validator(mode="after")
+    def _bins_or_merge(self) -> Self:
+        if self.bins is not None and self.merge:
+            raise InputError("`merge` does not apply to `bins`; leave out a bin edge instead")
+        return self
+
+
+class Train(Section):
+    family: Annotated[list[Annotated[Family, AnyCase]], OneOrMore] = []
+    estimator: str | None = None
+    params: dict[str, Any] = {}
+    features: Texts | None = None
+    proxies: Texts = []
+    categorical: Texts = []
+    strategy: Annotated[list[Annotated[Strategy, AnyCase]], OneOrMore, Field(min_length=1)] = [
+        "unawareness"
+    ]
+    encoding: Annotated[Literal["onehot", "ordinal"], AnyCase] = "onehot"
+    test_size: Share = 0.2
+    validation_size: Share = 0.2
+    stratify: bool = True
+    max_rows: Annotated[int, Field(ge=10)] | None = None
+    max_accuracy_loss: Annotated[float, Field(ge=0, lt=1)] = 0.01
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 42
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.params and len(self.families) > 1:
+            raise InputError("`params` belong to one estimator; name one `family` or `estimator`")
+        if self.needs_validation and self.test_size + self.validation_size >= 1:
+            raise InputError("`test_size` and `validation_size` leave no rows to train on")
+        return self
+
+    @property
+    def families(self) -> list[str]:
+        named = [*self.family, *([self.estimator] if self.estimator else [])]
+        return list(dict.fromkeys(named)) or ["logistic_regression"]
+
+    @property
+    def candidates(self) -> list[tuple[str, Strategy]]:
+        return [(f, s) for f in self.families for s in dict.fromkeys(self.strategy)]
+
+    @property
+    def needs_validation(self) -> bool:
+        return len(self.candidates) > 1 or "post_processing" in self.strategy
+
+
+class Model(Section):
+    train: Train | None = None
+    uri: str | None = None
+    prediction: Prediction | None = None
+    score: Score | None = None
+    inputs: Texts = []
+    output: Text | None = None
+    threshold: float | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if sum(x is not None for x in (self.train, self.uri, self.prediction, self.score)) != 1:
+            raise InputError("give exactly one of `train`, `uri`, `prediction` and `score`")
+        if not self.uri and (self.inputs or self.output or self.threshold is not None):
+            raise InputError("`inputs`, `output` and `threshold` go with `uri`")
+        return self
+
+
+class Audit(Section):
+    confidence: float = _DEFAULTS.confidence
+    tolerance: float = _DEFAULTS.tolerance
+    min_ratio: float = _DEFAULTS.min_ratio
+    small_accuracy_gap: float = _DEFAULTS.small_accuracy_gap
+    min_denominator: int = _DEFAULTS.min_denominator
+    intervals: Annotated[Literal["score", "bootstrap"], AnyCase] = _DEFAULTS.intervals
+    resamples: int = _DEFAULTS.resamples
+    seed: int = _DEFAULTS.seed
+    intersections: Annotated[int, Field(ge=1)] = 2
+
+    @property
+    def settings(self) -> faircode.Settings:
+        return faircode.Settings(**self.model_dump(exclude={"intersections"}))
+
+    @model_validator(mode="after")
+    def _in_range(self) -> Self:
+        _ = self.settings
+        return self
+
+
+class Mitigation(Section):
+    constraint: Annotated[Constraint, AnyCase] = "equalized_odds"
+    attribute: Text | None = None
+    inputs: Annotated[Inputs, AnyCase] = "unawareness"
+    tolerance: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    target_recall: Share | None = None
+    id: Text | None = None
+    test_size: Share = 0.5
+
+    @property
+    def metric(self) -> str:
+        return f"{self.constraint}_diff"
+
+
+class Waiver(Section):
+    attribute: Text
+    group: Text
+    reason: Annotated[Text, Field(pattern=r"\S")]
+
+
+class Gate(Section):
+    attributes: Texts = []
+    metrics: Texts = []
+    tolerances: dict[str, Share] = {}
+    no_regression: bool = True
+    waive: Annotated[list[Waiver], OneOrMore] = []
+
+    @model_validator(mode="after")
+    def _known_metrics(self) -> Self:
+        known = [metric.name for metric in faircode.METRICS]
+        for name in (*self.metrics, *self.tolerances):
+            if name not in known:
+                raise InputError(f"there is no metric {name!r}. {suggestion(name, known)}")
+        return self
+
+
+class LocalLaw144(Section):
+    sex: Text = "sex"
+    race: Text = "race"
+    exclude_small: bool = False
+
+
+class Report(Section):
+    owner: Text | None = None
+    intended_use: Text | None = None
+    notes: Texts = []
+    paper: Annotated[Literal["a4", "letter"], AnyCase] = "a4"
+    archival: bool = False
+    logo: str | None = None
+    templates: str | None = None
+    local_law_144: Annotated[LocalLaw144 | None, BeforeValidator(_on_or_off)] = None
+
+
+class Config(Section):
+    name: Annotated[Text, Field(min_length=1, max_length=120)]
+    data: Data
+    label: Label | None = None
+    favourable: Annotated[Literal["positive", "negative"], AnyCase]
+    groups: Annotated[dict[Text, Group], BeforeValidator(_named_sections), Field(min_length=1)]
+    model: Model
+    mitigation: Mitigation | None = None
+    audit: Audit = Audit()
+    gate: Gate = Gate()
+    report: Report = Report()
+
+    @property
+    def settings(self) -> faircode.Settings:
+        meaning = self.label.meaning if self.label else None
+        return replace(self.audit.settings, favourable=self.favourable, meaning=meaning)
+
+    @property
+    def remedy(self) -> Mitigation:
+        return self.mitigation or Mitigation()
+
+    def attribute(self, name: str | None, setting: str = "mitigation.attribute") -> str:
+        """The key in `groups` that a setting means; the first one where it names none."""
+        for known in self.groups:
+            if name is None or value_key(known) == value_key(name):
+                return known
+        hint = suggestion(str(name), list(self.groups))
+        raise InputError(f"{setting} is {name!r}, which is not in groups. {hint}")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if re.search(r"[/\\:%\x00-\x1f]", self.name):
+            raise InputError("name also names the registered model, so leave out / \\ : and %")
+        if len({value_key(name) for name in self.groups}) < len(self.groups):
+            raise InputError("groups names one column twice")
+        if fitted := "model.train" if self.model.train else self.mitigation and "mitigation":
+            if not self.label:
+                raise InputError(f"{fitted} needs a `label` to learn from")
+            if self.data.count:
+                raise InputError(f"{fitted} needs a row for each case, so drop data.count")
+        if self.mitigation and self.model.prediction:
+            raise InputError("mitigation moves cutoffs, so give model.score, not model.prediction")
+        self.attribute(self.remedy.attribute)
+        for name in (*self.gate.attributes, *(waiver.attribute for waiver in self.gate.waive)):
+            self.attribute(name, "an attribute in gate")
+        if law := self.report.local_law_144:
+            for key in ("sex", "race"):
+                self.attribute(getattr(law, key), f"report.local_law_144.{key}")
+            if self.audit.intersections < 2:
+                raise InputError("report.local_law_144 needs audit.intersections of 2 or more")
+        return self

@@ -1,0 +1,203 @@
+"""CSV, Excel and JSON Lines as batches of text cells. No reader may guess a type."""
+
+import csv
+import gzip
+import io
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any, cast
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+from bs4 import UnicodeDammit
+
+from faircode import Codes, InputError, listing, spelling, suggestion, value_key
+from pipeline.config.schema import Data
+from pipeline.data.columns import HEADER_ROWS, Wanted
+
+EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+JSON_LINES = (".jsonl", ".ndjson", ".json")
+PARQUET = (".parquet", ".pq", ".parq")
+_SEPARATORS = ",;\t|"
+_ENCODING_BYTES = 16_000_000
+_BATCH_ROWS = 50_000
+
+Batch = tuple[Codes, list[pa.Array]]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Each batch holds its row numbers, as an editor shows them, and one array a column."""
+
+    header: list[str]
+    batches: Iterator[Batch]
+    separator: str = ","
+
+
+def suffix(file: Path) -> str:
+    return Path(file.name.lower().removesuffix(".gz")).suffix
+
+
+def read_sheet(file: Path, data: Data, wanted: Wanted) -> Sheet:
+    if suffix(file) in EXCEL:
+        return _excel(file, data.sheet, wanted)
+    encoding = data.encoding or _encoding(file)
+    if suffix(file) in JSON_LINES:
+        return _json_lines(file, encoding)
+    return _delimited(file, encoding, wanted)
+
+
+def _open(file: Path) -> IO[bytes]:
+    return cast("IO[bytes]", gzip.open(file) if file.suffix.lower() == ".gz" else file.open("rb"))
+
+
+def _encoding(file: Path) -> str:
+    with _open(file) as stream:
+        start = stream.read(_ENCODING_BYTES) + stream.readline(_ENCODING_BYTES)
+    whole_characters = start.removesuffix(b"\n") if len(start) % 2 else start
+    found = UnicodeDammit(whole_characters, user_encodings=["utf-8", "windows-1252"])
+    return found.original_encoding or "utf-8"
+
+
+def _lines(file: Path, encoding: str) -> Iterator[str]:
+    with io.TextIOWrapper(_open(file), encoding, newline="") as text:
+        yield text.readline().removeprefix("\ufeff")
+        yield from text
+
+
+def _delimited(file: Path, encoding: str, wanted: Wanted) -> Sheet:
+    top = list(islice(_lines(file, encoding), HEADER_ROWS))
+    if any("\0" in line for line in top):
+        raise InputError(
+            f"{file.name} is not text. Give it the ending of its format (.parquet, .xlsx, .gz), "
+            "or name its encoding in data.encoding."
+        )
+    tables = {s: list(csv.reader(top, delimiter=s, skipinitialspace=True)) for s in _SEPARATORS}
+    separator = max(tables, key=lambda s: wanted.find_header(tables[s])[0])
+    (_, filled), above = wanted.find_header(tables[separator])
+    if not filled:
+        raise InputError(f"{file.name} is empty.")
+    header = tables[separator][above]
+    return Sheet(header, _records(file, encoding, separator, above + 1, len(header)), separator)
+
+
+def _records(file: Path, encoding: str, separator: str, skip: int, width: int) -> Iterator[Batch]:
+    names = [str(position) for position in range(width)]
+    blank: list[int] = []
+    ragged: list[Any] = []
+
+    def on_odd_width(row: Any) -> str:
+        if row.text.strip(f' \t"{separator}'):
+            ragged.append(row)
+            return "error"
+        blank.append(row.number)
+        return "skip"
+
+    with io.TextIOWrapper(_open(file), encoding, newline="") as text:
+        for _ in islice(csv.reader(text, delimiter=separator), skip):
+            pass
+        try:
+            reader = pyarrow.csv.open_csv(
+                _Utf8(text),
+                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 22),
+                pyarrow.csv.ParseOptions(
+                    delimiter=separator,
+                    newlines_in_values=True,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=on_odd_width,
+                ),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            )
+            done = 0
+            for batch in reader:
+                kept = np.arange(done, done := done + len(batch)) + 1
+                skipped = np.searchsorted(np.array(blank) - np.arange(len(blank)), kept, "right")
+                yield skip + kept + skipped, batch.columns
+        except pa.ArrowInvalid as error:
+            if ragged:
+                raise InputError(
+                    f"{file.name}, row {skip + ragged[0].number}, has {ragged[0].actual_columns} "
+                    f"cells where the header has {width}. Put quotes around a value that holds "
+                    f"{separator!r}, close any open quote, or delete the row if it is a note."
+                ) from error
+            if "Empty CSV" not in str(error):
+                raise
+
+
+class _Utf8(io.RawIOBase):
+    """The rest of a text stream as bytes, which is what Arrow reads."""
+
+    def __init__(self, text: IO[str]) -> None:
+        self._text = text
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        return self._text.read(size // 4).encode()  # a character takes up to four bytes
+
+
+def _cell(value: Any) -> str:
+    return value if isinstance(value, str) else spelling(value)
+
+
+def _batches(rows: Iterator[tuple[int, Sequence[Any]]]) -> Iterator[Batch]:
+    while batch := list(islice(rows, _BATCH_ROWS)):
+        numbers, cells = zip(*batch, strict=True)
+        columns = zip(*cells, strict=True)
+        yield np.array(numbers), [pa.array(map(_cell, column), pa.string()) for column in columns]
+
+
+def _excel(file: Path, sheet: str | None, wanted: Wanted) -> Sheet:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with CalamineWorkbook.from_path(file) as book:
+            names = [n for n in book.sheet_names if not sheet or value_key(n) == value_key(sheet)]
+            if not names:
+                hint = suggestion(str(sheet), book.sheet_names)
+                raise InputError(f"data.sheet: {file.name} has no sheet {sheet!r}. {hint}")
+            sheets = {name: book.get_sheet_by_name(name) for name in names}
+    except CalamineError as error:
+        raise InputError(f"{file.name} cannot be read as a workbook: {error}") from error
+    headers = {
+        name: wanted.find_header(cells.to_python(skip_empty_area=False, nrows=HEADER_ROWS))
+        for name, cells in sheets.items()
+    }
+    best = max(headers, key=lambda name: headers[name][0])
+    (matches, filled), above = headers[best]
+    if not filled:
+        raise InputError(f"{file.name} is empty.")
+    if matches and len(alike := [n for n, ((m, _), _) in headers.items() if m == matches]) > 1:
+        raise InputError(
+            f"The sheets {listing(alike)} of {file.name} have the same columns. "
+            "Choose one with data.sheet."
+        )
+    rows = sheets[best].to_python(skip_empty_area=False)
+    body = islice(enumerate(rows, start=1), above + 1, None)
+    return Sheet([_cell(cell) for cell in rows[above]], _batches(body))
+
+
+def _json_lines(file: Path, encoding: str) -> Sheet:
+    def records() -> Iterator[tuple[int, dict[str, Any]]]:
+        for number, line in enumerate(_lines(file, encoding), start=1):
+            if not line.strip():
+                continue
+            try:
+                record = json.loads(line, parse_float=str, parse_int=str)
+            except (json.JSONDecodeError, RecursionError):
+                record = None
+            if not isinstance(record, dict):
+                raise InputError(
+                    f"{file.name}, line {number}, is not one JSON object. "
+                    "JSON Lines has one {...} on each line."
+                )
+            yield number, record
+
+    header = list({key: None for _, record in records() for key in record})
+    rows = ((number, [record.get(key) for key in header]) for number, record in records())
+    return Sheet(header, _batches(rows))

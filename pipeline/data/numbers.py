@@ -1,0 +1,99 @@
+"""Text to numbers, as people write them, on any engine. A column has one convention or none."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import narwhals as nw
+
+from faircode import InputError
+from pipeline.data.table import Table, fetch
+
+_BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-")
+_PADDING = "[ \u00a0\u202f'’$€£]"
+
+
+def _pattern(decimal: str, thousands: str) -> str:
+    point, mark = re.escape(decimal), re.escape(thousands)
+    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{mark}[0-9]{{3}})+)"
+    return rf"^[+-]?(?:{whole}(?:{point}[0-9]*)?|{point}[0-9]+)(?:e[+-]?[0-9]+|%)?$"
+
+
+_PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+
+
+@dataclass(frozen=True)
+class NumberText:
+    """What one pass finds in a text column. `misfits` counts values by decimal mark."""
+
+    table: Table
+    name: str
+    text: nw.Expr
+    filled: int
+    misfits: dict[str, int]
+    marked: dict[str, int]
+    zero_padded: int
+
+    @property
+    def mostly_numbers(self) -> bool:
+        return min(self.misfits.values()) < self.filled / 2
+
+    def parsed(self, way_out: str = "Correct it.") -> nw.Expr:
+        decimal = self._decimal_mark(way_out)
+        plain = self.text.str.replace_all("," if decimal == "." else ".", "", literal=True)
+        plain = plain.str.replace_all(",", ".", literal=True)
+        return plain.str.replace_all("%", "e-2", literal=True).cast(nw.Float64)
+
+    def _decimal_mark(self, way_out: str) -> str:
+        table = self.table
+        marks = [table.decimal] if table.decimal else sorted(_PATTERNS, reverse=True)
+        fitting = [mark for mark in marks if not self.misfits[mark]]
+        if not fitting:
+            likeliest = min(marks, key=lambda mark: self.misfits[mark])
+            value = table.example(self.name, ~self.text.str.contains(_PATTERNS[likeliest]))
+            raise InputError(
+                f"Column {self.name!r} of {table.name} holds {value}, which is not a number like "
+                f"the others. {way_out}"
+            )
+        # Both fit where every mark is followed by three digits. The separator may still decide.
+        doubtful = {",": "", ";": ".,"}.get(table.separator, ",")
+        if fitting[1:] and any(self.marked[mark] for mark in doubtful):
+            value = table.example(self.name, self.text.str.contains("[.,]"))
+            raise InputError(
+                f"Column {self.name!r} of {table.name} holds {value}, whose mark could be for "
+                'decimals or thousands. Set data.decimal to "," or ".".'
+            )
+        return fitting[0]
+
+
+def survey(table: Table, name: str, unknown: Sequence[str] = ()) -> NumberText:
+    lower = nw.col(table.column(name)).cast(nw.String).str.strip_chars().str.to_lowercase()
+    blank = lower.is_in([*_BLANKS, *(value.lower() for value in unknown)])
+    text = nw.when(~blank).then(lower.str.replace_all(_PADDING, "").str.replace_all("−", "-"))
+    cell = nw.col("text")
+    tests = {
+        **{f"fits{i}": cell.str.contains(pattern) for i, pattern in enumerate(_PATTERNS.values())},
+        **{f"has{i}": cell.str.contains(mark, literal=True) for i, mark in enumerate(_PATTERNS)},
+        "padded": cell.str.contains("^0[0-9]+$"),
+    }
+    filled = table.frame.select(text=text).filter(~cell.is_null())
+    sums = {key: test.cast(nw.Int32).sum() for key, test in tests.items()}
+    found = fetch(filled.select(filled=nw.len(), **sums)).fillna(0).iloc[0].astype(int)
+    return NumberText(
+        table,
+        name,
+        text,
+        filled=found["filled"],
+        misfits={mark: found["filled"] - found[f"fits{i}"] for i, mark in enumerate(_PATTERNS)},
+        marked={mark: found[f"has{i}"] for i, mark in enumerate(_PATTERNS)},
+        zero_padded=found["padded"],
+    )
+
+
+def as_number(table: Table, name: str, unknown: Sequence[str] = ()) -> nw.Expr:
+    """The column as numbers, where the values in `unknown` and marks such as NA are blank."""
+    column, dtype = nw.col(table.column(name)), table.dtype(name)
+    if not (dtype.is_numeric() or dtype == nw.Boolean):
+        column = survey(table, name, unknown).parsed()
+    codes = [float(value) for value in unknown if re.fullmatch(r"-?\d+(\.\d+)?", value)]
+    return nw.when(~column.cast(nw.Float64).is_in(codes)).then(column) if codes else column

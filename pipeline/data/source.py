@@ -1,0 +1,120 @@
+"""Where the data is, and its fingerprint."""
+
+import glob
+import hashlib
+import logging
+import os
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from urllib.parse import urlsplit
+
+from faircode import InputError
+from pipeline.config.schema import Data
+from pipeline.data.synthetic import lending_table
+
+SYNTHETIC = "synthetic:lending"
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Source:
+    """Local files; `folder` is set where they came from one. Spark's remote data has neither."""
+
+    name: str
+    files: tuple[Path, ...] = ()
+    folder: Path | None = None
+
+    def fingerprint(self) -> str | None:
+        """One file's SHA-256; for several, that of the lines which `sha256sum` prints for them."""
+        if not self.folder:
+            return _sha256(self.files[0]) if self.files else None
+        lines = (f"{_sha256(f)}  {f.relative_to(self.folder).as_posix()}\n" for f in self.files)
+        return hashlib.sha256("".join(lines).encode()).hexdigest()
+
+
+def _sha256(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def public_name(location: str) -> str:
+    """A location fit for a report: no password, token or home folder."""
+    if "://" in location:
+        url = urlsplit(location)
+        return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
+    return Path(location).name if Path(location).is_absolute() else location
+
+
+def locate(data: Data, relative_to: Path, scratch: Path) -> Source:
+    location = data.path
+    if location is None:
+        return Source(str(data.table))
+    if location == SYNTHETIC:
+        lending_table().to_csv(file := scratch / "lending.csv", index=False, lineterminator="\n")
+        return Source("synthetic lending table", (file,))
+    if location.lower().startswith(("http://", "https://")):
+        return Source(public_name(location), (_download(location, data.sha256),))
+    if "://" in location:
+        if data.engine != "spark":
+            raise InputError(f"{public_name(location)} can only be read with data.engine: spark.")
+        return Source(public_name(location))
+    source = local_source(location, relative_to)
+    if data.sha256 and source.fingerprint() != data.sha256:
+        raise InputError(f"{source.name} does not match data.sha256. Check the file, or update it.")
+    return source
+
+
+def local_source(location: str, relative_to: Path) -> Source:
+    path = (relative_to / Path(location).expanduser()).absolute()
+    if path.is_file():
+        return Source(path.name, (path,))
+    if path.is_dir():
+        found, folder = path.rglob("*"), path
+    else:
+        folder = next(p for p in path.parents if p.is_dir())
+        pattern = str(path.relative_to(folder))
+        found = (folder / name for name in glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
+    # Writers leave markers such as _SUCCESS and .crc files beside the data.
+    files = sorted(
+        file
+        for file in found
+        if file.is_file()
+        and not any(part.startswith(("_", ".")) for part in file.relative_to(folder).parts)
+    )
+    if not files:
+        raise InputError(
+            f"There is no data at {os.path.normpath(path)}. data.path is relative to the config "
+            "file, and --data to the folder you run in."
+        )
+    for table_format in ("_delta_log", ".hoodie"):
+        if (folder / table_format).is_dir():
+            raise InputError(
+                f"{folder.name} has a {table_format} folder, so its files include deleted rows. "
+                "Read it through data.table on Spark, or export it."
+            )
+    return Source(path.name, tuple(files), folder)
+
+
+def _download(url: str, sha256: str | None) -> Path:
+    import pooch
+
+    if not sha256:
+        raise InputError("data.path is a URL, so give data.sha256 to pin what is downloaded.")
+    cache = Path(os.environ.get("FAIRCODE_AUDIT_CACHE") or pooch.os_cache("faircode-audit"))
+    name = f"{sha256}{''.join(PurePosixPath(urlsplit(url).path).suffixes[-2:])}"
+    if not (cache / name).exists():
+        log.info("Downloading %s", public_name(url))
+    pooch.get_logger().setLevel(logging.ERROR)
+    try:
+        return Path(pooch.retrieve(url, f"sha256:{sha256}", name, cache))
+    except OSError as error:
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        raise InputError(
+            f"Could not download {public_name(url)} ({status or type(error).__name__}). "
+            "Fetch it another way and pass it with --data (or -P data=)."
+        ) from error
+    except ValueError as error:
+        raise InputError(
+            f"The file at {public_name(url)} does not match data.sha256, so it was not used. "
+            "Check the address, or update the checksum if the file has changed."
+        ) from error

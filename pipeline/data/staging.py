@@ -1,0 +1,96 @@
+"""Copy the wanted columns of text files and workbooks into one Parquet file, a batch at a time."""
+
+import csv
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from faircode import InputError, value_key
+from pipeline.config.schema import Data
+from pipeline.data.columns import Wanted
+from pipeline.data.formats import Sheet, read_sheet
+
+ROW = "row"
+
+
+@dataclass(frozen=True)
+class Staged:
+    """The file has a column ROW, then `names` as c0, c1 and so on."""
+
+    file: Path
+    names: list[str]
+    separator: str
+
+
+def stage(
+    files: Sequence[Path], folder: Path | None, data: Data, wanted: Wanted, target: Path
+) -> Staged:
+    with _readable(files[0]):
+        first = _with_partitions(read_sheet(files[0], data, wanted), files[0], folder)
+    names = list(wanted.positions(first.header, files[0].name))
+    chosen = Wanted(dict.fromkeys(names, "data.path"))
+    schema = pa.schema([(ROW, pa.int64()), *((f"c{i}", pa.string()) for i in range(len(names)))])
+    with pq.ParquetWriter(target, schema) as writer:
+        for file in files:
+            with _readable(file):
+                sheet = first
+                if file != files[0]:
+                    sheet = _with_partitions(read_sheet(file, data, chosen), file, folder)
+                found = {
+                    value_key(n): p for n, p in chosen.positions(sheet.header, file.name).items()
+                }
+                for numbers, cells in _tidy_batches(sheet, file):
+                    columns = [cells[found[value_key(name)]] for name in names]
+                    writer.write_table(pa.table([numbers, *columns], schema=schema))
+    return Staged(target, names, first.separator)
+
+
+@contextmanager
+def _readable(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except (UnicodeError, LookupError) as error:
+        raise InputError(
+            f"{file.name} cannot be decoded: {error}. Save it as UTF-8, or set data.encoding."
+        ) from error
+    except (OSError, EOFError, zlib.error, csv.Error, pa.ArrowInvalid) as error:
+        raise InputError(f"{file.name} cannot be read: {error}. Export it again.") from error
+
+
+def _with_partitions(sheet: Sheet, file: Path, folder: Path | None) -> Sheet:
+    """Folders named column=value add that column."""
+    parts = file.relative_to(folder).parts[:-1] if folder else ()
+    extra = dict(part.split("=", 1) for part in parts if "=" in part)
+    batches = (
+        (numbers, [*cells, *(pa.repeat(value, len(numbers)) for value in extra.values())])
+        for numbers, cells in sheet.batches
+    )
+    return Sheet([*sheet.header, *extra], batches, sheet.separator)
+
+
+def _tidy_batches(sheet: Sheet, file: Path) -> Iterator[tuple[pa.Array, list[pa.Array]]]:
+    keys = [value_key(name) for name in sheet.header]
+    first = {key: position for position, key in reversed(list(enumerate(keys)))}
+    for numbers, cells in sheet.batches:
+        trimmed = [pc.utf8_trim_whitespace(column) for column in cells]
+        filled = [pc.not_equal(column, "") for column in trimmed]
+        for position, key in enumerate(keys):
+            if key and first[key] != position:
+                differs = pc.not_equal(trimmed[position], trimmed[first[key]])
+                if (at := pc.index(differs, True).as_py()) >= 0:
+                    raise InputError(
+                        f"{file.name} has two different columns named {sheet.header[position]!r}; "
+                        f"they first differ in row {numbers[at]}. Rename or delete one."
+                    )
+        used = reduce(pc.or_, filled)
+        yield (
+            pa.array(numbers).filter(used),
+            [pc.if_else(f, c, None).filter(used) for f, c in zip(filled, trimmed, strict=True)],
+        )

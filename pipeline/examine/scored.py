@@ -1,0 +1,163 @@
+"""Audit a loaded model: score the table in batches, then count its decisions like any column."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import narwhals as nw
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+import faircode
+from faircode import InputError
+from pipeline.config.schema import Config
+from pipeline.data.engines import connect, read_parquet
+from pipeline.data.table import Table, fetch
+from pipeline.examine import held_out
+from pipeline.examine.examination import Examination, examine_columns, model_facts
+from pipeline.models.features import code_columns
+from pipeline.models.loaded import LoadedModel, TrainingNote, is_fractional
+from pipeline.models.proxies import SCREENED_ROWS, screen_proxies
+from pipeline.models.sample import Sample, split
+from pipeline.record import Proxy
+
+BATCH_ROWS = 100_000
+UNKNOWN_TRAINING = (
+    "The audit cannot tell whether the model was trained on any of these rows. If it was, its "
+    "errors on new cases will be larger than those shown."
+)
+log = logging.getLogger(__name__)
+
+
+def with_inputs(table: Table, model: LoadedModel) -> Table:
+    return replace(table, frame=table.frame.with_columns(**model.input_columns(table)))
+
+
+def unseen_rows(
+    table: Table, plan: faircode.Plan, note: TrainingNote | None, sha256: str | None
+) -> tuple[Table, int] | None:
+    """For a model fitted here on this table: its test rows, and how many rows those leave."""
+    if note is None:
+        return None
+    if plan.label and not plan.count and table.row_count() == note.rows:
+        table = table.in_memory()
+        everyone = held_out.read_sample(table, plan, pd.DataFrame(index=range(note.rows)))
+        if everyone.split_fingerprint() == note.split_fingerprint:
+            _, test = split(everyone, note.test_size, note.seed, stratify=note.stratify)
+            rows = table.frame.to_native().iloc[test.features.index].reset_index(drop=True)
+            return replace(table, frame=nw.from_native(rows).lazy()), note.rows - len(test)
+    if sha256 and sha256 == note.data_sha256:
+        raise InputError(
+            "The model was trained on this file with another data.keep, data.person or label, so "
+            "its held-out rows cannot be found. Use the settings that trained it, or other data."
+        )
+    return None
+
+
+def score_threshold(model: LoadedModel, outputs: pd.DataFrame, config: Config) -> float | None:
+    """The cutoff to apply, or None where the model's own decisions stand."""
+    output = outputs["output"]
+    if config.model.threshold is not None:
+        if "score" not in outputs and not pd.api.types.is_numeric_dtype(output):
+            raise InputError(f"model.threshold needs scores, and {model.description} gives none.")
+        return config.model.threshold
+    if not is_fractional(output):
+        return None
+    if not output.dropna().between(0, 1).all():
+        raise InputError(f"{model.description} returns scores. Give a cutoff in model.threshold.")
+    return 0.5
+
+
+def examine_loaded(
+    table: Table,
+    plan: faircode.Plan,
+    config: Config,
+    model: LoadedModel,
+    scratch: Path,
+    spark_udf: Callable[[Any, str], Any],
+) -> Examination:
+    table = with_inputs(table, model)
+    first = fetch(table.frame.head(1000))
+    if first.empty:
+        raise InputError("There are no rows to audit.")
+    probe = model.outputs(model.typed(first), config)
+    threshold = score_threshold(model, probe, config)
+    cutoff = "" if threshold is None else f", positive at a score of {threshold:g} or more"
+    facts = model_facts(model.description + cutoff, list(model.inputs), config)
+    on_spark = table.frame.implementation.is_spark_like()
+    has_score = "score" in probe and not on_spark
+    if on_spark and "score" in probe and threshold is not None:
+        raise InputError("On Spark, model.threshold needs a model whose `predict` gives scores.")
+    decided = faircode.Binary("output", f"The output of {model.description}", model.note and ["1"])
+    plan = replace(
+        plan,
+        decision=decided if threshold is None else None,
+        score="score" if has_score else None if threshold is None else "output",
+        threshold=threshold,
+    )
+    if on_spark:
+        frame = table.frame.to_native()
+        udf = spark_udf(frame.sparkSession, "string" if threshold is None else "double")
+        scored = frame.withColumn("output", udf(_spark_inputs(frame, model)))
+        return examine_columns(scored, plan, config.settings, facts)
+    with connect(scratch) as connection:
+        file = scratch / "scored.parquet"
+        sample = _score_to_file(table, model, config, file, as_text=plan.score != "output")
+        examined = examine_columns(read_parquet(connection, [file]), plan, config.settings, facts)
+    return replace(examined, proxies=_proxies(sample, table, plan, model, config))
+
+
+def _spark_inputs(frame: Any, model: LoadedModel) -> Any:
+    from pyspark.sql.functions import struct
+
+    columns = (
+        (
+            frame[f"in{i}"].cast(kind.replace("datetime", "timestamp")) if kind else frame[f"in{i}"]
+        ).alias(name)
+        for i, (name, kind) in enumerate(model.inputs.items())
+    )
+    return struct(*columns)
+
+
+def _score_to_file(
+    table: Table, model: LoadedModel, config: Config, file: Path, *, as_text: bool
+) -> pd.DataFrame:
+    """Write the table with the model's outputs, and return evenly spaced rows of it."""
+    total, native = table.row_count(), table.frame.to_native()
+    if isinstance(native, duckdb.DuckDBPyRelation):
+        batches = native.to_arrow_reader(BATCH_ROWS)
+    else:
+        batches = pa.Table.from_pandas(native, preserve_index=False).to_reader(BATCH_ROWS)
+    inputs = [f"in{index}" for index in range(len(model.inputs))]
+    writer, done = None, 0
+    sample: list[pd.DataFrame] = []
+    for batch in batches:
+        rows = batch.to_pandas()
+        outputs = model.outputs(model.typed(rows), config)
+        scored = batch.drop_columns(inputs)
+        for name, values in outputs.items():
+            text = as_text and name == "output"
+            scored = scored.append_column(name, pa.array(values.astype("str") if text else values))
+        writer = writer or pq.ParquetWriter(file, scored.schema)
+        writer.write_batch(scored.cast(writer.schema))
+        sample.append(rows.iloc[:: -(-total // SCREENED_ROWS)].copy())
+        log.info("Scored %s of %s rows", f"{(done := done + len(batch)):,}", f"{total:,}")
+    if writer:
+        writer.close()
+    return pd.concat(sample, ignore_index=True)
+
+
+def _proxies(
+    rows: pd.DataFrame, table: Table, plan: faircode.Plan, model: LoadedModel, config: Config
+) -> list[Proxy]:
+    if plan.count:
+        return []
+    attributes = tuple(replace(attribute, reference=None) for attribute in plan.attributes)
+    coded = faircode.code_rows(rows, faircode.Plan(attributes=attributes, person=plan.person))
+    inputs = model.typed(rows).select_dtypes(exclude=["datetime", "datetimetz"])
+    finite = inputs.replace([float("inf"), -float("inf")], float("nan"))
+    return screen_proxies(Sample(coded, finite), code_columns(table, config), config)

@@ -1,0 +1,170 @@
+"""May this version ship? A policy applied to a record's counts."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import product
+
+import faircode
+from faircode import InputError, suggestion, value_key
+from pipeline.config.schema import Gate, Waiver
+from pipeline.markdown import markdown_text
+from pipeline.record import Record
+
+_MOST_SHOWN = 30
+
+
+@dataclass(frozen=True)
+class Decision:
+    reasons: list[str]
+    waivers: list[Waiver]
+
+    @property
+    def passed(self) -> bool:
+        return not self.reasons
+
+    def lines(self) -> list[str]:
+        hidden = len(self.reasons) - _MOST_SHOWN
+        waived = [f"Waived: {w.attribute} {w.group}, because: {w.reason}" for w in self.waivers]
+        return [*self.reasons[:_MOST_SHOWN], *[f"And {hidden:,} more."] * (hidden > 0), *waived]
+
+    def markdown(self, record: Record) -> str:
+        title = f"Fairness gate {'passed' if self.passed else 'failed'}: {record.settings.name}"
+        outcome = faircode.OUTCOMES[record.results.outcome]
+        run = f" Run `{markdown_text(run_id)}`." if (run_id := record.provenance.run_id) else ""
+        items = "".join(f"- {markdown_text(line)}\n" for line in self.lines())
+        return f"## {markdown_text(title)}\n\n{outcome}.{run}\n\n{items}"
+
+
+def apply_gate(record: Record, policy: Gate) -> Decision:
+    return Decision(list(dict.fromkeys(_Gatekeeper(record, policy).reasons())), policy.waive)
+
+
+class _Gatekeeper:
+    def __init__(self, record: Record, policy: Gate) -> None:
+        self.record, self.policy, config = record, policy, record.settings
+        named = {config.attribute(name, "gate.attributes") for name in policy.attributes}
+        self.single = {
+            a.name: a for a in record.counts.attributes if a.name in (named or config.groups)
+        }
+        self.gated = {
+            a.name: a
+            for a in record.counts.attributes
+            if {*(a.intersection_of or [a.name])} <= self.single.keys()
+        }
+        self.metrics = [
+            m for m in faircode.METRICS if m.name in policy.metrics or not policy.metrics
+        ]
+        self.waived = set(self._waived())
+
+    def _waived(self) -> Iterator[tuple[str, str]]:
+        """Each waived group, and each cell of an intersection that it is part of."""
+        attributes = {a.name: a for a in self.record.counts.attributes}
+        for waiver in self.policy.waive:
+            attribute = attributes[self.record.settings.attribute(waiver.attribute, "gate.waive")]
+            group = next(
+                (g for g in attribute.groups if value_key(g) == value_key(waiver.group)), None
+            )
+            if group is None:
+                hint = suggestion(waiver.group, list(attribute.groups))
+                raise InputError(
+                    f"gate.waive: {attribute.name} has no group {waiver.group!r}. {hint}"
+                )
+            if group == attribute.reference:
+                raise InputError(
+                    f"gate.waive names {group!r}, the reference, which would waive all of "
+                    f"{attribute.name}. Choose another reference, or set gate.attributes."
+                )
+            yield attribute.name, group
+            for crossed in attributes.values():
+                if attribute.name in crossed.intersection_of:
+                    levels = [
+                        [group] if name == attribute.name else list(attributes[name].groups)
+                        for name in crossed.intersection_of
+                    ]
+                    yield from ((crossed.name, faircode.crossed_name(c)) for c in product(*levels))
+
+    def _applies(self, attribute: str | None, *groups: str | None) -> bool:
+        return attribute in self.gated and not any((attribute, g) in self.waived for g in groups)
+
+    def _settings(self, metric: faircode.Metric) -> faircode.Settings:
+        """A tolerance for equalized odds also holds for its parts, unless they have their own."""
+        settings, limits = self.record.settings.settings, self.policy.tolerances
+        limit = limits.get(metric.name)
+        if metric.name in ("equal_opportunity_diff", "false_positive_rate_diff"):
+            limit = limit or limits.get("equalized_odds_diff")
+        if limit is None:
+            return settings
+        if metric.kind == "ratio":
+            return replace(settings, min_ratio=limit)
+        return replace(settings, tolerance=limit)
+
+    def reasons(self) -> Iterator[str]:
+        yield from self._findings()
+        for metric in self.metrics:
+            for gap in faircode.flagged_gaps(self.record.counts, self._settings(metric), metric):
+                if self._applies(gap.attribute, gap.group, gap.reference):
+                    yield f"Flagged: {_named(gap)} is {gap.value:.3f}{_interval(gap)}."
+        yield from self._unproven()
+        if self.policy.no_regression and self.record.comparison:
+            names = {metric.name for metric in self.metrics}
+            for c in self.record.comparison.changes:
+                if (
+                    c.verdict == "worse"
+                    and c.metric in names
+                    and self._applies(c.attribute, c.group)
+                ):
+                    moved = f"went from {c.old:.3f} to {c.new:.3f}"
+                    yield f"Worse than the baseline: {_named(c)} {moved}."
+
+    def _findings(self) -> Iterator[str]:
+        for finding in self.record.findings:
+            if finding.code == "constant_decision" or (
+                finding.code == "not_compared" and finding.attribute in self.single
+            ):
+                yield finding.message
+        for metric in self.metrics:
+            if metric.name != "equalized_odds_diff":
+                continue
+            for f in faircode.evaluate(self.record.counts, self._settings(metric)).findings:
+                if f.code == "masked_error_gap" and f.confirmed:
+                    for group, other in ((f.group, f.reference), *f.related):
+                        if self._applies(f.attribute, group, other):
+                            yield (
+                                f"Confirmed warning: similar accuracy hides unequal errors for "
+                                f"{group} against {other} ({f.attribute})."
+                            )
+
+    def _unproven(self) -> Iterator[str]:
+        """Too little data does not pass: some metrics must be shown to be within tolerance."""
+        labelled = self.record.counts.overall.labelled
+        key = "equalized_odds_diff" if labelled else "disparate_impact_ratio"
+        for metric in self.metrics:
+            if not (self.policy.metrics or metric.name == key):
+                continue
+            for gap in faircode.evaluate(self.record.counts, self._settings(metric)).results.gaps:
+                relevant = gap.metric == metric.name and gap.attribute in self.single
+                if not relevant or not self._applies(gap.attribute, gap.group):
+                    continue
+                if gap.verdict == "undefined":
+                    yield f"Undefined: {_named(gap)} ({gap.note})."
+                elif gap.verdict == "inconclusive":
+                    more = (
+                        f" About {gap.more_cases:,} more cases would settle it."
+                        if gap.more_cases
+                        else ""
+                    )
+                    yield f"Inconclusive: {_named(gap)} is {gap.value:.3f}{_interval(gap)}.{more}"
+        for attribute in self.single.values():
+            for group, confusion in attribute.groups.items():
+                if not confusion.rows and self._applies(attribute.name, group):
+                    yield f"Undefined: {group} ({attribute.name}) has no audited rows."
+
+
+def _named(gap: faircode.Gap | faircode.Change) -> str:
+    return f"{gap.metric} of {gap.group} against {gap.reference} ({gap.attribute})"
+
+
+def _interval(gap: faircode.Gap) -> str:
+    if gap.ci_low is None or gap.ci_high is None:
+        return ""
+    return f" [{gap.ci_low:.3f}, {gap.ci_high:.3f}]"

@@ -1,0 +1,9 @@
+"""Users' text inside Markdown."""
+
+import re
+
+
+def markdown_text(text: str) -> str:
+    """Users' text with nothing left that Markdown would read as markup, a link or a mention."""
+    plain = re.sub(r"([\\`*_\[\]<>#|~&$!])", r"\\\1", " ".join(text.split()))
+    return re.sub(r"(@|:(?=//)|www(?=\.))", "\\1\u2060", plain)

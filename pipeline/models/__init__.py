@@ -1,0 +1,1 @@
+"""Training, scoring and mitigation, on rows held in memory."""

@@ -1,0 +1,135 @@
+"""A mitigated model's decisions.
+
+This file is copied into each such logged model, so it imports nothing from this project.
+"""
+
+import re
+import unicodedata
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+
+def value_key(value: Any) -> str:
+    if pd.isna(value):
+        return ""
+    text = " ".join(unicodedata.normalize("NFC", str(value)).split()).casefold()
+    return re.sub(r"^(-?(?:0|[1-9]\d*))[.,]00?$", r"\1", text)
+
+
+def _keys(values: "pd.Series[Any]") -> "pd.Series[Any]":
+    codes, uniques = pd.factorize(values)
+    return pd.Series(np.array([*map(value_key, uniques), ""], dtype=object)[codes])
+
+
+def output_column(output: Any, name: str | None) -> "pd.Series[Any]":
+    """The one column of a model's output that holds its decision or score."""
+    table = pd.DataFrame(output).rename(columns=str)
+    if name is None and list(table) in (["0", "1"], ["False", "True"]):
+        return table.iloc[:, 1]  # the probability of each class
+    if name is None and table.shape[1] == 1:
+        return table.iloc[:, 0]
+    if (name or "prediction") not in table:
+        raise ValueError(f"it returns the columns {list(table)}; name one in model.output")
+    return table[name or "prediction"]
+
+
+def estimator_scores(estimator: Any, inputs: pd.DataFrame, positive: int = 1) -> Floats | None:
+    """Scores for the class at position `positive`, where the estimator offers any."""
+    if hasattr(estimator, "predict_proba"):
+        return np.asarray(estimator.predict_proba(inputs), dtype=float)[:, positive]
+    if hasattr(estimator, "decision_function"):
+        return np.asarray(estimator.decision_function(inputs) * (2 * positive - 1), dtype=float)
+    return None
+
+
+@dataclass
+class DecisionRule:
+    """Gives each row a chance of a positive decision, and settles it by a repeatable draw.
+
+    With `cutoffs`, `model` gives scores: a pyfunc model, an estimator, or None where the only
+    input is the score. Otherwise `model` is a preparation and estimators, mixed by `weights`.
+    """
+
+    inputs: list[str]
+    model: Any = None
+    weights: list[float] = field(default_factory=list)
+    cutoffs: dict[str, list[tuple[float | None, float]]] = field(default_factory=dict)
+    group_column: str | None = None
+    group_of_key: dict[str, str] = field(default_factory=dict)
+    bins: list[float] = field(default_factory=list)
+    bin_names: list[str] = field(default_factory=list)
+    output: str | None = None
+    positive_class: int | None = None
+    id_column: str | None = None
+    by_position: bool = False
+    seed: int = 0
+
+    @property
+    def columns(self) -> list[str]:
+        extra = [name for name in (self.group_column, self.id_column) if name]
+        return list(dict.fromkeys([*self.inputs, *extra]))
+
+    def predict(self, model_input: pd.DataFrame, params: Any = None) -> NDArray[np.int64]:
+        return (self._draws(model_input) < self.chances(model_input)).astype(np.int64)
+
+    def scores(self, rows: pd.DataFrame) -> Floats:
+        inputs, model = rows[self.inputs], self.model
+        if model is None:
+            scores: Any = inputs.iloc[:, 0]
+        elif self.positive_class is None:
+            scores = output_column(model.predict(inputs), self.output)
+        else:
+            estimator = model.get_raw_model() if hasattr(model, "get_raw_model") else model
+            scores = estimator_scores(estimator, inputs, self.positive_class)
+        if scores is None or not np.isfinite(scores := np.asarray(scores, dtype=float)).all():
+            raise ValueError("Cutoffs need a finite score for every row.")
+        return np.asarray(scores)
+
+    def chances(self, rows: pd.DataFrame) -> Floats:
+        chances = np.zeros(len(rows))
+        if not self.cutoffs:
+            preparation, *estimators = self.model
+            prepared = preparation.transform(rows[self.inputs])
+            for weight, estimator in zip(self.weights, estimators, strict=True):
+                chances += weight * estimator.predict(prepared)
+            return chances.round(9)
+        scores, groups = self.scores(rows), self._groups(rows)
+        for group, mixture in self.cutoffs.items():
+            members = groups == group
+            for cutoff, weight in mixture:
+                if cutoff is not None:
+                    chances[members] += weight * (scores[members] >= cutoff)
+        return chances.round(9)
+
+    def _groups(self, rows: pd.DataFrame) -> NDArray[Any]:
+        keys = _keys(rows[str(self.group_column)])
+        groups = keys.map(self.group_of_key).astype(object)
+        if self.bins:
+            numbers = pd.to_numeric(keys, errors="coerce")
+            binned = np.array(self.bin_names, object)[np.searchsorted(self.bins, numbers, "right")]
+            groups = groups.fillna(pd.Series(binned).where(numbers.notna()))
+        if groups.hasnans:
+            raise ValueError(
+                f"{self.group_column} holds {keys[groups.isna()].iloc[0]!r}, a group that this "
+                f"model has no cutoff for. It knows {sorted(self.cutoffs)}."
+            )
+        return groups.to_numpy()
+
+    def identities(self, rows: pd.DataFrame) -> "pd.Series[Any]":
+        """What a row's draw depends on: its ID where there is one, or else its values."""
+        names = [self.id_column] if self.id_column else self.columns
+        keys = pd.DataFrame({name: _keys(rows[name]) for name in names})
+        return pd.util.hash_pandas_object(keys, index=False)
+
+    def _draws(self, rows: pd.DataFrame) -> Floats:
+        parts = self.identities(rows).to_frame("identity").assign(seed=self.seed)
+        if self.by_position:
+            parts["repeat"] = parts.groupby("identity").cumcount()
+        mixed = pd.util.hash_array(pd.util.hash_pandas_object(parts, index=False).to_numpy())
+        return np.asarray((mixed >> np.uint64(11)) / 2.0**53)

@@ -1,0 +1,120 @@
+"""Fit a DecisionRule that meets a fairness constraint."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from faircode import BLANK, UNKNOWN, Codes, InputError
+from pipeline.config.schema import Config
+from pipeline.models.cutoffs import choose_cutoffs
+from pipeline.models.decision_rule import DecisionRule, value_key
+from pipeline.models.sample import Sample
+
+# With fewer distinct rows than this, draws that follow a row's values would not average out.
+_DISTINCT_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Mitigator:
+    """`rule` knows how rows map to groups and draws; it holds nothing learnt from labels."""
+
+    config: Config
+    attribute: str
+    rule: DecisionRule
+
+    @classmethod
+    def of(
+        cls, everyone: Sample, config: Config, group: str, identifier: str | None
+    ) -> "Mitigator":
+        attribute = config.attribute(config.remedy.attribute)
+        grouping, section = everyone.grouping(attribute), config.groups[attribute]
+        names = np.array([*grouping.names, UNKNOWN])[grouping.codes]
+        seen = everyone.features[[group]].assign(**{f"{group} is": names}).drop_duplicates()
+        unknown = dict.fromkeys(["", *map(value_key, section.unknown)], UNKNOWN)
+        rule = DecisionRule(
+            inputs=[],
+            group_column=group,
+            group_of_key=unknown
+            | ({} if section.bins else {value_key(v): n for v, n in seen.values}),
+            bins=section.bins or [],
+            bin_names=list(grouping.names) if section.bins else [],
+            id_column=identifier,
+            seed=config.model.train.seed if config.model.train else config.audit.seed,
+        )
+        return cls(config, attribute, rule)
+
+    def post_process(self, validation: Sample, **scorer: Any) -> tuple[DecisionRule, list[str]]:
+        """The rule, and the groups too small for their own cutoffs, which borrow another's."""
+        rule, rows = replace(self.rule, **scorer), validation.labelled()
+        grouping = rows.grouping(self.attribute)
+        large, lender = self._large_groups(rows)
+        rows = rows.take(np.flatnonzero(np.isin(grouping.codes, large)))
+        chosen = choose_cutoffs(
+            rule.scores(rows.features),
+            rows.coded.labels,
+            rows.grouping(self.attribute).codes,
+            rows.coded.weight,
+            self.config.remedy,
+        )
+        names = dict(enumerate(grouping.names)) | {BLANK: UNKNOWN}
+        rule.cutoffs = {name: chosen.get(code, chosen[lender]) for code, name in names.items()}
+        return _with_draws(rule, validation), self._borrowing(grouping.names, large)
+
+    def in_process(
+        self, training: Sample, inputs: list[str], preparation: Any, estimator: Any
+    ) -> tuple[DecisionRule, list[str]]:
+        from fairlearn import reductions
+
+        remedy, grouping = self.config.remedy, training.grouping(self.attribute)
+        large, lender = self._large_groups(training)
+        moment = {
+            "equalized_odds": reductions.EqualizedOdds,
+            "equal_opportunity": reductions.TruePositiveRateParity,
+            "demographic_parity": reductions.DemographicParity,
+        }[remedy.constraint]
+        # Fairlearn bounds each group's distance from the mean, which is half the gap.
+        constraint = moment(difference_bound=max(remedy.tolerance / 2, 0.005))
+        fitted = reductions.ExponentiatedGradient(estimator, constraint).fit(
+            preparation.fit_transform(training.features[inputs]),
+            training.coded.labels,
+            sensitive_features=np.where(np.isin(grouping.codes, large), grouping.codes, lender),
+        )
+        # The fitted object holds training values, so only its estimators and weights are kept.
+        weights = fitted.weights_[fitted.weights_ > 1e-6]
+        rule = DecisionRule(
+            inputs,
+            [preparation, *(fitted.predictors_[index] for index in weights.index)],
+            weights=(weights / weights.sum()).tolist(),
+            id_column=self.rule.id_column,
+            seed=self.rule.seed,
+        )
+        return _with_draws(rule, training), self._borrowing(grouping.names, large)
+
+    def _large_groups(self, rows: Sample) -> tuple[Codes, int]:
+        """The groups with enough of both labels to fit, and the largest of them."""
+        codes, least = rows.grouping(self.attribute).codes, self.config.audit.min_denominator
+        weighed = True if rows.coded.weight is None else rows.coded.weight > 0
+        sizes = [
+            np.bincount(codes[(rows.coded.labels == label) & weighed] + 1, None, codes.max() + 2)[
+                1:
+            ]
+            for label in (0, 1)
+        ]
+        large = np.flatnonzero(np.minimum(*sizes) >= least)
+        if len(large) < 2:
+            raise InputError(
+                f"Mitigation needs two groups of {self.attribute} with {least} rows of each label "
+                f"among the {len(rows):,} rows that it may see. Use more rows, or `merge` groups."
+            )
+        return large, int(large[np.argmax((sizes[0] + sizes[1])[large])])
+
+    @staticmethod
+    def _borrowing(names: tuple[str, ...], large: Codes) -> list[str]:
+        return [name for code, name in enumerate(names) if code not in large]
+
+
+def _with_draws(rule: DecisionRule, rows: Sample) -> DecisionRule:
+    shares = rule.identities(rows.features).value_counts(normalize=True).to_numpy()
+    tied = 1 / float(shares @ shares) < min(_DISTINCT_ROWS, len(rows) / 2)
+    return replace(rule, by_position=tied and rule.id_column is None)

@@ -1,0 +1,122 @@
+"""Put an examination and its provenance together as a record."""
+
+import base64
+import mimetypes
+import platform
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+
+import faircode
+from faircode import InputError, suggestion
+from pipeline import __version__, pairing
+from pipeline.compare import with_comparison
+from pipeline.config.schema import Config
+from pipeline.data.source import SYNTHETIC, public_name
+from pipeline.examine.examination import Examination
+from pipeline.gate import apply_gate
+from pipeline.outputs import Stored
+from pipeline.record import Branding, DataFacts, Earlier, Provenance, Record
+from pipeline.resources import TEMPLATES
+
+_LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "duckdb", "mlflow", "weasyprint")
+_MAX_LOGO_BYTES = 2_000_000
+
+
+@dataclass(frozen=True)
+class Origin:
+    command: str
+    run_id: str | None
+    data_name: str
+    sha256: str | None = None
+    rows_left_out: int = 0
+
+
+def read_branding(config: Config, relative_to: Path) -> Branding:
+    """The record keeps these, so that it alone can render the same report again."""
+    logo, templates = None, {}
+    try:
+        if config.report.logo:
+            file = relative_to / config.report.logo
+            kind = mimetypes.guess_type(file)[0]
+            if kind not in ("image/png", "image/jpeg", "image/svg+xml"):
+                raise InputError("report.logo must be a PNG, JPEG or SVG file.")
+            if file.stat().st_size > _MAX_LOGO_BYTES:
+                raise InputError(f"report.logo passes the limit of {_MAX_LOGO_BYTES:,} bytes.")
+            logo = f"data:{kind};base64,{base64.b64encode(file.read_bytes()).decode()}"
+        if config.report.templates:
+            known = sorted(file.name for file in TEMPLATES.iterdir())
+            for file in sorted((relative_to / config.report.templates).iterdir()):
+                if file.name in known:
+                    templates[file.name] = file.read_text(encoding="utf-8-sig")
+                elif file.suffix in (".html", ".css", ".svg"):
+                    hint = suggestion(file.name, known)
+                    raise InputError(f"report.templates: {file.name} replaces no template. {hint}")
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"report.logo or report.templates cannot be read: {error}") from error
+    return Branding(logo=logo, templates=templates)
+
+
+def shareable(config: Config) -> Config:
+    """The config without passwords, tokens or home folders in its locations."""
+    sections = {}
+    for name, keys in (("data", ["path"]), ("model", ["uri"]), ("report", ["logo", "templates"])):
+        section = getattr(config, name)
+        names = {key: public_name(value) for key in keys if (value := getattr(section, key))}
+        sections[name] = section.model_copy(update=names)
+    return config.model_copy(update=sections)
+
+
+def make_record(
+    config: Config,
+    examined: Examination,
+    origin: Origin,
+    branding: Branding,
+    baseline: Stored | None,
+    history: Sequence[Earlier],
+) -> Stored:
+    result, rows = examined.result, examined.rows
+    marks, bits = (pairing.pack(rows, origin.sha256) if rows else None) or (None, None)
+    versions = {"faircode-audit": __version__, "python": platform.python_version()}
+    provenance = Provenance(
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        command=origin.command,
+        run_id=origin.run_id,
+        versions=versions | {name: version(name) for name in _LIBRARIES},
+        data=DataFacts(
+            name=origin.data_name,
+            sha256=origin.sha256,
+            synthetic=config.data.synthetic or config.data.path == SYNTHETIC,
+            rows_left_out=origin.rows_left_out,
+            rows_audited=result.counts.overall.rows,
+            **examined.unaudited,
+        ),
+        model=examined.model,
+        pairing=marks,
+    )
+    record = Record(
+        settings=shareable(config),
+        provenance=provenance,
+        counts=result.counts,
+        results=result.results,
+        findings=result.findings,
+        notices=examined.notices,
+        scores=result.scores,
+        proxies=examined.proxies,
+        remedy=examined.remedy,
+        alternatives=[candidate for candidate, _ in examined.alternatives],
+        history=list(history),
+        branding=branding,
+    )
+    if baseline:
+        before = baseline.record.provenance.pairing
+        old = pairing.unpack(baseline.decisions, before, marks, result.counts.overall.rows)
+        paired = (
+            faircode.correlations(rows, old, result.counts) if rows and old is not None else None
+        )
+        record = with_comparison(baseline.record, record, paired)
+    if config.gate.waive:
+        apply_gate(record, config.gate)  # a waiver that names no group is bad input
+    return Stored(record, record.to_json(), bits)

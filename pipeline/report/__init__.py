@@ -1,0 +1,1 @@
+"""The only package that renders. It reads a record and nothing else."""

@@ -1,0 +1,148 @@
+"""Everything that the templates show, worked out beforehand so that they do no arithmetic."""
+
+from typing import Any
+
+import yaml
+
+import faircode
+from pipeline.compare import as_earlier
+from pipeline.gate import apply_gate
+from pipeline.record import Record
+from pipeline.report import charts
+from pipeline.report.drawing import FONTS
+from pipeline.report.forest import Forest
+from pipeline.report.local_law import law_tables
+from pipeline.report.summary import TITLES, summarise
+from pipeline.report.tables import attribute_tables
+
+_METRIC_TITLES = {metric.name: metric.title for metric in faircode.METRICS}
+_MOST_CURVES = 12
+_MOST_PROXIES = 8
+_MOST_CHANGES = 84
+
+
+def template_context(record: Record) -> dict[str, Any]:
+    config, tables = record.settings, attribute_tables(record)
+    settings = config.model_dump(mode="json", exclude_defaults=True, exclude={"report": {"notes"}})
+    return {
+        "record": record,
+        "config": config,
+        "audit": config.settings,
+        "data": record.provenance.data,
+        "model": record.provenance.model,
+        "labelled": record.counts.overall.labelled > 0,
+        "chosen": "selected" if config.favourable == "positive" else "flagged",
+        "weighted": record.counts.overall.moments is not None,
+        "outcomes": faircode.OUTCOMES,
+        "finding_titles": TITLES,
+        "metric_titles": _METRIC_TITLES,
+        "summary": summarise(record),
+        "attributes": [table for table in tables if not table.is_intersection],
+        "intersections": [table for table in tables if table.is_intersection],
+        "ratio_forest": Forest.of_ratios(config.settings.ratio_band),
+        "score_views": _score_views(record),
+        "proxies": _proxies(record),
+        "changes": _changes(record),
+        "history": _history(record),
+        "tradeoff": _tradeoff(record),
+        "law_tables": law_tables(record),
+        "gate": apply_gate(record, config.gate),
+        "settings_text": yaml.safe_dump(
+            settings, sort_keys=False, allow_unicode=True, default_flow_style=None, width=96
+        ),
+        "fonts": FONTS,
+    }
+
+
+def _score_views(record: Record) -> list[dict[str, Any]]:
+    views = []
+    for name in record.settings.groups if (scores := record.scores) else ():
+        assert scores is not None
+        groups = [group for group in scores.groups if group.attribute == name]
+        drawable = sorted((g for g in groups if g.roc), key=lambda g: -(g.positives + g.negatives))
+        drawn = [group for group in groups if group in drawable[:_MOST_CURVES]]
+        cards = [
+            (g.group, charts.roc(g, drawn), charts.calibration(g, drawn, scores)) for g in drawn
+        ]
+        points = [point for point in scores.sweep if point.attribute == name]
+        has_gaps = len(points) > 1 and points[0].tpr_gap is not None
+        views.append(
+            {
+                "attribute": name,
+                "groups": groups,
+                "card_rows": [cards[start : start + 2] for start in range(0, len(cards), 2)],
+                "not_drawn": len(groups) - len(drawn),
+                "sweep": charts.sweep(points, scores.threshold) if has_gaps else None,
+            }
+        )
+    return views if record.counts.overall.labelled else []
+
+
+def _proxies(record: Record) -> dict[str, list[Any]]:
+    """For each attribute, all inputs together and then the strongest single ones."""
+    ranked = sorted(record.proxies, key=lambda proxy: (proxy.feature is not None, -proxy.auc.value))
+    by_attribute = {
+        name: [p for p in ranked if p.attribute == name] for name in record.settings.groups
+    }
+    return {name: found[: _MOST_PROXIES + 1] for name, found in by_attribute.items() if found}
+
+
+def _changes(record: Record) -> dict[str, Any] | None:
+    if not record.comparison:
+        return None
+    checked = [
+        m.name for m in faircode.METRICS if record.counts.overall.labelled or not m.needs_labels
+    ]
+    changes = [change for change in record.comparison.changes if change.metric in checked]
+    groups: dict[tuple[str, str, str], list[faircode.Change]] = {}
+    for change in changes:
+        groups.setdefault((change.attribute, change.group, change.reference), []).append(change)
+    single = sum(change.attribute in record.settings.groups for change in changes)
+    shown = {
+        key: rows
+        for key, rows in groups.items()
+        if any(row.verdict in ("better", "worse") for row in rows)
+        or (key[0] in record.settings.groups and single <= _MOST_CHANGES)
+    }
+    differences = (c for rows in shown.values() for c in rows if not c.metric.endswith("ratio"))
+    verdicts = [change.verdict for change in changes]
+    return {
+        "groups": shown,
+        "not_shown": len(groups) - len(shown),
+        "forest": Forest.of_differences(differences, None),
+        "total": len(verdicts),
+        **{verdict: verdicts.count(verdict) for verdict in ("better", "worse")},
+    }
+
+
+def _history(record: Record) -> dict[str, Any] | None:
+    if not record.history:
+        return None
+    audits = [*record.history, as_earlier(record)]
+    metrics = ("accuracy_equality_diff", "equalized_odds_diff", "demographic_parity_diff")
+    series = {name: [audit.headline.gaps.get(name) for audit in audits] for name in metrics}
+    tolerance = record.settings.audit.tolerance
+    top = max([1.5 * tolerance, *(gap.ci_high for gaps in series.values() for gap in gaps if gap)])
+    images = [
+        charts.history(f"{_METRIC_TITLES[name]} gap", gaps, top, tolerance)
+        for name, gaps in series.items()
+        if any(gaps)
+    ]
+    return {"audits": audits, "images": images}
+
+
+def _tradeoff(record: Record) -> dict[str, Any] | None:
+    if not record.alternatives:
+        return None
+    metric = record.settings.remedy.metric
+    points = [
+        (number, candidate.test.gaps[metric], candidate.test.accuracy, candidate.chosen)
+        for number, candidate in enumerate(record.alternatives, start=1)
+        if candidate.test and candidate.test.accuracy and metric in candidate.test.gaps
+    ]
+    title = f"Worst {_METRIC_TITLES[metric].lower()} gap"
+    return {
+        "metric": metric,
+        "image": charts.tradeoff(points, title) if points else None,
+        "winner": next(candidate for candidate in record.alternatives if candidate.chosen),
+    }

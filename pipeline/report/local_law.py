@@ -1,0 +1,70 @@
+"""The tables that New York City's Local Law 144 asks of a bias audit, in unweighted rows."""
+
+from dataclasses import dataclass
+
+import faircode
+from pipeline.record import Record
+
+SMALL_SHARE = 0.02
+
+
+@dataclass(frozen=True)
+class Category:
+    name: str
+    applicants: int
+    selected: int
+    rate: float | None
+    impact_ratio: float | None
+    excluded: bool
+
+
+@dataclass(frozen=True)
+class LawTable:
+    attribute: str
+    by_score: bool
+    categories: list[Category]
+    unknown: int
+
+
+def law_tables(record: Record) -> list[LawTable]:
+    config, law = record.settings, record.settings.report.local_law_144
+    if law is None:
+        return []
+    names = [config.attribute(law.sex), config.attribute(law.race)]
+    attributes = [a for name in names for a in record.counts.attributes if a.name == name]
+    attributes += [a for a in record.counts.attributes if set(a.intersection_of) == set(names)]
+    least = SMALL_SHARE * record.counts.overall.rows if law.exclude_small else 0
+
+    def favoured(counts: faircode.Confusion) -> int:
+        positive = counts.tp + counts.fp + counts.unlabelled_selected
+        return positive if config.favourable == "positive" else counts.rows - positive
+
+    tables = [
+        _table(a, {name: favoured(c) for name, c in a.groups.items()}, least, by_score=False)
+        for a in attributes
+    ]
+    if record.scores and (above := record.scores.above_median):
+        tables += [_table(a, above[a.name], least, by_score=True) for a in attributes]
+    return tables
+
+
+def _table(
+    attribute: faircode.AttributeCounts, selected: dict[str, int], least: float, *, by_score: bool
+) -> LawTable:
+    sizes = {name: counts.rows for name, counts in attribute.groups.items()}
+    unknown = sizes.pop(faircode.UNKNOWN, 0)
+    rates = {name: selected[name] / size for name, size in sizes.items() if size}
+    included = {name: rate for name, rate in rates.items() if sizes[name] >= least}
+    highest = max(included.values(), default=0)
+    categories = [
+        Category(
+            name,
+            size,
+            selected[name],
+            rates.get(name),
+            included[name] / highest if name in included and highest else None,
+            excluded=name in rates and name not in included,
+        )
+        for name, size in sizes.items()
+    ]
+    return LawTable(attribute.name, by_score, categories, unknown)

@@ -1,0 +1,85 @@
+"""A record's results, arranged by attribute and group for the report's tables."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import faircode
+from pipeline.record import Record
+from pipeline.report.forest import Forest
+
+# Beyond this many groups, a group shows its headline gaps and those that are flagged.
+_IN_FULL = 12
+_HEADLINE = ("accuracy_equality_diff", "equalized_odds_diff")
+_PARTS = ("equal_opportunity_diff", "false_positive_rate_diff")
+_ERROR_METRICS = (*_HEADLINE, *_PARTS, "predictive_parity_diff")
+
+
+@dataclass(frozen=True)
+class GroupRow:
+    name: str
+    is_reference: bool
+    counts: faircode.Confusion
+    rates: dict[str, faircode.Estimate]
+    gaps: dict[str, faircode.Gap]
+    error_gaps: list[faircode.Gap]
+
+
+@dataclass(frozen=True)
+class AttributeTable:
+    name: str
+    reference: str | None
+    is_intersection: bool
+    abridged: bool
+    groups: list[GroupRow]
+    widest: list[faircode.WidestGap]
+    forest: Forest
+
+    @property
+    def compared(self) -> list[GroupRow]:
+        return [group for group in self.groups if group.gaps]
+
+
+def _error_gaps(gaps: dict[str, faircode.Gap], *, abridged: bool) -> list[faircode.Gap]:
+    shown = set(_ERROR_METRICS)
+    if abridged:
+        shown = {*_HEADLINE, *(name for name, gap in gaps.items() if gap.verdict == "flagged")}
+        shown |= set(_PARTS) if shown & set(_PARTS) else set()
+    return [gaps[name] for name in _ERROR_METRICS if name in shown and name in gaps]
+
+
+def attribute_tables(record: Record) -> list[AttributeTable]:
+    rates: dict[tuple[str, str], dict[str, faircode.Estimate]] = defaultdict(dict)
+    gaps: dict[tuple[str, str], dict[str, faircode.Gap]] = defaultdict(dict)
+    for rate in record.results.rates:
+        rates[rate.attribute, rate.group][rate.rate] = rate
+    for gap in record.results.gaps:
+        gaps[gap.attribute, gap.group][gap.metric] = gap
+    order = ["demographic_parity_diff", *_ERROR_METRICS]
+    tables = []
+    for attribute in record.counts.attributes:
+        abridged = bool(attribute.intersection_of) or len(attribute.compared) > _IN_FULL
+        groups = [
+            GroupRow(
+                name,
+                name == attribute.reference,
+                counts,
+                rates[attribute.name, name],
+                gaps[attribute.name, name],
+                _error_gaps(gaps[attribute.name, name], abridged=abridged),
+            )
+            for name, counts in attribute.groups.items()
+        ]
+        differences = (gap for g in groups for name, gap in g.gaps.items() if name in order)
+        widest = [gap for gap in record.results.widest if gap.attribute == attribute.name]
+        tables.append(
+            AttributeTable(
+                attribute.name,
+                attribute.reference,
+                bool(attribute.intersection_of),
+                abridged,
+                groups,
+                sorted(widest, key=lambda gap: order.index(gap.metric)),
+                Forest.of_differences(differences, record.settings.audit.tolerance),
+            )
+        )
+    return tables

@@ -1,0 +1,60 @@
+"""Progress on standard error, results on standard output."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from textwrap import fill
+
+from faircode import OUTCOMES, printable
+from pipeline.record import Record
+
+_MOST_FINDINGS = 3
+
+
+class _Plain(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(record.getMessage())
+
+
+@contextmanager
+def progress() -> Iterator[None]:
+    logger, handler = logging.getLogger("pipeline"), logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_Plain())
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+
+
+def say(text: str = "") -> None:
+    encoding = sys.stdout.encoding or "utf-8"
+    print(printable(text).encode(encoding, "backslashreplace").decode(encoding))
+
+
+def bullet(text: str) -> None:
+    say(fill(text, 100, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False))
+
+
+def summarise(record: Record) -> None:
+    data = record.provenance.data
+    say(f"\n{OUTCOMES[record.results.outcome]}")
+    say(
+        f"{record.settings.name}: {data.rows_audited:,} {'synthetic ' * data.synthetic}rows audited"
+    )
+    single = [f for f in record.findings if f.attribute in (None, *record.settings.groups)]
+    shown = [*record.findings[:1], *(f for f in single if f is not record.findings[0])]
+    for finding in (shown := shown[:_MOST_FINDINGS]):
+        bullet(finding.message)
+    if more := len(record.findings) - len(shown):
+        bullet(f"Findings not shown here: {more}.")
+    if record.comparison:
+        verdicts = [change.verdict for change in record.comparison.changes]
+        rows = "the same rows" if record.comparison.correlations else "independent samples"
+        better, worse = verdicts.count("better"), verdicts.count("worse")
+        say(
+            f"Against the baseline ({rows}): {better} of {len(verdicts)} gaps better, {worse} worse"
+        )
+    say()

@@ -1,0 +1,113 @@
+"""An audit as MLflow parameters, metrics and tags."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import faircode
+from pipeline.config.schema import Config
+from pipeline.markdown import markdown_text
+from pipeline.record import Headline, Record, headline
+from pipeline.tracking.keys import slug
+
+NAME_TAG, OUTCOME_TAG, CREATED_TAG = "faircode.name_key", "faircode.outcome", "faircode.created"
+_PARTS = ("ci_low", "ci_high", "denominator")
+_RATE_PARTS = ("numerator", *_PARTS)
+_GAP_PARTS = ("ci_low", "ci_high", "p_value", "p_adjusted", "n_group", "n_reference")
+_LONGEST_NOTE = 4_500
+
+
+def worst_key(metric: str) -> str:
+    return f"worst_{metric.removesuffix('_diff')}_gap"
+
+
+def parameters(config: Config) -> dict[str, str]:
+    """Keys are dotted, so they never meet those that `mlflow run` logged."""
+
+    def flat(prefix: str, value: Any) -> Iterator[tuple[str, str]]:
+        if isinstance(value, dict) and not prefix.endswith(("groups.", "keep.", "params.")):
+            for key, inner in value.items():
+                yield from flat(f"{prefix}{key}.", inner)
+        elif value not in (None, [], {}):
+            single = value[0] if isinstance(value, list) and len(value) == 1 else value
+            text = single if isinstance(single, str) else json.dumps(single, ensure_ascii=False)
+            yield prefix[:-1], text[:6000]
+
+    settings = config.model_dump(mode="json", exclude={"report", "groups"})
+    settings["groups"] = {n: g.model_dump(exclude_defaults=True) for n, g in config.groups.items()}
+    return dict(flat("", settings))
+
+
+def _entries(key: str, row: Any, parts: tuple[str, ...]) -> dict[str, float]:
+    values = {key: row.value} | {f"{key}.{part}": getattr(row, part) for part in parts}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def metrics(results: faircode.Results, findings: tuple[faircode.Finding, ...]) -> dict[str, float]:
+    top = headline(results)
+    found = {
+        "confirmed_warning": float(results.outcome == "warning"),
+        "confirmed_findings": float(sum(finding.confirmed for finding in findings)),
+        **{
+            f"{verdict}_gaps": float(sum(gap.verdict == verdict for gap in results.gaps))
+            for verdict in ("flagged", "inconclusive", "undefined")
+        },
+    }
+    for metric, gap in top.gaps.items():
+        found |= _entries(worst_key(metric), gap, _PARTS)
+    for rate in results.overall:
+        found |= _entries(f"overall_{rate.rate}", rate, _RATE_PARTS)
+    for rate in results.rates:
+        found |= _entries(
+            f"{slug(rate.attribute)}/{slug(rate.group)}/{rate.rate}", rate, _RATE_PARTS
+        )
+    for row in results.gaps:
+        found |= _entries(f"{slug(row.attribute)}/{slug(row.group)}/{row.metric}", row, _GAP_PARTS)
+    return found
+
+
+def score_metrics(scores: faircode.Scores | None) -> dict[str, float]:
+    found: dict[str, float] = {}
+    for group in scores.groups if scores else ():
+        if group.auc:
+            found |= _entries(f"{slug(group.attribute)}/{slug(group.group)}/auc", group.auc, _PARTS)
+    return found
+
+
+def headline_from(found: Mapping[str, float]) -> Headline:
+    def measured(key: str) -> faircode.Measured | None:
+        if not all(name in found for name in (key, *(f"{key}.{part}" for part in _PARTS))):
+            return None
+        low, high, denominator = (found[f"{key}.{part}"] for part in _PARTS)
+        return faircode.Measured(found[key], low, high, int(denominator))
+
+    gaps = {m.name: gap for m in faircode.METRICS if (gap := measured(worst_key(m.name)))}
+    return Headline(accuracy=measured("overall_accuracy"), gaps=gaps)
+
+
+def verdict_tags(
+    results: faircode.Results, findings: tuple[faircode.Finding, ...]
+) -> dict[str, str]:
+    masked = [finding.confirmed for finding in findings if finding.code == "masked_error_gap"]
+    warning = "confirmed" if any(masked) else "unconfirmed" if masked else "none"
+    return {OUTCOME_TAG: results.outcome, "faircode.warning": warning}
+
+
+def tags(record: Record) -> dict[str, str]:
+    return verdict_tags(record.results, record.findings) | {
+        NAME_TAG: slug(record.settings.name),
+        CREATED_TAG: record.provenance.created,
+        "faircode.name": record.settings.name,
+        "faircode.data_sha256": record.provenance.data.sha256 or "unknown",
+    }
+
+
+def description(record: Record) -> str:
+    text = f"**{faircode.OUTCOMES[record.results.outcome]}**\n"
+    for shown, finding in enumerate(record.findings):
+        state = " (confirmed)" if finding.confirmed else ""
+        line = f"\n- `{finding.code}`{state}: {markdown_text(finding.message)}"
+        if len(text) + len(line) > _LONGEST_NOTE:
+            return f"{text}\n- {len(record.findings) - shown} more in report.pdf"
+        text += line
+    return text

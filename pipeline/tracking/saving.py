@@ -1,0 +1,126 @@
+"""Log and register a model that loads without this project and holds nobody's row."""
+
+import io
+import json
+import pickle
+import shutil
+from importlib.metadata import packages_distributions, version
+from pathlib import Path
+from typing import Any
+
+import mlflow
+import numpy as np
+import pandas as pd
+import skops.io
+from mlflow.models import ModelSignature
+from mlflow.types import ColSpec, Schema, TensorSpec
+
+from pipeline.examine.examination import NewModel
+from pipeline.models import decision_rule
+from pipeline.models.decision_rule import DecisionRule
+from pipeline.models.loaded import LoadedModel
+from pipeline.tracking.loading import NOTE_KEY
+from pipeline.tracking.session import Run, store_lock
+
+_REQUIRED = ("mlflow", "numpy", "pandas", "scikit-learn", "scipy", "skops")
+# Where nearest neighbours, support vector machines and Gaussian processes keep training rows.
+_STORED_ROWS = {"_fit_X", "support_vectors_", "X_train_", "X_"}
+
+
+def holds_rows(new: NewModel) -> bool:
+    found = False
+
+    class Inspector(pickle.Pickler):
+        def reducer_override(self, part: Any) -> Any:
+            nonlocal found
+            found |= not isinstance(part, type) and bool(
+                _STORED_ROWS & getattr(part, "__dict__", {}).keys()
+            )
+            return NotImplemented
+
+    predictor = new.predictor.model if isinstance(new.predictor, DecisionRule) else new.predictor
+    if not isinstance(predictor, mlflow.pyfunc.PyFuncModel):
+        Inspector(io.BytesIO()).dump(predictor)
+    return found
+
+
+def log_model(
+    run: Run, new: NewModel, name: str, base: LoadedModel | None, scratch: Path
+) -> tuple[str, str]:
+    """Returns the registered name and version."""
+    common: dict[str, Any] = {
+        "name": "model",
+        "signature": _signature(new.inputs),
+        "metadata": {NOTE_KEY: new.note.model_dump()},
+    }
+    if isinstance(new.predictor, DecisionRule):
+        info = _log_rule(new.predictor, base, scratch / "rule", common)
+    else:
+        trusted = skops.io.get_untrusted_types(data=skops.io.dumps(new.predictor))
+        info = mlflow.sklearn.log_model(
+            new.predictor,
+            serialization_format="skops",
+            skops_trusted_types=trusted,
+            pip_requirements=_requirements(trusted),
+            **common,
+        )
+    with store_lock():
+        try:
+            run.client.create_registered_model(name)
+        except mlflow.MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                raise
+        made = run.client.create_model_version(name, info.model_uri, run.id, model_id=info.model_id)
+    return name, str(made.version)
+
+
+def _log_rule(rule: DecisionRule, base: LoadedModel | None, folder: Path, common: Any) -> Any:
+    folder.mkdir()
+    trusted = []
+    requirements = _requirements([])
+    if base:
+        shutil.copytree(base.folder, folder / "base")
+        own = (base.folder / "requirements.txt").read_text().splitlines()
+        requirements = [*own, *(r for r in requirements if not _mentions(own, r))]
+    elif rule.model is not None:
+        skops.io.dump(rule.model, folder / "model.skops")
+        trusted = skops.io.get_untrusted_types(file=folder / "model.skops")
+        requirements = _requirements(trusted)
+    fields = {key: value for key, value in vars(rule).items() if key != "model"}
+    (folder / "rule.json").write_text(json.dumps({"rule": fields, "trusted_types": trusted}))
+    return mlflow.pyfunc.log_model(
+        loader_module="rule_loader",
+        data_path=str(folder),
+        code_paths=[decision_rule.__file__, str(Path(__file__).with_name("rule_loader.py"))],
+        pip_requirements=requirements,
+        **common,
+    )
+
+
+def _mentions(lines: list[str], requirement: str) -> bool:
+    return any(line.partition("==")[0] == requirement.partition("==")[0] for line in lines)
+
+
+def _requirements(types: list[str]) -> list[str]:
+    """Listed, not inferred: inference takes seconds, and could name PyPI's unrelated faircode."""
+    known = {"builtins", "collections", "functools", "numpy", "scipy", "sklearn"}
+    modules = {name.partition(".")[0] for name in types} - known
+    found = packages_distributions() if modules else {}
+    names = {*_REQUIRED, *(name for module in modules for name in found.get(module, ()))}
+    return [f"{name}=={version(name)}" for name in sorted(names)]
+
+
+def _signature(inputs: pd.DataFrame) -> ModelSignature:
+    types = {
+        "int64": "long",
+        "int32": "integer",
+        "float64": "double",
+        "float32": "float",
+        "bool": "boolean",
+    }
+    # MLflow lets a column of whole numbers have blanks only where it is optional.
+    columns = [
+        ColSpec(types.get(str(dtype), "string"), str(name), required=dtype.kind != "i")
+        for name, dtype in inputs.dtypes.items()
+    ]
+    return ModelSignature(Schema(columns), Schema([TensorSpec(np.dtype("int64"), (-1,))]))  # type: ignore[arg-type]
