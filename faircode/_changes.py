@@ -11,7 +11,7 @@ from math import copysign, isfinite, log, sqrt
 from typing import Literal
 
 from faircode._counts import Confusion, Counts
-from faircode._intervals import Interval, Pair, ScoreIntervals
+from faircode._intervals import Interval, Pair, ScoreIntervals, larger_size
 from faircode._metrics import METRICS, Metric
 from faircode._pairing import Correlations
 from faircode._rates import ACCURACY, Proportion, Rate
@@ -63,6 +63,10 @@ class _Estimate:
         sizes = [copysign(min(abs(d), abs(s)), d) * copysign(1, s) for d, s in corners]
         return min(sizes), max(sizes)
 
+    @property
+    def ends(self) -> Interval:
+        return self.low, self.high
+
     def logged(self) -> "_Estimate":
         return _Estimate(*(log(x) if x else -float("inf") for x in vars(self).values()))
 
@@ -101,7 +105,9 @@ def _growth(parts: Sequence[_Versions], alpha: float) -> Interval:
     def bounds(new: _Versions, old: _Versions) -> Interval:
         a, b = new.estimate(new.new, alpha / len(parts)), old.estimate(old.old, alpha / len(parts))
         if new.is_ratio and not (a.value and b.value):
-            return -1.0, 1.0
+            # A ratio of 0 has no logarithm, so the two intervals alone must decide.
+            (a_least, a_most), (b_least, b_most) = (larger_size([x.logged().ends]) for x in (a, b))
+            return a_least - b_most, a_most - b_least
         if new.is_ratio:
             a, b = a.logged(), b.logged()
         return a.growth_over(b, new.rho if new is old else 0.0)

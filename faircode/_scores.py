@@ -221,7 +221,7 @@ class ScoreAnalysis:
                 p = Proportion(0, rows, observed, rows * base.size / base.total)
                 middle = (self.low[self.bin[inside]] + self.high[self.bin[inside]]) / 2
                 measured = Measured(observed, *self.intervals.rate(p), rows)
-                yield CalibrationBin(float(mass @ middle / mass.sum()), measured)
+                yield CalibrationBin(float(f"{mass @ middle / mass.sum():.10g}"), measured)
 
     def _sweep(
         self, attribute: AttributeCounts, histograms: dict[str, _Histogram]

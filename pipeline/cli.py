@@ -1,6 +1,7 @@
 """The command line. It imports nothing heavy, so that --help answers at once."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -79,3 +80,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return exit_code
+
+
+def start() -> None:
+    # Imports and page layout make millions of lasting objects; rescanning them costs seconds.
+    gc.set_threshold(200_000, 20, 20)
+    exit_code = main()
+    gc.freeze()
+    sys.exit(exit_code)

@@ -5,8 +5,9 @@ import gzip
 import io
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -86,59 +87,55 @@ def _delimited(file: Path, encoding: str, wanted: Wanted) -> Sheet:
 
 
 def _records(file: Path, encoding: str, separator: str, skip: int, width: int) -> Iterator[Batch]:
+    lines, done = _lines(file, encoding), skip
+    for _ in islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), skip):
+        pass
+    while chunk := list(islice(lines, _BATCH_ROWS)):
+        if columns := _unquoted_columns("".join(chunk), separator, width):
+            yield np.arange(done, done := done + len(chunk)) + 1, columns
+            continue
+        # Strict, because a lenient reader lets one stray quote swallow the rows after it.
+        reader = csv.reader(
+            chain(chunk, lines), delimiter=separator, skipinitialspace=True, strict=True
+        )
+        rows = []
+        while reader.line_num < len(chunk):
+            cells = _next_row(reader, width, f"{file.name}, row {(done := done + 1)},")
+            rows += [(done, cells)] if cells else []
+        yield from _batches(iter(rows))
+
+
+def _unquoted_columns(text: str, separator: str, width: int) -> list[pa.Array] | None:
+    """Arrow splits plain, even lines several times faster than the csv module."""
     names = [str(position) for position in range(width)]
-    blank: list[int] = []
-    ragged: list[Any] = []
-
-    def on_odd_width(row: Any) -> str:
-        if row.text.strip(f' \t"{separator}'):
-            ragged.append(row)
-            return "error"
-        blank.append(row.number)
-        return "skip"
-
-    with io.TextIOWrapper(_open(file), encoding, newline="") as text:
-        for _ in islice(csv.reader(text, delimiter=separator), skip):
-            pass
-        try:
-            reader = pyarrow.csv.open_csv(
-                _Utf8(text),
-                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 22),
-                pyarrow.csv.ParseOptions(
-                    delimiter=separator,
-                    newlines_in_values=True,
-                    ignore_empty_lines=False,
-                    invalid_row_handler=on_odd_width,
-                ),
+    with suppress(pa.ArrowInvalid):
+        if '"' not in text:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(text.encode()),
+                pyarrow.csv.ReadOptions(column_names=names),
+                pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
             )
-            done = 0
-            for batch in reader:
-                kept = np.arange(done, done := done + len(batch)) + 1
-                skipped = np.searchsorted(np.array(blank) - np.arange(len(blank)), kept, "right")
-                yield skip + kept + skipped, batch.columns
-        except pa.ArrowInvalid as error:
-            if ragged:
-                raise InputError(
-                    f"{file.name}, row {skip + ragged[0].number}, has {ragged[0].actual_columns} "
-                    f"cells where the header has {width}. Put quotes around a value that holds "
-                    f"{separator!r}, close any open quote, or delete the row if it is a note."
-                ) from error
-            if "Empty CSV" not in str(error):
-                raise
+            return [column.combine_chunks() for column in table.columns]
+    return None
 
 
-class _Utf8(io.RawIOBase):
-    """The rest of a text stream as bytes, which is what Arrow reads."""
-
-    def __init__(self, text: IO[str]) -> None:
-        self._text = text
-
-    def readable(self) -> bool:
-        return True
-
-    def read(self, size: int = -1) -> bytes:
-        return self._text.read(size // 4).encode()  # a character takes up to four bytes
+def _next_row(reader: Iterator[list[str]], width: int, where: str) -> list[str]:
+    try:
+        cells = next(reader)
+    except csv.Error as error:
+        raise InputError(
+            f"{where} has a quote that does not close at the end of its cell ({error}). "
+            'Close it, and write a quote inside a quoted cell as "".'
+        ) from error
+    if len(cells) == width:
+        return cells
+    if "".join(cells).strip():
+        raise InputError(
+            f"{where} has {len(cells)} cells where the header has {width}. Put quotes around a "
+            "value that holds the separator, or delete the row if it is a note."
+        )
+    return []
 
 
 def _cell(value: Any) -> str:

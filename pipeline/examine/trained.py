@@ -81,7 +81,8 @@ def examine_trained(trained: Trained, plan: faircode.Plan, config: Config) -> Ex
         )
     validation = len(trainer.validation or ())
     inputs = replace(trainer.training, features=trainer.training.features[fitted.inputs])
-    description = f"{fitted.family}, trained here with the {fitted.strategy} strategy"
+    family = fitted.family if "." in fitted.family else fitted.family.replace("_", " ").capitalize()
+    description = f"{family}, trained for this audit (strategy: {fitted.strategy})"
     return Examination(
         result,
         model_facts(description, fitted.columns, config),

@@ -1,5 +1,6 @@
 """Page one: the pair of groups that matters most, and what else a reviewer must know."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -48,10 +49,14 @@ class Summary:
     undecided: list[str]
 
     @property
+    def paragraphs(self) -> list[str]:
+        return re.split(r"(?<=\.) (?=Where |Among those |Also seen |With this few )", self.message)
+
+    @property
     def is_long(self) -> bool:
         """Whether it needs smaller type to stay on one page."""
         text = sum(len(line) for line in (self.message, *self.affected, *self.undecided))
-        return text + 100 * len(self.others) > 1900
+        return text + 100 * len(self.others) > 1250
 
     def figures(self) -> str:
         """The text whose figures page one must print. Stored reports are verified against it."""
