@@ -6,7 +6,7 @@ UV_COMPILE := uv pip compile --quiet --universal --fork-strategy fewest --python
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: audit ui test lint bench-statistics pins pango
+.PHONY: audit ui test lint bench bench-statistics pins pango
 
 audit: $(VENV)/.runtime  ## ARGS="-P config=audit.yaml" audits your own model
 	$(VENV)/bin/mlflow run . --env-manager local $(ARGS)
@@ -15,13 +15,16 @@ ui: $(VENV)/.runtime
 	$(VENV)/bin/mlflow ui
 
 test: $(VENV)/.dev
-	$(VENV)/bin/python -m pytest -n auto $(ARGS)
+	$(VENV)/bin/python -m pytest -n auto --dist worksteal $(ARGS)
 
 lint: $(VENV)/.dev
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
+
+bench: $(VENV)/.dev
+	$(VENV)/bin/python -m benchmarks.speed
 
 bench-statistics: $(VENV)/.dev
 	$(VENV)/bin/python -m benchmarks.error_rates

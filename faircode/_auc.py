@@ -20,7 +20,7 @@ def auc_with_interval(
     yes, no = positives / positives.sum(), negatives / negatives.sum()
     beats = 1 - no.cumsum() + no / 2
     beaten_by = yes.cumsum() - yes / 2
-    auc = min(1.0, max(0.0, float(yes @ beats)))
+    auc = round(float(yes @ beats), 12) + 0.0
     m, n = sizes
     delong = float(yes @ (beats - auc) ** 2) / m + float(no @ (beaten_by - auc) ** 2) / n
 

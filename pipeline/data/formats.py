@@ -158,7 +158,10 @@ def _excel(file: Path, sheet: str | None, wanted: Wanted) -> Sheet:
             if not names:
                 hint = suggestion(str(sheet), book.sheet_names)
                 raise InputError(f"data.sheet: {file.name} has no sheet {sheet!r}. {hint}")
-            sheets = {name: book.get_sheet_by_name(name) for name in names}
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=suffix(file) != ".ods")
+                for name in names
+            }
     except CalamineError as error:
         raise InputError(f"{file.name} cannot be read as a workbook: {error}") from error
     headers = {
@@ -175,6 +178,10 @@ def _excel(file: Path, sheet: str | None, wanted: Wanted) -> Sheet:
             "Choose one with data.sheet."
         )
     rows = sheets[best].to_python(skip_empty_area=False)
+    # A cell merged downwards, as a group's name often is, holds for each of its rows.
+    for (top, column), (bottom, _) in sheets[best].merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1] if top > above else ():
+            row[column : column + 1] = rows[top][column : column + 1]
     body = islice(enumerate(rows, start=1), above + 1, None)
     return Sheet([_cell(cell) for cell in rows[above]], _batches(body))
 

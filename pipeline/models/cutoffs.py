@@ -34,6 +34,9 @@ class _GivenScores(BaseEstimator):  # type: ignore[misc]
     def fit(self, scores: Floats, labels: Codes) -> "_GivenScores":
         return self
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
     def predict(self, scores: Floats) -> Floats:
         return scores[:, 0]
 

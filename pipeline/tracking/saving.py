@@ -4,6 +4,7 @@ import io
 import json
 import pickle
 import shutil
+import warnings
 from importlib.metadata import packages_distributions, version
 from pathlib import Path
 from typing import Any
@@ -88,6 +89,8 @@ def _log_rule(rule: DecisionRule, base: LoadedModel | None, folder: Path, common
         requirements = _requirements(trusted)
     fields = {key: value for key, value in vars(rule).items() if key != "model"}
     (folder / "rule.json").write_text(json.dumps({"rule": fields, "trusted_types": trusted}))
+    # An input example would be somebody's row.
+    warnings.filterwarnings("ignore", message=".*An input example was not provided")
     return mlflow.pyfunc.log_model(
         loader_module="rule_loader",
         data_path=str(folder),

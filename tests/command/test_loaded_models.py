@@ -1,0 +1,91 @@
+import lightgbm
+import mlflow
+import pandas as pd
+import pytest
+from mlflow.models import infer_signature
+from sklearn.linear_model import LogisticRegression
+
+import faircode
+from tests.support import people
+
+TABLE = people(900, gap=0.8)
+INPUTS = TABLE[["signal", "years"]]
+QUICK = {"pip_requirements": []}
+
+
+class Cutoff(mlflow.pyfunc.PythonModel):
+    def predict(self, context, model_input, params=None):
+        return pd.DataFrame({"why": "score", "prediction": model_input["score"] >= 0.5})
+
+
+def counts(decisions):
+    return list(faircode.audit(TABLE.label, decisions, TABLE[["group"]]).rates.numerator)
+
+
+def test_four_sources_of_the_same_decisions_give_identical_results(cli, client, monkeypatch):
+    monkeypatch.setattr("pipeline.examine.scored.BATCH_ROWS", 250)
+    with mlflow.start_run():
+        logged = mlflow.pyfunc.log_model(
+            name="model", python_model=Cutoff(), signature=infer_signature(TABLE[["score"]]),
+            registered_model_name="cutoff", **QUICK,
+        )  # fmt: skip
+    client.set_registered_model_alias("cutoff", "champion", "1")
+    counted = TABLE.value_counts(["group", "label", "decision"]).reset_index()
+    runs = [
+        cli.audit(TABLE),
+        cli.audit(TABLE, model={"score": {"column": "score", "threshold": 0.5}}),
+        cli.audit(counted, data={"count": "count"}),
+        cli.audit(TABLE, model={"uri": "models:/cutoff/1"}),
+        cli.audit(TABLE, "--model", f"runs:/{logged.run_id}/model"),
+        cli.audit(TABLE, "--model", "models:/cutoff@champion", tracked=True),
+    ]
+    for ran in runs:
+        assert all(
+            ran.record[part] == runs[0].record[part] for part in ("counts", "results", "findings")
+        )
+    assert "Scored 250 of 900 rows" in runs[3].err
+    tags = client.get_model_version("cutoff", "1").tags
+    assert tags["faircode.outcome"] == "warning"
+    assert tags["faircode.audit_link"].endswith(runs[-1].printed("Run"))
+
+
+def test_scikit_learn_with_text_classes_gives_decisions_and_scores(cli):
+    words = TABLE.label.map({1: "good", 0: "poor"})
+    model = LogisticRegression().fit(INPUTS, words)
+    mlflow.sklearn.save_model(model, "model", **QUICK)
+    table, label = TABLE.assign(label=words), {"column": "label", "positive": "good"}
+    ran = cli.audit(table.rename(columns=str.upper), label=label, model={"uri": "model"})
+    assert list(ran.rates.numerator) == counts(model.predict(INPUTS) == "good")
+    assert ran.record["scores"]["groups"][0]["auc"]["value"] > 0.8
+    assert "cannot tell whether the model was trained" in ran.record["notices"][0]
+    stricter = cli.audit(table, label=label, model={"uri": "model", "threshold": 0.7})
+    assert list(stricter.rates.numerator) == counts(model.predict_proba(INPUTS)[:, 0] >= 0.7)
+
+
+def test_a_lightgbm_booster_is_cut_at_one_half(cli):
+    booster = lightgbm.train(
+        {"objective": "binary", "verbose": -1}, lightgbm.Dataset(INPUTS, TABLE.label), 5
+    )
+    mlflow.lightgbm.save_model(booster, "model", signature=infer_signature(INPUTS), **QUICK)
+    ran = cli.audit(TABLE, model={"uri": "model"})
+    assert list(ran.rates.numerator) == counts(booster.predict(INPUTS) >= 0.5)
+    assert "0.5 or more" in ran.record["provenance"]["model"]["description"]
+    assert cli.audit(TABLE.drop(columns="years"), model={"uri": "model"}).refused(
+        "no column 'years'"
+    )
+
+
+def test_a_model_without_column_names_needs_them_listed(cli):
+    model = LogisticRegression().fit(INPUTS.to_numpy(), TABLE.label)
+    mlflow.sklearn.save_model(model, "model", **QUICK)
+    assert cli.audit(TABLE, model={"uri": "model"}).refused("model.inputs")
+    with pytest.warns(UserWarning, match="feature names"):
+        ran = cli.audit(TABLE, model={"uri": "model", "inputs": list(INPUTS)})
+    assert list(ran.rates.numerator) == counts(model.predict(INPUTS.to_numpy()))
+    assert cli.audit(TABLE, model={"uri": "model", "inputs": ["town"]}).refused("could not score")
+
+
+@pytest.mark.usefixtures("client")
+@pytest.mark.parametrize("uri", ["models:/absent/1", "no-folder", "runs:/" + "0" * 32 + "/model"])
+def test_a_missing_model_is_bad_input(cli, uri):
+    assert cli.audit(TABLE, "--model", uri).refused(uri)

@@ -1,0 +1,163 @@
+import subprocess
+import sys
+
+import mlflow
+import numpy as np
+import pandas as pd
+import pytest
+from mlflow.models import infer_signature
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import train_test_split
+
+import faircode
+from pipeline.config.schema import Mitigation
+from pipeline.models.cutoffs import choose_cutoffs
+from tests.support import one, people
+
+TABLE = people(12_000, gap=0.9)
+BY_SCORE = {"score": {"column": "score", "threshold": 0.5}}
+CONSTRAINTS = ["equalized_odds", "equal_opportunity", "demographic_parity"]
+
+
+def held_out(table, share):
+    return table.iloc[
+        np.sort(train_test_split(np.arange(len(table)), test_size=share, random_state=42)[1])
+    ]
+
+
+def trained(strategy, **settings):
+    return {
+        "train": {
+            "features": ["signal", "years"],
+            "strategy": strategy,
+            "stratify": False,
+            **settings,
+        }
+    }
+
+
+def expected_rates(weight=None, **settings):
+    """Accuracy, and each group's rates by label, on the rows that chose the cutoffs."""
+    groups, scores = (TABLE.group == "B").to_numpy(int), TABLE.score.round(1).to_numpy()
+    rule = choose_cutoffs(scores, TABLE.label.to_numpy(), groups, weight, Mitigation(**settings))
+    chance = pd.Series(
+        sum(
+            (groups == g) * p * (scores >= c)
+            for g, mix in rule.items()
+            for c, p in mix
+            if c is not None
+        )
+    )
+    accuracy = np.where(TABLE.label, chance, 1 - chance).mean()
+    return accuracy, chance.groupby([TABLE.label, groups]).mean()
+
+
+@pytest.mark.parametrize("constraint", CONSTRAINTS)
+def test_the_linear_program_matches_fairlearn(constraint):
+    theirs, ours = (expected_rates(w, constraint=constraint) for w in (None, np.ones(len(TABLE))))
+    assert ours[0] == pytest.approx(theirs[0], abs=0.001)
+
+
+def test_tolerance_and_target_recall_are_met():
+    exact, _ = expected_rates()
+    slack, rates = expected_rates(tolerance=0.05)
+    assert max(np.ptp(rates[0]), np.ptp(rates[1])) == pytest.approx(0.05)
+    assert slack > exact
+    _, rates = expected_rates(constraint="equal_opportunity", target_recall=0.95)
+    assert list(rates[1]) == pytest.approx([0.95, 0.95])
+
+
+@pytest.mark.parametrize("constraint", CONSTRAINTS)
+@pytest.mark.parametrize(
+    "model", [BY_SCORE, trained("post_processing", test_size=0.4, validation_size=0.4)]
+)
+def test_post_processing_closes_the_held_out_gap(cli, model, constraint):
+    remedy = cli.audit(TABLE, model=model, mitigation={"constraint": constraint}).record["remedy"]
+    before, after = (
+        remedy[when]["gaps"][f"{constraint}_diff"]["value"] for when in ("before", "after")
+    )
+    assert after < 0.05 < 0.25 < before
+
+
+def test_coarse_scores_get_a_reproducible_draw_for_each_row(cli):
+    table = TABLE.assign(score=TABLE.score.round(1), case=TABLE.index)
+    first, again = (cli.audit(table, model=BY_SCORE, mitigation={}) for _ in range(2))
+    assert first.gaps.equals(again.gaps)
+    assert first.record["remedy"]["draw"] == "position"
+    assert 0 < first.record["remedy"]["changed_share"] < first.record["remedy"]["randomised_share"]
+    by_id = cli.audit(table, model=BY_SCORE, mitigation={"id": "case"})
+    assert by_id.record["remedy"]["draw"] == "id"
+    for ran in (first, by_id):
+        assert abs(one(ran.gaps, metric="equalized_odds_diff").value) < 0.05
+
+
+def test_a_small_group_borrows_cutoffs_and_the_report_says_so(cli):
+    table = TABLE.assign(group=["C"] * 20 + [None] * 20 + list(TABLE.group[40:]))
+    ran = cli.audit(table, pdf=True, model=BY_SCORE, mitigation={})
+    cutoffs, text = ran.record["remedy"]["cutoffs"], " ".join(ran.pages)
+    assert cutoffs["C"] == cutoffs["(unknown)"] == cutoffs["A"] != cutoffs["B"]
+    assert "treated like the largest group: C" in text
+    assert "may be unlawful in lending and hiring" in text
+
+
+SERVE = """
+import sys
+sys.modules["pipeline"] = sys.modules["faircode"] = sys.modules["fairlearn"] = None
+import mlflow, pandas as pd
+rows = pd.read_csv("rows.csv")
+for uri in sys.argv[1:]:
+    print("".join(map(str, mlflow.pyfunc.load_model(uri).predict(rows))))
+"""
+
+
+@pytest.mark.usefixtures("client")
+def test_logged_rules_decide_alike_without_this_project(cli):
+    table, inputs = TABLE.head(3000), TABLE[["signal", "years"]]
+    base = LogisticRegression().fit(inputs, TABLE.label)
+    mlflow.sklearn.save_model(base, "base", signature=infer_signature(inputs), pip_requirements=[])
+    models = [trained("post_processing"), trained("in_processing"), BY_SCORE, {"uri": "base"}]
+    runs = [cli.audit(table, tracked=True, model=m, mitigation={"test_size": 0.2}) for m in models]
+    test = held_out(table, 0.2)
+    test.to_csv("rows.csv", index=False)
+    uris = [ran.printed("Model") for ran in runs]
+    served = subprocess.check_output([sys.executable, "-c", SERVE, *uris], text=True).split()
+    for ran, decisions in zip(runs, served, strict=True):
+        expected = faircode.audit(test.label, list(decisions), test[["group"]])
+        assert list(ran.rates.numerator) == list(expected.rates.numerator)
+    remedy = runs[1].record["remedy"]
+    gaps = [remedy[when]["gaps"]["equalized_odds_diff"]["value"] for when in ("before", "after")]
+    assert gaps[1] < gaps[0] / 2
+
+    rule = mlflow.pyfunc.load_model(uris[0])
+    assert list(rule.predict(test[::-1]))[::-1] == list(rule.predict(test))
+    with pytest.raises(ValueError, match="'z', a group that this model has no cutoff for"):
+        rule.predict(test.assign(group="Z"))
+    again = cli.audit(table, "--model", uris[0], mitigation={})
+    assert again.gaps.equals(runs[0].gaps)
+
+
+def test_changing_test_labels_changes_no_cutoff_and_no_choice(cli, monkeypatch):
+    monkeypatch.setattr("pipeline.examine.trained.cpu_count", lambda: 1)
+    table = TABLE.head(4000)
+    flipped = table.copy()
+    flipped.loc[held_out(table, 0.2).index, "label"] ^= 1
+    model = trained(["unawareness", "post_processing"], max_accuracy_loss=0.2)
+    a, b = (cli.audit(t, model=model).record for t in (table, flipped))
+    assert a["counts"] != b["counts"]
+    assert a["remedy"]["cutoffs"] == b["remedy"]["cutoffs"]
+    for x, y in zip(a["alternatives"], b["alternatives"], strict=True):
+        assert (x["chosen"], x["validation"]) == (y["chosen"], y["validation"])
+
+
+def test_a_grid_runs_nested_and_survives_a_failed_candidate(cli, client):
+    settings = {"features": [], "proxies": ["signal"], "family": ["logistic_regression"]}
+    model = trained(["baseline", "unawareness", "unawareness_proxy_removal"], **settings)
+    ran = cli.audit(TABLE.head(3000), pdf=True, tracked=True, model=model)
+    children = client.search_runs(["0"], f"tags.mlflow.parentRunId = '{ran.printed('Run')}'")
+    assert sorted(child.info.status for child in children) == ["FAILED", "FINISHED", "FINISHED"]
+    assert set(zip(ran.gaps.model, ran.gaps.strategy, strict=True)) == {
+        ("logistic_regression", "baseline"),
+        ("logistic_regression", "unawareness"),
+    }
+    assert "[3/3]" in ran.err
+    assert "candidate is logistic_regression with baseline" in " ".join(ran.pages)

@@ -1,0 +1,218 @@
+import json
+import re
+import shutil
+import subprocess
+
+import pandas as pd
+import pytest
+from PIL import Image
+from pypdf import PdfReader, PdfWriter
+from pypdf.generic import ArrayObject, NameObject
+
+from pipeline.record import parse_record
+from pipeline.report.local_law import law_tables
+from tests.support import PROJECT, needs, pdf_pages, people
+
+TABLE = people(2000, gap=0.8)
+FIXTURES = PROJECT / "tests" / "fixtures"
+
+
+def test_page_one_stands_alone_and_the_rest_is_in_order(cli):
+    label = {"column": "label", "meaning": "repaid the loan"}
+    ran = cli.audit(
+        TABLE, pdf=True, label=label, model={"score": {"column": "score", "threshold": 0.5}}
+    )
+    reader = PdfReader(ran.folder / "report.pdf")
+    for phrase in (
+        "Warning: similar accuracy hides unequal errors",
+        "repaid the loan",
+        "2,000 rows",
+        "Who is affected",
+        "equalized-odds gap",
+    ):
+        assert phrase in ran.pages[0]
+    assert "Contents" in ran.pages[1]
+    assert f"Page 2 of {len(ran.pages)}" in ran.pages[1]
+    assert [entry.title for entry in reader.outline[1] if not isinstance(entry, list)] == [
+        "Contents", "Findings", "Intended use", "Data and model", "Overall performance",
+        "Selection rates", "Error rates", "Scores and proxies", "Method", "Limits",
+        "Release gate and sign-off", "Appendix",
+    ]  # fmt: skip
+    text = " ".join(ran.pages)
+    assert text.count("Not given") == 3
+    for rate in ran.rates.itertuples():
+        assert f"{rate.numerator:,}/{rate.denominator:,}" in text
+    assert reader.attachments["audit.json"] == [(ran.folder / "audit.json").read_bytes()]
+    assert not re.search(r'(src|href)="(?!data:|#)', (ran.folder / "report.html").read_text())
+    again = cli.write("report", ran.folder)
+    for file in ran.folder.iterdir():
+        assert (again.folder / file.name).read_bytes() == file.read_bytes()
+
+
+def test_too_little_data_does_not_read_as_fair(cli):
+    table = pd.DataFrame({"group": list("AAAABBBB"), "decision": [1, 0, 1, 0, 1, 0, 1, 1]})
+    ran = cli.audit(table.assign(label=[1, 0, 1, 0, 1, 0, None, None]), pdf=True)
+    assert "Inconclusive" in ran.pages[0]
+    assert "no evidence of fairness" in ran.pages[0]
+    assert "2 of 4 (50.0%) in B" in " ".join(ran.pages)
+
+
+def test_names_stay_text_everywhere(cli):
+    names = ["<img src=x>", "{{ 7*7 }}", "=1+1", "$a_b$", "\x1b[31mred", "no font: \U0010fffd"]
+    table = TABLE.assign(group=TABLE.group.map({"A": names[0], "B": names[1]}))
+    table.loc[:3, "group"] = names[2:]
+    ran = cli.audit(table, pdf=True, name="<b>x")
+    page, text = (ran.folder / "report.html").read_text(), " ".join(ran.pages)
+    assert "<img src=x>" not in page
+    assert "<b>x" not in page
+    assert all(name in text for name in names[:4])
+    assert "no font: [U+10FFFD]" in text
+    assert "No installed font" in ran.err
+    assert "No installed font" in ran.pages[0]
+    assert "\x1b" not in ran.out + ran.err
+    assert "'=1+1" in set(ran.rates.group)
+    assert cli("verify", ran.folder / "report.pdf").code == 0
+
+
+def test_logo_letter_paper_and_one_template(cli):
+    Image.new("RGB", (90, 30), "navy").save("logo.png")
+    (cli.folder / "ours").mkdir()
+    (cli.folder / "ours" / "sign_off.html").write_text("<p>Board approval of {{ config.name }}</p>")
+    report = {"logo": "logo.png", "templates": "ours", "paper": "Letter"}
+    ran = cli.audit(TABLE, pdf=True, name="v7", report=report)
+    first = PdfReader(ran.folder / "report.pdf").pages[0]
+    assert (first.mediabox.width, first.mediabox.height, len(first.images)) == (612, 792, 1)
+    assert "Board approval of v7" in " ".join(ran.pages)
+    for text, phrase in (
+        (f'<img alt="x" src="{(cli.folder / "logo.png").as_uri()}">', "fetches none"),
+        ("{{ config.__class__.__mro__ }}", "unsafe"),
+    ):
+        (cli.folder / "ours" / "sign_off.html").write_text(text)
+        assert cli.audit(TABLE, pdf=True, report=report).refused(phrase)
+
+
+def test_verapdf_accepts_the_default_and_the_archival_form(cli):
+    needs(shutil.which("verapdf"), "veraPDF is not on PATH")
+    model = {"train": {"features": ["signal"], "strategy": "post_processing"}}
+    settings = {"groups": ["group", "sex"], "model": model}
+    baseline = ["--baseline", cli.audit(TABLE, **settings).folder]
+    table = TABLE.assign(group=["हिन्दी", None, *TABLE.group[2:]])
+    for flavour, archival in (("ua1", False), ("3a", True)):
+        report = {"archival": archival, "local_law_144": {"race": "group"}}
+        ran = cli.audit(table, *baseline, pdf=True, report=report, **settings)
+        command = ["verapdf", "--format", "text", "-v", "-f", flavour, ran.folder / "report.pdf"]
+        assert subprocess.run(command, capture_output=True, text=True).stdout.startswith("PASS")
+
+
+def hiring(categories, column):
+    rows = [(n, d, k) for n, (yes, of) in categories.items() for d, k in ((1, yes), (0, of - yes))]
+    table = pd.DataFrame(rows, columns=[column, "decision", "n"])
+    return table.assign(**{"race" if column == "sex" else "sex": "any"})
+
+
+def law(cli, table, options=True, **settings):
+    report = {"local_law_144": options}
+    ran = cli.audit(table, label=None, groups=["sex", "race"], report=report, **settings)
+    assert ran.code == 0, ran.err
+    return ran, law_tables(parse_record((ran.folder / "audit.json").read_bytes(), ""))
+
+
+def test_local_law_144_matches_the_citys_examples(cli):
+    counted = {"data": {"count": "n"}}
+    ran, _ = law(
+        cli, hiring({"men": (667, 1390), "women": (555, 1181)}, "sex"), pdf=True, **counted
+    )
+    text = " ".join(ran.pages)
+    for phrase in ("women 1,181 555 47.0% 0.979", "no independent audit", "rule of thumb"):
+        assert phrase in text
+    assert "could not be checked" in ran.pages[0]
+    races = [(412, 797), (204, 408), (170, 390), (52, 119), (302, 616), (18, 41), (96, 213)]
+    table = hiring(dict(zip("abcdefg", races, strict=True)) | {None: (1, 9)}, "race")
+    by_race = law(cli, table, **counted)[1][1]
+    assert [round(c.impact_ratio, 2) for c in by_race.categories] == [
+        1,
+        0.97,
+        0.84,
+        0.85,
+        0.95,
+        0.85,
+        0.87,
+    ]
+    assert by_race.unknown == 9
+    small = law(cli, table, {"exclude_small": True}, **counted)[1][1].categories[5]
+    assert (small.applicants, small.rate, small.impact_ratio) == (41, 18 / 41, None)
+
+
+def test_local_law_144_scoring_rate_is_the_share_above_the_median(cli):
+    table = TABLE.rename(columns={"group": "race"}).assign(score=TABLE.score.round(1))
+    tables = law(cli, table, model={"score": {"column": "score", "threshold": 0.9}})[1]
+    expected = (table.score > table.score.median()).groupby([table.sex, table.race]).mean()
+    assert [category.rate for category in tables[-1].categories] == pytest.approx(list(expected))
+
+
+def tampered(cli, record=None, page_from=None):
+    writer = PdfWriter(clone_from=page_from or FIXTURES / "format-1.pdf")
+    original = PdfReader(FIXTURES / "format-1.pdf").attachments["audit.json"][0]
+    writer.root_object["/Names"]["/EmbeddedFiles"][NameObject("/Names")] = ArrayObject()
+    writer.add_attachment("audit.json", json.dumps(record).encode() if record else original)
+    writer.write("edited.pdf")
+    return cli("verify", "edited.pdf")
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda r: r["results"]["gaps"][0].update(value=0.01),
+        lambda r: r["results"]["rates"][3].update(ci_low=0.0),
+        lambda r: r["results"].update(outcome="within_tolerance"),
+        lambda r: r["findings"].pop(0),
+        lambda r: r["findings"][0].update(confirmed=False),
+        lambda r: r["counts"]["overall"].update(tp=5),
+        lambda r: r["comparison"]["changes"][0].update(change=0.0),
+    ],
+)
+def test_verify_catches_an_edited_record(cli, edit):
+    record = json.loads((FIXTURES / "format-1.json").read_text())
+    assert tampered(cli, record).code == 0
+    edit(record)
+    assert tampered(cli, record).code == 3
+
+
+def test_verify_catches_one_misprinted_figure(cli):
+    record = json.loads((FIXTURES / "format-1.json").read_text())
+    summary = (PROJECT / "templates" / "summary.html").read_text()
+    record["branding"]["templates"] = {
+        "summary.html": summary.replace("panel.gap | points", "0.01 | points")
+    }
+    (cli.folder / "audit.json").write_text(json.dumps(record))
+    ran = tampered(cli, page_from=cli.write("report", "audit.json").folder / "report.pdf")
+    assert ran.code == 3
+    assert "Page one does not print" in ran.out
+
+
+def test_verify_checks_the_data_and_says_what_it_cannot_show(cli):
+    TABLE.to_csv("t.csv", index=False)
+    pdf = cli.audit("t.csv", pdf=True).folder / "report.pdf"
+    assert "consistency, not authorship" in cli("verify", pdf, "--data", "t.csv").out
+    assert cli("verify", pdf, "--data", "t.csv").code == 0
+    TABLE[1:].to_csv("t.csv", index=False)
+    assert cli("verify", pdf, "--data", "t.csv").code == 3
+    assert cli("verify", "t.csv").refused("cannot be read as a PDF")
+
+
+def test_format_1_always_opens(cli):
+    """The fixtures stand for what users have stored. Never regenerate them."""
+    content = (FIXTURES / "format-1.json").read_bytes()
+
+    def kept(stored, loaded):
+        if isinstance(stored, dict):
+            return all(kept(value, loaded[key]) for key, value in stored.items())
+        if isinstance(stored, list):
+            return all(kept(*pair) for pair in zip(stored, loaded, strict=True))
+        return stored == loaded
+
+    assert kept(json.loads(content), json.loads(parse_record(content, "fixture").to_json()))
+    assert cli("verify", FIXTURES / "format-1.pdf").code == 0
+    assert cli("gate", FIXTURES / "format-1.json").code == 3
+    assert "Warning" in cli.write("report", FIXTURES / "format-1.pdf").pages[0]
+    assert "Warning" in pdf_pages(FIXTURES / "format-1.pdf")[0]

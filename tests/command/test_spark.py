@@ -1,0 +1,85 @@
+"""Spark, with two real executors, must count exactly as DuckDB and pandas do."""
+
+import shutil
+
+import mlflow
+import numpy as np
+import pandas as pd
+import pytest
+from mlflow.models import infer_signature
+from sklearn.linear_model import LogisticRegression
+
+import faircode
+from tests.support import BIN, needs, people
+
+TABLE = people(3000, gap=0.8).assign(
+    person=np.arange(3000) // 3,
+    weight=lambda t: t.years + 0.5,
+    label=lambda t: t.label.where(t.index % 11 > 0),
+    group=lambda t: t.group.where(t.index % 5 > 0, t.group.str.lower() + " ").where(t.index > 9),
+)
+
+
+@pytest.fixture
+def spark(tmp_path, monkeypatch):
+    needs(shutil.which("java"), "Spark needs Java")
+    from pyspark.sql import SparkSession
+
+    monkeypatch.setenv("PYSPARK_PYTHON", str(BIN / "python"))
+    monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+    monkeypatch.setenv("SPARK_WORKER_DIR", str(tmp_path / "workers"))
+    options = {
+        "spark.ui.enabled": False,
+        "spark.sql.shuffle.partitions": 2,
+        "spark.sql.warehouse.dir": str(tmp_path / "warehouse"),
+    }
+    session = (
+        SparkSession.builder.master("local-cluster[2,1,1024]").config(map=options).getOrCreate()
+    )
+    yield session
+    session.stop()
+
+
+def test_spark_gives_the_same_results(cli, spark, monkeypatch):
+    def same(table, data=None, on_spark=None, **settings):
+        local = cli.audit(table, data=data, **settings).record
+        remote = cli.audit(
+            table, data={**(data or {}), "engine": "spark", **(on_spark or {})}, **settings
+        )
+        assert all(remote.record[part] == local[part] for part in ("counts", "results", "findings"))
+        assert not (remote.folder / "decisions.bits").exists()
+        return local, remote.record
+
+    monkeypatch.setattr("faircode._score_bins.EXACT_ROWS", 100)
+    monkeypatch.setattr("faircode._score_bins._BINS", 1024)
+    TABLE.to_parquet("parts", partition_cols=["sex"])
+    local, remote = same(
+        "parts",
+        {"keep": {"sex": ["male"]}, "weight": "weight", "person": "person"},
+        groups={"group": {}, "years": {"bins": [10, 20]}},
+        model={"score": {"column": "score", "threshold": 0.5}},
+    )
+    assert remote["scores"] == local["scores"]
+    men = TABLE[TABLE.sex == "Male"]
+    in_pandas = faircode.audit(
+        men.label, men.decision, men[["group", "years"]], bins={"years": [10, 20]},
+        weight=men.weight, person=men.person,
+    )  # fmt: skip
+    assert [gap["ci_low"] for gap in remote["results"]["gaps"]] == list(in_pandas.gaps.ci_low)
+
+    TABLE.to_csv("t.csv", sep=";", decimal=",", index=False)
+    same("t.csv", {"weight": "weight"})
+
+    frame = spark.read.parquet(str(cli.folder / "parts"))
+    frame.createOrReplaceTempView("applicants")
+    labelled = TABLE.dropna(subset="label")
+    inputs = labelled[["signal", "years"]]
+    model = LogisticRegression().fit(inputs, labelled.label.astype(int))
+    mlflow.sklearn.save_model(
+        model, "model", signature=infer_signature(inputs), pip_requirements=[]
+    )
+    same("parts", on_spark={"path": None, "table": "applicants"}, model={"uri": "model"})
+
+    by_api = [faircode.audit("label", "decision", ["group"], data=d).gaps for d in (frame, TABLE)]
+    pd.testing.assert_frame_equal(*by_api)
+    assert spark.sparkContext._jsc.sc().getExecutorMemoryStatus().size() == 3  # and the driver

@@ -1,0 +1,62 @@
+import gc
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+# The tests already run one to a core.
+os.environ["OMP_NUM_THREADS"] = "1"
+for name in (
+    "MLFLOW_RUN_ID",
+    "MLFLOW_EXPERIMENT_ID",
+    "MLFLOW_EXPERIMENT_NAME",
+    "MLFLOW_REGISTRY_URI",
+):
+    os.environ.pop(name, None)
+
+gc.set_threshold(200_000, 20, 20)  # as the command does
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+from tests.support import PROJECT, Command, needs  # noqa: E402
+
+
+def pytest_collection_modifyitems(items):
+    """Spark takes longest, so it starts while the other workers still have plenty to do."""
+    items.sort(key=lambda item: "spark" not in item.fixturenames)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def store(tmp_path_factory):
+    """One real SQLite store for each worker."""
+    folder = tmp_path_factory.mktemp("store")
+    os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{folder}/mlflow.db"
+    return folder
+
+
+@pytest.fixture(scope="session")
+def client(store):
+    import mlflow
+
+    before = Path.cwd()
+    os.chdir(store)  # the store's artifact folder is made under the working folder
+    try:
+        return mlflow.MlflowClient()
+    finally:
+        os.chdir(before)
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    return Command(tmp_path, capsys)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = PROJECT.parent / "shared" / "data"
+    needs(folder.is_dir(), "the COMPAS and ACS files are not in ../shared/data")
+    return folder

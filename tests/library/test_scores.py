@@ -1,0 +1,91 @@
+import duckdb
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score, roc_curve
+
+import faircode
+from tests.support import people
+
+TABLE = people(3000, gap=0.8)
+
+
+def scores(table, threshold=0.5, data=None, **options):
+    data = table if data is None else data
+    return faircode.audit(
+        "label", None, ["group"], data=data, score="score", threshold=threshold, **options
+    ).scores
+
+
+@pytest.mark.parametrize("digits", [1, 4])
+@pytest.mark.parametrize("weight", [None, "years"])
+def test_auc_and_roc_match_scikit_learn(digits, weight):
+    table = TABLE.assign(score=TABLE.score.round(digits))
+    for group in scores(table, weight=weight).groups:
+        rows = table[table.group == group.group]
+        arguments = {"sample_weight": rows[weight] if weight else None}
+        assert group.auc.value == pytest.approx(roc_auc_score(rows.label, rows.score, **arguments))
+        assert group.auc.ci_low < group.auc.value < group.auc.ci_high
+        curve = np.array(
+            roc_curve(rows.label, rows.score, drop_intermediate=False, **arguments)[:2]
+        ).T
+        assert all(np.abs(curve - point).sum(axis=1).min() < 2e-4 for point in group.roc)
+
+
+@pytest.mark.parametrize("rescale", [lambda s: s, lambda s: np.exp(2 * s), lambda s: np.exp(8 * s)])
+def test_binned_auc_is_within_a_thousandth(rescale):
+    random = np.random.default_rng(0)
+    label = random.integers(0, 2, 260_000)
+    group = np.where(np.arange(260_000) < 20, "tiny", "large")
+    table = pd.DataFrame({"label": label, "group": group, "score": rescale(random.normal(label))})
+    for found in scores(table, data=duckdb.from_df(table)).groups:
+        rows = table[table.group == found.group]
+        assert found.auc.value == pytest.approx(roc_auc_score(rows.label, rows.score), abs=0.001)
+
+
+def test_rescaling_changes_neither_auc_nor_the_matched_recall_table():
+    def table(found):
+        return [(group.auc, group.matched_fpr, group.matched_precision) for group in found.groups]
+
+    rescaled = scores(TABLE.assign(score=np.exp(9 * TABLE.score)), threshold=np.exp(4.5))
+    assert table(rescaled) == table(scores(TABLE))
+
+
+def test_a_shifted_score_has_the_same_errors_at_matched_recall():
+    first = TABLE.assign(group="A")
+    found = scores(pd.concat([first, first.assign(group="B", score=first.score - 0.3)]))
+    fpr, tpr, _ = roc_curve(first.label, first.score, drop_intermediate=False)
+    assert found.groups[0].matched_fpr == found.groups[1].matched_fpr
+    assert found.groups[0].matched_fpr.value == pytest.approx(
+        np.interp(found.matched_recall, tpr, fpr), abs=0.002
+    )
+
+
+def test_the_sweep_agrees_with_auditing_at_each_cutoff():
+    sweep = scores(TABLE).sweep
+    assert TABLE.score[TABLE.score >= 0.5].min() in [point.threshold for point in sweep]
+    for point in sweep[5::15]:
+        decided = TABLE.score >= point.threshold
+        rates = decided.groupby([TABLE.label, TABLE.group]).mean()
+        assert (
+            point.selection_rate,
+            point.accuracy,
+            point.tpr_gap,
+            point.fpr_gap,
+        ) == pytest.approx(
+            (decided.mean(), (decided == TABLE.label).mean(), np.ptp(rates[1]), np.ptp(rates[0]))
+        )
+
+
+def test_calibration_is_the_observed_rate_at_each_coarse_score():
+    table = TABLE.assign(score=(TABLE.score * 5).round())
+    expected = table[table.group == "A"].groupby("score").label.mean()
+    bands = scores(table, 3).groups[0].calibration
+    assert {b.mean_score: b.observed.value for b in bands} == pytest.approx(expected.to_dict())
+
+
+def test_a_perfect_auc_on_few_cases_is_uncertain_and_draws_no_curve():
+    table = pd.DataFrame({"label": [0, 1] * 4, "score": [0.1, 0.9] * 4, "group": list("AAAABBBB")})
+    group = scores(table).groups[0]
+    assert (group.auc.value, group.roc, group.calibration) == (1, (), ())
+    assert group.auc.ci_low < 0.5
