@@ -12,10 +12,9 @@ from pipeline.report import charts
 from pipeline.report.drawing import FONTS
 from pipeline.report.forest import Forest
 from pipeline.report.local_law import law_tables
-from pipeline.report.summary import TITLES, summarise
+from pipeline.report.summary import METRIC_TITLES, TITLES, summarise
 from pipeline.report.tables import attribute_tables
 
-_METRIC_TITLES = {metric.name: metric.title for metric in faircode.METRICS}
 _MOST_CURVES = 12
 _MOST_PROXIES = 8
 _MOST_CHANGES = 84
@@ -35,7 +34,7 @@ def template_context(record: Record) -> dict[str, Any]:
         "weighted": record.counts.overall.moments is not None,
         "outcomes": faircode.OUTCOMES,
         "finding_titles": TITLES,
-        "metric_titles": _METRIC_TITLES,
+        "metric_titles": METRIC_TITLES,
         "summary": summarise(record),
         "attributes": [table for table in tables if not table.is_intersection],
         "intersections": [table for table in tables if table.is_intersection],
@@ -124,7 +123,7 @@ def _history(record: Record) -> dict[str, Any] | None:
     tolerance = record.settings.audit.tolerance
     top = max([1.5 * tolerance, *(gap.ci_high for gaps in series.values() for gap in gaps if gap)])
     images = [
-        charts.history(f"{_METRIC_TITLES[name]} gap", gaps, top, tolerance)
+        charts.history(f"{METRIC_TITLES[name]} gap", gaps, top, tolerance)
         for name, gaps in series.items()
         if any(gaps)
     ]
@@ -140,7 +139,7 @@ def _tradeoff(record: Record) -> dict[str, Any] | None:
         for number, candidate in enumerate(record.alternatives, start=1)
         if candidate.test and candidate.test.accuracy and metric in candidate.test.gaps
     ]
-    title = f"Worst {_METRIC_TITLES[metric].lower()} gap"
+    title = f"Worst {METRIC_TITLES[metric].lower()} gap"
     return {
         "metric": metric,
         "image": charts.tradeoff(points, title) if points else None,

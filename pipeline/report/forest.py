@@ -18,8 +18,10 @@ class Forest:
 
     @classmethod
     def of_differences(cls, rows: Iterable[Any], tolerance: float | None) -> "Forest":
-        ends = [abs(end) for row in rows for end in (row.ci_low, row.ci_high) if end is not None]
-        widest = min(1.0, max([1.5 * (tolerance or 0), *ends]))
+        # The wide intervals of tiny groups end in arrows instead of squeezing all the others.
+        known = [(r.ci_low, r.ci_high) for r in rows if None not in (r.ci_low, r.ci_high)]
+        narrow = [(low, high) for low, high in known if high - low < 0.3] or known
+        widest = min(1.0, max([1.5 * (tolerance or 0), *(max(-low, high) for low, high in narrow)]))
         reach = next(size for size in (0.1, 0.2, 0.4, 0.5, 1.0) if size >= widest)
         band = (-tolerance, tolerance) if tolerance else None
         return cls(Scale(-reach, reach, _MARGIN, _WIDTH - _MARGIN), band)

@@ -21,6 +21,7 @@ TITLES = {
     "base_rates_differ": "Base rates differ",
     "similar_group_names": "Two group names look alike",
 }
+METRIC_TITLES = {metric.name: metric.title for metric in faircode.METRICS}
 _DISPARITIES = ("masked_error_gap", "recall_parity_hides_fpr_gap", "flagged_gap")
 _ERROR_RATES = ("true_positive_rate", "false_positive_rate")
 _RATE_OF = {metric.name: metric.rates[0].name for metric in faircode.METRICS}
@@ -53,10 +54,10 @@ class Summary:
         return re.split(r"(?<=\.) (?=Where |Among those |Also seen |With this few )", self.message)
 
     @property
-    def is_long(self) -> bool:
-        """Whether it needs smaller type to stay on one page."""
+    def length(self) -> int:
+        """About how many characters it fills; a long one needs smaller type to stay on one page."""
         text = sum(len(line) for line in (self.message, *self.affected, *self.undecided))
-        return text + 100 * len(self.others) > 1250
+        return text + 100 * len(self.others)
 
     def figures(self) -> str:
         """The text whose figures page one must print. Stored reports are verified against it."""
@@ -152,8 +153,11 @@ def _others(record: Record, lead: faircode.Finding | None) -> list[tuple[str, bo
     for finding in record.findings:
         if finding is not lead and finding.code not in ("small_denominator", "no_labels"):
             attributes = kinds.setdefault((finding.code, finding.confirmed), [])
-            if finding.attribute and finding.attribute not in attributes:
-                attributes.append(finding.attribute)
+            name = finding.attribute
+            if finding.code == "flagged_gap":
+                name = f"{METRIC_TITLES[str(finding.metric)].lower()} by {name}"
+            if name and name not in attributes:
+                attributes.append(name)
     return [(code, confirmed, attributes) for (code, confirmed), attributes in kinds.items()]
 
 
