@@ -46,8 +46,8 @@ def encode(table: pd.DataFrame, plan: Plan, rows: Floats | None = None) -> Coded
         if (blank := decisions == BLANK).any():
             count = int(blank.sum() if rows is None else rows[blank].sum())
             raise InputError(
-                f"{coding.name} is blank in {count:,} rows. Every audited row needs a decision: "
-                "fill them in or take them out."
+                f"{coding.name} is blank in {count:,} of the rows. "
+                "Every audited row needs a decision: fill them in or delete them."
             )
     groupings = tuple(
         encode_groups(table[column], attribute, rows)

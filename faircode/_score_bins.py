@@ -26,7 +26,9 @@ def collapse_with_scores(rows: Frame, plan: Plan) -> tuple[pd.DataFrame, Coded]:
     ).iloc[0]
     if extent["rows"] and extent["scored"] < extent["rows"]:
         blank = int(extent["rows"] - extent["scored"])
-        raise InputError(f"The score is blank in {blank:,} rows. Fill them in or take them out.")
+        raise InputError(
+            f"The score is blank in {blank:,} of the rows. Fill them in or delete them."
+        )
     if extent["rows"] and not np.isfinite(extent["high"] - extent["low"]):
         raise InputError("The score is infinite in some rows. Use finite numbers.")
     exact = plan.exact_scores or extent["rows"] <= EXACT_ROWS or rows.implementation.is_pandas()

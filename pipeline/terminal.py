@@ -54,6 +54,8 @@ def summarise(record: Record) -> None:
         bullet(finding.message)
     if more := len(record.findings) - len(shown):
         bullet(f"Findings not shown here: {more}.")
+    if unsettled := sum(gap.verdict == "inconclusive" for gap in record.results.gaps):
+        bullet(f"Gaps with too little data to flag or clear: {unsettled:,}.")
     if record.comparison:
         verdicts = [change.verdict for change in record.comparison.changes]
         rows = "the same rows" if record.comparison.correlations else "independent samples"

@@ -30,6 +30,7 @@ class NumberText:
     name: str
     text: nw.Expr
     filled: int
+    blank: int
     misfits: dict[str, int]
     marked: dict[str, int]
     zero_padded: int
@@ -50,7 +51,9 @@ class NumberText:
         fitting = [mark for mark in marks if not self.misfits[mark]]
         if not fitting:
             likeliest = min(marks, key=lambda mark: self.misfits[mark])
-            value = table.example(self.name, ~self.text.str.contains(_PATTERNS[likeliest]))
+            value = table.example(
+                self.name, ~self.text.str.contains(_PATTERNS[likeliest]) & ~self.text.is_null()
+            )
             raise InputError(
                 f"Column {self.name!r} of {table.name} holds {value}, which is not a number like "
                 f"the others. {way_out}"
@@ -76,24 +79,38 @@ def survey(table: Table, name: str, unknown: Sequence[str] = ()) -> NumberText:
         **{f"has{i}": cell.str.contains(mark, literal=True) for i, mark in enumerate(_PATTERNS)},
         "padded": cell.str.contains("^0[0-9]+$"),
     }
-    filled = table.frame.select(text=text).filter(~cell.is_null())
-    sums = {key: test.cast(nw.Int32).sum() for key, test in tests.items()}
-    found = fetch(filled.select(filled=nw.len(), **sums)).fillna(0).iloc[0].astype(int)
+    texts = table.frame.select(text=text)
+    sums = {key: (test & ~cell.is_null()).cast(nw.Int32).sum() for key, test in tests.items()}
+    found = (
+        fetch(texts.select(rows=nw.len(), filled=cell.count(), **sums))
+        .fillna(0)
+        .iloc[0]
+        .astype(int)
+    )
     return NumberText(
         table,
         name,
         text,
         filled=found["filled"],
+        blank=found["rows"] - found["filled"],
         misfits={mark: found["filled"] - found[f"fits{i}"] for i, mark in enumerate(_PATTERNS)},
         marked={mark: found[f"has{i}"] for i, mark in enumerate(_PATTERNS)},
         zero_padded=found["padded"],
     )
 
 
-def as_number(table: Table, name: str, unknown: Sequence[str] = ()) -> nw.Expr:
+def as_number(
+    table: Table, name: str, unknown: Sequence[str] = (), *, required: bool = False
+) -> nw.Expr:
     """The column as numbers, where the values in `unknown` and marks such as NA are blank."""
     column, dtype = nw.col(table.column(name)), table.dtype(name)
     if not (dtype.is_numeric() or dtype == nw.Boolean):
-        column = survey(table, name, unknown).parsed()
+        found = survey(table, name, unknown)
+        column = found.parsed()
+        if required and found.blank:
+            raise InputError(
+                f"Column {name!r} of {table.name} has no number in {found.blank:,} of the rows, "
+                f"such as {table.example(name, found.text.is_null())}. Fill them in or delete them."
+            )
     codes = [float(value) for value in unknown if re.fullmatch(r"-?\d+(\.\d+)?", value)]
     return nw.when(~column.cast(nw.Float64).is_in(codes)).then(column) if codes else column

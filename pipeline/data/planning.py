@@ -44,11 +44,14 @@ def prepare(table: Table, config: Config) -> tuple[Table, faircode.Plan]:
     """Filter the rows, and add a numeric column for each one that the plan computes with."""
     data, model = config.data, config.model
 
-    def add_number(name: str | None, alias: str, unknown: Sequence[str] = ()) -> str | None:
+    def add_number(
+        name: str | None, alias: str, unknown: Sequence[str] | None = None
+    ) -> str | None:
         nonlocal table
         if name is None:
             return None
-        frame = table.frame.with_columns(as_number(table, name, unknown).alias(alias))
+        numbers = as_number(table, name, unknown or (), required=unknown is None)
+        frame = table.frame.with_columns(numbers.alias(alias))
         table = replace(table, frame=frame)
         return alias
 

@@ -47,7 +47,8 @@ class Table:
     def example(self, name: str, where: nw.Expr) -> str:
         """The first value that meets a condition, with its row where the file has rows."""
         first = fetch(self.frame.filter(where).head(1)).iloc[0]
-        value = repr(str(first[self.column(name)])[:60])
+        cell = first[self.column(name)]
+        value = "a blank" if pd.isna(cell) else repr(str(cell)[:60])
         return f"{value} in row {first[ROW]}" if ROW in first else value
 
     def keep(self, filters: Mapping[str, Sequence[str]], count: str | None) -> "Table":

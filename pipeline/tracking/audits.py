@@ -1,6 +1,7 @@
 """Write an audit to its run, and read earlier audits back."""
 
 import json
+import re
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -38,7 +39,14 @@ def _log(
 def log_settings(run: Run, config: Config, *, shared: bool = False) -> None:
     """A `shared` run is a team's own, whose name and parameters are left as they are."""
     params = {"faircode." * shared + key: v for key, v in entries.parameters(config).items()}
-    _log(run, {}, params, {} if shared else {"mlflow.runName": config.name})
+    _log(run, {}, params, {})
+    if not shared:
+        _rename(run, r"[a-z]+-[a-z]+-\d+", config.name)  # MLflow's invented names look like this
+
+
+def _rename(run: Run, if_named: str, name: str) -> None:
+    if re.fullmatch(if_named, run.client.get_run(run.id).info.run_name or ""):
+        run.client.set_tag(run.id, "mlflow.runName", name)
 
 
 def log_files(run: Run, files: Iterable[Path]) -> None:
@@ -84,6 +92,8 @@ def mark_version(run: Run, version: tuple[str, str], record: Record) -> None:
     tags = entries.verdict_tags(record.results, record.findings)
     for key, value in (tags | {AUDIT_RUN_TAG: run.id, "faircode.audit_link": run.link}).items():
         run.client.set_model_version_tag(*version, key, value)
+    name = record.settings.name
+    _rename(run, re.escape(name), f"{name} v{version[1]}")
 
 
 def earlier_audits(run: Run, name: str) -> list[Earlier]:

@@ -115,7 +115,7 @@ def edited(row, column, value):
             [[*r, "Score" if r is ROWS[0] else 0.5] for r in ROWS],
             ["two different columns", "row 2"],
         ),
-        (edited(5, 1, ""), ["score is blank in 1 rows"]),
+        (edited(5, 1, ""), ["'score'", "a blank in row 6"]),
         (edited(5, 2, "unsure"), ["'unsure'"]),
         (ROWS[:1], ["no rows"]),
         ([], ["is empty"]),

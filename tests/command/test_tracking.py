@@ -23,7 +23,7 @@ def test_a_run_holds_every_figure_and_file(cli, client):
     )
     run = client.get_run(ran.printed("Run"))
     metrics, tags = run.data.metrics, run.data.tags
-    assert run.info.status == "FINISHED"
+    assert (run.info.status, run.info.run_name) == ("FINISHED", f"{tags['faircode.name']} v1")
     assert {file.path for file in client.list_artifacts(run.info.run_id)} >= FIVE_FILES
     assert np.isfinite(list(metrics.values())).all()
     for rows, name, parts in (

@@ -90,7 +90,7 @@ def test_an_intersection_past_the_limit_is_reported_as_not_audited():
         ({"reference": {"grup": "A"}}, "Did you mean 'group'"),
         ({"reference": {"group": "Z"}}, "Use one of: 'A', 'B'"),
         ({"y_pred": [1, 0]}, "differ in length"),
-        ({"y_pred": [None, *TABLE.decision[1:]]}, "blank in 1 rows"),
+        ({"y_pred": [None, *TABLE.decision[1:]]}, "blank in 1 of the rows"),
         ({"y_pred": TABLE.score}, "y_pred holds"),
         ({"tolerance": 10}, "such as 0.10"),
         ({"y_true": [], "y_pred": [], "groups": {"g": []}}, "no rows"),
