@@ -35,7 +35,11 @@ def standardise(frame: Frame, plan: Plan) -> Frame:
     def value(column: str) -> nw.Expr:
         if schema[column] in (nw.Categorical, nw.Enum) and not frame.implementation.is_pandas():
             return nw.col(column).cast(nw.String)
-        return nw.col(column).fill_nan(None) if schema[column].is_float() else nw.col(column)
+        if schema[
+            column
+        ].is_float():  # DuckDB's test for NaN trusts Parquet statistics; this does not
+            return nw.when(nw.col(column).is_finite()).then(nw.col(column))
+        return nw.col(column)
 
     def number(column: str, role: str) -> nw.Expr:
         if not (schema[column].is_numeric() or schema[column] == nw.Boolean):

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
@@ -28,6 +29,8 @@ def spelling(value: Any) -> str:
         return ""
     if isinstance(value, float | np.floating | Decimal) and float(value).is_integer():
         return str(int(value))
+    if isinstance(value, np.datetime64 | datetime):
+        return str(pd.Timestamp(value)).removesuffix(" 00:00:00")
     text = " ".join(unicodedata.normalize("NFC", str(value)).split())
     return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(text)) else text
 

@@ -74,7 +74,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with terminal.progress():
             exit_code: int = getattr(commands, arguments.command)(arguments)
-    except InputError as error:
+    except (InputError, OSError) as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:

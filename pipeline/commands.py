@@ -16,7 +16,7 @@ from pipeline.config.schema import Data, Gate
 from pipeline.config.starter import starter_config
 from pipeline.data.columns import Wanted
 from pipeline.data.engines import open_table
-from pipeline.data.source import local_source
+from pipeline.data.source import expanded, local_source
 from pipeline.data.table import fetch
 from pipeline.gate import apply_gate
 from pipeline.launcher import is_launched
@@ -32,7 +32,7 @@ FAILED = 3
 
 def _request(arguments: Namespace) -> Request:
     given = {key: value for key, value in vars(arguments).items() if value}  # MLproject passes ""
-    config = Path(given.get("config", DEFAULT_CONFIG)).expanduser()
+    config = expanded(given.get("config", str(DEFAULT_CONFIG)))
     if not config.exists() and config.parts[0] == "examples":
         config = PROJECT / config
     return Request(
@@ -47,7 +47,7 @@ def _request(arguments: Namespace) -> Request:
 
 
 def _out(arguments: Namespace) -> Path | None:
-    return Path(out).expanduser() if (out := getattr(arguments, "out", None)) else None
+    return expanded(out) if (out := getattr(arguments, "out", None)) else None
 
 
 @contextmanager

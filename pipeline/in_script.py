@@ -45,9 +45,7 @@ def log_audit(
     examined = examine_columns(table, plan, settings, model)
     result = examined.result
     sections = {"name": name, "report": report or {}, "gate": gate or {}}
-    config = validate(
-        Config, _settings(result, y_true is not None, options) | sections, "log_audit"
-    )
+    config = validate(Config, _settings(result, plan, options) | sections, "log_audit")
     earlier = open_audit(baseline) if baseline else None
     with tracked_run() as run:
         stored = make_record(
@@ -65,7 +63,7 @@ def log_audit(
     return result
 
 
-def _settings(result: faircode.AuditResult, labelled: bool, options: Mapping[str, Any]) -> Any:
+def _settings(result: faircode.AuditResult, plan: faircode.Plan, options: Mapping[str, Any]) -> Any:
     """The config that describes the call."""
 
     def plain(value: Any) -> Any:
@@ -80,9 +78,10 @@ def _settings(result: faircode.AuditResult, labelled: bool, options: Mapping[str
     by_attribute = given("reference", "bins", "merge", "unknown")
     roles = [role for role in ("weight", "person", "count") if options.get(role) is not None]
     label = {"column": "y_true", **given("positive", "negative", "meaning")}
+    by_score = {"score": {"column": "score", "threshold": plan.threshold}}
     return {
         "data": {"path": "arrays", **{role: role for role in roles}},
-        "label": label if labelled else None,
+        "label": label if plan.label else None,
         "favourable": result.settings.favourable,
         "groups": {
             a.name: {
@@ -91,6 +90,6 @@ def _settings(result: faircode.AuditResult, labelled: bool, options: Mapping[str
             for a in result.counts.attributes
             if not a.intersection_of
         },
-        "model": {"prediction": {"column": "y_pred"}},
+        "model": {"prediction": {"column": "y_pred"}} if plan.decision else by_score,
         "audit": {key: options[key] for key in Audit.model_fields if key in options},
     }

@@ -12,6 +12,7 @@ import pandas as pd
 
 import faircode
 from faircode import InputError
+from pipeline.data.source import expanded
 from pipeline.pairing import DECISIONS_FILE
 from pipeline.record import RECORD_FILE, Record, parse_record
 
@@ -79,6 +80,11 @@ def write_files(files: Mapping[str, bytes], folder: Path | None, name: str) -> l
     try:
         folder = (folder or new_folder(name)).absolute()
         folder.mkdir(parents=True, exist_ok=True)
+        theirs = [file for file in files if (folder / file).exists()]
+        if theirs and not (folder / RECORD_FILE).exists():
+            raise InputError(
+                f"{folder} already has a {theirs[0]} that is not from an audit. Use another --out."
+            )
         with TemporaryDirectory(dir=folder, prefix=".writing-") as staging:
             for file, content in files.items():
                 Path(staging, file).write_bytes(content)
@@ -91,18 +97,22 @@ def write_files(files: Mapping[str, bytes], folder: Path | None, name: str) -> l
         raise InputError(f"The files cannot be written: {error}. Choose another --out.") from error
 
 
+def _record_in(file: Path) -> bytes:
+    if file.suffix.lower() != ".pdf":
+        return file.read_bytes()
+    from pipeline.report.embedded import read_report
+
+    return read_report(file)[0]
+
+
 def open_audit(reference: str) -> Stored:
     """From an output folder, its audit.json or report.pdf, a run id, or a registered version."""
-    path = Path(reference).expanduser()
+    path = expanded(reference)
     path = path / RECORD_FILE if path.is_dir() else path
-    if path.is_file() and path.suffix.lower() == ".pdf":
-        from pipeline.report.embedded import read_report
-
-        files = {RECORD_FILE: read_report(path)[0]}
-    elif path.is_file():
-        bits = path.with_name(DECISIONS_FILE)
-        files = {RECORD_FILE: path.read_bytes()}
-        files |= {DECISIONS_FILE: bits.read_bytes()} if bits.is_file() else {}
+    if path.is_file():
+        files = {RECORD_FILE: _record_in(path)}
+        if (bits := path.with_name(DECISIONS_FILE)).is_file():
+            files[DECISIONS_FILE] = bits.read_bytes()
     elif re.fullmatch(r"[0-9a-f]{32}|(runs|models):/.+", reference):
         from pipeline.tracking.audits import stored_files
 

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
+from xml.etree import ElementTree
 
 import faircode
 from faircode import InputError, suggestion
 from pipeline import __version__, pairing
 from pipeline.compare import with_comparison
-from pipeline.config.schema import Config
+from pipeline.config.schema import LOCATIONS, Config
 from pipeline.data.source import SYNTHETIC, public_name
 from pipeline.examine.examination import Examination
 from pipeline.gate import apply_gate
@@ -45,6 +46,7 @@ def read_branding(config: Config, relative_to: Path) -> Branding:
                 raise InputError("report.logo must be a PNG, JPEG or SVG file.")
             if file.stat().st_size > _MAX_LOGO_BYTES:
                 raise InputError(f"report.logo passes the limit of {_MAX_LOGO_BYTES:,} bytes.")
+            _check_image(file, kind)
             logo = f"data:{kind};base64,{base64.b64encode(file.read_bytes()).decode()}"
         if config.report.templates:
             known = sorted(file.name for file in TEMPLATES.iterdir())
@@ -54,19 +56,29 @@ def read_branding(config: Config, relative_to: Path) -> Branding:
                 elif file.suffix in (".html", ".css", ".svg"):
                     hint = suggestion(file.name, known)
                     raise InputError(f"report.templates: {file.name} replaces no template. {hint}")
-    except (OSError, UnicodeError) as error:
+    except (OSError, UnicodeError, SyntaxError) as error:
         raise InputError(f"report.logo or report.templates cannot be read: {error}") from error
     return Branding(logo=logo, templates=templates)
 
 
+def _check_image(file: Path, kind: str) -> None:
+    """WeasyPrint would leave out a damaged image and carry on."""
+    from PIL import Image
+
+    if kind == "image/svg+xml":
+        ElementTree.parse(file)
+    else:
+        with Image.open(file) as image:
+            image.load()
+
+
 def shareable(config: Config) -> Config:
     """The config without passwords, tokens or home folders in its locations."""
-    sections = {}
-    for name, keys in (("data", ["path"]), ("model", ["uri"]), ("report", ["logo", "templates"])):
-        section = getattr(config, name)
-        names = {key: public_name(value) for key in keys if (value := getattr(section, key))}
-        sections[name] = section.model_copy(update=names)
-    return config.model_copy(update=sections)
+    for name, key in (location.split(".") for location in LOCATIONS):
+        if value := getattr(section := getattr(config, name), key):
+            cleaned = section.model_copy(update={key: public_name(value)})
+            config = config.model_copy(update={name: cleaned})
+    return config
 
 
 def make_record(

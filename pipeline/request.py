@@ -1,9 +1,12 @@
 """What the command line asked for."""
 
+import json
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from pipeline.config.schema import LOCATIONS, Config
 from pipeline.data.source import public_name
 
 
@@ -24,12 +27,17 @@ class Request:
         )
         return Path() if typed else self.config.parent
 
-    @property
-    def command(self) -> str:
+    def command(self, shareable: Config) -> str:
+        """The command to reproduce the audit. Changed values come from the cleaned config."""
         words = ["faircode-audit", "run", public_name(str(self.config))]
         for option in ("data", "model", "baseline"):
             if value := getattr(self, option):
                 words += [f"--{option}", public_name(value)]
-        for key, _, value in (change.partition("=") for change in self.changes):
-            words += ["--set", f"{key}={public_name(value)}"]
+        for key, _, typed in (change.partition("=") for change in self.changes):
+            if key.strip() in LOCATIONS or any(k.startswith(f"{key.strip()}.") for k in LOCATIONS):
+                cleaned: Any = shareable.model_dump(mode="json", exclude_defaults=True)
+                for part in key.strip().split("."):
+                    cleaned = cleaned.get(part)
+                typed = json.dumps(cleaned, ensure_ascii=False)
+            words += ["--set", f"{key}={typed}"]
         return shlex.join(words)

@@ -63,7 +63,7 @@ def run_audit(request: Request, *, with_report: bool = True) -> Finished:
         with _reading(config, request, model, scratch) as (table, plan, fingerprint):
             examined = examine(table, plan, config, model, fingerprint, scratch)
             origin = Origin(
-                request.command,
+                request.command(shareable(config)),
                 run.id if run else None,
                 table.name,
                 fingerprint(),
@@ -128,7 +128,11 @@ def _reading(
 ) -> Iterator[tuple[Table, faircode.Plan, Callable[[], str | None]]]:
     source = locate(config.data, request.folder_of("data", "path"), scratch)
     log.info("Reading %s", source.name)
-    wanted = wanted_columns(config, list(model.inputs) if model else [])
+    wanted = (
+        wanted_columns(config, list(model.inputs), model.optional)
+        if model
+        else wanted_columns(config)
+    )
     with (
         ThreadPoolExecutor(1) as hashing,
         open_table(source, config.data, wanted, scratch) as table,

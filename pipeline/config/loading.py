@@ -90,6 +90,8 @@ def _explain(kind: type[BaseModel], problem: ErrorDetails) -> str:
         field = _section(kind, location[:-1]).model_fields[location[-1]].annotation
         choices = [c for t in _nested(field) if get_origin(t) is Literal for c in get_args(t)]
         return f"{shown} {suggestion(str(given), choices)}"
+    if problem["type"] == "string_pattern_mismatch" and not str(given).strip():
+        return f"{setting} is blank. Fill it in, or leave it out."
     if problem["type"] == "model_type":
         keys = list(_section(kind, location).model_fields)
         return f"{shown} It needs keys of its own, such as {{{keys[0]}: ...}}."

@@ -9,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 import faircode
 from faircode import InputError, suggestion, value_key
 
+LOCATIONS = ("data.path", "model.uri", "report.logo", "report.templates")
 _DEFAULTS = faircode.Settings()
 
 
@@ -39,6 +40,8 @@ def _named_sections(value: Any) -> Any:
 OneOrMore, AnyCase = BeforeValidator(_as_list), BeforeValidator(_lower)
 Text = Annotated[str, BeforeValidator(_text)]
 Texts = Annotated[list[Text], OneOrMore]
+Name = Annotated[Text, Field(pattern=r"\S")]
+Names = Annotated[list[Name], OneOrMore]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Family = Literal["logistic_regression", "random_forest", "gradient_boosting"]
 Inputs = Literal["baseline", "unawareness", "unawareness_proxy_removal"]
@@ -49,20 +52,27 @@ Constraint = Literal["equalized_odds", "equal_opportunity", "demographic_parity"
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_means_default(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {k: v for k, v in given.items() if v is not None or k not in cls.model_fields}
+
 
 class Data(Section):
-    path: str | None = None
-    table: str | None = None
+    path: Name | None = None
+    table: Name | None = None
     sha256: Annotated[str, AnyCase, Field(pattern="^[0-9a-f]{64}$")] | None = None
     source: Text | None = None
     synthetic: bool = False
     sheet: Text | None = None
     encoding: str | None = None
     decimal: Literal[".", ","] | None = None
-    keep: dict[Text, Texts] = {}
-    person: Text | None = None
-    weight: Text | None = None
-    count: Text | None = None
+    keep: dict[Name, Texts] = {}
+    person: Name | None = None
+    weight: Name | None = None
+    count: Name | None = None
     engine: Annotated[Literal["duckdb", "spark"], AnyCase] = "duckdb"
 
     @model_validator(mode="after")
@@ -75,7 +85,7 @@ class Data(Section):
 
 
 class YesNo(Section):
-    column: Text
+    column: Name
     positive: Texts = []
     negative: Texts = []
     unknown: Texts = []
@@ -87,11 +97,11 @@ class Label(YesNo):
 
 
 class Prediction(YesNo):
-    score: Text | None = None
+    score: Name | None = None
 
 
 class Score(Section):
-    column: Text
+    column: Name
     threshold: float
 
 
@@ -113,9 +123,9 @@ class Train(Section):
     family: Annotated[list[Annotated[Family, AnyCase]], OneOrMore] = []
     estimator: str | None = None
     params: dict[str, Any] = {}
-    features: Texts | None = None
-    proxies: Texts = []
-    categorical: Texts = []
+    features: Names | None = None
+    proxies: Names = []
+    categorical: Names = []
     strategy: Annotated[list[Annotated[Strategy, AnyCase]], OneOrMore, Field(min_length=1)] = [
         "unawareness"
     ]
@@ -151,19 +161,22 @@ class Train(Section):
 
 class Model(Section):
     train: Train | None = None
-    uri: str | None = None
+    uri: Name | None = None
     prediction: Prediction | None = None
     score: Score | None = None
-    inputs: Texts = []
-    output: Text | None = None
+    inputs: Names = []
+    output: Name | None = None
     threshold: float | None = None
+    positive: Texts = []
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         if sum(x is not None for x in (self.train, self.uri, self.prediction, self.score)) != 1:
             raise InputError("give exactly one of `train`, `uri`, `prediction` and `score`")
-        if not self.uri and (self.inputs or self.output or self.threshold is not None):
-            raise InputError("`inputs`, `output` and `threshold` go with `uri`")
+        if not self.uri and (
+            self.inputs or self.output or self.positive or self.threshold is not None
+        ):
+            raise InputError("`inputs`, `output`, `positive` and `threshold` go with `uri`")
         return self
 
 
@@ -194,7 +207,7 @@ class Mitigation(Section):
     inputs: Annotated[Inputs, AnyCase] = "unawareness"
     tolerance: Annotated[float, Field(ge=0, lt=1)] = 0.0
     target_recall: Share | None = None
-    id: Text | None = None
+    id: Name | None = None
     test_size: Share = 0.5
 
     @property
@@ -205,7 +218,7 @@ class Mitigation(Section):
 class Waiver(Section):
     attribute: Text
     group: Text
-    reason: Annotated[Text, Field(pattern=r"\S")]
+    reason: Name
 
 
 class Gate(Section):
@@ -246,7 +259,7 @@ class Config(Section):
     data: Data
     label: Label | None = None
     favourable: Annotated[Literal["positive", "negative"], AnyCase]
-    groups: Annotated[dict[Text, Group], BeforeValidator(_named_sections), Field(min_length=1)]
+    groups: Annotated[dict[Name, Group], BeforeValidator(_named_sections), Field(min_length=1)]
     model: Model
     mitigation: Mitigation | None = None
     audit: Audit = Audit()

@@ -14,6 +14,7 @@ class Wanted:
 
     settings: Mapping[str, str] = field(default_factory=dict)
     others: bool = False
+    optional: Sequence[str] = ()
 
     def header_fit(self, cells: Iterable[object]) -> int:
         return len({value_key(cell) for cell in cells} & {value_key(n) for n in self.settings})
@@ -28,7 +29,8 @@ class Wanted:
             if value_key(name) not in first:
                 hint = suggestion(name, [spelling(header[p]) for p in first.values()])
                 raise InputError(f"{setting}: {file} has no column {name!r}. {hint}")
-        keys = first if self.others else sorted({value_key(n) for n in self.settings})
+        named = {value_key(name) for name in (*self.settings, *self.optional)}
+        keys = first if self.others else sorted(named & first.keys())
         return {spelling(header[first[key]]): first[key] for key in keys}
 
     def find_header(self, rows: Sequence[Sequence[object]]) -> tuple[tuple[int, int], int]:

@@ -2,6 +2,7 @@
 
 import glob
 import sys
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -45,8 +46,10 @@ def connect(scratch: Path) -> duckdb.DuckDBPyConnection:
 
 
 def read_parquet(connection: Any, files: Sequence[Path], *, partitioned: bool = False) -> Any:
+    """Without can_have_nan, DuckDB trusts a file's statistics and takes NaN for a large number."""
     return connection.sql(
-        "FROM read_parquet([{}], hive_partitioning = {}, union_by_name = true{})".format(
+        "FROM read_parquet([{}], hive_partitioning = {}, union_by_name = true, "
+        "can_have_nan = true{})".format(
             ", ".join(str(duckdb.ConstantExpression(glob.escape(str(file)))) for file in files),
             partitioned,
             ", hive_types_autocast = false" * partitioned,
@@ -65,38 +68,64 @@ def _duckdb_table(
         frame = nw.from_native(read_parquet(connection, [staged.file]))
         frame = frame.drop(ROW) if source.folder else frame
         return Table(source.name, frame, staged.names, staged.separator, data.decimal)
-    _refuse_repeated_names(source.files[0])
+    _check_schemas(source.files, wanted)
     parts = source.files[0].relative_to(source.folder).parts[:-1] if source.folder else ()
     relation = read_parquet(connection, source.files, partitioned=any("=" in p for p in parts))
     # Columns are taken by position, since their names may hold anything.
     numbered = relation.project(
         ", ".join(f"#{i + 1} AS f{i}" for i in range(len(relation.columns)))
     )
-    return _select(numbered, relation.columns, source, data, wanted, ",")
+    return _select(numbered, relation.columns, source, data, wanted, None)
 
 
 def _select(
-    numbered: Any, header: Sequence[str], source: Source, data: Data, wanted: Wanted, separator: str
+    numbered: Any,
+    header: Sequence[str],
+    source: Source,
+    data: Data,
+    wanted: Wanted,
+    separator: str | None,
 ) -> Table:
     positions = wanted.positions(header, source.name)
-    columns = {f"c{i}": nw.col(f"f{p}") for i, p in enumerate(positions.values())}
-    frame = nw.from_native(numbered).select(**columns)
-    for name, dtype in zip(positions, frame.collect_schema().dtypes(), strict=True):
+    frame = nw.from_native(numbered)
+    dtypes, columns = frame.collect_schema().dtypes(), {}
+    for index, (name, position) in enumerate(positions.items()):
+        dtype, column = dtypes[position], nw.col(f"f{position}")
         if dtype.is_nested() and not wanted.others:
             raise InputError(f"Column {name!r} of {source.name} holds {dtype}, not single values.")
-    return Table(source.name, frame, list(positions), separator, data.decimal)
+        columns[f"c{index}"] = column.cast(nw.String) if dtype == nw.Binary else column
+    return Table(source.name, frame.select(**columns), list(positions), separator, data.decimal)
 
 
-def _refuse_repeated_names(file: Path) -> None:
-    """DuckDB would rename the second of two such columns and quietly use the first."""
-    try:
-        names = pq.read_schema(file).names
-    except (pa.ArrowInvalid, OSError) as error:
-        raise InputError(f"{file.name} is not a whole Parquet file. Export it again.") from error
-    keys = [value_key(name) for name in names]
-    if repeated := [name for name in names if keys.count(value_key(name)) > 1]:
-        first, *others = pq.ParquetFile(file).read(list(dict.fromkeys(repeated))).columns
-        if len({value_key(name) for name in repeated}) > 1 or not all(map(first.equals, others)):
+def _check_schemas(files: Sequence[Path], wanted: Wanted) -> None:
+    """DuckDB would fill a missing column with blanks, and widen a type, without a word."""
+    keys = {value_key(name) for name in wanted.settings}
+
+    def layout(file: Path) -> dict[str, str]:
+        try:
+            schema = pq.read_schema(file)
+        except (pa.ArrowInvalid, OSError) as error:
             raise InputError(
-                f"{file.name} has two different columns named {repeated[0]!r}. Rename one."
+                f"{file.name} is not a whole Parquet file. Export it again."
+            ) from error
+        _refuse_repeated_names(file, schema.names)
+        used = (field for field in schema if wanted.others or value_key(field.name) in keys)
+        return {f.name.lower(): "float32" if f.type == pa.float32() else "other" for f in used}
+
+    first = layout(files[0])
+    for file in files[1:]:
+        if differing := first.items() ^ layout(file).items():
+            raise InputError(
+                f"{files[0].name} and {file.name} differ in the column {min(differing)[0]!r}: its "
+                "presence, spelling or precision. Export all files alike."
             )
+
+
+def _refuse_repeated_names(file: Path, names: Sequence[str]) -> None:
+    """DuckDB would rename the second of two such columns and quietly use the first."""
+    keys = Counter(map(value_key, names))
+    for key in (key for key, times in keys.items() if times > 1):
+        repeated = list(dict.fromkeys(name for name in names if value_key(name) == key))
+        first, *others = pq.ParquetFile(file).read(repeated).columns
+        if not all(map(first.equals, others)):
+            raise InputError(f"{file.name} has two different columns named {key!r}. Rename one.")

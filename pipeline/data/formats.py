@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -27,6 +28,8 @@ _SEPARATORS = ",;\t|"
 _ENCODING_BYTES = 16_000_000
 _BATCH_ROWS = 50_000
 
+csv.field_size_limit(100_000_000)  # a cell of free text may pass the default 128 KB
+
 Batch = tuple[Codes, list[pa.Array]]
 
 
@@ -40,20 +43,22 @@ class Sheet:
 
 
 def suffix(file: Path) -> str:
-    return Path(file.name.lower().removesuffix(".gz")).suffix
+    return Path(re.sub(r"\.(gz|gzip|snappy|zstd)$", "", file.name.lower())).suffix
 
 
 def read_sheet(file: Path, data: Data, wanted: Wanted) -> Sheet:
     if suffix(file) in EXCEL:
-        return _excel(file, data.sheet, wanted)
+        return _excel(file, data, wanted)
     encoding = data.encoding or _encoding(file)
     if suffix(file) in JSON_LINES:
-        return _json_lines(file, encoding)
+        return _json_lines(file, encoding, data, wanted)
     return _delimited(file, encoding, wanted)
 
 
 def _open(file: Path) -> IO[bytes]:
-    return cast("IO[bytes]", gzip.open(file) if file.suffix.lower() == ".gz" else file.open("rb"))
+    return cast(
+        "IO[bytes]", gzip.open(file) if file.suffix.lower() in (".gz", ".gzip") else file.open("rb")
+    )
 
 
 def _encoding(file: Path) -> str:
@@ -138,20 +143,24 @@ def _next_row(reader: Iterator[list[str]], width: int, where: str) -> list[str]:
     return []
 
 
-def _cell(value: Any) -> str:
-    return value if isinstance(value, str) else spelling(value)
+def _batches(
+    rows: Iterator[tuple[int, Sequence[Any]]], decimal: str | None = None
+) -> Iterator[Batch]:
+    def text(value: Any) -> str:
+        if isinstance(value, float):  # written with the mark by which the text cells will be read
+            return spelling(value).replace(".", decimal or ".")
+        return value if isinstance(value, str) else spelling(value)
 
-
-def _batches(rows: Iterator[tuple[int, Sequence[Any]]]) -> Iterator[Batch]:
     while batch := list(islice(rows, _BATCH_ROWS)):
         numbers, cells = zip(*batch, strict=True)
         columns = zip(*cells, strict=True)
-        yield np.array(numbers), [pa.array(map(_cell, column), pa.string()) for column in columns]
+        yield np.array(numbers), [pa.array(map(text, column), pa.string()) for column in columns]
 
 
-def _excel(file: Path, sheet: str | None, wanted: Wanted) -> Sheet:
+def _excel(file: Path, data: Data, wanted: Wanted) -> Sheet:
     from python_calamine import CalamineError, CalamineWorkbook
 
+    sheet = data.sheet
     try:
         with CalamineWorkbook.from_path(file) as book:
             names = [n for n in book.sheet_names if not sheet or value_key(n) == value_key(sheet)]
@@ -183,25 +192,31 @@ def _excel(file: Path, sheet: str | None, wanted: Wanted) -> Sheet:
         for row in rows[top + 1 : bottom + 1] if top > above else ():
             row[column : column + 1] = rows[top][column : column + 1]
     body = islice(enumerate(rows, start=1), above + 1, None)
-    return Sheet([_cell(cell) for cell in rows[above]], _batches(body))
+    return Sheet([spelling(cell) for cell in rows[above]], _batches(body, data.decimal))
 
 
-def _json_lines(file: Path, encoding: str) -> Sheet:
+def _json_lines(file: Path, encoding: str, data: Data, wanted: Wanted) -> Sheet:
     def records() -> Iterator[tuple[int, dict[str, Any]]]:
         for number, line in enumerate(_lines(file, encoding), start=1):
             if not line.strip():
                 continue
             try:
-                record = json.loads(line, parse_float=str, parse_int=str)
-            except (json.JSONDecodeError, RecursionError):
+                record = json.loads(line)
+            except (ValueError, RecursionError):
                 record = None
             if not isinstance(record, dict):
                 raise InputError(
                     f"{file.name}, line {number}, is not one JSON object. "
                     "JSON Lines has one {...} on each line."
                 )
+            for key, value in record.items():
+                if isinstance(value, list | dict) and wanted.header_fit([key]):
+                    raise InputError(
+                        f"{file.name}, line {number}, holds several values under {key!r}. "
+                        "Write one object for each row, on a line of its own."
+                    )
             yield number, record
 
     header = list({key: None for _, record in records() for key in record})
     rows = ((number, [record.get(key) for key in header]) for number, record in records())
-    return Sheet(header, _batches(rows))
+    return Sheet(header, _batches(rows, data.decimal))

@@ -32,7 +32,7 @@ class NumberText:
     filled: int
     blank: int
     misfits: dict[str, int]
-    marked: dict[str, int]
+    marked: int
     zero_padded: int
 
     @property
@@ -58,9 +58,8 @@ class NumberText:
                 f"Column {self.name!r} of {table.name} holds {value}, which is not a number like "
                 f"the others. {way_out}"
             )
-        # Both fit where every mark is followed by three digits. The separator may still decide.
-        doubtful = {",": "", ";": ".,"}.get(table.separator, ",")
-        if fitting[1:] and any(self.marked[mark] for mark in doubtful):
+        # Both fit where every mark is followed by three digits. Only commas between cells decide.
+        if fitting[1:] and self.marked and table.separator not in (",", None):
             value = table.example(self.name, self.text.str.contains("[.,]"))
             raise InputError(
                 f"Column {self.name!r} of {table.name} holds {value}, whose mark could be for "
@@ -76,7 +75,7 @@ def survey(table: Table, name: str, unknown: Sequence[str] = ()) -> NumberText:
     cell = nw.col("text")
     tests = {
         **{f"fits{i}": cell.str.contains(pattern) for i, pattern in enumerate(_PATTERNS.values())},
-        **{f"has{i}": cell.str.contains(mark, literal=True) for i, mark in enumerate(_PATTERNS)},
+        "marked": cell.str.contains("[.,]"),
         "padded": cell.str.contains("^0[0-9]+$"),
     }
     texts = table.frame.select(text=text)
@@ -94,7 +93,7 @@ def survey(table: Table, name: str, unknown: Sequence[str] = ()) -> NumberText:
         filled=found["filled"],
         blank=found["rows"] - found["filled"],
         misfits={mark: found["filled"] - found[f"fits{i}"] for i, mark in enumerate(_PATTERNS)},
-        marked={mark: found[f"has{i}"] for i, mark in enumerate(_PATTERNS)},
+        marked=found["marked"],
         zero_padded=found["padded"],
     )
 

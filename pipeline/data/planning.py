@@ -20,7 +20,9 @@ def score_column(config: Config) -> str | None:
     return model.score.column if model.score else None
 
 
-def wanted_columns(config: Config, model_inputs: Sequence[str] = ()) -> Wanted:
+def wanted_columns(
+    config: Config, model_inputs: Sequence[str] = (), optional: Sequence[str] = ()
+) -> Wanted:
     data, train, prediction = config.data, config.model.train, config.model.prediction
     by_setting: dict[str, Sequence[str | None]] = {
         "label.column": [config.label.column] if config.label else [],
@@ -32,12 +34,12 @@ def wanted_columns(config: Config, model_inputs: Sequence[str] = ()) -> Wanted:
         "model.prediction.column": [prediction.column] if prediction else [],
         "model.score.column": [score_column(config)],
         "mitigation.id": [config.remedy.id],
-        "The model's inputs": list(model_inputs),
+        "The model's inputs": [name for name in model_inputs if name not in optional],
     }
     for key in ("features", "proxies", "categorical"):
         by_setting[f"model.train.{key}"] = getattr(train, key, None) or []
     settings = {name: setting for setting, names in by_setting.items() for name in names if name}
-    return Wanted(settings, others=train is not None and train.features is None)
+    return Wanted(settings, train is not None and train.features is None, optional)
 
 
 def prepare(table: Table, config: Config) -> tuple[Table, faircode.Plan]:

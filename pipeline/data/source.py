@@ -4,9 +4,9 @@ import glob
 import hashlib
 import logging
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from urllib.parse import urlsplit
 
 from faircode import InputError
 from pipeline.config.schema import Data
@@ -39,10 +39,15 @@ def _sha256(file: Path) -> str:
 
 def public_name(location: str) -> str:
     """A location fit for a report: no password, token or home folder."""
-    if "://" in location:
-        url = urlsplit(location)
-        return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
-    return Path(location).name if Path(location).is_absolute() else location
+    if url := re.fullmatch(r"(?!file:)(\w[\w+.-]*://)(?:[^/?#]*@)?([^?#]*).*", location, re.DOTALL):
+        return url[1] + url[2]
+    path = Path(location)
+    private = path.is_absolute() or ".." in path.parts or location.startswith("file:")
+    return path.name if private else location
+
+
+def expanded(path: str) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - pathlib's raises for an unknown user
 
 
 def locate(data: Data, relative_to: Path, scratch: Path) -> Source:
@@ -65,7 +70,7 @@ def locate(data: Data, relative_to: Path, scratch: Path) -> Source:
 
 
 def local_source(location: str, relative_to: Path) -> Source:
-    path = (relative_to / Path(location).expanduser()).absolute()
+    path = (relative_to / expanded(location)).absolute()
     if path.is_file():
         return Source(path.name, (path,))
     if path.is_dir():
@@ -101,7 +106,7 @@ def _download(url: str, sha256: str | None) -> Path:
     if not sha256:
         raise InputError("data.path is a URL, so give data.sha256 to pin what is downloaded.")
     cache = Path(os.environ.get("FAIRCODE_AUDIT_CACHE") or pooch.os_cache("faircode-audit"))
-    name = f"{sha256}{''.join(PurePosixPath(urlsplit(url).path).suffixes[-2:])}"
+    name = f"{sha256}{''.join(PurePosixPath(public_name(url)).suffixes[-2:])}"
     if not (cache / name).exists():
         log.info("Downloading %s", public_name(url))
     pooch.get_logger().setLevel(logging.ERROR)

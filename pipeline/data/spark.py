@@ -18,7 +18,9 @@ _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": ","}
 
 
 @contextmanager
-def spark_frame(source: Source, data: Data, wanted: Wanted) -> Iterator[tuple[Any, list[str], str]]:
+def spark_frame(
+    source: Source, data: Data, wanted: Wanted
+) -> Iterator[tuple[Any, list[str], str | None]]:
     """The table with its columns as f0, f1 and so on, their names, and the cell separator."""
     try:
         from pyspark.errors import PySparkException
@@ -42,9 +44,9 @@ def spark_frame(source: Source, data: Data, wanted: Wanted) -> Iterator[tuple[An
         raise InputError(f"Spark could not audit {source.name}: {reason}") from error
 
 
-def _read(spark: Any, source: Source, data: Data, wanted: Wanted) -> tuple[Any, str]:
+def _read(spark: Any, source: Source, data: Data, wanted: Wanted) -> tuple[Any, str | None]:
     if data.table:
-        return spark.table(data.table), ","
+        return spark.table(data.table), None
     paths = [str(file) for file in source.files] or [str(data.path)]
     kind = suffix(Path(paths[0]))
     reader = spark.read.option("basePath", str(source.folder)) if source.folder else spark.read
@@ -53,7 +55,7 @@ def _read(spark: Any, source: Source, data: Data, wanted: Wanted) -> tuple[Any, 
     if kind in JSON_LINES:
         return reader.json(paths, primitivesAsString=True, mode="FAILFAST"), ","
     if kind not in _SEPARATORS:
-        return reader.option("mergeSchema", True).parquet(*paths), ","
+        return reader.option("mergeSchema", True).parquet(*paths), None
     separator = _SEPARATORS[kind]
     if source.files:
         separator = read_sheet(source.files[0], data, wanted).separator

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -37,6 +38,7 @@ def stage(
     names = list(wanted.positions(first.header, files[0].name))
     chosen = Wanted(dict.fromkeys(names, "data.path"))
     schema = pa.schema([(ROW, pa.int64()), *((f"c{i}", pa.string()) for i in range(len(names)))])
+    separators = {first.separator}
     with pq.ParquetWriter(target, schema) as writer:
         for file in files:
             with _readable(file):
@@ -46,10 +48,11 @@ def stage(
                 found = {
                     value_key(n): p for n, p in chosen.positions(sheet.header, file.name).items()
                 }
+                separators.add(sheet.separator)
                 for numbers, cells in _tidy_batches(sheet, file):
                     columns = [cells[found[value_key(name)]] for name in names]
                     writer.write_table(pa.table([numbers, *columns], schema=schema))
-    return Staged(target, names, first.separator)
+    return Staged(target, names, min(separators - {","}, default=","))
 
 
 @contextmanager
@@ -67,7 +70,8 @@ def _readable(file: Path) -> Iterator[None]:
 def _with_partitions(sheet: Sheet, file: Path, folder: Path | None) -> Sheet:
     """Folders named column=value add that column."""
     parts = file.relative_to(folder).parts[:-1] if folder else ()
-    extra = dict(part.split("=", 1) for part in parts if "=" in part)
+    pairs = (part.split("=", 1) for part in parts if "=" in part)
+    extra = {unquote(k): unquote(v).replace("__HIVE_DEFAULT_PARTITION__", "") for k, v in pairs}
     batches = (
         (numbers, [*cells, *(pa.repeat(value, len(numbers)) for value in extra.values())])
         for numbers, cells in sheet.batches

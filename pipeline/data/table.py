@@ -24,7 +24,7 @@ class Table:
     name: str
     frame: Frame
     names: Sequence[str]
-    separator: str = ","
+    separator: str | None  # None where the file's columns have types of their own
     decimal: str | None = None
     rows_left_out: int = 0
 

@@ -60,7 +60,14 @@ def unseen_rows(
 
 def score_threshold(model: LoadedModel, outputs: pd.DataFrame, config: Config) -> float | None:
     """The cutoff to apply, or None where the model's own decisions stand."""
-    output = outputs["output"]
+    output, positive = outputs["output"], config.label.positive if config.label else []
+    unnamed = is_fractional(output) and "score" not in outputs and not config.model.output
+    if unnamed and faircode.binary_keys(positive) - {"1"}:
+        raise InputError(
+            f"{model.description} returns scores without saying which class they are for. In "
+            f"model.output, name the column whose high values mean {positive[0]!r}: 0 for the "
+            "first or only one, 1 for the second."
+        )
     if config.model.threshold is not None:
         if "score" not in outputs and not pd.api.types.is_numeric_dtype(output):
             raise InputError(f"model.threshold needs scores, and {model.description} gives none.")
@@ -92,7 +99,11 @@ def examine_loaded(
     has_score = "score" in probe and not on_spark
     if on_spark and "score" in probe and threshold is not None:
         raise InputError("On Spark, model.threshold needs a model whose `predict` gives scores.")
-    decided = faircode.Binary("output", f"The output of {model.description}", model.note and ["1"])
+    decided = faircode.Binary(
+        "output",
+        f"The output of {model.description} (see model.positive and model.threshold)",
+        ["1"] if model.note else config.model.positive,
+    )
     plan = replace(
         plan,
         decision=decided if threshold is None else None,

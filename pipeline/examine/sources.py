@@ -30,7 +30,7 @@ def examine(
 
         return examine_trained(train_model(table, plan, config, fingerprint), plan, config)
     if model:
-        return _examine_model(table, plan, config, model, fingerprint, scratch)
+        return _examine_model(table, plan, config, model.for_table(table), fingerprint, scratch)
     if config.mitigation:
         from pipeline.examine.adjusted import examine_adjusted
 

@@ -1,6 +1,6 @@
 """Someone's MLflow model: the columns it takes, and its decisions and scores."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from faircode import InputError, binary_keys
+from faircode import InputError, binary_keys, value_key
 from pipeline.config.schema import Config
 from pipeline.data.numbers import as_number, survey
 from pipeline.data.table import Table
 from pipeline.models.decision_rule import estimator_scores, output_column
 
+_TRUTHS = ("true", "false")
 _NUMERIC = {"double": "float64", "float": "float32", "long": "int64", "integer": "int32"}
 
 
@@ -41,18 +42,29 @@ class LoadedModel:
     estimator: Any = None
     note: TrainingNote | None = None
     version: tuple[str, str] | None = None
+    optional: tuple[str, ...] = ()
+
+    def for_table(self, table: Table) -> "LoadedModel":
+        """Without the optional inputs that the table lacks."""
+        present = {value_key(name) for name in table.names}
+        return replace(
+            self, inputs={n: k for n, k in self.inputs.items() if value_key(n) in present}
+        )
 
     def input_columns(self, table: Table) -> dict[str, nw.Expr]:
         """The inputs as in0, in1 and so on, with numbers parsed where the model takes numbers."""
 
         def column(name: str, kind: str | None) -> nw.Expr:
             plain = nw.col(table.column(name))
-            if kind is None and table.dtype(name) == nw.String:
+            is_text = table.dtype(name) == nw.String
+            if kind is None and table.separator:
                 found = survey(table, name)
                 return found.parsed() if found.mostly_numbers and not found.zero_padded else plain
             if kind in _NUMERIC:
                 return as_number(table, name)
-            return plain.cast(nw.String) if kind == "string" else plain
+            if kind == "string" and not is_text:  # a code with blanks is stored as a float
+                return plain.cast(nw.String).str.replace(r"\.0$", "")
+            return plain.str.strip_chars() if is_text else plain
 
         return {f"in{i}": column(*entry) for i, entry in enumerate(self.inputs.items())}
 
@@ -63,7 +75,8 @@ class LoadedModel:
     def positive_class(self, config: Config) -> int | None:
         """Which of the estimator's two classes is the positive one, where that is certain."""
         classes = [binary_keys([value]) for value in getattr(self.estimator, "classes_", ())]
-        stated = binary_keys(config.label.positive if config.label and not self.note else [])
+        label = config.label.positive if config.label and not self.note else []
+        stated = binary_keys(config.model.positive or label)
         for positives in (stated, {"1"}):
             if len(classes) == 2 and sum(key <= positives for key in classes) == 1:
                 return int(classes[1] <= positives)
@@ -94,7 +107,16 @@ def is_fractional(output: "pd.Series[Any]") -> bool:
 
 
 def _typed(values: "pd.Series[Any]", name: str, kind: str | None) -> "pd.Series[Any]":
-    if kind == "boolean":
+    is_text = pd.api.types.is_string_dtype(values)
+    if kind == "datetime" and is_text:
+        dates = pd.to_datetime(values, format="ISO8601", errors="coerce")
+        if len(odd_dates := values[dates.isna()].dropna()):
+            raise InputError(
+                f"The model takes {name!r} as dates, and {odd_dates.iloc[0]!r} could be read in "
+                "more than one way. Write dates as 2026-12-31."
+            )
+        return dates
+    if kind == "boolean" or (not kind and is_text and values.str.lower().isin(_TRUTHS).all()):
         keys = {value: binary_keys([value]).pop() for value in values.dropna().unique()}
         if odd := set(keys.values()) - {"0", "1"}:
             raise InputError(
@@ -104,6 +126,8 @@ def _typed(values: "pd.Series[Any]", name: str, kind: str | None) -> "pd.Series[
     if kind not in _NUMERIC:
         return values
     whole = _NUMERIC[kind].startswith("int")
-    if whole and is_fractional(values):
-        raise InputError(f"The model takes {name!r} as whole numbers, but it holds fractions.")
+    if whole and (
+        is_fractional(values) or values.astype(float).abs().max() > np.iinfo(_NUMERIC[kind]).max
+    ):
+        raise InputError(f"The model takes {name!r} as {_NUMERIC[kind]}, which not all values fit.")
     return values.astype(np.dtype("float64" if whole and values.hasnans else _NUMERIC[kind]))

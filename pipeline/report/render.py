@@ -57,7 +57,7 @@ def render_html(record: Record, content: bytes, *, characters_spelt: bool = Fals
     }
     try:
         return environment.get_template("report.html").render()
-    except (jinja2.TemplateError, TypeError, ValueError) as error:
+    except Exception as error:  # a team's own template may raise anything
         if not record.branding.templates:
             raise
         names = ", ".join(record.branding.templates)

@@ -10,7 +10,7 @@ from mlflow.entities.model_registry import ModelVersion
 
 from faircode import InputError
 from pipeline.config.schema import Model
-from pipeline.data.source import public_name
+from pipeline.data.source import expanded, public_name
 from pipeline.models.loaded import LoadedModel, TrainingNote
 from pipeline.tracking.session import connect
 
@@ -42,7 +42,7 @@ def load_model(section: Model, relative_to: Path, scratch: Path) -> LoadedModel:
         uri = f"models:/{found.name}/{found.version}"
         description = f"Registered model {found.name}, version {found.version}"
     try:
-        folder = relative_to / Path(uri).expanduser()
+        folder = relative_to / expanded(uri)
         if re.match(r"[\w+-]{2,}:", uri):
             folder = Path(mlflow.artifacts.download_artifacts(uri, dst_path=str(scratch / "model")))
         pyfunc = mlflow.pyfunc.load_model(str(folder), suppress_warnings=True)
@@ -54,6 +54,7 @@ def load_model(section: Model, relative_to: Path, scratch: Path) -> LoadedModel:
     estimator = None
     with suppress(NotImplementedError):
         estimator = pyfunc.get_raw_model()
+    schema = pyfunc.metadata.get_input_schema()
     note = (pyfunc.metadata.metadata or {}).get(NOTE_KEY)
     return LoadedModel(
         pyfunc,
@@ -63,6 +64,7 @@ def load_model(section: Model, relative_to: Path, scratch: Path) -> LoadedModel:
         estimator if hasattr(estimator, "classes_") else None,
         TrainingNote.model_validate(note) if note else None,
         version,
+        () if note or not schema else tuple(map(str, schema.optional_input_names())),
     )
 
 

@@ -21,6 +21,8 @@ TRAIN = {"features": ["signal"]}
         ({"label": "label"}, ["label is 'label'", "{column: ...}"]),
         ({"label": {"column": "town", "positive": "Nice"}}, ["'Köln'", "`negative`"]),
         ({"label": {"column": "label", "positive": 0}}, ["model.prediction.positive"]),
+        ({"label": {"column": ""}}, ["label.column is blank"]),
+        ({"data": {"path": "~nobody-here/" + "x" * 300}}, []),
         ({"model": {}}, ["exactly one of"]),
         ({"model": {"train": {"family": "random_forrest"}}}, ["Did you mean 'random_forest'"]),
         ({"model": {"train": {"features": ["label"]}}}, ["lists the label"]),
@@ -99,3 +101,11 @@ def test_init_leaves_what_it_cannot_know(cli):
     assert set(ran.gaps.attribute) == {"sex", "age", "sex × age"}
     assert cli("init", "my people.csv").refused("was not written")
     assert (cli.folder / "audit.yaml").read_text() == text
+
+
+def test_locations_are_recorded_without_their_folders(cli):
+    TABLE.to_csv("t.csv")
+    changes = ["--set", f"data={{path: {cli.folder}/t.csv}}", "--set", "report.owner=https://a/?b"]
+    record = cli.audit(TABLE, *changes, audit=None).record
+    assert str(cli.folder) not in str(record)
+    assert "report.owner=https://a/?b" in record["provenance"]["command"]

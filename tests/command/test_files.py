@@ -8,9 +8,12 @@ import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
+import duckdb
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import faircode
@@ -151,8 +154,11 @@ def test_a_damaged_file_is_refused(cli, name):
     assert cli.audit(name, **SETTINGS).refused(name)
 
 
-def test_a_mark_that_could_mean_either_is_not_guessed(cli):
-    file = save(cli.folder / "t.csv", [ROWS[0], ["A", "1.234", 1, 0], ["B", "2.500", 0, 0]], ";")
+@pytest.mark.parametrize("separator", ";\t")
+def test_a_mark_that_could_mean_either_is_not_guessed(cli, separator):
+    file = save(
+        cli.folder / "t.csv", [ROWS[0], ["A", "1.234", 1, 0], ["B", "2.500", 0, 0]], separator
+    )
     settings = SETTINGS | {"model": {"score": {"column": "score", "threshold": 2}}}
     assert cli.audit(file, **settings).refused("'1.234' in row 2", "data.decimal")
     for decimal, selected in ((".", 1), (",", 2)):
@@ -247,3 +253,58 @@ def test_a_download_is_checked_and_made_once(cli, monkeypatch):
         assert cli.audit(f"{url}/t.csv", **SETTINGS).refused("give data.sha256")
         server.shutdown()
     assert len(list((cli.folder / "cache").iterdir())) == 1
+
+
+def test_nan_in_parquet_is_blank(cli):
+    age = pa.array([10.0, 30, np.nan, 30], from_pandas=False)
+    pq.write_table(pa.table({"age": age, "label": [1] * 4, "decision": [1] * 4}), "t.parquet")
+    rates = cli.audit("t.parquet", groups={"age": {"bins": [25]}}).rates
+    assert list(rates.query("rate == 'accuracy'").denominator) == [1, 2, 1]
+    from_api = faircode.audit(
+        "label", "decision", ["age"], data=duckdb.read_parquet("t.parquet"), bins={"age": [25]}
+    )
+    assert list(from_api.rates.denominator) == list(rates.denominator)
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        TABLE.rename(columns={"town": "town "}),
+        TABLE.drop(columns="label"),
+        TABLE.astype({"score": "float32"}),
+    ],
+)
+def test_parquet_files_that_differ_are_refused(cli, other):
+    TABLE.to_parquet("a.parquet")
+    other.to_parquet("b.parquet")
+    assert cli.audit("*.parquet", **SETTINGS).refused("a.parquet and b.parquet differ")
+
+
+def test_typed_columns_as_groups_and_filters(cli):
+    typed = TABLE.assign(
+        day=pd.Timestamp("2024-01-01"),
+        town=TABLE.town.str[:1].replace("Å", "A").str.encode("ascii"),
+    )
+    typed.to_parquet("t.parquet.gzip")
+    ran = cli.audit("t.parquet.gzip", data={"keep": {"day": "2024-01-01"}}, **SETTINGS)
+    assert set(ran.rates.group) == {"A", "K", "N"}
+
+
+def test_the_decimal_setting_leaves_real_numbers_alone(cli):
+    TABLE.to_json("t.jsonl", orient="records", lines=True)
+    for file in (save(cli.folder / "t.xlsx", ROWS), "t.jsonl"):
+        assert_clean_result(cli.audit(file, data={"decimal": ","}, **SETTINGS))
+
+
+def test_partition_folders_of_text_files_are_decoded(cli):
+    for name in ("Native%20American", "__HIVE_DEFAULT_PARTITION__"):
+        (folder := cli.folder / "parts" / f"town={name}").mkdir(parents=True)
+        TABLE.drop(columns="town").to_csv(folder / "0.csv")
+    assert set(cli.audit("parts", **SETTINGS).rates.group) == {"Native American", "(unknown)"}
+
+
+def test_the_input_is_never_overwritten(cli):
+    before = save(cli.folder / "rates.csv", ROWS).read_bytes()
+    ran = cli("audit", cli.config("rates.csv", **SETTINGS), "--no-tracking", "--out", ".")
+    assert ran.refused("not from an audit")
+    assert (cli.folder / "rates.csv").read_bytes() == before

@@ -1,8 +1,10 @@
 import lightgbm
 import mlflow
+import numpy as np
 import pandas as pd
 import pytest
-from mlflow.models import infer_signature
+from mlflow.models import ModelSignature, infer_signature
+from mlflow.types import ColSpec, Schema
 from sklearn.linear_model import LogisticRegression
 
 import faircode
@@ -89,3 +91,43 @@ def test_a_model_without_column_names_needs_them_listed(cli):
 @pytest.mark.parametrize("uri", ["models:/absent/1", "no-folder", "runs:/" + "0" * 32 + "/model"])
 def test_a_missing_model_is_bad_input(cli, uri):
     assert cli.audit(TABLE, "--model", uri).refused(uri)
+
+
+class Probabilities(mlflow.pyfunc.PythonModel):
+    def predict(self, context, model_input, params=None):
+        return np.column_stack([1 - model_input["score"], model_input["score"]])
+
+
+def test_unnamed_probabilities_are_not_guessed_for_another_positive_label(cli):
+    mlflow.pyfunc.save_model(
+        "m", python_model=Probabilities(), signature=infer_signature(TABLE[["score"]]), **QUICK
+    )
+    assert list(cli.audit(TABLE, model={"uri": "m"}).rates.numerator) == counts(TABLE.decision)
+    zero = {"column": "label", "positive": 0}
+    assert cli.audit(TABLE, label=zero, model={"uri": "m"}).refused("model.output")
+    overall = cli.audit(TABLE, label=zero, model={"uri": "m", "output": 0}).record["counts"][
+        "overall"
+    ]
+    assert overall["tp"] == ((TABLE.label == 0) & (TABLE.score <= 0.5)).sum()
+
+
+class Typed(mlflow.pyfunc.PythonModel):
+    def predict(self, context, model_input, params=None):
+        hired = (model_input["code"] == "1") & (model_input["day"].dt.month == 6)
+        return np.where(hired, "hire", "pass")
+
+
+def test_inputs_reach_the_model_in_its_own_types(cli):
+    columns = [
+        ColSpec("string", "code"),
+        ColSpec("datetime", "day"),
+        ColSpec("double", "extra", required=False),
+    ]
+    mlflow.pyfunc.save_model(
+        "m", python_model=Typed(), signature=ModelSignature(Schema(columns)), **QUICK
+    )
+    table = TABLE.assign(code=TABLE.decision.astype(float), day="2024-06-01")
+    table.to_parquet("t.parquet")
+    model = {"uri": "m", "positive": "hire"}
+    assert list(cli.audit("t.parquet", model=model).rates.numerator) == counts(TABLE.decision)
+    assert cli.audit(table.assign(day="01/06/2024"), model=model).refused("'day'", "2026-12-31")
