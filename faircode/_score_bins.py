@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import narwhals as nw
-import numpy as np
 import pandas as pd
 
 from faircode._coded import Coded, encode
@@ -26,11 +25,7 @@ def collapse_with_scores(rows: Frame, plan: Plan) -> tuple[pd.DataFrame, Coded]:
     ).iloc[0]
     if extent["rows"] and extent["scored"] < extent["rows"]:
         blank = int(extent["rows"] - extent["scored"])
-        raise InputError(
-            f"The score is blank in {blank:,} of the rows. Fill them in or delete them."
-        )
-    if extent["rows"] and not np.isfinite(extent["high"] - extent["low"]):
-        raise InputError("The score is infinite in some rows. Use finite numbers.")
+        raise InputError(f"The score is blank or infinite in {blank:,} of the rows. Correct them.")
     exact = plan.exact_scores or extent["rows"] <= EXACT_ROWS or rows.implementation.is_pandas()
     if exact or _is_coarse(rows, extent["low"] == extent["high"]):
         return _collapsed(rows, plan, score)
