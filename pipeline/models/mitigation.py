@@ -74,7 +74,7 @@ class Mitigator:
             "demographic_parity": reductions.DemographicParity,
         }[remedy.constraint]
         # Fairlearn bounds each group's distance from the mean, which is half the gap.
-        constraint = moment(difference_bound=max(remedy.tolerance / 2, 0.005))
+        constraint = moment(difference_bound=max(remedy.tolerance / 2, 0.01))
         fitted = reductions.ExponentiatedGradient(estimator, constraint).fit(
             preparation.fit_transform(training.features[inputs]),
             training.coded.labels,

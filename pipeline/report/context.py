@@ -13,7 +13,7 @@ from pipeline.report.drawing import FONTS
 from pipeline.report.forest import Forest
 from pipeline.report.local_law import law_tables
 from pipeline.report.summary import METRIC_TITLES, TITLES, summarise
-from pipeline.report.tables import attribute_tables
+from pipeline.report.tables import AttributeTable, attribute_tables
 
 _MOST_CURVES = 12
 _MOST_PROXIES = 8
@@ -39,7 +39,7 @@ def template_context(record: Record) -> dict[str, Any]:
         "attributes": [table for table in tables if not table.is_intersection],
         "intersections": [table for table in tables if table.is_intersection],
         "ratio_forest": Forest.of_ratios(config.settings.ratio_band),
-        "score_views": _score_views(record),
+        "score_views": _score_views(record, tables),
         "proxies": _proxies(record),
         "changes": _changes(record),
         "history": _history(record),
@@ -53,10 +53,12 @@ def template_context(record: Record) -> dict[str, Any]:
     }
 
 
-def _score_views(record: Record) -> list[dict[str, Any]]:
+def _score_views(record: Record, tables: list[AttributeTable]) -> list[dict[str, Any]]:
+    if not (scores := record.scores) or not record.counts.overall.labelled:
+        return []
     views = []
-    for name in record.settings.groups if (scores := record.scores) else ():
-        assert scores is not None
+    for table in (table for table in tables if not table.is_intersection):
+        name, in_body = table.name, {group.name for group in table.groups}
         groups = [group for group in scores.groups if group.attribute == name]
         drawable = sorted((g for g in groups if g.roc), key=lambda g: -(g.positives + g.negatives))
         drawn = [group for group in groups if group in drawable[:_MOST_CURVES]]
@@ -68,13 +70,15 @@ def _score_views(record: Record) -> list[dict[str, Any]]:
         views.append(
             {
                 "attribute": name,
+                "table": table,
                 "groups": groups,
+                "shown": [group for group in groups if group.group in in_body],
                 "card_rows": [cards[start : start + 2] for start in range(0, len(cards), 2)],
                 "not_drawn": len(groups) - len(drawn),
                 "sweep": charts.sweep(points, scores.threshold) if has_gaps else None,
             }
         )
-    return views if record.counts.overall.labelled else []
+    return views
 
 
 def _proxies(record: Record) -> dict[str, list[Any]]:

@@ -180,6 +180,7 @@ def _undecided(record: Record) -> Iterator[str]:
     if names := [str(name) for f in small for name in (f.group, *(g for g, _ in f.related))]:
         least = record.settings.audit.min_denominator
         yield f"Some rates rest on fewer than {least} cases: {formats.few(names)}."
+    yield from record.notices
     single = [attribute for attribute in record.counts.attributes if not attribute.intersection_of]
     if empty := [name for a in single for name, c in a.groups.items() if not c.rows]:
         yield f"No audited row belongs to {formats.few(empty)}."

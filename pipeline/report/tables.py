@@ -1,7 +1,7 @@
 """A record's results, arranged by attribute and group for the report's tables."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import faircode
 from pipeline.record import Record
@@ -9,6 +9,7 @@ from pipeline.report.forest import Forest
 
 # Beyond this many groups, a group shows its headline gaps and those that are flagged.
 _IN_FULL = 12
+_IN_BODY = 20
 _HEADLINE = ("accuracy_equality_diff", "equalized_odds_diff")
 _PARTS = ("equal_opportunity_diff", "false_positive_rate_diff")
 _ERROR_METRICS = (*_HEADLINE, *_PARTS, "predictive_parity_diff")
@@ -33,6 +34,11 @@ class AttributeTable:
     groups: list[GroupRow]
     widest: list[faircode.WidestGap]
     forest: Forest
+    whole: "AttributeTable | None" = None  # set where this is an excerpt
+
+    @property
+    def has_long_names(self) -> bool:
+        return any(len(group.name) > 45 for group in self.groups)
 
     @property
     def compared(self) -> list[GroupRow]:
@@ -82,4 +88,16 @@ def attribute_tables(record: Record) -> list[AttributeTable]:
                 Forest.of_differences(differences, record.settings.audit.tolerance),
             )
         )
-    return tables
+    return [_excerpt(table) for table in tables]
+
+
+def _excerpt(table: AttributeTable) -> AttributeTable:
+    """A long table goes to the appendix, and leaves its most telling groups in the body."""
+    if len(table.compared) <= _IN_BODY:
+        return table
+
+    def rank(group: GroupRow) -> tuple[bool, bool, int]:
+        flagged = any(gap.verdict == "flagged" for gap in group.gaps.values())
+        return not group.is_reference, not flagged, -group.counts.rows
+
+    return replace(table, groups=sorted(table.groups, key=rank)[:_IN_FULL], whole=table)

@@ -74,6 +74,18 @@ def test_names_stay_text_everywhere(cli):
     assert cli("verify", ran.folder / "report.pdf").code == 0
 
 
+def test_many_groups_leave_the_body_short_and_page_one_whole(cli):
+    names = [f"Department of Very Long Administrative Names, subdivision {n}" for n in range(25)]
+    table = TABLE.assign(
+        group=[names[0] if g == "A" else names[1 + n % 24] for n, g in TABLE.group.items()]
+    )
+    ran = cli.audit(table, pdf=True, report={"paper": "letter"})
+    text = " ".join(ran.pages)
+    assert "Contents" in ran.pages[1]
+    assert "12 of the 25 groups" in text
+    assert all(name in text.rpartition("Every group of group")[2] for name in names)
+
+
 def test_logo_letter_paper_and_one_template(cli):
     Image.new("RGB", (90, 30), "navy").save("logo.png")
     (cli.folder / "ours").mkdir()
