@@ -14,11 +14,11 @@ from faircode._binary import binary_keys
 from faircode._changes import Change, accuracy_change, changes
 from faircode._coded import Coded, code_rows
 from faircode._comparison import WidestGap, flagged_gaps
-from faircode._counts import UNKNOWN, AttributeCounts, Confusion, Counts, Moments
+from faircode._counts import UNKNOWN, AttributeCounts, Confusion, Counts, Membership, Moments
 from faircode._disparities import Finding
 from faircode._errors import InputError, listing, suggestion
 from faircode._gaps import Gap
-from faircode._groups import Grouping, crossed_name
+from faircode._groups import Grouping
 from faircode._metrics import METRICS, Metric
 from faircode._pairing import Correlations, correlations
 from faircode._plan import Attribute, Binary, Plan
@@ -52,6 +52,7 @@ __all__ = [
     "Grouping",
     "InputError",
     "Measured",
+    "Membership",
     "Metric",
     "Moments",
     "Plan",
@@ -72,7 +73,6 @@ __all__ = [
     "changes",
     "code_rows",
     "correlations",
-    "crossed_name",
     "evaluate",
     "flagged_gaps",
     "listing",

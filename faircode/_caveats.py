@@ -111,10 +111,10 @@ def _base_rates(comparison: Comparison) -> Iterator[Finding]:
 def _small_denominators(comparison: Comparison, *, has_labels: bool) -> Iterator[Finding]:
     least = comparison.settings.min_denominator
     small: dict[str, tuple[float, str]] = {}
-    for position, name in enumerate(comparison.names):
+    for name in comparison.names:
         sizes = []
         for rate in TESTED_RATES if has_labels else (SELECTION_RATE,):
-            p = comparison.proportions(rate)[position]
+            p = rate.of(comparison.groups[name])
             size, total = (p.size, p.total) if p else (0, 0)
             effective = "" if size == total else f", effectively {size:.1f}"
             sizes.append((size, f"{name} ({rate.among}: {total:,}{effective})"))

@@ -153,15 +153,14 @@ def changes(
 def _comparable(
     old: Counts, new: Counts, settings: Settings, paired: Correlations
 ) -> Iterator[tuple[Change, list[_Versions]]]:
-    before = {a.name.casefold(): a for a in old.attributes}
+    was = {m: a.groups[name] for a in old.attributes for name, m in old.memberships(a).items()}
     for attribute in new.attributes:
-        earlier = before.get(attribute.name.casefold())
-        was = {name.casefold(): c for name, c in earlier.groups.items()} if earlier else {}
+        memberships = new.memberships(attribute)
         for group, metric in product(attribute.compared, METRICS):
             if attribute.reference is None or group == attribute.reference:
                 continue
             names = (group, attribute.reference)
-            olds = [was.get(name.casefold(), Confusion()) for name in names]
+            olds = [was.get(memberships[name], Confusion()) for name in names]
             news = [attribute.groups[name] for name in names]
             parts, note = [], ""
             for rate in metric.rates:

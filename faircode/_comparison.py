@@ -7,12 +7,12 @@ from math import comb, log
 import numpy as np
 from numpy.typing import NDArray
 
-from faircode._counts import AttributeCounts, Counts
+from faircode._counts import AttributeCounts, Confusion, Counts
 from faircode._exact_test import log_table_chance
 from faircode._gaps import DIGITS, Gap, Judge, driver
 from faircode._intervals import Pair, ScoreIntervals
-from faircode._metrics import METRICS, TESTED_RATES, Metric
-from faircode._rates import RATES, SELECTION_RATE, Proportion, Rate
+from faircode._metrics import EQUALIZED_ODDS, METRICS, TESTED_RATES, Metric
+from faircode._rates import SELECTION_RATE, Proportion, Rate
 from faircode._settings import Settings
 from faircode._values import Floats
 
@@ -38,6 +38,10 @@ class WidestGap:
     n_lower: int
 
 
+def _is_forced(rate: Rate, counts: Confusion) -> bool:
+    return rate in EQUALIZED_ODDS.rates and counts.labels_one_decision
+
+
 def count_tests(attribute: AttributeCounts) -> int:
     groups = attribute.compared.values()
     return sum(comb(sum(rate.of(c) is not None for c in groups), 2) for rate in TESTED_RATES)
@@ -56,22 +60,22 @@ class Comparison:
             self.groups, key=lambda name: (name != attribute.reference, -self.groups[name].rows)
         )
         self.against, self.group = np.triu_indices(len(self.names), k=1)
-        self._proportions = {rate: self._each(rate) for rate in RATES}
+        self._proportions: dict[Rate, list[Proportion | None]] = {}
 
-    def _each(self, rate: Rate) -> list[Proportion | None]:
-        return [rate.of(self.groups[name]) for name in self.names]
-
-    def proportions(self, rate: Rate) -> list[Proportion | None]:
-        return self._proportions.get(rate) or self._each(rate)
+    def _of_each(self, rate: Rate) -> list[Proportion | None]:
+        if rate not in self._proportions:
+            groups = (self.groups[name] for name in self.names)
+            self._proportions[rate] = [None if _is_forced(rate, c) else rate.of(c) for c in groups]
+        return self._proportions[rate]
 
     def _array(self, rate: Rate, field: str) -> Floats:
-        return np.array([getattr(p, field) if p else np.nan for p in self.proportions(rate)])
+        return np.array([getattr(p, field) if p else np.nan for p in self._of_each(rate)])
 
     def pair_names(self, index: int) -> tuple[str, str]:
         return self.names[self.group[index]], self.names[self.against[index]]
 
     def pair(self, rate: Rate, index: int) -> Pair:
-        proportions = self.proportions(rate)
+        proportions = self._of_each(rate)
         a, b = proportions[self.group[index]], proportions[self.against[index]]
         assert a and b, "only pairs with a defined gap are looked up"  # noqa: PT018
         return a, b
@@ -89,7 +93,7 @@ class Comparison:
 
     def log_chance(self, rate: Rate) -> Floats:
         """Lower for pairs whose gap is harder to put down to chance."""
-        counts = [p.effective_counts if p else (0, 0) for p in self.proportions(rate)]
+        counts = [p.effective_counts if p else (0, 0) for p in self._of_each(rate)]
         events, trials = np.array(counts, dtype=float).reshape(-1, 2).T
         a, b = self.group, self.against
         return log_table_chance(events[a], trials[a], events[b], trials[b])
@@ -133,9 +137,11 @@ class Comparison:
 
         pairs = []
         for rate in metric.rates:
-            a, b = self.proportions(rate)[group], self.proportions(rate)[reference]
+            a, b = self._of_each(rate)[group], self._of_each(rate)[reference]
             if a is None or b is None:
                 lacking = self.names[group if a is None else reference]
+                if _is_forced(rate, self.groups[lacking]):
+                    return blank(rate, f"only one decision has labels in {lacking}")
                 return blank(rate, f"no {rate.among} in {lacking}")
             if metric.kind == "ratio":
                 a, b = self.settings.favoured(a), self.settings.favoured(b)
@@ -195,7 +201,7 @@ class Comparison:
     def _highest_limit(self, rate: Rate, among: Mask, together: ScoreIntervals) -> float:
         """Newcombe's upper limit, at its highest over the pairs and both directions."""
         values = self._array(rate, "value")
-        limits = [together.rate(p) if p else (np.nan, np.nan) for p in self.proportions(rate)]
+        limits = [together.rate(p) if p else (np.nan, np.nan) for p in self._of_each(rate)]
         down, up = np.abs(np.array(limits).T - values)
         a = np.concatenate([self.group[among], self.against[among]])
         b = np.concatenate([self.against[among], self.group[among]])

@@ -1,11 +1,13 @@
 """The counts that every statistic is a function of."""
 
 from dataclasses import dataclass
+from itertools import product
 
 from faircode._errors import InputError
 
 CELLS = ("tp", "fp", "fn", "tn", "unlabelled_selected", "unlabelled_not_selected")
 UNKNOWN = "(unknown)"
+Membership = frozenset[tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,13 @@ class Confusion:
         return self.tp + self.fp + self.fn + self.tn
 
     @property
+    def labels_one_decision(self) -> bool:
+        """Where only one decision ever gets a label, error rates are 0 or 1 by construction."""
+        selected = self.unlabelled_selected and not self.tp + self.fp
+        rest = self.unlabelled_not_selected and not self.fn + self.tn
+        return bool(self.labelled and (selected or rest))
+
+    @property
     def rows(self) -> int:
         return self.labelled + self.unlabelled
 
@@ -73,3 +82,10 @@ class Counts:
     overall: Confusion
     attributes: tuple[AttributeCounts, ...]
     skipped_intersections: tuple[str, ...] = ()
+
+    def memberships(self, attribute: AttributeCounts) -> dict[str, Membership]:
+        """What each group or cell stands for, whatever the order and letter case of the names."""
+        single = {a.name: [name for name in a.groups if name != UNKNOWN] for a in self.attributes}
+        parts = attribute.intersection_of or (attribute.name,)
+        cells = product(*([(p.casefold(), g.casefold()) for g in single[p]] for p in parts))
+        return dict(zip(single[attribute.name], map(frozenset, cells), strict=True))

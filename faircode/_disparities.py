@@ -39,6 +39,7 @@ class Finding:
     message: str
     metric: str | None = None
     related: tuple[tuple[str, str], ...] = ()
+    significant_rates: tuple[str, ...] = ()
 
 
 class Disparities:
@@ -55,12 +56,15 @@ class Disparities:
         sizes, small = self.comparison.sizes, self.settings.small_accuracy_gap
         odds = np.maximum(sizes(TRUE_POSITIVE_RATE), sizes(FALSE_POSITIVE_RATE))
         masked = (sizes(ACCURACY) <= small) & (odds >= self.settings.tolerance)
-        hidden = (sizes(TRUE_POSITIVE_RATE) <= small) & self.large[FALSE_POSITIVE_RATE]
+        similar_recall = sizes(TRUE_POSITIVE_RATE) <= min(small, self.settings.tolerance)
+        hidden = similar_recall & self.large[FALSE_POSITIVE_RATE]
+        confirmed_above = np.zeros_like(masked)
         for code, metric, pairs, describe in (
             ("masked_error_gap", EQUALIZED_ODDS, masked, self._masked),
             ("recall_parity_hides_fpr_gap", FALSE_POSITIVE_GAP, hidden, self._recall_parity),
         ):
             proven = np.logical_or.reduce([self.proven[rate] for rate in metric.rates])
+            confirmed_above |= pairs & proven
             yield from self._merged(code, metric, pairs & proven, describe, confirmed=True)
             yield from self._merged(code, metric, pairs & ~proven, describe, confirmed=False)
         for metric, describe in (
@@ -71,7 +75,7 @@ class Disparities:
         ):
             pairs = np.logical_or.reduce([self.comparison.flagged(rate) for rate in metric.rates])
             if metric is EQUALIZED_ODDS:
-                pairs &= ~masked & ~hidden  # already confirmed above
+                pairs &= ~confirmed_above
             yield from self._merged("flagged_gap", metric, pairs, describe, confirmed=True)
 
     def _merged(
@@ -102,6 +106,11 @@ class Disparities:
             message=message,
             metric=metric.name,
             related=related,
+            significant_rates=tuple(
+                rate.name
+                for rate in metric.rates
+                if confirmed and (rate not in self.proven or self.proven[rate][lead])
+            ),
         )
 
     def _size(self, rate: Rate, index: int) -> float:

@@ -1,7 +1,9 @@
 """What changed between two audits, from their records alone."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from math import log
+from typing import Any
 
 import faircode
 from faircode import Correlations, InputError, binary_keys, value_key
@@ -63,9 +65,10 @@ def with_comparison(old: Record, new: Record, correlations: Correlations | None)
         changes=changes,
         accuracy=faircode.accuracy_change(old.counts, new.counts, settings, correlations),
         ratio_notes=list(_ratio_notes(old, new, changes)),
-        appeared=_only_in(new.findings, old.findings),
-        went=_only_in(old.findings, new.findings),
+        appeared=list(_only_in(new, old)),
+        went=list(_only_in(old, new)),
         notices=list(_notices(old.settings, new.settings)),
+        vanished=list(_vanished(old.counts, new.counts)),
     )
     history = new.history or old.history
     if all(
@@ -80,14 +83,41 @@ def as_earlier(record: Record) -> Earlier:
     return Earlier(created=facts.created, run_id=facts.run_id, headline=headline(record.results))
 
 
-def _only_in(
-    findings: Sequence[faircode.Finding], others: Sequence[faircode.Finding]
-) -> list[faircode.Finding]:
-    def identity(finding: faircode.Finding) -> object:
-        return finding.code, value_key(finding.attribute), finding.metric, finding.confirmed
+def _memberships(counts: faircode.Counts) -> dict[tuple[str | None, str | None], object]:
+    return {(a.name, n): m for a in counts.attributes for n, m in counts.memberships(a).items()}
 
-    known = {identity(finding) for finding in others}
-    return [finding for finding in findings if identity(finding) not in known]
+
+def _only_in(record: Record, other: Record) -> Iterator[faircode.Finding]:
+    """Findings cut down to the pairs of groups that the other audit does not have them for."""
+
+    def claims(source: Record) -> Iterator[tuple[faircode.Finding, dict[object, Any]]]:
+        members = _memberships(source.counts)
+        for f in source.findings:
+            pairs = ((f.group, f.reference), *f.related)
+            sides = (frozenset(members.get((f.attribute, name)) for name in p) for p in pairs)
+            yield (
+                f,
+                {(f.code, f.metric, f.confirmed, s): p for s, p in zip(sides, pairs, strict=True)},
+            )
+
+    known = {claim for _, made in claims(other) for claim in made}
+    for finding, made in claims(record):
+        if pairs := [pair for claim, pair in made.items() if claim not in known]:
+            (group, reference), *related = pairs
+            message = finding.message if group == finding.group else ""
+            yield replace(
+                finding, group=group, reference=reference, related=tuple(related), message=message
+            )
+
+
+def _vanished(old: faircode.Counts, new: faircode.Counts) -> Iterator[tuple[str, str]]:
+    """Groups that had rows in the baseline and have none now, which is no improvement."""
+    now = {value_key(a.name): a for a in new.attributes if not a.intersection_of}
+    for attribute in old.attributes:
+        if current := now.get(value_key(attribute.name)):
+            present = set(map(value_key, current.compared))
+            gone = (name for name in attribute.compared if value_key(name) not in present)
+            yield from ((current.name, name) for name in gone)
 
 
 def _notices(old: Config, new: Config) -> Iterator[str]:
@@ -106,24 +136,17 @@ def _ratio_notes(old: Record, new: Record, changes: Sequence[faircode.Change]) -
     rates = {
         m.name: m.rates[0] for m in faircode.METRICS if m.kind == "difference" and not m.rates[1:]
     }
+    members = [_memberships(record.counts) for record in (old, new)]
     values = [
-        {
-            (value_key(r.attribute), value_key(r.group), r.rate): r.value
-            for r in record.results.rates
-        }
-        for record in (old, new)
+        {(known.get((r.attribute, r.group)), r.rate): r.value for r in record.results.rates}
+        for record, known in zip((old, new), members, strict=True)
     ]
     for change in changes:
         if change.verdict not in ("better", "worse") or change.metric not in rates:
             continue
-        rate, attribute = rates[change.metric], value_key(change.attribute)
-        sides = [
-            [
-                version[attribute, value_key(n), rate.name] or 0
-                for n in (change.group, change.reference)
-            ]
-            for version in values
-        ]
+        rate = rates[change.metric]
+        groups = [members[1][change.attribute, name] for name in (change.group, change.reference)]
+        sides = [[version[group, rate.name] or 0 for group in groups] for version in values]
         if not all(all(side) for side in sides):
             continue
         before, after = (a / b for a, b in sides)

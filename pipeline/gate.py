@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import product
 
 import faircode
 from faircode import InputError, suggestion, value_key
@@ -17,6 +16,7 @@ _MOST_SHOWN = 30
 class Decision:
     reasons: list[str]
     waivers: list[Waiver]
+    notes: list[str]
 
     @property
     def passed(self) -> bool:
@@ -25,7 +25,12 @@ class Decision:
     def lines(self) -> list[str]:
         hidden = len(self.reasons) - _MOST_SHOWN
         waived = [f"Waived: {w.attribute} {w.group}, because: {w.reason}" for w in self.waivers]
-        return [*self.reasons[:_MOST_SHOWN], *[f"And {hidden:,} more."] * (hidden > 0), *waived]
+        return [
+            *self.reasons[:_MOST_SHOWN],
+            *[f"And {hidden:,} more."] * (hidden > 0),
+            *waived,
+            *self.notes,
+        ]
 
     def markdown(self, record: Record) -> str:
         title = f"Fairness gate {'passed' if self.passed else 'failed'}: {record.settings.name}"
@@ -36,7 +41,13 @@ class Decision:
 
 
 def apply_gate(record: Record, policy: Gate) -> Decision:
-    return Decision(list(dict.fromkeys(_Gatekeeper(record, policy).reasons())), policy.waive)
+    keeper = _Gatekeeper(record, policy)
+    notes = [
+        f"Not checked: {unknown.rows:,} of {record.counts.overall.rows:,} rows have no {name}."
+        for name, attribute in keeper.single.items()
+        if (unknown := attribute.groups.get(faircode.UNKNOWN))
+    ]
+    return Decision(list(dict.fromkeys(keeper.reasons())), policy.waive, notes)
 
 
 class _Gatekeeper:
@@ -47,44 +58,40 @@ class _Gatekeeper:
             a.name: a for a in record.counts.attributes if a.name in (named or config.groups)
         }
         self.gated = {
-            a.name: a
+            a.name: record.counts.memberships(a)
             for a in record.counts.attributes
             if {*(a.intersection_of or [a.name])} <= self.single.keys()
         }
         self.metrics = [
             m for m in faircode.METRICS if m.name in policy.metrics or not policy.metrics
         ]
+        self.vanished = record.comparison.vanished if record.comparison else []
         self.waived = set(self._waived())
 
     def _waived(self) -> Iterator[tuple[str, str]]:
-        """Each waived group, and each cell of an intersection that it is part of."""
         attributes = {a.name: a for a in self.record.counts.attributes}
         for waiver in self.policy.waive:
             attribute = attributes[self.record.settings.attribute(waiver.attribute, "gate.waive")]
-            group = next(
-                (g for g in attribute.groups if value_key(g) == value_key(waiver.group)), None
-            )
-            if group is None:
-                hint = suggestion(waiver.group, list(attribute.groups))
+            known = [*attribute.groups, *(g for a, g in self.vanished if a == attribute.name)]
+            if value_key(waiver.group) not in map(value_key, known):
+                hint = suggestion(waiver.group, known)
                 raise InputError(
                     f"gate.waive: {attribute.name} has no group {waiver.group!r}. {hint}"
                 )
-            if group == attribute.reference:
+            if value_key(waiver.group) == value_key(attribute.reference):
                 raise InputError(
-                    f"gate.waive names {group!r}, the reference, which would waive all of "
+                    f"gate.waive names {waiver.group!r}, the reference, which would waive all of "
                     f"{attribute.name}. Choose another reference, or set gate.attributes."
                 )
-            yield attribute.name, group
-            for crossed in attributes.values():
-                if attribute.name in crossed.intersection_of:
-                    levels = [
-                        [group] if name == attribute.name else list(attributes[name].groups)
-                        for name in crossed.intersection_of
-                    ]
-                    yield from ((crossed.name, faircode.crossed_name(c)) for c in product(*levels))
+            yield attribute.name.casefold(), value_key(waiver.group)
 
     def _applies(self, attribute: str | None, *groups: str | None) -> bool:
-        return attribute in self.gated and not any((attribute, g) in self.waived for g in groups)
+        """A waiver covers its group, and each cell of an intersection that it is part of."""
+        if attribute not in self.gated:
+            return False
+        known = self.gated[attribute]
+        parts = (known.get(str(g), {(attribute.casefold(), value_key(g))}) for g in groups)
+        return all(self.waived.isdisjoint(part) for part in parts)
 
     def _settings(self, metric: faircode.Metric) -> faircode.Settings:
         """A tolerance for equalized odds also holds for its parts, unless they have their own."""
@@ -106,6 +113,9 @@ class _Gatekeeper:
                     yield f"Flagged: {_named(gap)} is {gap.value:.3f}{_interval(gap)}."
         yield from self._unproven()
         if self.policy.no_regression and self.record.comparison:
+            for attribute, group in self.vanished:
+                if self._applies(attribute, group):
+                    yield f"Undefined: {group} ({attribute}) was in the baseline, and has no rows."
             names = {metric.name for metric in self.metrics}
             for c in self.record.comparison.changes:
                 if (
@@ -136,10 +146,13 @@ class _Gatekeeper:
 
     def _unproven(self) -> Iterator[str]:
         """Too little data does not pass: some metrics must be shown to be within tolerance."""
-        labelled = self.record.counts.overall.labelled
-        key = "equalized_odds_diff" if labelled else "disparate_impact_ratio"
+        codes = {finding.code for finding in self.record.findings}
+        required = {
+            "equalized_odds_diff": "no_labels" not in codes,
+            "disparate_impact_ratio": bool(codes & {"no_labels", "selected_labels"}),
+        }
         for metric in self.metrics:
-            if not (self.policy.metrics or metric.name == key):
+            if not (self.policy.metrics or required.get(metric.name)):
                 continue
             for gap in faircode.evaluate(self.record.counts, self._settings(metric)).results.gaps:
                 relevant = gap.metric == metric.name and gap.attribute in self.single

@@ -110,6 +110,7 @@ class Comparison(Part):
     appeared: list[faircode.Finding]
     went: list[faircode.Finding]
     notices: list[str]
+    vanished: list[tuple[str, str]]
 
 
 class Earlier(Part):

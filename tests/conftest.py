@@ -8,6 +8,8 @@ from hypothesis import settings
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 # The tests already run one to a core.
 os.environ["OMP_NUM_THREADS"] = "1"
+# Spark and veraPDF finish before Java's optimising compiler would pay for itself.
+os.environ["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 for name in (
     "MLFLOW_RUN_ID",
     "MLFLOW_EXPERIMENT_ID",

@@ -39,6 +39,8 @@ def load_config(
         given = settings.get("model")
         kept = given if isinstance(given, dict) and "uri" in given else {}
         settings["model"] = kept | {"uri": model}
+        if isinstance(given, dict) and "train" in given:
+            settings.pop("mitigation", None)  # it was for training, not for this model
     for change in changes:
         key, equals, text = change.partition("=")
         if not equals:

@@ -61,7 +61,7 @@ def describe_remedy(
         borrowing=borrowing,
         randomised_share=float(((chances > 0) & (chances < 1)).mean()),
         changed_share=float(np.minimum(chances, 1 - chances).mean()),
-        draw="id" if rule.id_column else "position" if rule.by_position else "inputs",
+        draw="position" if rule.by_position else "id" if rule.id_column else "inputs",
         before=headline(before.results, attribute),
         after=headline(after.results, attribute),
     )

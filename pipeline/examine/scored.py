@@ -43,13 +43,14 @@ def unseen_rows(
     """For a model fitted here on this table: its test rows, and how many rows those leave."""
     if note is None:
         return None
+    table, seen = unseen_rows(table, plan, note.earlier, sha256) or (table, 0)
     if plan.label and not plan.count and table.row_count() == note.rows:
         table = table.in_memory()
         everyone = held_out.read_sample(table, plan, pd.DataFrame(index=range(note.rows)))
         if everyone.split_fingerprint() == note.split_fingerprint:
             _, test = split(everyone, note.test_size, note.seed, stratify=note.stratify)
             rows = table.frame.to_native().iloc[test.features.index].reset_index(drop=True)
-            return replace(table, frame=nw.from_native(rows).lazy()), note.rows - len(test)
+            return replace(table, frame=nw.from_native(rows).lazy()), seen + note.rows - len(test)
     if sha256 and sha256 == note.data_sha256:
         raise InputError(
             "The model was trained on this file with another data.keep, data.person or label, so "

@@ -72,6 +72,9 @@ def _examine_model(
     # A model that was mitigated here already carries its cutoffs.
     if config.mitigation and not (note and model.estimator is None):
         examined = examine_adjusted(table, plan, config, model, fingerprint())
+        if unseen and (new := examined.new_model):
+            chained = new.note.model_copy(update={"earlier": note})
+            examined = replace(examined, new_model=replace(new, note=chained))
     else:
         udf = partial(spark_udf, model)
         examined = scored.examine_loaded(table, plan, config, model, scratch, udf)

@@ -39,6 +39,8 @@ def train_model(
     table = table.in_memory()
     columns = features.strategy_columns(table, config, train)
     mitigated = bool({"in_processing", "post_processing"} & set(train.strategy))
+    if config.mitigation and not mitigated:
+        log.warning("No cutoffs or constraints are fitted: no strategy here reads `mitigation`.")
     used = [name for strategy in train.strategy for name in columns[strategy]]
     extra = held_out.rule_columns(table, config) if mitigated else []
     frame = features.feature_frame(table, [*used, *extra], config)

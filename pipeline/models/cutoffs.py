@@ -9,7 +9,7 @@ from scipy.linalg import block_diag
 from scipy.optimize import linprog
 from sklearn.base import BaseEstimator
 
-from faircode import Codes, Floats
+from faircode import BLANK, Codes, Floats
 from pipeline.config.schema import Mitigation
 
 # Cutoffs, each with the chance that it applies. None selects nobody, and EVERYONE all.
@@ -24,8 +24,10 @@ def choose_cutoffs(
 ) -> dict[int, Mixture]:
     """The most accurate rule on these rows that meets the constraint."""
     slack_on_both = remedy.tolerance > 0 and remedy.constraint == "equalized_odds"
-    if weight is None and remedy.target_recall is None and not slack_on_both:
-        return _by_fairlearn(scores, labels, groups, remedy)
+    labelled = labels != BLANK
+    counts_unlabelled = remedy.constraint == "demographic_parity" and not labelled.all()
+    if weight is None and not (remedy.target_recall or slack_on_both or counts_unlabelled):
+        return _by_fairlearn(scores[labelled], labels[labelled], groups[labelled], remedy)
     weight = np.ones(len(scores)) if weight is None else weight
     return _by_linear_program(scores, labels, groups, weight, remedy)
 
@@ -71,25 +73,26 @@ def _by_fairlearn(
 def _by_linear_program(
     scores: Floats, labels: Codes, groups: Codes, weight: Floats, remedy: Mitigation
 ) -> dict[int, Mixture]:
-    """For what Fairlearn does not fit: weights, a target recall, or slack on equalized odds."""
+    """For what Fairlearn does not fit: weights, a target recall, slack or unlabelled rows."""
     codes = np.unique(groups).tolist()
     cutoffs: list[Floats] = []
     hits: list[Floats] = []
     wrong: list[Floats] = []
+    anyone: list[Floats] = []
     for code in codes:
         members = groups == code
         values, place = np.unique(scores[members], return_inverse=True)
         between = np.concatenate([[-np.inf], (values[:-1] + values[1:]) / 2, [np.inf]])
         tried = np.unique(np.linspace(0, len(values), _CANDIDATES).round().astype(int))
         cutoffs.append(between[tried])
-        for label, selected in ((1, hits), (0, wrong)):
-            at_value = np.bincount(place, (weight * (labels == label))[members])
+        for counts, selected in ((labels == 1, hits), (labels == 0, wrong), (True, anyone)):
+            at_value = np.bincount(place, (weight * counts)[members])
             selected.append(np.append(at_value[::-1].cumsum()[::-1], 0)[tried] / weight.sum())
     # The first cutoff selects everyone, so dividing by it gives a rate.
     counted = {
         "equalized_odds": [hits, wrong],
         "equal_opportunity": [hits],
-        "demographic_parity": [[h + w for h, w in zip(hits, wrong, strict=True)]],
+        "demographic_parity": [anyone],
     }[remedy.constraint]
     rates = np.vstack([block_diag(*(c / c[0] for c in part)) for part in counted])
     # One more variable for each rate is the floor of the band in which all groups must lie.

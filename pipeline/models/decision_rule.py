@@ -121,15 +121,17 @@ class DecisionRule:
             )
         return groups.to_numpy()
 
-    def identities(self, rows: pd.DataFrame) -> "pd.Series[Any]":
-        """What a row's draw depends on: its ID where there is one, or else its values."""
-        names = [self.id_column] if self.id_column else self.columns
-        keys = pd.DataFrame({name: _keys(rows[name]) for name in names})
-        return pd.util.hash_pandas_object(keys, index=False)
+    def identities(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """What a row's draw depends on: its ID where it has one, or else its values."""
+        keys = pd.DataFrame({name: _keys(rows[name]) for name in self.columns})
+        has_id = keys[self.id_column] != "" if self.id_column else pd.Series(False, keys.index)
+        keys.loc[has_id, keys.columns != self.id_column] = ""
+        hashed = pd.util.hash_pandas_object(keys, index=False)
+        return pd.DataFrame({"identity": hashed, "has_id": has_id})
 
     def _draws(self, rows: pd.DataFrame) -> Floats:
-        parts = self.identities(rows).to_frame("identity").assign(seed=self.seed)
+        parts = self.identities(rows).assign(seed=self.seed)
         if self.by_position:
-            parts["repeat"] = parts.groupby("identity").cumcount()
+            parts["repeat"] = parts.groupby("identity").cumcount().where(~parts["has_id"], 0)
         mixed = pd.util.hash_array(pd.util.hash_pandas_object(parts, index=False).to_numpy())
         return np.asarray((mixed >> np.uint64(11)) / 2.0**53)

@@ -29,6 +29,7 @@ class TrainingNote(BaseModel):
     seed: int
     stratify: bool
     positive: list[str]
+    earlier: "TrainingNote | None" = None  # where these rows were another model's held-out rows
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from pipeline.models.cutoffs import choose_cutoffs
 from pipeline.models.decision_rule import DecisionRule, value_key
 from pipeline.models.sample import Sample
 
-# With fewer distinct rows than this, draws that follow a row's values would not average out.
-_DISTINCT_ROWS = 200
+# The most by which rows that share one draw may move a group's rate, as a standard deviation.
+_SHARED_DRAW_NOISE = 0.005
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Mitigator:
 
     def post_process(self, validation: Sample, **scorer: Any) -> tuple[DecisionRule, list[str]]:
         """The rule, and the groups too small for their own cutoffs, which borrow another's."""
-        rule, rows = replace(self.rule, **scorer), validation.labelled()
+        rule, rows = replace(self.rule, **scorer), validation
         grouping = rows.grouping(self.attribute)
         large, lender = self._large_groups(rows)
         rows = rows.take(np.flatnonzero(np.isin(grouping.codes, large)))
@@ -59,7 +59,9 @@ class Mitigator:
         )
         names = dict(enumerate(grouping.names)) | {BLANK: UNKNOWN}
         rule.cutoffs = {name: chosen.get(code, chosen[lender]) for code, name in names.items()}
-        return _with_draws(rule, validation), self._borrowing(grouping.names, large)
+        return _with_draws(rule, validation, self.attribute, large), self._borrowing(
+            grouping.names, large
+        )
 
     def in_process(
         self, training: Sample, inputs: list[str], preparation: Any, estimator: Any
@@ -89,7 +91,9 @@ class Mitigator:
             id_column=self.rule.id_column,
             seed=self.rule.seed,
         )
-        return _with_draws(rule, training), self._borrowing(grouping.names, large)
+        return _with_draws(rule, training, self.attribute, large), self._borrowing(
+            grouping.names, large
+        )
 
     def _large_groups(self, rows: Sample) -> tuple[Codes, int]:
         """The groups with enough of both labels to fit, and the largest of them."""
@@ -114,7 +118,13 @@ class Mitigator:
         return [name for code, name in enumerate(names) if code not in large]
 
 
-def _with_draws(rule: DecisionRule, rows: Sample) -> DecisionRule:
-    shares = rule.identities(rows.features).value_counts(normalize=True).to_numpy()
-    tied = 1 / float(shares @ shares) < min(_DISTINCT_ROWS, len(rows) / 2)
-    return replace(rule, by_position=tied and rule.id_column is None)
+def _with_draws(rule: DecisionRule, rows: Sample, attribute: str, fitted: Codes) -> DecisionRule:
+    """Tell rows with the same values apart by position, where their ties would undo the rule."""
+    chances, groups = rule.chances(rows.features), rows.grouping(attribute).codes
+    table = rule.identities(rows.features).assign(group=groups, spread=chances * (1 - chances))
+    sharing = (table.groupby(["group", "identity"])["spread"].transform("size") - 1) * ~table[
+        "has_id"
+    ]
+    by_group = (sharing * table["spread"]).groupby(table["group"])
+    noise = np.sqrt(by_group.sum()) / by_group.size()
+    return replace(rule, by_position=bool(noise[fitted].max() > _SHARED_DRAW_NOISE))

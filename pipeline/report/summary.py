@@ -115,13 +115,13 @@ def _panels(
     names = ["accuracy", *_ERROR_RATES] if record.counts.overall.labelled else ["selection_rate"]
     if lead and lead.metric and _RATE_OF[lead.metric] not in names:
         names = [_RATE_OF[lead.metric], *_ERROR_RATES]
+    counts = next(a.groups for a in record.counts.attributes if a.name == attribute)
+    if any(counts[group].labels_one_decision for group in groups):
+        names = ["selection_rate", "precision"]
     for name in names:
         a, b = (rates[group, name] for group in groups)
         gap = None if a.value is None or b.value is None else round(abs(a.value - b.value), 12)
-        is_lead = bool(lead and lead.code == "flagged_gap" and _RATE_OF[str(lead.metric)] == name)
-        stressed = bool(lead and lead.confirmed and gap) and (
-            (gap or 0) >= record.settings.audit.tolerance or (is_lead and name == "selection_rate")
-        )
+        stressed = lead is not None and name in lead.significant_rates
         yield Panel(
             name, [(r, charts.rate_bar(r, stressed=stressed)) for r in (a, b)], gap, stressed
         )
@@ -180,6 +180,8 @@ def _undecided(record: Record) -> Iterator[str]:
     if names := [str(name) for f in small for name in (f.group, *(g for g, _ in f.related))]:
         least = record.settings.audit.min_denominator
         yield f"Some rates rest on fewer than {least} cases: {formats.few(names)}."
+    if record.comparison and (gone := [group for _, group in record.comparison.vanished]):
+        yield f"The baseline had rows for {formats.few(gone)}, and this audit has none."
     yield from record.notices
     single = [attribute for attribute in record.counts.attributes if not attribute.intersection_of]
     if empty := [name for a in single for name, c in a.groups.items() if not c.rows]:

@@ -145,3 +145,35 @@ def test_a_newer_or_damaged_record_is_refused(cli):
         (ran.folder / "audit.json").write_text(json.dumps(ran.record | change))
         assert cli("gate", ran.folder).refused(phrase)
     assert cli("gate", "nowhere").refused("neither a folder")
+
+
+def test_labels_for_the_approved_alone_do_not_pass(cli):
+    ran = gate(cli, FAIR.assign(label=FAIR.label.where(FAIR.decision == 1)))
+    assert (ran.code, "only one decision has labels" in " ".join(ran.out.split())) == (3, True)
+
+
+def test_the_order_of_groups_does_not_matter_to_a_comparison(cli):
+    old = cli.audit(UNFAIR, groups=["group", "sex"])
+    new = cli.audit(UNFAIR, "--baseline", old.folder, groups=["sex", "group"])
+    assert set(new.table("changes.csv").verdict) == {"no_clear_change"}
+    assert new.record["comparison"]["appeared"] == new.record["comparison"]["went"] == []
+
+
+def test_a_group_that_disappears_is_not_fixed(cli):
+    table = FAIR.assign(group=["C"] * 2000 + list(FAIR.group[2000:]))
+    ran = gate(cli, table.replace({"group": {"C": None}}), "--baseline", cli.audit(table).folder)
+    assert ran.code == 3
+    assert "C (group) was in the baseline" in ran.out
+    assert "2,000 of 20,000 rows have no group" in ran.out
+
+
+def test_a_finding_that_moves_to_another_group_appears_and_goes(cli):
+    def harming(town):
+        return FAIR.assign(decision=FAIR.decision.where(FAIR.town != town, FAIR.score >= 0.7) * 1)
+
+    groups = {"town": {"reference": "Århus"}}
+    old = cli.audit(harming("Nice"), groups=groups)
+    changed = cli.audit(harming("Köln"), "--baseline", old.folder, groups=groups).record[
+        "comparison"
+    ]
+    assert (changed["appeared"][0]["group"], changed["went"][0]["group"]) == ("Köln", "Nice")

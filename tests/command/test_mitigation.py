@@ -161,3 +161,30 @@ def test_a_grid_runs_nested_and_survives_a_failed_candidate(cli, client):
     }
     assert "[3/3]" in ran.err
     assert "candidate is logistic_regression with baseline" in " ".join(ran.pages)
+
+
+@pytest.mark.parametrize("data", [{}, {"person": "person"}])
+def test_ties_and_blank_ids_do_not_undo_the_rule(cli, data):
+    table = people(80_000, gap=0.5).assign(person=lambda t: t.index.where(t.index % 2 == 0))
+    noise = np.random.default_rng(0).normal(0, 0.3, len(table)) * (table.group == "B")
+    table = table.assign(group=table.group + table.sex, score=(table.score + noise).round(2))
+    ran = cli.audit(table, data=data, model=BY_SCORE, mitigation={})
+    assert ran.record["remedy"]["after"]["gaps"]["equalized_odds_diff"]["value"] < 0.04
+
+
+def test_demographic_parity_counts_unlabelled_rows(cli):
+    table = TABLE.assign(
+        label=TABLE.label.mask((TABLE.group == "B") & (TABLE.decision == 0) & (TABLE.index % 5 > 0))
+    )
+    ran = cli.audit(table, model=BY_SCORE, mitigation={"constraint": "demographic_parity"})
+    assert abs(one(ran.gaps, metric="demographic_parity_diff").value) < 0.04
+
+
+@pytest.mark.usefixtures("client")
+def test_a_trained_model_is_audited_as_it_is_or_adjusted_on_its_held_out_rows(cli):
+    config = cli.config(TABLE, model=trained("unawareness"), mitigation={})
+    uri = cli("train", config).printed("Model")
+    assert cli.write("audit", config, "--model", uri, "--no-tracking").record["remedy"] is None
+    adjusted = cli.audit(TABLE, tracked=True, model={"uri": uri}, mitigation={})
+    assert adjusted.record["provenance"]["data"]["rows_audited"] == 1200
+    assert cli.audit(TABLE, "--model", adjusted.printed("Model")).gaps.equals(adjusted.gaps)

@@ -11,6 +11,7 @@ from pypdf.generic import ArrayObject, NameObject
 
 from pipeline.record import parse_record
 from pipeline.report.local_law import law_tables
+from pipeline.report.summary import summarise
 from tests.support import PROJECT, needs, pdf_pages, people
 
 TABLE = people(2000, gap=0.8)
@@ -55,6 +56,17 @@ def test_too_little_data_does_not_read_as_fair(cli):
     assert "Inconclusive" in ran.pages[0]
     assert "no evidence of fairness" in ran.pages[0]
     assert "2 of 4 (50.0%) in B" in " ".join(ran.pages)
+
+
+def test_page_one_counts_harm_only_from_a_significant_gap(cli):
+    cells = {"A": (800, 100, 200, 900), "B": (3, 400, 0, 600)}
+    kinds = [(1, 1), (0, 1), (1, 0), (0, 0)]
+    rows = [(g, *kind, n) for g in cells for kind, n in zip(kinds, cells[g], strict=True)]
+    ran = cli.audit(
+        pd.DataFrame(rows, columns=["group", "label", "decision", "n"]), data={"count": "n"}
+    )
+    [harm] = summarise(parse_record((ran.folder / "audit.json").read_bytes(), "")).affected
+    assert "B group, about 300 more cases were wrongly selected" in harm
 
 
 def test_names_stay_text_everywhere(cli):
@@ -109,9 +121,11 @@ def test_verapdf_accepts_the_default_and_the_archival_form(cli):
     settings = {"groups": ["group", "sex"], "model": model}
     baseline = ["--baseline", cli.audit(TABLE, **settings).folder]
     table = TABLE.assign(group=["हिन्दी", None, *TABLE.group[2:]])
-    for flavour, archival in (("ua1", False), ("3a", True)):
-        report = {"archival": archival, "local_law_144": {"race": "group"}}
-        ran = cli.audit(table, *baseline, pdf=True, report=report, **settings)
+    law = {"local_law_144": {"race": "group"}}
+    for flavour, ran in (
+        ("ua1", cli.audit(table, *baseline, pdf=True, report=law, **settings)),
+        ("3a", cli.audit(table, pdf=True, report={"archival": True})),
+    ):
         command = ["verapdf", "--format", "text", "-v", "-f", flavour, ran.folder / "report.pdf"]
         assert subprocess.run(command, capture_output=True, text=True).stdout.startswith("PASS")
 

@@ -131,4 +131,4 @@ def test_the_proxy_screen_ranks_what_gives_the_group_away(cli):
     table = TABLE.assign(town=np.where(TABLE.group == "A", "north", "south"))
     found = {p["feature"]: p["auc"] for p in cli.audit(table, model=train()).record["proxies"]}
     assert found["town"]["value"] == found[None]["value"] == 1
-    assert found["years"]["ci_low"] < 0.5 < found["years"]["ci_high"]
+    assert found["years"]["value"] == pytest.approx(0.5, abs=0.07)  # three standard errors

@@ -154,6 +154,8 @@ def test_labels_known_only_for_the_approved():
         table.label.where(table.decision == 1), table.decision, table[["group"]]
     )
     assert "selected sample" in findings(result, "selected_labels")[0].message
+    odds = one(result.gaps, metric="equalized_odds_diff")
+    assert (odds.verdict, odds.note) == ("undefined", "only one decision has labels in B")
     assert result.outcome == "inconclusive"
 
 
@@ -167,3 +169,10 @@ def test_different_base_rates_are_explained():
 def test_one_group_is_no_pass():
     result = audit(A=group(0.7, 0.2))
     assert (result.outcome, result.findings[0].code) == ("inconclusive", "not_compared")
+
+
+def test_a_flagged_gap_has_a_confirmed_finding_under_a_tight_tolerance():
+    groups = {"A": group(0.9, 0.1, 10_000, 20), "B": group(0.855, 0.25, 10_000, 2000)}
+    result = audit({"tolerance": 0.03}, **groups)
+    assert ("true_positive_rate",) in [finding.significant_rates for finding in result.findings]
+    assert not findings(result, "recall_parity_hides_fpr_gap")
