@@ -1,8 +1,6 @@
 """Labels, decisions and groups as small integers, for rows or for lines of counted rows."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
 from typing import Any
 
 import narwhals as nw
@@ -26,7 +24,6 @@ class Coded:
     groupings: tuple[Grouping, ...]
     weight: Floats | None = None
     person: Codes | None = None
-    score: Floats | None = None
 
 
 def encode(table: pd.DataFrame, plan: Plan, rows: Floats | None = None) -> Coded:
@@ -58,22 +55,13 @@ def encode(table: pd.DataFrame, plan: Plan, rows: Floats | None = None) -> Coded
 
 def code_rows(frame: Any, plan: Plan) -> Coded:
     """Bring a table's planned columns into memory, coded and in row order."""
-    table = fetch(standardise(nw.from_native(frame).lazy(), plan))
+    table = fetch(standardise(nw.from_native(frame).lazy(), plan).drop("score", strict=False))
     coded = encode(table, plan)
-    weight, score = (
-        table[role].to_numpy(dtype=float, na_value=np.nan) if role in table else None
-        for role in ("weight", "score")
-    )
+    weight = table["weight"].to_numpy(dtype=float, na_value=np.nan) if plan.weight else None
     if weight is not None and not (np.isfinite(weight) & (weight >= 0)).all():
         raise InputError("Every row needs a weight that is a finite number, 0 or more.")
     person = None
     if plan.person:
         named, _ = pd.factorize(table["person"])
         person = np.where(named == BLANK, named.max() + (named == BLANK).cumsum(), named)
-    return Coded(coded.labels, coded.decisions, coded.groupings, weight, person, score)
-
-
-def crossings(attributes: int, depth: int) -> Iterator[Sequence[int]]:
-    """The positions of the attributes in each intersection."""
-    for size in range(2, min(depth, attributes) + 1):
-        yield from combinations(range(attributes), size)
+    return Coded(coded.labels, coded.decisions, coded.groupings, weight, person)

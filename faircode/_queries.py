@@ -14,7 +14,6 @@ from faircode._plan import Plan
 from faircode._values import BLANK, Floats
 
 Frame = nw.LazyFrame[Any]
-SAMPLE_ROWS = 20_000
 
 # Position in CELLS, by label (0, 1, blank) and then decision.
 CELL = np.array([[3, 1], [2, 0], [5, 4]])

@@ -8,13 +8,14 @@ import pandas as pd
 from faircode._coded import Coded, encode
 from faircode._errors import InputError
 from faircode._plan import Plan
-from faircode._queries import SAMPLE_ROWS, Frame, collapse, fetch
+from faircode._queries import Frame, collapse, fetch
 from faircode._values import BLANK
 
 EXACT_ROWS = 250_000
 AUC_ERROR = 0.001
 _BINS = 2048
 _SPLIT = 64
+_FEW_BINS = 32
 _MOST_PASSES = 5
 
 
@@ -27,7 +28,7 @@ def collapse_with_scores(rows: Frame, plan: Plan) -> tuple[pd.DataFrame, Coded]:
         blank = int(extent["rows"] - extent["scored"])
         raise InputError(f"The score is blank or infinite in {blank:,} of the rows. Correct them.")
     exact = plan.exact_scores or extent["rows"] <= EXACT_ROWS or rows.implementation.is_pandas()
-    if exact or _is_coarse(rows, extent["low"] == extent["high"]):
+    if exact or extent["low"] == extent["high"]:
         return _collapsed(rows, plan, score)
 
     position = (score - float(extent["low"])) / float(extent["high"] - extent["low"])
@@ -46,11 +47,6 @@ def collapse_with_scores(rows: Frame, plan: Plan) -> tuple[pd.DataFrame, Coded]:
     return _collapsed(rows, plan, score)
 
 
-def _is_coarse(rows: Frame, constant: bool) -> bool:
-    sample = fetch(rows.head(SAMPLE_ROWS).select(distinct=nw.col("score").n_unique()))
-    return constant or int(sample["distinct"].iloc[0]) <= _BINS
-
-
 def _collapsed(rows: Frame, plan: Plan, score_bin: nw.Expr) -> tuple[pd.DataFrame, Coded]:
     lines = collapse(rows, plan, score_bin)
     return lines, encode(lines, plan, lines["rows"].to_numpy())
@@ -58,6 +54,9 @@ def _collapsed(rows: Frame, plan: Plan, score_bin: nw.Expr) -> tuple[pd.DataFram
 
 def _crowded_bins(lines: pd.DataFrame, coded: Coded) -> Iterator[float]:
     """Bins that could move a group's AUC too far, by hiding the order of its cases."""
+    ends = lines.groupby("score_bin").agg({"score_low": "min", "score_high": "max"})
+    if len(mixed := ends.index[ends["score_low"] < ends["score_high"]]) <= _FEW_BINS:
+        yield from mixed  # coarse scores, which a split or two makes exact
     mass = lines["mass" if "mass" in lines else "rows"]
     by_label = lines.assign(yes=mass * (coded.labels == 1), no=mass * (coded.labels == 0))
     for grouping in coded.groupings:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from math import prod
 from typing import Any
 
@@ -9,14 +10,13 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from faircode._coded import Coded, crossings, encode
+from faircode._coded import Coded, encode
 from faircode._counts import CELLS, UNKNOWN, AttributeCounts, Confusion, Counts, Moments
 from faircode._errors import InputError
 from faircode._groups import Grouping, crossed_name, encode_groups, intersect
 from faircode._plan import MAX_GROUPS, Plan
 from faircode._queries import (
     CELL,
-    SAMPLE_ROWS,
     Frame,
     collapse,
     fetch,
@@ -27,6 +27,8 @@ from faircode._queries import (
 )
 from faircode._score_bins import collapse_with_scores
 from faircode._values import Codes, Floats
+
+_SAMPLE_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,11 @@ def tally(frame: Any, plan: Plan) -> Tally:
 
 def _refuse_ids_early(rows: Frame, plan: Plan) -> None:
     """Counting by an ID would hold every row, so look at the first rows before the full pass."""
-    sample = fetch(rows.select(*group_columns(plan)).head(SAMPLE_ROWS))
-    for column, attribute in zip(group_columns(plan), plan.attributes, strict=True):
-        encode_groups(sample[column], replace(attribute, reference=None), None)
+    columns = group_columns(plan)
+    sample = fetch(rows.head(_SAMPLE_ROWS).group_by(*columns).agg(rows=nw.len()))
+    for column, attribute in zip(columns, plan.attributes, strict=True):
+        unchosen = replace(attribute, reference=None)
+        encode_groups(sample[column], unchosen, sample["rows"].to_numpy(dtype=float))
 
 
 def with_reference(attribute: AttributeCounts) -> AttributeCounts:
@@ -84,7 +88,8 @@ class _Adder:
         groupings = self.coded.groupings
         single = [self._attribute([position]) for position in range(len(groupings))]
         crossed, skipped = [], []
-        for positions in crossings(len(groupings), self.plan.intersections):
+        depths = range(2, min(self.plan.intersections, len(groupings)) + 1)
+        for positions in (c for d in depths for c in combinations(range(len(groupings)), d)):
             if prod(len(groupings[position].names) for position in positions) > MAX_GROUPS:
                 skipped.append(crossed_name([single[position].name for position in positions]))
                 continue

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from faircode import InputError, spelling, suggestion, value_key
+from faircode import Attribute, InputError, spelling, suggestion, value_key
 
 HEADER_ROWS = 50
 
@@ -15,6 +15,7 @@ class Wanted:
     settings: Mapping[str, str] = field(default_factory=dict)
     others: bool = False
     optional: Sequence[str] = ()
+    groups: Sequence[Attribute] = ()  # to check on the first rows, before a long file is copied
 
     def header_fit(self, cells: Iterable[object]) -> int:
         return len({value_key(cell) for cell in cells} & {value_key(n) for n in self.settings})

@@ -39,7 +39,12 @@ def wanted_columns(
     for key in ("features", "proxies", "categorical"):
         by_setting[f"model.train.{key}"] = getattr(train, key, None) or []
     settings = {name: setting for setting, names in by_setting.items() for name in names if name}
-    return Wanted(settings, train is not None and train.features is None, optional)
+    groups = [
+        faircode.Attribute(name, name, merge=group.merge, unknown=group.unknown)
+        for name, group in config.groups.items()
+        if not (group.bins or data.keep or data.count)
+    ]
+    return Wanted(settings, train is not None and train.features is None, optional, groups)
 
 
 def prepare(table: Table, config: Config) -> tuple[Table, faircode.Plan]:

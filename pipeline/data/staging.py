@@ -1,6 +1,7 @@
 """Copy the wanted columns of text files and workbooks into one Parquet file, a batch at a time."""
 
 import csv
+import logging
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,12 +14,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from faircode import InputError, value_key
+from faircode import InputError, Plan, code_rows, value_key
 from pipeline.config.schema import Data
 from pipeline.data.columns import Wanted
 from pipeline.data.formats import Sheet, read_sheet
 
 ROW = "row"
+_LONG_FILE_ROWS = 20_000
+_PROGRESS_ROWS = 2_000_000
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -38,21 +42,28 @@ def stage(
     names = list(wanted.positions(first.header, files[0].name))
     chosen = Wanted(dict.fromkeys(names, "data.path"))
     schema = pa.schema([(ROW, pa.int64()), *((f"c{i}", pa.string()) for i in range(len(names)))])
-    separators = {first.separator}
+    separators, done = set(), 0
     with pq.ParquetWriter(target, schema) as writer:
         for file in files:
             with _readable(file):
                 sheet = first
                 if file != files[0]:
                     sheet = _with_partitions(read_sheet(file, data, chosen), file, folder)
-                found = {
-                    value_key(n): p for n, p in chosen.positions(sheet.header, file.name).items()
-                }
                 separators.add(sheet.separator)
-                for numbers, cells in _tidy_batches(sheet, file):
-                    columns = [cells[found[value_key(name)]] for name in names]
+                for numbers, cells in _tidy_batches(sheet, file, chosen):
+                    if not done and len(numbers) > _LONG_FILE_ROWS:
+                        _refuse_ids(cells, wanted)
+                    columns = (cells[value_key(name)] for name in names)
                     writer.write_table(pa.table([numbers, *columns], schema=schema))
+                    if done // _PROGRESS_ROWS < (done := done + len(numbers)) // _PROGRESS_ROWS:
+                        log.info("Read %s rows", f"{done:,}")
     return Staged(target, names, min(separators - {","}, default=","))
+
+
+def _refuse_ids(cells: dict[str, pa.Array], wanted: Wanted) -> None:
+    for attribute in wanted.groups:
+        rows = pa.table({attribute.column: cells[value_key(attribute.column)]})
+        code_rows(rows, Plan(attributes=(attribute,)))
 
 
 @contextmanager
@@ -79,7 +90,10 @@ def _with_partitions(sheet: Sheet, file: Path, folder: Path | None) -> Sheet:
     return Sheet([*sheet.header, *extra], batches, sheet.separator)
 
 
-def _tidy_batches(sheet: Sheet, file: Path) -> Iterator[tuple[pa.Array, list[pa.Array]]]:
+def _tidy_batches(
+    sheet: Sheet, file: Path, wanted: Wanted
+) -> Iterator[tuple[pa.Array, dict[str, pa.Array]]]:
+    positions = {value_key(n): p for n, p in wanted.positions(sheet.header, file.name).items()}
     keys = [value_key(name) for name in sheet.header]
     first = {key: position for position, key in reversed(list(enumerate(keys)))}
     for numbers, cells in sheet.batches:
@@ -96,5 +110,5 @@ def _tidy_batches(sheet: Sheet, file: Path) -> Iterator[tuple[pa.Array, list[pa.
         used = reduce(pc.or_, filled)
         yield (
             pa.array(numbers).filter(used),
-            [pc.if_else(f, c, None).filter(used) for f, c in zip(filled, trimmed, strict=True)],
+            {k: pc.if_else(filled[p], trimmed[p], None).filter(used) for k, p in positions.items()},
         )

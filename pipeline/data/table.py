@@ -41,8 +41,9 @@ class Table:
     def in_memory(self) -> "Table":
         return replace(self, frame=nw.from_native(fetch(self.frame)).lazy())
 
-    def row_count(self) -> int:
-        return int(fetch(self.frame.select(rows=nw.len()))["rows"].iloc[0])
+    def row_count(self, most: int | None = None) -> int:
+        frame = self.frame.head(most) if most else self.frame
+        return int(fetch(frame.select(rows=nw.len()))["rows"].iloc[0])
 
     def example(self, name: str, where: nw.Expr) -> str:
         """The first value that meets a condition, with its row where the file has rows."""

@@ -1,7 +1,7 @@
 """What examining a table yields, whichever source the decisions came from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import narwhals as nw
@@ -54,4 +54,4 @@ def examine_columns(
     on_cluster = nw.from_native(frame).implementation.is_spark_like()
     if on_cluster or plan.count or result.counts.overall.rows > MAX_PAIRED_ROWS:
         return Examination(result, model)
-    return Examination(result, model, replace(faircode.code_rows(frame, plan), score=None))
+    return Examination(result, model, faircode.code_rows(frame, plan))

@@ -68,4 +68,4 @@ def describe_remedy(
 
 
 def with_decisions(rows: Sample, decisions: Codes) -> faircode.Coded:
-    return replace(rows.coded, decisions=decisions.astype(np.int64), score=None)
+    return replace(rows.coded, decisions=decisions.astype(np.int64))

@@ -1,7 +1,6 @@
 """Audit a loaded model: score the table in batches, then count its decisions like any column."""
 
 import logging
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ import faircode
 from faircode import InputError
 from pipeline.config.schema import Config
 from pipeline.data.engines import connect, read_parquet
-from pipeline.data.table import Table, fetch
+from pipeline.data.table import Frame, Table, fetch
 from pipeline.examine import held_out
 from pipeline.examine.examination import Examination, examine_columns, model_facts
 from pipeline.models.features import code_columns
@@ -24,8 +23,10 @@ from pipeline.models.loaded import LoadedModel, TrainingNote, is_fractional
 from pipeline.models.proxies import SCREENED_ROWS, screen_proxies
 from pipeline.models.sample import Sample, split
 from pipeline.record import Proxy
+from pipeline.tracking.loading import spark_udf
 
 BATCH_ROWS = 100_000
+_PROBE_ROWS = 1000
 UNKNOWN_TRAINING = (
     "The audit cannot tell whether the model was trained on any of these rows. If it was, its "
     "errors on new cases will be larger than those shown."
@@ -86,20 +87,18 @@ def examine_loaded(
     config: Config,
     model: LoadedModel,
     scratch: Path,
-    spark_udf: Callable[[Any, str], Any],
 ) -> Examination:
     table = with_inputs(table, model)
-    first = fetch(table.frame.head(1000))
-    if first.empty:
+    on_spark = table.frame.implementation.is_spark_like()
+    if not table.row_count(most=1):
         raise InputError("There are no rows to audit.")
-    probe = model.outputs(model.typed(first), config)
+    if on_spark:
+        probe = _spark_probe(table, model, config)
+    else:
+        probe = model.outputs(model.typed(fetch(table.frame.head(_PROBE_ROWS))), config)
     threshold = score_threshold(model, probe, config)
     cutoff = "" if threshold is None else f", positive at a score of {threshold:g} or more"
     facts = model_facts(model.description + cutoff, list(model.inputs), config)
-    on_spark = table.frame.implementation.is_spark_like()
-    has_score = "score" in probe and not on_spark
-    if on_spark and "score" in probe and threshold is not None:
-        raise InputError("On Spark, model.threshold needs a model whose `predict` gives scores.")
     decided = faircode.Binary(
         "output",
         f"The output of {model.description} (see model.positive and model.threshold)",
@@ -108,13 +107,11 @@ def examine_loaded(
     plan = replace(
         plan,
         decision=decided if threshold is None else None,
-        score="score" if has_score else None if threshold is None else "output",
+        score="score" if "score" in probe else None if threshold is None else "output",
         threshold=threshold,
     )
     if on_spark:
-        frame = table.frame.to_native()
-        udf = spark_udf(frame.sparkSession, "string" if threshold is None else "double")
-        scored = frame.withColumn("output", udf(_spark_inputs(frame, model)))
+        scored = _scored_on_spark(table.frame, model, "string" if threshold is None else "double")
         return examine_columns(scored, plan, config.settings, facts)
     with connect(scratch) as connection:
         file = scratch / "scored.parquet"
@@ -123,16 +120,30 @@ def examine_loaded(
     return replace(examined, proxies=_proxies(sample, table, plan, model, config))
 
 
-def _spark_inputs(frame: Any, model: LoadedModel) -> Any:
+def _spark_probe(table: Table, model: LoadedModel, config: Config) -> pd.DataFrame:
+    """The different outputs on the first rows. No input leaves the cluster."""
+    if config.model.output or (config.model.threshold is not None and model.estimator is not None):
+        raise InputError(
+            "On Spark only the first column of a model's `predict` is used, so model.output does "
+            "not apply, and model.threshold needs `predict` to give scores."
+        )
+    scored = nw.from_native(_scored_on_spark(table.frame.head(_PROBE_ROWS), model, "string"))
+    outputs = fetch(scored.select("output").unique())
+    numbers = outputs.apply(pd.to_numeric, errors="coerce")
+    return numbers if numbers["output"].notna().all() else outputs
+
+
+def _scored_on_spark(frame: Frame, model: LoadedModel, result_type: str) -> Any:
     from pyspark.sql.functions import struct
 
-    columns = (
-        (
-            frame[f"in{i}"].cast(kind.replace("datetime", "timestamp")) if kind else frame[f"in{i}"]
-        ).alias(name)
-        for i, (name, kind) in enumerate(model.inputs.items())
-    )
-    return struct(*columns)
+    native, columns = frame.to_native(), []
+    for index, (name, kind) in enumerate(model.inputs.items()):
+        column = native[f"in{index}"]
+        columns.append(
+            (column.cast(kind.replace("datetime", "timestamp")) if kind else column).alias(name)
+        )
+    udf = spark_udf(model, native.sparkSession, result_type)
+    return native.withColumn("output", udf(struct(*columns)))
 
 
 def _score_to_file(

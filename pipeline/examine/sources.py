@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import faircode
@@ -56,7 +55,6 @@ def _examine_model(
 ) -> Examination:
     from pipeline.examine import scored
     from pipeline.examine.adjusted import examine_adjusted
-    from pipeline.tracking.loading import spark_udf
 
     note, label = model.note, config.label
     if (
@@ -76,8 +74,7 @@ def _examine_model(
             chained = new.note.model_copy(update={"earlier": note})
             examined = replace(examined, new_model=replace(new, note=chained))
     else:
-        udf = partial(spark_udf, model)
-        examined = scored.examine_loaded(table, plan, config, model, scratch, udf)
+        examined = scored.examine_loaded(table, plan, config, model, scratch)
     notices = [] if unseen else [scored.UNKNOWN_TRAINING]
     return replace(
         examined, unaudited=examined.unaudited | {"rows_training": seen}, notices=notices

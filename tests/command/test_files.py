@@ -219,7 +219,7 @@ def test_a_float32_score_at_the_threshold_is_positive(cli):
 
 
 def test_every_row_is_accounted_for_and_an_id_is_refused_by_name(cli):
-    table = people(3000).assign(customer=lambda t: "c" + t.index.astype(str))
+    table = people(30_000).assign(customer=lambda t: "c" + t.index.astype(str))
     data = cli.audit(table, data={"keep": {"TOWN": ["nice ", "Köln"]}}).record["provenance"]["data"]
     assert (data["rows_left_out"], data["rows_audited"]) == (
         (table.town == "Århus").sum(),

@@ -89,3 +89,9 @@ def test_a_perfect_auc_on_few_cases_is_uncertain_and_draws_no_curve():
     group = scores(table).groups[0]
     assert (group.auc.value, group.roc, group.calibration) == (1, (), ())
     assert group.auc.ci_low < 0.5
+
+
+def test_coarse_scores_stay_exact_on_a_large_table(monkeypatch):
+    monkeypatch.setattr("faircode._score_bins.EXACT_ROWS", 100)
+    table = TABLE.assign(score=[1e6, *(TABLE.score * 10).round()[1:]])
+    assert scores(table, 5, data=duckdb.from_df(table)) == scores(table, 5)
