@@ -150,7 +150,7 @@ def whole_command(folder: Path) -> Iterator[Figure]:
         small, huge = (write_table(folder, rows, scores=scores) for rows in (10_000, 100_000_000))
         query = f"SELECT team, label, {key}, count(*) FROM '{huge}' GROUP BY ALL"
         runs = (command(*audit(file, *more), cwd=folder) for file in (small, huge))
-        base, full, bare = seconds(*runs, partial(_group_by, query))
+        base, full, bare = seconds(*runs, partial(_group_by, query), repeats=5)
         detail = f"{full:.1f} s less {base:.1f} s, against {bare:.2f} s"
         what = f"100 million rows, {source} column"
         yield Figure(

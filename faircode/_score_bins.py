@@ -21,25 +21,22 @@ _MOST_PASSES = 5
 
 def collapse_with_scores(rows: Frame, plan: Plan) -> tuple[pd.DataFrame, Coded]:
     score = nw.col("score")
-    extent = fetch(
-        rows.select(low=score.min(), high=score.max(), scored=score.count(), rows=nw.len())
-    ).iloc[0]
-    if extent["rows"] and extent["scored"] < extent["rows"]:
-        blank = int(extent["rows"] - extent["scored"])
+    extent = rows.select(low=score.min(), high=score.max(), scored=score.count(), rows=nw.len())
+    low, high, scored, size = fetch(extent).astype(float).fillna(0).iloc[0].tolist()
+    if blank := int(size - scored):
         raise InputError(f"The score is blank or infinite in {blank:,} of the rows. Correct them.")
-    exact = plan.exact_scores or extent["rows"] <= EXACT_ROWS or rows.implementation.is_pandas()
-    if exact or extent["low"] == extent["high"]:
+    exact = plan.exact_scores or size <= EXACT_ROWS or rows.implementation.is_pandas()
+    if exact or low == high:
         return _collapsed(rows, plan, score)
 
-    position = (score - float(extent["low"])) / float(extent["high"] - extent["low"])
     bins = _BINS
-    score_bin = (position * bins).floor().cast(nw.Int64)
+    score_bin = ((score - low) * (bins / (high - low))).floor()
     for _ in range(_MOST_PASSES):
         lines, coded = _collapsed(rows, plan, score_bin)
-        if not (crowded := sorted({int(b) for b in _crowded_bins(lines, coded)})):
+        if not (crowded := sorted({float(b) for b in _crowded_bins(lines, coded)})):
             return lines, coded
         bins *= _SPLIT
-        finer = (position * bins).floor().cast(nw.Int64)
+        finer = ((score - low) * (bins / (high - low))).floor()
         rows = rows.with_columns(
             refined=nw.when(score_bin.is_in(crowded)).then(finer).otherwise(score_bin * _SPLIT)
         )

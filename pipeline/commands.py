@@ -12,7 +12,7 @@ from faircode import InputError
 from pipeline import workflow
 from pipeline.compare import stored_correlations, with_comparison
 from pipeline.config.loading import read_settings, validate
-from pipeline.config.schema import Data, Gate
+from pipeline.config.schema import Config, Data, Gate
 from pipeline.config.starter import starter_config
 from pipeline.data.columns import Wanted
 from pipeline.data.engines import open_table
@@ -119,8 +119,11 @@ def gate(arguments: Namespace) -> int:
     record = open_audit(arguments.run).record
     policy = record.settings.gate
     if arguments.config:
-        section = read_settings(Path(arguments.config)).get("gate") or {}
-        policy = validate(Gate, section, f"gate in {arguments.config}")
+        settings = read_settings(expanded(arguments.config))
+        if settings.keys() == {"gate"}:
+            policy = validate(Gate, settings["gate"] or {}, f"gate in {arguments.config}")
+        else:  # checked whole, so that a misspelt `gate` cannot fall back to the default policy
+            policy = validate(Config, settings, arguments.config).gate
     decision = apply_gate(record, policy)
     say(f"Gate {'passed' if decision.passed else 'failed'}: {record.settings.name}")
     for line in decision.lines():

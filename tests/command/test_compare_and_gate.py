@@ -113,6 +113,7 @@ def test_a_policy_chooses_attributes_metrics_and_tolerances(cli):
     assert cli("gate", slight).code == 0
     strict = cli.config(SLIGHT, gate={"tolerances": {"equalized_odds_diff": 0.01}})
     assert "Flagged: equalized_odds_diff" in cli("gate", slight, "--config", strict).out
+    assert cli("gate", slight, "--config", cli.config(SLIGHT, gates={})).refused("'gate'")
 
 
 def test_a_regression_inside_the_tolerance_fails(cli):
