@@ -8,6 +8,7 @@ from typing import Any
 
 from pipeline.config.schema import LOCATIONS, Config
 from pipeline.data.source import public_name
+from pipeline.resources import DEFAULT_CONFIG, PROJECT
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,9 @@ class Request:
 
     def command(self, shareable: Config) -> str:
         """The command to reproduce the audit. Changed values come from the cleaned config."""
-        words = ["faircode-audit", "run", public_name(str(self.config))]
+        shipped = self.config.is_relative_to(DEFAULT_CONFIG.parent)
+        config = self.config.relative_to(PROJECT) if shipped else self.config
+        words = ["faircode-audit", "run", public_name(str(config))]
         for option in ("data", "model", "baseline"):
             if value := getattr(self, option):
                 words += [f"--{option}", public_name(value)]

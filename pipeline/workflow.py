@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -66,7 +68,7 @@ def run_audit(request: Request, *, with_report: bool = True) -> Finished:
                 request.command(shareable(config)),
                 run.id if run else None,
                 table.name,
-                fingerprint(),
+                _while_renderer_loads(fingerprint) if with_report else fingerprint(),
                 table.rows_left_out,
             )
         history = []
@@ -133,12 +135,16 @@ def _reading(
         if model
         else wanted_columns(config)
     )
-    with (
-        ThreadPoolExecutor(1) as hashing,
-        open_table(source, config.data, wanted, scratch) as table,
-    ):
-        fingerprint = hashing.submit(source.fingerprint)
-        yield *prepare(table, config), fingerprint.result
+    with open_table(source, config.data, wanted, scratch) as table:
+        yield *prepare(table, config), cache(source.fingerprint)
+
+
+def _while_renderer_loads(fingerprint: Callable[[], str | None]) -> str | None:
+    """Counting fills every core, and importing only one, so a large file is hashed for free."""
+    with ThreadPoolExecutor(1) as hashing:
+        hashed = hashing.submit(fingerprint)
+        import_module("pipeline.report.render")
+        return hashed.result()
 
 
 def _without_stored_rows(examined: Examination) -> Examination:
