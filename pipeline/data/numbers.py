@@ -102,7 +102,7 @@ def _is_plain(table: Table, column: nw.Expr) -> bool:
     """Whether a bare cast is right. That is the usual case, and ten times quicker on each pass."""
     if table.decimal == "," or table.separator not in (",", None):
         return False
-    odd = column.is_null() | ~column.str.contains(r"^-?[0-9]+(\.[0-9]+)?(e-?[0-9]+)?$")
+    odd = column.is_null() | ~column.str.contains(r"^-?[0-9]+(?:\.[0-9]+)?(?:e-?[0-9]+)?$")
     return not replace(table, frame=table.frame.filter(odd)).row_count(most=1)
 
 
