@@ -19,9 +19,10 @@ from faircode._disparities import Finding
 from faircode._errors import InputError, listing, suggestion
 from faircode._gaps import Gap
 from faircode._groups import Grouping
-from faircode._metrics import METRICS, Metric
+from faircode._metrics import METRICS, Metric, checked_metrics
 from faircode._pairing import Correlations, correlations
 from faircode._plan import Attribute, Binary, Plan
+from faircode._queries import Frame, fetch
 from faircode._rates import RATES, Rate
 from faircode._results import Estimate, Results
 from faircode._scores import GroupScores, Measured, Scores, SweepPoint
@@ -47,6 +48,7 @@ __all__ = [
     "Estimate",
     "Finding",
     "Floats",
+    "Frame",
     "Gap",
     "GroupScores",
     "Grouping",
@@ -71,9 +73,11 @@ __all__ = [
     "audit_table",
     "binary_keys",
     "changes",
+    "checked_metrics",
     "code_rows",
     "correlations",
     "evaluate",
+    "fetch",
     "flagged_gaps",
     "listing",
     "plan_arrays",

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from faircode._counts import Counts
 from faircode._rates import (
     ACCURACY,
     FALSE_POSITIVE_RATE,
@@ -21,10 +22,6 @@ class Metric:
     title: str
     rates: tuple[Rate, ...]
     kind: Literal["difference", "ratio"] = "difference"
-
-    @property
-    def needs_labels(self) -> bool:
-        return self.rates != (SELECTION_RATE,)
 
 
 DEMOGRAPHIC_PARITY = Metric("demographic_parity_diff", "Selection rate", (SELECTION_RATE,))
@@ -49,3 +46,8 @@ METRICS = (
     ACCURACY_EQUALITY,
 )
 TESTED_RATES = tuple(dict.fromkeys(rate for metric in METRICS for rate in metric.rates))
+
+
+def checked_metrics(counts: Counts) -> set[str]:
+    """The names of the metrics that apply. Without labels, those are on selection alone."""
+    return {m.name for m in METRICS if counts.overall.labelled or m.rates == (SELECTION_RATE,)}

@@ -10,7 +10,7 @@ from faircode._comparison import Comparison, WidestGap, compare
 from faircode._counts import UNKNOWN, Confusion, Counts
 from faircode._disparities import Disparities, Finding
 from faircode._gaps import DIGITS, Gap, interval_method
-from faircode._metrics import METRICS
+from faircode._metrics import METRICS, checked_metrics
 from faircode._rates import RATES
 from faircode._settings import Settings
 
@@ -114,7 +114,7 @@ def _outcome(
     confirmed = {finding.code for finding in findings if finding.confirmed}
     if confirmed:
         return "warning" if "masked_error_gap" in confirmed else "flagged"
-    checked = {m.name for m in METRICS if counts.overall.labelled or not m.needs_labels}
+    checked = checked_metrics(counts)
     single = [attribute for attribute in counts.attributes if not attribute.intersection_of]
     cleared = (
         all(gap.verdict == "within_tolerance" for gap in gaps if gap.metric in checked)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from faircode import InputError
+from faircode import InputError, fetch
 from pipeline import workflow
 from pipeline.compare import stored_correlations, with_comparison
 from pipeline.config.loading import read_settings, validate
@@ -17,7 +17,6 @@ from pipeline.config.starter import starter_config
 from pipeline.data.columns import Wanted
 from pipeline.data.engines import open_table
 from pipeline.data.source import expanded, local_source
-from pipeline.data.table import fetch
 from pipeline.gate import apply_gate
 from pipeline.launcher import is_launched
 from pipeline.outputs import Stored, open_audit, output_files, write_files

@@ -8,7 +8,7 @@ from typing import Any
 import faircode
 from faircode import Correlations, InputError, binary_keys, value_key
 from pipeline.config.schema import Config, Group
-from pipeline.record import Comparison, Earlier, Record, headline
+from pipeline.record import EARLIER_AUDITS, Comparison, Earlier, Record, headline
 
 
 def check_comparable(old: Config, new: Config) -> None:
@@ -75,7 +75,7 @@ def with_comparison(old: Record, new: Record, correlations: Correlations | None)
         (e.created, e.run_id) != (old.provenance.created, old.provenance.run_id) for e in history
     ):
         history = sorted([*history, as_earlier(old)], key=lambda earlier: earlier.created)
-    return new.model_copy(update={"comparison": comparison, "history": history[-11:]})
+    return new.model_copy(update={"comparison": comparison, "history": history[-EARLIER_AUDITS:]})
 
 
 def as_earlier(record: Record) -> Earlier:

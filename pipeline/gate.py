@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import faircode
 from faircode import InputError, suggestion, value_key
@@ -67,6 +68,7 @@ class _Gatekeeper:
         ]
         self.vanished = record.comparison.vanished if record.comparison else []
         self.waived = set(self._waived())
+        self._evaluate = cache(partial(faircode.evaluate, record.counts))
 
     def _waived(self) -> Iterator[tuple[str, str]]:
         attributes = {a.name: a for a in self.record.counts.attributes}
@@ -135,7 +137,7 @@ class _Gatekeeper:
         for metric in self.metrics:
             if metric.name != "equalized_odds_diff":
                 continue
-            for f in faircode.evaluate(self.record.counts, self._settings(metric)).findings:
+            for f in self._evaluate(self._settings(metric)).findings:
                 if f.code == "masked_error_gap" and f.confirmed:
                     for group, other in ((f.group, f.reference), *f.related):
                         if self._applies(f.attribute, group, other):
@@ -154,7 +156,7 @@ class _Gatekeeper:
         for metric in self.metrics:
             if not (self.policy.metrics or required.get(metric.name)):
                 continue
-            for gap in faircode.evaluate(self.record.counts, self._settings(metric)).results.gaps:
+            for gap in self._evaluate(self._settings(metric)).results.gaps:
                 relevant = gap.metric == metric.name and gap.attribute in self.single
                 if not relevant or not self._applies(gap.attribute, gap.group):
                     continue

@@ -11,6 +11,7 @@ from pipeline.config.schema import Config
 
 FORMAT = 1
 RECORD_FILE = "audit.json"
+EARLIER_AUDITS = 11  # how many a record keeps for its chart
 
 
 class Part(BaseModel):

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import narwhals as nw
 
-from faircode import InputError
-from pipeline.data.table import Table, fetch
+from faircode import InputError, fetch
+from pipeline.data.table import Table
 
 _BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-")
 _PADDING = "[ \u00a0\u202f'’$€£]"

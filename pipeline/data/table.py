@@ -2,19 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import narwhals as nw
 import pandas as pd
 
-from faircode import InputError, binary_keys, spelling, suggestion, value_key
+from faircode import Frame, InputError, binary_keys, fetch, spelling, suggestion, value_key
 from pipeline.data.staging import ROW
-
-Frame = nw.LazyFrame[Any]
-
-
-def fetch(frame: Frame) -> pd.DataFrame:
-    return frame.collect(backend="pandas").to_pandas()
 
 
 @dataclass(frozen=True)

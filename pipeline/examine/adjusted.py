@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 import faircode
-from faircode import InputError
+from faircode import InputError, fetch
 from pipeline.config.schema import Config
-from pipeline.data.table import Table, fetch
+from pipeline.data.table import Table
 from pipeline.examine import held_out
 from pipeline.examine.examination import Examination, NewModel, model_facts
 from pipeline.examine.scored import score_threshold, with_inputs

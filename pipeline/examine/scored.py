@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import faircode
-from faircode import InputError
+from faircode import Frame, InputError, fetch
 from pipeline.config.schema import Config
 from pipeline.data.engines import connect, read_parquet
-from pipeline.data.table import Frame, Table, fetch
+from pipeline.data.table import Table
 from pipeline.examine import held_out
 from pipeline.examine.examination import Examination, examine_columns, model_facts
 from pipeline.models.features import code_columns

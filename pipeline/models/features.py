@@ -6,10 +6,10 @@ from typing import Any
 import narwhals as nw
 import pandas as pd
 
-from faircode import InputError, value_key
+from faircode import InputError, fetch, value_key
 from pipeline.config.schema import Config, Strategy, Train
 from pipeline.data.numbers import survey
-from pipeline.data.table import Table, fetch
+from pipeline.data.table import Table
 
 
 def strategy_columns(table: Table, config: Config, train: Train) -> dict[Strategy, list[str]]:

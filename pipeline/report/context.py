@@ -93,9 +93,7 @@ def _proxies(record: Record) -> dict[str, list[Any]]:
 def _changes(record: Record) -> dict[str, Any] | None:
     if not record.comparison:
         return None
-    checked = [
-        m.name for m in faircode.METRICS if record.counts.overall.labelled or not m.needs_labels
-    ]
+    checked = faircode.checked_metrics(record.counts)
     changes = [change for change in record.comparison.changes if change.metric in checked]
     groups: dict[tuple[str, str, str], list[faircode.Change]] = {}
     for change in changes:

@@ -168,7 +168,7 @@ def _undecided(record: Record) -> Iterator[str]:
             "The data has no labels, so accuracy, error rates, equalized odds and precision could "
             "not be checked."
         )
-    checked = {metric.name for metric in faircode.METRICS if labelled or not metric.needs_labels}
+    checked = faircode.checked_metrics(record.counts)
     gaps = [gap for gap in record.results.gaps if gap.metric in checked]
     if open_gaps := [gap for gap in gaps if gap.verdict in ("inconclusive", "undefined")]:
         groups = list(dict.fromkeys(gap.group for gap in open_gaps))

@@ -13,14 +13,13 @@ from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunT
 import faircode
 from faircode import InputError
 from pipeline.config.schema import Config
-from pipeline.record import RECORD_FILE, Candidate, Earlier, Record
+from pipeline.record import EARLIER_AUDITS, RECORD_FILE, Candidate, Earlier, Record
 from pipeline.tracking import entries
 from pipeline.tracking.keys import slug
 from pipeline.tracking.loading import registry_version
 from pipeline.tracking.session import Run, connect
 
 AUDIT_RUN_TAG = "faircode.audit_run_id"
-HISTORY = 11
 
 
 def _log(
@@ -101,7 +100,7 @@ def earlier_audits(run: Run, name: str) -> list[Earlier]:
     found = run.client.search_runs(
         [run.experiment_id],
         f"tags.`{entries.NAME_TAG}` = '{slug(name)}' and attributes.status = 'FINISHED'",
-        max_results=HISTORY,
+        max_results=EARLIER_AUDITS,
         order_by=["attributes.start_time DESC"],
     )
     return [
