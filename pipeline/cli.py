@@ -6,7 +6,8 @@ import os
 import sys
 from collections.abc import Sequence
 
-from pipeline import __version__, launcher
+from pipeline import __version__
+from pipeline.interruption import interruptible, interrupting_signal
 
 _RUN_HELP = "a run id, an output folder, or a registered version such as models:/name/3"
 _ARGUMENTS = {
@@ -40,6 +41,13 @@ _OWN_HELP = {
     ("init", "--out"): "write audit.yaml here (default: this folder)",
     ("verify", "--data"): "also check that this is the audited data",
 }
+_MLFLOW_DEFAULTS = {
+    "MLFLOW_LOGGING_LEVEL": "ERROR",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
+}
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -58,33 +66,29 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
+def main(argv: Sequence[str] | None = None, *, unnamed_run: bool = False) -> int:
+    arguments = _parser().parse_args(argv, argparse.Namespace(unnamed_run=unnamed_run))
     os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
-    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
-    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
-    os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
-    if launcher.is_launched():
-        launcher.return_to_callers_folder()
-
-    from faircode import InputError, printable
-    from pipeline import commands, terminal
-
+    for name, value in _MLFLOW_DEFAULTS.items():
+        os.environ.setdefault(name, value)
     try:
-        with terminal.progress():
-            exit_code: int = getattr(commands, arguments.command)(arguments)
-    except (InputError, OSError) as error:
-        print(f"Error: {printable(str(error))}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return 130
+        with interruptible():
+            from pipeline import commands, terminal
+
+            with terminal.progress():
+                exit_code: int = getattr(commands, arguments.command)(arguments)
+    except (Exception, KeyboardInterrupt) as error:
+        if number := interrupting_signal() or 2 * isinstance(error, KeyboardInterrupt):
+            return 128 + number
+        from pipeline.terminal import explain
+
+        return explain(error)
     return exit_code
 
 
-def start() -> None:
+def start(*, unnamed_run: bool = False) -> None:
     # Imports and page layout make millions of lasting objects; rescanning them costs seconds.
     gc.set_threshold(200_000, 20, 20)
-    exit_code = main()
+    exit_code = main(unnamed_run=unnamed_run)
     gc.freeze()
     sys.exit(exit_code)

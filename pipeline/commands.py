@@ -4,7 +4,6 @@ import os
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,9 +16,9 @@ from pipeline.config.starter import starter_config
 from pipeline.data.columns import Wanted
 from pipeline.data.engines import open_table
 from pipeline.data.source import expanded, local_source
+from pipeline.folder import OutputFolder, is_among
 from pipeline.gate import apply_gate
-from pipeline.launcher import is_launched
-from pipeline.outputs import Stored, open_audit, output_files, write_files
+from pipeline.outputs import REPORT_FILE, Stored, open_audit, output_files
 from pipeline.prerequisites import PANGO_MISSING, has_pango
 from pipeline.record import RECORD_FILE
 from pipeline.request import Request
@@ -42,6 +41,7 @@ def _request(arguments: Namespace) -> Request:
         tuple(given.get("set", ())),
         _out(arguments),
         tracked="no_tracking" not in given,
+        unnamed_run=arguments.unnamed_run,
     )
 
 
@@ -68,7 +68,7 @@ def run(arguments: Namespace, *, with_report: bool = True) -> int:
     with _writing(request.out, with_report=with_report):
         finished = workflow.run_audit(request, with_report=with_report)
     summarise(finished.record)
-    say(f"Report: {finished.files[-1]}" if with_report else f"Record: {finished.files[0]}")
+    say(f"{'Report' if with_report else 'Record'}: {finished.file}")
     if finished.version:
         say("Model:  models:/{}/{}".format(*finished.version))
     if finished.run:
@@ -88,16 +88,18 @@ def train(arguments: Namespace) -> int:
 
 def _publish(arguments: Namespace, load: Callable[[], Stored]) -> int:
     """Write a stored audit's files; under `mlflow run`, also to the run that it made."""
-    with _writing(_out(arguments)), workflow.tracking(is_launched()) as tracked:
+    with _writing(_out(arguments)), workflow.tracking("MLFLOW_RUN_ID" in os.environ) as tracked:
         stored = load()
-        files = write_files(output_files(stored), _out(arguments), stored.record.settings.name)
+        files, output = output_files(stored), OutputFolder(_out(arguments), stored.read_from)
+        file = output.write(files, stored.record.settings.name) / REPORT_FILE
         if tracked:
             from pipeline.tracking.audits import log_files
+            from pipeline.tracking.session import logging_failure
 
-            with workflow.logging_failure(f"The report is in {files[-1]}"):
+            with logging_failure(f"The report is in {file}"):
                 log_files(tracked, files)
     summarise(stored.record)
-    say(f"Report: {files[-1]}")
+    say(f"Report: {file}")
     return 0
 
 
@@ -107,15 +109,19 @@ def report(arguments: Namespace) -> int:
 
 def compare(arguments: Namespace) -> int:
     def compared() -> Stored:
-        old, new = open_audit(arguments.old).record, open_audit(arguments.new)
-        record = with_comparison(old, new.record, stored_correlations(old, new.record))
-        return replace(new, record=record, content=record.to_json())
+        old, new = open_audit(arguments.old), open_audit(arguments.new)
+        paired = stored_correlations(old.record, new.record)
+        record = with_comparison(old.record, new.record, paired)
+        return Stored(record, record.to_json(), new.decisions, old.read_from + new.read_from)
 
     return _publish(arguments, compared)
 
 
 def gate(arguments: Namespace) -> int:
-    record = open_audit(arguments.run).record
+    stored = open_audit(arguments.run)
+    record, inputs = stored.record, [*stored.read_from, expanded(arguments.config or "")]
+    if arguments.summary and is_among(Path(arguments.summary), inputs):
+        raise InputError("--summary names a file that this command reads. Name another.")
     policy = record.settings.gate
     if arguments.config:
         settings = read_settings(expanded(arguments.config))

@@ -9,13 +9,13 @@ from faircode import InputError
 from pipeline.config.loading import validate
 from pipeline.config.schema import Audit, Config
 from pipeline.examine.examination import examine_columns
-from pipeline.outputs import open_audit, output_files, write_files
+from pipeline.folder import OutputFolder
+from pipeline.outputs import open_audit, output_files
 from pipeline.prerequisites import PANGO_MISSING, has_pango
 from pipeline.record import ModelFacts
-from pipeline.recording import Origin, make_record, read_branding
+from pipeline.recording import Origin, make_record, read_branding, shareable
 from pipeline.tracking import audits
-from pipeline.tracking.session import tracked_run
-from pipeline.workflow import logging_failure
+from pipeline.tracking.session import logging_failure, tracked_run
 
 
 def log_audit(
@@ -54,11 +54,12 @@ def log_audit(
             Origin("pipeline.log_audit(...)", run.id, "arrays passed in by a script"),
             read_branding(config, Path()),
             earlier,
-            audits.earlier_audits(run, name),
+            audits.begin(run, shareable(config), shared=True)(),
         )
-        files = write_files(output_files(stored), Path(out) if out else None, name)
-        with logging_failure(f"The audit itself is complete, in {files[-1]}"):
-            audits.log_settings(run, config, shared=True)
+        files = output_files(stored)
+        output = OutputFolder(Path(out) if out else None, earlier.read_from if earlier else ())
+        with logging_failure(f"The audit itself is complete, in {output.write(files, name)}"):
+            audits.log_settings(run, stored.record.settings, shared=True)
             audits.log_record(run, stored.record, files)
     return result
 

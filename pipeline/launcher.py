@@ -1,24 +1,35 @@
-"""`mlflow run` starts us in the project's folder, which for a git URL is a temporary clone."""
+"""Where MLproject starts the command: in the project's folder, for a git URL a temporary clone."""
 
 import os
 from contextlib import suppress
 
+import psutil
 
-def is_launched() -> bool:
-    return "MLFLOW_RUN_ID" in os.environ
+from pipeline.cli import start
 
 
-def return_to_callers_folder() -> None:
+def _launcher() -> psutil.Process | None:
+    """The nearest ancestor outside this run, past the shells and conda that lie between."""
+    run_id = os.environ.get("MLFLOW_RUN_ID")
+    parents = psutil.Process().parents() if run_id else []
+    return next((p for p in parents if p.environ().get("MLFLOW_RUN_ID") != run_id), None)
+
+
+def launch() -> None:
     """Make relative paths, the SQLite store and reports/ mean what they meant to the caller.
 
     MLflow's `path` parameters cannot do this: they leave a run unfinished where a file is
     missing, and do not serve for globs or for folders that are yet to be made.
     """
-    import psutil
-
-    run_id = os.environ["MLFLOW_RUN_ID"]
+    unnamed = False
     with suppress(psutil.Error, OSError):
-        for parent in psutil.Process().parents():
-            if parent.environ().get("MLFLOW_RUN_ID") != run_id:
-                os.chdir(parent.cwd())
-                return
+        if launcher := _launcher():
+            os.chdir(launcher.cwd())
+            words = [word.partition("=")[0] for word in launcher.cmdline()]
+            typed = "run" in words and words[words.index("run") - 1].endswith("mlflow")
+            unnamed = typed and "--run-name" not in words
+    start(unnamed_run=unnamed)
+
+
+if __name__ == "__main__":
+    launch()

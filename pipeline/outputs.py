@@ -1,22 +1,26 @@
-"""An audit's files: making them, writing them whole, and opening them again."""
+"""An audit's files: making them, and opening them again."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
-from itertools import count
+from hashlib import sha256
+from io import BytesIO
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pandas as pd
 
 import faircode
 from faircode import InputError
 from pipeline.data.source import expanded
-from pipeline.pairing import DECISIONS_FILE
+from pipeline.pairing import DECISIONS_FILE, is_sealed
 from pipeline.record import RECORD_FILE, Record, parse_record
 
 REPORT_FILE, PAGE_FILE, CHANGES_FILE = "report.pdf", "report.html", "changes.csv"
+RATES_FILE, GAPS_FILE = "rates.csv", "results_fairness.csv"
+FILE_NAMES = (
+    RECORD_FILE, RATES_FILE, GAPS_FILE, CHANGES_FILE, DECISIONS_FILE, PAGE_FILE, REPORT_FILE
+)  # fmt: skip
 _FORMULA = r"^(?![-+]?[\d.]+$)(?=[=+\-@\t\r])"
 
 
@@ -25,6 +29,7 @@ class Stored:
     record: Record
     content: bytes
     decisions: bytes | None = None
+    read_from: tuple[Path, ...] = ()
 
 
 def _csv(table: pd.DataFrame) -> bytes:
@@ -43,8 +48,8 @@ def table_files(record: Record) -> dict[str, bytes]:
             if c.gaps
         )
     files = {
-        "rates.csv": _csv(faircode.as_frame(record.results.rates, faircode.Estimate)),
-        "results_fairness.csv": _csv(gaps),
+        RATES_FILE: _csv(faircode.as_frame(record.results.rates, faircode.Estimate)),
+        GAPS_FILE: _csv(gaps),
     }
     if record.comparison:
         files[CHANGES_FILE] = _csv(faircode.as_frame(record.comparison.changes, faircode.Change))
@@ -53,7 +58,7 @@ def table_files(record: Record) -> dict[str, bytes]:
 
 def output_files(stored: Stored, *, with_report: bool = True) -> dict[str, bytes]:
     files = {RECORD_FILE: stored.content} | table_files(stored.record)
-    if stored.decisions:
+    if stored.decisions and is_sealed(stored.decisions, stored.record.counts.overall.rows):
         files[DECISIONS_FILE] = stored.decisions
     if with_report:
         from pipeline.report.render import render
@@ -62,39 +67,30 @@ def output_files(stored: Stored, *, with_report: bool = True) -> dict[str, bytes
     return files
 
 
-def new_folder(name: str) -> Path:
-    """Each run gets its own, so an earlier report can never pass for the new one."""
-    stem = re.sub(r"[^\w-]+", "-", name)[:50] + datetime.now().strftime("-%Y%m%d-%H%M%S")
-    Path("reports").mkdir(exist_ok=True)
-    for attempt in count(1):
-        folder = Path("reports", stem if attempt == 1 else f"{stem}-{attempt}")
-        try:
-            folder.mkdir()
-        except FileExistsError:
-            continue
-        break
-    return folder
+def recognised_files(files: Sequence[Path]) -> Iterator[str]:
+    """In a folder without a manifest: its record, and the files that show they came from it."""
+    for file in (file for file in files if file.name == RECORD_FILE):
+        with suppress(InputError):
+            record = parse_record(content := file.read_bytes(), file.name)
+            yield from (f.name for f in files if _comes_from(f, Stored(record, content)))
 
 
-def write_files(files: Mapping[str, bytes], folder: Path | None, name: str) -> list[Path]:
-    try:
-        folder = (folder or new_folder(name)).absolute()
-        folder.mkdir(parents=True, exist_ok=True)
-        theirs = [file for file in files if (folder / file).exists()]
-        if theirs and not (folder / RECORD_FILE).exists():
-            raise InputError(
-                f"{folder} already has a {theirs[0]} that is not from an audit. Use another --out."
-            )
-        with TemporaryDirectory(dir=folder, prefix=".writing-") as staging:
-            for file, content in files.items():
-                Path(staging, file).write_bytes(content)
-            # What an earlier audit left here would pass for part of this one.
-            if (folder / RECORD_FILE).exists():
-                for file in {REPORT_FILE, PAGE_FILE, CHANGES_FILE, DECISIONS_FILE} - files.keys():
-                    (folder / file).unlink(missing_ok=True)
-            return [Path(staging, file).replace(folder / file) for file in files]
-    except OSError as error:
-        raise InputError(f"The files cannot be written: {error}. Choose another --out.") from error
+def _comes_from(file: Path, stored: Stored) -> bool:
+    found, pairing = file.read_bytes(), stored.record.provenance.pairing
+    with suppress(ValueError, KeyError):
+        if file.name == DECISIONS_FILE:
+            return pairing is not None and sha256(found).hexdigest() == pairing.decisions
+        if file.name == PAGE_FILE:
+            return sha256(stored.content).hexdigest().encode() in found
+        if file.name == REPORT_FILE:
+            from pipeline.report.embedded import is_as_rendered
+
+            return _record_in(file) == stored.content and is_as_rendered(found)
+        if file.name != RECORD_FILE:
+            tables = (found, table_files(stored.record)[file.name])
+            theirs, ours = (pd.read_csv(BytesIO(table), dtype=str) for table in tables)
+            return theirs.equals(ours[theirs.columns])
+    return found == stored.content
 
 
 def _record_in(file: Path) -> bytes:
@@ -109,8 +105,9 @@ def open_audit(reference: str) -> Stored:
     """From an output folder, its audit.json or report.pdf, a run id, or a registered version."""
     path = expanded(reference)
     path = path / RECORD_FILE if path.is_dir() else path
+    read_from: tuple[Path, ...] = ()
     if path.is_file():
-        files = {RECORD_FILE: _record_in(path)}
+        files, read_from = {RECORD_FILE: _record_in(path)}, (path,)
         if (bits := path.with_name(DECISIONS_FILE)).is_file():
             files[DECISIONS_FILE] = bits.read_bytes()
     elif re.fullmatch(r"[0-9a-f]{32}|(runs|models):/.+", reference):
@@ -123,4 +120,4 @@ def open_audit(reference: str) -> Stored:
             "registered version such as models:/name/3."
         )
     content = files[RECORD_FILE]
-    return Stored(parse_record(content, reference), content, files.get(DECISIONS_FILE))
+    return Stored(parse_record(content, reference), content, files.get(DECISIONS_FILE), read_from)

@@ -1,40 +1,75 @@
-"""What is kept so that the next version can be compared row by row: a hash and one bit a row."""
+"""What is kept so that the next version can be compared row by row: one sealed bit a row."""
 
 import hashlib
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
 import faircode
 from pipeline.record import Pairing
 
 DECISIONS_FILE = "decisions.bits"
+# Where the order of labels and groups compresses to fewer bytes than this, it could be guessed.
+_GUESSABLE_BYTES = 48
 
 
-def pack(rows: faircode.Coded, data_sha256: str | None) -> tuple[Pairing, bytes] | None:
-    digest = hashlib.sha256(rows.labels.astype(np.int8).tobytes())
+def is_sealed(bits: bytes, rows: int) -> bool:
+    """Format 1 stored the bare bits."""
+    return len(bits) > ceil(rows / 8)
+
+
+@dataclass(frozen=True)
+class RowKey:
+    """Two digests of the audited rows: one to publish, and one that never leaves the process."""
+
+    fingerprint: str
+    cipher: AESSIV
+
+    def seal(self, decisions: faircode.Codes) -> tuple[Pairing, bytes]:
+        sealed = self.cipher.encrypt(np.packbits(decisions.astype(np.uint8)).tobytes(), None)
+        return Pairing(rows=self.fingerprint, decisions=hashlib.sha256(sealed).hexdigest()), sealed
+
+    def open(self, bits: bytes | None, old: Pairing | None, rows: int) -> faircode.Codes | None:
+        """The old decisions, if they are intact and were made on these rows."""
+        if not (bits and old) or old.rows != self.fingerprint:
+            return None
+        if hashlib.sha256(bits).hexdigest() != old.decisions:
+            return None
+        try:
+            bare = self.cipher.decrypt(bits, None) if is_sealed(bits, rows) else bits
+        except InvalidTag:
+            return None
+        return np.unpackbits(np.frombuffer(bare, np.uint8), count=rows).astype(np.int64)
+
+
+def row_key(
+    rows: faircode.Coded, data_sha256: str | None, data_secret: Callable[[], bytes | None]
+) -> RowKey | None:
+    public, private = hashlib.sha256(), hashlib.blake2b()
+
+    def feed(part: bytes) -> None:
+        public.update(part)
+        private.update(part)
+
+    feed(rows.labels.astype(np.int8).tobytes())
     kinds = rows.labels + 1
     for grouping in sorted(rows.groupings, key=lambda g: g.attribute.casefold()):
-        digest.update(repr([name.casefold() for name in grouping.names]).encode())
-        digest.update(grouping.codes.astype("<i2").tobytes())
+        feed(repr([name.casefold() for name in grouping.names]).encode())
+        feed(grouping.codes.astype("<i2").tobytes())
         kinds = kinds * (len(grouping.names) + 1) + grouping.codes + 1
     for column in (rows.weight, rows.person):
-        digest.update(b"" if column is None else column.astype("<f8").tobytes())
+        feed(b"" if column is None else column.astype("<f8").tobytes())
     # Tables sorted by label and group look alike whoever is in them, so they must be one file.
     starts = np.append(kinds[:1], kinds[1:][kinds[1:] != kinds[:-1]])
-    if len(starts) < 2 * len(np.unique(starts[:100_000])):
-        if data_sha256 is None:
+    is_sorted = len(starts) < 2 * len(np.unique(starts[:100_000]))
+    if is_sorted or len(zlib.compress(starts[:2000].astype(np.uint8).tobytes())) < _GUESSABLE_BYTES:
+        if not (data_sha256 and (secret := data_secret())):
             return None
-        digest.update(data_sha256.encode())
-    bits = np.packbits(rows.decisions.astype(np.uint8)).tobytes()
-    return Pairing(rows=digest.hexdigest(), decisions=hashlib.sha256(bits).hexdigest()), bits
-
-
-def unpack(
-    bits: bytes | None, old: Pairing | None, new: Pairing | None, rows: int
-) -> faircode.Codes | None:
-    """The old decisions, if they are intact and were made on the new audit's rows."""
-    if not (bits and old and new) or old.rows != new.rows:
-        return None
-    if hashlib.sha256(bits).hexdigest() != old.decisions:
-        return None
-    return np.unpackbits(np.frombuffer(bits, np.uint8), count=rows).astype(np.int64)
+        private.update(secret)
+        public.update(data_sha256.encode() * is_sorted)
+    return RowKey(public.hexdigest(), AESSIV(private.digest()))

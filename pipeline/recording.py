@@ -3,7 +3,7 @@
 import base64
 import mimetypes
 import platform
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -15,11 +15,12 @@ from faircode import InputError, suggestion
 from pipeline import __version__, pairing
 from pipeline.compare import with_comparison
 from pipeline.config.schema import LOCATIONS, Config
-from pipeline.data.source import SYNTHETIC, public_name
+from pipeline.data.source import SYNTHETIC
 from pipeline.examine.examination import Examination
 from pipeline.gate import apply_gate
 from pipeline.outputs import Stored
 from pipeline.record import Branding, DataFacts, Earlier, Provenance, Record
+from pipeline.redaction import public_name, without_secrets
 from pipeline.resources import TEMPLATES
 
 _LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "duckdb", "mlflow", "weasyprint")
@@ -33,6 +34,7 @@ class Origin:
     data_name: str
     sha256: str | None = None
     rows_left_out: int = 0
+    data_secret: Callable[[], bytes | None] = lambda: None
 
 
 def read_branding(config: Config, relative_to: Path) -> Branding:
@@ -73,12 +75,12 @@ def _check_image(file: Path, kind: str) -> None:
 
 
 def shareable(config: Config) -> Config:
-    """The config without passwords, tokens or home folders in its locations."""
-    for name, key in (location.split(".") for location in LOCATIONS):
-        if value := getattr(section := getattr(config, name), key):
-            cleaned = section.model_copy(update={key: public_name(value)})
-            config = config.model_copy(update={name: cleaned})
-    return config
+    """The config without passwords or tokens, and without home folders in its locations."""
+    settings = config.model_dump()
+    for section, key in (location.split(".") for location in LOCATIONS):
+        if value := settings[section][key]:
+            settings[section][key] = public_name(value)
+    return Config.model_validate(without_secrets(settings))
 
 
 def make_record(
@@ -90,7 +92,8 @@ def make_record(
     history: Sequence[Earlier],
 ) -> Stored:
     result, rows = examined.result, examined.rows
-    marks, bits = (pairing.pack(rows, origin.sha256) if rows else None) or (None, None)
+    key = pairing.row_key(rows, origin.sha256, origin.data_secret) if rows else None
+    marks, bits = key.seal(rows.decisions) if key and rows else (None, None)
     versions = {"faircode-audit": __version__, "python": platform.python_version()}
     provenance = Provenance(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -124,7 +127,7 @@ def make_record(
     )
     if baseline:
         before = baseline.record.provenance.pairing
-        old = pairing.unpack(baseline.decisions, before, marks, result.counts.overall.rows)
+        old = key.open(baseline.decisions, before, result.counts.overall.rows) if key else None
         paired = (
             faircode.correlations(rows, old, result.counts) if rows and old is not None else None
         )

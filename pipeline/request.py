@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pipeline.config.schema import LOCATIONS, Config
-from pipeline.data.source import public_name
+from pipeline.config.schema import Config
+from pipeline.redaction import public_name, without_secrets
 from pipeline.resources import DEFAULT_CONFIG, PROJECT
 
 
@@ -20,6 +20,7 @@ class Request:
     changes: tuple[str, ...] = ()
     out: Path | None = None
     tracked: bool = True
+    unnamed_run: bool = False  # `mlflow run` made the run, and was given no name for it
 
     def folder_of(self, section: str, key: str) -> Path:
         """A path typed on the command line is relative to here; one in the config, to that file."""
@@ -28,19 +29,25 @@ class Request:
         )
         return Path() if typed else self.config.parent
 
-    def command(self, shareable: Config) -> str:
-        """The command to reproduce the audit. Changed values come from the cleaned config."""
+    def command(self, config: Config, shareable: Config) -> str:
+        """The command to reproduce the audit, without what was taken out of the config."""
         shipped = self.config.is_relative_to(DEFAULT_CONFIG.parent)
-        config = self.config.relative_to(PROJECT) if shipped else self.config
-        words = ["faircode-audit", "run", public_name(str(config))]
+        file = self.config.relative_to(PROJECT) if shipped else self.config
+        words = ["faircode-audit", "run", public_name(str(file))]
         for option in ("data", "model", "baseline"):
             if value := getattr(self, option):
                 words += [f"--{option}", public_name(value)]
         for key, _, typed in (change.partition("=") for change in self.changes):
-            if key.strip() in LOCATIONS or any(k.startswith(f"{key.strip()}.") for k in LOCATIONS):
-                cleaned: Any = shareable.model_dump(mode="json", exclude_defaults=True)
-                for part in key.strip().split("."):
-                    cleaned = cleaned.get(part)
+            # What a later --set replaced is in neither config, and was never cleaned.
+            replaced = sum(other.startswith(f"{key}=") for other in self.changes) > 1
+            if (cleaned := _setting(shareable, key)) != _setting(config, key) or replaced:
                 typed = json.dumps(cleaned, ensure_ascii=False)
-            words += ["--set", f"{key}={typed}"]
+            words += ["--set", f"{key}={without_secrets(typed)}"]
         return shlex.join(words)
+
+
+def _setting(config: Config, key: str) -> Any:
+    value: Any = config.model_dump(mode="json", exclude_defaults=True)
+    for part in key.strip().split("."):
+        value = value.get(part) if isinstance(value, dict) else None
+    return value

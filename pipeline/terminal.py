@@ -6,16 +6,18 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from textwrap import fill
+from traceback import format_exception
 
-from faircode import OUTCOMES, printable
+from faircode import OUTCOMES, InputError, printable
 from pipeline.record import Record
+from pipeline.redaction import safe_message
 
 _MOST_FINDINGS = 3
 
 
 class _Plain(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return printable(record.getMessage())
+        return printable(safe_message(record.getMessage()))
 
 
 @contextmanager
@@ -28,6 +30,14 @@ def progress() -> Iterator[None]:
         yield
     finally:
         logger.removeHandler(handler)
+
+
+def explain(error: BaseException) -> int:
+    """Print what went wrong, and give the exit code."""
+    expected = isinstance(error, InputError | OSError)
+    text = f"Error: {error}" if expected else "".join(format_exception(error))
+    print(printable(safe_message(text)), file=sys.stderr)
+    return 2 if expected else 1
 
 
 def say(text: str = "") -> None:

@@ -46,7 +46,13 @@ def load_config(
         if not equals:
             raise InputError(f"--set {change!r} needs KEY=VALUE, as in audit.tolerance=0.05.")
         _assign(settings, key.strip().split("."), parse_yaml(text, f"--set {key}"))
-    return validate(Config, settings, path.name)
+    config = validate(Config, settings, path.name)
+    if "@" in config.name and (config.model.train or config.mitigation):
+        raise InputError(
+            f"{path.name}: name also names the registered model, and MLflow would take its @ for "
+            "an alias. Leave the @ out."
+        )
+    return config
 
 
 def _assign(settings: dict[str, Any], keys: Sequence[str], value: Any) -> None:

@@ -4,13 +4,13 @@ import glob
 import hashlib
 import logging
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from faircode import InputError
 from pipeline.config.schema import Data
 from pipeline.data.synthetic import lending_table
+from pipeline.redaction import public_name
 
 SYNTHETIC = "synthetic:lending"
 log = logging.getLogger(__name__)
@@ -27,23 +27,22 @@ class Source:
     def fingerprint(self) -> str | None:
         """One file's SHA-256; for several, that of the lines which `sha256sum` prints for them."""
         if not self.folder:
-            return _sha256(self.files[0]) if self.files else None
-        lines = (f"{_sha256(f)}  {f.relative_to(self.folder).as_posix()}\n" for f in self.files)
+            return file_sha256(self.files[0]) if self.files else None
+        lines = (f"{file_sha256(f)}  {f.relative_to(self.folder).as_posix()}\n" for f in self.files)
         return hashlib.sha256("".join(lines).encode()).hexdigest()
 
+    def secret(self) -> bytes | None:
+        """A digest that only a holder of the files can work out, as the fingerprint is public."""
+        digest = hashlib.blake2b()
+        for file in self.files:
+            with file.open("rb") as stream:
+                hashlib.file_digest(stream, lambda: digest)
+        return digest.digest() if self.files else None
 
-def _sha256(file: Path) -> str:
+
+def file_sha256(file: Path) -> str:
     with file.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
-def public_name(location: str) -> str:
-    """A location fit for a report: no password, token or home folder."""
-    if url := re.fullmatch(r"(?!file:)(\w[\w+.-]*://)(?:[^/?#]*@)?([^?#]*).*", location, re.DOTALL):
-        return url[1] + url[2]
-    path = Path(location)
-    private = path.is_absolute() or ".." in path.parts or location.startswith("file:")
-    return path.name if private else location
 
 
 def expanded(path: str) -> Path:

@@ -1,6 +1,7 @@
 """What a report's PDF holds."""
 
 import logging
+from io import BytesIO
 from pathlib import Path
 
 from pypdf import PdfReader
@@ -23,3 +24,15 @@ def read_report(pdf: Path) -> tuple[bytes, str]:
             "report as it was written."
         )
     return records[0], first_page
+
+
+def is_as_rendered(pdf: bytes) -> bool:
+    """Signing or annotating a PDF appends to it, or writes it anew in another program's way."""
+    return (
+        pdf.count(b"%%EOF") == 1 and b"/XRef" in pdf[-100_000:] and _producer(pdf) == "WeasyPrint"
+    )
+
+
+def _producer(pdf: bytes) -> str:
+    details = PdfReader(BytesIO(pdf)).metadata
+    return str(details.producer).partition(" ")[0] if details else ""

@@ -3,10 +3,8 @@
 import hashlib
 import io
 import logging
-import os
 import re
 from datetime import datetime
-from unittest.mock import patch
 
 import jinja2
 import weasyprint
@@ -14,6 +12,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from weasyprint.urls import FatalURLFetchingError, URLFetcher
 
 from faircode import InputError, printable
+from pipeline.environment import environment
 from pipeline.record import RECORD_FILE, Record
 from pipeline.report.context import template_context
 from pipeline.report.formats import FILTERS
@@ -41,7 +40,7 @@ def render(record: Record, content: bytes) -> tuple[bytes, bytes]:
 
 def render_html(record: Record, content: bytes, *, characters_spelt: bool = False) -> str:
     # A record may come from someone else, and it carries its overridden templates.
-    environment = ImmutableSandboxedEnvironment(
+    jinja = ImmutableSandboxedEnvironment(
         loader=jinja2.ChoiceLoader(
             [jinja2.DictLoader(record.branding.templates), jinja2.FileSystemLoader(TEMPLATES)]
         ),
@@ -50,13 +49,13 @@ def render_html(record: Record, content: bytes, *, characters_spelt: bool = Fals
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= FILTERS
-    environment.globals |= template_context(record) | {
+    jinja.filters |= FILTERS
+    jinja.globals |= template_context(record) | {
         "characters_spelt": characters_spelt,
         "record_sha256": hashlib.sha256(content).hexdigest(),
     }
     try:
-        return environment.get_template("report.html").render()
+        return jinja.get_template("report.html").render()
     except Exception as error:  # a team's own template may raise anything
         if not record.branding.templates:
             raise
@@ -91,7 +90,7 @@ def _render_pdf(page: str, record: Record, content: bytes) -> tuple[bytes, set[s
     logger.addHandler(glyphs)
     try:
         # Embedded fonts are stamped with the time, unless this fixes it.
-        with patch.dict(os.environ, SOURCE_DATE_EPOCH=str(int(created.timestamp()))):
+        with environment(SOURCE_DATE_EPOCH=str(int(created.timestamp()))):
             pdf = weasyprint.HTML(string=page, url_fetcher=fetcher).write_pdf(
                 attachments=[attachment],
                 pdf_variant="pdf/a-3a" if record.settings.report.archival else "pdf/ua-1",

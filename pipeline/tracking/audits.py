@@ -1,13 +1,13 @@
 """Write an audit to its run, and read earlier audits back."""
 
 import json
-import re
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Thread
 
-import mlflow
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
 
 import faircode
@@ -17,9 +17,10 @@ from pipeline.record import EARLIER_AUDITS, RECORD_FILE, Candidate, Earlier, Rec
 from pipeline.tracking import entries
 from pipeline.tracking.keys import slug
 from pipeline.tracking.loading import registry_version
-from pipeline.tracking.session import Run, connect
+from pipeline.tracking.session import Run, connect, store_failure
 
 AUDIT_RUN_TAG = "faircode.audit_run_id"
+_PATIENCE_SECONDS = 3
 
 
 def _log(
@@ -39,21 +40,41 @@ def log_settings(run: Run, config: Config, *, shared: bool = False) -> None:
     """A `shared` run is a team's own, whose name and parameters are left as they are."""
     params = {"faircode." * shared + key: v for key, v in entries.parameters(config).items()}
     _log(run, {}, params, {})
-    if not shared:
-        _rename(run, r"[a-z]+-[a-z]+-\d+", config.name)  # MLflow's invented names look like this
+    if run.unnamed and not shared:
+        run.client.set_tag(run.id, "mlflow.runName", config.name)
 
 
-def _rename(run: Run, if_named: str, name: str) -> None:
-    if re.fullmatch(if_named, run.client.get_run(run.id).info.run_name or ""):
-        run.client.set_tag(run.id, "mlflow.runName", name)
+def begin(run: Run, config: Config, *, shared: bool = False) -> Callable[[], list[Earlier]]:
+    """Log the settings and look up earlier audits while the audit goes on.
+
+    The report never depends on either, so a store that dies or hangs cannot hold it up.
+    """
+    found: list[Earlier] = []
+
+    def work() -> None:
+        with suppress(Exception):  # logging the results meets the same fault, and reports it
+            log_settings(run, config, shared=shared)
+            found.extend(earlier_audits(run, config.name))
+
+    thread = Thread(target=work, daemon=True)
+    thread.start()
+
+    def history() -> list[Earlier]:
+        thread.join(_PATIENCE_SECONDS)
+        return list(found)
+
+    return history
 
 
-def log_files(run: Run, files: Iterable[Path]) -> None:
-    for file in files:
-        run.client.log_artifact(run.id, str(file))
+def log_files(run: Run, files: Mapping[str, bytes]) -> None:
+    """From memory, since another run may have replaced the files in the output folder by now."""
+    with TemporaryDirectory() as folder:
+        for name, content in files.items():
+            Path(folder, name).write_bytes(content)
+        run.client.log_artifacts(run.id, folder)
 
 
-def log_record(run: Run, record: Record, files: Iterable[Path]) -> None:
+def log_record(run: Run, record: Record, files: Mapping[str, bytes]) -> None:
     log_files(run, files)
     data = record.provenance.data
     if data.sha256:
@@ -91,8 +112,8 @@ def mark_version(run: Run, version: tuple[str, str], record: Record) -> None:
     tags = entries.verdict_tags(record.results, record.findings)
     for key, value in (tags | {AUDIT_RUN_TAG: run.id, "faircode.audit_link": run.link}).items():
         run.client.set_model_version_tag(*version, key, value)
-    name = record.settings.name
-    _rename(run, re.escape(name), f"{name} v{version[1]}")
+    if run.unnamed:
+        run.client.set_tag(run.id, "mlflow.runName", f"{record.settings.name} v{version[1]}")
 
 
 def earlier_audits(run: Run, name: str) -> list[Earlier]:
@@ -121,7 +142,7 @@ def stored_files(reference: str, names: Sequence[str]) -> dict[str, bytes]:
         run_id = version.tags.get(AUDIT_RUN_TAG, "")
         if not run_id:
             raise InputError(f"{reference} has not been audited. Run with --model {reference}.")
-    try:
+    with store_failure(f"Run {run_id} cannot be read", "Check the id and MLFLOW_TRACKING_URI."):
         present = {artifact.path for artifact in client.list_artifacts(run_id)}
         if RECORD_FILE not in present:
             raise InputError(f"Run {run_id} has no {RECORD_FILE}. Name a finished audit's run.")
@@ -131,7 +152,3 @@ def stored_files(reference: str, names: Sequence[str]) -> dict[str, bytes]:
                 for name in names
                 if name in present
             }
-    except (mlflow.MlflowException, OSError) as error:
-        raise InputError(
-            f"Run {run_id} cannot be read. Check the id and MLFLOW_TRACKING_URI. ({error})"
-        ) from error

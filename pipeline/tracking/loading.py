@@ -7,31 +7,25 @@ from typing import Any
 
 import mlflow
 from mlflow.entities.model_registry import ModelVersion
+from mlflow.store.artifact.utils.models import get_model_name_and_version
 
 from faircode import InputError
 from pipeline.config.schema import Model
-from pipeline.data.source import expanded, public_name
+from pipeline.data.source import expanded
 from pipeline.models.loaded import LoadedModel, TrainingNote
-from pipeline.tracking.session import connect
+from pipeline.redaction import public_name, safe_message
+from pipeline.tracking.session import connect, store_failure
 
 NOTE_KEY = "faircode_audit"
 
 
 def registry_version(client: mlflow.MlflowClient, uri: str) -> ModelVersion | None:
-    """The version that models:/name/3, models:/name/latest or models:/name@alias means now."""
-    if not (match := re.fullmatch(r"models:/([^/]+)([/@])([^/@]+)/?", uri)):
+    """The version that a number, an alias, a stage or `latest` means now, as MLflow sees it."""
+    if not uri.startswith("models:"):
         return None
-    name, mark, which = match.groups()
-    try:
-        if mark == "@":
-            return client.get_model_version_by_alias(name, which)
-        if which == "latest":
-            which = str(
-                max(int(v.version) for v in client.get_registered_model(name).latest_versions)
-            )
-        return client.get_model_version(name, which)
-    except (mlflow.MlflowException, ValueError) as error:
-        raise InputError(f"{uri} is not in the model registry: {error}") from error
+    with store_failure(f"{public_name(uri)} is not in the model registry"):
+        name, *version = get_model_name_and_version(client, uri)
+        return client.get_model_version(name, str(version[0])) if version else None
 
 
 def load_model(section: Model, relative_to: Path, scratch: Path) -> LoadedModel:
@@ -48,8 +42,8 @@ def load_model(section: Model, relative_to: Path, scratch: Path) -> LoadedModel:
         pyfunc = mlflow.pyfunc.load_model(str(folder), suppress_warnings=True)
     except Exception as error:  # loading runs the model's code, which may raise anything
         raise InputError(
-            f"{description} cannot be loaded: {str(error)[:300]}. Check model.uri, and that the "
-            "model's requirements are installed."
+            f"{description} cannot be loaded: {safe_message(error)[:300]}. Check model.uri, "
+            "and that the model's requirements are installed."
         ) from error
     estimator = None
     with suppress(NotImplementedError):

@@ -5,13 +5,15 @@ import shlex
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
-from unittest.mock import patch
+from urllib.parse import unquote
 
 import mlflow
 from filelock import FileLock
 
 from faircode import InputError
-from pipeline.data.source import public_name
+from pipeline.environment import environment
+from pipeline.interruption import interrupting_signal
+from pipeline.redaction import public_name, safe_message
 
 # Two tries of ten seconds; MLflow's own defaults wait for many minutes.
 _QUICK = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "10"}
@@ -22,6 +24,7 @@ class Run:
     client: mlflow.MlflowClient
     id: str
     experiment_id: str
+    unnamed: bool = False  # nobody chose its name, so we may
 
     @property
     def link(self) -> str:
@@ -42,45 +45,61 @@ class Run:
 def store_lock() -> AbstractContextManager[object]:
     """Runs that start together would otherwise race to create a SQLite store's tables."""
     scheme, _, path = mlflow.get_tracking_uri().partition(":///")
-    return FileLock(f"{path.partition('?')[0]}.lock") if scheme == "sqlite" else nullcontext()
-
-
-def connect() -> mlflow.MlflowClient:
-    uri = mlflow.get_tracking_uri()
-    try:
-        with store_lock(), patch.dict(os.environ, _QUICK):
-            client = mlflow.MlflowClient()
-            client.search_experiments(max_results=1)
-    except Exception as error:  # each kind of store fails in its own way
-        reason = str(error).replace(uri, public_name(uri))[:300]
-        raise InputError(
-            f"The MLflow tracking store at {public_name(uri)} cannot be reached. Check "
-            f"MLFLOW_TRACKING_URI, or pass --no-tracking. ({reason})"
-        ) from error
-    return client
-
-
-def _as_run(client: mlflow.MlflowClient, active: mlflow.ActiveRun) -> Run:
-    return Run(client, active.info.run_id, active.info.experiment_id)
+    file = unquote(path.partition("?")[0])
+    return FileLock(f"{file}.lock") if scheme == "sqlite" else nullcontext()
 
 
 @contextmanager
-def tracked_run() -> Iterator[Run]:
-    """The caller's active run, the one that `mlflow run` made, or else a new one."""
+def store_failure(problem: str, way_out: str = "") -> Iterator[None]:
+    """Stores, proxies and artifact backends each fail in their own way, and quote their address."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"{problem}: {safe_message(error)[:300]}\n{way_out}".strip()) from None
+
+
+def logging_failure(saved: str = "") -> AbstractContextManager[None]:
+    return store_failure("Logging to MLflow failed", saved)
+
+
+@contextmanager
+def _reaching_store() -> Iterator[None]:
+    problem = f"The MLflow tracking store at {public_name(mlflow.get_tracking_uri())}"
+    way_out = "Check MLFLOW_TRACKING_URI, or pass --no-tracking."
+    with (
+        store_failure(f"{problem} cannot be reached", way_out),
+        store_lock(),
+        environment(**_QUICK),
+    ):
+        yield
+
+
+def connect() -> mlflow.MlflowClient:
+    with _reaching_store():
+        client = mlflow.MlflowClient()
+        client.search_experiments(max_results=1)
+    return client
+
+
+@contextmanager
+def tracked_run(*, unnamed: bool = False) -> Iterator[Run]:
+    """The caller's active run, the one in MLFLOW_RUN_ID, or else a new one."""
     client = connect()
     if active := mlflow.active_run():
-        yield _as_run(client, active)
+        yield Run(client, active.info.run_id, active.info.experiment_id)
         return
+    unnamed |= "MLFLOW_RUN_ID" not in os.environ
+    with store_failure("MLflow could not start a run"), store_lock(), environment(**_QUICK):
+        info = mlflow.start_run().info
     try:
-        with store_lock():
-            run = _as_run(client, mlflow.start_run())
-    except mlflow.MlflowException as error:
-        raise InputError(f"MLflow could not start a run: {error.message}") from error
-    try:
-        yield run
+        yield Run(client, info.run_id, info.experiment_id, unnamed)
     except BaseException as error:
+        killed = isinstance(error, KeyboardInterrupt) or interrupting_signal()
         # The first error is the one to report, also where the store itself has gone.
-        with suppress(Exception), patch.dict(os.environ, _QUICK):
-            mlflow.end_run("KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")
+        with suppress(Exception), environment(**_QUICK):
+            mlflow.end_run("KILLED" if killed else "FAILED")
         raise
-    mlflow.end_run()
+    with logging_failure("All was logged, but the run could not be marked as finished."):
+        mlflow.end_run()

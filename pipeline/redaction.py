@@ -1,0 +1,61 @@
+"""Keep passwords, tokens and home folders out of messages, records and runs."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+HIDDEN = "***"
+_SECRET = r"(?:password|passwd|pwd|token|secret|credentials?|(?:api|access|secret)[_-]?key)"
+_SECRET_NAME = re.compile(rf"{_SECRET}$", re.IGNORECASE)
+_ASSIGNED = re.compile(rf"((?:{_SECRET}|\bsig|signature|sessionid)=)[^\s&;'\"]+", re.IGNORECASE)
+_URL = re.compile(r"(?!file:)(\w[\w+.:-]*://)(.*)", re.DOTALL)
+# People leave / # ? and @ unescaped in a password, so a colon that starts no port starts one.
+_USER = re.compile(r"[^/?#:]*:(?!\d+(?:[/?#]|$))(?:[^?]*|.*?)@|[^/?#]*@", re.DOTALL)
+
+
+def _user(address: str) -> str:
+    return found[0] if (found := _USER.match(address)) else ""
+
+
+def public_name(location: str) -> str:
+    """A location fit for a report."""
+    if url := _URL.fullmatch(location):
+        address = re.split("[?#]", url[2].removeprefix(_user(url[2])))[0]
+        return url[1] + re.sub(";[^/]*", "", address)
+    path = Path(location)
+    private = path.is_absolute() or ".." in path.parts or location.startswith("file:")
+    return (path.name or ".") if private else location
+
+
+def without_secrets(value: Any) -> Any:
+    """Text, or settings at any depth, without what is written like a secret."""
+    if isinstance(value, dict):
+        return {
+            key: HIDDEN
+            if isinstance(inner, str) and _SECRET_NAME.search(str(key))
+            else without_secrets(inner)
+            for key, inner in value.items()
+        }
+    if isinstance(value, list):
+        return [without_secrets(inner) for inner in value]
+    if not isinstance(value, str):
+        return value
+    value = re.sub(r"(?<=://)\S+", lambda url: url[0].removeprefix(_user(url[0])), value)
+    return _ASSIGNED.sub(rf"\1{HIDDEN}", value)
+
+
+def safe_message(message: object) -> str:
+    """Also without the environment's secrets, which a library's error may quote in any form."""
+    known = set()
+    for name, value in os.environ.items():
+        if _SECRET_NAME.search(name):
+            known.add(value)
+        elif url := _URL.fullmatch(value):
+            password = _user(url[2])[:-1].partition(":")[2]
+            known |= {password, unquote(password)}
+    text: str = without_secrets(str(message))
+    for secret in sorted((s for s in known if len(s) >= 4), key=len, reverse=True):
+        text = text.replace(secret, HIDDEN)
+    return text
