@@ -22,6 +22,7 @@ from faircode._results import analyse
 from faircode._scores import ScoreAnalysis
 from faircode._settings import Settings
 from faircode._tally import tally, with_reference
+from faircode._totals import refuse_named_totals
 from faircode._values import spelling
 
 
@@ -86,7 +87,7 @@ def plan_arrays(
     if data is None:
         series = aligned(columns)
         table = {
-            role: as_numbers(values, role) if role in numeric else as_keys(values)
+            role: as_numbers(values, role) if role in numeric else as_keys(values, role)
             for role, values in series.items()
         }
         for name, option in options.items():
@@ -139,6 +140,7 @@ def audit_counts(
         raise InputError("Each group needs a name of its own.")
     if len(groups) > MAX_GROUPS:
         raise InputError(f"There are {len(groups):,} groups; the limit is {MAX_GROUPS:,}.")
+    refuse_named_totals(attribute, {name: confusion.rows for name, confusion in groups.items()})
     sums: dict[str, Any] = {cell: sum(getattr(c, cell) for c in groups.values()) for cell in CELLS}
     if not any(sums.values()):
         raise InputError("There are no rows to audit.")

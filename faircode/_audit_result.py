@@ -1,7 +1,7 @@
 """An audit as data frames and as text."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from textwrap import fill
 from typing import Any
 
@@ -63,6 +63,15 @@ class AuditResult:
     @property
     def widest(self) -> pd.DataFrame:
         return as_frame(self.results.widest, WidestGap)
+
+    def despite(self, obstacles: Sequence[Finding]) -> "AuditResult":
+        """With findings that the counts cannot show, and that stand in the way of a pass."""
+        results = self.results
+        if obstacles and results.outcome == "within_tolerance":
+            results = replace(results, outcome="inconclusive")
+        place = sum(finding.confirmed for finding in self.findings)
+        findings = (*self.findings[:place], *obstacles, *self.findings[place:])
+        return replace(self, results=results, findings=findings)
 
     def _brief_gaps(self) -> pd.DataFrame:
         brief = self.gaps.drop(columns=["p_value", "note", "more_cases"])

@@ -27,11 +27,12 @@ def encode_binary(column: Column, coding: Binary) -> Codes:
         binary_keys, (coding.positive, coding.negative, coding.unknown)
     )
     found = {_key(text): text for text in column.names if _key(text) not in unknowns}
+    hint = f" {coding.if_numbers}".rstrip() if all(map(str.isdigit, found)) else ""
     if not positives:
         if found and not found.keys() & _ZERO_ONE:
             raise InputError(
                 f"{coding.name} holds {listing(found.values())}. "
-                "Say which values mean yes, in `positive`."
+                f"Say which values mean yes, in `{coding.setting}positive`.{hint}"
             )
         positives, negatives = {"1"}, negatives or {"0"}
     if both := positives & negatives:
@@ -40,8 +41,8 @@ def encode_binary(column: Column, coding: Binary) -> Codes:
     if len(others) > (0 if negatives else 1):
         raise InputError(
             f"{coding.name} holds {listing(others)}, besides the positive "
-            f"{listing(sorted(positives))}. List each value under `positive` or `negative`, "
-            "or under `unknown` if it means blank."
+            f"{listing(sorted(positives))}. List each value under `{coding.setting}positive` or "
+            f"`{coding.setting}negative`, or {coding.otherwise}.{hint}"
         )
     keys = map(_key, column.names)
     return column.recode(BLANK if key in unknowns else int(key in positives) for key in keys)
@@ -58,4 +59,5 @@ def like_label(decisions: Column, coding: Binary, labels: Column, label: Binary)
     found = binary_keys(decisions.names)
     if found <= _ZERO_ONE and not found <= positives | negatives and "0" not in positives:
         return coding
+    negatives |= binary_keys(coding.negative)
     return replace(coding, positive=positives, negative=negatives)

@@ -12,6 +12,7 @@ from faircode._errors import InputError
 from faircode._groups import Grouping, encode_groups
 from faircode._plan import Binary, Plan
 from faircode._queries import fetch, group_columns, standardise
+from faircode._totals import refuse_named_totals
 from faircode._values import BLANK, Codes, Floats, distinct_values
 
 
@@ -30,6 +31,13 @@ def encode(table: pd.DataFrame, plan: Plan, rows: Floats | None = None) -> Coded
     """Code standardised columns, where each line stands for `rows` rows."""
     if not len(table) or (rows is not None and not rows.any()):
         raise InputError("There are no rows to audit.")
+    groupings = tuple(
+        encode_groups(table[column], attribute, rows)
+        for column, attribute in zip(group_columns(plan), plan.attributes, strict=True)
+    )
+    for grouping in groupings if plan.count and rows is not None else ():
+        sizes = np.bincount(grouping.codes + 1, rows, len(grouping.names) + 1)[1:]
+        refuse_named_totals(grouping.attribute, dict(zip(grouping.names, sizes, strict=True)))
     labels = decisions = np.full(len(table), BLANK)
     if plan.label:
         label_values = distinct_values(table["label"], rows)
@@ -44,12 +52,8 @@ def encode(table: pd.DataFrame, plan: Plan, rows: Floats | None = None) -> Coded
             count = int(blank.sum() if rows is None else rows[blank].sum())
             raise InputError(
                 f"{coding.name} is blank in {count:,} of the rows. "
-                "Every audited row needs a decision: fill them in or delete them."
+                f"Every audited row needs a decision: fill it in, or {coding.otherwise}."
             )
-    groupings = tuple(
-        encode_groups(table[column], attribute, rows)
-        for column, attribute in zip(group_columns(plan), plan.attributes, strict=True)
-    )
     return Coded(labels, decisions, groupings)
 
 

@@ -53,7 +53,7 @@ def encode_groups(values: "pd.Series[Any]", attribute: Attribute, rows: Floats |
 
 
 def find_group(name: Any, groups: Sequence[str], attribute: str) -> str:
-    for group in groups:
+    for group in sorted(groups, key=lambda group: group != spelling(name)):
         if value_key(group) == value_key(name):
             return group
     raise InputError(

@@ -16,7 +16,7 @@ def named_groups(groups: Any, *, by_column_name: bool) -> dict[str, Any]:
         return {str(name): groups[name] for name in groups.columns}
     if isinstance(groups, Mapping):
         return {str(name): values for name, values in groups.items()}
-    if by_column_name:
+    if by_column_name and all(isinstance(name, str) for name in as_list(groups)):
         return {name: name for name in as_list(groups)}
     raise InputError('groups must name each attribute, as in groups={"race": race}.')
 
@@ -43,14 +43,27 @@ def aligned(columns: Mapping[str, Any]) -> dict[str, "pd.Series[Any]"]:
                 f"{indexed[0][0]} and {name} have different indexes, so their rows may not match. "
                 "Align them with reindex, or pass .to_numpy() to pair them by position."
             )
-    return {name: values.reset_index(drop=True) for name, values in series.items()}
+    return {name: _widened(values).reset_index(drop=True) for name, values in series.items()}
 
 
-def as_keys(values: "pd.Series[Any]") -> "pd.Series[Any]":
+def _widened(values: "pd.Series[Any]") -> "pd.Series[Any]":
+    """No engine groups by float16. Going by its text keeps a 0.7 at a cutoff of 0.7."""
+    if values.dtype != np.float16:
+        return values
+    distinct, places = np.unique(values.to_numpy(), return_inverse=True)
+    return pd.Series(distinct.astype(str).astype(float)[places])
+
+
+def as_keys(values: "pd.Series[Any]", name: str) -> "pd.Series[Any]":
     """Values of mixed types as text, so that one group-by serves them all."""
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
         return values
-    codes, uniques = pd.factorize(values)
+    try:
+        codes, uniques = pd.factorize(values)
+    except (TypeError, NotImplementedError) as error:
+        raise InputError(
+            f"{name} holds several values in one row. Give each row one, or join them as text."
+        ) from error
     spelt = pd.Categorical([*(spelling(value) or None for value in np.asarray(uniques)), None])
     return pd.Series(spelt.take(codes))  # a missing value's code, -1, takes the last entry
 

@@ -13,13 +13,16 @@ MAX_TABLES = 500
 
 @dataclass(frozen=True)
 class Binary:
-    """A yes-or-no column. `name` is how messages refer to it."""
+    """A yes-or-no column. The fields other than the values say how messages refer to it."""
 
     column: str
     name: str
     positive: Any = None
     negative: Any = None
     unknown: Any = None
+    setting: str = ""  # what stands before `positive` and `negative` where the user writes them
+    otherwise: str = "drop its rows"  # the way out for a value that is neither
+    if_numbers: str = ""
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,10 @@ class Attribute:
             raise InputError(
                 f"groups.{self.name}.bins must list 1 to {MAX_GROUPS - 1} rising numbers, "
                 "such as [25, 45]."
+            )
+        if edges is not None and self.merge:
+            raise InputError(
+                f"groups.{self.name}: `merge` does not apply to `bins`; leave out a bin edge."
             )
 
 
@@ -74,3 +81,9 @@ class Plan:
                 f"{attributes} attributes and their intersections make {tables:,} tables; the "
                 f"limit is {MAX_TABLES}. Name fewer groups, or lower `intersections`."
             )
+
+    @property
+    def columns(self) -> list[str]:
+        coded = [part.column for part in (*self.attributes, self.label, self.decision) if part]
+        named = (*coded, self.score, self.weight, self.person, self.count)
+        return [column for column in dict.fromkeys(named) if column]

@@ -10,8 +10,8 @@ import pandas as pd
 
 from faircode._counts import CELLS
 from faircode._errors import InputError
-from faircode._plan import Plan
-from faircode._values import BLANK, Floats
+from faircode._plan import Attribute, Plan
+from faircode._values import BLANK, WHOLE_NUMBER, Floats, as_list
 
 Frame = nw.LazyFrame[Any]
 
@@ -34,9 +34,10 @@ def standardise(frame: Frame, plan: Plan) -> Frame:
     def value(column: str) -> nw.Expr:
         if schema[column] in (nw.Categorical, nw.Enum) and not frame.implementation.is_pandas():
             return nw.col(column).cast(nw.String)
-        if schema[
-            column
-        ].is_float():  # DuckDB's test for NaN trusts Parquet statistics; this does not
+        if schema[column].is_nested():
+            raise InputError(f"A column holds {schema[column]}. Give each row a single value.")
+        # DuckDB's test for NaN trusts Parquet statistics; this one does not.
+        if schema[column].is_float():
             return nw.when(nw.col(column).is_finite()).then(nw.col(column))
         return nw.col(column)
 
@@ -54,10 +55,17 @@ def standardise(frame: Frame, plan: Plan) -> Frame:
             nw.sum_horizontal(*steps) if steps[1:] else steps[0]
         )
 
-    columns = {
-        name: value(a.column) if a.bins is None else reached(a.column, f"groups.{a.name}", a.bins)
-        for name, a in zip(group_columns(plan), plan.attributes, strict=True)
-    }
+    def group(attribute: Attribute) -> nw.Expr:
+        if attribute.bins is None:
+            return value(attribute.column)
+        column, role = attribute.column, f"groups.{attribute.name}"
+        codes = pd.to_numeric(pd.Series(as_list(attribute.unknown), dtype=object), errors="coerce")
+        bins = reached(column, role, attribute.bins)
+        if not (unknown := codes.dropna().astype(float).tolist()):
+            return bins
+        return nw.when(~number(column, role).is_in(unknown)).then(bins)
+
+    columns = dict(zip(group_columns(plan), map(group, plan.attributes), strict=True))
     if plan.label:
         columns["label"] = value(plan.label.column)
     if plan.decision:
@@ -68,11 +76,18 @@ def standardise(frame: Frame, plan: Plan) -> Frame:
         if column:
             columns[role] = number(column, role)
     if plan.person:
-        person = value(plan.person)
-        if schema[plan.person] == nw.String:
-            person = nw.when(person.str.strip_chars() != "").then(person.str.strip_chars())
-        columns["person"] = person
+        columns["person"] = value(plan.person)
+        if schema[plan.person] in (nw.String, nw.Categorical, nw.Enum):
+            columns["person"] = _text_key(nw.col(plan.person))
     return frame.select(**columns)
+
+
+def _text_key(values: nw.Expr) -> nw.Expr:
+    """`value_key` as a query, for people, who are too many to bring into memory."""
+    text = values.cast(nw.String).str.replace_all("[\\s\u00a0]+", " ").str.strip_chars()
+    whole = text.str.contains(f"^{WHOLE_NUMBER}$")
+    key = nw.when(whole).then(text.str.replace_all("[.,]00?$", "")).otherwise(text)
+    return nw.when(~values.is_null() & (text != "")).then(key.str.to_lowercase())
 
 
 def collapse(rows: Frame, plan: Plan, score_bin: nw.Expr | None = None) -> pd.DataFrame:

@@ -26,6 +26,7 @@ from faircode._queries import (
     standardise,
 )
 from faircode._score_bins import collapse_with_scores
+from faircode._totals import refuse_blank_totals
 from faircode._values import Codes, Floats
 
 _SAMPLE_ROWS = 20_000
@@ -87,6 +88,8 @@ class _Adder:
     def counts(self) -> Counts:
         groupings = self.coded.groupings
         single = [self._attribute([position]) for position in range(len(groupings))]
+        for attribute in single if self.plan.count else ():
+            refuse_blank_totals(attribute)
         crossed, skipped = [], []
         depths = range(2, min(self.plan.intersections, len(groupings)) + 1)
         for positions in (c for d in depths for c in combinations(range(len(groupings)), d)):

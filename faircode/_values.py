@@ -20,7 +20,7 @@ Floats = NDArray[np.float64]
 BLANK = -1
 
 # A column of codes with a blank is saved as floats: 1 becomes 1.0. "1.000" may be a thousand.
-_WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9]\d*))[.,]00?")
+WHOLE_NUMBER = r"-?(?:0|[1-9]\d*)[.,]00?"
 
 
 def spelling(value: Any) -> str:
@@ -32,7 +32,7 @@ def spelling(value: Any) -> str:
     if isinstance(value, np.datetime64 | datetime):
         return str(pd.Timestamp(value)).removesuffix(" 00:00:00")
     text = " ".join(unicodedata.normalize("NFC", str(value)).split())
-    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(text)) else text
+    return text.rstrip("0")[:-1] if re.fullmatch(WHOLE_NUMBER, text) else text
 
 
 def value_key(value: Any) -> str:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from faircode import InputError, fetch
+from faircode import InputError, fetch, spelling
 from pipeline import workflow
 from pipeline.compare import stored_correlations, with_comparison
 from pipeline.config.loading import read_settings, validate
@@ -168,7 +168,9 @@ def init(arguments: Namespace) -> int:
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with target.open("x", encoding="utf-8") as file:
-            file.write(starter_config(name, path, sample.set_axis(list(table.names), axis=1)))
+            file.write(
+                starter_config(name, path, sample.set_axis([*map(spelling, table.names)], axis=1))
+            )
     except OSError as error:
         raise InputError(
             f"{target} was not written ({error.strerror}). Use another --out."

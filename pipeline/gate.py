@@ -8,7 +8,7 @@ import faircode
 from faircode import InputError, suggestion, value_key
 from pipeline.config.schema import Gate, Waiver
 from pipeline.markdown import markdown_text
-from pipeline.record import Record
+from pipeline.record import MODEL_FINDINGS, Record
 
 _MOST_SHOWN = 30
 
@@ -130,7 +130,7 @@ class _Gatekeeper:
 
     def _findings(self) -> Iterator[str]:
         for finding in self.record.findings:
-            if finding.code == "constant_decision" or (
+            if finding.code in ("constant_decision", *MODEL_FINDINGS) or (
                 finding.code == "not_compared" and finding.attribute in self.single
             ):
                 yield finding.message

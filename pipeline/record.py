@@ -11,6 +11,7 @@ from pipeline.config.schema import Config
 
 FORMAT = 1
 RECORD_FILE = "audit.json"
+MODEL_FINDINGS = ("unseen_values", "training_rows")  # from the model itself, not from the counts
 EARLIER_AUDITS = 11  # how many a record keeps for its chart
 
 

@@ -77,7 +77,7 @@ def run_audit(request: Request, *, with_report: bool = True) -> Finished:
         model = _load_model(config, request, scratch)
         fingerprint = cache(source.fingerprint)
         with _reading(config, source, model, scratch) as (table, plan):
-            examined = examine(table, plan, config, model, fingerprint, scratch)
+            examined = examine(table, plan, config, model, fingerprint)
             origin = Origin(
                 request.command(config, shareable(config)),
                 run.id if run else None,

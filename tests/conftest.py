@@ -1,5 +1,6 @@
 import gc
 import os
+import time
 from pathlib import Path
 
 import pytest
@@ -55,6 +56,13 @@ def client(store):
 def cli(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     return Command(tmp_path, capsys)
+
+
+@pytest.fixture
+def machine_zone():
+    with pytest.MonkeyPatch.context() as patch:
+        yield lambda zone: (patch.setenv("TZ", zone), time.tzset())
+    time.tzset()
 
 
 @pytest.fixture(scope="session")

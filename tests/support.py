@@ -85,6 +85,10 @@ class Ran:
         assert self.code == 0, self.err
         return json.loads((self.folder / "audit.json").read_text())
 
+    @property
+    def codes(self):
+        return {finding["code"] for finding in self.record["findings"]}
+
     @cached_property
     def pages(self):
         assert self.code == 0, self.err
@@ -131,6 +135,15 @@ class Command:
         file = self.folder / f"config{number}.yaml"
         file.write_text(yaml.safe_dump(settings, sort_keys=False))
         return file
+
+    def decided(self, ran, table, decisions, **settings):
+        """Whether each audited row got this decision, going by the digest of the sealed bits."""
+        expected = self.audit(table.assign(decision=np.asarray(decisions, int)), **settings)
+        return (
+            ran.record["provenance"]["pairing"]
+            == expected.record["provenance"]["pairing"]
+            is not None
+        )
 
     def audit(self, table, *words, pdf=False, tracked=False, **settings):
         options = [*words] if tracked else [*words, "--no-tracking"]

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
-from bs4 import UnicodeDammit
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from faircode import InputError, suggestion
 from pipeline.config.schema import Config
 from pipeline.config.yaml_text import MAX_BYTES, parse_yaml
+from pipeline.data.text import encoding_of, read_lines
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -20,8 +20,7 @@ def read_settings(path: Path) -> dict[str, Any]:
         raise InputError(f"There is no config file {path}. `faircode-audit init DATA` writes one.")
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} passes the limit of {MAX_BYTES:,} bytes for a config file.")
-    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup
-    settings = parse_yaml(text or "", path.name)
+    settings = parse_yaml("".join(read_lines(path, encoding_of(path))), path.name)
     if not isinstance(settings, dict):
         raise InputError(f"{path} must hold settings such as `name:` and `data:`, one to a line.")
     return settings

@@ -67,6 +67,7 @@ class Data(Section):
     source: Text | None = None
     synthetic: bool = False
     sheet: Text | None = None
+    columns: Texts = []
     encoding: str | None = None
     decimal: Literal[".", ","] | None = None
     keep: dict[Name, Texts] = {}
@@ -98,6 +99,7 @@ class Label(YesNo):
 
 class Prediction(YesNo):
     score: Name | None = None
+    counts: bool = False
 
 
 class Score(Section):
@@ -168,15 +170,17 @@ class Model(Section):
     output: Name | None = None
     threshold: float | None = None
     positive: Texts = []
+    negative: Texts = []
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         if sum(x is not None for x in (self.train, self.uri, self.prediction, self.score)) != 1:
             raise InputError("give exactly one of `train`, `uri`, `prediction` and `score`")
-        if not self.uri and (
-            self.inputs or self.output or self.positive or self.threshold is not None
-        ):
-            raise InputError("`inputs`, `output`, `positive` and `threshold` go with `uri`")
+        loading = self.inputs or self.output or self.positive or self.negative
+        if not self.uri and (loading or self.threshold is not None):
+            raise InputError(
+                "`inputs`, `output`, `positive`, `negative` and `threshold` go with `uri`"
+            )
         return self
 
 
@@ -294,6 +298,8 @@ class Config(Section):
                 raise InputError(f"{fitted} needs a `label` to learn from")
             if self.data.count:
                 raise InputError(f"{fitted} needs a row for each case, so drop data.count")
+        if self.model.prediction and self.model.prediction.counts and not self.data.count:
+            raise InputError("model.prediction.counts needs data.count, the column of all cases")
         if self.mitigation and self.model.prediction:
             raise InputError("mitigation moves cutoffs, so give model.score, not model.prediction")
         self.attribute(self.remedy.attribute)

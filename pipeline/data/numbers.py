@@ -9,7 +9,9 @@ import narwhals as nw
 from faircode import InputError, fetch
 from pipeline.data.table import Table
 
-_BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-")
+LEAVE_OUT = "Fill them in, or list the values of the rows to audit in data.keep."
+_BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", ".")
+_ZERO = "^[0.,]+$"
 _PADDING = "[ \u00a0\u202f'’$€£]"
 
 
@@ -34,20 +36,34 @@ class NumberText:
     misfits: dict[str, int]
     marked: int
     zero_padded: int
+    percentages: int
+    zeros: int
 
     @property
     def mostly_numbers(self) -> bool:
         return min(self.misfits.values()) < self.filled / 2
 
     def parsed(self, way_out: str = "Correct it.") -> nw.Expr:
-        decimal = self._decimal_mark(way_out)
+        decimal = self.decimal_mark(way_out)
+        if 0 < self.percentages < self.filled - self.zeros:
+            is_share, is_zero = self.text.str.ends_with("%"), self.text.str.contains(_ZERO)
+            a, b = (
+                self.table.example(self.name, is_share),
+                self.table.example(self.name, ~is_share & ~is_zero),
+            )
+            raise InputError(
+                f"Column {self.name!r} of {self.table.name} holds {a} and {b}, which may be on "
+                "different scales. Write all its numbers with a % or all without."
+            )
         plain = self.text.str.replace_all("," if decimal == "." else ".", "", literal=True)
         plain = plain.str.replace_all(",", ".", literal=True)
         return plain.str.replace_all("%", "e-2", literal=True).cast(nw.Float64)
 
-    def _decimal_mark(self, way_out: str) -> str:
+    def decimal_mark(self, way_out: str = "Correct it.") -> str:
         table = self.table
-        marks = [table.decimal] if table.decimal else sorted(_PATTERNS, reverse=True)
+        marks = (
+            [table.storage.decimal] if table.storage.decimal else sorted(_PATTERNS, reverse=True)
+        )
         fitting = [mark for mark in marks if not self.misfits[mark]]
         if not fitting:
             likeliest = min(marks, key=lambda mark: self.misfits[mark])
@@ -59,7 +75,7 @@ class NumberText:
                 f"the others. {way_out}"
             )
         # Both fit where every mark is followed by three digits. Only commas between cells decide.
-        if fitting[1:] and self.marked and table.separator not in (",", None):
+        if fitting[1:] and self.marked and table.storage.separator not in (",", None):
             value = table.example(self.name, self.text.str.contains("[.,]"))
             raise InputError(
                 f"Column {self.name!r} of {table.name} holds {value}, whose mark could be for "
@@ -76,6 +92,8 @@ def survey(table: Table, name: str, unknown: Sequence[str] = ()) -> NumberText:
     tests = {
         **{f"fits{i}": cell.str.contains(pattern) for i, pattern in enumerate(_PATTERNS.values())},
         "marked": cell.str.contains("[.,]"),
+        "percentages": cell.str.ends_with("%"),
+        "zeros": cell.str.contains(_ZERO),
         "padded": cell.str.contains("^0[0-9]+$"),
     }
     texts = table.frame.select(text=text)
@@ -95,12 +113,14 @@ def survey(table: Table, name: str, unknown: Sequence[str] = ()) -> NumberText:
         misfits={mark: found["filled"] - found[f"fits{i}"] for i, mark in enumerate(_PATTERNS)},
         marked=found["marked"],
         zero_padded=found["padded"],
+        percentages=found["percentages"],
+        zeros=found["zeros"],
     )
 
 
 def _is_plain(table: Table, column: nw.Expr) -> bool:
     """Whether a bare cast is right. That is the usual case, and ten times quicker on each pass."""
-    if table.decimal == "," or table.separator not in (",", None):
+    if table.storage.decimal == "," or table.storage.separator not in (",", None):
         return False
     odd = column.is_null() | ~column.str.contains(r"^-?[0-9]+(?:\.[0-9]+)?(?:e-?[0-9]+)?$")
     return not replace(table, frame=table.frame.filter(odd)).row_count(most=1)
@@ -119,7 +139,7 @@ def as_number(
         if required and found.blank:
             raise InputError(
                 f"Column {name!r} of {table.name} has no number in {found.blank:,} of the rows, "
-                f"such as {table.example(name, found.text.is_null())}. Fill them in or delete them."
+                f"such as {table.example(name, found.text.is_null())}. {LEAVE_OUT}"
             )
     codes = [float(value) for value in unknown if re.fullmatch(r"-?\d+(\.\d+)?", value)]
     return nw.when(~column.cast(nw.Float64).is_in(codes)).then(column) if codes else column

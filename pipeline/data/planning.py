@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import narwhals as nw
+
 import faircode
 from faircode import InputError, binary_keys
 from pipeline.config.schema import Config, YesNo
@@ -11,6 +13,7 @@ from pipeline.data.numbers import as_number
 from pipeline.data.table import Table
 
 MAX_UNBINNED_NUMBERS = 20
+_KEEP_THE_REST = "list the values of the rows to audit in data.keep"
 
 
 def score_column(config: Config) -> str | None:
@@ -44,7 +47,9 @@ def wanted_columns(
         for name, group in config.groups.items()
         if not (group.bins or data.keep or data.count)
     ]
-    return Wanted(settings, train is not None and train.features is None, optional, groups)
+    others = train is not None and train.features is None
+    verbatim = bool(train or config.model.uri or config.mitigation)
+    return Wanted(settings, others, optional, groups, verbatim)
 
 
 def prepare(table: Table, config: Config) -> tuple[Table, faircode.Plan]:
@@ -58,8 +63,7 @@ def prepare(table: Table, config: Config) -> tuple[Table, faircode.Plan]:
         if name is None:
             return None
         numbers = as_number(table, name, unknown or (), required=unknown is None)
-        frame = table.frame.with_columns(numbers.alias(alias))
-        table = replace(table, frame=frame)
+        table = table.with_columns(**{alias: numbers})
         return alias
 
     count = add_number(data.count, "count")
@@ -74,12 +78,27 @@ def prepare(table: Table, config: Config) -> tuple[Table, faircode.Plan]:
         )
         for index, (name, group) in enumerate(config.groups.items())
     )
-    if model.prediction and config.label and not model.prediction.positive:
-        _refuse_ambiguous_zero(config.label)
+    label = decision = None
+    if config.label:
+        label = _binary(
+            table, config.label, "label", "list it under label.unknown if it means blank"
+        )
+    if model.prediction and model.prediction.counts:
+        add_number(model.prediction.column, "selected")
+        table = _one_row_a_decision(table, model.prediction.column)
+        decision = faircode.Binary("decision", "decision", positive=1, negative=0)
+    elif model.prediction:
+        if config.label and not model.prediction.positive:
+            _refuse_ambiguous_zero(config.label)
+        decision = replace(
+            _binary(table, model.prediction, "model.prediction", _KEEP_THE_REST),
+            if_numbers="If it counts the positive decisions among data.count cases, set "
+            "model.prediction.counts: true.",
+        )
     plan = faircode.Plan(
         attributes=attributes,
-        label=_binary(table, config.label, "label"),
-        decision=_binary(table, model.prediction, "model.prediction"),
+        label=label,
+        decision=decision,
         score=add_number(score_column(config), "score"),
         threshold=model.score.threshold if model.score else None,
         weight=add_number(data.weight, "weight"),
@@ -91,12 +110,29 @@ def prepare(table: Table, config: Config) -> tuple[Table, faircode.Plan]:
     return table, plan
 
 
-def _binary(table: Table, section: YesNo | None, setting: str) -> faircode.Binary | None:
-    if section is None:
-        return None
-    name = f"{setting} (column {section.column!r})"
-    column = table.column(section.column)
-    return faircode.Binary(column, name, section.positive, section.negative, section.unknown)
+def _binary(table: Table, section: YesNo, setting: str, otherwise: str) -> faircode.Binary:
+    return faircode.Binary(
+        table.column(section.column),
+        f"{setting} (column {section.column!r})",
+        **section.model_dump(include={"positive", "negative", "unknown"}),
+        setting=f"{setting}.",
+        otherwise=otherwise,
+    )
+
+
+def _one_row_a_decision(table: Table, name: str) -> Table:
+    """From a row of applicants and selected, one for the selected and one for the rest."""
+    selected, everyone = nw.col("selected"), nw.col("count")
+    if replace(table, frame=table.frame.filter(selected > everyone)).row_count(most=1):
+        raise InputError(
+            f"Column {name!r} of {table.name} holds {table.example(name, selected > everyone)}, "
+            "more than data.count there. Check that the two columns are not swapped."
+        )
+    parts = [
+        table.frame.with_columns(count=count.cast(nw.Float64), decision=nw.lit(decision))
+        for decision, count in ((1, selected), (0, everyone - selected))
+    ]
+    return replace(table, frame=nw.concat(parts))
 
 
 def _refuse_ambiguous_zero(label: YesNo) -> None:

@@ -4,8 +4,10 @@ import glob
 import hashlib
 import logging
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
 
 from faircode import InputError
 from pipeline.config.schema import Data
@@ -13,6 +15,8 @@ from pipeline.data.synthetic import lending_table
 from pipeline.redaction import public_name
 
 SYNTHETIC = "synthetic:lending"
+# Tables whose folders keep the files of deleted and replaced rows, by the mark of each.
+TABLE_LOGS = {"_delta_log/*": "Delta", ".hoodie/*": "Hudi", "metadata/*.metadata.json": "Iceberg"}
 log = logging.getLogger(__name__)
 
 
@@ -30,6 +34,14 @@ class Source:
             return file_sha256(self.files[0]) if self.files else None
         lines = (f"{file_sha256(f)}  {f.relative_to(self.folder).as_posix()}\n" for f in self.files)
         return hashlib.sha256("".join(lines).encode()).hexdigest()
+
+    def partitions(self, file: Path) -> dict[str, str | None]:
+        """Folders named column=value add that column, below the folder that was named."""
+        parts = file.relative_to(self.folder).parts[:-1] if self.folder else ()
+        pairs = (map(unquote, part.split("=", 1)) for part in parts if "=" in part)
+        return {
+            name: None if value == "__HIVE_DEFAULT_PARTITION__" else value for name, value in pairs
+        }
 
     def secret(self) -> bytes | None:
         """A digest that only a holder of the files can work out, as the fingerprint is public."""
@@ -71,6 +83,7 @@ def locate(data: Data, relative_to: Path, scratch: Path) -> Source:
 def local_source(location: str, relative_to: Path) -> Source:
     path = (relative_to / expanded(location)).absolute()
     if path.is_file():
+        _refuse_table_formats([path], path.name)
         return Source(path.name, (path,))
     if path.is_dir():
         found, folder = path.rglob("*"), path
@@ -90,13 +103,25 @@ def local_source(location: str, relative_to: Path) -> Source:
             f"There is no data at {os.path.normpath(path)}. data.path is relative to the config "
             "file, and --data to the folder you run in."
         )
-    for table_format in ("_delta_log", ".hoodie"):
-        if (folder / table_format).is_dir():
-            raise InputError(
-                f"{folder.name} has a {table_format} folder, so its files include deleted rows. "
-                "Read it through data.table on Spark, or export it."
-            )
+    _refuse_table_formats(files, path.name)
     return Source(path.name, tuple(files), folder)
+
+
+def superseded_rows(name: str, kind: str) -> InputError:
+    return InputError(
+        f"{name} holds files of a table in {kind} format, which include deleted rows. Read it "
+        "through data.table on Spark, or export it to another folder."
+    )
+
+
+def _refuse_table_formats(files: Sequence[Path], name: str) -> None:
+    folders = {file.parent for file in files if ".parq" in file.name.lower()}
+    for folder in {above for f in folders for above in (f.resolve(), *f.resolve().parents)}:
+        for pattern, kind in TABLE_LOGS.items():
+            if (folder / pattern).parent.is_dir() and (
+                kind != "Iceberg" or any(folder.glob(pattern))
+            ):
+                raise superseded_rows(name, kind)
 
 
 def _download(url: str, sha256: str | None) -> Path:

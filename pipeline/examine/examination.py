@@ -10,7 +10,7 @@ import pandas as pd
 import faircode
 from faircode import value_key
 from pipeline.config.schema import Config
-from pipeline.models.loaded import TrainingNote
+from pipeline.models.memory import TrainingNote
 from pipeline.record import Candidate, ModelFacts, Proxy, Remedy
 
 MAX_PAIRED_ROWS = 5_000_000

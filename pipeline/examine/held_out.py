@@ -9,10 +9,11 @@ import faircode
 from faircode import Codes
 from pipeline.config.schema import Config
 from pipeline.data.table import Table
-from pipeline.models.decision_rule import DecisionRule
-from pipeline.models.loaded import TrainingNote
+from pipeline.models.memory import TrainingNote, make_marks
 from pipeline.models.mitigation import Mitigator
 from pipeline.models.sample import Sample
+from pipeline.portable.rule import DecisionRule
+from pipeline.portable.scoring import row_hashes
 from pipeline.record import Remedy, headline
 
 
@@ -32,9 +33,17 @@ def mitigator(everyone: Sample, table: Table, config: Config) -> Mitigator:
 
 
 def training_note(
-    everyone: Sample, config: Config, sha256: str | None, test_size: float, seed: int
+    everyone: Sample,
+    test: Sample,
+    inputs: list[str],
+    config: Config,
+    sha256: str | None,
+    test_size: float,
+    seed: int,
 ) -> TrainingNote:
+    hashes = row_hashes(everyone.features[inputs])
     return TrainingNote(
+        marks=make_marks(inputs, hashes, everyone.coded, test.features.index),
         data_sha256=sha256,
         rows=len(everyone),
         split_fingerprint=everyone.split_fingerprint(),

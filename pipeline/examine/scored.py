@@ -1,186 +1,204 @@
 """Audit a loaded model: score the table in batches, then count its decisions like any column."""
 
 import logging
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
-import duckdb
 import narwhals as nw
-import pandas as pd
+import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 import faircode
-from faircode import Frame, InputError, fetch
+from faircode import InputError, binary_keys, fetch, listing
 from pipeline.config.schema import Config
-from pipeline.data.engines import connect, read_parquet
 from pipeline.data.table import Table
-from pipeline.examine import held_out
 from pipeline.examine.examination import Examination, examine_columns, model_facts
+from pipeline.models.classes import Classes
 from pipeline.models.features import code_columns
-from pipeline.models.loaded import LoadedModel, TrainingNote, is_fractional
+from pipeline.models.inputs import columns_of, input_reader
+from pipeline.models.loaded import LoadedModel
 from pipeline.models.proxies import SCREENED_ROWS, screen_proxies
-from pipeline.models.sample import Sample, split
+from pipeline.models.sample import Sample
+from pipeline.portable.inputs import Reader
+from pipeline.portable.predictor import Reading
+from pipeline.portable.scoring import Scorer
 from pipeline.record import Proxy
-from pipeline.tracking.loading import spark_udf
 
-BATCH_ROWS = 100_000
-_PROBE_ROWS = 1000
-UNKNOWN_TRAINING = (
-    "The audit cannot tell whether the model was trained on any of these rows. If it was, its "
-    "errors on new cases will be larger than those shown."
-)
+_MOST_UNSEEN = 0.05
 log = logging.getLogger(__name__)
 
 
-def with_inputs(table: Table, model: LoadedModel) -> Table:
-    return replace(table, frame=table.frame.with_columns(**model.input_columns(table)))
+@dataclass(frozen=True)
+class Scored:
+    """The table has the columns `output` and, where the estimator offers one besides, `score`."""
 
+    table: Table
+    plan: faircode.Plan
+    reading: Reading
+    findings: list[faircode.Finding]
+    sample: Table
+    reader: Reader
+    classes: Classes
+    returns_zero_one: bool
+    unnamed_scores: bool
 
-def unseen_rows(
-    table: Table, plan: faircode.Plan, note: TrainingNote | None, sha256: str | None
-) -> tuple[Table, int] | None:
-    """For a model fitted here on this table: its test rows, and how many rows those leave."""
-    if note is None:
-        return None
-    table, seen = unseen_rows(table, plan, note.earlier, sha256) or (table, 0)
-    if plan.label and not plan.count and table.row_count() == note.rows:
-        table = table.in_memory()
-        everyone = held_out.read_sample(table, plan, pd.DataFrame(index=range(note.rows)))
-        if everyone.split_fingerprint() == note.split_fingerprint:
-            _, test = split(everyone, note.test_size, note.seed, stratify=note.stratify)
-            rows = table.frame.to_native().iloc[test.features.index].reset_index(drop=True)
-            return replace(table, frame=nw.from_native(rows).lazy()), seen + note.rows - len(test)
-    if sha256 and sha256 == note.data_sha256:
-        raise InputError(
-            "The model was trained on this file with another data.keep, data.person or label, so "
-            "its held-out rows cannot be found. Use the settings that trained it, or other data."
+    def check(self, result: faircode.AuditResult) -> None:
+        self.classes.check(
+            result.counts.overall,
+            returns_zero_one=self.returns_zero_one,
+            unnamed_scores=self.unnamed_scores,
         )
-    return None
 
 
-def score_threshold(model: LoadedModel, outputs: pd.DataFrame, config: Config) -> float | None:
-    """The cutoff to apply, or None where the model's own decisions stand."""
-    output, positive = outputs["output"], config.label.positive if config.label else []
-    unnamed = is_fractional(output) and "score" not in outputs and not config.model.output
-    if unnamed and faircode.binary_keys(positive) - {"1"}:
-        raise InputError(
-            f"{model.description} returns scores without saying which class they are for. In "
-            f"model.output, name the column whose high values mean {positive[0]!r}: 0 for the "
-            "first or only one, 1 for the second."
-        )
-    if config.model.threshold is not None:
-        if "score" not in outputs and not pd.api.types.is_numeric_dtype(output):
-            raise InputError(f"model.threshold needs scores, and {model.description} gives none.")
-        return config.model.threshold
-    if not is_fractional(output):
-        return None
-    if not output.dropna().between(0, 1).all():
-        raise InputError(f"{model.description} returns scores. Give a cutoff in model.threshold.")
-    return 0.5
+def score_table(table: Table, plan: faircode.Plan, config: Config, model: LoadedModel) -> Scored:
+    if not (rows := table.row_count()):
+        raise InputError("There are no rows to audit.")
+    table, reader = input_reader(table, model.inputs, config)
+    scorer, engine, sample = (
+        Scorer(reader, model.predictor),
+        table.engine,
+        table.sample(SCREENED_ROWS),
+    )
+    [probe] = engine.summarise(columns_of(sample, reader), scorer.probe, at_once=True)
+    classes, types = Classes(model, config, _label_keys(table, config)), probe["types"]
+    reading = classes.reading(types)
+    kind, estimator = types[reading.columns[0]], model.predictor.estimator
+    is_number = kind.startswith(("float", "int", "uint", "bool"))
+    added = {
+        "output": pa.float32() if kind == "float32" else pa.float64() if is_number else pa.string()
+    }
+    has_scores = hasattr(estimator, "predict_proba") or (
+        hasattr(estimator, "decision_function") and len(model.classes) == 2
+    )
+    schema = pa.schema(added | ({"score": pa.float64()} if reading.classes and has_scores else {}))
+    scored = engine.extend(
+        table.frame,
+        partial(scorer.score, reading=reading, schema=schema),
+        schema,
+        kept=plan.columns,
+        at_once=probe["batch_matters"] or model.draws_by_position,
+        progress=lambda done: log.info("Scored %s of %s rows", f"{done:,}", f"{rows:,}"),
+    )
+    output, threshold = nw.col("output"), config.model.threshold
+    span = _span(scored) if is_number else None
+    is_probability = (
+        len(types) > 1 and not config.model.output and reading.columns != ["prediction"]
+    )
+    is_score = span is not None and (
+        span.fractional or is_probability or (threshold is not None and "score" not in schema.names)
+    )
+    if span and is_score:
+        if threshold is None and not span.in_unit_range:
+            raise InputError(
+                f"{model.description} returns scores. Give a cutoff in model.threshold."
+            )
+        if classes.is_inverted(reading, types):
+            if not span.in_unit_range:
+                raise InputError(
+                    f"{model.description} returns scores that are no probabilities, so high "
+                    f"ones must mean the positive class. Set model.output: {reading.columns[0]}."
+                )
+            scored, reading = (
+                scored.with_columns(output=1 - output),
+                replace(reading, complement=True),
+            )
+        reading = replace(reading, classes=())
+        plan = replace(plan, score="output", threshold=0.5 if threshold is None else threshold)
+    elif threshold is not None and "score" not in schema.names:
+        raise InputError(f"model.threshold needs scores, and {model.description} gives none.")
+    else:
+        decision = _decision(model, config) if threshold is None else None
+        score = "score" if "score" in schema.names else None
+        plan = replace(plan, decision=decision, score=score, threshold=threshold)
+    return Scored(
+        replace(table, frame=scored),
+        plan,
+        reading,
+        list(_unseen(probe["unseen"], model)),
+        sample,
+        reader,
+        classes,
+        returns_zero_one=not is_score and bool(span and span.in_unit_range and span.has_zero),
+        unnamed_scores=is_score and not model.classes and set(types) <= {"0", "1", "prediction"},
+    )
+
+
+@dataclass(frozen=True)
+class _Span:
+    fractional: bool
+    in_unit_range: bool
+    has_zero: bool
+
+
+def _span(scored: faircode.Frame) -> _Span:
+    output = nw.col("output")
+    rest = (output - output.floor()).max()
+    low, high, fraction = fetch(scored.select(low=output.min(), high=output.max(), rest=rest)).iloc[
+        0
+    ]
+    return _Span(bool(fraction > 0), bool(low >= 0 and high <= 1), bool(low == 0))
+
+
+def _decision(model: LoadedModel, config: Config) -> faircode.Binary:
+    return faircode.Binary(
+        "output",
+        f"The output of {model.description}",
+        ["1"] if model.note else config.model.positive,
+        config.model.negative,
+        setting="model.",
+        otherwise="give a cutoff for its scores in model.threshold",
+    )
+
+
+def _label_keys(table: Table, config: Config) -> set[str]:
+    if not config.label:
+        return set()
+    values = fetch(table.frame.select(table.column(config.label.column)).unique().head(1000))
+    return binary_keys(values.iloc[:, 0]) - binary_keys(config.label.unknown) - {""}
+
+
+def _unseen(shares: Mapping[str, Any], model: LoadedModel) -> Iterator[faircode.Finding]:
+    for name, found in shares.items():
+        # A model trained here takes blanks as they come, and leaves out rare values on purpose.
+        share = found["values"] + (0 if model.note else found["blanks"])
+        if share - (model.note.unseen.get(name, 0) if model.note else 0) > _MOST_UNSEEN:
+            named = [value for value in found["examples"] if value is not None]
+            examples = [listing(named)] * bool(named) + ["a blank"] * (None in found["examples"])
+            such_as = f", such as {' or '.join(examples)}" if examples else ""
+            yield faircode.Finding(
+                code="unseen_values",
+                message=(
+                    f"In {share:.0%} of the rows, {name} has a value that the model never saw in "
+                    f"training{such_as}. The model cannot use it there, so this may not be how it "
+                    "decides in service. Write the values as they were in training."
+                ),
+            )
 
 
 def examine_loaded(
-    table: Table,
-    plan: faircode.Plan,
-    config: Config,
-    model: LoadedModel,
-    scratch: Path,
+    table: Table, plan: faircode.Plan, config: Config, model: LoadedModel
 ) -> Examination:
-    table = with_inputs(table, model)
-    on_spark = table.frame.implementation.is_spark_like()
-    if not table.row_count(most=1):
-        raise InputError("There are no rows to audit.")
-    if on_spark:
-        probe = _spark_probe(table, model, config)
-    else:
-        probe = model.outputs(model.typed(fetch(table.frame.head(_PROBE_ROWS))), config)
-    threshold = score_threshold(model, probe, config)
+    scored = score_table(table, plan, config, model)
+    threshold = scored.plan.threshold
     cutoff = "" if threshold is None else f", positive at a score of {threshold:g} or more"
     facts = model_facts(model.description + cutoff, list(model.inputs), config)
-    decided = faircode.Binary(
-        "output",
-        f"The output of {model.description} (see model.positive and model.threshold)",
-        ["1"] if model.note else config.model.positive,
-    )
-    plan = replace(
-        plan,
-        decision=decided if threshold is None else None,
-        score="score" if "score" in probe else None if threshold is None else "output",
-        threshold=threshold,
-    )
-    if on_spark:
-        scored = _scored_on_spark(table.frame, model, "string" if threshold is None else "double")
-        return examine_columns(scored, plan, config.settings, facts)
-    with connect(scratch) as connection:
-        file = scratch / "scored.parquet"
-        sample = _score_to_file(table, model, config, file, as_text=plan.score != "output")
-        examined = examine_columns(read_parquet(connection, [file]), plan, config.settings, facts)
-    return replace(examined, proxies=_proxies(sample, table, plan, model, config))
+    examined = examine_columns(scored.table.frame.to_native(), scored.plan, config.settings, facts)
+    scored.check(examined.result)
+    result = examined.result.despite(scored.findings)
+    return replace(examined, result=result, proxies=proxies_of(scored, plan, config))
 
 
-def _spark_probe(table: Table, model: LoadedModel, config: Config) -> pd.DataFrame:
-    """The different outputs on the first rows. No input leaves the cluster."""
-    if config.model.output or (config.model.threshold is not None and model.estimator is not None):
-        raise InputError(
-            "On Spark only the first column of a model's `predict` is used, so model.output does "
-            "not apply, and model.threshold needs `predict` to give scores."
-        )
-    scored = nw.from_native(_scored_on_spark(table.frame.head(_PROBE_ROWS), model, "string"))
-    outputs = fetch(scored.select("output").unique())
-    numbers = outputs.apply(pd.to_numeric, errors="coerce")
-    return numbers if numbers["output"].notna().all() else outputs
-
-
-def _scored_on_spark(frame: Frame, model: LoadedModel, result_type: str) -> Any:
-    from pyspark.sql.functions import struct
-
-    native, columns = frame.to_native(), []
-    for index, (name, kind) in enumerate(model.inputs.items()):
-        column = native[f"in{index}"]
-        columns.append(
-            (column.cast(kind.replace("datetime", "timestamp")) if kind else column).alias(name)
-        )
-    udf = spark_udf(model, native.sparkSession, result_type)
-    return native.withColumn("output", udf(struct(*columns)))
-
-
-def _score_to_file(
-    table: Table, model: LoadedModel, config: Config, file: Path, *, as_text: bool
-) -> pd.DataFrame:
-    """Write the table with the model's outputs, and return evenly spaced rows of it."""
-    total, native = table.row_count(), table.frame.to_native()
-    if isinstance(native, duckdb.DuckDBPyRelation):
-        batches = native.to_arrow_reader(BATCH_ROWS)
-    else:
-        batches = pa.Table.from_pandas(native, preserve_index=False).to_reader(BATCH_ROWS)
-    inputs = [f"in{index}" for index in range(len(model.inputs))]
-    writer, done = None, 0
-    sample: list[pd.DataFrame] = []
-    for batch in batches:
-        rows = batch.to_pandas()
-        outputs = model.outputs(model.typed(rows), config)
-        scored = batch.drop_columns(inputs)
-        for name, values in outputs.items():
-            text = as_text and name == "output"
-            scored = scored.append_column(name, pa.array(values.astype("str") if text else values))
-        writer = writer or pq.ParquetWriter(file, scored.schema)
-        writer.write_batch(scored.cast(writer.schema))
-        sample.append(rows.iloc[:: -(-total // SCREENED_ROWS)].copy())
-        log.info("Scored %s of %s rows", f"{(done := done + len(batch)):,}", f"{total:,}")
-    if writer:
-        writer.close()
-    return pd.concat(sample, ignore_index=True)
-
-
-def _proxies(
-    rows: pd.DataFrame, table: Table, plan: faircode.Plan, model: LoadedModel, config: Config
-) -> list[Proxy]:
-    if plan.count:
+def proxies_of(scored: Scored, plan: faircode.Plan, config: Config) -> list[Proxy]:
+    if plan.count or scored.sample.engine.is_remote:
         return []
+    table = scored.sample.in_memory()
     attributes = tuple(replace(attribute, reference=None) for attribute in plan.attributes)
-    coded = faircode.code_rows(rows, faircode.Plan(attributes=attributes, person=plan.person))
-    inputs = model.typed(rows).select_dtypes(exclude=["datetime", "datetimetz"])
-    finite = inputs.replace([float("inf"), -float("inf")], float("nan"))
-    return screen_proxies(Sample(coded, finite), code_columns(table, config), config)
+    groups = faircode.Plan(attributes=attributes, person=plan.person)
+    inputs = scored.reader(table.engine.collect(columns_of(table, scored.reader)))
+    usable = inputs.select_dtypes(exclude=["datetime", "datetimetz", "timedelta"])
+    numbers = usable.select_dtypes("number").astype(float).replace([np.inf, -np.inf], np.nan)
+    features = usable.astype("str").assign(**dict(numbers.items()))  # type: ignore[arg-type]
+    rows = Sample(faircode.code_rows(table.frame.to_native(), groups), features)
+    return screen_proxies(rows, code_columns(table, config), config)

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 
 import faircode
 from faircode import InputError
@@ -12,6 +11,10 @@ from pipeline.data.table import Table
 from pipeline.examine.examination import Examination, examine_columns, model_facts
 from pipeline.models.loaded import LoadedModel
 
+UNKNOWN_TRAINING = (
+    "The audit cannot tell whether the model was trained on any of these rows. If it was, its "
+    "errors on new cases will be larger than those shown."
+)
 log = logging.getLogger(__name__)
 
 
@@ -22,14 +25,14 @@ def examine(
     config: Config,
     model: LoadedModel | None,
     fingerprint: Callable[[], str | None],
-    scratch: Path,
 ) -> Examination:
     if config.model.train:
         from pipeline.examine.trained import examine_trained, train_model
 
         return examine_trained(train_model(table, plan, config, fingerprint), plan, config)
     if model:
-        return _examine_model(table, plan, config, model.for_table(table), fingerprint, scratch)
+        with model.explained():
+            return _examine_model(table, plan, config, model.for_table(table), fingerprint)
     if config.mitigation:
         from pipeline.examine.adjusted import examine_adjusted
 
@@ -51,10 +54,10 @@ def _examine_model(
     config: Config,
     model: LoadedModel,
     fingerprint: Callable[[], str | None],
-    scratch: Path,
 ) -> Examination:
-    from pipeline.examine import scored
     from pipeline.examine.adjusted import examine_adjusted
+    from pipeline.examine.recognised import recognise
+    from pipeline.examine.scored import examine_loaded
 
     note, label = model.note, config.label
     if (
@@ -65,17 +68,24 @@ def _examine_model(
         raise InputError(
             f"{model.description} was trained with the opposite label.positive. Use the same one."
         )
-    unseen = scored.unseen_rows(table, plan, note, fingerprint() if note else None)
-    table, seen = unseen or (table, 0)
+    found = recognise(table, plan, config, model, fingerprint() if note else None)
     # A model that was mitigated here already carries its cutoffs.
-    if config.mitigation and not (note and model.estimator is None):
-        examined = examine_adjusted(table, plan, config, model, fingerprint())
-        if unseen and (new := examined.new_model):
+    if config.mitigation and not (note and not model.classes):
+        examined = examine_adjusted(found.table, plan, config, model, fingerprint())
+        if note and (new := examined.new_model):
             chained = new.note.model_copy(update={"earlier": note})
             examined = replace(examined, new_model=replace(new, note=chained))
     else:
-        examined = scored.examine_loaded(table, plan, config, model, scratch)
-    notices = [] if unseen else [scored.UNKNOWN_TRAINING]
+        examined = examine_loaded(found.table, plan, config, model)
+    message = (
+        "The model was trained on some of the audited rows, which are mixed in with others. It "
+        "does better on those than it will on new cases, which can hide a gap. Audit rows that it "
+        "never saw, or its training table with the new rows before or after it."
+    )
+    obstacles = [faircode.Finding(code="training_rows", message=message)] if found.remaining else []
     return replace(
-        examined, unaudited=examined.unaudited | {"rows_training": seen}, notices=notices
+        examined,
+        result=examined.result.despite(obstacles),
+        unaudited=examined.unaudited | {"rows_training": found.removed},
+        notices=[] if found.removed or found.remaining else [UNKNOWN_TRAINING],
     )

@@ -13,9 +13,10 @@ from pipeline.data.table import Table
 from pipeline.examine import held_out
 from pipeline.examine.examination import Examination, NewModel, model_facts
 from pipeline.models import features
-from pipeline.models.proxies import screen_proxies
+from pipeline.models.proxies import SCREENED_ROWS, screen_proxies
 from pipeline.models.sample import Sample, capped, split
 from pipeline.models.training import Fitted, Trainer
+from pipeline.portable.scoring import unseen_shares
 from pipeline.record import Candidate, headline
 
 log = logging.getLogger(__name__)
@@ -37,16 +38,19 @@ def train_model(
     train = config.model.train
     assert train is not None
     table = table.in_memory()
-    columns = features.strategy_columns(table, config, train)
     mitigated = bool({"in_processing", "post_processing"} & set(train.strategy))
     if config.mitigation and not mitigated:
         log.warning("No cutoffs or constraints are fitted: no strategy here reads `mitigation`.")
-    used = [name for strategy in train.strategy for name in columns[strategy]]
+    columns = features.strategy_columns(table, config, train)
+    used = list(dict.fromkeys(name for strategy in train.strategy for name in columns[strategy]))
     extra = held_out.rule_columns(table, config) if mitigated else []
     frame = features.feature_frame(table, [*used, *extra], config)
-    codes = features.code_columns(table, config)
-    features.refuse_unlearnable(frame[list(dict.fromkeys(used))], codes)
+    codes = features.code_columns(table, config) + features.zero_padded(table, frame[used])
     everyone = held_out.read_sample(table, plan, frame)
+
+    for name in features.identifiers(frame[used], codes, everyone.coded.person, train):
+        log.warning("Left out of the model, as it looks like an ID: %s", name)
+        columns = {s: [other for other in names if other != name] for s, names in columns.items()}
 
     rest, test = split(everyone, train.test_size, train.seed, stratify=train.stratify)
     validation = None
@@ -63,7 +67,13 @@ def train_model(
     else:
         candidates = _run_grid(trainer, plan, config)
         fitted, candidates = _choose(candidates, train, config)
-    note = held_out.training_note(everyone, config, fingerprint(), train.test_size, train.seed)
+    note = held_out.training_note(
+        everyone, test, fitted.columns, config, fingerprint(), train.test_size, train.seed
+    )
+    rare = unseen_shares(
+        fitted.plain, capped(test, SCREENED_ROWS, train.seed).features[fitted.inputs]
+    )
+    note.unseen = {name: found["values"] for name, found in rare.items()}
     new_model = NewModel(fitted.rule or fitted.plain, frame[fitted.columns].iloc[:0], note)
     return Trained(fitted, candidates, trainer, test, new_model, len(everyone))
 

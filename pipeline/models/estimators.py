@@ -13,10 +13,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
 
-from faircode import InputError, suggestion
+from faircode import Codes, InputError, suggestion
 from pipeline.config.schema import Train
+from pipeline.portable.encoders import BLANKS
 
 MAX_CATEGORIES = 100
+LEAST_PEOPLE = 5
+EMAIL = r"\S@\S+\.\w"
 
 _FAMILIES: dict[str, tuple[type, dict[str, Any]]] = {
     "logistic_regression": (LogisticRegression, {"max_iter": 1000}),
@@ -54,39 +57,55 @@ def _imported(path: str) -> type:
     return kind
 
 
-def make_preparation(features: pd.DataFrame, codes: Collection[str], encoding: str) -> Any:
-    """Fills blanks, scales numbers and encodes categories, unseen ones included."""
+def make_preparation(
+    features: pd.DataFrame, codes: Collection[str], encoding: str, person: Codes | None = None
+) -> Any:
+    """Fills blanks, scales numbers and encodes the categories that several people share."""
 
-    def encoder() -> Any:
+    def encoder(columns: pd.DataFrame) -> Any:
+        categories = [_shared_values(values, person) for _, values in columns.items()]
         if encoding == "ordinal":
             return OrdinalEncoder(
-                handle_unknown="use_encoded_value", unknown_value=-1, encoded_missing_value=-1
+                categories=categories, handle_unknown="use_encoded_value", unknown_value=-1
             )
-        return OneHotEncoder(
-            handle_unknown="ignore", max_categories=MAX_CATEGORIES, sparse_output=False
-        )
+        return OneHotEncoder(categories=categories, handle_unknown="ignore", sparse_output=False)
+
+    def tidying() -> list[Any]:
+        return [
+            *(FunctionTransformer(np.asarray, kw_args={"dtype": kind}) for kind in (object, str)),
+            FunctionTransformer(np.strings.strip),
+            FunctionTransformer(np.strings.lower),
+        ]
 
     numeric = list(features.select_dtypes("number"))
-    as_array = [FunctionTransformer(np.asarray, kw_args={"dtype": t}) for t in (object, str, float)]
+    coded = [name for name in numeric if name in codes]
+    texts = features.drop(columns=numeric).astype("str").apply(lambda v: v.str.strip().str.lower())
+    texts = texts.where(~texts.isin(BLANKS))
+    # pandas reads NA and None as blanks or as text, as it is told, so they count as one.
+    blank = FunctionTransformer(np.isin, kw_args={"test_elements": list(BLANKS)})
+    with_blanks = [name for name in [*coded, *texts] if texts.get(name, features[name]).hasnans]
     numbers = make_pipeline(
         SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),
         StandardScaler(),
     )
-    texts = make_pipeline(
-        as_array[0],
-        SimpleImputer(strategy="constant", fill_value="", keep_empty_features=True),
-        SimpleImputer(
-            missing_values=None, strategy="constant", fill_value="", keep_empty_features=True
-        ),
-        as_array[1],
-        FunctionTransformer(np.strings.strip),
-        FunctionTransformer(np.strings.lower),
-        encoder(),
-    )
+    as_float = FunctionTransformer(np.asarray, kw_args={"dtype": float})
     return ColumnTransformer(
         [
             ("numbers", numbers, [name for name in numeric if name not in codes]),
-            ("codes", make_pipeline(as_array[2], encoder()), [n for n in numeric if n in codes]),
-            ("texts", texts, [name for name in features if name not in numeric]),
+            ("codes", make_pipeline(as_float, encoder(features[coded].astype(float))), coded),
+            ("texts", make_pipeline(*tidying(), encoder(texts)), list(texts)),
+            ("blanks", make_pipeline(*tidying(), blank), with_blanks),
         ]
     )
+
+
+def _shared_values(values: "pd.Series[Any]", person: Codes | None) -> list[Any]:
+    """The model stores these, so none may be a person's own."""
+    holders = pd.Series(values.index if person is None else person, values.index)
+    people = holders.groupby(values).nunique().loc[lambda count: count >= LEAST_PEOPLE]
+    if values.dtype.kind != "f":
+        people = people[~people.index.astype("str").str.contains(EMAIL)]
+    # An encoder needs one category, even if no row has it.
+    return sorted(people.nlargest(MAX_CATEGORIES).index) or [
+        -1e30 if values.dtype.kind == "f" else "\x1f"
+    ]

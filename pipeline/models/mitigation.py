@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from faircode import BLANK, UNKNOWN, Codes, InputError
 from pipeline.config.schema import Config
 from pipeline.models.cutoffs import choose_cutoffs
-from pipeline.models.decision_rule import DecisionRule, value_key
 from pipeline.models.sample import Sample
+from pipeline.portable.rule import DecisionRule, value_key
 
 # The most by which rows that share one draw may move a group's rate, as a standard deviation.
 _SHARED_DRAW_NOISE = 0.005
@@ -30,13 +31,16 @@ class Mitigator:
         attribute = config.attribute(config.remedy.attribute)
         grouping, section = everyone.grouping(attribute), config.groups[attribute]
         names = np.array([*grouping.names, UNKNOWN])[grouping.codes]
-        seen = everyone.features[[group]].assign(**{f"{group} is": names}).drop_duplicates()
+        # pandas reads a group named NA as a blank, so a value goes to the group it mostly means.
+        pairs = pd.DataFrame({"value": everyone.features[group], "name": names})
+        seen = pairs.value_counts(dropna=False, ascending=True).index
+        known = {value_key(name): name for name in grouping.names}
         unknown = dict.fromkeys(["", *map(value_key, section.unknown)], UNKNOWN)
         rule = DecisionRule(
             inputs=[],
             group_column=group,
             group_of_key=unknown
-            | ({} if section.bins else {value_key(v): n for v, n in seen.values}),
+            | ({} if section.bins else known | {value_key(v): str(n) for v, n in seen}),
             bins=section.bins or [],
             bin_names=list(grouping.names) if section.bins else [],
             id_column=identifier,

@@ -11,10 +11,11 @@ from sklearn.pipeline import Pipeline
 
 from faircode import Codes, Floats, InputError
 from pipeline.config.schema import Strategy, Train
-from pipeline.models.decision_rule import DecisionRule, estimator_scores
 from pipeline.models.estimators import make_estimator, make_preparation
 from pipeline.models.mitigation import Mitigator
 from pipeline.models.sample import Sample
+from pipeline.portable.predictor import estimator_scores
+from pipeline.portable.rule import DecisionRule
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,9 @@ class Trainer:
             raise InputError("The training rows do not hold both labels. Check label.positive.")
 
         def parts() -> tuple[Any, Any]:
-            preparation = make_preparation(features, self.codes, self.train.encoding)
+            preparation = make_preparation(
+                features, self.codes, self.train.encoding, self.training.coded.person
+            )
             return preparation, make_estimator(family, self.train)
 
         with _explained(family):
@@ -91,7 +94,7 @@ class Trainer:
 def _cut(
     mitigator: Mitigator, rows: Sample, plain: Any, inputs: list[str]
 ) -> tuple[DecisionRule, list[str]]:
-    return mitigator.post_process(rows, model=plain, inputs=inputs, positive_class=1)
+    return mitigator.post_process(rows, model=plain, inputs=inputs)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import faircode
-from pipeline.record import Record
+from pipeline.record import MODEL_FINDINGS, Record
 from pipeline.report import charts, formats
 from pipeline.report.drawing import Image
 
@@ -14,6 +14,8 @@ TITLES = {
     "recall_parity_hides_fpr_gap": "Similar recall hides unequal false positives",
     "flagged_gap": "A gap is beyond the tolerance",
     "constant_decision": "The model decides alike for all",
+    "unseen_values": "The model never saw many of an input’s values",
+    "training_rows": "The model was trained on some of these rows",
     "no_labels": "Errors could not be checked",
     "selected_labels": "Error rates describe a selected sample",
     "small_denominator": "Some groups have too few cases",
@@ -23,6 +25,7 @@ TITLES = {
 }
 METRIC_TITLES = {metric.name: metric.title for metric in faircode.METRICS}
 _DISPARITIES = ("masked_error_gap", "recall_parity_hides_fpr_gap", "flagged_gap")
+_VOIDING = ("constant_decision", *MODEL_FINDINGS)
 _ERROR_RATES = ("true_positive_rate", "false_positive_rate")
 _RATE_OF = {metric.name: metric.rates[0].name for metric in faircode.METRICS}
 
@@ -74,7 +77,7 @@ class Summary:
 
 def summarise(record: Record) -> Summary:
     lead = next((f for f in record.findings if f.confirmed), None)
-    lead = lead or next((f for f in record.findings if f.code == "constant_decision"), None)
+    lead = lead or next((f for f in record.findings if f.code in _VOIDING), None)
     lead = lead or next((f for f in record.findings if f.code in _DISPARITIES), None)
     attribute, groups = _pair(record, lead)
     panels = list(_panels(record, lead, attribute, groups))

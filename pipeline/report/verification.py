@@ -12,7 +12,7 @@ from typing import Any
 import faircode
 from faircode import InputError
 from pipeline.data.source import Source
-from pipeline.record import Record, parse_record
+from pipeline.record import MODEL_FINDINGS, Record, parse_record
 from pipeline.report.embedded import read_report
 from pipeline.report.summary import summarise
 
@@ -47,7 +47,8 @@ def _recomputed(record: Record) -> Iterator[str]:
                 and sum(getattr(c, cell) for c in attribute.groups.values()) != total
             ):
                 yield f"The {cell} counts of {attribute.name} do not add up to the total."
-    result = faircode.evaluate(counts, settings)
+    stated = [finding for finding in record.findings if finding.code in MODEL_FINDINGS]
+    result = faircode.evaluate(counts, settings).despite(stated)
     yield from _differences("results", record.results, result.results)
     yield from _differences("findings", record.findings, result.findings)
     if c := record.comparison:

@@ -1,7 +1,7 @@
 """Load any MLflow model through pyfunc. This runs the model's own code."""
 
+import json
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,10 @@ from mlflow.store.artifact.utils.models import get_model_name_and_version
 from faircode import InputError
 from pipeline.config.schema import Model
 from pipeline.data.source import expanded
-from pipeline.models.loaded import LoadedModel, TrainingNote
+from pipeline.models.loaded import LoadedModel
+from pipeline.models.memory import NOTE_FILE, TrainingNote
+from pipeline.portable.inputs import NUMERIC
+from pipeline.portable.predictor import Predictor
 from pipeline.redaction import public_name, safe_message
 from pipeline.tracking.session import connect, store_failure
 
@@ -39,40 +42,57 @@ def load_model(section: Model, relative_to: Path, scratch: Path) -> LoadedModel:
         folder = relative_to / expanded(uri)
         if re.match(r"[\w+-]{2,}:", uri):
             folder = Path(mlflow.artifacts.download_artifacts(uri, dst_path=str(scratch / "model")))
-        pyfunc = mlflow.pyfunc.load_model(str(folder), suppress_warnings=True)
+        predictor = Predictor(folder)
     except Exception as error:  # loading runs the model's code, which may raise anything
         raise InputError(
             f"{description} cannot be loaded: {safe_message(error)[:300]}. Check model.uri, "
             "and that the model's requirements are installed."
         ) from error
-    estimator = None
-    with suppress(NotImplementedError):
-        estimator = pyfunc.get_raw_model()
-    schema = pyfunc.metadata.get_input_schema()
-    note = (pyfunc.metadata.metadata or {}).get(NOTE_KEY)
+    note, schema, rule = _note(predictor), predictor.signature, folder / "data/rule/rule.json"
     return LoadedModel(
-        pyfunc,
-        folder,
+        predictor,
         description,
-        _inputs(pyfunc, estimator, section, description),
-        estimator if hasattr(estimator, "classes_") else None,
-        TrainingNote.model_validate(note) if note else None,
+        _inputs(predictor, section, description),
+        note,
         version,
         () if note or not schema else tuple(map(str, schema.optional_input_names())),
+        draws_by_position=rule.is_file() and json.loads(rule.read_bytes())["rule"]["by_position"],
     )
 
 
-def _inputs(pyfunc: Any, estimator: Any, section: Model, description: str) -> dict[str, str | None]:
-    schema = pyfunc.metadata.get_input_schema()
-    if schema and schema.has_input_names() and not schema.is_tensor_spec():
-        return {column.name: getattr(column.type, "name", None) for column in schema.inputs}
-    if names := section.inputs or list(getattr(estimator, "feature_names_in_", ())):
-        return dict.fromkeys(names)
-    raise InputError(
-        f"{description} has no signature with column names. List its columns, in order, in "
-        "model.inputs."
+def _note(predictor: Predictor) -> TrainingNote | None:
+    if not (brief := (predictor.pyfunc.metadata.metadata or {}).get(NOTE_KEY)):
+        return None
+    files = sorted(predictor.folder.rglob(NOTE_FILE), key=lambda file: len(file.parts))
+    return TrainingNote.model_validate(json.loads(files[0].read_bytes()) if files else brief)
+
+
+def _inputs(predictor: Predictor, section: Model, description: str) -> dict[str, str | None]:
+    schema = predictor.signature
+    specs = schema.inputs if schema else []
+    if schema and schema.has_input_names() and (not schema.is_tensor_spec() or specs[1:]):
+        return {str(spec.name): _kind(spec) for spec in specs}
+    if not (names := section.inputs or _feature_names(predictor.estimator)):
+        raise InputError(
+            f"{description} has no signature with column names. List its columns, in order, in "
+            "model.inputs."
+        )
+    kinds = [_kind(spec) for spec in specs]
+    if schema and schema.is_tensor_spec():
+        return dict.fromkeys(names, kinds[0])
+    return (
+        dict(zip(names, kinds, strict=True)) if len(kinds) == len(names) else dict.fromkeys(names)
     )
 
 
-def spark_udf(model: LoadedModel, spark: Any, result_type: str) -> Any:
-    return mlflow.pyfunc.spark_udf(spark, str(model.folder), result_type, env_manager="local")
+def _kind(spec: Any) -> str | None:
+    name = getattr(spec.type, "name", None)
+    return {**{dtype: kind for kind, dtype in NUMERIC.items()}, "bool": "boolean"}.get(name, name)  # type: ignore[arg-type]
+
+
+def _feature_names(estimator: Any) -> list[str]:
+    """Without the names that LightGBM makes up for the columns of an array."""
+    names = getattr(estimator, "feature_names_in_", getattr(estimator, "feature_names", None))
+    if names is None and hasattr(estimator, "feature_name"):
+        names = estimator.feature_name()
+    return [] if names is None or list(names[:1]) == ["Column_0"] else list(map(str, names))

@@ -5,6 +5,7 @@ import json
 import pickle
 import shutil
 import warnings
+from hashlib import sha256
 from importlib.metadata import packages_distributions, version
 from pathlib import Path
 from typing import Any
@@ -15,15 +16,19 @@ import pandas as pd
 import skops.io
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, Schema, TensorSpec
+from mlflow.types.schema import AnyType
 
+from pipeline import portable
 from pipeline.examine.examination import NewModel
-from pipeline.models import decision_rule
-from pipeline.models.decision_rule import DecisionRule
 from pipeline.models.loaded import LoadedModel
+from pipeline.models.memory import NOTE_FILE
+from pipeline.portable.inputs import NUMERIC
+from pipeline.portable.predictor import Predictor
+from pipeline.portable.rule import DecisionRule
 from pipeline.tracking.loading import NOTE_KEY
 from pipeline.tracking.session import Run, store_lock
 
-_REQUIRED = ("mlflow", "numpy", "pandas", "scikit-learn", "scipy", "skops")
+_REQUIRED = ("mlflow", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy", "skops")
 # Where nearest neighbours, support vector machines and Gaussian processes keep training rows.
 _STORED_ROWS = {"_fit_X", "support_vectors_", "X_train_", "X_"}
 
@@ -40,7 +45,7 @@ def holds_rows(new: NewModel) -> bool:
             return NotImplemented
 
     predictor = new.predictor.model if isinstance(new.predictor, DecisionRule) else new.predictor
-    if not isinstance(predictor, mlflow.pyfunc.PyFuncModel):
+    if not isinstance(predictor, Predictor):
         Inspector(io.BytesIO()).dump(predictor)
     return found
 
@@ -52,10 +57,12 @@ def log_model(
     common: dict[str, Any] = {
         "name": "model",
         "signature": _signature(new.inputs),
-        "metadata": {NOTE_KEY: new.note.model_dump()},
+        "metadata": {NOTE_KEY: new.note.model_dump(exclude={"marks", "earlier"})},
     }
+    (folder := scratch / "rule").mkdir()
+    (folder / NOTE_FILE).write_text(new.note.model_dump_json())
     if isinstance(new.predictor, DecisionRule):
-        info = _log_rule(new.predictor, base, scratch / "rule", common)
+        info = _log_rule(new.predictor, base, folder, common)
     else:
         trusted = skops.io.get_untrusted_types(data=skops.io.dumps(new.predictor))
         info = mlflow.sklearn.log_model(
@@ -63,6 +70,7 @@ def log_model(
             serialization_format="skops",
             skops_trusted_types=trusted,
             pip_requirements=_requirements(trusted),
+            extra_files=[str(folder / NOTE_FILE)],
             **common,
         )
     with store_lock():
@@ -76,28 +84,39 @@ def log_model(
 
 
 def _log_rule(rule: DecisionRule, base: LoadedModel | None, folder: Path, common: Any) -> Any:
-    folder.mkdir()
     trusted = []
     requirements = _requirements([])
     if base:
-        shutil.copytree(base.folder, folder / "base")
-        own = (base.folder / "requirements.txt").read_text().splitlines()
+        shutil.copytree(base.predictor.folder, folder / "base")
+        own = (base.predictor.folder / "requirements.txt").read_text().splitlines()
         requirements = [*own, *(r for r in requirements if not _mentions(own, r))]
     elif rule.model is not None:
         skops.io.dump(rule.model, folder / "model.skops")
         trusted = skops.io.get_untrusted_types(file=folder / "model.skops")
         requirements = _requirements(trusted)
-    fields = {key: value for key, value in vars(rule).items() if key != "model"}
-    (folder / "rule.json").write_text(json.dumps({"rule": fields, "trusted_types": trusted}))
+    fields = {key: value for key, value in vars(rule).items() if key not in ("model", "reading")}
+    stored = {"rule": fields, "reading": vars(rule.reading), "trusted_types": trusted}
+    (folder / "rule.json").write_text(json.dumps(stored))
+    code = _portable_code(folder.parent)
     # An input example would be somebody's row.
     warnings.filterwarnings("ignore", message=".*An input example was not provided")
     return mlflow.pyfunc.log_model(
-        loader_module="rule_loader",
+        loader_module=f"{code.name}.rule_loader",
         data_path=str(folder),
-        code_paths=[decision_rule.__file__, str(Path(__file__).with_name("rule_loader.py"))],
+        code_paths=[str(code)],
         pip_requirements=requirements,
         **common,
     )
+
+
+def _portable_code(scratch: Path) -> Path:
+    """Named by its content, so that models from different releases can share a process."""
+    files = sorted(Path(portable.__file__).parent.glob("*.py"))
+    digest = sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+    (package := scratch / f"faircode_rule_{digest[:12]}").mkdir()
+    for file in files:
+        shutil.copy(file, package)
+    return package
 
 
 def _mentions(lines: list[str], requirement: str) -> bool:
@@ -114,16 +133,13 @@ def _requirements(types: list[str]) -> list[str]:
 
 
 def _signature(inputs: pd.DataFrame) -> ModelSignature:
-    types = {
-        "int64": "long",
-        "int32": "integer",
-        "float64": "double",
-        "float32": "float",
-        "bool": "boolean",
-    }
-    # MLflow lets a column of whole numbers have blanks only where it is optional.
-    columns = [
-        ColSpec(types.get(str(dtype), "string"), str(name), required=dtype.kind != "i")
-        for name, dtype in inputs.dtypes.items()
-    ]
+    kinds = {dtype: kind for kind, dtype in NUMERIC.items()}
+    kinds |= {"bool": "boolean", "object": "boolean", "str": "string"}
+
+    def spec(name: str, dtype: Any) -> ColSpec:
+        kind = "datetime" if dtype.kind == "M" else kinds.get(str(dtype))
+        # MLflow lets a column of whole numbers have blanks only where it is optional.
+        return ColSpec(kind or AnyType(), name, required=dtype.kind != "i" and kind is not None)
+
+    columns = [spec(str(name), dtype) for name, dtype in inputs.dtypes.items()]
     return ModelSignature(Schema(columns), Schema([TensorSpec(np.dtype("int64"), (-1,))]))  # type: ignore[arg-type]

@@ -7,6 +7,7 @@ import io
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -15,6 +16,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import pyxlsbwriter
+import xlwt
 
 import faircode
 from tests.support import one, people
@@ -60,6 +63,7 @@ LAYOUTS = {
         *([r[0].lower(), *r[1:]] for r in ROWS[1:9]),
         *ROWS[9:],
     ],
+    "two unused columns of one name": [[*ROWS[0], "note", "note"], *([*r, 1, 2] for r in ROWS[1:])],
     "repeated column": [[*row, row[1]] for row in ROWS],
     "decimal commas": decimal_commas(ROWS),
     "percentages": [ROWS[0], *([r[0], f"{r[1] * 100:.2f}%", *r[2:]] for r in ROWS[1:])],
@@ -90,6 +94,45 @@ def test_layouts(cli, layout, ending):
 def test_separators_and_encodings(cli, name, options):
     for rows in (ROWS, [["A title"], *decimal_commas(ROWS)]):
         assert_clean_result(cli.audit(save(cli.folder / name, rows, **options), **SETTINGS))
+
+
+def as_xls(path):
+    sheet = (book := xlwt.Workbook()).add_sheet("loans")
+    for (row, column), value in np.ndenumerate(np.array(ROWS, object)):
+        sheet.write(row, column, value)
+    book.save(path)
+
+
+def as_xlsb(path):
+    with pyxlsbwriter.XlsbWriter(path) as book:
+        book.add_sheet("loans")
+        book.write_sheet(ROWS)
+
+
+def as_xlsm(path):
+    save(Path("t.xlsx"), ROWS).rename(path)
+
+
+FORMATS = {
+    **dict.fromkeys(["t.parquet", "t.pq"], TABLE.to_parquet),
+    **dict.fromkeys(["t.xlsx", "t.ods"], TABLE.to_excel),
+    **dict.fromkeys([f"t.csv.{packed}" for packed in ("gz", "bz2", "xz", "zip")], TABLE.to_csv),
+    **dict.fromkeys(
+        ["t.jsonl", "t.ndjson", "lines.json", "t.jsonl.gz"],
+        partial(TABLE.to_json, orient="records", lines=True),
+    ),
+    "array.json": partial(TABLE.to_json, orient="records", indent=1),
+    "t.dta": partial(TABLE.astype({"town": "category"}).to_stata, version=118),
+    "t.xls": as_xls,
+    "t.xlsb": as_xlsb,
+    "t.xlsm": as_xlsm,
+}
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_formats(cli, name):
+    FORMATS[name](name)
+    assert_clean_result(cli.audit(name, **SETTINGS))
 
 
 def test_parquet_json_lines_folders_and_globs(cli):

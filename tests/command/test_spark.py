@@ -10,6 +10,7 @@ from mlflow.models import infer_signature
 from sklearn.linear_model import LogisticRegression
 
 import faircode
+from tests.command.test_model_contract import ROLES, awkward, echo, saved
 from tests.support import BIN, needs, people
 
 TABLE = people(3000, gap=0.8).assign(
@@ -79,6 +80,18 @@ def test_spark_gives_the_same_results(cli, spark, monkeypatch):
         model, "model", signature=infer_signature(inputs), pip_requirements=[]
     )
     same("parts", on_spark={"path": None, "table": "applicants"}, model={"uri": "model"})
+
+    mlflow.sklearn.save_model(
+        model, "chances", pyfunc_predict_fn="predict_proba", pip_requirements=[]
+    )
+    same("parts", model={"uri": "chances"})
+    mlflow.pyfunc.save_model("echo", python_model=echo(), pip_requirements=[])
+    for ending in ("csv", "parquet"):
+        file, read = saved(awkward(0), ending)
+        same(file, model={"uri": "echo", "inputs": list(read.drop(columns=ROLES))})
+
+    TABLE.replace({"A": "Métis", "B": "Mètis"}).to_csv("t.csv", encoding="cp1252", index=False)
+    same("t.csv")
 
     by_api = [faircode.audit("label", "decision", ["group"], data=d).gaps for d in (frame, TABLE)]
     pd.testing.assert_frame_equal(*by_api)

@@ -200,3 +200,23 @@ def test_weights_give_weighted_rates_and_effective_sizes():
     rates = result.rates.query("rate == 'selection_rate'")
     assert ratio(result).value == pytest.approx(1 / 3)
     assert (list(rates.denominator), list(rates.effective_n)) == ([2, 2], [1.6, 1.6])
+
+
+def test_bins_with_unknown_or_merge():
+    arguments = [1, 0, 1, 0], [1, 0, 0, 0], {"age": [20, 30, 999, 30]}
+    result = faircode.audit(*arguments, bins={"age": [25]}, unknown={"age": [999]})
+    assert [c.rows for c in result.counts.attributes[0].groups.values()] == [1, 2, 1]
+    with pytest.raises(faircode.InputError, match="`merge` does not apply"):
+        faircode.audit(*arguments, bins={"age": [25]}, merge={"age": {"old": ["25+"]}})
+
+
+def test_the_reference_that_is_named_exactly_is_taken():
+    counts = {"m": faircode.Confusion(tp=9), "M": faircode.Confusion(tp=1)}
+    assert faircode.audit_counts(counts, reference="M").counts.attributes[0].reference == "M"
+
+
+def test_float16_labels_are_read_and_lists_as_groups_are_refused():
+    labels = np.array([1, 0, np.nan], np.float16)
+    assert faircode.audit(labels, [1, 0, 1], {"g": list("aab")}).counts.overall.labelled == 2
+    with pytest.raises(faircode.InputError, match="several values"):
+        faircode.audit([1, 0], [1, 0], {"g": pd.Series([["a"], ["a", "b"]])})

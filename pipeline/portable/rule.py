@@ -1,7 +1,4 @@
-"""A mitigated model's decisions.
-
-This file is copied into each such logged model, so it imports nothing from this project.
-"""
+"""A mitigated model's decisions."""
 
 import re
 import unicodedata
@@ -12,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from .predictor import Floats, Predictor, Reading, estimator_scores
 
 
 def value_key(value: Any) -> str:
@@ -27,32 +24,11 @@ def _keys(values: "pd.Series[Any]") -> "pd.Series[Any]":
     return pd.Series(np.array([*map(value_key, uniques), ""], dtype=object)[codes])
 
 
-def output_column(output: Any, name: str | None) -> "pd.Series[Any]":
-    """The one column of a model's output that holds its decision or score."""
-    table = pd.DataFrame(output).rename(columns=str)
-    if name is None and list(table) in (["0", "1"], ["False", "True"]):
-        return table.iloc[:, 1]  # the probability of each class
-    if name is None and table.shape[1] == 1:
-        return table.iloc[:, 0]
-    if (name or "prediction") not in table:
-        raise ValueError(f"it returns the columns {list(table)}; name one in model.output")
-    return table[name or "prediction"]
-
-
-def estimator_scores(estimator: Any, inputs: pd.DataFrame, positive: int = 1) -> Floats | None:
-    """Scores for the class at position `positive`, where the estimator offers any."""
-    if hasattr(estimator, "predict_proba"):
-        return np.asarray(estimator.predict_proba(inputs), dtype=float)[:, positive]
-    if hasattr(estimator, "decision_function"):
-        return np.asarray(estimator.decision_function(inputs) * (2 * positive - 1), dtype=float)
-    return None
-
-
 @dataclass
 class DecisionRule:
     """Gives each row a chance of a positive decision, and settles it by a repeatable draw.
 
-    With `cutoffs`, `model` gives scores: a pyfunc model, an estimator, or None where the only
+    With `cutoffs`, `model` gives scores: a Predictor, an estimator, or None where the only
     input is the score. Otherwise `model` is a preparation and estimators, mixed by `weights`.
     """
 
@@ -64,8 +40,7 @@ class DecisionRule:
     group_of_key: dict[str, str] = field(default_factory=dict)
     bins: list[float] = field(default_factory=list)
     bin_names: list[str] = field(default_factory=list)
-    output: str | None = None
-    positive_class: int | None = None
+    reading: Reading = field(default_factory=Reading)
     id_column: str | None = None
     by_position: bool = False
     seed: int = 0
@@ -82,11 +57,10 @@ class DecisionRule:
         inputs, model = rows[self.inputs], self.model
         if model is None:
             scores: Any = inputs.iloc[:, 0]
-        elif self.positive_class is None:
-            scores = output_column(model.predict(inputs), self.output)
-        else:
-            estimator = model.get_raw_model() if hasattr(model, "get_raw_model") else model
-            scores = estimator_scores(estimator, inputs, self.positive_class)
+        elif not isinstance(model, Predictor):
+            scores = estimator_scores(model, inputs)
+        elif (scores := model.scores(inputs, self.reading)) is None:
+            scores = model.output(inputs, self.reading)
         if scores is None or not np.isfinite(scores := np.asarray(scores, dtype=float)).all():
             raise ValueError("Cutoffs need a finite score for every row.")
         return np.asarray(scores)

@@ -1,0 +1,4 @@
+"""Code that runs where this project is not installed: on Spark's executors, and in logged models.
+
+So it imports nothing from the project, and its own modules by relative name.
+"""

@@ -1,0 +1,88 @@
+"""The work done on each batch of rows for a loaded model."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from .encoders import BLANKS, unseen_values
+from .inputs import ModelError, Reader
+from .predictor import Predictor, Reading
+
+_QUOTABLE_ROWS = 30  # a value that fewer rows hold may point to a person
+
+
+@dataclass(frozen=True)
+class Scorer:
+    reader: Reader
+    predictor: Predictor
+
+    def probe(self, batch: pa.Table) -> dict[str, Any]:
+        """The types of the columns returned, and whether a row's result depends on its batch."""
+        inputs = self.reader(batch)
+        whole, part = (
+            self.predictor.returned(rows) for rows in (inputs, inputs[len(batch) // 3 :])
+        )
+        same = whole[len(batch) // 3 :].reset_index(drop=True)
+        numbers = [name for name, dtype in whole.dtypes.items() if dtype.kind == "f"]
+        alike = same.drop(columns=numbers).equals(part.drop(columns=numbers)) and np.allclose(
+            same[numbers], part[numbers], equal_nan=True
+        )
+        return {
+            "types": {name: str(dtype).lower() for name, dtype in whole.dtypes.items()},
+            "batch_matters": not alike,
+            "unseen": unseen_shares(self.predictor.estimator, inputs),
+        }
+
+    def score(self, batch: pa.Table, reading: Reading, schema: pa.Schema) -> pa.Table:
+        inputs = self.reader(batch)
+        output = self.predictor.output(inputs, reading)
+        try:
+            columns = [output.astype("str" if schema[0].type == pa.string() else float)]
+        except ValueError as error:
+            raise ModelError("it returns numbers for some rows and text for others.") from error
+        if "score" in schema.names:
+            columns.append(pd.Series(self.predictor.scores(inputs, reading)))
+        return pa.table([pa.array(column) for column in columns], schema.names).cast(schema)
+
+
+def unseen_shares(estimator: Any, inputs: pd.DataFrame) -> dict[str, dict[str, Any]]:
+    """By input: the shares of rows with a value, or a blank, that an encoder never saw."""
+    found = {}
+    with suppress(
+        Exception
+    ):  # not every model can be taken apart, and its steps may raise anything
+        for name, values in unseen_values(estimator, inputs):
+            is_blank = values.isna() | values.isin(BLANKS)
+            common = values.value_counts(dropna=False).loc[lambda rows: rows >= _QUOTABLE_ROWS]
+            found[name] = {
+                "values": float((~is_blank).sum() / len(inputs)),
+                "blanks": float(is_blank.sum() / len(inputs)),
+                "examples": [None if pd.isna(v) else str(v)[:60] for v in common.index[:3]],
+            }
+    return found
+
+
+def row_hashes(inputs: pd.DataFrame) -> NDArray[np.uint64]:
+    """Equal for a row in any order of columns, and however a file's format has stored it."""
+
+    def plain(values: "pd.Series[Any]") -> "pd.Series[Any]":
+        if values.dtype.kind in "iuf":
+            return values.astype("float64").astype("float32").fillna(np.inf) + 0
+        text = values.astype("str").str.strip().str.lower()
+        return text.where(~text.isin(BLANKS)).fillna("")
+
+    table = pd.DataFrame({name: plain(inputs[name]) for name in sorted(inputs.columns)})
+    return pd.util.hash_array(pd.util.hash_pandas_object(table, index=False).to_numpy())
+
+
+@dataclass(frozen=True)
+class Hasher:
+    reader: Reader
+
+    def __call__(self, batch: pa.Table) -> pa.Table:
+        return pa.table({"hash": row_hashes(self.reader(batch)).view(np.int64)})

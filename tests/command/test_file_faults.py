@@ -1,0 +1,110 @@
+"""Files that would give a wrong count are refused, and the advice in each message works."""
+
+import pandas as pd
+import pytest
+
+from tests.command.test_files import ROWS, SETTINGS, TABLE, assert_clean_result, edited, save
+from tests.support import one, people
+
+COUNTS = pd.DataFrame({"group": ["A", "B"], "applicants": [200, 100], "selected": [80, 20]})
+
+
+def test_one_foreign_byte_in_utf8_is_named_by_its_row(cli):
+    lines = TABLE.to_csv(index=False).encode().splitlines()
+    lines[70] = "Köln".encode("cp1252") + b"," + lines[70].partition(b",")[2]
+    (cli.folder / "t.csv").write_bytes(b"\n".join(lines))
+    assert cli.audit("t.csv", **SETTINGS).refused("row 71", "not utf-8")
+
+
+def test_another_encoding_can_be_named(cli):
+    file = save(cli.folder / "t.csv", ROWS, encoding="mac-roman")
+    assert_clean_result(cli.audit(file, data={"encoding": "mac-roman"}, **SETTINGS))
+
+
+def test_two_stray_quotes_do_not_swallow_the_rows_between(cli):
+    lines = people(400).assign(notes="fine").to_csv(index=False).splitlines()
+    lines[10], lines[300] = (
+        lines[10].replace("fine", '"tall'),
+        lines[300].replace("fine", '6 ft 2"'),
+    )
+    (cli.folder / "t.csv").write_text("\n".join(lines))
+    assert cli.audit("t.csv").refused("row 11", "stray")
+
+
+@pytest.mark.parametrize("ending", [".csv", ".xlsx"])
+@pytest.mark.parametrize(
+    ("rows", "phrase"),
+    [(edited(5, 1, "85.0%"), "different scales"), (edited(5, 0, "#REF!"), "#REF! in row 6")],
+)
+def test_cells_that_would_be_misread(cli, rows, phrase, ending):
+    assert cli.audit(save(cli.folder / f"t{ending}", rows), **SETTINGS).refused(phrase)
+
+
+def test_a_dot_is_a_blank_number(cli):
+    ran = cli.audit(people(99).assign(years=[".", *range(98)]), groups={"years": {"bins": [9]}})
+    assert one(ran.rates, group="(unknown)", rate="accuracy").denominator == 1
+
+
+def test_total_rows(cli):
+    counts = people(300).value_counts(["group", "label", "decision"]).reset_index()
+    totals = counts.groupby(["label", "decision"], as_index=False)["count"].sum()
+    table = pd.concat([counts, totals.assign(group="Total")])
+    assert cli.audit(table, data={"count": "count"}).refused("'Total'", "data.keep")
+    kept = cli.audit(table, data={"count": "count", "keep": {"group": ["A", "B"]}})
+    assert kept.record["provenance"]["data"]["rows_audited"] == 300
+
+
+@pytest.mark.parametrize("ending", [".csv", ".xlsx"])
+def test_no_header(cli, ending):
+    file = save(cli.folder / f"t{ending}", ROWS[1:])
+    assert cli.audit(file, **SETTINGS).refused("data.columns")
+    assert_clean_result(cli.audit(file, data={"columns": ROWS[0]}, **SETTINGS))
+
+
+def test_applicants_and_selected_by_group(cli):
+    def audit(**more):
+        model = {"prediction": {"column": "selected", **more}}
+        return cli.audit(COUNTS, label=None, data={"count": "applicants"}, model=model)
+
+    assert audit().refused("model.prediction.counts: true")
+    assert one(audit(counts=True).gaps, metric="disparate_impact_ratio").value == 0.5
+
+
+def test_a_withdrawn_application(cli):
+    table = people(300).assign(decision=lambda t: t.decision.where(t.index > 9))
+    assert cli.audit(table).refused("blank in 10", "data.keep")
+    ran = cli.audit(table, data={"keep": {"decision": [0, 1]}})
+    assert ran.record["provenance"]["data"]["rows_audited"] == 290
+
+
+@pytest.mark.parametrize(
+    ("log", "named"),
+    [
+        ("_delta_log/0.json", "table/data/year=1"),
+        ("metadata/v1.metadata.json", "table/data"),
+        ("_delta_log/0.json", "table"),
+    ],
+)
+def test_the_files_of_a_table_format_are_refused(cli, log, named):
+    for file in (log, "data/year=1/0.parquet"):
+        (path := cli.folder / "table" / file).parent.mkdir(parents=True)
+        TABLE.to_parquet(path)
+    assert cli.audit(named, **SETTINGS).refused("deleted rows")
+
+
+@pytest.mark.parametrize("write", [TABLE.to_parquet, TABLE.to_csv])
+def test_only_folders_below_the_named_one_are_partitions(cli, write):
+    (folder := cli.folder / "town=all" / "export").mkdir(parents=True)
+    write(folder / f"0.{write.__name__[3:]}")
+    assert_clean_result(cli.audit(folder, **SETTINGS))
+
+
+def test_persons_are_read_as_groups_are(cli):
+    table = people(400).assign(
+        person=lambda t: [f"AB{n // 2}" if n < 200 else n // 2 for n in t.index]
+    )
+    spelt = [str(p).lower() + ".0" * (n >= 200) if n % 2 else p for n, p in enumerate(table.person)]
+    clean, messy = (
+        cli.audit(t, data={"person": "person"}) for t in (table, table.assign(person=spelt))
+    )
+    assert messy.record["counts"] == clean.record["counts"]
