@@ -50,7 +50,7 @@ def safe_message(message: object) -> str:
     """Also without the environment's secrets, which a library's error may quote in any form."""
     known = set()
     for name, value in os.environ.items():
-        if _SECRET_NAME.search(name):
+        if _SECRET_NAME.search(name) and name not in ("PWD", "OLDPWD"):
             known.add(value)
         elif url := _URL.fullmatch(value):
             password = _user(url[2])[:-1].partition(":")[2]

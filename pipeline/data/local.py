@@ -52,9 +52,7 @@ class LocalEngine:
         progress: Callable[[int], None] = lambda _: None,
     ) -> Frame:
         file = self.scratch / f"extended{next(self._numbers)}.parquet"
-        schema = pa.schema(
-            [*frame.select(kept).head(0).to_native().to_arrow_table().schema, *added]
-        )
+        schema = pa.schema([*self.collect(frame.head(0)).select(kept).schema, *added])
         done = 0
         with pq.ParquetWriter(file, schema) as writer:
             for batch in self._batches(frame, at_once=at_once):

@@ -70,7 +70,8 @@ class Classes:
 
     def _numbers_are_classes(self, places: Sequence[str]) -> bool:
         """Whether the column at place 1 is for the class 1, as it is where classes count from 0."""
-        return self._is_told or not self.labels or self.labels <= set(places) > self.positives
+        counted = self.labels <= set(places) > self.positives and "0" not in self.positives
+        return self._is_told or not self.labels or counted
 
     @property
     def _positive(self) -> str:

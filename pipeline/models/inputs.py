@@ -21,11 +21,8 @@ def input_reader(
 ) -> tuple[Table, Reader]:
     """`kinds` has each input's type in the signature. The table gains the columns to be read."""
     storage = table.storage
-    options = {
-        "float_precision": "round_trip" if storage.has_numbers else None,
-        "keep_default_na": not storage.has_nulls,
-    }
-    reader = Reader([_located(table, name, kind) for name, kind in kinds.items()], options)
+    located = [_located(table, name, kind) for name, kind in kinds.items()]
+    reader = Reader(located, storage.has_nulls, storage.has_numbers)
     found = table.engine.summarise(columns_of(table, reader), reader.witnesses)
     inputs = []
     for index, source in enumerate(reader.inputs):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 # How a blank is written, or comes out where pandas reads a file with its defaults.
 BLANKS = ("", "#n/a", "#n/a n/a", "#na", "-1.#ind", "-1.#qnan", "-nan", "1.#ind", "1.#qnan",
@@ -20,7 +21,7 @@ def booster_categories(estimator: Any, inputs: pd.DataFrame) -> dict[str, list[A
         known = booster.get_categories(export_to_arrow=True)
         # Older releases kept only the codes, so only the file's own categories can serve.
         pairs = zip(inputs, [] if known.empty() else known.to_arrow(), strict=False)
-        return {str(name): values.to_pylist() for name, (_, values) in pairs if values is not None}
+        return {str(name): _legible(values) for name, (_, values) in pairs if values is not None}
     booster = getattr(estimator, "booster_", estimator)
     if not (lists := getattr(booster, "pandas_categorical", None)):
         return {}
@@ -33,6 +34,14 @@ def booster_categories(estimator: Any, inputs: pd.DataFrame) -> dict[str, list[A
         if place in places or not pd.api.types.is_numeric_dtype(values)
     ]
     return dict(zip(names, lists, strict=True)) if len(names) == len(lists) else {}
+
+
+def _legible(categories: pa.Array) -> list[Any]:
+    """XGBoost cuts text into categories at the wrong places where a letter takes two bytes."""
+    is_text = pa.types.is_string(categories.type)
+    if is_text and not b"".join(categories.view(pa.binary()).to_pylist()).isascii():
+        return []
+    return list(categories.to_pylist())
 
 
 def unseen_values(step: Any, rows: Any) -> Iterator[tuple[str, "pd.Series[Any]"]]:
@@ -61,7 +70,9 @@ def unseen_values(step: Any, rows: Any) -> Iterator[tuple[str, "pd.Series[Any]"]
             seen = values.isin(known) | values.isna() & pd.isna(known).any()
             yield str(name), values[~seen]
     elif categories := booster_categories(step, rows):
-        yield from ((n, rows[n][~rows[n].isin(known)].dropna()) for n, known in categories.items())
+        for name, known in categories.items():
+            if known:
+                yield name, rows[name][~rows[name].isin(known)].dropna()
     elif (encoder := getattr(step, "_preprocessor", None)) is not None:  # histogram boosting
         yield from ((name, values.dropna()) for name, values in unseen_values(encoder, rows))
     elif inner := [

@@ -5,7 +5,7 @@ column holds, and each batch is then read together with one made-up witness of e
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from io import BytesIO
 from typing import Any
 
@@ -41,7 +41,8 @@ class Input:
 @dataclass(frozen=True)
 class Reader:
     inputs: Sequence[Input]
-    options: dict[str, Any] = field(default_factory=dict)  # for pandas.read_csv
+    has_nulls: bool = False  # the format has a null of its own, so NA is text
+    has_numbers: bool = False  # its cells had types, and pandas reads true among blanks as 1.0
 
     def witnesses(self, batch: pa.Table) -> list[list[str]]:
         """For each input, made-up cells that are of the same kinds as those in the batch."""
@@ -66,13 +67,15 @@ class Reader:
         pyarrow.csv.write_csv(pa.table({"cells": cells.fill_null(_BLANK)}), text := BytesIO())
         text.seek(0)
         options |= {"skip_blank_lines": False, "low_memory": False, "na_values": [_BLANK]}
-        return pd.read_csv(text, **self.options, **options)["cells"]  # type: ignore[no-any-return]
+        return pd.read_csv(text, keep_default_na=not self.has_nulls, **options)["cells"]  # type: ignore[no-any-return]
 
     def _read(self, cells: pa.ChunkedArray, source: Input) -> "pd.Series[Any]":
         if source.in_text:
             padded = pa.chunked_array([*cells.chunks, source.witnesses], cells.type)
             as_text = source.is_time or source.kind in ("string", "datetime", "binary")
             values = self._parsed(padded, dtype=str if as_text else None)[: len(cells)]
+            if self.has_numbers and not source.kind and {*source.witnesses} == {"True", _BLANK}:
+                return values.astype(float)
             return _as_times(values, source.name) if source.is_time else values
         padded = pa.chunked_array([*cells.chunks, pa.nulls(len(source.witnesses), cells.type)])
         if source.stored is None:

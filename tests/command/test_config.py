@@ -19,7 +19,7 @@ TRAIN = {"features": ["signal"]}
         ({"groups": {"town": {"bins": [9]}}}, ["'town'", "row 2", "not a number"]),
         ({"favourable": None}, ["favourable is required", "good for the person"]),
         ({"label": "label"}, ["label is 'label'", "{column: ...}"]),
-        ({"label": {"column": "town", "positive": "Nice"}}, ["'Köln'", "`negative`"]),
+        ({"label": {"column": "town", "positive": "Nice"}}, ["'Köln'", "`label.negative`"]),
         ({"label": {"column": "label", "positive": 0}}, ["model.prediction.positive"]),
         ({"label": {"column": ""}}, ["label.column is blank"]),
         ({"data": {"path": "~nobody-here/" + "x" * 300}}, []),

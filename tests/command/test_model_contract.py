@@ -70,7 +70,7 @@ def saved(table, ending):
         table.assign(moment=pd.to_datetime(table.moment.str[:19])).drop(columns="large").to_excel(
             "t.xlsx", index=False
         )
-        return "t.xlsx", pd.read_excel("t.xlsx")
+        return "t.xlsx", pd.read_excel("t.xlsx", engine="openpyxl")
     table.astype({"late_blank": "Int64"}).to_csv("t.csv", index=False)
     return "t.csv", pd.read_csv("t.csv")
 
@@ -194,7 +194,7 @@ def test_a_file_with_a_space_after_each_comma(cli):
 
 @pytest.mark.parametrize("kind", ["one-hot", *CATEGORICAL])
 def test_values_that_an_encoder_never_saw_stand_in_the_way_of_a_pass(cli, kind):
-    table = people(8000).assign(text=lambda t: t.town, code=1, late_text="x")
+    table = people(8000).assign(text=lambda t: t.town.str[-2:], code=1, late_text="x")
     plain = table[["text", "code", "late_text", "signal"]]
     inputs = (
         plain if kind == "one-hot" else plain.astype({"text": "category", "late_text": "category"})
@@ -202,9 +202,9 @@ def test_values_that_an_encoder_never_saw_stand_in_the_way_of_a_pass(cli, kind):
     fitted = CATEGORICAL.get(kind, one_hot)(inputs[:600], table.label[:600])
     save_fitted(*fitted)
     assert cli("gate", cli.audit(table, model={"uri": "m"}).folder).code == 0
-    ran = cli.audit(table.replace("Nice", "NICE"), model={"uri": "m"}, pdf=kind == "one-hot")
+    ran = cli.audit(table.replace("ce", "CE"), model={"uri": "m"}, pdf=kind == "one-hot")
     assert ran.record["results"]["outcome"] == "inconclusive"
-    assert "such as 'NICE'" in " ".join(cli("gate", ran.folder).out.split())
+    assert "such as 'CE'" in " ".join(cli("gate", ran.folder).out.split())
     assert kind != "one-hot" or cli("verify", ran.folder / "report.pdf").code == 0
 
 
