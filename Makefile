@@ -36,7 +36,7 @@ pins:  ## needs uv; ARGS=--upgrade moves to the newest releases
 	mv conda.yaml.new conda.yaml
 
 pango:
-	@$(PYTHON) -I pipeline/prerequisites.py
+	@$(PYTHON) -I pipeline/support/prerequisites.py
 
 $(VENV)/.runtime: requirements.txt pyproject.toml | pango
 	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)

@@ -12,8 +12,8 @@ from statsmodels.stats.proportion import proportion_confint
 
 import faircode
 from benchmarks.results import Figure
-from faircode._intervals import ScoreIntervals
-from faircode._rates import Proportion
+from faircode.inference.intervals import ScoreIntervals
+from faircode.measures.rates import Proportion
 
 SIZES = [(5, 500), (10, 500), (20, 500), (30, 30), (50, 1000), (200, 200), (1000, 1000)]
 RATES = [(0.02, 0.02), (0.05, 0.2), (0.1, 0.1), (0.3, 0.5), (0.5, 0.5), (0.8, 0.6), (0.95, 0.8)]

@@ -1,7 +1,13 @@
 """Group fairness statistics for binary classifiers, computed from counts."""
 
-from faircode._auc import auc_with_interval
-from faircode._audit import (
+from faircode.analysis.changes import Change, accuracy_change, changes
+from faircode.analysis.disparities import Finding
+from faircode.analysis.gaps import Gap
+from faircode.analysis.pairing import Correlations, correlations
+from faircode.analysis.pairs import WidestGap, flagged_gaps
+from faircode.analysis.results import Estimate, Results
+from faircode.analysis.scores import GroupScores, Measured, Scores, SweepPoint
+from faircode.api import (
     accuracy_equality_and_equalized_odds,
     audit,
     audit_counts,
@@ -9,25 +15,19 @@ from faircode._audit import (
     evaluate,
     plan_arrays,
 )
-from faircode._audit_result import OUTCOMES, AuditResult, as_frame, printable
-from faircode._binary import binary_keys
-from faircode._changes import Change, accuracy_change, changes
-from faircode._coded import Coded, code_rows
-from faircode._comparison import WidestGap, flagged_gaps
-from faircode._counts import UNKNOWN, AttributeCounts, Confusion, Counts, Membership, Moments
-from faircode._disparities import Finding
-from faircode._errors import InputError, listing, suggestion
-from faircode._gaps import Gap
-from faircode._groups import Grouping
-from faircode._metrics import METRICS, Metric, checked_metrics
-from faircode._pairing import Correlations, correlations
-from faircode._plan import Attribute, Binary, Plan
-from faircode._queries import Frame, fetch
-from faircode._rates import RATES, Rate
-from faircode._results import Estimate, Results
-from faircode._scores import GroupScores, Measured, Scores, SweepPoint
-from faircode._settings import Settings
-from faircode._values import BLANK, Codes, Floats, spelling, value_key
+from faircode.counting.binary import binary_keys
+from faircode.counting.coded import Coded, code_rows
+from faircode.counting.groups import Grouping
+from faircode.counting.queries import Frame, fetch
+from faircode.counts import UNKNOWN, AttributeCounts, Confusion, Counts, Membership, Moments
+from faircode.errors import InputError, listing, suggestion
+from faircode.inference.auc import auc_with_interval
+from faircode.measures.metrics import METRICS, Metric, checked_metrics
+from faircode.measures.rates import RATES, Rate
+from faircode.result import OUTCOMES, AuditResult, as_frame, printable
+from faircode.settings import Settings
+from faircode.spec import Attribute, Binary, Plan
+from faircode.values import BLANK, Codes, Floats, spelling, value_key
 
 __all__ = [
     "BLANK",

@@ -2,16 +2,17 @@
 
 from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from pipeline.in_script import log_audit
+from pipeline.support.version import __version__
 
-__all__ = ["log_audit"]
-__version__ = "0.1.0"
+if TYPE_CHECKING:
+    from pipeline.workflow.in_script import log_audit
+
+__all__ = ["__version__", "log_audit"]
 
 
 def __getattr__(name: str) -> object:
     if name != "log_audit":
         raise AttributeError(name)
-    from pipeline.in_script import log_audit  # on first use, to keep the command line quick
+    from pipeline.workflow.in_script import log_audit
 
     return log_audit

@@ -7,10 +7,10 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from faircode import InputError, suggestion
+from faircode.errors import InputError, suggestion
 from pipeline.config.schema import Config
 from pipeline.config.yaml_text import MAX_BYTES, parse_yaml
-from pipeline.data.text import encoding_of, read_lines
+from pipeline.support.text import encoding_of, read_lines
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 import faircode
-from faircode import InputError, suggestion, value_key
+from faircode.errors import InputError, suggestion
+from faircode.values import value_key
 
 LOCATIONS = ("data.path", "model.uri", "report.logo", "report.templates")
 _DEFAULTS = faircode.Settings()

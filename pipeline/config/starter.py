@@ -5,7 +5,7 @@ import re
 
 import pandas as pd
 
-from faircode import binary_keys
+from faircode.counting.binary import binary_keys
 
 _SENSITIVE = re.compile(
     r"(?<![a-z])(race|rac1p|ethnic\w*|sex|gender|agep?|religion|disab\w*|nationality|marital\w*)"

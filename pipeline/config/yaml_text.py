@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import yaml
 
-from faircode import InputError
+from faircode.errors import InputError
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 20

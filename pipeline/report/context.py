@@ -5,15 +5,15 @@ from typing import Any
 import yaml
 
 import faircode
-from pipeline.compare import as_earlier
-from pipeline.gate import apply_gate
-from pipeline.record import Record
+from pipeline.record.schema import Record
 from pipeline.report import charts
 from pipeline.report.drawing import FONTS
 from pipeline.report.forest import Forest
 from pipeline.report.local_law import law_tables
 from pipeline.report.summary import METRIC_TITLES, TITLES, summarise
 from pipeline.report.tables import AttributeTable, attribute_tables
+from pipeline.review.compare import as_earlier
+from pipeline.review.gate import apply_gate
 
 _MOST_CURVES = 12
 _MOST_PROXIES = 8

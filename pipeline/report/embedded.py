@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pypdf import PdfReader
 
-from faircode import InputError
-from pipeline.record import RECORD_FILE
+from faircode.errors import InputError
+from pipeline.record.schema import RECORD_FILE
 
 
 def read_report(pdf: Path) -> tuple[bytes, str]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import faircode
-from pipeline.record import Record
+from pipeline.record.schema import Record
 
 SMALL_SHARE = 0.02
 

@@ -11,12 +11,13 @@ import weasyprint
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from weasyprint.urls import FatalURLFetchingError, URLFetcher
 
-from faircode import InputError, printable
-from pipeline.environment import environment
-from pipeline.record import RECORD_FILE, Record
+from faircode.errors import InputError
+from faircode.result import printable
+from pipeline.record.schema import RECORD_FILE, Record
 from pipeline.report.context import template_context
 from pipeline.report.formats import FILTERS
-from pipeline.resources import TEMPLATES
+from pipeline.support.environment import environment
+from pipeline.support.resources import TEMPLATES
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import faircode
-from pipeline.record import MODEL_FINDINGS, Record
+from pipeline.record.schema import MODEL_FINDINGS, Record
 from pipeline.report import charts, formats
 from pipeline.report.drawing import Image
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 
 import faircode
-from pipeline.record import Record
+from pipeline.record.schema import Record
 from pipeline.report.forest import Forest
 
 # Beyond this many groups, a group shows its headline gaps and those that are flagged.

@@ -11,9 +11,9 @@ from threading import Thread
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
 
 import faircode
-from faircode import InputError
+from faircode.errors import InputError
 from pipeline.config.schema import Config
-from pipeline.record import EARLIER_AUDITS, RECORD_FILE, Candidate, Earlier, Record
+from pipeline.record.schema import EARLIER_AUDITS, RECORD_FILE, Candidate, Earlier, Record
 from pipeline.tracking import entries
 from pipeline.tracking.keys import slug
 from pipeline.tracking.loading import registry_version

@@ -6,8 +6,8 @@ from typing import Any
 
 import faircode
 from pipeline.config.schema import Config
-from pipeline.markdown import markdown_text
-from pipeline.record import Headline, Record, headline
+from pipeline.record.schema import Headline, Record, headline
+from pipeline.support.markdown import markdown_text
 from pipeline.tracking.keys import slug
 
 NAME_TAG, OUTCOME_TAG, CREATED_TAG = "faircode.name_key", "faircode.outcome", "faircode.created"

@@ -9,15 +9,15 @@ import mlflow
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.store.artifact.utils.models import get_model_name_and_version
 
-from faircode import InputError
+from faircode.errors import InputError
 from pipeline.config.schema import Model
-from pipeline.data.source import expanded
-from pipeline.models.loaded import LoadedModel
-from pipeline.models.memory import NOTE_FILE, TrainingNote
+from pipeline.decisions.model import LoadedModel
 from pipeline.portable.inputs import NUMERIC
 from pipeline.portable.predictor import Predictor
-from pipeline.redaction import public_name, safe_message
+from pipeline.sources.source import expanded
+from pipeline.support.redaction import public_name, safe_message
 from pipeline.tracking.session import connect, store_failure
+from pipeline.training.memory import NOTE_FILE, TrainingNote
 
 NOTE_KEY = "faircode_audit"
 

@@ -19,14 +19,14 @@ from mlflow.types import ColSpec, Schema, TensorSpec
 from mlflow.types.schema import AnyType
 
 from pipeline import portable
-from pipeline.examine.examination import NewModel
-from pipeline.models.loaded import LoadedModel
-from pipeline.models.memory import NOTE_FILE
+from pipeline.decisions.base import NewModel
+from pipeline.decisions.model import LoadedModel
 from pipeline.portable.inputs import NUMERIC
 from pipeline.portable.predictor import Predictor
 from pipeline.portable.rule import DecisionRule
 from pipeline.tracking.loading import NOTE_KEY
 from pipeline.tracking.session import Run, store_lock
+from pipeline.training.memory import NOTE_FILE
 
 _REQUIRED = ("mlflow", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy", "skops")
 # Where nearest neighbours, support vector machines and Gaussian processes keep training rows.

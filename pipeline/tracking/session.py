@@ -10,10 +10,10 @@ from urllib.parse import unquote
 import mlflow
 from filelock import FileLock
 
-from faircode import InputError
-from pipeline.environment import environment
-from pipeline.interruption import interrupting_signal
-from pipeline.redaction import public_name, safe_message
+from faircode.errors import InputError
+from pipeline.support.environment import environment
+from pipeline.support.interruption import interrupting_signal
+from pipeline.support.redaction import public_name, safe_message
 
 # Two tries of ten seconds; MLflow's own defaults wait for many minutes.
 _QUICK = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "10"}

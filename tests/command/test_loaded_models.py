@@ -25,7 +25,7 @@ def counts(decisions):
 
 
 def test_four_sources_of_the_same_decisions_give_identical_results(cli, client, monkeypatch):
-    monkeypatch.setattr("pipeline.data.local.BATCH_ROWS", 250)
+    monkeypatch.setattr("pipeline.sources.local.BATCH_ROWS", 250)
     with mlflow.start_run():
         logged = mlflow.pyfunc.log_model(
             name="model", python_model=Cutoff(), signature=infer_signature(TABLE[["score"]]),

@@ -11,7 +11,7 @@ from sklearn.model_selection import train_test_split
 
 import faircode
 from pipeline.config.schema import Mitigation
-from pipeline.models.cutoffs import choose_cutoffs
+from pipeline.training.cutoffs import choose_cutoffs
 from tests.support import one, people
 
 TABLE = people(12_000, gap=0.9)
@@ -137,7 +137,7 @@ def test_logged_rules_decide_alike_without_this_project(cli):
 
 
 def test_changing_test_labels_changes_no_cutoff_and_no_choice(cli, monkeypatch):
-    monkeypatch.setattr("pipeline.examine.trained.cpu_count", lambda: 1)
+    monkeypatch.setattr("pipeline.decisions.trained.cpu_count", lambda: 1)
     table = TABLE.head(4000)
     flipped = table.copy()
     flipped.loc[held_out(table, 0.2).index, "label"] ^= 1

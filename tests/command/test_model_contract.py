@@ -26,7 +26,7 @@ ROLES = ["group", "label"]
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr("pipeline.data.local.BATCH_ROWS", BATCH)
+    monkeypatch.setattr("pipeline.sources.local.BATCH_ROWS", BATCH)
 
 
 def awkward(seed):

@@ -9,7 +9,7 @@ from PIL import Image
 from pypdf import PdfReader, PdfWriter
 from pypdf.generic import ArrayObject, NameObject
 
-from pipeline.record import parse_record
+from pipeline.record.schema import parse_record
 from pipeline.report.local_law import law_tables
 from pipeline.report.summary import summarise
 from tests.support import PROJECT, needs, pdf_pages, people

@@ -51,8 +51,8 @@ def test_spark_gives_the_same_results(cli, spark, monkeypatch):
         assert not (remote.folder / "decisions.bits").exists()
         return local, remote.record
 
-    monkeypatch.setattr("faircode._score_bins.EXACT_ROWS", 100)
-    monkeypatch.setattr("faircode._score_bins._BINS", 1024)
+    monkeypatch.setattr("faircode.counting.score_bins.EXACT_ROWS", 100)
+    monkeypatch.setattr("faircode.counting.score_bins._BINS", 1024)
     TABLE.to_parquet("parts", partition_cols=["sex"])
     local, remote = same(
         "parts",

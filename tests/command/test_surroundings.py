@@ -12,7 +12,7 @@ import mlflow
 import numpy as np
 import pytest
 
-from pipeline.redaction import public_name
+from pipeline.support.redaction import public_name
 from tests.command.test_processes import environment
 from tests.support import BIN, FIVE_FILES, people
 

@@ -102,7 +102,7 @@ def test_the_files_outlive_a_failure_to_log(cli, client, monkeypatch):
 
 
 def test_missing_pango_is_reported_before_any_work(cli, monkeypatch):
-    monkeypatch.setattr("pipeline.prerequisites._loads", lambda library: False)
+    monkeypatch.setattr("pipeline.support.prerequisites._loads", lambda library: False)
     ran = cli.audit(TABLE, pdf=True)
     assert ran.refused("apt-get install libpango")
     assert "Reading" not in ran.err

@@ -5,7 +5,7 @@ import pytest
 from sklearn.model_selection import train_test_split
 
 import faircode
-from pipeline.models.sample import Sample, split
+from pipeline.training.sample import Sample, split
 from tests.support import people
 
 TABLE = people(1500, gap=0.8)

@@ -92,7 +92,7 @@ def test_a_perfect_auc_on_few_cases_is_uncertain_and_draws_no_curve():
 
 
 def test_coarse_scores_stay_exact_on_a_large_table(monkeypatch):
-    monkeypatch.setattr("faircode._score_bins.EXACT_ROWS", 100)
+    monkeypatch.setattr("faircode.counting.score_bins.EXACT_ROWS", 100)
     table = TABLE.assign(score=[1e6, *(TABLE.score * 10).round()[1:]])
     assert scores(table, 5, data=duckdb.from_df(table)) == scores(table, 5)
 
@@ -100,6 +100,6 @@ def test_coarse_scores_stay_exact_on_a_large_table(monkeypatch):
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 @pytest.mark.parametrize("engine", [pd.DataFrame, duckdb.from_df])
 def test_a_missing_score_is_refused(monkeypatch, engine, bad):
-    monkeypatch.setattr("faircode._score_bins.EXACT_ROWS", 100)
+    monkeypatch.setattr("faircode.counting.score_bins.EXACT_ROWS", 100)
     with pytest.raises(faircode.InputError, match="blank or infinite"):
         scores(None, data=engine(TABLE.assign(score=[bad, *TABLE.score[1:]])))

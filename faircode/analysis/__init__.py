@@ -1,0 +1,1 @@
+"""From counts to gaps, findings and changes."""

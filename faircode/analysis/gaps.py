@@ -1,0 +1,140 @@
+"""Measure and judge one metric for one pair of groups."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import isfinite
+from typing import Literal
+
+from faircode.inference.bootstrap import BootstrapIntervals
+from faircode.inference.exact_test import exact_p_value
+from faircode.inference.intervals import Interval, Pair, ScoreIntervals
+from faircode.measures.metrics import Metric
+from faircode.measures.rates import Proportion
+from faircode.settings import Settings
+
+Verdict = Literal["flagged", "within_tolerance", "inconclusive", "undefined"]
+
+# Comparisons with a limit use rounded values, so that 0.3 - 0.2 is 0.1 and 4/5 is 0.8.
+DIGITS = 12
+_SIZES_TO_TRY = sorted({round(10 * 1.07**step) for step in range(171)})  # up to about a million
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gap:
+    """A row of results_fairness.csv."""
+
+    attribute: str
+    group: str
+    reference: str
+    metric: str
+    value: float | None = None
+    ci_low: float | None = None
+    ci_high: float | None = None
+    p_value: float | None = None
+    p_adjusted: float | None = None
+    n_group: int
+    n_reference: int
+    verdict: Verdict = "undefined"
+    note: str = ""
+    more_cases: int | None = None
+
+
+def interval_method(settings: Settings) -> ScoreIntervals | BootstrapIntervals:
+    if settings.intervals == "bootstrap":
+        return BootstrapIntervals(settings)
+    return ScoreIntervals(settings.alpha)
+
+
+def gap_size(pair: Pair) -> float:
+    return round(abs(pair[0].value - pair[1].value), DIGITS)
+
+
+def driver(pairs: Sequence[Pair]) -> int:
+    """Which part is larger in size; the first on a tie."""
+    return max(range(len(pairs)), key=lambda part: gap_size(pairs[part]))
+
+
+def p_value(pair: Pair) -> float:
+    return exact_p_value(*pair[0].effective_counts, *pair[1].effective_counts)
+
+
+@dataclass(frozen=True)
+class Judge:
+    """The rules of one attribute. `correction` multiplies its p-values."""
+
+    settings: Settings
+    correction: int
+
+    def is_significant(self, pair: Pair) -> bool:
+        return p_value(pair) * self.correction < self.settings.alpha
+
+    def measure(self, blank: Gap, metric: Metric, pairs: Sequence[Pair]) -> Gap:
+        """Fill in a gap from its pairs of proportions, one pair for each rate of the metric."""
+        largest = pairs[driver(pairs)]
+        value = self._value(metric, largest)
+        low, high = self._interval(interval_method(self.settings), metric, pairs)
+        if len(pairs) > 1 and value < 0:
+            low, high = -high, 0.0 - low
+        # The p-value belongs to the part that carries the verdict, which may be the smaller gap.
+        flagged = [pair for pair in (largest, *pairs) if self._is_flagged(metric, pair)]
+        chance = p_value(flagged[0] if flagged else largest)
+        verdict = self._verdict(metric, pairs)
+        # A bootstrap interval can be too narrow, so it may withhold a pass but never grants one.
+        if verdict == "within_tolerance" and not self._inside(metric, low, high):
+            verdict = "inconclusive"
+        return replace(
+            blank,
+            value=value,
+            ci_low=low if isfinite(low) else None,
+            ci_high=high if isfinite(high) else None,
+            p_value=min(1.0, chance * len(pairs)),
+            p_adjusted=min(1.0, chance * self.correction),
+            verdict=verdict,
+            more_cases=self._more_cases(metric, pairs) if verdict == "inconclusive" else None,
+        )
+
+    def _value(self, metric: Metric, pair: Pair) -> float:
+        a, b = pair
+        return round(a.value / b.value if metric.kind == "ratio" else a.value - b.value, 15) + 0.0
+
+    def _interval(
+        self, method: ScoreIntervals | BootstrapIntervals, metric: Metric, pairs: Sequence[Pair]
+    ) -> Interval:
+        if len(pairs) > 1:
+            return method.larger_gap(pairs)
+        return (method.ratio if metric.kind == "ratio" else method.difference)(*pairs[0])
+
+    def _inside(self, metric: Metric, *values: float) -> bool:
+        tolerance = self.settings.tolerance
+        low, high = self.settings.ratio_band if metric.kind == "ratio" else (-tolerance, tolerance)
+        return all(low <= round(value, DIGITS) <= high for value in values)
+
+    def _is_flagged(self, metric: Metric, pair: Pair) -> bool:
+        return not self._inside(metric, self._value(metric, pair)) and self.is_significant(pair)
+
+    def _verdict(self, metric: Metric, pairs: Sequence[Pair]) -> Verdict:
+        if any(self._is_flagged(metric, pair) for pair in pairs):
+            return "flagged"
+        if min(p.size for pair in pairs for p in pair) < self.settings.min_denominator:
+            return "inconclusive"
+        interval = self._interval(ScoreIntervals(self.settings.alpha), metric, pairs)
+        return "within_tolerance" if self._inside(metric, *interval) else "inconclusive"
+
+    def _more_cases(self, metric: Metric, pairs: Sequence[Pair]) -> int | None:
+        """Cases to add, smallest denominators first, for a verdict if the rates stay as seen."""
+
+        def settles(size: int) -> bool:
+            grown = [(_at_least(a, size), _at_least(b, size)) for a, b in pairs]
+            return self._verdict(metric, grown) != "inconclusive"
+
+        step = bisect_left(_SIZES_TO_TRY, True, key=settles)
+        if step == len(_SIZES_TO_TRY):
+            return None
+        size = _SIZES_TO_TRY[step]
+        rows = sum(max(0, size / p.size - 1) * p.total for pair in pairs for p in pair)
+        return max(1, round(float(f"{rows:.2g}")))
+
+
+def _at_least(p: Proportion, size: int) -> Proportion:
+    return p if p.size >= size else Proportion(p.events, p.total, p.value, size)

@@ -1,0 +1,268 @@
+"""What scores say beyond one cutoff: ranking, calibration, and errors at other cutoffs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from math import hypot
+
+import numpy as np
+
+from faircode.counting.groups import Grouping, intersect
+from faircode.counting.tally import Tally
+from faircode.counts import AttributeCounts, Confusion
+from faircode.inference.auc import auc_with_interval
+from faircode.inference.intervals import ScoreIntervals
+from faircode.measures.rates import BASE_RATE, FALSE_POSITIVE_RATE, TRUE_POSITIVE_RATE, Proportion
+from faircode.settings import Settings
+from faircode.values import Codes, Floats
+
+_CURVE_POINTS = 50
+_CALIBRATION_BINS = 10
+
+
+@dataclass(frozen=True)
+class Measured:
+    value: float
+    ci_low: float
+    ci_high: float
+    denominator: int
+
+
+@dataclass(frozen=True)
+class CalibrationBin:
+    mean_score: float
+    observed: Measured
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupScores:
+    """Curves are left out for a group below `min_denominator`, where they would trace people."""
+
+    attribute: str
+    group: str
+    positives: int
+    negatives: int
+    auc: Measured | None = None
+    matched_fpr: Measured | None = None
+    matched_precision: Measured | None = None
+    roc: tuple[tuple[float, float], ...] = ()
+    calibration: tuple[CalibrationBin, ...] = ()
+    note: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SweepPoint:
+    """One shared cutoff. Gaps are the widest among groups that reach `min_denominator`."""
+
+    attribute: str
+    threshold: float
+    selection_rate: float
+    accuracy: float | None
+    tpr_gap: float | None
+    fpr_gap: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scores:
+    """`above_median` counts rows by attribute and group, where scores were counted exactly."""
+
+    lowest: float
+    highest: float
+    threshold: float | None
+    matched_recall: float
+    groups: tuple[GroupScores, ...]
+    sweep: tuple[SweepPoint, ...]
+    median: float | None
+    above_median: dict[str, dict[str, int]]
+
+
+@dataclass(frozen=True)
+class _Histogram:
+    """Weight in each occupied bin, from the highest score down."""
+
+    bins: Codes
+    positives: Floats
+    negatives: Floats
+
+    def reached(self, weights: Floats, bins: Codes) -> Floats:
+        """The weight in the given bins and all above them."""
+        running = np.concatenate([[0.0], weights.cumsum()])
+        return running[np.searchsorted(self.bins, bins, side="right")]
+
+
+class ScoreAnalysis:
+    def __init__(self, tally: Tally, settings: Settings, threshold: float | None) -> None:
+        self.tally, self.settings, self.threshold = tally, settings, threshold
+        self.intervals = ScoreIntervals(settings.alpha)
+        lines = tally.lines
+        _, self.bin = np.unique(-lines["score_bin"].to_numpy(dtype=float), return_inverse=True)
+        self.rows = lines["rows"].to_numpy(dtype=float)
+        self.mass = lines["mass" if "mass" in lines else "rows"].to_numpy(dtype=float)
+        self.low = lines["score_low"].groupby(self.bin).min().to_numpy(dtype=float)
+        self.high = lines["score_high"].groupby(self.bin).max().to_numpy(dtype=float)
+        self.running = np.bincount(self.bin, self.mass).cumsum() / self.mass.sum()
+        self.band = np.searchsorted(self._cuts(_CALIBRATION_BINS), self.bin)
+        recall = TRUE_POSITIVE_RATE.of(tally.counts.overall)
+        self.recall = recall.value if recall and 0 < recall.value < 1 else 0.5
+
+    def run(self) -> Scores:
+        groups: list[GroupScores] = []
+        sweep: list[SweepPoint] = []
+        attributes = self.tally.counts.attributes
+        for grouping, attribute in zip(self.tally.coded.groupings, attributes, strict=False):
+            order = np.argsort(grouping.codes, kind="stable")
+            starts = np.searchsorted(grouping.codes[order], np.arange(len(grouping.names) + 1))
+            members = {
+                name: order[starts[code] : starts[code + 1]]
+                for code, name in enumerate(grouping.names)
+                if name in attribute.compared
+            }
+            histograms = {name: self._histogram(lines) for name, lines in members.items()}
+            groups += [self._group(attribute, n, histograms[n], members[n]) for n in members]
+            sweep += self._sweep(attribute, histograms)
+        median, above = self._above_median()
+        return Scores(
+            lowest=float(self.low[-1]),
+            highest=float(self.high[0]),
+            threshold=self.threshold,
+            matched_recall=self.recall,
+            groups=tuple(groups),
+            sweep=tuple(sweep),
+            median=median,
+            above_median=above,
+        )
+
+    def _cuts(self, parts: int) -> Codes:
+        """The last bin of each of about `parts` parts of equal weight."""
+        if len(self.low) <= parts:
+            return np.arange(len(self.low))
+        steps = np.searchsorted(self.running, np.arange(1, parts) / parts - 1e-12)
+        return np.unique([*steps, len(self.low) - 1])
+
+    def _histogram(self, lines: Codes) -> _Histogram:
+        bins, place = np.unique(self.bin[lines], return_inverse=True)
+        labels, mass = self.tally.coded.labels[lines], self.mass[lines]
+        yes, no = (np.bincount(place, mass * (labels == label)).astype(float) for label in (1, 0))
+        return _Histogram(bins, yes, no)
+
+    def _group(
+        self, attribute: AttributeCounts, name: str, histogram: _Histogram, lines: Codes
+    ) -> GroupScores:
+        confusion = attribute.groups[name]
+        blank = GroupScores(
+            attribute=attribute.name,
+            group=name,
+            positives=TRUE_POSITIVE_RATE.counts(confusion)[1],
+            negatives=FALSE_POSITIVE_RATE.counts(confusion)[1],
+        )
+        yes, no = TRUE_POSITIVE_RATE.of(confusion), FALSE_POSITIVE_RATE.of(confusion)
+        if yes is None or no is None:
+            return replace(blank, note=f"no actual {'negatives' if yes else 'positives'}")
+        area, interval = auc_with_interval(
+            histogram.positives, histogram.negatives, (yes.size, no.size), self.settings.alpha
+        )
+        fpr, precision = self._matched(histogram, yes, no)
+        auc = Measured(area, *interval, confusion.labelled)
+        result = replace(blank, auc=auc, matched_fpr=fpr, matched_precision=precision)
+        if min(yes.size, no.size) < self.settings.min_denominator:
+            return replace(result, note="too few cases for curves")
+        cuts = self._cuts(_CURVE_POINTS)
+        x, y = (
+            (histogram.reached(side, cuts) / side.sum()).round(4).tolist()
+            for side in (histogram.negatives, histogram.positives)
+        )
+        roc = ((0.0, 0.0), *zip(x, y, strict=True))
+        return replace(result, roc=roc, calibration=tuple(self._calibration(confusion, lines)))
+
+    def _matched(
+        self, histogram: _Histogram, yes: Proportion, no: Proportion
+    ) -> tuple[Measured, Measured]:
+        """FPR and precision where the group's recall is the matched one, splitting ties evenly."""
+        caught = np.concatenate([[0.0], histogram.positives.cumsum()])
+        wrong = np.concatenate([[0.0], histogram.negatives.cumsum()])
+
+        def at(recall: float) -> tuple[float, float]:
+            hits = max(recall, 1e-9) * caught[-1] * (1 - 1e-12)
+            step = int(np.searchsorted(caught, hits))
+            false = float(np.interp(hits, caught[step - 1 : step + 1], wrong[step - 1 : step + 1]))
+            return float(false / wrong[-1]), float(hits / (hits + false))
+
+        fpr, precision = at(self.recall)
+        # The cutoff that reaches this recall is itself estimated, which adds to the doubt.
+        limits = self.intervals.rate(replace(yes, value=self.recall))
+        moved = list(zip(*map(at, limits), strict=True))
+        chosen = Proportion(
+            0,
+            round(self.recall * yes.total + fpr * no.total),
+            precision,
+            self.recall * yes.size + fpr * no.size,
+        )
+
+        def measured(p: Proportion, others: tuple[float, ...]) -> Measured:
+            low, high = self.intervals.rate(p)
+            down = hypot(p.value - low, p.value - min(p.value, *others))
+            up = hypot(high - p.value, max(p.value, *others) - p.value)
+            return Measured(p.value, max(0.0, p.value - down), min(1.0, p.value + up), p.total)
+
+        return measured(replace(no, value=fpr), moved[0]), measured(chosen, moved[1])
+
+    def _calibration(self, confusion: Confusion, lines: Codes) -> Iterator[CalibrationBin]:
+        base = BASE_RATE.of(confusion)
+        lines = lines[(self.tally.coded.labels[lines] >= 0) & (self.mass[lines] > 0)]
+        for band in np.unique(self.band[lines])[::-1]:
+            inside = lines[self.band[lines] == band]
+            mass, rows = self.mass[inside], int(self.rows[inside].sum())
+            if base and rows >= 5:
+                observed = min(1.0, float(mass @ self.tally.coded.labels[inside] / mass.sum()))
+                p = Proportion(0, rows, observed, rows * base.size / base.total)
+                middle = (self.low[self.bin[inside]] + self.high[self.bin[inside]]) / 2
+                measured = Measured(observed, *self.intervals.rate(p), rows)
+                yield CalibrationBin(float(f"{mass @ middle / mass.sum():.10g}"), measured)
+
+    def _sweep(
+        self, attribute: AttributeCounts, histograms: dict[str, _Histogram]
+    ) -> Iterator[SweepPoint]:
+        cuts = self._cuts(_CURVE_POINTS)
+        if self.threshold is not None and (reaching := int((self.low >= self.threshold).sum())):
+            cuts = np.unique([*cuts, reaching - 1])
+        spreads = []
+        for rate, side in ((TRUE_POSITIVE_RATE, "positives"), (FALSE_POSITIVE_RATE, "negatives")):
+            curves = [
+                h.reached(getattr(h, side), cuts) / getattr(h, side).sum()
+                for name, h in histograms.items()
+                if (p := rate.of(attribute.groups[name]))
+                and p.size >= self.settings.min_denominator
+            ]
+            spreads.append(np.ptp(curves, axis=0).tolist() if curves[1:] else [None] * len(cuts))
+        everyone = self._histogram(np.arange(len(self.bin)))
+        yes, no = everyone.positives, everyone.negatives
+        right = everyone.reached(yes, cuts) + no.sum() - everyone.reached(no, cuts)
+        labelled = yes.sum() + no.sum()
+        for place in reversed(range(len(cuts))):
+            yield SweepPoint(
+                attribute=attribute.name,
+                threshold=float(self.low[cuts[place]]),
+                selection_rate=float(self.running[cuts[place]]),
+                accuracy=float(right[place] / labelled) if labelled else None,
+                tpr_gap=spreads[0][place],
+                fpr_gap=spreads[1][place],
+            )
+
+    def _above_median(self) -> tuple[float | None, dict[str, dict[str, int]]]:
+        if (self.low < self.high).any():
+            return None, {}
+        running = np.bincount(self.bin, self.rows).cumsum()
+        ranks = [(running[-1] + 1) // 2, running[-1] // 2 + 1]
+        median = float(self.low[np.searchsorted(running, ranks)].mean())
+        above = self.rows * (self.low[self.bin] > median)
+        single = {grouping.attribute: grouping for grouping in self.tally.coded.groupings}
+
+        def by_group(grouping: Grouping) -> dict[str, int]:
+            sums = np.bincount(grouping.codes + 1, above, len(grouping.names) + 1)[1:]
+            return dict(zip(grouping.names, sums.astype(int).tolist(), strict=True))
+
+        return median, {
+            a.name: by_group(
+                single.get(a.name) or intersect([single[n] for n in a.intersection_of])
+            )
+            for a in self.tally.counts.attributes
+        }

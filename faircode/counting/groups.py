@@ -1,0 +1,121 @@
+"""From a column of values to named groups, and from several columns to their intersections."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise, product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from faircode.counts import UNKNOWN
+from faircode.errors import InputError, suggestion
+from faircode.spec import MAX_GROUPS, Attribute
+from faircode.values import BLANK, Column, Floats, as_list, distinct_values, spelling, value_key
+
+_MAX_FRACTIONS = 20
+_NUMBER = re.compile(r"-?(?:0|[1-9]\d*)(?P<fraction>[.,]\d+)?")
+_CROSS = " × "
+
+
+@dataclass(frozen=True)
+class Grouping(Column):
+    """Each row's group under one attribute. Rows of unknown group have the code -1."""
+
+    attribute: str
+    reference: str | None = None
+    intersection_of: tuple[str, ...] = ()
+
+
+def encode_groups(values: "pd.Series[Any]", attribute: Attribute, rows: Floats | None) -> Grouping:
+    """For an attribute with `bins`, the values are already positions among the bins."""
+    if attribute.bins is None:
+        column = _named(distinct_values(values, rows), attribute)
+        refuse_too_many(column.names, len(values) if rows is None else int(rows.sum()), attribute)
+    else:
+        cuts = [spelling(edge) for edge in attribute.bins]
+        middle = (f"{low} to <{high}" for low, high in pairwise(cuts))
+        codes = values.to_numpy(dtype=np.int64, na_value=BLANK)
+        column = Column(codes, (f"<{cuts[0]}", *middle, f"{cuts[-1]}+"))
+    wanted = attribute.reference
+    reference = None if wanted is None else find_group(wanted, column.names, attribute.name)
+    return Grouping(column.codes, column.names, attribute.name, reference)
+
+
+def find_group(name: Any, groups: Sequence[str], attribute: str) -> str:
+    for group in sorted(groups, key=lambda group: group != spelling(name)):
+        if value_key(group) == value_key(name):
+            return group
+    raise InputError(
+        f"groups.{attribute} has no group {spelling(name)!r} to compare against. "
+        f"{suggestion(spelling(name), groups)}"
+    )
+
+
+def refuse_too_many(names: Sequence[str], rows: int, attribute: Attribute) -> None:
+    # Naming nearly unique values in a report would list people, even where the table is short.
+    if len(names) > MAX_GROUPS or len(names) > max(50, rows / 2):
+        raise InputError(
+            f"groups.{attribute.name} has {len(names):,} different values in {rows:,} rows, like "
+            f"an ID or a continuous measure; the limit is {MAX_GROUPS:,} groups of several rows. "
+            "Choose another column, or give a numeric one `bins`, such as [25, 45]."
+        )
+    numbers = [match for name in names if (match := _NUMBER.fullmatch(name))]
+    fractional = any(number["fraction"] for number in numbers)
+    limit = _MAX_FRACTIONS if fractional else attribute.max_numbers
+    if limit and len(numbers) > limit:
+        codes = "" if fractional else ", or `codes: true` if the numbers name categories"
+        raise InputError(
+            f"groups.{attribute.name} looks continuous, with {len(numbers):,} different numbers. "
+            f"Give it `bins`, such as [25, 45]{codes}."
+        )
+
+
+def _renames(attribute: Attribute) -> dict[str, str | None]:
+    """What `merge` and `unknown` make of each value's key; None is unknown."""
+    renames: dict[str, str | None] = {}
+    for target, sources in (attribute.merge or {}).items():
+        for source in [target, *as_list(sources)]:
+            if renames.setdefault(value_key(source), spelling(target)) != spelling(target):
+                raise InputError(
+                    f"groups.{attribute.name}.merge puts {spelling(source)!r} in two groups. "
+                    "Choose one."
+                )
+    return renames | {value_key(value): None for value in [*as_list(attribute.unknown), UNKNOWN]}
+
+
+def _natural_order(name: str) -> list[tuple[int, str]]:
+    parts = re.split(r"(\d{1,18})", name.casefold())
+    return [(int(part) if index % 2 else 0, part) for index, part in enumerate(parts)]
+
+
+def _named(column: Column, attribute: Attribute) -> Column:
+    renames = _renames(attribute)
+    spelt = {name.casefold(): name for name in [*attribute.levels, *column.names]}
+    renamed = {key: renames.get(key, name) for key, name in spelt.items()}
+    names = list(dict.fromkeys(name for name in renamed.values() if name))
+    if not attribute.ordered:
+        names.sort(key=_natural_order)
+    position = {name: code for code, name in enumerate(names)}
+    codes = (position.get(renamed[name.casefold()] or "", BLANK) for name in column.names)
+    return Column(column.recode(codes), tuple(names))
+
+
+def crossed_name(parts: Sequence[str]) -> str:
+    """Join names so that different parts never give the same text."""
+    return _CROSS.join(
+        json.dumps(part, ensure_ascii=False) if re.search('[×"]', part) else part for part in parts
+    )
+
+
+def intersect(groupings: Sequence[Grouping]) -> Grouping:
+    """Cross attributes. A row that is unknown in any of them is unknown in the intersection."""
+    codes = np.zeros_like(groupings[0].codes)
+    for grouping in groupings:
+        known = (codes != BLANK) & (grouping.codes != BLANK)
+        codes = np.where(known, codes * len(grouping.names) + grouping.codes, BLANK)
+    attributes = tuple(grouping.attribute for grouping in groupings)
+    names = tuple(crossed_name(parts) for parts in product(*(g.names for g in groupings)))
+    return Grouping(codes, names, crossed_name(attributes), intersection_of=attributes)

@@ -1,0 +1,1 @@
+"""What is measured: each rate and metric is one declaration."""

@@ -1,0 +1,100 @@
+"""An audit as data frames and as text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from textwrap import fill
+from typing import Any
+
+import pandas as pd
+
+from faircode.analysis.disparities import Finding
+from faircode.analysis.gaps import Gap
+from faircode.analysis.pairs import WidestGap
+from faircode.analysis.results import Estimate, Outcome, Results
+from faircode.analysis.scores import Scores
+from faircode.counts import Counts
+from faircode.settings import Settings
+
+OUTCOMES: dict[Outcome, str] = {
+    "warning": "Warning: similar accuracy hides unequal errors",
+    "flagged": "Flagged: a gap between groups is beyond the tolerance",
+    "inconclusive": "Inconclusive: no gap is confirmed, but the data cannot clear the model",
+    "within_tolerance": "Within tolerance: every gap that was checked is inside it",
+}
+_PRINTED_ROWS = 42
+
+
+def as_frame(rows: Sequence[Any], kind: type) -> pd.DataFrame:
+    """Result rows as a table whose columns and types do not depend on what is defined."""
+    frame = pd.DataFrame([vars(row) for row in rows], columns=[f.name for f in fields(kind)])
+    optional: dict[object, str] = {float | None: "float64", int | None: "Int64"}
+    return frame.astype({f.name: optional[f.type] for f in fields(kind) if f.type in optional})
+
+
+def printable(text: str) -> str:
+    """Text that cannot steer a terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+@dataclass(frozen=True, repr=False)
+class AuditResult:
+    counts: Counts
+    settings: Settings
+    results: Results
+    findings: tuple[Finding, ...]
+    scores: Scores | None = None
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.results.outcome
+
+    @property
+    def rates(self) -> pd.DataFrame:
+        return as_frame(self.results.rates, Estimate)
+
+    @property
+    def overall(self) -> pd.DataFrame:
+        return as_frame(self.results.overall, Estimate)
+
+    @property
+    def gaps(self) -> pd.DataFrame:
+        return as_frame(self.results.gaps, Gap)
+
+    @property
+    def widest(self) -> pd.DataFrame:
+        return as_frame(self.results.widest, WidestGap)
+
+    def despite(self, obstacles: Sequence[Finding]) -> "AuditResult":
+        """With findings that the counts cannot show, and that stand in the way of a pass."""
+        results = self.results
+        if obstacles and results.outcome == "within_tolerance":
+            results = replace(results, outcome="inconclusive")
+        place = sum(finding.confirmed for finding in self.findings)
+        findings = (*self.findings[:place], *obstacles, *self.findings[place:])
+        return replace(self, results=results, findings=findings)
+
+    def _brief_gaps(self) -> pd.DataFrame:
+        brief = self.gaps.drop(columns=["p_value", "note", "more_cases"])
+        return brief.set_index(["attribute", "group", "reference", "metric"])
+
+    def _finding_lines(self) -> list[str]:
+        return [f"{f.code}{' (confirmed)' * f.confirmed}: {f.message}" for f in self.findings]
+
+    def __repr__(self) -> str:
+        parts = [f"{OUTCOMES[self.outcome]} ({self.counts.overall.rows:,} rows)"]
+        parts += [fill(line, 100, subsequent_indent="  ") for line in self._finding_lines()]
+        for attribute in self.counts.attributes:
+            if len(attribute.compared) > 1 and not attribute.intersection_of:
+                table = self._brief_gaps().xs(attribute.name).droplevel("reference")
+                text = table.to_string(float_format="{:.3f}".format, max_rows=_PRINTED_ROWS)
+                parts.append(f"{attribute.name}, against {attribute.reference}:\n{text}")
+        return printable("\n\n".join(parts))
+
+    def _repr_html_(self) -> str:
+        findings = pd.DataFrame({OUTCOMES[self.outcome]: self._finding_lines()})
+        # The class keeps MathJax from typesetting a name such as $a_b$.
+        plain = ["tex2jax_ignore", "mathjax_ignore"]
+        with pd.option_context("display.max_colwidth", None):
+            return findings.to_html(index=False, classes=plain) + self._brief_gaps().to_html(
+                float_format="{:.3f}".format, na_rep="", max_rows=_PRINTED_ROWS, classes=plain
+            )

@@ -1,0 +1,91 @@
+"""One spelling for values that people, spreadsheets and data frames write in several ways."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from faircode.errors import InputError
+
+Codes = NDArray[np.int64]
+Floats = NDArray[np.float64]
+BLANK = -1
+
+# A column of codes with a blank is saved as floats: 1 becomes 1.0. "1.000" may be a thousand.
+WHOLE_NUMBER = r"-?(?:0|[1-9]\d*)[.,]00?"
+
+
+def spelling(value: Any) -> str:
+    """The value as text, without stray spaces or a float's tail. Empty where it is missing."""
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return ""
+    if isinstance(value, float | np.floating | Decimal) and float(value).is_integer():
+        return str(int(value))
+    if isinstance(value, np.datetime64 | datetime):
+        return str(pd.Timestamp(value)).removesuffix(" 00:00:00")
+    text = " ".join(unicodedata.normalize("NFC", str(value)).split())
+    return text.rstrip("0")[:-1] if re.fullmatch(WHOLE_NUMBER, text) else text
+
+
+def value_key(value: Any) -> str:
+    """Equal for values that differ only in letter case, spacing or type."""
+    return spelling(value).casefold()
+
+
+def as_list(values: Any) -> list[Any]:
+    if values is None:
+        return []
+    return (
+        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    )
+
+
+def as_series(values: Any, name: str) -> "pd.Series[Any]":
+    """A list, NumPy array, pandas or Polars column as a Series, with its values untouched."""
+    if isinstance(values, pd.Series):
+        return values
+    if isinstance(values, pd.api.extensions.ExtensionArray):
+        return pd.Series(values)
+    # NumPy would turn the NaN in a list of strings into the text "nan".
+    array = np.asarray(values, dtype=None if hasattr(values, "__array__") else object)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise InputError(f"{name} must be one column of values, but has shape {array.shape}.")
+    if array.dtype.kind == "U":  # Arrow reads fixed-width text without making Python strings
+        return pd.Series(pa.array(array), dtype="str")
+    return pd.Series(array, dtype=object if array.dtype.kind in "OS" else None, copy=False)
+
+
+@dataclass(frozen=True)
+class Column:
+    """Rows as codes into a short list of names, so that text is handled once per value."""
+
+    codes: Codes
+    names: tuple[str, ...]
+
+    def recode(self, new_codes: Iterable[int]) -> Codes:
+        # BLANK indexes the last entry, and so stays BLANK.
+        return np.array([*new_codes, BLANK], dtype=np.int64)[self.codes]
+
+
+def distinct_values(values: "pd.Series[Any]", rows: Floats | None = None) -> Column:
+    """Join the spellings of each value under its most frequent one. An entry stands for `rows`."""
+    codes, uniques = pd.factorize(values)
+    raw = Column(codes.astype(np.int64), tuple(spelling(value) for value in np.asarray(uniques)))
+    frequency = np.bincount(raw.codes + 1, rows, minlength=len(raw.names) + 1)[1:]
+    by_key: dict[str, str] = {}
+    for _, text in sorted(zip((-frequency).tolist(), raw.names, strict=True)):
+        if text:
+            by_key.setdefault(text.casefold(), text)
+    position = {key: code for code, key in enumerate(by_key)}
+    joined = raw.recode(position.get(text.casefold(), BLANK) for text in raw.names)
+    return Column(joined, tuple(by_key.values()))

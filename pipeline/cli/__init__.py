@@ -1,0 +1,94 @@
+"""The command line. It imports nothing heavy, so that --help answers at once."""
+
+import argparse
+import gc
+import os
+import sys
+from collections.abc import Sequence
+
+from pipeline.support.interruption import interruptible, interrupting_signal
+from pipeline.support.version import __version__
+
+_RUN_HELP = "a run id, an output folder, or a registered version such as models:/name/3"
+_ARGUMENTS = {
+    "config": {"nargs": "?", "help": "the YAML config (default: the synthetic example)"},
+    "--data": {"metavar": "FILE", "help": "read this instead of data.path"},
+    "--model": {"metavar": "URI", "help": "audit this MLflow model instead of the config's"},
+    "--baseline": {"metavar": "RUN", "help": f"compare with {_RUN_HELP}"},
+    "--set": {"metavar": "KEY=VALUE", "action": "append", "help": "change one setting"},
+    "--out": {"metavar": "DIR", "help": "write here (default: a new folder under reports/)"},
+    "--no-tracking": {"action": "store_true", "help": "log nothing to MLflow"},
+    "run": {"metavar": "RUN", "help": _RUN_HELP},
+    "old": {"metavar": "OLD", "help": _RUN_HELP},
+    "new": {"metavar": "NEW", "help": "the same, for the newer version"},
+    "table": {"metavar": "DATA", "help": "a CSV, Parquet, Excel or JSON Lines file"},
+    "pdf": {"metavar": "REPORT.pdf"},
+    "--config": {"metavar": "FILE", "help": "take the policy from this config, not the record"},
+    "--summary": {"metavar": "FILE", "help": "add a Markdown summary to this file"},
+}
+_AUDITING = ("config", "--data", "--model", "--baseline", "--set", "--out", "--no-tracking")
+_COMMANDS = {
+    "run": ("train or load a model, audit it, log it and write the PDF", _AUDITING),
+    "init": ("write a starter config, audit.yaml, from a table's columns", ("table", "--out")),
+    "compare": ("report what changed between two audits", ("old", "new", "--out")),
+    "gate": ("exit 0 if an audit meets the policy, else 3", ("run", "--config", "--summary")),
+    "report": ("render the report again from a record", ("run", "--out")),
+    "verify": ("check a PDF against the counts inside it", ("pdf", "--data")),
+    "train": ("only train, log and register the model", ("config", "--data", "--set")),
+    "audit": ("like run, without the PDF and HTML", _AUDITING),
+}
+_OWN_HELP = {
+    ("init", "--out"): "write audit.yaml here (default: this folder)",
+    ("verify", "--data"): "also check that this is the audited data",
+}
+_MLFLOW_DEFAULTS = {
+    "MLFLOW_LOGGING_LEVEL": "ERROR",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
+}
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="faircode-audit",
+        description="Audit a binary classifier for unequal treatment of groups.",
+        epilog="Exit codes: 0 done, 2 bad input, 3 gate or verification failed.",
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (purpose, arguments) in _COMMANDS.items():
+        command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        for argument in arguments:
+            action = command.add_argument(argument, **_ARGUMENTS[argument])  # type: ignore[arg-type]
+            action.help = _OWN_HELP.get((name, argument), action.help)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None, *, unnamed_run: bool = False) -> int:
+    arguments = _parser().parse_args(argv, argparse.Namespace(unnamed_run=unnamed_run))
+    os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+    for name, value in _MLFLOW_DEFAULTS.items():
+        os.environ.setdefault(name, value)
+    try:
+        with interruptible():
+            from pipeline.cli import commands, terminal
+
+            with terminal.progress():
+                exit_code: int = getattr(commands, arguments.command)(arguments)
+    except (Exception, KeyboardInterrupt) as error:
+        if number := interrupting_signal() or 2 * isinstance(error, KeyboardInterrupt):
+            return 128 + number
+        from pipeline.cli.terminal import explain
+
+        return explain(error)
+    return exit_code
+
+
+def start(*, unnamed_run: bool = False) -> None:
+    # Imports and page layout make millions of lasting objects; rescanning them costs seconds.
+    gc.set_threshold(200_000, 20, 20)
+    exit_code = main(unnamed_run=unnamed_run)
+    gc.freeze()
+    sys.exit(exit_code)

@@ -1,0 +1,181 @@
+"""One function for each command. Each returns the exit code."""
+
+import os
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from faircode.counting.queries import fetch
+from faircode.errors import InputError
+from faircode.values import spelling
+from pipeline.cli.terminal import bullet, print_summary, say
+from pipeline.config.loading import read_settings, validate
+from pipeline.config.schema import Config, Data, Gate
+from pipeline.config.starter import starter_config
+from pipeline.outputs.files import REPORT_FILE, Stored, open_audit, output_files
+from pipeline.outputs.folder import OutputFolder, is_among
+from pipeline.record.schema import RECORD_FILE
+from pipeline.review.compare import stored_correlations, with_comparison
+from pipeline.review.gate import apply_gate
+from pipeline.sources.columns import Wanted
+from pipeline.sources.engines import open_table
+from pipeline.sources.source import expanded, local_source
+from pipeline.support.prerequisites import PANGO_MISSING, has_pango
+from pipeline.support.resources import DEFAULT_CONFIG, PROJECT
+from pipeline.workflow import steps as workflow
+from pipeline.workflow.request import Request
+
+FAILED = 3
+
+
+def _request(arguments: Namespace) -> Request:
+    given = {key: value for key, value in vars(arguments).items() if value}  # MLproject passes ""
+    config = expanded(given.get("config", str(DEFAULT_CONFIG)))
+    if not config.exists() and config.parts[0] == "examples":
+        config = PROJECT / config
+    return Request(
+        config,
+        given.get("data"),
+        given.get("model"),
+        given.get("baseline"),
+        tuple(given.get("set", ())),
+        _out(arguments),
+        tracked="no_tracking" not in given,
+        unnamed_run=arguments.unnamed_run,
+    )
+
+
+def _out(arguments: Namespace) -> Path | None:
+    return expanded(out) if (out := getattr(arguments, "out", None)) else None
+
+
+@contextmanager
+def _writing(out: Path | None, *, with_report: bool = True) -> Iterator[None]:
+    if with_report and not has_pango():
+        raise InputError(PANGO_MISSING)
+    record = out / RECORD_FILE if out else None
+    before = record.stat().st_mtime_ns if record and record.is_file() else None
+    try:
+        yield
+    except InputError as error:
+        if record and before and record.stat().st_mtime_ns == before:
+            raise InputError(f"{error}\nThe files in {out} are from an earlier run.") from error
+        raise
+
+
+def run(arguments: Namespace, *, with_report: bool = True) -> int:
+    request = _request(arguments)
+    with _writing(request.out, with_report=with_report):
+        finished = workflow.run_audit(request, with_report=with_report)
+    print_summary(finished.record)
+    say(f"{'Report' if with_report else 'Record'}: {finished.file}")
+    if finished.version:
+        say("Model:  models:/{}/{}".format(*finished.version))
+    if finished.run:
+        say(f"Run:    {finished.run.id}\nMLflow: {finished.run.how_to_open}")
+    return 0
+
+
+def audit(arguments: Namespace) -> int:
+    return run(arguments, with_report=False)
+
+
+def train(arguments: Namespace) -> int:
+    tracked, (name, version) = workflow.run_training(_request(arguments))
+    say(f"Model:  models:/{name}/{version}\nRun:    {tracked.id}\nMLflow: {tracked.how_to_open}")
+    return 0
+
+
+def _publish(arguments: Namespace, load: Callable[[], Stored]) -> int:
+    """Write a stored audit's files; under `mlflow run`, also to the run that it made."""
+    with _writing(_out(arguments)), workflow.tracking("MLFLOW_RUN_ID" in os.environ) as tracked:
+        stored = load()
+        files, output = output_files(stored), OutputFolder(_out(arguments), stored.read_from)
+        file = output.write(files, stored.record.settings.name) / REPORT_FILE
+        if tracked:
+            from pipeline.tracking.audits import log_files
+            from pipeline.tracking.session import logging_failure
+
+            with logging_failure(f"The report is in {file}"):
+                log_files(tracked, files)
+    print_summary(stored.record)
+    say(f"Report: {file}")
+    return 0
+
+
+def report(arguments: Namespace) -> int:
+    return _publish(arguments, lambda: open_audit(arguments.run))
+
+
+def compare(arguments: Namespace) -> int:
+    def compared() -> Stored:
+        old, new = open_audit(arguments.old), open_audit(arguments.new)
+        paired = stored_correlations(old.record, new.record)
+        record = with_comparison(old.record, new.record, paired)
+        return Stored(record, record.to_json(), new.decisions, old.read_from + new.read_from)
+
+    return _publish(arguments, compared)
+
+
+def gate(arguments: Namespace) -> int:
+    stored = open_audit(arguments.run)
+    record, inputs = stored.record, [*stored.read_from, expanded(arguments.config or "")]
+    if arguments.summary and is_among(Path(arguments.summary), inputs):
+        raise InputError("--summary names a file that this command reads. Name another.")
+    policy = record.settings.gate
+    if arguments.config:
+        settings = read_settings(expanded(arguments.config))
+        if settings.keys() == {"gate"}:
+            policy = validate(Gate, settings["gate"] or {}, f"gate in {arguments.config}")
+        else:  # checked whole, so that a misspelt `gate` cannot fall back to the default policy
+            policy = validate(Config, settings, arguments.config).gate
+    decision = apply_gate(record, policy)
+    say(f"Gate {'passed' if decision.passed else 'failed'}: {record.settings.name}")
+    for line in decision.lines():
+        bullet(line)
+    if arguments.summary:
+        try:
+            with Path(arguments.summary).open("a", encoding="utf-8") as summary:
+                summary.write(decision.markdown(record))
+        except OSError as error:
+            raise InputError(f"--summary cannot be written: {error}") from error
+    return 0 if decision.passed else FAILED
+
+
+def verify(arguments: Namespace) -> int:
+    from pipeline.review.verify import LIMITS, mismatches
+
+    data = local_source(arguments.data, Path()) if arguments.data else None
+    problems = mismatches(Path(arguments.pdf), data)
+    checked = "the report, its counts and the data" if data else "the report and its counts"
+    say("Verification failed:" if problems else f"Verified: {checked} agree.")
+    for problem in problems:
+        bullet(problem)
+    say(LIMITS)
+    return FAILED if problems else 0
+
+
+def init(arguments: Namespace) -> int:
+    target = (_out(arguments) or Path()) / "audit.yaml"
+    source = local_source(arguments.table, Path())
+    with (
+        TemporaryDirectory() as scratch,
+        open_table(source, Data(path=source.name), Wanted(others=True), Path(scratch)) as table,
+    ):
+        sample = fetch(table.frame.select(*map(table.column, table.names)).head(20_000))
+    path = Path(os.path.relpath(arguments.table, target.parent)).as_posix()
+    name = source.name.partition(".")[0] or "audit"
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with target.open("x", encoding="utf-8") as file:
+            file.write(
+                starter_config(name, path, sample.set_axis([*map(spelling, table.names)], axis=1))
+            )
+    except OSError as error:
+        raise InputError(
+            f"{target} was not written ({error.strerror}). Use another --out."
+        ) from error
+    say(f"Wrote {target}. Fill in what it marks, then run: faircode-audit run {target}")
+    return 0

@@ -1,0 +1,77 @@
+"""Progress on standard error, results on standard output."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from textwrap import fill
+from traceback import format_exception
+
+from faircode.errors import InputError
+from faircode.result import OUTCOMES, printable
+from pipeline.record.schema import Record
+from pipeline.support.redaction import safe_message
+
+_MOST_FINDINGS = 3
+
+
+class _Plain(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(safe_message(record.getMessage()))
+
+
+@contextmanager
+def progress() -> Iterator[None]:
+    logger, handler = logging.getLogger("pipeline"), logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_Plain())
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+
+
+def explain(error: BaseException) -> int:
+    """Print what went wrong, and give the exit code."""
+    expected = isinstance(error, InputError | OSError)
+    text = f"Error: {error}" if expected else "".join(format_exception(error))
+    print(printable(safe_message(text)), file=sys.stderr)
+    return 2 if expected else 1
+
+
+def say(text: str = "") -> None:
+    encoding = sys.stdout.encoding or "utf-8"
+    try:
+        print(printable(text).encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    except BrokenPipeError:  # as under `| head`; the exit code must still be the command's own
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def bullet(text: str) -> None:
+    say(fill(text, 100, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False))
+
+
+def print_summary(record: Record) -> None:
+    data = record.provenance.data
+    say(f"\n{OUTCOMES[record.results.outcome]}")
+    say(
+        f"{record.settings.name}: {data.rows_audited:,} {'synthetic ' * data.synthetic}rows audited"
+    )
+    single = [f for f in record.findings if f.attribute in (None, *record.settings.groups)]
+    shown = [*record.findings[:1], *(f for f in single if f is not record.findings[0])]
+    for finding in (shown := shown[:_MOST_FINDINGS]):
+        bullet(finding.message)
+    if more := len(record.findings) - len(shown):
+        bullet(f"Findings not shown here: {more}.")
+    if unsettled := sum(gap.verdict == "inconclusive" for gap in record.results.gaps):
+        bullet(f"Gaps with too little data to flag or clear: {unsettled:,}.")
+    if record.comparison:
+        verdicts = [change.verdict for change in record.comparison.changes]
+        rows = "the same rows" if record.comparison.correlations else "independent samples"
+        better, worse = verdicts.count("better"), verdicts.count("worse")
+        say(
+            f"Against the baseline ({rows}): {better} of {len(verdicts)} gaps better, {worse} worse"
+        )
+    say()

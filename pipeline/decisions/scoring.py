@@ -1,0 +1,206 @@
+"""Audit a loaded model: score the table in batches, then count its decisions like any column."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pyarrow as pa
+
+import faircode
+from faircode.counting.binary import binary_keys
+from faircode.counting.queries import fetch
+from faircode.errors import InputError, listing
+from pipeline.config.schema import Config
+from pipeline.decisions.base import Examination, examine_columns, model_facts
+from pipeline.decisions.classes import Classes
+from pipeline.decisions.model import LoadedModel
+from pipeline.portable.inputs import Reader
+from pipeline.portable.predictor import Reading
+from pipeline.portable.scoring import Scorer
+from pipeline.record.schema import Proxy
+from pipeline.sources.model_inputs import columns_of, input_reader
+from pipeline.sources.table import Table
+from pipeline.training.features import code_columns
+from pipeline.training.proxies import SCREENED_ROWS, screen_proxies
+from pipeline.training.sample import Sample
+
+_MOST_UNSEEN = 0.05
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Scored:
+    """The table has the columns `output` and, where the estimator offers one besides, `score`."""
+
+    table: Table
+    plan: faircode.Plan
+    reading: Reading
+    findings: list[faircode.Finding]
+    sample: Table
+    reader: Reader
+    classes: Classes
+    returns_zero_one: bool
+    unnamed_scores: bool
+
+    def check(self, result: faircode.AuditResult) -> None:
+        self.classes.check(
+            result.counts.overall,
+            returns_zero_one=self.returns_zero_one,
+            unnamed_scores=self.unnamed_scores,
+        )
+
+
+def score_table(table: Table, plan: faircode.Plan, config: Config, model: LoadedModel) -> Scored:
+    if not (rows := table.row_count()):
+        raise InputError("There are no rows to audit.")
+    table, reader = input_reader(table, model.inputs, config)
+    scorer, engine, sample = (
+        Scorer(reader, model.predictor),
+        table.engine,
+        table.sample(SCREENED_ROWS),
+    )
+    [probe] = engine.summarise(columns_of(sample, reader), scorer.probe, at_once=True)
+    classes, types = Classes(model, config, _label_keys(table, config)), probe["types"]
+    reading = classes.reading(types)
+    kind, estimator = types[reading.columns[0]], model.predictor.estimator
+    is_number = kind.startswith(("float", "int", "uint", "bool"))
+    added = {
+        "output": pa.float32() if kind == "float32" else pa.float64() if is_number else pa.string()
+    }
+    has_scores = hasattr(estimator, "predict_proba") or (
+        hasattr(estimator, "decision_function") and len(model.classes) == 2
+    )
+    schema = pa.schema(added | ({"score": pa.float64()} if reading.classes and has_scores else {}))
+    scored = engine.extend(
+        table.frame,
+        partial(scorer.score, reading=reading, schema=schema),
+        schema,
+        kept=plan.columns,
+        at_once=probe["batch_matters"] or model.draws_by_position,
+        progress=lambda done: log.info("Scored %s of %s rows", f"{done:,}", f"{rows:,}"),
+    )
+    output, threshold = nw.col("output"), config.model.threshold
+    span = _span(scored) if is_number else None
+    is_probability = (
+        len(types) > 1 and not config.model.output and reading.columns != ["prediction"]
+    )
+    is_score = span is not None and (
+        span.fractional or is_probability or (threshold is not None and "score" not in schema.names)
+    )
+    if span and is_score:
+        if threshold is None and not span.in_unit_range:
+            raise InputError(
+                f"{model.description} returns scores. Give a cutoff in model.threshold."
+            )
+        if classes.is_inverted(reading, types):
+            if not span.in_unit_range:
+                raise InputError(
+                    f"{model.description} returns scores that are no probabilities, so high "
+                    f"ones must mean the positive class. Set model.output: {reading.columns[0]}."
+                )
+            scored, reading = (
+                scored.with_columns(output=1 - output),
+                replace(reading, complement=True),
+            )
+        reading = replace(reading, classes=())
+        plan = replace(plan, score="output", threshold=0.5 if threshold is None else threshold)
+    elif threshold is not None and "score" not in schema.names:
+        raise InputError(f"model.threshold needs scores, and {model.description} gives none.")
+    else:
+        decision = _decision(model, config) if threshold is None else None
+        score = "score" if "score" in schema.names else None
+        plan = replace(plan, decision=decision, score=score, threshold=threshold)
+    return Scored(
+        replace(table, frame=scored),
+        plan,
+        reading,
+        list(_unseen(probe["unseen"], model)),
+        sample,
+        reader,
+        classes,
+        returns_zero_one=not is_score and bool(span and span.in_unit_range and span.has_zero),
+        unnamed_scores=is_score and not model.classes and set(types) <= {"0", "1", "prediction"},
+    )
+
+
+@dataclass(frozen=True)
+class _Span:
+    fractional: bool
+    in_unit_range: bool
+    has_zero: bool
+
+
+def _span(scored: faircode.Frame) -> _Span:
+    output = nw.col("output")
+    rest = (output - output.floor()).max()
+    low, high, fraction = fetch(scored.select(low=output.min(), high=output.max(), rest=rest)).iloc[
+        0
+    ]
+    return _Span(bool(fraction > 0), bool(low >= 0 and high <= 1), bool(low == 0))
+
+
+def _decision(model: LoadedModel, config: Config) -> faircode.Binary:
+    return faircode.Binary(
+        "output",
+        f"The output of {model.description}",
+        ["1"] if model.note else config.model.positive,
+        config.model.negative,
+        setting="model.",
+        otherwise="give a cutoff for its scores in model.threshold",
+    )
+
+
+def _label_keys(table: Table, config: Config) -> set[str]:
+    if not config.label:
+        return set()
+    values = fetch(table.frame.select(table.column(config.label.column)).unique().head(1000))
+    return binary_keys(values.iloc[:, 0]) - binary_keys(config.label.unknown) - {""}
+
+
+def _unseen(shares: Mapping[str, Any], model: LoadedModel) -> Iterator[faircode.Finding]:
+    for name, found in shares.items():
+        # A model trained here takes blanks as they come, and leaves out rare values on purpose.
+        share = found["values"] + (0 if model.note else found["blanks"])
+        if share - (model.note.unseen.get(name, 0) if model.note else 0) > _MOST_UNSEEN:
+            named = [value for value in found["examples"] if value is not None]
+            examples = [listing(named)] * bool(named) + ["a blank"] * (None in found["examples"])
+            such_as = f", such as {' or '.join(examples)}" if examples else ""
+            yield faircode.Finding(
+                code="unseen_values",
+                message=(
+                    f"In {share:.0%} of the rows, {name} has a value that the model never saw in "
+                    f"training{such_as}. The model cannot use it there, so this may not be how it "
+                    "decides in service. Write the values as they were in training."
+                ),
+            )
+
+
+def examine_loaded(
+    table: Table, plan: faircode.Plan, config: Config, model: LoadedModel
+) -> Examination:
+    scored = score_table(table, plan, config, model)
+    threshold = scored.plan.threshold
+    cutoff = "" if threshold is None else f", positive at a score of {threshold:g} or more"
+    facts = model_facts(model.description + cutoff, list(model.inputs), config)
+    examined = examine_columns(scored.table.frame.to_native(), scored.plan, config.settings, facts)
+    scored.check(examined.result)
+    result = examined.result.despite(scored.findings)
+    return replace(examined, result=result, proxies=proxies_of(scored, plan, config))
+
+
+def proxies_of(scored: Scored, plan: faircode.Plan, config: Config) -> list[Proxy]:
+    if plan.count or scored.sample.engine.is_remote:
+        return []
+    table = scored.sample.in_memory()
+    attributes = tuple(replace(attribute, reference=None) for attribute in plan.attributes)
+    groups = faircode.Plan(attributes=attributes, person=plan.person)
+    inputs = scored.reader(table.engine.collect(columns_of(table, scored.reader)))
+    usable = inputs.select_dtypes(exclude=["datetime", "datetimetz", "timedelta"])
+    numbers = usable.select_dtypes("number").astype(float).replace([np.inf, -np.inf], np.nan)
+    features = usable.astype("str").assign(**dict(numbers.items()))  # type: ignore[arg-type]
+    rows = Sample(faircode.code_rows(table.frame.to_native(), groups), features)
+    return screen_proxies(rows, code_columns(table, config), config)

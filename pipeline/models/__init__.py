@@ -1,1 +1,0 @@
-"""Training, scoring and mitigation, on rows held in memory."""

@@ -1,0 +1,1 @@
+"""An audit's files, and the folder that they go to."""

@@ -1,0 +1,123 @@
+"""An audit's files: making them, and opening them again."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from hashlib import sha256
+from io import BytesIO
+from pathlib import Path
+
+import pandas as pd
+
+import faircode
+from faircode.errors import InputError
+from pipeline.record.pairing import DECISIONS_FILE, is_sealed
+from pipeline.record.schema import RECORD_FILE, Record, parse_record
+from pipeline.sources.source import expanded
+
+REPORT_FILE, PAGE_FILE, CHANGES_FILE = "report.pdf", "report.html", "changes.csv"
+RATES_FILE, GAPS_FILE = "rates.csv", "results_fairness.csv"
+FILE_NAMES = (
+    RECORD_FILE, RATES_FILE, GAPS_FILE, CHANGES_FILE, DECISIONS_FILE, PAGE_FILE, REPORT_FILE
+)  # fmt: skip
+_FORMULA = r"^(?![-+]?[\d.]+$)(?=[=+\-@\t\r])"
+
+
+@dataclass(frozen=True)
+class Stored:
+    record: Record
+    content: bytes
+    decisions: bytes | None = None
+    read_from: tuple[Path, ...] = ()
+
+
+def _csv(table: pd.DataFrame) -> bytes:
+    """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
+    texts = table.select_dtypes(exclude="number").columns
+    safe = {name: table[name].astype(object).replace(_FORMULA, "'", regex=True) for name in texts}
+    return table.assign(**safe).to_csv(index=False, lineterminator="\n").encode()
+
+
+def table_files(record: Record) -> dict[str, bytes]:
+    gaps = faircode.as_frame(record.results.gaps, faircode.Gap)
+    if record.alternatives:
+        gaps = pd.concat(
+            faircode.as_frame(c.gaps, faircode.Gap).assign(model=c.model, strategy=c.strategy)
+            for c in record.alternatives
+            if c.gaps
+        )
+    files = {
+        RATES_FILE: _csv(faircode.as_frame(record.results.rates, faircode.Estimate)),
+        GAPS_FILE: _csv(gaps),
+    }
+    if record.comparison:
+        files[CHANGES_FILE] = _csv(faircode.as_frame(record.comparison.changes, faircode.Change))
+    return files
+
+
+def output_files(stored: Stored, *, with_report: bool = True) -> dict[str, bytes]:
+    files = {RECORD_FILE: stored.content} | table_files(stored.record)
+    if stored.decisions and is_sealed(stored.decisions, stored.record.counts.overall.rows):
+        files[DECISIONS_FILE] = stored.decisions
+    if with_report:
+        from pipeline.report.render import render
+
+        files[PAGE_FILE], files[REPORT_FILE] = render(stored.record, stored.content)
+    return files
+
+
+def recognised_files(files: Sequence[Path]) -> Iterator[str]:
+    """In a folder without a manifest: its record, and the files that show they came from it."""
+    for file in (file for file in files if file.name == RECORD_FILE):
+        with suppress(InputError):
+            record = parse_record(content := file.read_bytes(), file.name)
+            yield from (f.name for f in files if _comes_from(f, Stored(record, content)))
+
+
+def _comes_from(file: Path, stored: Stored) -> bool:
+    found, pairing = file.read_bytes(), stored.record.provenance.pairing
+    with suppress(ValueError, KeyError):
+        if file.name == DECISIONS_FILE:
+            return pairing is not None and sha256(found).hexdigest() == pairing.decisions
+        if file.name == PAGE_FILE:
+            return sha256(stored.content).hexdigest().encode() in found
+        if file.name == REPORT_FILE:
+            from pipeline.report.embedded import is_as_rendered
+
+            return _record_in(file) == stored.content and is_as_rendered(found)
+        if file.name != RECORD_FILE:
+            tables = (found, table_files(stored.record)[file.name])
+            theirs, ours = (pd.read_csv(BytesIO(table), dtype=str) for table in tables)
+            return theirs.equals(ours[theirs.columns])
+    return found == stored.content
+
+
+def _record_in(file: Path) -> bytes:
+    if file.suffix.lower() != ".pdf":
+        return file.read_bytes()
+    from pipeline.report.embedded import read_report
+
+    return read_report(file)[0]
+
+
+def open_audit(reference: str) -> Stored:
+    """From an output folder, its audit.json or report.pdf, a run id, or a registered version."""
+    path = expanded(reference)
+    path = path / RECORD_FILE if path.is_dir() else path
+    read_from: tuple[Path, ...] = ()
+    if path.is_file():
+        files, read_from = {RECORD_FILE: _record_in(path)}, (path,)
+        if (bits := path.with_name(DECISIONS_FILE)).is_file():
+            files[DECISIONS_FILE] = bits.read_bytes()
+    elif re.fullmatch(r"[0-9a-f]{32}|(runs|models):/.+", reference):
+        from pipeline.tracking.audits import stored_files
+
+        files = stored_files(reference, [RECORD_FILE, DECISIONS_FILE])
+    else:
+        raise InputError(
+            f"{reference} is neither a folder that holds {RECORD_FILE}, a run id, nor a "
+            "registered version such as models:/name/3."
+        )
+    content = files[RECORD_FILE]
+    return Stored(parse_record(content, reference), content, files.get(DECISIONS_FILE), read_from)

@@ -1,0 +1,1 @@
+"""Compare, gate and verify, from records alone."""

@@ -1,0 +1,21 @@
+"""Open a source on DuckDB or Spark, without reading more than the wanted columns."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from pipeline.config.schema import Data
+from pipeline.sources.columns import Wanted
+from pipeline.sources.local import local_engine, local_table
+from pipeline.sources.source import Source
+from pipeline.sources.table import Table
+
+
+@contextmanager
+def open_table(source: Source, data: Data, wanted: Wanted, scratch: Path) -> Iterator[Table]:
+    opened, wanted = local_table, replace(wanted, header=data.columns)
+    if data.engine == "spark":
+        from pipeline.sources.spark import spark_table as opened
+    with local_engine(scratch) as engine, opened(engine, source, data, wanted) as table:
+        yield table

@@ -1,0 +1,141 @@
+"""Copy the wanted columns of text files and workbooks into one Parquet file, a batch at a time."""
+
+import csv
+import logging
+import lzma
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import reduce
+from pathlib import Path
+from zipfile import BadZipFile
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from faircode.counting.coded import code_rows
+from faircode.errors import InputError
+from faircode.spec import Plan
+from faircode.values import value_key
+from pipeline.config.schema import Data
+from pipeline.sources.columns import Wanted
+from pipeline.sources.files.formats import read_sheet
+from pipeline.sources.files.sheet import Batch, Sheet
+from pipeline.sources.source import Source
+
+ROW = "row"
+FORMULA_ERRORS = ("#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!")
+BLANK_CELLS = ("", "#N/A")
+_LONG_FILE_ROWS = 20_000
+_PROGRESS_ROWS = 2_000_000
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Staged:
+    """The file has a column ROW, then `names` tidied as c0, c1... and verbatim as v0, v1..."""
+
+    file: Path
+    names: list[str]
+    separator: str
+    times: list[str]
+
+
+def stage(source: Source, data: Data, wanted: Wanted, target: Path) -> Staged:
+    def sheet_of(file: Path, asked: Wanted) -> Sheet:
+        return _with_partitions(read_sheet(file, data, asked), source.partitions(file))
+
+    with readable(source.files[0]):
+        first = sheet_of(source.files[0], wanted)
+    positions = wanted.positions(first.header, source.files[0].name)
+    names = list(positions)
+    chosen = replace(wanted, settings=dict.fromkeys(names, "data.path"), others=False, optional=())
+    kinds = "cv" if wanted.verbatim else "c"
+    columns = [(f"{kind}{index}", pa.string()) for kind in kinds for index in range(len(names))]
+    schema = pa.schema([(ROW, pa.int64()), *columns])
+    separators, done = set(), 0
+    with pq.ParquetWriter(target, schema) as writer:
+        for file in source.files:
+            with readable(file):
+                sheet = first if file == source.files[0] else sheet_of(file, chosen)
+                separators.add(sheet.separator)
+                found = {
+                    value_key(n): p for n, p in chosen.positions(sheet.header, file.name).items()
+                }
+                places = [found[value_key(name)] for name in names]
+                for batch in sheet.batches:
+                    arrays = _tidied(batch, sheet.header, places, file.name)[: len(schema)]
+                    table = pa.table(arrays, schema=schema)
+                    if not done and len(table) > _LONG_FILE_ROWS:
+                        _refuse_ids(table, names, wanted)
+                    writer.write_table(table)
+                    if done // _PROGRESS_ROWS < (done := done + len(table)) // _PROGRESS_ROWS:
+                        log.info("Read %s rows", f"{done:,}")
+    times = [name for name, position in positions.items() if position in first.times]
+    return Staged(target, names, min(separators - {","}, default=","), times)
+
+
+def _refuse_ids(table: pa.Table, names: list[str], wanted: Wanted) -> None:
+    keys = [value_key(name) for name in names]
+    for attribute in wanted.groups:
+        column = f"c{keys.index(value_key(attribute.column))}"
+        code_rows(table.select([column]), Plan(attributes=(replace(attribute, column=column),)))
+
+
+@contextmanager
+def readable(file: Path) -> Iterator[None]:
+    damaged = (
+        OSError,
+        EOFError,
+        zlib.error,
+        lzma.LZMAError,
+        BadZipFile,
+        csv.Error,
+        pa.ArrowInvalid,
+    )
+    try:
+        yield
+    except (UnicodeError, LookupError) as error:
+        raise InputError(
+            f"{file.name} cannot be decoded: {error}. Save it as UTF-8, or set data.encoding."
+        ) from error
+    except damaged as error:
+        raise InputError(f"{file.name} cannot be read: {error}. Export it again.") from error
+
+
+def _with_partitions(sheet: Sheet, partitions: Mapping[str, str | None]) -> Sheet:
+    def extended(batch: Batch) -> Batch:
+        extra = [pa.repeat(value or "", len(batch.numbers)) for value in partitions.values()]
+        return Batch(batch.numbers, batch.cells + extra, batch.verbatim and batch.verbatim + extra)
+
+    return replace(sheet, header=[*sheet.header, *partitions], batches=map(extended, sheet.batches))
+
+
+def _tidied(batch: Batch, header: list[str], places: list[int], file: str) -> list[pa.Array]:
+    """The row numbers, the columns at `places` tidied, then the same verbatim; no empty row."""
+    trimmed = [pc.utf8_trim_whitespace(column.fill_null("")) for column in batch.cells]
+    keys = [value_key(name) for name in header]
+    for place in places:
+        if (at := _first(pc.is_in(trimmed[place], pa.array(FORMULA_ERRORS)))) >= 0:
+            raise InputError(
+                f"Column {header[place]!r} of {file} holds {trimmed[place][at]} in row "
+                f"{batch.numbers[at]}, a formula's error. Repair the formula, or clear the cell."
+            )
+        for twin in (p for p, key in enumerate(keys) if key and key == keys[place] and p != place):
+            if (at := _first(pc.not_equal(trimmed[twin], trimmed[place]))) >= 0:
+                raise InputError(
+                    f"{file} has two different columns named {header[twin]!r}; they first differ "
+                    f"in row {batch.numbers[at]}. Rename or delete one."
+                )
+    tidy = [
+        pc.if_else(pc.is_in(trimmed[p], pa.array(BLANK_CELLS)), None, trimmed[p]) for p in places
+    ]
+    arrays = [pa.array(batch.numbers), *tidy, *((batch.verbatim or batch.cells)[p] for p in places)]
+    used = reduce(pc.or_, (pc.not_equal(column, "") for column in trimmed))
+    return arrays if pc.all(used).as_py() else [array.filter(used) for array in arrays]
+
+
+def _first(mask: pa.Array) -> int:
+    return int(pc.index(mask, True).as_py())

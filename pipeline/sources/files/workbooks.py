@@ -1,0 +1,71 @@
+"""Excel and OpenDocument sheets."""
+
+import re
+from datetime import date
+from itertools import islice
+from pathlib import Path
+from typing import Any
+from zipfile import ZipFile
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError
+
+from faircode.errors import InputError, listing, suggestion
+from faircode.values import value_key
+from pipeline.config.schema import Data
+from pipeline.sources.columns import HEADER_ROWS, Wanted
+from pipeline.sources.files.sheet import Sheet, in_batches
+
+
+def read_workbook(file: Path, data: Data, wanted: Wanted) -> Sheet:
+    is_ods = file.suffix.lower() == ".ods"
+    sheets = _sheets(file, data.sheet, with_merges=not is_ods)
+    headers = {
+        name: wanted.find_header(cells.to_python(skip_empty_area=False, nrows=HEADER_ROWS))
+        for name, cells in sheets.items()
+    }
+    best = max(headers, key=lambda name: headers[name].fit)
+    header = headers[best].checked(file.name)
+    alike = [name for name, other in headers.items() if other.fit[0] == header.fit[0] > 0]
+    if alike[1:]:
+        raise InputError(
+            f"The sheets {listing(alike)} of {file.name} have the same columns. "
+            "Choose one with data.sheet."
+        )
+    rows: list[list[Any]] = [
+        [cell.value if isinstance(cell, CellError) else cell for cell in row]
+        for row in sheets[best].to_python(skip_empty_area=False, preserve_errors=True)
+    ]
+    if is_ods:
+        _refuse_merged_rows(file)
+    # A cell merged downwards, as a group's name often is, holds for each of its rows.
+    for (top, column), (bottom, _) in () if is_ods else sheets[best].merged_cell_ranges:
+        for row in rows[top + 1 : bottom + 1] if top >= header.rows else ():
+            row[column : column + 1] = rows[top][column : column + 1]
+    times = [
+        column
+        for column in range(len(header.names))
+        if all(
+            isinstance(r[column], date) or r[column] == "" for r in islice(rows, header.rows, None)
+        )
+    ]
+    body = islice(enumerate(rows, start=1), header.rows, None)
+    return Sheet(header.names, in_batches(body, data.decimal), times=times)
+
+
+def _sheets(file: Path, chosen: str | None, *, with_merges: bool) -> dict[str, CalamineSheet]:
+    try:
+        with CalamineWorkbook.from_path(file) as book:
+            names = [n for n in book.sheet_names if not chosen or value_key(n) == value_key(chosen)]
+            if not names:
+                hint = suggestion(str(chosen), book.sheet_names)
+                raise InputError(f"data.sheet: {file.name} has no sheet {chosen!r}. {hint}")
+            return {n: book.get_sheet_by_name(n, load_merged_cells=with_merges) for n in names}
+    except CalamineError as error:
+        raise InputError(f"{file.name} cannot be read as a workbook: {error}") from error
+
+
+def _refuse_merged_rows(file: Path) -> None:
+    """The reader cannot tell where they are, and all but their first row would come out blank."""
+    with ZipFile(file) as archive:
+        if re.search(rb'number-rows-spanned="(?!1")', archive.read("content.xml")):
+            raise InputError(f"{file.name} has cells that are merged downwards. Save it as .xlsx.")

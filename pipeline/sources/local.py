@@ -1,0 +1,115 @@
+"""DuckDB's side of reading, and of running Python on batches of rows."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import narwhals as nw
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from faircode.counting.queries import Frame
+from faircode.errors import InputError
+from pipeline.config.schema import Data
+from pipeline.sources import parquet
+from pipeline.sources.columns import Wanted
+from pipeline.sources.files.formats import JSON, PARQUET, STATA, WORKBOOKS, suffix
+from pipeline.sources.files.staging import ROW, stage
+from pipeline.sources.source import Source
+from pipeline.sources.table import BATCH_ROWS, Storage, Table, as_frame
+
+_SETTINGS = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+
+
+@dataclass(frozen=True)
+class LocalEngine:
+    connection: duckdb.DuckDBPyConnection
+    scratch: Path
+    _numbers: Iterator[int] = field(default_factory=count)
+    is_remote = False
+
+    def _batches(self, frame: Frame, *, at_once: bool) -> Iterator[pa.Table]:
+        reader = frame.to_native().to_arrow_reader(BATCH_ROWS)
+        return iter([reader.read_all()]) if at_once else (pa.table(batch) for batch in reader)
+
+    def summarise(
+        self, frame: Frame, function: Callable[[pa.Table], Any], *, at_once: bool = False
+    ) -> list[Any]:
+        return [function(batch) for batch in self._batches(frame, at_once=at_once)]
+
+    def extend(
+        self,
+        frame: Frame,
+        function: Callable[[pa.Table], pa.Table],
+        added: pa.Schema,
+        *,
+        kept: list[str],
+        at_once: bool = False,
+        progress: Callable[[int], None] = lambda _: None,
+    ) -> Frame:
+        file = self.scratch / f"extended{next(self._numbers)}.parquet"
+        schema = pa.schema([*self.collect(frame.head(0)).select(kept).schema, *added])
+        done = 0
+        with pq.ParquetWriter(file, schema) as writer:
+            for batch in self._batches(frame, at_once=at_once):
+                columns = [*batch.select(kept).columns, *function(batch).columns]
+                writer.write_table(pa.table(columns, schema=schema))
+                progress(done := done + len(batch))
+        return as_frame(parquet.read_parquet(self.connection, [file]))
+
+    def sample(self, frame: Frame, one_in: int) -> Frame:
+        numbered = frame.to_native().project("*, hash(row_number() OVER ()) AS draw")
+        return as_frame(numbered.filter(f"draw % {one_in} = 0")).drop("draw")
+
+    def collect(self, frame: Frame) -> pa.Table:
+        return frame.to_native().to_arrow_table()
+
+    def adopt(self, rows: pa.Table) -> Frame:
+        return nw.from_native(self.connection.from_arrow(rows))
+
+    @property
+    def local(self) -> "LocalEngine":
+        return self
+
+
+@contextmanager
+def local_engine(scratch: Path) -> Iterator[LocalEngine]:
+    with duckdb.connect(config={**_SETTINGS, "temp_directory": str(scratch)}) as connection:
+        connection.execute(f"SET enable_progress_bar = {sys.stdout.isatty()}; SET TimeZone = 'UTC'")
+        yield LocalEngine(connection, scratch)
+
+
+@contextmanager
+def local_table(engine: LocalEngine, source: Source, data: Data, wanted: Wanted) -> Iterator[Table]:
+    try:
+        yield _open(engine, source, data, wanted)
+    except (duckdb.InvalidInputException, duckdb.IOException) as error:
+        raise InputError(f"{source.name} cannot be read: {str(error).splitlines()[0]}") from error
+
+
+def _open(engine: LocalEngine, source: Source, data: Data, wanted: Wanted) -> Table:
+    kinds = {suffix(file) for file in source.files}
+    if kinds == {STATA}:
+        source = parquet.from_stata(source, engine.scratch / "stata.parquet")
+    elif not kinds & {*PARQUET, STATA}:
+        staged = stage(source, data, wanted, engine.scratch / "staged.parquet")
+        frame = nw.from_native(parquet.read_parquet(engine.connection, [staged.file]))
+        storage = Storage(
+            staged.separator,
+            data.decimal,
+            times=staged.times,
+            has_numbers=kinds <= {*WORKBOOKS, *JSON},
+            has_nulls=kinds <= set(JSON),
+        )
+        frame = frame.drop(ROW) if source.folder else frame
+        return Table(source.name, frame, staged.names, storage, engine)
+    elif not kinds <= set(PARQUET):
+        raise InputError(f"{source.name} mixes Parquet and other files. Use a glob: *.parquet.")
+    storage = Storage(None, data.decimal, parquet.shared_schema(source.files, wanted), source.files)
+    numbered, header = parquet.numbered_columns(engine.connection, source)
+    return Table.of_numbered(source.name, numbered, header, wanted, storage, engine)

@@ -1,0 +1,83 @@
+"""Work out, once for a table, how each batch of a model's inputs is to be read."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+
+import narwhals as nw
+import pandas as pd
+import pyarrow as pa
+
+from faircode.counting.queries import Frame
+from pipeline.config.schema import Config
+from pipeline.portable.inputs import NUMERIC, TEXT, Input, Reader
+from pipeline.sources.numbers import as_number, survey
+from pipeline.sources.parquet import stored_categories
+from pipeline.sources.table import Table
+
+
+def input_reader(
+    table: Table, kinds: Mapping[str, str | None], config: Config
+) -> tuple[Table, Reader]:
+    """`kinds` has each input's type in the signature. The table gains the columns to be read."""
+    storage = table.storage
+    located = [_located(table, name, kind) for name, kind in kinds.items()]
+    reader = Reader(located, storage.has_nulls, storage.has_numbers)
+    found = table.engine.summarise(columns_of(table, reader), reader.witnesses)
+    inputs = []
+    for index, source in enumerate(reader.inputs):
+        source = replace(source, witnesses=sorted({w for batch in found for w in batch[index]}))
+        if _needs_parsing(table, source):
+            numbers = as_number(table, source.name, blank_words(table, source.name, config))
+            table = table.with_columns(**{(column := f"n{source.column}"): numbers})
+            source = Input(source.name, column, source.kind)
+        inputs.append(source)
+    return table, replace(reader, inputs=inputs)
+
+
+def columns_of(table: Table, reader: Reader) -> Frame:
+    return table.frame.select(*dict.fromkeys(source.column for source in reader.inputs))
+
+
+def read_inputs(table: Table, kinds: Mapping[str, str | None], config: Config) -> pd.DataFrame:
+    """All rows at once."""
+    if not kinds:
+        return pd.DataFrame(index=range(table.row_count()))
+    table, reader = input_reader(table, kinds, config)
+    return reader(table.engine.collect(columns_of(table, reader)))
+
+
+def blank_words(table: Table, name: str, config: Config) -> list[str]:
+    """A group's `unknown` values, but no number among them: a served model would get that."""
+    groups = (
+        group for key, group in config.groups.items() if table.spelt(key) == table.spelt(name)
+    )
+    words = pd.Series([word for group in groups for word in group.unknown], dtype=object)
+    return list(words[pd.to_numeric(words, errors="coerce").isna()])
+
+
+def _located(table: Table, name: str, kind: str | None) -> Input:
+    storage, spelt = table.storage, table.spelt(name)
+    schema = storage.schema
+    # A partition's value is text in a folder's name.
+    in_text = bool(storage.separator) or (schema is not None and spelt not in schema.names)
+    source = Input(name, table.verbatim(name), kind, in_text, is_time=spelt in storage.times)
+    if in_text or schema is None or (field := schema.field(spelt)).type == pa.null():
+        return source
+    notes = schema.pandas_metadata
+    metadata = {"pandas": json.dumps(notes | {"index_columns": []})} if notes else None
+    is_categorical = pa.types.is_dictionary(field.type)
+    categories = stored_categories(storage.files, spelt) if is_categorical else None
+    return replace(source, stored=pa.schema([field], metadata), categories=categories)
+
+
+def _needs_parsing(table: Table, source: Input) -> bool:
+    """Numbers that pandas would leave as text, or misread, unless it were told how they look."""
+    storage, is_text = table.storage, table.dtype(source.name) == nw.String
+    misread = TEXT in source.witnesses or (storage.decimal == "," and "0.5" in source.witnesses)
+    if source.kind in NUMERIC:
+        return is_text and (misread or not source.in_text)
+    if source.kind or not misread or not (storage.decimal == "," or storage.separator != ","):
+        return False
+    found = survey(table, source.name)
+    return bool(found.marked) and not found.misfits[","]

@@ -1,0 +1,172 @@
+"""The user's table on its engine, with columns found by name whatever their case or spacing."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from math import ceil
+from pathlib import Path
+from typing import Any, Protocol, cast
+
+import narwhals as nw
+import pandas as pd
+import pyarrow as pa
+
+from faircode.counting.binary import binary_keys
+from faircode.counting.queries import Frame, fetch
+from faircode.errors import InputError, suggestion
+from faircode.values import Codes, spelling, value_key
+from pipeline.sources.columns import Wanted
+from pipeline.sources.files.staging import ROW
+
+BATCH_ROWS = 100_000
+
+
+def as_frame(native: Any) -> Frame:
+    return cast("Frame", nw.from_native(native))
+
+
+class Engine(Protocol):
+    """What queries cannot do: run Python on batches of rows, where the rows are."""
+
+    @property
+    def is_remote(self) -> bool: ...
+
+    @property
+    def local(self) -> Any:
+        """The engine for rows that were collected."""
+
+    def summarise(
+        self, frame: Frame, function: Callable[[pa.Table], Any], *, at_once: bool = False
+    ) -> list[Any]:
+        """The function's result, which must fit JSON, for each batch or for all rows at once."""
+
+    def extend(
+        self,
+        frame: Frame,
+        function: Callable[[pa.Table], pa.Table],
+        added: pa.Schema,
+        *,
+        kept: list[str],
+        at_once: bool = False,
+        progress: Callable[[int], None] = ...,
+    ) -> Frame:
+        """The `kept` columns, and those that the function gives for the same rows."""
+
+    def sample(self, frame: Frame, one_in: int) -> Frame: ...
+
+    def collect(self, frame: Frame) -> pa.Table: ...
+
+
+@dataclass(frozen=True)
+class Storage:
+    """How the file holds its cells, which decides what pandas would make of them."""
+
+    separator: str | None  # None where the columns have types of their own
+    decimal: str | None = None
+    schema: pa.Schema | None = None
+    files: Sequence[Path] = ()
+    times: Collection[str] = ()
+    has_numbers: bool = False  # its numbers were numbers before they became text cells
+    has_nulls: bool = False  # it has a null of its own, so NA is text
+
+
+@dataclass(frozen=True)
+class Table:
+    """The frame holds `names` as c0, c1 and so on, so users' names never reach a query.
+
+    For a model it also holds them verbatim, as v0, v1 and so on.
+    """
+
+    name: str
+    frame: Frame
+    names: Sequence[str]
+    storage: Storage
+    engine: Engine
+    rows_left_out: int = 0
+
+    @classmethod
+    def of_numbered(
+        cls,
+        name: str,
+        numbered: Any,
+        header: Sequence[str],
+        wanted: Wanted,
+        storage: Storage,
+        engine: Engine,
+    ) -> "Table":
+        """From an engine's table whose columns are f0, f1 and so on."""
+        positions, frame = wanted.positions(header, name), nw.from_native(numbered)
+        dtypes, columns = frame.collect_schema().dtypes(), {}
+        for index, (written, position) in enumerate(positions.items()):
+            dtype, column = dtypes[position], nw.col(f"f{position}")
+            if dtype.is_nested() and not (wanted.others or wanted.verbatim):
+                raise InputError(f"Column {written!r} of {name} holds {dtype}, not single values.")
+            columns[f"c{index}"] = column.cast(nw.String) if dtype == nw.Binary else column
+            if wanted.verbatim:
+                columns[f"v{index}"] = column
+        return cls(name, frame.select(**columns), list(positions), storage, engine)
+
+    def has(self, name: str) -> bool:
+        return value_key(name) in map(value_key, self.names)
+
+    def spelt(self, name: str) -> str:
+        """The name as the file writes it."""
+        return next(known for known in self.names if value_key(known) == value_key(name))
+
+    def column(self, name: str) -> str:
+        return f"c{self.names.index(self.spelt(name))}"
+
+    def dtype(self, name: str) -> nw.dtypes.DType:
+        return self.frame.collect_schema()[self.column(name)]
+
+    def verbatim(self, name: str) -> str:
+        return f"v{self.column(name)[1:]}"
+
+    def with_columns(self, **columns: nw.Expr) -> "Table":
+        return replace(self, frame=self.frame.with_columns(**columns))
+
+    def in_memory(self, rows: Codes | None = None) -> "Table":
+        """Collected, so that its rows keep one order; with `rows`, only those positions."""
+        held, local = self.engine.collect(self.frame), self.engine.local
+        return replace(
+            self, frame=local.adopt(held if rows is None else held.take(rows)), engine=local
+        )
+
+    def sample(self, about: int) -> "Table":
+        return replace(self, frame=self.engine.sample(self.frame, ceil(self.row_count() / about)))
+
+    def row_count(self, most: int | None = None) -> int:
+        frame = self.frame.head(most) if most else self.frame
+        return int(fetch(frame.select(rows=nw.len()))["rows"].iloc[0])
+
+    def example(self, name: str, where: nw.Expr) -> str:
+        """The first value that meets a condition, with its row where the file has rows."""
+        first = fetch(self.frame.filter(where).head(1)).iloc[0]
+        cell = first[self.column(name)]
+        value = "a blank" if pd.isna(cell) else repr(str(cell)[:60])
+        return f"{value} in row {first[ROW]}" if ROW in first else value
+
+    def keep(self, filters: Mapping[str, Sequence[str]], count: str | None) -> "Table":
+        """Only rows with one of the listed values. `count` is a numeric column of people a row."""
+        if not filters:
+            return self
+        columns = list(dict.fromkeys(map(self.column, filters)))
+        size = nw.col(count).sum() if count else nw.len()
+        found = fetch(self.frame.group_by(*columns).agg(rows=size))
+        frame, kept = self.frame, pd.Series(True, found.index)
+        for name, wanted in filters.items():
+            column = self.column(name)
+            keys = found[column].astype(object).map(lambda value: binary_keys([value]).pop())
+            for value in wanted:
+                if not keys.isin(binary_keys([value])).any():
+                    hint = suggestion(value, sorted({spelling(v) for v in found[column]}))
+                    raise InputError(f"data.keep.{name}: no row has {value!r}. {hint}")
+            matches = keys.isin(binary_keys(wanted))
+            kept &= matches
+            values = found[column][matches].drop_duplicates()
+            condition = nw.col(column).is_in(values.dropna().tolist())
+            frame = frame.filter(
+                condition | nw.col(column).is_null() if values.hasnans else condition
+            )
+        if not kept.any():
+            raise InputError("No row meets all of data.keep. Loosen one of its filters.")
+        return replace(self, frame=frame, rows_left_out=int(found["rows"][~kept].sum()))

@@ -1,0 +1,1 @@
+"""Splitting, fitting and mitigation, on rows held in memory."""

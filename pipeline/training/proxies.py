@@ -1,0 +1,85 @@
+"""How well the model's inputs give away each attribute. Labels play no part."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+import faircode
+from faircode.values import Codes, Floats
+from pipeline.config.schema import Config
+from pipeline.record.schema import Proxy
+from pipeline.training.estimators import make_preparation
+from pipeline.training.sample import Sample, capped, split
+
+SCREENED_ROWS = 10_000
+_MOST_GROUPS = 12
+
+
+def screen_proxies(rows: Sample, codes: Collection[str], config: Config) -> list[Proxy]:
+    least, seed = config.audit.min_denominator, config.audit.seed
+    if rows.features.columns.empty or len(rows) < 4 * least:
+        return []
+    seen, unseen = split(capped(rows, SCREENED_ROWS, seed), 0.5, seed, stratify=False)
+    prepared: dict[str | None, tuple[Floats, Floats]] = {}
+    for name in rows.features.columns:
+        preparation = make_preparation(seen.features[[name]], codes, "onehot").fit(seen.features)
+        prepared[name] = (
+            preparation.transform(seen.features),
+            preparation.transform(unseen.features),
+        )
+    return [
+        proxy
+        for attribute in config.groups
+        for proxy in _screen(attribute, prepared, seen, unseen, config)
+    ]
+
+
+def _screen(
+    attribute: str,
+    prepared: dict[str | None, tuple[Floats, Floats]],
+    seen: Sample,
+    unseen: Sample,
+    config: Config,
+) -> Iterator[Proxy]:
+    grouping, truth = seen.grouping(attribute), unseen.grouping(attribute).codes
+    sizes = np.minimum(
+        *(np.bincount(c + 1, None, len(grouping.names) + 1)[1:] for c in (grouping.codes, truth))
+    )
+    largest = np.argsort(-sizes, kind="stable")[:_MOST_GROUPS]
+    groups = np.sort(largest[sizes[largest] >= config.audit.min_denominator])
+    others = {
+        n: x for n, x in prepared.items() if faircode.value_key(n) != faircode.value_key(attribute)
+    }
+    if len(groups) < 2 or not others:
+        return
+    together = tuple(np.hstack(side) for side in zip(*others.values(), strict=True))
+    fitting, judging = np.isin(grouping.codes, groups), np.isin(truth, groups)
+    for feature, (fit_on, judge_on) in [*others.items(), (None, together)]:
+        model: Any = DecisionTreeClassifier(max_leaf_nodes=16)
+        if feature is None:
+            model = RandomForestClassifier(25, max_features=0.5, max_samples=0.5)
+        model.set_params(min_samples_leaf=25, random_state=config.audit.seed)
+        model.fit(fit_on[fitting], grouping.codes[fitting])
+        # The group is picked on the fitting rows, so the held-out figure is not the best of many.
+        fitted = model.predict_proba(fit_on[fitting])
+        areas = [
+            _auc(fitted[:, place], grouping.codes[fitting] == code, config).value
+            for place, code in enumerate(groups)
+        ]
+        best = int(np.argmax(np.round(areas, 9)))
+        chances = model.predict_proba(judge_on[judging])[:, best]
+        auc = _auc(chances, truth[judging] == groups[best], config)
+        yield Proxy(
+            attribute=attribute, feature=feature, group=grouping.names[groups[best]], auc=auc
+        )
+
+
+def _auc(scores: Floats, members: Codes, config: Config) -> faircode.Measured:
+    _, place = np.unique(-scores, return_inverse=True)
+    yes, no = (np.bincount(place, members == side).astype(float) for side in (True, False))
+    sizes = float(yes.sum()), float(no.sum())
+    area, interval = faircode.auc_with_interval(yes, no, sizes, config.settings.alpha)
+    return faircode.Measured(area, *interval, len(scores))

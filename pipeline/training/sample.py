@@ -1,0 +1,100 @@
+"""Rows in memory, and their split into training, validation and test rows."""
+
+import hashlib
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import GroupShuffleSplit, train_test_split
+
+import faircode
+from faircode.errors import InputError
+from faircode.values import BLANK, Codes, Floats
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A step gets only the Sample that it may see, so it cannot reach other rows' labels."""
+
+    coded: faircode.Coded
+    features: pd.DataFrame
+
+    def __len__(self) -> int:
+        return len(self.coded.labels)
+
+    def take(self, rows: Codes) -> "Sample":
+        coded = self.coded
+        columns = {
+            name: values[rows]
+            for name, values in vars(coded).items()
+            if isinstance(values, np.ndarray)
+        }
+        groupings = tuple(replace(g, codes=g.codes[rows]) for g in coded.groupings)
+        return Sample(replace(coded, groupings=groupings, **columns), self.features.iloc[rows])
+
+    def labelled(self) -> "Sample":
+        return self.take(np.flatnonzero(self.coded.labels != BLANK))
+
+    def grouping(self, attribute: str) -> faircode.Grouping:
+        return next(g for g in self.coded.groupings if g.attribute == attribute)
+
+    def audit(
+        self,
+        decisions: Codes,
+        plan: faircode.Plan,
+        settings: faircode.Settings,
+        scores: Floats | None = None,
+    ) -> faircode.AuditResult:
+        coded = self.coded
+        optional = {"score": scores, "weight": coded.weight, "person": coded.person}
+        columns = {role: values for role, values in optional.items() if values is not None}
+        labels = np.where(coded.labels == BLANK, np.nan, coded.labels)
+        table = pd.DataFrame({"label": labels, "decision": decisions, **columns})
+        attributes = []
+        for index, g in enumerate(coded.groupings):
+            table[f"g{index}"] = pd.Categorical.from_codes(g.codes, pd.Index(g.names))
+            attributes.append(
+                faircode.Attribute(
+                    f"g{index}", g.attribute, g.reference, levels=g.names, ordered=True
+                )
+            )
+        plan = replace(
+            plan,
+            attributes=tuple(attributes),
+            label=faircode.Binary("label", "label"),
+            decision=faircode.Binary("decision", "The model's decision"),
+            **{role: role if role in columns else None for role in optional},  # type: ignore[arg-type]
+        )
+        return faircode.audit_table(table, plan, settings)
+
+    def split_fingerprint(self) -> str:
+        """Equal for tables that any one setting splits alike."""
+        person = b"" if self.coded.person is None else self.coded.person.astype("<i8").tobytes()
+        return hashlib.sha256(self.coded.labels.astype(np.int8).tobytes() + person).hexdigest()
+
+
+def split(sample: Sample, share: float, seed: int, *, stratify: bool) -> tuple[Sample, Sample]:
+    """The rest, and a held-out share in file order. A person's rows stay on one side."""
+    rows, labels, person = np.arange(len(sample)), sample.coded.labels, sample.coded.person
+    # A lone unlabelled row cannot form a stratum.
+    strata = np.maximum(labels, 0) if (labels == BLANK).sum() == 1 else labels
+    try:
+        if person is None:
+            rest, held_out = train_test_split(
+                rows, test_size=share, random_state=seed, stratify=strata if stratify else None
+            )
+        else:
+            splitter = GroupShuffleSplit(1, test_size=share, random_state=seed)
+            rest, held_out = next(splitter.split(rows, groups=person))
+    except ValueError as error:
+        raise InputError(
+            f"{len(sample):,} rows, {(labels == 1).sum():,} of them positive, are too few to hold "
+            f"out {share:.0%}. Use more rows of each label."
+        ) from error
+    return sample.take(np.sort(rest)), sample.take(np.sort(held_out))
+
+
+def capped(sample: Sample, most: int | None, seed: int) -> Sample:
+    if most is None or len(sample) <= most:
+        return sample
+    return sample.take(np.sort(np.random.default_rng(seed).choice(len(sample), most, False)))
