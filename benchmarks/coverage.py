@@ -12,8 +12,9 @@ from statsmodels.stats.proportion import proportion_confint
 
 import faircode
 from benchmarks.results import Figure
+from faircode.inference.auc import auc_with_interval
 from faircode.inference.intervals import ScoreIntervals
-from faircode.measures.rates import Proportion
+from faircode.inference.proportions import Proportion
 
 SIZES = [(5, 500), (10, 500), (20, 500), (30, 30), (50, 1000), (200, 200), (1000, 1000)]
 RATES = [(0.02, 0.02), (0.05, 0.2), (0.1, 0.1), (0.3, 0.5), (0.5, 0.5), (0.8, 0.6), (0.95, 0.8)]
@@ -130,7 +131,7 @@ def auc_coverage(sizes: Sizes, separation: float, spread: float, draws: int = 20
             random.normal(separation, spread, sizes[0]), random.normal(0, 1, sizes[1])
         )
         positive = np.argsort(-scores) < sizes[0]
-        _, (low, high) = faircode.auc_with_interval(
+        _, (low, high) = auc_with_interval(
             positive.astype(float), (~positive).astype(float), sizes, 0.05
         )
         held += low <= truth <= high

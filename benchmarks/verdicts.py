@@ -11,6 +11,14 @@ from joblib import Parallel, delayed
 import faircode
 from benchmarks.coverage import lowest
 from benchmarks.results import Figure
+from faircode.analysis.changes import gap_changes
+from faircode.analysis.pairing import correlations
+from faircode.analysis.pairs import pair_up
+from faircode.counting.coded import Coded
+from faircode.counting.groups import Grouping
+from faircode.margins import AttributeCounts, Counts
+from faircode.measures.metrics import METRICS
+from faircode.spec import Rules
 
 
 def false_alarms(groups: int, size: int | None, tpr: float, fpr: float) -> float:
@@ -36,7 +44,7 @@ def power(rate: float, against_reference: bool, draws: int = 1000) -> float:
     fprs = rate + np.array(
         [0, 0.2, 0, 0, 0, 0] if against_reference else [0.1, 0.2, 0, 0.1, 0.1, 0.1]
     )
-    metric = next(m for m in faircode.METRICS if m.name == "false_positive_rate_diff")
+    metric = METRICS["false_positive_rate_diff"]
     for _ in range(draws):
         drawn = zip(random.binomial(400, 0.7, 6), random.binomial(400, fprs), strict=True)
         counts = {
@@ -44,7 +52,8 @@ def power(rate: float, against_reference: bool, draws: int = 1000) -> float:
             for name, (tp, fp) in enumerate(drawn)
         }
         result = faircode.audit_counts(counts, reference=0)
-        gaps = faircode.flagged_gaps(result.counts, result.settings, metric)
+        [pairs] = pair_up(result.counts, result.rules, list(METRICS.values()))
+        gaps = pairs.flagged_gaps(metric)
         found += any({gap.group, gap.reference} == {"1", other} for gap in gaps)
     return found / draws
 
@@ -55,20 +64,20 @@ def _versions(random: Any, rows: int, redrawn: float, gap: float, shift: float) 
     chance, draw = 0.2 + 0.4 * labels + gap * group, random.random(2 * rows)
     again = np.where(random.random(2 * rows) < redrawn, random.random(2 * rows), draw)
     old, new = (draw < chance).astype(int), (again < chance + shift * group).astype(int)
-    grouping = faircode.Grouping(group, ("0", "1"), "g")
+    grouping = Grouping(group, ("0", "1"), "g")
 
-    def counts(decisions: Any) -> faircode.Counts:
+    def counts(decisions: Any) -> Counts:
         table = np.bincount(group * 4 + labels * 2 + decisions, minlength=8).reshape(2, 4)
         confusions = [
             faircode.Confusion(tn=tn, fp=fp, fn=fn, tp=tp)
             for tn, fp, fn, tp in (*table, table.sum(0))
         ]
-        attribute = faircode.AttributeCounts("g", "0", dict(zip("01", confusions, strict=False)))
-        return faircode.Counts(confusions[2], (attribute,))
+        attribute = AttributeCounts("g", "0", dict(zip("01", confusions, strict=False)))
+        return Counts(confusions[2], (attribute,))
 
-    coded = faircode.Coded(labels, old, (grouping,))
-    paired = faircode.correlations(replace(coded, decisions=new), old, counts(new))
-    return list(faircode.changes(counts(old), counts(new), faircode.Settings(), paired))
+    coded = Coded(labels, old, (grouping,))
+    paired = correlations(replace(coded, decisions=new), old, counts(new))
+    return list(gap_changes(counts(old), counts(new), Rules(), paired, METRICS.values()))
 
 
 def paired_coverage(

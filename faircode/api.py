@@ -1,130 +1,113 @@
 """The functions that users call."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields
 from typing import Any
 
-import pandas as pd
+from narwhals.typing import IntoDataFrame, IntoFrame
+from numpy.typing import ArrayLike
 
-from faircode.analysis.results import analyse
-from faircode.analysis.scores import ScoreAnalysis
-from faircode.counting.arrays import aligned, as_keys, as_numbers, check_columns, named_groups
+from faircode.counting.arrays import read_arguments
 from faircode.counting.groups import find_group
-from faircode.counting.tally import tally, with_reference
+from faircode.counting.tally import with_reference
 from faircode.counting.totals import refuse_named_totals
-from faircode.counts import CELLS, AttributeCounts, Confusion, Counts
 from faircode.errors import InputError, suggestion
-from faircode.measures.metrics import (
-    ACCURACY_EQUALITY,
-    EQUAL_OPPORTUNITY,
-    EQUALIZED_ODDS,
-    FALSE_POSITIVE_GAP,
+from faircode.margins import CELLS, Confusion, Counts
+from faircode.result import AuditResult, audit_table, evaluate
+from faircode.spec import (
+    MAX_GROUPS,
+    Favourable,
+    IntervalMethod,
+    Rules,
 )
-from faircode.result import AuditResult
-from faircode.settings import Settings
-from faircode.spec import MAX_GROUPS, Attribute, Binary, Plan
 from faircode.values import spelling
 
-
-def evaluate(counts: Counts, settings: Settings) -> AuditResult:
-    """Measure and judge counts, such as those stored in an audit's record."""
-    return AuditResult(counts, settings, *analyse(counts, settings))
+Values = ArrayLike | str  # a column, or with `data` its name
 
 
-def audit_table(data: Any, plan: Plan, settings: Settings) -> AuditResult:
-    """Audit a pandas, Polars or Spark frame or a DuckDB relation, on its own engine."""
-    if not plan.decision and not (plan.score and plan.threshold is not None):
-        raise InputError("Give the decisions, or a score and a threshold.")
-    counted = tally(data, plan)
-    result = evaluate(counted.counts, settings)
-    if not plan.score:
-        return result
-    return replace(result, scores=ScoreAnalysis(counted, settings, plan.threshold).run())
-
-
-def audit(y_true: Any, y_pred: Any, groups: Any, **options: Any) -> AuditResult:
+def audit(
+    y_true: Values | None,
+    y_pred: Values | None,
+    groups: Mapping[str, Values] | Sequence[str] | IntoDataFrame,
+    *,
+    data: IntoFrame | None = None,
+    reference: Mapping[str, object] | None = None,
+    positive: object = None,
+    negative: object = None,
+    bins: Mapping[str, Sequence[float]] | None = None,
+    merge: Mapping[str, Mapping[Any, object]] | None = None,
+    unknown: Mapping[str, object] | None = None,
+    score: Values | None = None,
+    threshold: float | None = None,
+    weight: Values | None = None,
+    person: Values | None = None,
+    count: Values | None = None,
+    favourable: Favourable = Rules.favourable,
+    meaning: str | None = None,
+    confidence: float = Rules.confidence,
+    tolerance: float = Rules.tolerance,
+    min_ratio: float = Rules.min_ratio,
+    small_accuracy_gap: float = Rules.small_accuracy_gap,
+    min_denominator: int = Rules.min_denominator,
+    intersections: int = Rules.intersections,
+    intervals: IntervalMethod = Rules.intervals,
+    resamples: int = Rules.resamples,
+    seed: int = Rules.seed,
+) -> AuditResult:
     """Audit decisions against labels, for each attribute in `groups` and their intersections.
 
-    Columns are lists, NumPy arrays, or pandas or Polars series; or, with `data`, names of its
-    columns. `y_true` may have blanks or be None. `y_pred` may be None where `score` and
-    `threshold` decide. `reference`, `bins`, `merge` and `unknown` are keyed by attribute.
-    `plan_arrays` lists the options; further ones are the fields of `Settings`.
+    Parameters
+    ----------
+    y_true, y_pred
+        Labels and decisions, as lists, NumPy arrays, or pandas or Polars series. `y_true` may
+        have blanks or be None. `y_pred` may be None where `score` and `threshold` decide.
+    groups
+        Each attribute's column by its name, or a data frame of them.
+    data
+        A pandas, Polars or Spark frame or a DuckDB relation, on whose engine the rows are
+        counted. Every column is then given by its name.
+    reference, bins, merge, unknown
+        By attribute: the group to compare against (the largest), rising edges that cut numbers,
+        `{name: [values]}` to join, and values that mean blank.
+    positive, negative
+        The label's value or values for yes and no. Not needed for 0/1 and true/false.
+    score, threshold
+        Scores for AUC, calibration and other cutoffs; a score at the threshold is positive.
+    weight, person, count
+        Survey weights; who each row is about; how many people each row stands for.
+    favourable, meaning
+        Which decision is good for the person, and what a positive label says of them.
+    confidence, tolerance, min_ratio
+        The intervals' level, the largest tolerated gap, and the lowest tolerated impact ratio.
+    small_accuracy_gap, min_denominator
+        The largest gap that counts as similar, and the fewest cases on which one is cleared.
+    intersections
+        Cross up to this many attributes.
+    intervals, resamples, seed
+        Score intervals, or a seeded percentile bootstrap.
+
+    Returns
+    -------
+    AuditResult
+        `outcome`; the data frames `rates`, `gaps`, `overall` and `widest`; `findings`; `scores`
+        where they were given; and the `counts` that all of these come from.
+
+    Raises
+    ------
+    InputError
+        For input that cannot be audited, with the cause and the way out.
+
+    References
+    ----------
+    Hardt, Price and Srebro (2016) for equalized odds; Newcombe (1998) and Donner and Zou (2012)
+    for the intervals.
+
+    Examples
+    --------
+    >>> audit([1, 0, 1, 0], [1, 0, 0, 0], {"sex": ["f", "f", "m", "m"]}).outcome
+    'inconclusive'
     """
-    return audit_table(*plan_arrays(y_true, y_pred, groups, **options))
-
-
-def plan_arrays(
-    y_true: Any,
-    y_pred: Any,
-    groups: Any,
-    *,
-    data: Any = None,
-    reference: Mapping[str, Any] | None = None,
-    positive: Any = None,
-    negative: Any = None,
-    bins: Mapping[str, Sequence[float]] | None = None,
-    merge: Mapping[str, Mapping[Any, Any]] | None = None,
-    unknown: Mapping[str, Any] | None = None,
-    score: Any = None,
-    threshold: float | None = None,
-    weight: Any = None,
-    person: Any = None,
-    count: Any = None,
-    intersections: int = 2,
-    **settings: Any,
-) -> tuple[Any, Plan, Settings]:
-    """The table, plan and settings that the arguments of `audit` stand for."""
-    groups = named_groups(groups, by_column_name=data is not None)
-    options = _by_attribute(groups, reference=reference, bins=bins, merge=merge, unknown=unknown)
-    numeric = {"score": score, "weight": weight, "count": count}
-    given = {"y_true": y_true, "y_pred": y_pred, "person": person} | numeric
-    columns = {role: values for role, values in given.items() if values is not None}
-    columns |= {f"groups.{name}": values for name, values in groups.items()}
-    if data is not None:
-        check_columns(data, columns)
-    if isinstance(data, pd.DataFrame):
-        columns, data = {role: data[name] for role, name in columns.items()}, None
-    if data is None:
-        series = aligned(columns)
-        table = {
-            role: as_numbers(values, role) if role in numeric else as_keys(values, role)
-            for role, values in series.items()
-        }
-        for name, option in options.items():
-            values = series[role := f"groups.{name}"]
-            if option["bins"] is not None:
-                table[role] = as_numbers(values, role, option["unknown"])
-            elif isinstance(values.dtype, pd.CategoricalDtype):
-                levels = [spelling(level) for level in values.cat.categories]
-                option |= {"levels": levels, "ordered": bool(values.cat.ordered)}
-        data, columns = pd.DataFrame(table), {role: role for role in table}
-
-    coding = {"positive": positive, "negative": negative}
-    label = None if y_true is None else Binary(columns["y_true"], "y_true", **coding)
-    decision = Binary(columns.get("y_pred", ""), "y_pred", **({} if label else coding))
-    plan = Plan(
-        attributes=tuple(Attribute(columns[f"groups.{n}"], n, **options[n]) for n in groups),
-        label=label,
-        decision=None if y_pred is None else decision,
-        threshold=threshold,
-        intersections=intersections,
-        score=columns.get("score"),
-        weight=columns.get("weight"),
-        person=columns.get("person"),
-        count=columns.get("count"),
-    )
-    return data, plan, Settings(**settings)
-
-
-def _by_attribute(groups: Mapping[str, Any], **options: Any) -> dict[str, dict[str, Any]]:
-    for option, values in options.items():
-        if values is not None and not isinstance(values, Mapping):
-            raise InputError(f'{option} is keyed by attribute, as in {option}={{"race": ...}}.')
-        for name in values or {}:
-            if name not in groups:
-                hint = suggestion(str(name), list(groups))
-                raise InputError(f"{option} names {name!r}, which is not in groups. {hint}")
-    return {n: {option: (v or {}).get(n) for option, v in options.items()} for n in groups}
+    return audit_table(*read_arguments(locals()))
 
 
 def audit_counts(
@@ -132,9 +115,11 @@ def audit_counts(
     *,
     reference: Any = None,
     attribute: str = "group",
-    **settings: Any,
+    **rules: Any,
 ) -> AuditResult:
-    """Audit one attribute from each group's confusion counts."""
+    """Audit one attribute from each group's confusion counts, by the rules that `audit` takes."""
+    for name in rules.keys() - (known := [rule.name for rule in fields(Rules)]):
+        raise TypeError(f"audit_counts() has no argument {name!r}. {suggestion(name, known)}")
     groups = {spelling(name): confusion for name, confusion in counts.items()}
     if len(groups) < len(counts) or "" in groups:
         raise InputError("Each group needs a name of its own.")
@@ -144,9 +129,8 @@ def audit_counts(
     sums: dict[str, Any] = {cell: sum(getattr(c, cell) for c in groups.values()) for cell in CELLS}
     if not any(sums.values()):
         raise InputError("There are no rows to audit.")
-    chosen = None if reference is None else find_group(reference, list(groups), attribute)
-    table = with_reference(AttributeCounts(attribute, chosen, groups))
-    return evaluate(Counts(Confusion(**sums), (table,)), Settings(**settings))
+    margin = with_reference(attribute, groups, reference)
+    return evaluate(Counts(Confusion(**sums), (margin,)), Rules(**rules))
 
 
 def accuracy_equality_and_equalized_odds(
@@ -168,8 +152,8 @@ def accuracy_equality_and_equalized_odds(
         raise InputError(f"disadvantaged and advantaged are both {name!r}. Name two groups.")
     values = {gap.metric: gap.value for gap in result.results.gaps if gap.group == name}
     return {
-        "accuracy_equality_gap": values[ACCURACY_EQUALITY.name],
-        "true_positive_rate_gap": values[EQUAL_OPPORTUNITY.name],
-        "false_positive_rate_gap": values[FALSE_POSITIVE_GAP.name],
-        "equalized_odds_gap": values[EQUALIZED_ODDS.name],
+        "accuracy_equality_gap": values["accuracy_equality_diff"],
+        "true_positive_rate_gap": values["equal_opportunity_diff"],
+        "false_positive_rate_gap": values["false_positive_rate_diff"],
+        "equalized_odds_gap": values["equalized_odds_diff"],
     }

@@ -1,91 +1,79 @@
-"""The counts that every statistic is a function of."""
+"""The count table, which one pass over the rows yields and every figure is a function of."""
 
-from dataclasses import dataclass
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 
-from faircode.errors import InputError
+import numpy as np
 
-CELLS = ("tp", "fp", "fn", "tn", "unlabelled_selected", "unlabelled_not_selected")
-UNKNOWN = "(unknown)"
-Membership = frozenset[tuple[str, str]]
+from faircode.margins import CELLS, UNKNOWN, Confusion, Moments
+from faircode.values import BLANK, Column, Floats
+
+# Position in CELLS, by label (0, 1, blank) and then decision.
+CELL = np.array([[3, 1], [2, 0], [5, 4]])
+
+
+def crossed_name(parts: Sequence[str]) -> str:
+    """Join names so that different parts never give the same text."""
+    quoted = (json.dumps(p, ensure_ascii=False) if re.search('[×"]', p) else p for p in parts)
+    return " × ".join(quoted) if parts[1:] else "".join(parts)
+
+
+def crossed(columns: Sequence[Column], lines: int) -> Column:
+    """Every combination of the columns' values. A line that is blank in any of them is blank."""
+    codes = np.zeros(lines, dtype=np.int64)
+    for column in columns:
+        known = (codes != BLANK) & (column.codes != BLANK)
+        codes = np.where(known, codes * len(column.names) + column.codes, BLANK)
+    return Column(codes, tuple(map(crossed_name, product(*(c.names for c in columns)))))
 
 
 @dataclass(frozen=True)
-class Moments:
-    """What weights and repeated people add to plain counts, in the order of CELLS.
+class CountTable:
+    """A line for each combination of keys that occurs, with the sums over its rows.
 
-    Each person has a total weight in each cell. `totals` sums those vectors over people and
-    `products` sums their outer products, which is all that a rate's variance needs.
+    `label` and `decision` are always keys, and any column can be another. `rows` is always a
+    sum; weights or people add `mass` and `square`. A person's rows span lines, so `people` makes
+    a pass for each margin: it gives the margin's keys, and the products for `Moments`.
     """
 
-    totals: tuple[float, ...]
-    products: tuple[tuple[float, ...], ...]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Confusion:
-    """Rows of one group by label and decision."""
-
-    tp: int = 0
-    fp: int = 0
-    fn: int = 0
-    tn: int = 0
-    unlabelled_selected: int = 0
-    unlabelled_not_selected: int = 0
-    moments: Moments | None = None
-
-    def __post_init__(self) -> None:
-        for cell in CELLS:
-            count = getattr(self, cell)
-            if not (count >= 0 and float(count).is_integer()):
-                raise InputError(f"{cell} is {count!r}. Counts are whole numbers, 0 or more.")
-            object.__setattr__(self, cell, int(count))
+    keys: Mapping[str, Column]
+    sums: Mapping[str, Floats]
+    people: Callable[[Sequence[str]], tuple[list[Column], Floats]] | None = None
 
     @property
-    def unlabelled(self) -> int:
-        return self.unlabelled_selected + self.unlabelled_not_selected
+    def mass(self) -> Floats:
+        return self.sums.get("mass", self.sums["rows"])
 
-    @property
-    def labelled(self) -> int:
-        return self.tp + self.fp + self.fn + self.tn
+    def key(self, by: Sequence[str]) -> Column:
+        return crossed([self.keys[role] for role in by], len(self.mass))
 
-    @property
-    def labels_one_decision(self) -> bool:
-        """Where only one decision ever gets a label, error rates are 0 or 1 by construction."""
-        selected = self.unlabelled_selected and not self.tp + self.fp
-        rest = self.unlabelled_not_selected and not self.fn + self.tn
-        return bool(self.labelled and (selected or rest))
+    def margin(self, by: Sequence[str] = ()) -> dict[str, Confusion]:
+        """Each combination of these keys, then UNKNOWN if there are rows with a blank one."""
+        key, cells = self.key(by), CELL[self.keys["label"].codes, self.keys["decision"].codes]
+        size = len(key.names) + 1
+        places = key.codes % size * len(CELLS) + cells
 
-    @property
-    def rows(self) -> int:
-        return self.labelled + self.unlabelled
+        def added(name: str) -> Floats:
+            sums = np.bincount(places, self.sums[name], size * len(CELLS))
+            return sums.reshape(size, len(CELLS)).astype(float)
 
-
-@dataclass(frozen=True)
-class AttributeCounts:
-    """One attribute's groups. Rows without a group stand under UNKNOWN and join no comparison."""
-
-    name: str
-    reference: str | None
-    groups: dict[str, Confusion]
-    intersection_of: tuple[str, ...] = ()
-
-    @property
-    def compared(self) -> dict[str, Confusion]:
-        return {name: c for name, c in self.groups.items() if c.rows and name != UNKNOWN}
+        found = [Confusion(**dict(zip(CELLS, row, strict=True))) for row in added("rows").tolist()]
+        if "mass" in self.sums:
+            products = added("square")[:, None] * np.eye(len(CELLS))
+            if self.people:
+                keys, matrices = self.people(by)
+                np.add.at(products, crossed(keys, len(matrices)).codes, matrices)
+            found = [
+                replace(confusion, moments=Moments(_tidy(totals), tuple(map(_tidy, matrix))))
+                for confusion, totals, matrix in zip(found, added("mass"), products, strict=True)
+            ]
+        unknown = {UNKNOWN: found[-1]} if found[-1].rows else {}
+        return dict(zip(key.names, found, strict=False)) | unknown
 
 
-@dataclass(frozen=True)
-class Counts:
-    """All that an audit keeps of the rows."""
-
-    overall: Confusion
-    attributes: tuple[AttributeCounts, ...]
-    skipped_intersections: tuple[str, ...] = ()
-
-    def memberships(self, attribute: AttributeCounts) -> dict[str, Membership]:
-        """What each group or cell stands for, whatever the order and letter case of the names."""
-        single = {a.name: [name for name in a.groups if name != UNKNOWN] for a in self.attributes}
-        parts = attribute.intersection_of or (attribute.name,)
-        cells = product(*([(p.casefold(), g.casefold()) for g in single[p]] for p in parts))
-        return dict(zip(single[attribute.name], map(frozenset, cells), strict=True))
+def _tidy(sums: Floats) -> tuple[float, ...]:
+    # Engines add in different orders; the digits that differ carry no information.
+    return tuple(float(f"{value:.12g}") for value in sums)

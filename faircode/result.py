@@ -1,26 +1,26 @@
 """An audit as data frames and as text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from textwrap import fill
 from typing import Any
 
 import pandas as pd
 
-from faircode.analysis.disparities import Finding
+from faircode.analysis.findings import Finding
 from faircode.analysis.gaps import Gap
 from faircode.analysis.pairs import WidestGap
-from faircode.analysis.results import Estimate, Outcome, Results
-from faircode.analysis.scores import Scores
-from faircode.counts import Counts
-from faircode.settings import Settings
+from faircode.analysis.results import Estimate, Outcome, Results, analyse
+from faircode.analysis.scores import ScoreAnalysis, Scores
+from faircode.counting.engines import Frame
+from faircode.counting.tally import count_rows, margins
+from faircode.errors import InputError
+from faircode.margins import Counts
+from faircode.measures.metrics import METRICS
+from faircode.present.sentences import OUTCOMES, worded
+from faircode.present.wording import printable
+from faircode.spec import AuditSpec, Rules
 
-OUTCOMES: dict[Outcome, str] = {
-    "warning": "Warning: similar accuracy hides unequal errors",
-    "flagged": "Flagged: a gap between groups is beyond the tolerance",
-    "inconclusive": "Inconclusive: no gap is confirmed, but the data cannot clear the model",
-    "within_tolerance": "Within tolerance: every gap that was checked is inside it",
-}
 _PRINTED_ROWS = 42
 
 
@@ -31,15 +31,10 @@ def as_frame(rows: Sequence[Any], kind: type) -> pd.DataFrame:
     return frame.astype({f.name: optional[f.type] for f in fields(kind) if f.type in optional})
 
 
-def printable(text: str) -> str:
-    """Text that cannot steer a terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
-
-
 @dataclass(frozen=True, repr=False)
 class AuditResult:
     counts: Counts
-    settings: Settings
+    rules: Rules
     results: Results
     findings: tuple[Finding, ...]
     scores: Scores | None = None
@@ -70,7 +65,7 @@ class AuditResult:
         if obstacles and results.outcome == "within_tolerance":
             results = replace(results, outcome="inconclusive")
         place = sum(finding.confirmed for finding in self.findings)
-        findings = (*self.findings[:place], *obstacles, *self.findings[place:])
+        findings = (*self.findings[:place], *worded(obstacles, self.rules), *self.findings[place:])
         return replace(self, results=results, findings=findings)
 
     def _brief_gaps(self) -> pd.DataFrame:
@@ -98,3 +93,19 @@ class AuditResult:
             return findings.to_html(index=False, classes=plain) + self._brief_gaps().to_html(
                 float_format="{:.3f}".format, na_rep="", max_rows=_PRINTED_ROWS, classes=plain
             )
+
+
+def evaluate(counts: Counts, rules: Rules, metrics: Iterable[str] = METRICS) -> AuditResult:
+    """Measure and judge counts, such as those stored in an audit's record."""
+    results, findings = analyse(counts, rules, [METRICS[name] for name in metrics])
+    return AuditResult(counts, rules, results, worded(findings, rules))
+
+
+def audit_table(rows: Frame, spec: AuditSpec) -> AuditResult:
+    """Audit a table whose columns are named by the spec's roles, on its own engine."""
+    if not spec.decision and not (spec.score and spec.threshold is not None):
+        raise InputError("Give the decisions, or a score and a threshold.")
+    table = count_rows(rows, spec)
+    result = evaluate(margins(table, spec), spec)
+    scores = ScoreAnalysis(table, result.counts, spec).run() if spec.score else None
+    return replace(result, scores=scores)

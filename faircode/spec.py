@@ -1,43 +1,92 @@
-"""Which columns of a table to count, and how to read them."""
+"""What to audit, and by which rules. A config, a library call and a script all build this."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import comb
-from typing import Any
+from typing import Literal
 
 from faircode.errors import InputError
 
 MAX_GROUPS = 1_000
 MAX_TABLES = 500
+Favourable = Literal["positive", "negative"]
+IntervalMethod = Literal["score", "bootstrap"]
+_NOT_STORED = {"exclude": True}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    """How gaps are measured, judged and worded."""
+
+    favourable: Favourable = "positive"
+    meaning: str | None = None
+    confidence: float = 0.95
+    tolerance: float = 0.10
+    min_ratio: float = 0.8
+    small_accuracy_gap: float = 0.05
+    min_denominator: int = 30
+    intervals: IntervalMethod = "score"
+    resamples: int = 10_000
+    seed: int = 42
+    intersections: int = 2
+
+    def __post_init__(self) -> None:
+        checks = {
+            "favourable": (self.favourable in ("positive", "negative"), "positive or negative"),
+            "confidence": (0.5 <= self.confidence <= 0.9999, "a share from 0.5 to 0.9999"),
+            "tolerance": (0 < self.tolerance < 1, "a share between 0 and 1, such as 0.10"),
+            "min_ratio": (0 < self.min_ratio < 1, "a ratio between 0 and 1, such as 0.8"),
+            "small_accuracy_gap": (0 <= self.small_accuracy_gap < 1, "a share such as 0.05"),
+            "min_denominator": (self.min_denominator >= 1, "1 or more"),
+            "intervals": (self.intervals in ("score", "bootstrap"), "score or bootstrap"),
+            "resamples": (100 <= self.resamples <= 100_000, "100 to 100000"),
+            "seed": (self.seed >= 0, "0 or more"),
+            "intersections": (self.intersections >= 1, "1 for none, 2 for pairs, or more"),
+        }
+        for name, (holds, wanted) in checks.items():
+            if not holds:
+                raise InputError(f"{name} is {getattr(self, name)!r}. Use {wanted}.")
+
+    @property
+    def alpha(self) -> float:
+        return 1 - self.confidence
+
+    @property
+    def ratio_band(self) -> tuple[float, float]:
+        return self.min_ratio, round(1 / self.min_ratio, 12)
 
 
 @dataclass(frozen=True)
-class Binary:
-    """A yes-or-no column. The fields other than the values say how messages refer to it."""
+class Advice:
+    """How messages about a yes-or-no column refer to it, in the words of whoever named it."""
 
-    column: str
-    name: str
-    positive: Any = None
-    negative: Any = None
-    unknown: Any = None
-    setting: str = ""  # what stands before `positive` and `negative` where the user writes them
+    name: str = "A column"
+    setting: str = ""  # what stands before `positive` and `negative`
     otherwise: str = "drop its rows"  # the way out for a value that is neither
     if_numbers: str = ""
 
 
 @dataclass(frozen=True)
-class Attribute:
-    """A column of groups. `levels` are listed even where they have no rows."""
-
+class Binary:
     column: str
+    positive: Sequence[str] = ()
+    negative: Sequence[str] = ()
+    unknown: Sequence[str] = ()
+    advice: Advice = field(default=Advice(), compare=False, metadata=_NOT_STORED)
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """With `lists_empty`, the groups in `order` are listed even where they have no rows."""
+
     name: str
-    reference: Any = None
+    reference: str | None = None
     bins: Sequence[float] | None = None
-    merge: Mapping[Any, Any] | None = None
-    unknown: Any = None
-    levels: Sequence[str] = ()
-    ordered: bool = False
-    max_numbers: int | None = None
+    merge: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    unknown: Sequence[str] = ()
+    max_numbers: int | None = field(default=None, metadata=_NOT_STORED)
+    order: Sequence[str] = field(default=(), metadata=_NOT_STORED)
+    lists_empty: bool = field(default=False, metadata=_NOT_STORED)
 
     def __post_init__(self) -> None:
         edges = self.bins
@@ -53,8 +102,11 @@ class Attribute:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
-    """Without a decision column, the decision is `score >= threshold`."""
+class AuditSpec(Rules):
+    """Columns go by the user's names here. The table to be counted names them by their `roles`.
+
+    Without a decision column, the decision is `score >= threshold`.
+    """
 
     attributes: tuple[Attribute, ...]
     label: Binary | None = None
@@ -64,17 +116,14 @@ class Plan:
     weight: str | None = None
     person: str | None = None
     count: str | None = None
-    intersections: int = 2
     exact_scores: bool = False
 
     def __post_init__(self) -> None:
-        attributes = len(self.attributes)
-        if not attributes:
+        super().__post_init__()
+        if not (attributes := len(self.attributes)):
             raise InputError("groups is empty. Name at least one attribute.")
         if self.count and self.person:
             raise InputError("A row cannot be both one `person` and a `count` of people. Drop one.")
-        if self.intersections < 1:
-            raise InputError("intersections must be 1 for none, 2 for pairs, or more.")
         depths = range(1, min(self.intersections, attributes) + 1)
         if (tables := sum(comb(attributes, depth) for depth in depths)) > MAX_TABLES:
             raise InputError(
@@ -83,7 +132,11 @@ class Plan:
             )
 
     @property
-    def columns(self) -> list[str]:
-        coded = [part.column for part in (*self.attributes, self.label, self.decision) if part]
-        named = (*coded, self.score, self.weight, self.person, self.count)
-        return [column for column in dict.fromkeys(named) if column]
+    def groups(self) -> dict[str, Attribute]:
+        """The attributes by their roles."""
+        return {f"group{index}": attribute for index, attribute in enumerate(self.attributes)}
+
+    @property
+    def roles(self) -> list[str]:
+        others = ("label", "decision", "score", "weight", "person", "count")
+        return [*self.groups, *(role for role in others if getattr(self, role))]

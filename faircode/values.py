@@ -10,10 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from numpy.typing import NDArray
-
-from faircode.errors import InputError
 
 Codes = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -48,21 +45,8 @@ def as_list(values: Any) -> list[Any]:
     )
 
 
-def as_series(values: Any, name: str) -> "pd.Series[Any]":
-    """A list, NumPy array, pandas or Polars column as a Series, with its values untouched."""
-    if isinstance(values, pd.Series):
-        return values
-    if isinstance(values, pd.api.extensions.ExtensionArray):
-        return pd.Series(values)
-    # NumPy would turn the NaN in a list of strings into the text "nan".
-    array = np.asarray(values, dtype=None if hasattr(values, "__array__") else object)
-    if array.ndim == 2 and array.shape[1] == 1:
-        array = array[:, 0]
-    if array.ndim != 1:
-        raise InputError(f"{name} must be one column of values, but has shape {array.shape}.")
-    if array.dtype.kind == "U":  # Arrow reads fixed-width text without making Python strings
-        return pd.Series(pa.array(array), dtype="str")
-    return pd.Series(array, dtype=object if array.dtype.kind in "OS" else None, copy=False)
+def spellings(values: Any) -> tuple[str, ...]:
+    return tuple(map(spelling, as_list(values)))
 
 
 @dataclass(frozen=True)
@@ -89,3 +73,13 @@ def distinct_values(values: "pd.Series[Any]", rows: Floats | None = None) -> Col
     position = {key: code for code, key in enumerate(by_key)}
     joined = raw.recode(position.get(text.casefold(), BLANK) for text in raw.names)
     return Column(joined, tuple(by_key.values()))
+
+
+def binary_key(value: Any) -> str:
+    """The form in which labels and decisions are matched, where true is 1 and false is 0."""
+    key = value_key(value)
+    return {"true": "1", "false": "0"}.get(key, key)
+
+
+def binary_keys(values: Any) -> set[str]:
+    return set(map(binary_key, as_list(values)))

@@ -4,7 +4,7 @@ Limits of the two estimates are combined with their correlation (Zou and Donner,
 for independent samples.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from math import copysign, isfinite, log, sqrt
@@ -12,11 +12,12 @@ from typing import Literal
 
 from faircode.analysis.pairing import Correlations
 from faircode.analysis.results import EVERYONE
-from faircode.counts import Confusion, Counts
-from faircode.inference.intervals import Interval, Pair, ScoreIntervals, larger_size
-from faircode.measures.metrics import METRICS, Metric
-from faircode.measures.rates import ACCURACY, Proportion, Rate
-from faircode.settings import Settings
+from faircode.inference.intervals import Interval, ScoreIntervals, larger_size
+from faircode.inference.proportions import Pair, Proportion
+from faircode.margins import Confusion, Counts
+from faircode.measures.metrics import Metric
+from faircode.measures.rates import ACCURACY, Undefined
+from faircode.spec import Rules
 
 ChangeVerdict = Literal["better", "worse", "no_clear_change", "undefined"]
 
@@ -138,67 +139,54 @@ def _measured(blank: Change, parts: Sequence[_Versions], alpha: float, corrected
     )
 
 
-def changes(
-    old: Counts, new: Counts, settings: Settings, paired: Correlations | None = None
+def gap_changes(
+    old: Counts, new: Counts, rules: Rules, paired: Correlations | None, metrics: Iterable[Metric]
 ) -> tuple[Change, ...]:
     """Each group of the new audit against its reference there, in both audits."""
-    found = list(_comparable(old, new, settings, paired or {}))
-    corrected = settings.alpha / max(1, sum(bool(parts) for _, parts in found))
+    found = list(_comparable(old, new, rules, paired or {}, list(metrics)))
+    corrected = rules.alpha / max(1, sum(bool(parts) for _, parts in found))
     return tuple(
-        _measured(blank, parts, settings.alpha, corrected) if parts else blank
+        _measured(blank, parts, rules.alpha, corrected) if parts else blank
         for blank, parts in found
     )
 
 
 def _comparable(
-    old: Counts, new: Counts, settings: Settings, paired: Correlations
+    old: Counts, new: Counts, rules: Rules, paired: Correlations, metrics: Sequence[Metric]
 ) -> Iterator[tuple[Change, list[_Versions]]]:
-    was = {m: a.groups[name] for a in old.attributes for name, m in old.memberships(a).items()}
+    was = {a.membership(name): c for a in old.attributes for name, c in a.compared.items()}
     for attribute in new.attributes:
-        memberships = new.memberships(attribute)
-        for group, metric in product(attribute.compared, METRICS):
-            if attribute.reference is None or group == attribute.reference:
+        for group, metric in product(attribute.compared, metrics):
+            if (reference := attribute.reference or group) == group:
                 continue
-            names = (group, attribute.reference)
-            olds = [was.get(memberships[name], Confusion()) for name in names]
-            news = [attribute.groups[name] for name in names]
+            news = {name: attribute.groups[name] for name in (group, reference)}
+            olds = {name: was.get(attribute.membership(name), Confusion()) for name in news}
+            before, after = metric.estimate(olds, rules), metric.estimate(news, rules)
             parts, note = [], ""
-            for rate in metric.rates:
-                a, b = _pair(metric, rate, olds, settings), _pair(metric, rate, news, settings)
-                if a is None or b is None:
-                    note = f"undefined in the {'old' if a is None else 'new'} audit"
-                    continue
-                rho = [paired.get(attribute.name, {}).get(n, {}).get(rate.name, 0.0) for n in names]
-                parts.append(_Versions(a, b, (rho[0], rho[1]), metric.kind == "ratio"))
-            blank = Change(
-                attribute=attribute.name,
-                group=group,
-                reference=attribute.reference,
-                metric=metric.name,
-                note=note,
-            )
-            yield blank, [] if note else parts
-
-
-def _pair(
-    metric: Metric, rate: Rate, sides: Sequence[Confusion], settings: Settings
-) -> Pair | None:
-    a, b = map(rate.of, sides)
-    if a is None or b is None:
-        return None
-    if metric.kind == "ratio":
-        a, b = settings.favoured(a), settings.favoured(b)
-    return (a, b) if b.value or metric.kind != "ratio" else None
+            if isinstance(before, Undefined):
+                note = f"undefined in the old audit: {before.reason}"
+            elif isinstance(after, Undefined):
+                note = f"undefined in the new audit: {after.reason}"
+            elif any(r.unseen(olds[n]) != r.unseen(news[n]) for r in metric.rates for n in news):
+                note = "undefined: one audit has labels for only one decision"
+            else:
+                for rate, a, b in zip(metric.rates, before, after, strict=True):
+                    rho = [
+                        paired.get(attribute.name, {}).get(n, {}).get(rate.name, 0) for n in news
+                    ]
+                    parts.append(_Versions(a, b, (rho[0], rho[1]), metric.is_ratio))
+            subjects = {"attribute": attribute.name, "group": group, "reference": reference}
+            yield Change(**subjects, metric=metric.name, note=note), parts  # type: ignore[arg-type]
 
 
 def accuracy_change(
-    old: Counts, new: Counts, settings: Settings, paired: Correlations | None = None
+    old: Counts, new: Counts, rules: Rules, paired: Correlations | None = None
 ) -> Change | None:
     """The change in overall accuracy, where higher is better."""
-    a, b = ACCURACY.of(old.overall), ACCURACY.of(new.overall)
-    if a is None or b is None:
+    a, b = ACCURACY.estimate(old.overall), ACCURACY.estimate(new.overall)
+    if not (a and b) or ACCURACY.unseen(old.overall) != ACCURACY.unseen(new.overall):
         return None
-    before, after = (_Estimate(p.value, *ScoreIntervals(settings.alpha).rate(p)) for p in (a, b))
+    before, after = (_Estimate(p.value, *ScoreIntervals(rules.alpha).rate(p)) for p in (a, b))
     low, high = after.minus(before, paired[EVERYONE][EVERYONE][ACCURACY.name] if paired else 0.0)
     return Change(
         attribute=EVERYONE,

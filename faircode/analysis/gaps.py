@@ -8,15 +8,13 @@ from typing import Literal
 
 from faircode.inference.bootstrap import BootstrapIntervals
 from faircode.inference.exact_test import exact_p_value
-from faircode.inference.intervals import Interval, Pair, ScoreIntervals
+from faircode.inference.intervals import Interval, ScoreIntervals
+from faircode.inference.proportions import DIGITS, Pair, Proportion, gap_size
 from faircode.measures.metrics import Metric
-from faircode.measures.rates import Proportion
-from faircode.settings import Settings
+from faircode.spec import Rules
 
 Verdict = Literal["flagged", "within_tolerance", "inconclusive", "undefined"]
 
-# Comparisons with a limit use rounded values, so that 0.3 - 0.2 is 0.1 and 4/5 is 0.8.
-DIGITS = 12
 _SIZES_TO_TRY = sorted({round(10 * 1.07**step) for step in range(171)})  # up to about a million
 
 
@@ -40,14 +38,10 @@ class Gap:
     more_cases: int | None = None
 
 
-def interval_method(settings: Settings) -> ScoreIntervals | BootstrapIntervals:
-    if settings.intervals == "bootstrap":
-        return BootstrapIntervals(settings)
-    return ScoreIntervals(settings.alpha)
-
-
-def gap_size(pair: Pair) -> float:
-    return round(abs(pair[0].value - pair[1].value), DIGITS)
+def interval_method(rules: Rules) -> ScoreIntervals | BootstrapIntervals:
+    if rules.intervals == "bootstrap":
+        return BootstrapIntervals(rules)
+    return ScoreIntervals(rules.alpha)
 
 
 def driver(pairs: Sequence[Pair]) -> int:
@@ -63,17 +57,17 @@ def p_value(pair: Pair) -> float:
 class Judge:
     """The rules of one attribute. `correction` multiplies its p-values."""
 
-    settings: Settings
+    rules: Rules
     correction: int
 
     def is_significant(self, pair: Pair) -> bool:
-        return p_value(pair) * self.correction < self.settings.alpha
+        return p_value(pair) * self.correction < self.rules.alpha
 
     def measure(self, blank: Gap, metric: Metric, pairs: Sequence[Pair]) -> Gap:
         """Fill in a gap from its pairs of proportions, one pair for each rate of the metric."""
         largest = pairs[driver(pairs)]
         value = self._value(metric, largest)
-        low, high = self._interval(interval_method(self.settings), metric, pairs)
+        low, high = self._interval(interval_method(self.rules), metric, pairs)
         if len(pairs) > 1 and value < 0:
             low, high = -high, 0.0 - low
         # The p-value belongs to the part that carries the verdict, which may be the smaller gap.
@@ -96,18 +90,17 @@ class Judge:
 
     def _value(self, metric: Metric, pair: Pair) -> float:
         a, b = pair
-        return round(a.value / b.value if metric.kind == "ratio" else a.value - b.value, 15) + 0.0
+        return round(a.value / b.value if metric.is_ratio else a.value - b.value, 15) + 0.0
 
     def _interval(
         self, method: ScoreIntervals | BootstrapIntervals, metric: Metric, pairs: Sequence[Pair]
     ) -> Interval:
         if len(pairs) > 1:
             return method.larger_gap(pairs)
-        return (method.ratio if metric.kind == "ratio" else method.difference)(*pairs[0])
+        return (method.ratio if metric.is_ratio else method.difference)(*pairs[0])
 
     def _inside(self, metric: Metric, *values: float) -> bool:
-        tolerance = self.settings.tolerance
-        low, high = self.settings.ratio_band if metric.kind == "ratio" else (-tolerance, tolerance)
+        low, high = metric.band(self.rules)
         return all(low <= round(value, DIGITS) <= high for value in values)
 
     def _is_flagged(self, metric: Metric, pair: Pair) -> bool:
@@ -116,9 +109,9 @@ class Judge:
     def _verdict(self, metric: Metric, pairs: Sequence[Pair]) -> Verdict:
         if any(self._is_flagged(metric, pair) for pair in pairs):
             return "flagged"
-        if min(p.size for pair in pairs for p in pair) < self.settings.min_denominator:
+        if min(p.size for pair in pairs for p in pair) < self.rules.min_denominator:
             return "inconclusive"
-        interval = self._interval(ScoreIntervals(self.settings.alpha), metric, pairs)
+        interval = self._interval(ScoreIntervals(self.rules.alpha), metric, pairs)
         return "within_tolerance" if self._inside(metric, *interval) else "inconclusive"
 
     def _more_cases(self, metric: Metric, pairs: Sequence[Pair]) -> int | None:

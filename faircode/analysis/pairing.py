@@ -1,17 +1,14 @@
 """How closely two versions' rates move together when they decided on the same rows."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
 from faircode.analysis.results import EVERYONE
 from faircode.counting.coded import Coded
-from faircode.counting.groups import intersect
-from faircode.counting.queries import CELL
-from faircode.counts import CELLS, Counts
-from faircode.measures.metrics import TESTED_RATES
-from faircode.values import Codes, Floats
+from faircode.counts import CELL, crossed
+from faircode.margins import CELLS, Counts
+from faircode.measures.metrics import METRICS
+from faircode.values import Codes, Column, Floats
 
 Correlations = dict[str, dict[str, dict[str, float]]]
 
@@ -19,18 +16,16 @@ Correlations = dict[str, dict[str, dict[str, float]]]
 def correlations(rows: Coded, old_decisions: Codes, counts: Counts) -> Correlations:
     """By attribute, group and rate: the correlation of the old and the new estimate."""
     single = {grouping.attribute: grouping for grouping in rows.groupings}
-    result = {EVERYONE: _by_group(rows, old_decisions, np.zeros_like(rows.labels), [EVERYONE])}
-    for attribute in counts.attributes:
-        parts = [single[name] for name in attribute.intersection_of]
-        grouping = intersect(parts) if parts else single[attribute.name]
-        result[attribute.name] = _by_group(rows, old_decisions, grouping.codes, grouping.names)
+    everyone = Column(np.zeros_like(rows.labels), (EVERYONE,))
+    result = {EVERYONE: _by_group(rows, old_decisions, everyone)}
+    for a in counts.attributes:
+        key = crossed([single[name] for name in a.intersection_of or [a.name]], len(rows.labels))
+        result[a.name] = _by_group(rows, old_decisions, key)
     return result
 
 
-def _by_group(
-    rows: Coded, old_decisions: Codes, codes: Codes, names: Sequence[str]
-) -> dict[str, dict[str, float]]:
-    groups, size = codes + 1, len(names) + 1
+def _by_group(rows: Coded, old_decisions: Codes, key: Column) -> dict[str, dict[str, float]]:
+    names, groups, size = key.names, key.codes + 1, len(key.names) + 1
     weight = np.ones(len(groups)) if rows.weight is None else rows.weight
     units, unit_groups = np.arange(len(groups)), groups
     if rows.person is not None:
@@ -41,7 +36,7 @@ def _by_group(
         return np.bincount(unit_groups, values, size).astype(float)
 
     result: dict[str, dict[str, float]] = {name: {} for name in names}
-    for rate in TESTED_RATES:
+    for rate in dict.fromkeys(rate for metric in METRICS.values() for rate in metric.rates):
         residuals, shares = [], []
         for decisions in (old_decisions, rows.decisions):
             cells = CELL[rows.labels, decisions]

@@ -1,19 +1,22 @@
 """All pairs of groups within one attribute."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import comb, log
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from faircode.analysis.gaps import DIGITS, Gap, Judge, driver
-from faircode.counts import AttributeCounts, Confusion, Counts
+from faircode.analysis.findings import Finding, as_evidence
+from faircode.analysis.gaps import Gap, Judge, driver
 from faircode.inference.exact_test import log_table_chance
-from faircode.inference.intervals import Pair, ScoreIntervals
-from faircode.measures.metrics import EQUALIZED_ODDS, METRICS, TESTED_RATES, Metric
-from faircode.measures.rates import SELECTION_RATE, Proportion, Rate
-from faircode.settings import Settings
+from faircode.inference.intervals import ScoreIntervals
+from faircode.inference.proportions import DIGITS, Pair, Proportion
+from faircode.margins import AttributeCounts, Confusion, Counts
+from faircode.measures.metrics import Metric, tested_rates
+from faircode.measures.rates import Rate, Undefined
+from faircode.spec import Rules
 from faircode.values import Floats
 
 Mask = NDArray[np.bool_]
@@ -38,34 +41,23 @@ class WidestGap:
     n_lower: int
 
 
-def _is_forced(rate: Rate, counts: Confusion) -> bool:
-    return rate in EQUALIZED_ODDS.rates and counts.labels_one_decision
-
-
-def count_tests(attribute: AttributeCounts) -> int:
-    groups = attribute.compared.values()
-    return sum(comb(sum(rate.of(c) is not None for c in groups), 2) for rate in TESTED_RATES)
-
-
-class Comparison:
+class Pairs:
     """Arrays have one entry for each pair: `group[i]` against `against[i]`."""
 
-    def __init__(self, attribute: AttributeCounts, settings: Settings, correction: int) -> None:
-        self.attribute = attribute
-        self.settings = settings
-        self.judge = Judge(settings, correction)
+    def __init__(self, attribute: AttributeCounts, judge: Judge, metrics: Sequence[Metric]) -> None:
+        self.attribute, self.judge, self.metrics = attribute, judge, metrics
+        self.rules = judge.rules
         self.groups = attribute.compared
         # The reference first, then by size, so that each pair reads against its larger side.
         self.names = sorted(
             self.groups, key=lambda name: (name != attribute.reference, -self.groups[name].rows)
         )
         self.against, self.group = np.triu_indices(len(self.names), k=1)
-        self._proportions: dict[Rate, list[Proportion | None]] = {}
+        self._proportions: dict[Rate, list[Proportion | Undefined]] = {}
 
-    def _of_each(self, rate: Rate) -> list[Proportion | None]:
+    def _of_each(self, rate: Rate) -> list[Proportion | Undefined]:
         if rate not in self._proportions:
-            groups = (self.groups[name] for name in self.names)
-            self._proportions[rate] = [None if _is_forced(rate, c) else rate.of(c) for c in groups]
+            self._proportions[rate] = [rate.estimate(self.groups[name]) for name in self.names]
         return self._proportions[rate]
 
     def _array(self, rate: Rate, field: str) -> Floats:
@@ -85,11 +77,15 @@ class Comparison:
         values = self._array(rate, "value")
         return np.abs(values[self.group] - values[self.against]).round(DIGITS)
 
-    def outside_ratio_band(self) -> Mask:
-        selected = self._array(SELECTION_RATE, "value")
-        favoured = selected if self.settings.favourable == "positive" else 1 - selected
-        a, b = favoured[self.group], favoured[self.against]
-        return (np.minimum(a, b) - self.settings.min_ratio * np.maximum(a, b)).round(DIGITS) < 0
+    def beyond(self, metric: Metric, rate: Rate) -> Mask:
+        """Which pairs' values lie outside the metric's band, either way round."""
+        low, high = metric.band(self.rules)
+        if not metric.is_ratio:
+            return self.sizes(rate) > high
+        sides = (p and metric.oriented(p, self.rules) for p in self._of_each(rate))
+        values = np.array([p.value if p else np.nan for p in sides])
+        a, b = values[self.group], values[self.against]
+        return np.asarray((np.minimum(a, b) - low * np.maximum(a, b)).round(DIGITS) < 0)
 
     def log_chance(self, rate: Rate) -> Floats:
         """Lower for pairs whose gap is harder to put down to chance."""
@@ -102,7 +98,7 @@ class Comparison:
         """Which of the chosen pairs differ after correction."""
         # A p-value lies between its table's chance and that times the number of tables,
         # so few of many pairs need the exact sum.
-        room = log(self.settings.alpha / max(1, self.judge.correction)) - self.log_chance(rate)
+        room = log(self.rules.alpha / max(1, self.judge.correction)) - self.log_chance(rate)
         trials = np.nan_to_num(self._array(rate, "size"))
         tables = np.minimum(trials[self.group], trials[self.against]) + 2
         result: Mask = among & (room > np.log(tables) + 0.01)
@@ -110,48 +106,60 @@ class Comparison:
             result[index] = self.judge.is_significant(self.pair(rate, int(index)))
         return result
 
-    def flagged(self, rate: Rate) -> Mask:
-        beyond = self.sizes(rate) > self.settings.tolerance
-        if rate is SELECTION_RATE:
-            beyond |= self.outside_ratio_band()
-        return self.significant(rate, beyond)
+    def flagged(self, metrics: Iterable[Metric], only: Rate | None = None) -> Mask:
+        """The pairs that any of the metrics flags; with `only`, on that rate."""
+        flags = np.zeros(len(self.group), dtype=bool)
+        for metric in metrics:
+            for rate in (rate for rate in metric.rates if only in (None, rate)):
+                flags |= self.significant(rate, self.beyond(metric, rate) & ~flags)
+        return flags
+
+    def ranked(self, rates: Sequence[Rate], among: Mask) -> list[int]:
+        """The chosen pairs: those against the reference first, then by strength of evidence."""
+        chance = np.min([self.log_chance(rate) for rate in rates], axis=0)
+        order = np.lexsort((chance, self.against != 0))
+        return [int(index) for index in order[among[order]]]
+
+    def finding(self, code: str, index: int, rates: Iterable[Rate], **fields: Any) -> Finding:
+        """About one pair, with those of the rates that are defined for it as evidence."""
+        group, reference = self.pair_names(index)
+        defined = {r: self.pair(r, index) for r in rates if not np.isnan(self.sizes(r)[index])}
+        fields |= {"attribute": self.attribute.name, "group": group, "reference": reference}
+        return Finding(code=code, evidence=as_evidence(defined), **fields)
 
     def gaps(self) -> Iterator[Gap]:
         """Every metric for every group against the reference."""
-        position = {name: index for index, name in enumerate(self.names)}
-        for name in self.groups:
-            if position[name]:
-                yield from (self.gap(metric, position[name], 0) for metric in METRICS)
+        others = (name for name in self.groups if name != self.names[0])
+        return (self.gap(metric, name, self.names[0]) for name in others for metric in self.metrics)
 
-    def gap(self, metric: Metric, group: int, reference: int) -> Gap:
-        def blank(rate: Rate, note: str) -> Gap:
-            return Gap(
-                attribute=self.attribute.name,
-                group=self.names[group],
-                reference=self.names[reference],
-                metric=metric.name,
-                n_group=rate.counts(self.groups[self.names[group]])[1],
-                n_reference=rate.counts(self.groups[self.names[reference]])[1],
-                note=note,
-            )
+    def gap(self, metric: Metric, group: str, reference: str) -> Gap:
+        sides = {name: self.groups[name] for name in (group, reference)}
+        if pairs := metric.estimate(sides, self.rules):
+            rate = metric.rates[driver(pairs)]
+            initials = "".join(word[0] for word in rate.name.split("_"))
+            note = f"driven_by_{initials}_gap" if pairs[1:] else ""
+        else:
+            assert isinstance(pairs, Undefined)
+            rate, note = pairs.rate, pairs.reason
+        blank = Gap(
+            attribute=self.attribute.name,
+            group=group,
+            reference=reference,
+            metric=metric.name,
+            n_group=rate.counts(sides[group])[1],
+            n_reference=rate.counts(sides[reference])[1],
+            note=note,
+        )
+        return self.judge.measure(blank, metric, pairs) if pairs else blank
 
-        pairs = []
-        for rate in metric.rates:
-            a, b = self._of_each(rate)[group], self._of_each(rate)[reference]
-            if a is None or b is None:
-                lacking = self.names[group if a is None else reference]
-                if _is_forced(rate, self.groups[lacking]):
-                    return blank(rate, f"only one decision has labels in {lacking}")
-                return blank(rate, f"no {rate.among} in {lacking}")
-            if metric.kind == "ratio":
-                a, b = self.settings.favoured(a), self.settings.favoured(b)
-            if metric.kind == "ratio" and not b.value:
-                where = self.names[reference] if a.value else "either group"
-                return blank(rate, f"no finite ratio: no favourable decisions in {where}")
-            pairs.append((a, b))
-        part = driver(pairs)
-        note = ("driven_by_tpr_gap", "driven_by_fpr_gap")[part] if len(pairs) > 1 else ""
-        return self.judge.measure(blank(metric.rates[part], note), metric, pairs)
+    def flagged_gaps(self, metric: Metric) -> Iterator[Gap]:
+        """Between any two groups, the reference or not."""
+        for names in map(self.pair_names, np.flatnonzero(self.flagged([metric])).tolist()):
+            gap = self.gap(metric, *names)
+            # An infinite ratio is 0 the other way round.
+            gap = self.gap(metric, *names[::-1]) if gap.verdict == "undefined" else gap
+            if gap.verdict == "flagged":
+                yield gap
 
     def widest(self, metric: Metric, *, solid_only: bool = False) -> WidestGap | None:
         """With `solid_only`, a pair needs `min_denominator` on both sides, or a flag, to count."""
@@ -162,7 +170,7 @@ class Comparison:
         ]
         if not np.logical_and.reduce(defined).any() or not np.any(chosen):
             return None
-        together = ScoreIntervals(self.settings.alpha / int(np.sum(defined)))
+        together = ScoreIntervals(self.rules.alpha / int(np.sum(defined)))
         parts = [
             self._widest_on(metric, rate, mask, together)
             for rate, mask in zip(metric.rates, chosen, strict=True)
@@ -173,8 +181,8 @@ class Comparison:
         return replace(widest, ci_low=low, ci_high=max(part.ci_high for part in parts))
 
     def _solid(self, rate: Rate) -> Mask:
-        enough = self._array(rate, "size") >= self.settings.min_denominator
-        return (enough[self.group] & enough[self.against]) | self.flagged(rate)
+        enough = self._array(rate, "size") >= self.rules.min_denominator
+        return (enough[self.group] & enough[self.against]) | self.flagged(self.metrics, rate)
 
     def _widest_on(
         self, metric: Metric, rate: Rate, among: Mask, together: ScoreIntervals
@@ -208,27 +216,19 @@ class Comparison:
         return min(1.0, float((values[a] - values[b] + np.hypot(up[a], down[b])).max()))
 
 
-def compare(attributes: Sequence[AttributeCounts], settings: Settings) -> list[Comparison]:
+def pair_up(counts: Counts, rules: Rules, metrics: Sequence[Metric]) -> list[Pairs]:
     """Share the audit's alpha equally between attributes, then between each one's tests.
 
     That is a weighted Bonferroni correction: an attribute with many groups pays for its own pairs
     and does not blunt the tests of the others.
     """
-    tests = [count_tests(attribute) for attribute in attributes]
-    shares = sum(count > 0 for count in tests)
+
+    def tests(groups: Collection[Confusion]) -> int:
+        return sum(comb(sum(bool(r.estimate(c)) for c in groups), 2) for r in tested_rates(metrics))
+
+    needed = [tests(attribute.compared.values()) for attribute in counts.attributes]
+    shares = sum(count > 0 for count in needed)
     return [
-        Comparison(attribute, settings, correction=count * shares)
-        for attribute, count in zip(attributes, tests, strict=True)
+        Pairs(attribute, Judge(rules, correction=count * shares), metrics)
+        for attribute, count in zip(counts.attributes, needed, strict=True)
     ]
-
-
-def flagged_gaps(counts: Counts, settings: Settings, metric: Metric) -> Iterator[Gap]:
-    """The metric's flagged gaps between any two groups, the reference or not."""
-    for comparison in compare(counts.attributes, settings):
-        flagged = np.logical_or.reduce([comparison.flagged(rate) for rate in metric.rates])
-        for a, b in zip(comparison.group[flagged], comparison.against[flagged], strict=True):
-            gap = comparison.gap(metric, a, b)
-            if gap.verdict == "undefined":  # an infinite ratio is 0 the other way round
-                gap = comparison.gap(metric, b, a)
-            if gap.verdict == "flagged":
-                yield gap

@@ -1,25 +1,24 @@
 """From counts to everything that an audit concludes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import dataclass, field
 from typing import Literal
 
 from faircode.analysis.caveats import caveats
-from faircode.analysis.disparities import Disparities, Finding
-from faircode.analysis.gaps import DIGITS, Gap, interval_method
-from faircode.analysis.pairs import Comparison, WidestGap, compare
-from faircode.counts import UNKNOWN, Confusion, Counts
-from faircode.measures.metrics import METRICS, checked_metrics
+from faircode.analysis.disparities import disparities
+from faircode.analysis.findings import EXPLANATIONS, Finding
+from faircode.analysis.gaps import Gap, interval_method
+from faircode.analysis.pairs import WidestGap, pair_up
+from faircode.inference.proportions import DIGITS
+from faircode.margins import UNKNOWN, Confusion, Counts
+from faircode.measures.metrics import METRICS, Metric
 from faircode.measures.rates import RATES
-from faircode.settings import Settings
+from faircode.spec import Rules
 
 Outcome = Literal["warning", "flagged", "inconclusive", "within_tolerance"]
 EVERYONE = "(everyone)"
-
-_DIFFERENCES = [metric for metric in METRICS if metric.kind == "difference"]
-# Findings that explain the data without standing in the way of a pass.
-_EXPLANATORY = {"base_rates_differ", "similar_group_names", "no_labels"}
+# Raised whenever the same counts and metrics would give another figure, verdict or finding.
+METHOD = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,48 +39,57 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Results:
-    """`worst` is `widest` for single attributes without the noise of tiny groups."""
+    """`widest_reliable` is `widest` for single attributes, without the noise of tiny groups."""
 
     outcome: Outcome
     overall: tuple[Estimate, ...]
     rates: tuple[Estimate, ...]
     gaps: tuple[Gap, ...]
     widest: tuple[WidestGap, ...]
-    worst: tuple[WidestGap, ...]
+    widest_reliable: tuple[WidestGap, ...] = field(metadata={"alias": "worst"})  # as it is stored
     corrections: dict[str, int]
 
 
-def analyse(counts: Counts, settings: Settings) -> tuple[Results, tuple[Finding, ...]]:
-    comparisons = compare(counts.attributes, settings)
-    gaps = tuple(gap for comparison in comparisons for gap in comparison.gaps())
-    widest = tuple(gap for c in comparisons for metric in _DIFFERENCES if (gap := c.widest(metric)))
-    disparities = [finding for c in comparisons for finding in Disparities(c).findings()]
-    disparities.sort(key=lambda f: (not f.confirmed, f.code != "masked_error_gap"))
-    findings = (*disparities, *caveats(counts, comparisons, settings))
+def analyse(
+    counts: Counts, rules: Rules, metrics: Sequence[Metric]
+) -> tuple[Results, tuple[Finding, ...]]:
+    attributes = pair_up(counts, rules, metrics)
+    differences = [(p, metric) for p in attributes for metric in metrics if not metric.is_ratio]
+    gaps = tuple(gap for pairs in attributes for gap in pairs.gaps())
+    widest = tuple(gap for pairs, metric in differences if (gap := pairs.widest(metric)))
+    found = [finding for pairs in attributes for finding in disparities(pairs)]
+    found.sort(key=lambda f: (not f.confirmed, f.code != "masked_error_gap"))
+    findings = (*found, *caveats(counts, attributes, rules))
     results = Results(
-        outcome=_outcome(counts, gaps, widest, findings, settings),
-        overall=tuple(_estimates(EVERYONE, EVERYONE, counts.overall, settings)),
+        outcome=_outcome(counts, gaps, widest, findings, rules),
+        overall=tuple(_estimates(EVERYONE, EVERYONE, counts.overall, rules)),
         rates=tuple(
             estimate
             for attribute in counts.attributes
             for group, confusion in attribute.groups.items()
-            for estimate in _estimates(attribute.name, group, confusion, settings)
+            for estimate in _estimates(attribute.name, group, confusion, rules)
         ),
         gaps=gaps,
         widest=widest,
-        worst=tuple(_worst([c for c in comparisons if not c.attribute.intersection_of])),
-        corrections={c.attribute.name: c.judge.correction for c in comparisons},
+        # Noise in tiny groups would top every ranking, so they count only where nothing else does.
+        widest_reliable=tuple(
+            gap
+            for pairs, metric in differences
+            if not pairs.attribute.intersection_of
+            and (gap := pairs.widest(metric, solid_only=True) or pairs.widest(metric))
+        ),
+        corrections={pairs.attribute.name: pairs.judge.correction for pairs in attributes},
     )
     return results, findings
 
 
 def _estimates(
-    attribute: str, group: str, confusion: Confusion, settings: Settings
+    attribute: str, group: str, confusion: Confusion, rules: Rules
 ) -> Iterator[Estimate]:
-    method = interval_method(settings)
+    method = interval_method(rules)
     for rate in RATES:
         numerator, denominator = rate.counts(confusion)
-        p = rate.of(confusion)
+        p = rate.estimate(confusion)
         low, high = method.rate(p) if p else (None, None)
         yield Estimate(
             attribute=attribute,
@@ -93,15 +101,8 @@ def _estimates(
             ci_low=low,
             ci_high=high,
             effective_n=float(p.size) if p else None,
-            note="" if p else f"no {rate.among}{' with weight' if denominator else ''}",
+            note="" if p else p.reason,
         )
-
-
-def _worst(comparisons: Sequence[Comparison]) -> Iterator[WidestGap]:
-    # Noise in tiny groups would top every ranking, so they count only where nothing else does.
-    for comparison, metric in product(comparisons, _DIFFERENCES):
-        if gap := comparison.widest(metric, solid_only=True) or comparison.widest(metric):
-            yield gap
 
 
 def _outcome(
@@ -109,17 +110,15 @@ def _outcome(
     gaps: Sequence[Gap],
     widest: Sequence[WidestGap],
     findings: Sequence[Finding],
-    settings: Settings,
+    rules: Rules,
 ) -> Outcome:
     confirmed = {finding.code for finding in findings if finding.confirmed}
     if confirmed:
         return "warning" if "masked_error_gap" in confirmed else "flagged"
-    checked = checked_metrics(counts)
-    single = [attribute for attribute in counts.attributes if not attribute.intersection_of]
     cleared = (
-        all(gap.verdict == "within_tolerance" for gap in gaps if gap.metric in checked)
-        and all(round(gap.value, DIGITS) <= settings.tolerance for gap in widest)
-        and all(finding.code in _EXPLANATORY for finding in findings)
-        and all(c.rows or name == UNKNOWN for a in single for name, c in a.groups.items())
+        all(g.verdict == "within_tolerance" for g in gaps if METRICS[g.metric].applies_to(counts))
+        and all(round(gap.value, DIGITS) <= rules.tolerance for gap in widest)
+        and all(finding.code in EXPLANATIONS for finding in findings)
+        and all(c.rows or name == UNKNOWN for a in counts.single for name, c in a.groups.items())
     )
     return "within_tolerance" if cleared else "inconclusive"

@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 from math import hypot
 
 import numpy as np
+import pandas as pd
 
-from faircode.counting.groups import Grouping, intersect
-from faircode.counting.tally import Tally
-from faircode.counts import AttributeCounts, Confusion
+from faircode.counts import CountTable
 from faircode.inference.auc import auc_with_interval
 from faircode.inference.intervals import ScoreIntervals
-from faircode.measures.rates import BASE_RATE, FALSE_POSITIVE_RATE, TRUE_POSITIVE_RATE, Proportion
-from faircode.settings import Settings
+from faircode.inference.proportions import Proportion
+from faircode.margins import AttributeCounts, Confusion, Counts
+from faircode.measures.rates import BASE_RATE, FALSE_POSITIVE_RATE, TRUE_POSITIVE_RATE
+from faircode.spec import AuditSpec
 from faircode.values import Codes, Floats
 
 _CURVE_POINTS = 50
@@ -90,25 +91,24 @@ class _Histogram:
 
 
 class ScoreAnalysis:
-    def __init__(self, tally: Tally, settings: Settings, threshold: float | None) -> None:
-        self.tally, self.settings, self.threshold = tally, settings, threshold
-        self.intervals = ScoreIntervals(settings.alpha)
-        lines = tally.lines
-        _, self.bin = np.unique(-lines["score_bin"].to_numpy(dtype=float), return_inverse=True)
-        self.rows = lines["rows"].to_numpy(dtype=float)
-        self.mass = lines["mass" if "mass" in lines else "rows"].to_numpy(dtype=float)
-        self.low = lines["score_low"].groupby(self.bin).min().to_numpy(dtype=float)
-        self.high = lines["score_high"].groupby(self.bin).max().to_numpy(dtype=float)
+    def __init__(self, table: CountTable, counts: Counts, spec: AuditSpec) -> None:
+        self.table, self.counts, self.rules, self.threshold = table, counts, spec, spec.threshold
+        self.intervals, self.labels = ScoreIntervals(spec.alpha), table.keys["label"].codes
+        self.roles = {attribute.name: role for role, attribute in spec.groups.items()}
+        _, self.bin = np.unique(-table.sums["score_bin"], return_inverse=True)
+        self.rows, self.mass = table.sums["rows"], table.mass
+        self.low = pd.Series(table.sums["score_low"]).groupby(self.bin).min().to_numpy()
+        self.high = pd.Series(table.sums["score_high"]).groupby(self.bin).max().to_numpy()
         self.running = np.bincount(self.bin, self.mass).cumsum() / self.mass.sum()
         self.band = np.searchsorted(self._cuts(_CALIBRATION_BINS), self.bin)
-        recall = TRUE_POSITIVE_RATE.of(tally.counts.overall)
+        recall = TRUE_POSITIVE_RATE.estimate(counts.overall)
         self.recall = recall.value if recall and 0 < recall.value < 1 else 0.5
 
     def run(self) -> Scores:
         groups: list[GroupScores] = []
         sweep: list[SweepPoint] = []
-        attributes = self.tally.counts.attributes
-        for grouping, attribute in zip(self.tally.coded.groupings, attributes, strict=False):
+        for attribute in self.counts.single:
+            grouping = self.table.keys[self.roles[attribute.name]]
             order = np.argsort(grouping.codes, kind="stable")
             starts = np.searchsorted(grouping.codes[order], np.arange(len(grouping.names) + 1))
             members = {
@@ -140,7 +140,7 @@ class ScoreAnalysis:
 
     def _histogram(self, lines: Codes) -> _Histogram:
         bins, place = np.unique(self.bin[lines], return_inverse=True)
-        labels, mass = self.tally.coded.labels[lines], self.mass[lines]
+        labels, mass = self.labels[lines], self.mass[lines]
         yes, no = (np.bincount(place, mass * (labels == label)).astype(float) for label in (1, 0))
         return _Histogram(bins, yes, no)
 
@@ -154,16 +154,18 @@ class ScoreAnalysis:
             positives=TRUE_POSITIVE_RATE.counts(confusion)[1],
             negatives=FALSE_POSITIVE_RATE.counts(confusion)[1],
         )
-        yes, no = TRUE_POSITIVE_RATE.of(confusion), FALSE_POSITIVE_RATE.of(confusion)
-        if yes is None or no is None:
-            return replace(blank, note=f"no actual {'negatives' if yes else 'positives'}")
+        yes, no = TRUE_POSITIVE_RATE.estimate(confusion), FALSE_POSITIVE_RATE.estimate(confusion)
+        if not yes:
+            return replace(blank, note=yes.reason)
+        if not no:
+            return replace(blank, note=no.reason)
         area, interval = auc_with_interval(
-            histogram.positives, histogram.negatives, (yes.size, no.size), self.settings.alpha
+            histogram.positives, histogram.negatives, (yes.size, no.size), self.rules.alpha
         )
         fpr, precision = self._matched(histogram, yes, no)
         auc = Measured(area, *interval, confusion.labelled)
         result = replace(blank, auc=auc, matched_fpr=fpr, matched_precision=precision)
-        if min(yes.size, no.size) < self.settings.min_denominator:
+        if min(yes.size, no.size) < self.rules.min_denominator:
             return replace(result, note="too few cases for curves")
         cuts = self._cuts(_CURVE_POINTS)
         x, y = (
@@ -206,13 +208,13 @@ class ScoreAnalysis:
         return measured(replace(no, value=fpr), moved[0]), measured(chosen, moved[1])
 
     def _calibration(self, confusion: Confusion, lines: Codes) -> Iterator[CalibrationBin]:
-        base = BASE_RATE.of(confusion)
-        lines = lines[(self.tally.coded.labels[lines] >= 0) & (self.mass[lines] > 0)]
+        base = BASE_RATE.estimate(confusion)
+        lines = lines[(self.labels[lines] >= 0) & (self.mass[lines] > 0)]
         for band in np.unique(self.band[lines])[::-1]:
             inside = lines[self.band[lines] == band]
             mass, rows = self.mass[inside], int(self.rows[inside].sum())
             if base and rows >= 5:
-                observed = min(1.0, float(mass @ self.tally.coded.labels[inside] / mass.sum()))
+                observed = min(1.0, float(mass @ self.labels[inside] / mass.sum()))
                 p = Proportion(0, rows, observed, rows * base.size / base.total)
                 middle = (self.low[self.bin[inside]] + self.high[self.bin[inside]]) / 2
                 measured = Measured(observed, *self.intervals.rate(p), rows)
@@ -229,8 +231,8 @@ class ScoreAnalysis:
             curves = [
                 h.reached(getattr(h, side), cuts) / getattr(h, side).sum()
                 for name, h in histograms.items()
-                if (p := rate.of(attribute.groups[name]))
-                and p.size >= self.settings.min_denominator
+                if (p := rate.estimate(attribute.groups[name]))
+                and p.size >= self.rules.min_denominator
             ]
             spreads.append(np.ptp(curves, axis=0).tolist() if curves[1:] else [None] * len(cuts))
         everyone = self._histogram(np.arange(len(self.bin)))
@@ -254,15 +256,12 @@ class ScoreAnalysis:
         ranks = [(running[-1] + 1) // 2, running[-1] // 2 + 1]
         median = float(self.low[np.searchsorted(running, ranks)].mean())
         above = self.rows * (self.low[self.bin] > median)
-        single = {grouping.attribute: grouping for grouping in self.tally.coded.groupings}
 
-        def by_group(grouping: Grouping) -> dict[str, int]:
-            sums = np.bincount(grouping.codes + 1, above, len(grouping.names) + 1)[1:]
-            return dict(zip(grouping.names, sums.astype(int).tolist(), strict=True))
-
-        return median, {
-            a.name: by_group(
-                single.get(a.name) or intersect([single[n] for n in a.intersection_of])
+        def by_group(attribute: AttributeCounts) -> dict[str, int]:
+            key = self.table.key(
+                [self.roles[n] for n in attribute.intersection_of or [attribute.name]]
             )
-            for a in self.tally.counts.attributes
-        }
+            sums = np.bincount(key.codes + 1, above, len(key.names) + 1)[1:]
+            return dict(zip(key.names, sums.astype(int).tolist(), strict=True))
+
+        return median, {attribute.name: by_group(attribute) for attribute in self.counts.attributes}

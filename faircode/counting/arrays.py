@@ -1,17 +1,63 @@
-"""From the columns that a caller holds to one table."""
+"""From the arguments of `faircode.audit` to a table and a spec."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import fields
+from itertools import pairwise
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from faircode.errors import InputError, listing, suggestion
-from faircode.values import as_list, as_series, spelling, value_key
+from faircode.counting.engines import (
+    Frame,
+    column_of,
+    declared_order,
+    from_series,
+    lazy,
+    with_roles,
+)
+from faircode.errors import InputError, suggestion
+from faircode.spec import Advice, Attribute, AuditSpec, Binary, Rules
+from faircode.values import as_list, spelling, spellings
+
+_NUMERIC = ("score", "weight", "count")
+_ARGUMENTS = {"label": "y_true", "decision": "y_pred", "person": "person"} | {
+    r: r for r in _NUMERIC
+}
 
 
-def named_groups(groups: Any, *, by_column_name: bool) -> dict[str, Any]:
+def read_arguments(given: Mapping[str, Any]) -> tuple[Frame, AuditSpec]:
+    data = given["data"]
+    groups = _named_groups(given["groups"], by_column_name=data is not None)
+    columns = {role: given[name] for role, name in _ARGUMENTS.items() if given[name] is not None}
+    names: dict[str, Any] = {role: _ARGUMENTS[role] for role in columns}
+    if data is not None:
+        _check_names(data, {names[role]: column for role, column in columns.items()} | groups)
+        names = dict(columns)
+    coding = {key: spellings(given[key]) for key in ("positive", "negative")}
+
+    def binary(role: str, **values: Any) -> Binary | None:
+        advice = Advice(_ARGUMENTS[role])
+        return Binary(names[role], **values, advice=advice) if role in names else None
+
+    spec = AuditSpec(
+        attributes=tuple(_attributes(groups, given)),
+        label=binary("label", **coding),
+        decision=binary("decision", **({} if "label" in names else coding)),
+        threshold=given["threshold"],
+        **{role: names[role] for role in (*_NUMERIC, "person") if role in names},
+        **{rule.name: given[rule.name] for rule in fields(Rules)},
+    )
+    columns |= {role: groups[attribute.name] for role, attribute in spec.groups.items()}
+    numeric = [*_NUMERIC, *(role for role, attribute in spec.groups.items() if attribute.bins)]
+    if data is not None:
+        return with_roles(data, columns, numeric), spec
+    names |= {role: f"groups.{attribute.name}" for role, attribute in spec.groups.items()}
+    return from_series(_aligned(columns, names), names, numeric), spec
+
+
+def _named_groups(groups: Any, *, by_column_name: bool) -> dict[str, Any]:
     if hasattr(groups, "columns"):
         return {str(name): groups[name] for name in groups.columns}
     if isinstance(groups, Mapping):
@@ -21,8 +67,30 @@ def named_groups(groups: Any, *, by_column_name: bool) -> dict[str, Any]:
     raise InputError('groups must name each attribute, as in groups={"race": race}.')
 
 
-def check_columns(data: Any, columns: Mapping[str, Any]) -> None:
-    known = nw.from_native(data).collect_schema().names()
+def _attributes(groups: Mapping[str, Any], given: Mapping[str, Any]) -> Iterator[Attribute]:
+    options = {key: given[key] for key in ("reference", "bins", "merge", "unknown")}
+    for option, values in options.items():
+        if values is not None and not isinstance(values, Mapping):
+            raise InputError(f'{option} is keyed by attribute, as in {option}={{"race": ...}}.')
+        for name in (name for name in values or {} if name not in groups):
+            hint = suggestion(str(name), list(groups))
+            raise InputError(f"{option} names {name!r}, which is not in groups. {hint}")
+    for name, column in groups.items():
+        reference, bins, merge, unknown = ((values or {}).get(name) for values in options.values())
+        yield Attribute(
+            name,
+            None if reference is None else spelling(reference),
+            None if bins is None else tuple(map(float, spellings(bins))),
+            {spelling(target): spellings(sources) for target, sources in (merge or {}).items()},
+            spellings(unknown),
+            order=declared_order(
+                column if given["data"] is None else column_of(given["data"], column)
+            ),
+        )
+
+
+def _check_names(data: Any, columns: Mapping[str, Any]) -> None:
+    known = lazy(data).collect_schema().names()
     for role, column in columns.items():
         if not isinstance(column, str):
             raise InputError(f"With `data`, {role} must be the name of one of its columns.")
@@ -30,51 +98,33 @@ def check_columns(data: Any, columns: Mapping[str, Any]) -> None:
             raise InputError(f"{role}: there is no column {column!r}. {suggestion(column, known)}")
 
 
-def aligned(columns: Mapping[str, Any]) -> dict[str, "pd.Series[Any]"]:
+def _aligned(columns: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, "pd.Series[Any]"]:
     """The columns as series, refused where their rows might not match."""
-    series = {name: as_series(values, name) for name, values in columns.items()}
+    series = {role: _as_series(values, names[role]) for role, values in columns.items()}
     if len({len(values) for values in series.values()}) > 1:
-        sizes = ", ".join(f"{name} has {len(values):,}" for name, values in series.items())
+        sizes = ", ".join(f"{names[role]} has {len(values):,}" for role, values in series.items())
         raise InputError(f"The columns differ in length: {sizes}.")
-    indexed = [(n, v.index) for n, v in columns.items() if isinstance(v, pd.Series | pd.DataFrame)]
-    for name, index in indexed[1:]:
-        if not index.equals(indexed[0][1]):
+    indexed = {
+        names[r]: v.index for r, v in columns.items() if isinstance(v, pd.Series | pd.DataFrame)
+    }
+    for (first, index), (second, other) in pairwise(indexed.items()):
+        if not index.equals(other):
             raise InputError(
-                f"{indexed[0][0]} and {name} have different indexes, so their rows may not match. "
+                f"{first} and {second} have different indexes, so their rows may not match. "
                 "Align them with reindex, or pass .to_numpy() to pair them by position."
             )
-    return {name: _widened(values).reset_index(drop=True) for name, values in series.items()}
+    return series
 
 
-def _widened(values: "pd.Series[Any]") -> "pd.Series[Any]":
-    """No engine groups by float16. Going by its text keeps a 0.7 at a cutoff of 0.7."""
-    if values.dtype != np.float16:
-        return values
-    distinct, places = np.unique(values.to_numpy(), return_inverse=True)
-    return pd.Series(distinct.astype(str).astype(float)[places])
-
-
-def as_keys(values: "pd.Series[Any]", name: str) -> "pd.Series[Any]":
-    """Values of mixed types as text, so that one group-by serves them all."""
-    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
-        return values
-    try:
-        codes, uniques = pd.factorize(values)
-    except (TypeError, NotImplementedError) as error:
-        raise InputError(
-            f"{name} holds several values in one row. Give each row one, or join them as text."
-        ) from error
-    spelt = pd.Categorical([*(spelling(value) or None for value in np.asarray(uniques)), None])
-    return pd.Series(spelt.take(codes))  # a missing value's code, -1, takes the last entry
-
-
-def as_numbers(values: "pd.Series[Any]", name: str, unknown: Any = None) -> "pd.Series[Any]":
-    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
-        return values
-    if str(values.dtype).lower() == "float32":
-        return values.astype("float32")
-    numbers = pd.to_numeric(values.astype(object), errors="coerce")
-    blanks = {"", *map(value_key, as_list(unknown))}
-    if text := [v for v in values[numbers.isna()].unique() if value_key(v) not in blanks]:
-        raise InputError(f"{name} needs numbers, but holds {listing(text, limit=5)}.")
-    return numbers.astype(float)
+def _as_series(values: Any, name: str) -> "pd.Series[Any]":
+    if isinstance(values, pd.Series | pd.api.extensions.ExtensionArray):
+        return pd.Series(values, copy=False)
+    # NumPy would turn the NaN in a list of strings into the text "nan".
+    array = np.asarray(values, dtype=None if hasattr(values, "__array__") else object)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise InputError(f"{name} must be one column of values, but has shape {array.shape}.")
+    if array.dtype.kind == "U":  # Arrow reads fixed-width text without making Python strings
+        return pd.Series(pa.array(array), dtype="str")
+    return pd.Series(array, dtype=object if array.dtype.kind in "OS" else None, copy=False)

@@ -1,24 +1,12 @@
 """Labels and decisions as 1, 0 or BLANK."""
 
 from dataclasses import replace
-from typing import Any
 
 from faircode.errors import InputError, listing
 from faircode.spec import Binary
-from faircode.values import BLANK, Codes, Column, as_list, value_key
+from faircode.values import BLANK, Codes, Column, binary_key, binary_keys
 
-_TRUTH = {"true": "1", "false": "0"}
 _ZERO_ONE = {"0", "1"}
-
-
-def _key(value: Any) -> str:
-    key = value_key(value)
-    return _TRUTH.get(key, key)
-
-
-def binary_keys(values: Any) -> set[str]:
-    """Values in the form in which they are matched, where true is 1 and false is 0."""
-    return {_key(value) for value in as_list(values)}
 
 
 def encode_binary(column: Column, coding: Binary) -> Codes:
@@ -26,32 +14,33 @@ def encode_binary(column: Column, coding: Binary) -> Codes:
     positives, negatives, unknowns = map(
         binary_keys, (coding.positive, coding.negative, coding.unknown)
     )
-    found = {_key(text): text for text in column.names if _key(text) not in unknowns}
-    hint = f" {coding.if_numbers}".rstrip() if all(map(str.isdigit, found)) else ""
+    advice = coding.advice
+    found = {binary_key(text): text for text in column.names if binary_key(text) not in unknowns}
+    hint = f" {advice.if_numbers}".rstrip() if all(map(str.isdigit, found)) else ""
     if not positives:
         if found and not found.keys() & _ZERO_ONE:
             raise InputError(
-                f"{coding.name} holds {listing(found.values())}. "
-                f"Say which values mean yes, in `{coding.setting}positive`.{hint}"
+                f"{advice.name} holds {listing(found.values())}. "
+                f"Say which values mean yes, in `{advice.setting}positive`.{hint}"
             )
         positives, negatives = {"1"}, negatives or {"0"}
     if both := positives & negatives:
-        raise InputError(f"{coding.name}: {listing(both)} is both positive and negative. Drop one.")
+        raise InputError(f"{advice.name}: {listing(both)} is both positive and negative. Drop one.")
     others = [text for key, text in found.items() if key not in positives | negatives]
     if len(others) > (0 if negatives else 1):
         raise InputError(
-            f"{coding.name} holds {listing(others)}, besides the positive "
-            f"{listing(sorted(positives))}. List each value under `{coding.setting}positive` or "
-            f"`{coding.setting}negative`, or {coding.otherwise}.{hint}"
+            f"{advice.name} holds {listing(others)}, besides the positive "
+            f"{listing(sorted(positives))}. List each value under `{advice.setting}positive` or "
+            f"`{advice.setting}negative`, or {advice.otherwise}.{hint}"
         )
-    keys = map(_key, column.names)
+    keys = map(binary_key, column.names)
     return column.recode(BLANK if key in unknowns else int(key in positives) for key in keys)
 
 
 def like_label(decisions: Column, coding: Binary, labels: Column, label: Binary) -> Binary:
     """Decisions with no `positive` of their own are written like the labels, or as 0/1."""
     positives = binary_keys(label.positive)
-    if as_list(coding.positive) or not positives:
+    if coding.positive or not positives:
         return coding
     negatives = binary_keys(label.negative) or (
         binary_keys(labels.names) - positives - binary_keys(label.unknown)
@@ -60,4 +49,4 @@ def like_label(decisions: Column, coding: Binary, labels: Column, label: Binary)
     if found <= _ZERO_ONE and not found <= positives | negatives and "0" not in positives:
         return coding
     negatives |= binary_keys(coding.negative)
-    return replace(coding, positive=positives, negative=negatives)
+    return replace(coding, positive=sorted(positives), negative=sorted(negatives))

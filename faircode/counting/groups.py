@@ -1,23 +1,21 @@
-"""From a column of values to named groups, and from several columns to their intersections."""
+"""From a column of values to named groups."""
 
-import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise, product
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from faircode.counts import UNKNOWN
 from faircode.errors import InputError, suggestion
+from faircode.margins import UNKNOWN
 from faircode.spec import MAX_GROUPS, Attribute
-from faircode.values import BLANK, Column, Floats, as_list, distinct_values, spelling, value_key
+from faircode.values import BLANK, Column, Floats, distinct_values, spelling, value_key
 
 _MAX_FRACTIONS = 20
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d*)(?P<fraction>[.,]\d+)?")
-_CROSS = " × "
 
 
 @dataclass(frozen=True)
@@ -26,7 +24,6 @@ class Grouping(Column):
 
     attribute: str
     reference: str | None = None
-    intersection_of: tuple[str, ...] = ()
 
 
 def encode_groups(values: "pd.Series[Any]", attribute: Attribute, rows: Floats | None) -> Grouping:
@@ -76,14 +73,14 @@ def refuse_too_many(names: Sequence[str], rows: int, attribute: Attribute) -> No
 def _renames(attribute: Attribute) -> dict[str, str | None]:
     """What `merge` and `unknown` make of each value's key; None is unknown."""
     renames: dict[str, str | None] = {}
-    for target, sources in (attribute.merge or {}).items():
-        for source in [target, *as_list(sources)]:
+    for target, sources in attribute.merge.items():
+        for source in [target, *sources]:
             if renames.setdefault(value_key(source), spelling(target)) != spelling(target):
                 raise InputError(
                     f"groups.{attribute.name}.merge puts {spelling(source)!r} in two groups. "
                     "Choose one."
                 )
-    return renames | {value_key(value): None for value in [*as_list(attribute.unknown), UNKNOWN]}
+    return renames | {value_key(value): None for value in [*attribute.unknown, UNKNOWN]}
 
 
 def _natural_order(name: str) -> list[tuple[int, str]]:
@@ -93,29 +90,13 @@ def _natural_order(name: str) -> list[tuple[int, str]]:
 
 def _named(column: Column, attribute: Attribute) -> Column:
     renames = _renames(attribute)
-    spelt = {name.casefold(): name for name in [*attribute.levels, *column.names]}
+    present = {name.casefold(): name for name in column.names}
+    listed = (n for n in attribute.order if attribute.lists_empty or n.casefold() in present)
+    spelt = {name.casefold(): name for name in listed} | present
     renamed = {key: renames.get(key, name) for key, name in spelt.items()}
     names = list(dict.fromkeys(name for name in renamed.values() if name))
-    if not attribute.ordered:
+    if not attribute.order:
         names.sort(key=_natural_order)
     position = {name: code for code, name in enumerate(names)}
     codes = (position.get(renamed[name.casefold()] or "", BLANK) for name in column.names)
     return Column(column.recode(codes), tuple(names))
-
-
-def crossed_name(parts: Sequence[str]) -> str:
-    """Join names so that different parts never give the same text."""
-    return _CROSS.join(
-        json.dumps(part, ensure_ascii=False) if re.search('[×"]', part) else part for part in parts
-    )
-
-
-def intersect(groupings: Sequence[Grouping]) -> Grouping:
-    """Cross attributes. A row that is unknown in any of them is unknown in the intersection."""
-    codes = np.zeros_like(groupings[0].codes)
-    for grouping in groupings:
-        known = (codes != BLANK) & (grouping.codes != BLANK)
-        codes = np.where(known, codes * len(grouping.names) + grouping.codes, BLANK)
-    attributes = tuple(grouping.attribute for grouping in groupings)
-    names = tuple(crossed_name(parts) for parts in product(*(g.names for g in groupings)))
-    return Grouping(codes, names, crossed_name(attributes), intersection_of=attributes)

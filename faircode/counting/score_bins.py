@@ -6,9 +6,10 @@ import narwhals as nw
 import pandas as pd
 
 from faircode.counting.coded import Coded, encode
-from faircode.counting.queries import Frame, collapse, fetch
+from faircode.counting.engines import Frame, fetch, is_in_memory
+from faircode.counting.queries import collapse
 from faircode.errors import InputError
-from faircode.spec import Plan
+from faircode.spec import AuditSpec
 from faircode.values import BLANK
 
 EXACT_ROWS = 250_000
@@ -19,20 +20,20 @@ _FEW_BINS = 32
 _MOST_PASSES = 5
 
 
-def collapse_with_scores(rows: Frame, plan: Plan) -> tuple[pd.DataFrame, Coded]:
+def collapse_with_scores(rows: Frame, spec: AuditSpec) -> tuple[pd.DataFrame, Coded]:
     score = nw.col("score")
     extent = rows.select(low=score.min(), high=score.max(), scored=score.count(), rows=nw.len())
     low, high, scored, size = fetch(extent).astype(float).fillna(0).iloc[0].tolist()
     if blank := int(size - scored):
         raise InputError(f"The score is blank or infinite in {blank:,} of the rows. Correct them.")
-    exact = plan.exact_scores or size <= EXACT_ROWS or rows.implementation.is_pandas()
+    exact = spec.exact_scores or size <= EXACT_ROWS or is_in_memory(rows)
     if exact or low == high:
-        return _collapsed(rows, plan, score)
+        return _collapsed(rows, spec, score)
 
     bins = _BINS
     score_bin = ((score - low) * (bins / (high - low))).floor()
     for _ in range(_MOST_PASSES):
-        lines, coded = _collapsed(rows, plan, score_bin)
+        lines, coded = _collapsed(rows, spec, score_bin)
         if not (crowded := sorted({float(b) for b in _crowded_bins(lines, coded)})):
             return lines, coded
         bins *= _SPLIT
@@ -41,12 +42,12 @@ def collapse_with_scores(rows: Frame, plan: Plan) -> tuple[pd.DataFrame, Coded]:
             refined=nw.when(score_bin.is_in(crowded)).then(finer).otherwise(score_bin * _SPLIT)
         )
         score_bin = nw.col("refined")
-    return _collapsed(rows, plan, score)
+    return _collapsed(rows, spec, score)
 
 
-def _collapsed(rows: Frame, plan: Plan, score_bin: nw.Expr) -> tuple[pd.DataFrame, Coded]:
-    lines = collapse(rows, plan, score_bin)
-    return lines, encode(lines, plan, lines["rows"].to_numpy())
+def _collapsed(rows: Frame, spec: AuditSpec, score_bin: nw.Expr) -> tuple[pd.DataFrame, Coded]:
+    lines = collapse(rows, spec, score_bin)
+    return lines, encode(lines, spec, lines["rows"].to_numpy())
 
 
 def _crowded_bins(lines: pd.DataFrame, coded: Coded) -> Iterator[float]:

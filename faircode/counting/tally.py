@@ -1,161 +1,104 @@
-"""From a table on any engine to each group's counts."""
+"""From a table on any engine to the count table, and from that to the margins that are audited."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import combinations
+from dataclasses import replace
+from itertools import combinations, product
 from math import prod
 from typing import Any
 
 import narwhals as nw
-import numpy as np
-import pandas as pd
 
-from faircode.counting.coded import Coded, encode
-from faircode.counting.groups import Grouping, crossed_name, encode_groups, intersect
-from faircode.counting.queries import (
-    CELL,
-    Frame,
-    collapse,
-    fetch,
-    group_columns,
-    person_products,
-    recoded,
-    standardise,
-)
+from faircode.counting.coded import encode
+from faircode.counting.engines import Frame, fetch, is_in_memory
+from faircode.counting.groups import encode_groups, find_group
+from faircode.counting.queries import collapse, person_products, standardise
 from faircode.counting.score_bins import collapse_with_scores
 from faircode.counting.totals import refuse_blank_totals
-from faircode.counts import CELLS, UNKNOWN, AttributeCounts, Confusion, Counts, Moments
+from faircode.counts import CountTable, crossed_name
 from faircode.errors import InputError
-from faircode.spec import MAX_GROUPS, Plan
-from faircode.values import Codes, Floats
+from faircode.margins import AttributeCounts, Confusion, Counts
+from faircode.spec import MAX_GROUPS, AuditSpec
+from faircode.values import Column, Floats
 
 _SAMPLE_ROWS = 20_000
+_SUMS = ("rows", "mass", "square", "score_bin", "score_low", "score_high")
 
 
-@dataclass(frozen=True)
-class Tally:
-    """Counted lines with their codes, and the counts that they add up to."""
-
-    lines: pd.DataFrame
-    coded: Coded
-    counts: Counts
-
-
-def tally(frame: Any, plan: Plan) -> Tally:
-    rows = standardise(nw.from_native(frame).lazy(), plan)
-    if not plan.count and not rows.implementation.is_pandas():
-        _refuse_ids_early(rows, plan)
-    if plan.score:
-        lines, coded = collapse_with_scores(rows, plan)
+def count_rows(frame: Frame, spec: AuditSpec) -> CountTable:
+    rows = standardise(frame, spec)
+    if not spec.count and not is_in_memory(rows):
+        _refuse_ids_early(rows, spec)
+    if spec.score:
+        lines, coded = collapse_with_scores(rows, spec)
     else:
-        lines = collapse(rows, plan)
-        coded = encode(lines, plan, lines["rows"].to_numpy())
+        lines = collapse(rows, spec)
+        coded = encode(lines, spec, lines["rows"].to_numpy())
     if "mass" in lines and not lines["mass"].any():
         raise InputError("Every weight is 0, which leaves nothing to audit.")
-    return Tally(lines, coded, _Adder(rows, plan, lines, coded).counts())
+    keys: dict[str, Column] = dict(zip(spec.groups, coded.groupings, strict=True))
+    keys["label"] = Column(coded.labels, ("0", "1"))
+    keys["decision"] = Column(coded.decisions, ("0", "1"))
+
+    def codes(role: str) -> dict[Any, int]:
+        known = lines[role].notna().to_numpy()
+        return dict(zip(lines[role][known].tolist(), keys[role].codes[known].tolist(), strict=True))
+
+    def people(by: Sequence[str]) -> tuple[list[Column], Floats]:
+        roles = (role for role in ("label", "decision", *by) if role in lines)
+        found, matrices = person_products(rows, {role: codes(role) for role in roles}, by)
+        return [Column(found[role].to_numpy(int), keys[role].names) for role in by], matrices
+
+    sums = {name: lines[name].to_numpy(dtype=float) for name in _SUMS if name in lines}
+    return CountTable(keys, sums, people if spec.person else None)
 
 
-def _refuse_ids_early(rows: Frame, plan: Plan) -> None:
+def _refuse_ids_early(rows: Frame, spec: AuditSpec) -> None:
     """Counting by an ID would hold every row, so look at the first rows before the full pass."""
-    columns = group_columns(plan)
-    sample = fetch(rows.head(_SAMPLE_ROWS).group_by(*columns).agg(rows=nw.len()))
-    for column, attribute in zip(columns, plan.attributes, strict=True):
+    sample = fetch(rows.head(_SAMPLE_ROWS).group_by(*spec.groups).agg(rows=nw.len()))
+    for role, attribute in spec.groups.items():
         unchosen = replace(attribute, reference=None)
-        encode_groups(sample[column], unchosen, sample["rows"].to_numpy(dtype=float))
+        encode_groups(sample[role], unchosen, sample["rows"].to_numpy(dtype=float))
 
 
-def with_reference(attribute: AttributeCounts) -> AttributeCounts:
-    """Check the chosen reference, or choose the largest group."""
-    compared = attribute.compared
-    if attribute.reference is None:
-        largest = max(compared, key=lambda name: compared[name].rows, default=None)
-        return replace(attribute, reference=largest)
-    if attribute.reference not in compared:
-        raise InputError(
-            f"groups.{attribute.name}.reference is {attribute.reference!r}, which has no audited "
-            "rows. Choose a larger group."
-        )
-    return attribute
-
-
-@dataclass(frozen=True)
-class _Adder:
-    rows: Frame
-    plan: Plan
-    lines: pd.DataFrame
-    coded: Coded
-
-    def counts(self) -> Counts:
-        groupings = self.coded.groupings
-        single = [self._attribute([position]) for position in range(len(groupings))]
-        for attribute in single if self.plan.count else ():
-            refuse_blank_totals(attribute)
-        crossed, skipped = [], []
-        depths = range(2, min(self.plan.intersections, len(groupings)) + 1)
-        for positions in (c for d in depths for c in combinations(range(len(groupings)), d)):
-            if prod(len(groupings[position].names) for position in positions) > MAX_GROUPS:
-                skipped.append(crossed_name([single[position].name for position in positions]))
-                continue
-            table = self._attribute(positions)
-            reference = crossed_name([single[position].reference or "" for position in positions])
-            crossed.append(
-                replace(table, reference=reference) if reference in table.compared else table
+def margins(table: CountTable, spec: AuditSpec) -> Counts:
+    """By each attribute, and by each of their intersections."""
+    single = {
+        r: with_reference(a.name, table.margin([r]), a.reference) for r, a in spec.groups.items()
+    }
+    for attribute in single.values() if spec.count else ():
+        refuse_blank_totals(attribute)
+    intersections, skipped = [], []
+    for by in (
+        c
+        for n in range(1, len(single))
+        if n < spec.intersections
+        for c in combinations(single, n + 1)
+    ):
+        parts, names = tuple(single[r].name for r in by), [table.keys[r].names for r in by]
+        if prod(map(len, names)) > MAX_GROUPS:
+            skipped.append(crossed_name(parts))
+            continue
+        cells = with_reference(crossed_name(parts), table.margin(by))
+        reference = crossed_name([single[role].reference or "" for role in by])
+        intersections.append(
+            replace(
+                cells,
+                reference=reference if reference in cells.compared else cells.reference,
+                intersection_of=parts,
+                members={crossed_name(cell): cell for cell in product(*names)},
             )
-        [overall] = self._confusions([], np.zeros(len(self.lines), dtype=np.int64), 1)
-        return Counts(overall, (*single, *crossed), tuple(skipped))
-
-    def _attribute(self, positions: Sequence[int]) -> AttributeCounts:
-        grouping = _crossed([self.coded.groupings[position] for position in positions])
-        unknown, *known = self._confusions(positions, grouping.codes + 1, len(grouping.names) + 1)
-        groups = dict(zip(grouping.names, known, strict=True))
-        if unknown.rows:
-            groups[UNKNOWN] = unknown
-        name, parts = grouping.attribute, grouping.intersection_of
-        return with_reference(AttributeCounts(name, grouping.reference, groups, parts))
-
-    def _confusions(self, positions: Sequence[int], groups: Codes, size: int) -> list[Confusion]:
-        places = groups * len(CELLS) + CELL[self.coded.labels, self.coded.decisions]
-
-        def table(column: str) -> Floats:
-            sums = np.bincount(places, self.lines[column].astype(float), size * len(CELLS))
-            return sums.reshape(size, len(CELLS)).astype(float)
-
-        plain = [Confusion(**dict(zip(CELLS, row, strict=True))) for row in table("rows").tolist()]
-        if "mass" not in self.lines:
-            return plain
-        products = table("square")[:, None] * np.eye(len(CELLS))
-        if self.plan.person:
-            self._add_people(products, positions)
-        return [
-            replace(confusion, moments=Moments(_tidy(total), tuple(map(_tidy, product))))
-            for confusion, total, product in zip(plain, table("mass"), products, strict=True)
-        ]
-
-    def _add_people(self, products: Floats, positions: Sequence[int]) -> None:
-        def code(column: str, codes: Codes) -> nw.Expr:
-            if column not in self.lines:
-                return recoded(column, {})
-            known = self.lines[column].notna().to_numpy()
-            values = self.lines[column][known].tolist()
-            return recoded(column, dict(zip(values, codes[known].tolist(), strict=True)))
-
-        parts = {group_columns(self.plan)[p]: self.coded.groupings[p] for p in positions}
-        coded = self.rows.with_columns(
-            everyone=nw.lit(0),
-            label=code("label", self.coded.labels),
-            decision=code("decision", self.coded.decisions),
-            **{column: code(column, part.codes) for column, part in parts.items()},
         )
-        keys = list(parts) or ["everyone"]
-        lines, matrices = person_products(coded, keys, weighted=bool(self.plan.weight))
-        found = [replace(part, codes=lines[key].to_numpy(int)) for key, part in parts.items()]
-        np.add.at(products, _crossed(found).codes + 1 if found else [0] * len(lines), matrices)
+    [overall] = table.margin().values()
+    return Counts(overall, (*single.values(), *intersections), tuple(skipped))
 
 
-def _crossed(parts: Sequence[Grouping]) -> Grouping:
-    return intersect(parts) if len(parts) > 1 else parts[0]
-
-
-def _tidy(sums: Floats) -> tuple[float, ...]:
-    # Engines add in different orders; the digits that differ carry no information.
-    return tuple(float(f"{value:.12g}") for value in sums)
+def with_reference(name: str, groups: dict[str, Confusion], wanted: Any = None) -> AttributeCounts:
+    """Against the wanted group, or else the largest."""
+    compared = AttributeCounts(name, None, groups).compared
+    reference = max(compared, key=lambda group: compared[group].rows, default=None)
+    if wanted is not None and (reference := find_group(wanted, list(groups), name)) not in compared:
+        raise InputError(
+            f"groups.{name}.reference is {reference!r}, which has no audited rows. "
+            "Choose a larger group."
+        )
+    return AttributeCounts(name, reference, groups)

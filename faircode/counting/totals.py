@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 
-from faircode.counts import CELLS, UNKNOWN, AttributeCounts
 from faircode.errors import InputError
+from faircode.margins import CELLS, UNKNOWN, AttributeCounts
 
 _TOTAL = re.compile(
     r"\(?((grand |column )?totals?|all( \w+)?|overall|sum|everyone|gesamt|summe|totaal|totale)\W*"

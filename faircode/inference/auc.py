@@ -30,14 +30,14 @@ def auc_with_interval(
 
     reach = -float(ndtri(alpha / 2)) * sqrt(max(1.0, delong / (assumed(auc) or np.inf)))
 
-    def limit(outside: float) -> float:
-        inside = auc
-        for _ in range(40):
-            middle = (inside + outside) / 2
-            if abs(middle - auc) <= reach * sqrt(assumed(middle)):
-                inside = middle
-            else:
-                outside = middle
-        return inside
+    def excess(area: float) -> float:
+        return abs(area - auc) - reach * sqrt(assumed(area))
+
+    def limit(end: float) -> float:
+        from scipy.optimize import brentq  # slow to import, and needed only with scores
+
+        # An AUC of 0 or 1 is a root itself, so the search starts just beside it.
+        start = auc + (end - auc) * 1e-12
+        return float(brentq(excess, start, end, xtol=1e-14)) if excess(start) < 0 else auc
 
     return auc, (limit(0.0), limit(1.0))

@@ -8,14 +8,14 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from faircode.inference.intervals import Interval, Pair
-from faircode.measures.rates import Proportion
-from faircode.settings import Settings
+from faircode.inference.intervals import Interval
+from faircode.inference.proportions import Pair, Proportion
+from faircode.spec import Rules
 
 
 class BootstrapIntervals:
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, rules: Rules) -> None:
+        self.rules = rules
 
     def rate(self, p: Proportion) -> Interval:
         return self._percentiles(self._draws([p])[0])
@@ -35,13 +35,13 @@ class BootstrapIntervals:
 
     def _draws(self, proportions: Sequence[Proportion]) -> NDArray[np.float64]:
         # A fresh generator keeps each interval the same whatever else the audit holds.
-        generator = np.random.default_rng(self.settings.seed)
+        generator = np.random.default_rng(self.rules.seed)
         trials = np.array([[p.effective_counts[1]] for p in proportions])
         values = np.array([[p.value] for p in proportions])
-        events = generator.binomial(trials, values, (len(values), self.settings.resamples))
+        events = generator.binomial(trials, values, (len(values), self.rules.resamples))
         return np.asarray(events / trials)
 
     def _percentiles(self, draws: NDArray[np.float64]) -> Interval:
-        tail = self.settings.alpha / 2
+        tail = self.rules.alpha / 2
         low, high = np.quantile(draws, [tail, 1 - tail], method="inverted_cdf")
         return float(low), float(high)

@@ -10,10 +10,9 @@ from math import hypot, sqrt
 
 from scipy.special import gammaincinv, ndtri
 
-from faircode.measures.rates import Proportion
+from faircode.inference.proportions import Pair, Proportion
 
 Interval = tuple[float, float]
-Pair = tuple[Proportion, Proportion]
 
 
 @lru_cache(maxsize=65_536)

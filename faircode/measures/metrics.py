@@ -1,9 +1,11 @@
-"""Each metric, declared once, for the statistics, the MLflow keys and the report."""
+"""Each metric, declared once, for the statistics, the gate, the MLflow keys and the report."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from faircode.counts import Counts
+from faircode.inference.proportions import DIGITS, Pair, Proportion
+from faircode.margins import Confusion, Counts
 from faircode.measures.rates import (
     ACCURACY,
     FALSE_POSITIVE_RATE,
@@ -11,43 +13,86 @@ from faircode.measures.rates import (
     SELECTION_RATE,
     TRUE_POSITIVE_RATE,
     Rate,
+    Undefined,
 )
+from faircode.spec import Rules
 
 
 @dataclass(frozen=True)
 class Metric:
-    """A group minus, or over, its reference. With two rates it is the larger of their gaps."""
+    """A group minus, or over, its reference. With two rates it is the larger of their gaps.
+
+    `limit` names the rule that bounds it. `of` turns the selection rate into that of the
+    favourable decision. A metric that is `part_of` another shares that one's findings.
+    """
 
     name: str
     title: str
     rates: tuple[Rate, ...]
-    kind: Literal["difference", "ratio"] = "difference"
+    is_ratio: bool = False
+    limit: str = "tolerance"
+    of: Literal["events", "favourable"] = "events"
+    part_of: str | None = None
+
+    @property
+    def needs_labels(self) -> bool:
+        return any(rate.needs_labels for rate in self.rates)
+
+    def applies_to(self, counts: Counts) -> bool:
+        return bool(counts.overall.labelled) or not self.needs_labels
+
+    def band(self, rules: Rules) -> tuple[float, float]:
+        limit = getattr(rules, self.limit)
+        low, high = sorted((limit, round(1 / limit, DIGITS) if self.is_ratio else -limit))
+        return low, high
+
+    def oriented(self, p: Proportion, rules: Rules) -> Proportion:
+        return p.complement() if self.of == "favourable" and rules.favourable == "negative" else p
+
+    def estimate(self, sides: Mapping[str, Confusion], rules: Rules) -> list[Pair] | Undefined:
+        """For a group and then its reference: their two values of each rate."""
+        pairs = []
+        for rate in self.rates:
+            found = []
+            for name, confusion in sides.items():
+                if not (p := rate.estimate(confusion)):
+                    return Undefined(rate, f"{p.reason} in {name}")
+                found.append(self.oriented(p, rules))
+            a, b = found
+            if self.is_ratio and not b.value:
+                where = list(sides)[1] if a.value else "either group"
+                return Undefined(rate, f"no finite ratio: no favourable decisions in {where}")
+            pairs.append((a, b))
+        return pairs
 
 
-DEMOGRAPHIC_PARITY = Metric("demographic_parity_diff", "Selection rate", (SELECTION_RATE,))
-DISPARATE_IMPACT = Metric("disparate_impact_ratio", "Impact ratio", (SELECTION_RATE,), "ratio")
-EQUAL_OPPORTUNITY = Metric("equal_opportunity_diff", "True positive rate", (TRUE_POSITIVE_RATE,))
-FALSE_POSITIVE_GAP = Metric(
-    "false_positive_rate_diff", "False positive rate", (FALSE_POSITIVE_RATE,)
-)
-EQUALIZED_ODDS = Metric(
-    "equalized_odds_diff", "Equalized odds", (TRUE_POSITIVE_RATE, FALSE_POSITIVE_RATE)
-)
-PREDICTIVE_PARITY = Metric("predictive_parity_diff", "Precision", (PRECISION,))
-ACCURACY_EQUALITY = Metric("accuracy_equality_diff", "Accuracy", (ACCURACY,))
+_ODDS, _PARITY = "equalized_odds_diff", "demographic_parity_diff"
 
-METRICS = (
-    DEMOGRAPHIC_PARITY,
-    DISPARATE_IMPACT,
-    EQUAL_OPPORTUNITY,
-    FALSE_POSITIVE_GAP,
-    EQUALIZED_ODDS,
-    PREDICTIVE_PARITY,
-    ACCURACY_EQUALITY,
-)
-TESTED_RATES = tuple(dict.fromkeys(rate for metric in METRICS for rate in metric.rates))
+METRICS = {
+    metric.name: metric
+    for metric in (
+        Metric(_PARITY, "Selection rate", (SELECTION_RATE,)),
+        Metric(
+            "disparate_impact_ratio", "Impact ratio", (SELECTION_RATE,),
+            is_ratio=True, limit="min_ratio", of="favourable", part_of=_PARITY,
+        ),
+        Metric(
+            "equal_opportunity_diff", "True positive rate", (TRUE_POSITIVE_RATE,), part_of=_ODDS
+        ),
+        Metric(
+            "false_positive_rate_diff", "False positive rate", (FALSE_POSITIVE_RATE,), part_of=_ODDS
+        ),
+        Metric(_ODDS, "Equalized odds", (TRUE_POSITIVE_RATE, FALSE_POSITIVE_RATE)),
+        Metric("predictive_parity_diff", "Precision", (PRECISION,)),
+        Metric("accuracy_equality_diff", "Accuracy", (ACCURACY,)),
+    )
+}  # fmt: skip
+EQUALIZED_ODDS, IMPACT_RATIO = METRICS[_ODDS], METRICS["disparate_impact_ratio"]
 
 
-def checked_metrics(counts: Counts) -> set[str]:
-    """The names of the metrics that apply. Without labels, those are on selection alone."""
-    return {m.name for m in METRICS if counts.overall.labelled or m.rates == (SELECTION_RATE,)}
+def tested_rates(metrics: Iterable[Metric]) -> list[Rate]:
+    """One rate for each test that the metrics need."""
+    rates: dict[object, Rate] = {}
+    for rate in (rate for metric in metrics for rate in metric.rates):
+        rates.setdefault(rate.test, rate)
+    return list(rates.values())

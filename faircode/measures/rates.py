@@ -1,35 +1,27 @@
-"""Each rate, declared once, and its value and effective sample size in a group."""
+"""Each rate, declared once, and whether it is defined in a group."""
 
 from dataclasses import dataclass
+from typing import Literal
 
-import numpy as np
-
-from faircode.counts import CELLS, Confusion, Moments
-
-# Fewer people than this with the rarer result say too little about how alike a person's rows are.
-_PEOPLE_BEFORE_CREDIT = 5
+from faircode.inference.proportions import Proportion, weighted_share
+from faircode.margins import CELLS, Confusion
 
 
 @dataclass(frozen=True)
-class Proportion:
-    """`events` out of `total` rows. `value` is weighted, and `size` is its effective n."""
+class Undefined:
+    """Why there is no value. Only `Rate.estimate` and `Metric.estimate` decide that."""
 
-    events: int
-    total: int
-    value: float
-    size: float
+    rate: "Rate"
+    reason: str
 
-    def complement(self) -> "Proportion":
-        return Proportion(self.total - self.events, self.total, 1 - self.value, self.size)
-
-    @property
-    def effective_counts(self) -> tuple[int, int]:
-        trials = max(1, round(self.size))
-        return round(self.value * trials), trials
+    def __bool__(self) -> Literal[False]:
+        return False
 
 
 @dataclass(frozen=True)
 class Rate:
+    """The share of the cells `out_of` that is in `events`; `among` says what those are."""
+
     name: str
     events: tuple[str, ...]
     out_of: tuple[str, ...]
@@ -39,38 +31,38 @@ class Rate:
     def title(self) -> str:
         return self.name.replace("_", " ")
 
+    @property
+    def needs_labels(self) -> bool:
+        return set(self.out_of) <= set(_LABELLED)
+
+    @property
+    def test(self) -> frozenset[frozenset[str]]:
+        """The same for a rate and its complement, which one test serves."""
+        return frozenset({frozenset(self.events), frozenset(self.out_of) - set(self.events)})
+
     def counts(self, confusion: Confusion) -> tuple[int, int]:
         events = sum(getattr(confusion, cell) for cell in self.events)
         return events, sum(getattr(confusion, cell) for cell in self.out_of)
 
-    def of(self, confusion: Confusion) -> Proportion | None:
-        """The rate in one group, or None where its denominator is empty."""
+    def unseen(self, confusion: Confusion) -> set[str]:
+        """The cells of its denominator that labels never reach."""
+        return confusion.never_labelled & set(self.out_of) if self.needs_labels else set()
+
+    def is_forced(self, confusion: Confusion) -> bool:
+        """Whether it is 0 or 1 by construction, as TPR is with labels for approved cases only."""
+        return frozenset(self.unseen(confusion)) in self.test
+
+    def estimate(self, confusion: Confusion) -> Proportion | Undefined:
         events, total = self.counts(confusion)
+        if confusion.unlabelled and self.is_forced(confusion):
+            return Undefined(self, "only one decision has labels")
         if not total:
-            return None
+            return Undefined(self, f"no {self.among}")
         if confusion.moments is None:
             return Proportion(events, total, events / total, total)
-        return self._from_moments(confusion.moments, events, total)
-
-    def _from_moments(self, moments: Moments, events: int, total: int) -> Proportion | None:
-        is_event = np.array([cell in self.events for cell in CELLS], dtype=float)
-        counted = np.array([cell in self.out_of for cell in CELLS], dtype=float)
-        weight = float(counted @ moments.totals)
-        if not weight:
-            return None
-        value = min(1.0, float(is_event @ moments.totals) / weight)
-        products = np.array(moments.products) / weight**2
-
-        # Kish's size with each person as one unit: right where a person's rows always agree.
-        size = 1 / float(counted @ products @ counted)
-        if (spread := value * (1 - value)) > 1e-12:
-            # Rows of one person that disagree do add information; credit it as evidence grows.
-            credit = max(0.0, 1 - _PEOPLE_BEFORE_CREDIT / (size * min(value, 1 - value)))
-            modelled = spread / size - credit * float(is_event @ products @ (counted - is_event))
-            # The linearised variance catches weights and cluster sizes that follow the result.
-            residual = is_event - value * counted
-            size = spread / max(modelled, float(residual @ products @ residual), spread / total)
-        return Proportion(events, total, value, round(size, 6))
+        if share := weighted_share(confusion.moments, self.events, self.out_of, total):
+            return Proportion(events, total, *share)
+        return Undefined(self, f"no {self.among} with weight")
 
 
 _LABELLED = ("tp", "fp", "fn", "tn")

@@ -1,70 +1,179 @@
-"""Plain sentences about a pair of groups, with their counts."""
+"""Every finding's title and sentences, derived from its evidence."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
-from faircode.inference.intervals import Pair
-from faircode.measures.rates import (
-    ACCURACY,
-    BASE_RATE,
-    FALSE_POSITIVE_RATE,
-    PRECISION,
-    SELECTION_RATE,
-    TRUE_POSITIVE_RATE,
-    Proportion,
-    Rate,
-)
-from faircode.settings import Settings
+from faircode.analysis.findings import DISPARITIES, Finding
+from faircode.errors import listing
+from faircode.inference.proportions import gap_size
+from faircode.measures.metrics import EQUALIZED_ODDS, IMPACT_RATIO, METRICS
+from faircode.measures.rates import ACCURACY, BASE_RATE, LABELLED, PRECISION, SELECTION_RATE
+from faircode.present.wording import Wording, chosen, points, series, share
+from faircode.spec import Rules
 
-
-def points(gap: float) -> str:
-    return f"{abs(gap) * 100:.1f} points"
-
-
-def share(p: Proportion) -> str:
-    weighted = "" if abs(p.value - p.events / p.total) < 1e-9 else " weighted"
-    return f"{p.events:,} of {p.total:,} ({p.value:.1%}{weighted})"
+OUTCOMES: dict[str, str] = {
+    "warning": "Warning: similar accuracy hides unequal errors",
+    "flagged": "Flagged: a gap between groups is beyond the tolerance",
+    "inconclusive": "Inconclusive: no gap is confirmed, but the data cannot clear the model",
+    "within_tolerance": "Within tolerance: every gap that was checked is inside it",
+}
+TITLES: dict[str, str] = {}
+_Writer = Callable[[Wording], Iterator[str]]
+_WRITERS: dict[str, _Writer] = {}
+_SELECTED_SAMPLE = "The error rates describe a selected sample, and may not hold for everyone."
 
 
-def series(items: list[str], limit: int = 4) -> str:
-    if len(items) > limit:
-        items = [*items[: limit - 1], f"{len(items) - limit + 1:,} more"]
-    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
+def paragraphs(finding: Finding, rules: Rules, name: Callable[[str], str] = str) -> list[str]:
+    """`name` may shorten the groups' names."""
+    if finding.evidence is None:
+        return [finding.message]
+    found = list(_WRITERS[finding.code](Wording(finding, rules, name)))
+    if finding.code in DISPARITIES and not finding.confirmed:
+        found.append("With this few cases the gap could be chance; it is not ruled out either.")
+    if finding.code in DISPARITIES and finding.related:
+        others = [f"{name(a)} against {name(b)}" for a, b in finding.related]
+        found.append(f"Also seen for {series(others, 3)}.")
+    return found
 
 
-@dataclass(frozen=True)
-class Wording:
-    settings: Settings
+def worded(findings: Iterable[Finding], rules: Rules) -> tuple[Finding, ...]:
+    return tuple(replace(f, message=" ".join(paragraphs(f, rules))) for f in findings)
 
-    @property
-    def chosen(self) -> str:
-        """What a positive decision does to a person."""
-        return "selected" if self.settings.favourable == "positive" else "flagged"
 
-    def _label_is(self, truth: bool) -> str:
-        if self.settings.meaning:
-            return f"“{self.settings.meaning}” was {'true' if truth else 'false'}"
-        return f"the label was {'positive' if truth else 'negative'}"
+def _finding(code: str, title: str) -> Callable[[_Writer], _Writer]:
+    TITLES[code] = title
+    return lambda writer: _WRITERS.setdefault(code, writer)
 
-    def gap(self, rate: Rate, names: tuple[str, str], pair: Pair) -> str:
-        a, b = pair
-        counts = f"{share(a)} in the {names[0]} group and {share(b)} in the {names[1]} group"
-        lower = names[0] if a.value < b.value else names[1]
-        missed = "wrongly turned down" if self.settings.favourable == "positive" else "missed"
-        opening = {
-            SELECTION_RATE: f"The model {self.chosen}",
-            ACCURACY: "The model was right about",
-            BASE_RATE: f"Cases where {self._label_is(True)} make up",
-            TRUE_POSITIVE_RATE: f"Where {self._label_is(True)}, the model {self.chosen}",
-            FALSE_POSITIVE_RATE: f"Where {self._label_is(False)}, the model wrongly {self.chosen}",
-            PRECISION: f"Among those {self.chosen}, {self._label_is(True)} for",
-        }[rate]
-        article = "an" if rate is ACCURACY else "a"
-        sentence = f"{opening} {counts}: {article} {rate.title} gap of {points(a.value - b.value)}"
-        if rate is TRUE_POSITIVE_RATE and abs(a.value - b.value) > self.settings.small_accuracy_gap:
-            return f"{sentence}, so the {lower} group was {missed} more often."
-        return f"{sentence}."
 
-    def impact(self, names: tuple[str, str], pair: Pair) -> str:
-        favoured = map(self.settings.favoured, pair)
-        (low, worse), (high, better) = sorted(zip((p.value for p in favoured), names, strict=True))
-        return f"{worse} got the favourable decision {low / high:.2f} times as often as {better}."
+@_finding("masked_error_gap", "Similar accuracy hides unequal errors")
+def _masked(w: Wording) -> Iterator[str]:
+    a, b = w.pair(ACCURACY)
+    yield (
+        f"Accuracy is similar for {w.group} ({a.value:.1%}) and {w.reference} ({b.value:.1%}), "
+        "but the errors are not."
+    )
+    yield from _errors(w)
+
+
+def _errors(w: Wording) -> Iterator[str]:
+    """The error rates that differ: those that are significant first, then the larger."""
+    sizes = {r: gap_size(pair) for r in EQUALIZED_ODDS.rates if (pair := w.finding.pair(r))}
+    proven = w.finding.significant_rates
+    for rate in sorted(sizes, key=lambda rate: (rate.name not in proven, -sizes[rate])):
+        if sizes[rate] >= w.rules.tolerance:
+            doubt = " That gap alone could be chance." if proven and rate.name not in proven else ""
+            yield w.gap(rate) + doubt
+
+
+@_finding("recall_parity_hides_fpr_gap", "Similar recall hides unequal false positives")
+def _recall_parity(w: Wording) -> Iterator[str]:
+    yield "Recall is similar, but false positives are not."
+    yield from (w.gap(rate) for rate in (*EQUALIZED_ODDS.rates, PRECISION) if w.finding.pair(rate))
+
+
+@_finding("flagged_gap", "A gap is beyond the tolerance")
+def _flagged(w: Wording) -> Iterator[str]:
+    rate, *others = METRICS[str(w.finding.metric)].rates
+    if others:
+        yield from _errors(w)
+    elif rate is SELECTION_RATE:
+        favoured = (IMPACT_RATIO.oriented(p, w.rules).value for p in w.pair(rate))
+        (low, worse), (high, better) = sorted(zip(favoured, (w.group, w.reference), strict=True))
+        times = f"{low / high:.2f} times as often as {better}"
+        yield f"{w.gap(rate)} {worse} got the favourable decision {times}."
+    elif rate is ACCURACY:
+        a, b = map(w.finding.pair, EQUALIZED_ODDS.rates)
+        odds = points(max(gap_size(a), gap_size(b))) if a and b else "undefined"
+        yield f"{w.gap(rate)} Their equalized-odds gap is {odds}."
+    else:
+        yield w.gap(rate)
+
+
+@_finding("constant_decision", "The model decides alike for all")
+def _constant(w: Wording) -> Iterator[str]:
+    yield (
+        f"The model {chosen(w.rules)} {w['selected']:,} of {w['rows']:,} cases. "
+        "It decides alike for all, so parity between groups means nothing."
+    )
+
+
+@_finding("unseen_values", "The model never saw many of an input’s values")
+def _unseen(w: Wording) -> Iterator[str]:
+    named = [value for value in w["examples"] if value is not None]
+    examples = [listing(named)] * bool(named) + ["a blank"] * (None in w["examples"])
+    yield (
+        f"In {w['share']:.0%} of the rows, {w['input']} has a value that the model never saw in "
+        f"training{', such as ' * bool(examples)}{' or '.join(examples)}. The model cannot use it "
+        "there, so this may not be how it decides in service. Write the values as they were in "
+        "training."
+    )
+
+
+@_finding("training_rows", "The model was trained on some of these rows")
+def _training_rows(_: Wording) -> Iterator[str]:
+    yield (
+        "The model was trained on some of the audited rows, which are mixed in with others. It "
+        "does better on those than it will on new cases, which can hide a gap. Audit rows that it "
+        "never saw, or its training table with the new rows before or after it."
+    )
+
+
+@_finding("no_labels", "Errors could not be checked")
+def _no_labels(w: Wording) -> Iterator[str]:
+    yield (
+        f"None of the {w['rows']:,} rows has a label, so accuracy, error rates, equalized odds "
+        "and precision could not be checked. Only selection rates are compared."
+    )
+
+
+@_finding("selected_labels", "Error rates describe a selected sample")
+def _selected_labels(w: Wording) -> Iterator[str]:
+    a, b = w.pair(LABELLED)
+    if w.finding.group:
+        a, b = a.complement(), b.complement()
+        lack = f"{share(a)} in {w.group} and {share(b)} in {w.reference} have no label."
+    else:
+        known = f"{share(a)} of those {chosen(w.rules)} and {share(b)} of the rest"
+        lack = f"A label is known for {known}."
+    yield f"{lack} {_SELECTED_SAMPLE}"
+
+
+@_finding("small_denominator", "Some groups have too few cases")
+def _small(w: Wording) -> Iterator[str]:
+    def cases(among: str, rows: int, size: float) -> str:
+        return f"{among}: {rows:,}" + ("" if size == rows else f", effectively {size:.1f}")
+
+    groups = [f"{w.name(name)} ({cases(**found)})" for name, found in w["smallest"].items()]
+    yield (
+        f"Some rates rest on fewer than {w.rules.min_denominator} cases in {series(groups)}. Gaps "
+        "in those rates cannot be cleared: too little data is no evidence of fairness."
+    )
+
+
+@_finding("not_compared", "Some groups were not compared")
+def _not_compared(w: Wording) -> Iterator[str]:
+    if limit := w["limit"]:
+        yield (
+            f"{w.finding.attribute} has more than {limit:,} combinations and was not audited. "
+            "Use `merge` or `bins` to make fewer groups."
+        )
+    else:
+        found = f"only the group {w['groups'][0]}" if w["groups"] else "no known group"
+        yield f"The audited rows hold {found} of {w.finding.attribute}, so nothing was compared."
+
+
+@_finding("base_rates_differ", "Base rates differ")
+def _base_rates(w: Wording) -> Iterator[str]:
+    yield (
+        f"{w.gap(BASE_RATE)} When base rates differ, equalized odds and predictive parity cannot "
+        "both hold for an imperfect, informative classifier, so reviewers must choose which "
+        "matters more."
+    )
+
+
+@_finding("similar_group_names", "Two group names look alike")
+def _similar_names(w: Wording) -> Iterator[str]:
+    yield (
+        f"{w.group} and {w.reference} are counted as two groups. If they are one, join them with "
+        f"`merge` under groups.{w.finding.attribute}."
+    )

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from faircode.counting.queries import fetch
+from faircode.counting.engines import fetch
 from faircode.errors import InputError
 from faircode.values import spelling
 from pipeline.cli.terminal import bullet, print_summary, say
@@ -18,7 +18,7 @@ from pipeline.outputs.files import REPORT_FILE, Stored, open_audit, output_files
 from pipeline.outputs.folder import OutputFolder, is_among
 from pipeline.record.schema import RECORD_FILE
 from pipeline.review.compare import stored_correlations, with_comparison
-from pipeline.review.gate import apply_gate
+from pipeline.review.gate import apply_gate, gate_lines, gate_markdown, with_gate
 from pipeline.sources.columns import Wanted
 from pipeline.sources.engines import open_table
 from pipeline.sources.source import expanded, local_source
@@ -113,7 +113,7 @@ def compare(arguments: Namespace) -> int:
     def compared() -> Stored:
         old, new = open_audit(arguments.old), open_audit(arguments.new)
         paired = stored_correlations(old.record, new.record)
-        record = with_comparison(old.record, new.record, paired)
+        record = with_gate(with_comparison(old.record, new.record, paired))
         return Stored(record, record.to_json(), new.decisions, old.read_from + new.read_from)
 
     return _publish(arguments, compared)
@@ -133,27 +133,27 @@ def gate(arguments: Namespace) -> int:
             policy = validate(Config, settings, arguments.config).gate
     decision = apply_gate(record, policy)
     say(f"Gate {'passed' if decision.passed else 'failed'}: {record.settings.name}")
-    for line in decision.lines():
+    for line in gate_lines(decision):
         bullet(line)
     if arguments.summary:
         try:
             with Path(arguments.summary).open("a", encoding="utf-8") as summary:
-                summary.write(decision.markdown(record))
+                summary.write(gate_markdown(decision, record))
         except OSError as error:
             raise InputError(f"--summary cannot be written: {error}") from error
     return 0 if decision.passed else FAILED
 
 
 def verify(arguments: Namespace) -> int:
-    from pipeline.review.verify import LIMITS, mismatches
+    from pipeline.review.verify import verify_report
 
     data = local_source(arguments.data, Path()) if arguments.data else None
-    problems = mismatches(Path(arguments.pdf), data)
+    problems, scope = verify_report(Path(arguments.pdf), data)
     checked = "the report, its counts and the data" if data else "the report and its counts"
     say("Verification failed:" if problems else f"Verified: {checked} agree.")
     for problem in problems:
         bullet(problem)
-    say(LIMITS)
+    say(scope)
     return FAILED if problems else 0
 
 

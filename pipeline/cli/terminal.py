@@ -9,7 +9,8 @@ from textwrap import fill
 from traceback import format_exception
 
 from faircode.errors import InputError
-from faircode.result import OUTCOMES, printable
+from faircode.present.sentences import OUTCOMES
+from faircode.present.wording import printable
 from pipeline.record.schema import Record
 from pipeline.support.redaction import safe_message
 

@@ -1,11 +1,10 @@
 """From a file and command-line overrides to a validated Config."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
 
 from faircode.errors import InputError, suggestion
 from pipeline.config.schema import Config
@@ -73,7 +72,7 @@ def validate(kind: type[M], settings: Any, origin: str) -> M:
         raise InputError(f"{origin}: " + "\n  ".join(messages)) from error
 
 
-def _explain(kind: type[BaseModel], problem: ErrorDetails) -> str:
+def _explain(kind: type[BaseModel], problem: Mapping[str, Any]) -> str:
     location = [str(part) for part in problem["loc"] if not isinstance(part, int)]
     setting, given = ".".join(location), problem["input"]
     if problem["type"] == "extra_forbidden":

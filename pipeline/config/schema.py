@@ -1,21 +1,20 @@
 """Every setting, its default and its rules. Records store a Config, so changes need a migration."""
 
 import re
-from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-import faircode
 from faircode.errors import InputError, suggestion
-from faircode.values import value_key
+from faircode.measures.metrics import METRICS
+from faircode.spec import Rules
+from faircode.values import spelling, value_key
 
 LOCATIONS = ("data.path", "model.uri", "report.logo", "report.templates")
-_DEFAULTS = faircode.Settings()
 
 
 def _as_list(value: Any) -> Any:
-    return value if isinstance(value, list | None) else [value]
+    return value if isinstance(value, list | tuple | None) else [value]
 
 
 def _lower(value: Any) -> Any:
@@ -23,7 +22,7 @@ def _lower(value: Any) -> Any:
 
 
 def _text(value: Any) -> Any:
-    return faircode.spelling(value) if isinstance(value, int | float) else value
+    return spelling(value) if isinstance(value, int | float) else value
 
 
 def _on_or_off(value: Any) -> Any:
@@ -76,14 +75,6 @@ class Data(Section):
     weight: Name | None = None
     count: Name | None = None
     engine: Annotated[Literal["duckdb", "spark"], AnyCase] = "duckdb"
-
-    @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        if (self.path is None) == (self.table is None):
-            raise InputError("give `path`, the file to read, or on Spark a catalog `table`")
-        if self.table and self.engine != "spark":
-            raise InputError("`table` names a Spark catalog table, so it needs `engine: spark`")
-        return self
 
 
 class YesNo(Section):
@@ -186,23 +177,19 @@ class Model(Section):
 
 
 class Audit(Section):
-    confidence: float = _DEFAULTS.confidence
-    tolerance: float = _DEFAULTS.tolerance
-    min_ratio: float = _DEFAULTS.min_ratio
-    small_accuracy_gap: float = _DEFAULTS.small_accuracy_gap
-    min_denominator: int = _DEFAULTS.min_denominator
-    intervals: Annotated[Literal["score", "bootstrap"], AnyCase] = _DEFAULTS.intervals
-    resamples: int = _DEFAULTS.resamples
-    seed: int = _DEFAULTS.seed
+    confidence: float = Rules.confidence
+    tolerance: float = Rules.tolerance
+    min_ratio: float = Rules.min_ratio
+    small_accuracy_gap: float = Rules.small_accuracy_gap
+    min_denominator: int = Rules.min_denominator
+    intervals: Annotated[Literal["score", "bootstrap"], AnyCase] = Rules.intervals
+    resamples: int = Rules.resamples
+    seed: int = Rules.seed
     intersections: Annotated[int, Field(ge=1)] = 2
-
-    @property
-    def settings(self) -> faircode.Settings:
-        return faircode.Settings(**self.model_dump(exclude={"intersections"}))
 
     @model_validator(mode="after")
     def _in_range(self) -> Self:
-        _ = self.settings
+        Rules(**self.model_dump())
         return self
 
 
@@ -235,10 +222,9 @@ class Gate(Section):
 
     @model_validator(mode="after")
     def _known_metrics(self) -> Self:
-        known = [metric.name for metric in faircode.METRICS]
         for name in (*self.metrics, *self.tolerances):
-            if name not in known:
-                raise InputError(f"there is no metric {name!r}. {suggestion(name, known)}")
+            if name not in METRICS:
+                raise InputError(f"there is no metric {name!r}. {suggestion(name, list(METRICS))}")
         return self
 
 
@@ -259,25 +245,22 @@ class Report(Section):
     local_law_144: Annotated[LocalLaw144 | None, BeforeValidator(_on_or_off)] = None
 
 
-class Config(Section):
+class Settings(Section):
+    """As a record stores them. A script's call names no file and no model."""
+
     name: Annotated[Text, Field(min_length=1, max_length=120)]
-    data: Data
+    data: Data = Data()
     label: Label | None = None
     favourable: Annotated[Literal["positive", "negative"], AnyCase]
     groups: Annotated[dict[Name, Group], BeforeValidator(_named_sections), Field(min_length=1)]
-    model: Model
+    model: Model | None = None
     mitigation: Mitigation | None = None
     audit: Audit = Audit()
     gate: Gate = Gate()
     report: Report = Report()
 
     @property
-    def settings(self) -> faircode.Settings:
-        meaning = self.label.meaning if self.label else None
-        return replace(self.audit.settings, favourable=self.favourable, meaning=meaning)
-
-    @property
-    def remedy(self) -> Mitigation:
+    def mitigation_settings(self) -> Mitigation:
         return self.mitigation or Mitigation()
 
     def attribute(self, name: str | None, setting: str = "mitigation.attribute") -> str:
@@ -294,6 +277,27 @@ class Config(Section):
             raise InputError("name also names the registered model, so leave out / \\ : and %")
         if len({value_key(name) for name in self.groups}) < len(self.groups):
             raise InputError("groups names one column twice")
+        self.attribute(self.mitigation_settings.attribute)
+        for name in (*self.gate.attributes, *(waiver.attribute for waiver in self.gate.waive)):
+            self.attribute(name, "an attribute in gate")
+        if law := self.report.local_law_144:
+            for key in ("sex", "race"):
+                self.attribute(getattr(law, key), f"report.local_law_144.{key}")
+            if self.audit.intersections < 2:
+                raise InputError("report.local_law_144 needs audit.intersections of 2 or more")
+        return self
+
+
+class Config(Settings):
+    data: Data
+    model: Model
+
+    @model_validator(mode="after")
+    def _runnable(self) -> Self:
+        if (self.data.path is None) == (self.data.table is None):
+            raise InputError("data: give `path`, the file to read, or on Spark a catalog `table`")
+        if self.data.table and self.data.engine != "spark":
+            raise InputError("data: `table` names a Spark catalog table, so set `engine: spark`")
         if fitted := "model.train" if self.model.train else self.mitigation and "mitigation":
             if not self.label:
                 raise InputError(f"{fitted} needs a `label` to learn from")
@@ -303,12 +307,4 @@ class Config(Section):
             raise InputError("model.prediction.counts needs data.count, the column of all cases")
         if self.mitigation and self.model.prediction:
             raise InputError("mitigation moves cutoffs, so give model.score, not model.prediction")
-        self.attribute(self.remedy.attribute)
-        for name in (*self.gate.attributes, *(waiver.attribute for waiver in self.gate.waive)):
-            self.attribute(name, "an attribute in gate")
-        if law := self.report.local_law_144:
-            for key in ("sex", "race"):
-                self.attribute(getattr(law, key), f"report.local_law_144.{key}")
-            if self.audit.intersections < 2:
-                raise InputError("report.local_law_144 needs audit.intersections of 2 or more")
         return self

@@ -5,7 +5,9 @@ import re
 
 import pandas as pd
 
-from faircode.counting.binary import binary_keys
+from faircode.counting.engines import lazy
+from faircode.counting.numbers import Cells, survey
+from faircode.values import binary_keys
 
 _SENSITIVE = re.compile(
     r"(?<![a-z])(race|rac1p|ethnic\w*|sex|gender|agep?|religion|disab\w*|nationality|marital\w*)"
@@ -31,11 +33,8 @@ def _choices(columns: list[str]) -> str:
 
 def starter_config(name: str, path: str, sample: pd.DataFrame) -> str:
     values = {str(column): sample[column].dropna().astype(str) for column in sample}
-    numeric = {
-        column
-        for column, texts in values.items()
-        if pd.to_numeric(texts.str.replace(",", "."), errors="coerce").notna().all()
-    }
+    texts = {c: Cells(lazy(found.to_frame("text")), "text", c) for c, found in values.items()}
+    numeric = {column for column, cells in texts.items() if survey(cells).mostly_numbers}
     distinct = {column: len(binary_keys(texts.unique())) for column, texts in values.items()}
     groups = [column for column in values if _SENSITIVE.search(column.lower())]
     binary = [column for column in values if distinct[column] == 2 and column not in groups]

@@ -1,19 +1,19 @@
-"""What examining a table yields, whichever source the decisions came from."""
+"""What every source of decisions returns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import narwhals as nw
 import pandas as pd
 
-import faircode
+from faircode.analysis.findings import Finding, Statement
+from faircode.counting.coded import Coded
+from faircode.counting.engines import Frame
+from faircode.margins import Confusion
+from faircode.spec import AuditSpec
 from faircode.values import value_key
-from pipeline.config.schema import Config
-from pipeline.record.schema import Candidate, ModelFacts, Proxy, Remedy
+from pipeline.record.schema import Candidate, MitigationFacts, ModelFacts, Proxy
 from pipeline.training.memory import TrainingNote
-
-MAX_PAIRED_ROWS = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -26,32 +26,29 @@ class NewModel:
 
 
 @dataclass(frozen=True)
-class Examination:
-    """`rows` holds the audited rows' codes for pairing; `unaudited` counts the others by use."""
+class Decisions:
+    """Rows to be audited by `spec`, and what is known of how they were decided.
 
-    result: faircode.AuditResult
-    model: ModelFacts
-    rows: faircode.Coded | None = None
+    `check` may object to the counts. `findings` stand in the way of a pass. `unaudited` counts
+    the other rows by their use. `coded` is set where the rows are already in memory.
+    """
+
+    rows: Frame
+    spec: AuditSpec
+    model: ModelFacts = field(default_factory=lambda: ModelFacts(description=""))
+    coded: Coded | None = None
+    check: Callable[[Confusion], None] | None = None
+    findings: Sequence[Finding] = ()
+    notices: Sequence[Statement] = ()
     unaudited: dict[str, int] = field(default_factory=dict)
-    notices: list[str] = field(default_factory=list)
-    proxies: list[Proxy] = field(default_factory=list)
-    remedy: Remedy | None = None
-    alternatives: list[tuple[Candidate, faircode.AuditResult | None]] = field(default_factory=list)
+    proxies: Sequence[Proxy] = ()
+    mitigation: MitigationFacts | None = None
+    unmitigated: "Decisions | None" = None
+    alternatives: Sequence[tuple[Candidate, "Decisions | None"]] = ()
     new_model: NewModel | None = None
 
 
-def model_facts(description: str, inputs: Sequence[str], config: Config) -> ModelFacts:
+def model_facts(description: str, inputs: Sequence[str], spec: AuditSpec) -> ModelFacts:
     keys = {value_key(name) for name in inputs}
-    groups = [name for name in config.groups if value_key(name) in keys]
+    groups = [a.name for a in spec.attributes if value_key(a.name) in keys]
     return ModelFacts(description=description, inputs=list(inputs), group_inputs=groups)
-
-
-def examine_columns(
-    frame: Any, plan: faircode.Plan, settings: faircode.Settings, model: ModelFacts
-) -> Examination:
-    """Audit decisions that a table holds, on its engine. Rows never leave a Spark cluster."""
-    result = faircode.audit_table(frame, plan, settings)
-    on_cluster = nw.from_native(frame).implementation.is_spark_like()
-    if on_cluster or plan.count or result.counts.overall.rows > MAX_PAIRED_ROWS:
-        return Examination(result, model)
-    return Examination(result, model, faircode.code_rows(frame, plan))

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import sqrt
 
-from faircode.counting.binary import binary_keys
-from faircode.counts import Confusion
 from faircode.errors import InputError, listing, suggestion
+from faircode.margins import Confusion
+from faircode.values import binary_keys
 from pipeline.config.schema import Config
 from pipeline.decisions.model import LoadedModel
 from pipeline.portable.predictor import Reading

@@ -1,29 +1,34 @@
-"""Steps shared by the sources that fit something, and so audit held-out rows in memory."""
+"""Steps shared by the sources that fit something, and so decide on held-out rows in memory."""
 
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-import faircode
-from faircode.values import Codes
+from faircode.counting.coded import code_rows
+from faircode.spec import AuditSpec
+from faircode.values import Codes, Floats, binary_keys
 from pipeline.config.schema import Config
+from pipeline.decisions.base import Decisions
 from pipeline.portable.rule import DecisionRule
 from pipeline.portable.scoring import row_hashes
-from pipeline.record.schema import Remedy, headline
+from pipeline.record.schema import MitigationFacts
 from pipeline.sources.table import Table
 from pipeline.training.memory import TrainingNote, make_marks
 from pipeline.training.mitigation import Mitigator
 from pipeline.training.sample import Sample
 
 
-def read_sample(table: Table, plan: faircode.Plan, features: pd.DataFrame) -> Sample:
-    return Sample(faircode.code_rows(table.frame.to_native(), plan), features)
+def read_sample(table: Table, spec: AuditSpec, features: pd.DataFrame) -> Sample:
+    return Sample(code_rows(table.frame, spec), features)
 
 
 def rule_columns(table: Table, config: Config) -> list[str]:
     """The group column that mitigation works on, then the ID for its draws if there is one."""
-    names = [config.attribute(config.remedy.attribute), config.remedy.id or config.data.person]
+    names = [
+        config.attribute(config.mitigation_settings.attribute),
+        config.mitigation_settings.id or config.data.person,
+    ]
     return [table.spelt(name) for name in names if name]
 
 
@@ -50,20 +55,18 @@ def training_note(
         test_size=test_size,
         seed=seed,
         stratify=config.model.train.stratify if config.model.train else False,
-        positive=sorted(faircode.binary_keys(config.label.positive if config.label else []) or "1"),
+        positive=sorted(binary_keys(config.label.positive if config.label else []) or "1"),
     )
 
 
-def describe_remedy(
-    rule: DecisionRule,
-    borrowing: list[str],
-    test: Sample,
-    before: faircode.AuditResult,
-    after: faircode.AuditResult,
-    config: Config,
-) -> Remedy:
-    chances, attribute = rule.chances(test.features), config.attribute(config.remedy.attribute)
-    return Remedy(
+def describe(
+    rule: DecisionRule, borrowing: list[str], test: Sample, config: Config
+) -> MitigationFacts:
+    chances, attribute = (
+        rule.chances(test.features),
+        config.attribute(config.mitigation_settings.attribute),
+    )
+    return MitigationFacts(
         method="post_processing" if rule.cutoffs else "in_processing",
         attribute=attribute,
         cutoffs=rule.cutoffs,
@@ -71,10 +74,11 @@ def describe_remedy(
         randomised_share=float(((chances > 0) & (chances < 1)).mean()),
         changed_share=float(np.minimum(chances, 1 - chances).mean()),
         draw="position" if rule.by_position else "id" if rule.id_column else "inputs",
-        before=headline(before.results, attribute),
-        after=headline(after.results, attribute),
     )
 
 
-def with_decisions(rows: Sample, decisions: Codes) -> faircode.Coded:
-    return replace(rows.coded, decisions=decisions.astype(np.int64))
+def decided(
+    rows: Sample, decisions: Codes, spec: AuditSpec, scores: Floats | None = None
+) -> Decisions:
+    coded = replace(rows.coded, decisions=decisions.astype(np.int64))
+    return Decisions(*rows.table(decisions, spec, scores), coded=coded)

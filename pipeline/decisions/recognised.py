@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-import faircode
+from faircode.counting.coded import code_rows
 from faircode.errors import InputError
+from faircode.spec import AuditSpec
 from faircode.values import Codes
 from pipeline.config.schema import Config
 from pipeline.decisions import held_out
@@ -32,7 +33,7 @@ class Recognised:
 
 
 def recognise(
-    table: Table, plan: faircode.Plan, config: Config, model: LoadedModel, sha256: str | None
+    table: Table, spec: AuditSpec, config: Config, model: LoadedModel, sha256: str | None
 ) -> Recognised:
     notes = [model.note] if model.note else []
     while notes and notes[0].earlier:
@@ -40,11 +41,11 @@ def recognise(
     found = Recognised(table)
     for note in notes:
         table, rows = found.table, found.table.row_count()
-        others = None if plan.count else _by_split(table, plan, note)
+        others = None if spec.count else _by_split(table, spec, note)
         hashes = _hashes(table, config, model, note) if others is None else None
-        if hashes is not None and not plan.count and note.rows <= rows <= _MOST_TIMES * note.rows:
+        if hashes is not None and not spec.count and note.rows <= rows <= _MOST_TIMES * note.rows:
             table = table.in_memory()
-            others = unfitted_rows(note, hashes, faircode.code_rows(table.frame.to_native(), plan))
+            others = unfitted_rows(note, hashes, code_rows(table.frame, spec))
         if others is not None:
             table = table.in_memory(others)
             found = replace(found, table=table, removed=found.removed + rows - len(others))
@@ -62,11 +63,11 @@ def recognise(
     return found
 
 
-def _by_split(table: Table, plan: faircode.Plan, note: TrainingNote) -> Codes | None:
+def _by_split(table: Table, spec: AuditSpec, note: TrainingNote) -> Codes | None:
     """Where labels and people stand in the same order, the split can be made again."""
-    if not plan.label or table.row_count() != note.rows:
+    if not spec.label or table.row_count() != note.rows:
         return None
-    everyone = held_out.read_sample(table, plan, pd.DataFrame(index=range(note.rows)))
+    everyone = held_out.read_sample(table, spec, pd.DataFrame(index=range(note.rows)))
     if everyone.split_fingerprint() != note.split_fingerprint:
         return None
     _, test = split(everyone, note.test_size, note.seed, stratify=note.stratify)

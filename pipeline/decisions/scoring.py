@@ -1,4 +1,4 @@
-"""Audit a loaded model: score the table in batches, then count its decisions like any column."""
+"""Score a table in batches, so that a loaded model's decisions are a column like any other."""
 
 import logging
 from collections.abc import Iterator, Mapping
@@ -10,12 +10,14 @@ import narwhals as nw
 import numpy as np
 import pyarrow as pa
 
-import faircode
-from faircode.counting.binary import binary_keys
-from faircode.counting.queries import fetch
-from faircode.errors import InputError, listing
+from faircode.analysis.findings import Finding
+from faircode.counting.coded import code_rows
+from faircode.counting.engines import Frame, fetch, is_on_cluster
+from faircode.errors import InputError
+from faircode.spec import Advice, AuditSpec, Binary
+from faircode.values import binary_keys
 from pipeline.config.schema import Config
-from pipeline.decisions.base import Examination, examine_columns, model_facts
+from pipeline.decisions.base import Decisions, model_facts
 from pipeline.decisions.classes import Classes
 from pipeline.decisions.model import LoadedModel
 from pipeline.portable.inputs import Reader
@@ -32,29 +34,9 @@ _MOST_UNSEEN = 0.05
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Scored:
-    """The table has the columns `output` and, where the estimator offers one besides, `score`."""
-
-    table: Table
-    plan: faircode.Plan
-    reading: Reading
-    findings: list[faircode.Finding]
-    sample: Table
-    reader: Reader
-    classes: Classes
-    returns_zero_one: bool
-    unnamed_scores: bool
-
-    def check(self, result: faircode.AuditResult) -> None:
-        self.classes.check(
-            result.counts.overall,
-            returns_zero_one=self.returns_zero_one,
-            unnamed_scores=self.unnamed_scores,
-        )
-
-
-def score_table(table: Table, plan: faircode.Plan, config: Config, model: LoadedModel) -> Scored:
+def score_table(
+    table: Table, spec: AuditSpec, config: Config, model: LoadedModel
+) -> tuple[Decisions, Reading]:
     if not (rows := table.row_count()):
         raise InputError("There are no rows to audit.")
     table, reader = input_reader(table, model.inputs, config)
@@ -79,7 +61,7 @@ def score_table(table: Table, plan: faircode.Plan, config: Config, model: Loaded
         table.frame,
         partial(scorer.score, reading=reading, schema=schema),
         schema,
-        kept=plan.columns,
+        kept=spec.roles,
         at_once=probe["batch_matters"] or model.draws_by_position,
         progress=lambda done: log.info("Scored %s of %s rows", f"{done:,}", f"{rows:,}"),
     )
@@ -107,24 +89,31 @@ def score_table(table: Table, plan: faircode.Plan, config: Config, model: Loaded
                 replace(reading, complement=True),
             )
         reading = replace(reading, classes=())
-        plan = replace(plan, score="output", threshold=0.5 if threshold is None else threshold)
+        scored = scored.with_columns(score=output)
+        spec = replace(spec, score="score", threshold=0.5 if threshold is None else threshold)
     elif threshold is not None and "score" not in schema.names:
         raise InputError(f"model.threshold needs scores, and {model.description} gives none.")
     else:
         decision = _decision(model, config) if threshold is None else None
+        scored = scored.with_columns(decision=output)
         score = "score" if "score" in schema.names else None
-        plan = replace(plan, decision=decision, score=score, threshold=threshold)
-    return Scored(
-        replace(table, frame=scored),
-        plan,
-        reading,
-        list(_unseen(probe["unseen"], model)),
-        sample,
-        reader,
-        classes,
+        spec = replace(spec, decision=decision, score=score, threshold=threshold)
+    cutoff = (
+        "" if spec.threshold is None else f", positive at a score of {spec.threshold:g} or more"
+    )
+    check = partial(
+        classes.check,
         returns_zero_one=not is_score and bool(span and span.in_unit_range and span.has_zero),
         unnamed_scores=is_score and not model.classes and set(types) <= {"0", "1", "prediction"},
     )
+    return Decisions(
+        scored,
+        spec,
+        model_facts(model.description + cutoff, list(model.inputs), spec),
+        check=check,
+        findings=list(_unseen(probe["unseen"], model)),
+        proxies=_proxies(sample, reader, spec, config),
+    ), reading
 
 
 @dataclass(frozen=True)
@@ -134,24 +123,19 @@ class _Span:
     has_zero: bool
 
 
-def _span(scored: faircode.Frame) -> _Span:
+def _span(scored: Frame) -> _Span:
     output = nw.col("output")
     rest = (output - output.floor()).max()
-    low, high, fraction = fetch(scored.select(low=output.min(), high=output.max(), rest=rest)).iloc[
-        0
-    ]
+    ends = scored.select(low=output.min(), high=output.max(), rest=rest)
+    low, high, fraction = fetch(ends).iloc[0]
     return _Span(bool(fraction > 0), bool(low >= 0 and high <= 1), bool(low == 0))
 
 
-def _decision(model: LoadedModel, config: Config) -> faircode.Binary:
-    return faircode.Binary(
-        "output",
-        f"The output of {model.description}",
-        ["1"] if model.note else config.model.positive,
-        config.model.negative,
-        setting="model.",
-        otherwise="give a cutoff for its scores in model.threshold",
-    )
+def _decision(model: LoadedModel, config: Config) -> Binary:
+    otherwise = "give a cutoff for its scores in model.threshold"
+    advice = Advice(f"The output of {model.description}", "model.", otherwise)
+    positive = ["1"] if model.note else config.model.positive
+    return Binary("output", positive, config.model.negative, advice=advice)
 
 
 def _label_keys(table: Table, config: Config) -> set[str]:
@@ -161,46 +145,24 @@ def _label_keys(table: Table, config: Config) -> set[str]:
     return binary_keys(values.iloc[:, 0]) - binary_keys(config.label.unknown) - {""}
 
 
-def _unseen(shares: Mapping[str, Any], model: LoadedModel) -> Iterator[faircode.Finding]:
+def _unseen(shares: Mapping[str, Any], model: LoadedModel) -> Iterator[Finding]:
     for name, found in shares.items():
         # A model trained here takes blanks as they come, and leaves out rare values on purpose.
         share = found["values"] + (0 if model.note else found["blanks"])
         if share - (model.note.unseen.get(name, 0) if model.note else 0) > _MOST_UNSEEN:
-            named = [value for value in found["examples"] if value is not None]
-            examples = [listing(named)] * bool(named) + ["a blank"] * (None in found["examples"])
-            such_as = f", such as {' or '.join(examples)}" if examples else ""
-            yield faircode.Finding(
-                code="unseen_values",
-                message=(
-                    f"In {share:.0%} of the rows, {name} has a value that the model never saw in "
-                    f"training{such_as}. The model cannot use it there, so this may not be how it "
-                    "decides in service. Write the values as they were in training."
-                ),
-            )
+            evidence = {"input": name, "share": share, "examples": found["examples"]}
+            yield Finding(code="unseen_values", evidence=evidence)
 
 
-def examine_loaded(
-    table: Table, plan: faircode.Plan, config: Config, model: LoadedModel
-) -> Examination:
-    scored = score_table(table, plan, config, model)
-    threshold = scored.plan.threshold
-    cutoff = "" if threshold is None else f", positive at a score of {threshold:g} or more"
-    facts = model_facts(model.description + cutoff, list(model.inputs), config)
-    examined = examine_columns(scored.table.frame.to_native(), scored.plan, config.settings, facts)
-    scored.check(examined.result)
-    result = examined.result.despite(scored.findings)
-    return replace(examined, result=result, proxies=proxies_of(scored, plan, config))
-
-
-def proxies_of(scored: Scored, plan: faircode.Plan, config: Config) -> list[Proxy]:
-    if plan.count or scored.sample.engine.is_remote:
+def _proxies(sample: Table, reader: Reader, spec: AuditSpec, config: Config) -> list[Proxy]:
+    if spec.count or is_on_cluster(sample.frame):
         return []
-    table = scored.sample.in_memory()
-    attributes = tuple(replace(attribute, reference=None) for attribute in plan.attributes)
-    groups = faircode.Plan(attributes=attributes, person=plan.person)
-    inputs = scored.reader(table.engine.collect(columns_of(table, scored.reader)))
+    table = sample.in_memory()
+    attributes = tuple(replace(attribute, reference=None) for attribute in spec.attributes)
+    groups = AuditSpec(attributes=attributes, person=spec.person, intersections=1)
+    inputs = reader(table.engine.collect(columns_of(table, reader)))
     usable = inputs.select_dtypes(exclude=["datetime", "datetimetz", "timedelta"])
     numbers = usable.select_dtypes("number").astype(float).replace([np.inf, -np.inf], np.nan)
     features = usable.astype("str").assign(**dict(numbers.items()))  # type: ignore[arg-type]
-    rows = Sample(faircode.code_rows(table.frame.to_native(), groups), features)
-    return screen_proxies(rows, code_columns(table, config), config)
+    rows = Sample(code_rows(table.frame, groups), features)
+    return screen_proxies(rows, code_columns(table, config), spec)

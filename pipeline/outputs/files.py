@@ -10,10 +10,15 @@ from pathlib import Path
 
 import pandas as pd
 
-import faircode
+from faircode.analysis.changes import Change
+from faircode.analysis.gaps import Gap
+from faircode.analysis.results import Estimate
 from faircode.errors import InputError
+from faircode.result import as_frame
+from pipeline.record.migration import parse_record
 from pipeline.record.pairing import DECISIONS_FILE, is_sealed
-from pipeline.record.schema import RECORD_FILE, Record, parse_record
+from pipeline.record.schema import RECORD_FILE, Record
+from pipeline.review.gate import with_gate
 from pipeline.sources.source import expanded
 
 REPORT_FILE, PAGE_FILE, CHANGES_FILE = "report.pdf", "report.html", "changes.csv"
@@ -40,19 +45,19 @@ def _csv(table: pd.DataFrame) -> bytes:
 
 
 def table_files(record: Record) -> dict[str, bytes]:
-    gaps = faircode.as_frame(record.results.gaps, faircode.Gap)
+    gaps = as_frame(record.results.gaps, Gap)
     if record.alternatives:
         gaps = pd.concat(
-            faircode.as_frame(c.gaps, faircode.Gap).assign(model=c.model, strategy=c.strategy)
+            as_frame(c.gaps, Gap).assign(model=c.model, strategy=c.strategy)
             for c in record.alternatives
             if c.gaps
         )
     files = {
-        RATES_FILE: _csv(faircode.as_frame(record.results.rates, faircode.Estimate)),
+        RATES_FILE: _csv(as_frame(record.results.rates, Estimate)),
         GAPS_FILE: _csv(gaps),
     }
     if record.comparison:
-        files[CHANGES_FILE] = _csv(faircode.as_frame(record.comparison.changes, faircode.Change))
+        files[CHANGES_FILE] = _csv(as_frame(record.comparison.changes, Change))
     return files
 
 
@@ -63,7 +68,8 @@ def output_files(stored: Stored, *, with_report: bool = True) -> dict[str, bytes
     if with_report:
         from pipeline.report.render import render
 
-        files[PAGE_FILE], files[REPORT_FILE] = render(stored.record, stored.content)
+        record = stored.record if stored.record.gate else with_gate(stored.record)
+        files[PAGE_FILE], files[REPORT_FILE] = render(record, stored.content)
     return files
 
 

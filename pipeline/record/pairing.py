@@ -10,7 +10,8 @@ import numpy as np
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
-import faircode
+from faircode.counting.coded import Coded
+from faircode.values import Codes
 from pipeline.record.schema import Pairing
 
 DECISIONS_FILE = "decisions.bits"
@@ -30,11 +31,11 @@ class RowKey:
     fingerprint: str
     cipher: AESSIV
 
-    def seal(self, decisions: faircode.Codes) -> tuple[Pairing, bytes]:
+    def seal(self, decisions: Codes) -> tuple[Pairing, bytes]:
         sealed = self.cipher.encrypt(np.packbits(decisions.astype(np.uint8)).tobytes(), None)
         return Pairing(rows=self.fingerprint, decisions=hashlib.sha256(sealed).hexdigest()), sealed
 
-    def open(self, bits: bytes | None, old: Pairing | None, rows: int) -> faircode.Codes | None:
+    def open(self, bits: bytes | None, old: Pairing | None, rows: int) -> Codes | None:
         """The old decisions, if they are intact and were made on these rows."""
         if not (bits and old) or old.rows != self.fingerprint:
             return None
@@ -48,7 +49,7 @@ class RowKey:
 
 
 def row_key(
-    rows: faircode.Coded, data_sha256: str | None, data_secret: Callable[[], bytes | None]
+    rows: Coded, data_sha256: str | None, data_secret: Callable[[], bytes | None]
 ) -> RowKey | None:
     public, private = hashlib.sha256(), hashlib.blake2b()
 

@@ -1,22 +1,27 @@
 """audit.json: all that compare, gate, verify and the report need, and no person's row."""
 
-import json
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
-import faircode
-from faircode.errors import InputError
-from pipeline.config.schema import Config
+from faircode.analysis.changes import Change
+from faircode.analysis.findings import Finding, Statement
+from faircode.analysis.gaps import Gap
+from faircode.analysis.pairing import Correlations
+from faircode.analysis.results import METHOD, Results
+from faircode.analysis.scores import Measured, Scores
+from faircode.margins import Counts
+from faircode.measures.metrics import METRICS
+from faircode.spec import AuditSpec
+from pipeline.config.schema import Settings, Waiver
 
-FORMAT = 1
+FORMAT = 2
 RECORD_FILE = "audit.json"
-MODEL_FINDINGS = ("unseen_values", "training_rows")  # from the model itself, not from the counts
 EARLIER_AUDITS = 11  # how many a record keeps for its chart
 
 
 class Part(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, validate_by_name=True)
 
 
 class DataFacts(Part):
@@ -63,8 +68,8 @@ class Provenance(Part):
 class Headline(Part):
     """Accuracy with the worst gaps, for setting audits or candidates side by side."""
 
-    accuracy: faircode.Measured | None
-    gaps: dict[str, faircode.Measured]
+    accuracy: Measured | None = None
+    gaps: dict[str, Measured] = {}
 
 
 class Proxy(Part):
@@ -73,10 +78,10 @@ class Proxy(Part):
     attribute: str
     feature: str | None
     group: str
-    auc: faircode.Measured
+    auc: Measured
 
 
-class Remedy(Part):
+class MitigationFacts(Part):
     """`cutoffs` lists, for each group, cutoffs with the chance that each one applies."""
 
     method: Literal["in_processing", "post_processing"]
@@ -86,8 +91,8 @@ class Remedy(Part):
     randomised_share: float
     changed_share: float
     draw: Literal["id", "inputs", "position"]
-    before: Headline
-    after: Headline
+    before: Headline = Headline()
+    after: Headline = Headline()
 
 
 class Candidate(Part):
@@ -98,20 +103,21 @@ class Candidate(Part):
     validation: Headline | None = None
     test: Headline | None = None
     outcome: str | None = None
-    gaps: tuple[faircode.Gap, ...] = ()
+    gaps: tuple[Gap, ...] = ()
 
 
 class Comparison(Part):
+    method: int = METHOD
     baseline: Provenance
     baseline_outcome: str
-    baseline_counts: faircode.Counts
-    correlations: faircode.Correlations | None
-    changes: tuple[faircode.Change, ...]
-    accuracy: faircode.Change | None
-    ratio_notes: list[str]
-    appeared: list[faircode.Finding]
-    went: list[faircode.Finding]
-    notices: list[str]
+    baseline_counts: Counts
+    correlations: Correlations | None
+    changes: tuple[Change, ...]
+    accuracy: Change | None
+    ratio_notes: list[Statement]
+    appeared: list[Finding]
+    went: list[Finding]
+    notices: list[Statement]
     vanished: list[tuple[str, str]]
 
 
@@ -128,55 +134,60 @@ class Branding(Part):
     templates: dict[str, str] = {}
 
 
+class GateResult(Part):
+    """`reasons` are the first of `failures`."""
+
+    failures: int
+    reasons: list[Statement]
+    waivers: list[Waiver]
+    notes: list[Statement]
+
+    @property
+    def passed(self) -> bool:
+        return not self.failures
+
+
 class Record(Part):
-    format: Literal[1] = 1
-    settings: Config
+    """Whatever judges the counts goes by `spec`, `metrics` and `method`."""
+
+    format: Literal[2] = 2
+    method: int = METHOD
+    metrics: tuple[str, ...] = Field(default_factory=lambda: tuple(METRICS))
+    spec: AuditSpec
+    settings: Settings
     provenance: Provenance
-    counts: faircode.Counts
-    results: faircode.Results
-    findings: tuple[faircode.Finding, ...]
-    notices: list[str] = []
-    scores: faircode.Scores | None = None
+    counts: Counts
+    results: Results
+    findings: tuple[Finding, ...]
+    notices: list[Statement] = []
+    scores: Scores | None = None
     proxies: list[Proxy] = []
-    remedy: Remedy | None = None
+    mitigation: MitigationFacts | None = Field(
+        default=None, validation_alias="remedy", serialization_alias="remedy"
+    )
     alternatives: list[Candidate] = []
     comparison: Comparison | None = None
+    gate: GateResult | None = None
     history: list[Earlier] = []
     branding: Branding = Branding()
 
+    def as_earlier(self) -> Earlier:
+        facts = self.provenance
+        return Earlier(created=facts.created, run_id=facts.run_id, headline=headline(self.results))
+
     def to_json(self) -> bytes:
-        return self.model_dump_json(indent=1).encode() + b"\n"
+        return self.model_dump_json(indent=1, by_alias=True).encode() + b"\n"
 
 
-def headline(results: faircode.Results, attribute: str | None = None) -> Headline:
+def headline(results: Results, attribute: str | None = None) -> Headline:
     """Over all single attributes, or for the one that is named."""
     rate = next(estimate for estimate in results.overall if estimate.rate == "accuracy")
     accuracy = None
     if rate.value is not None and rate.ci_low is not None and rate.ci_high is not None:
-        accuracy = faircode.Measured(rate.value, rate.ci_low, rate.ci_high, rate.denominator)
-    worst = [gap for gap in results.worst if attribute in (None, gap.attribute)]
+        accuracy = Measured(rate.value, rate.ci_low, rate.ci_high, rate.denominator)
+    widest = [gap for gap in results.widest_reliable if attribute in (None, gap.attribute)]
     gaps = {
-        gap.metric: faircode.Measured(
-            gap.value, gap.ci_low, gap.ci_high, min(gap.n_higher, gap.n_lower)
-        )
-        for gap in sorted(worst, key=lambda gap: gap.value)
+        gap.metric: Measured(gap.value, gap.ci_low, gap.ci_high, min(gap.n_higher, gap.n_lower))
+        for gap in sorted(widest, key=lambda gap: gap.value)
     }
     return Headline(accuracy=accuracy, gaps=gaps)
-
-
-def parse_record(content: bytes, origin: str) -> Record:
-    try:
-        version = json.loads(content)["format"]
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
-        raise InputError(f"{origin} is not an audit record.") from error
-    if isinstance(version, int) and version > FORMAT:
-        raise InputError(
-            f"{origin} has record format {version}, and this release reads up to format {FORMAT}. "
-            "Upgrade faircode-audit to open it."
-        )
-    try:
-        return Record.model_validate_json(content)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        where = ".".join(map(str, problem["loc"]))
-        raise InputError(f"{origin} is damaged at {where}: {problem['msg']}.") from error

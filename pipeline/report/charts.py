@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import ceil, floor
 
-import faircode
+from faircode.analysis.results import Estimate
+from faircode.analysis.scores import GroupScores, Measured, Scores, SweepPoint
 from pipeline.report import formats
 from pipeline.report.drawing import ACCENT, BAND, INK, MUTED, RULE, Canvas, Image, Scale
 
@@ -32,9 +33,7 @@ class _Plot:
         placed = ((self.x(a), self.y(b)) for a, b in points)
         self.canvas.line(*placed, colour=colour, width=width, dash=dash)
 
-    def estimate(
-        self, at: float, measured: faircode.Measured, colour: str = INK, r: float = 2
-    ) -> None:
+    def estimate(self, at: float, measured: Measured, colour: str = INK, r: float = 2) -> None:
         self.curve([(at, measured.ci_low), (at, measured.ci_high)], colour, 1)
         self.canvas.dot(self.x(at), self.y(measured.value), colour, r=r)
 
@@ -62,7 +61,7 @@ def _plot(
     return _Plot(canvas, x, y)
 
 
-def rate_bar(rate: faircode.Estimate, *, stressed: bool) -> Image:
+def rate_bar(rate: Estimate, *, stressed: bool) -> Image:
     canvas, x = Canvas(160, 14), Scale(0, 1, 0, 159)
     canvas.box(x(0), x(1), 0, 14, BAND)
     if rate.value is not None and rate.ci_low is not None and rate.ci_high is not None:
@@ -72,7 +71,7 @@ def rate_bar(rate: faircode.Estimate, *, stressed: bool) -> Image:
     return canvas.image(f"Bar of {rate.numerator:,} out of {rate.denominator:,}, with its interval")
 
 
-def roc(group: faircode.GroupScores, others: Sequence[faircode.GroupScores]) -> Image:
+def roc(group: GroupScores, others: Sequence[GroupScores]) -> Image:
     plot = _plot(
         (158, 140),
         (0, 1, "False positive rate", _percent),
@@ -86,9 +85,7 @@ def roc(group: faircode.GroupScores, others: Sequence[faircode.GroupScores]) -> 
     return plot.canvas.image("ROC curve of this group in black, over the other groups in grey")
 
 
-def calibration(
-    group: faircode.GroupScores, others: Sequence[faircode.GroupScores], scores: faircode.Scores
-) -> Image:
+def calibration(group: GroupScores, others: Sequence[GroupScores], scores: Scores) -> Image:
     is_chance = scores.lowest >= 0 and scores.highest <= 1
     low, high = (0, 1) if is_chance else (scores.lowest, scores.highest)
     plot = _plot(
@@ -109,7 +106,7 @@ def calibration(
     )
 
 
-def sweep(points: Sequence[faircode.SweepPoint], threshold: float | None) -> Image:
+def sweep(points: Sequence[SweepPoint], threshold: float | None) -> Image:
     cutoffs = [point.threshold for point in points] + ([] if threshold is None else [threshold])
     across = (min(cutoffs), max(cutoffs), "Cutoff shared by all groups", formats.number)
     plot = _plot((640, 190), across, (0, 1, "Rate, or gap in points", _points), 6, right=170)
@@ -132,9 +129,7 @@ def sweep(points: Sequence[faircode.SweepPoint], threshold: float | None) -> Ima
     return plot.canvas.image("Accuracy, selection rate and error gaps as the shared cutoff moves")
 
 
-def history(
-    title: str, gaps: Sequence[faircode.Measured | None], top: float, tolerance: float
-) -> Image:
+def history(title: str, gaps: Sequence[Measured | None], top: float, tolerance: float) -> Image:
     across = (0.5, len(gaps) + 0.5, "Audit, oldest first", None)
     plot = _plot((212, 150), across, (0, ceil(top * 10) / 10, f"{title}, points", _points))
     plot.curve([(0.5, tolerance), (len(gaps) + 0.5, tolerance)], MUTED, 0.8, "3 3")
@@ -146,9 +141,7 @@ def history(
     return plot.canvas.image(f"{title} in each audit, with intervals")
 
 
-def tradeoff(
-    points: Sequence[tuple[int, faircode.Measured, faircode.Measured, bool]], title: str
-) -> Image:
+def tradeoff(points: Sequence[tuple[int, Measured, Measured, bool]], title: str) -> Image:
     """Each point is a candidate's number, gap and accuracy, and whether it was chosen."""
     widest = ceil(max(gap.ci_high for _, gap, _, _ in points) * 20) / 20
     low = floor(min(accuracy.ci_low for _, _, accuracy, _ in points) * 100) / 100

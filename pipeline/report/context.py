@@ -4,16 +4,17 @@ from typing import Any
 
 import yaml
 
-import faircode
+from faircode.analysis.changes import Change
+from faircode.measures.metrics import METRICS
+from faircode.present.sentences import OUTCOMES, TITLES
+from faircode.present.wording import chosen
 from pipeline.record.schema import Record
 from pipeline.report import charts
 from pipeline.report.drawing import FONTS
 from pipeline.report.forest import Forest
 from pipeline.report.local_law import law_tables
-from pipeline.report.summary import METRIC_TITLES, TITLES, summarise
+from pipeline.report.summary import METRIC_TITLES, summarise
 from pipeline.report.tables import AttributeTable, attribute_tables
-from pipeline.review.compare import as_earlier
-from pipeline.review.gate import apply_gate
 
 _MOST_CURVES = 12
 _MOST_PROXIES = 8
@@ -26,26 +27,27 @@ def template_context(record: Record) -> dict[str, Any]:
     return {
         "record": record,
         "config": config,
-        "audit": config.settings,
+        "audit": record.spec,
         "data": record.provenance.data,
         "model": record.provenance.model,
         "labelled": record.counts.overall.labelled > 0,
-        "chosen": "selected" if config.favourable == "positive" else "flagged",
+        "chosen": chosen(record.spec),
         "weighted": record.counts.overall.moments is not None,
-        "outcomes": faircode.OUTCOMES,
+        "outcomes": OUTCOMES,
         "finding_titles": TITLES,
+        "ratios": [name for name, metric in METRICS.items() if metric.is_ratio],
         "metric_titles": METRIC_TITLES,
         "summary": summarise(record),
         "attributes": [table for table in tables if not table.is_intersection],
         "intersections": [table for table in tables if table.is_intersection],
-        "ratio_forest": Forest.of_ratios(config.settings.ratio_band),
+        "ratio_forest": Forest.of_ratios(record.spec.ratio_band),
         "score_views": _score_views(record, tables),
         "proxies": _proxies(record),
         "changes": _changes(record),
         "history": _history(record),
         "tradeoff": _tradeoff(record),
         "law_tables": law_tables(record),
-        "gate": apply_gate(record, config.gate),
+        "gate": record.gate,
         "settings_text": yaml.safe_dump(
             settings, sort_keys=False, allow_unicode=True, default_flow_style=None, width=96
         ),
@@ -93,9 +95,8 @@ def _proxies(record: Record) -> dict[str, list[Any]]:
 def _changes(record: Record) -> dict[str, Any] | None:
     if not record.comparison:
         return None
-    checked = faircode.checked_metrics(record.counts)
-    changes = [change for change in record.comparison.changes if change.metric in checked]
-    groups: dict[tuple[str, str, str], list[faircode.Change]] = {}
+    changes = [c for c in record.comparison.changes if METRICS[c.metric].applies_to(record.counts)]
+    groups: dict[tuple[str, str, str], list[Change]] = {}
     for change in changes:
         groups.setdefault((change.attribute, change.group, change.reference), []).append(change)
     single = sum(change.attribute in record.settings.groups for change in changes)
@@ -105,7 +106,7 @@ def _changes(record: Record) -> dict[str, Any] | None:
         if any(row.verdict in ("better", "worse") for row in rows)
         or (key[0] in record.settings.groups and single <= _MOST_CHANGES)
     }
-    differences = (c for rows in shown.values() for c in rows if not c.metric.endswith("ratio"))
+    differences = (c for rows in shown.values() for c in rows if not METRICS[c.metric].is_ratio)
     verdicts = [change.verdict for change in changes]
     return {
         "groups": shown,
@@ -119,10 +120,10 @@ def _changes(record: Record) -> dict[str, Any] | None:
 def _history(record: Record) -> dict[str, Any] | None:
     if not record.history:
         return None
-    audits = [*record.history, as_earlier(record)]
+    audits = [*record.history, record.as_earlier()]
     metrics = ("accuracy_equality_diff", "equalized_odds_diff", "demographic_parity_diff")
     series = {name: [audit.headline.gaps.get(name) for audit in audits] for name in metrics}
-    tolerance = record.settings.audit.tolerance
+    tolerance = record.spec.tolerance
     top = max([1.5 * tolerance, *(gap.ci_high for gaps in series.values() for gap in gaps if gap)])
     images = [
         charts.history(f"{METRIC_TITLES[name]} gap", gaps, top, tolerance)
@@ -135,7 +136,7 @@ def _history(record: Record) -> dict[str, Any] | None:
 def _tradeoff(record: Record) -> dict[str, Any] | None:
     if not record.alternatives:
         return None
-    metric = record.settings.remedy.metric
+    metric = record.settings.mitigation_settings.metric
     points = [
         (number, candidate.test.gaps[metric], candidate.test.accuracy, candidate.chosen)
         for number, candidate in enumerate(record.alternatives, start=1)

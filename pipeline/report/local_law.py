@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-import faircode
+from faircode.margins import UNKNOWN, AttributeCounts, Confusion
 from pipeline.record.schema import Record
 
 SMALL_SHARE = 0.02
@@ -35,7 +35,7 @@ def law_tables(record: Record) -> list[LawTable]:
     attributes += [a for a in record.counts.attributes if set(a.intersection_of) == set(names)]
     least = SMALL_SHARE * record.counts.overall.rows if law.exclude_small else 0
 
-    def favoured(counts: faircode.Confusion) -> int:
+    def favoured(counts: Confusion) -> int:
         positive = counts.tp + counts.fp + counts.unlabelled_selected
         return positive if config.favourable == "positive" else counts.rows - positive
 
@@ -49,10 +49,10 @@ def law_tables(record: Record) -> list[LawTable]:
 
 
 def _table(
-    attribute: faircode.AttributeCounts, selected: dict[str, int], least: float, *, by_score: bool
+    attribute: AttributeCounts, selected: dict[str, int], least: float, *, by_score: bool
 ) -> LawTable:
     sizes = {name: counts.rows for name, counts in attribute.groups.items()}
-    unknown = sizes.pop(faircode.UNKNOWN, 0)
+    unknown = sizes.pop(UNKNOWN, 0)
     rates = {name: selected[name] / size for name, size in sizes.items() if size}
     included = {name: rate for name, rate in rates.items() if sizes[name] >= least}
     highest = max(included.values(), default=0)

@@ -12,7 +12,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from weasyprint.urls import FatalURLFetchingError, URLFetcher
 
 from faircode.errors import InputError
-from faircode.result import printable
+from faircode.present.wording import printable
 from pipeline.record.schema import RECORD_FILE, Record
 from pipeline.report.context import template_context
 from pipeline.report.formats import FILTERS
@@ -43,7 +43,7 @@ def render_html(record: Record, content: bytes, *, characters_spelt: bool = Fals
     # A record may come from someone else, and it carries its overridden templates.
     jinja = ImmutableSandboxedEnvironment(
         loader=jinja2.ChoiceLoader(
-            [jinja2.DictLoader(record.branding.templates), jinja2.FileSystemLoader(TEMPLATES)]
+            [jinja2.DictLoader(_overrides(record)), jinja2.FileSystemLoader(TEMPLATES)]
         ),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -62,6 +62,16 @@ def render_html(record: Record, content: bytes, *, characters_spelt: bool = Fals
             raise
         names = ", ".join(record.branding.templates)
         raise InputError(f"A template in report.templates ({names}) failed: {error}") from error
+
+
+def _overrides(record: Record) -> dict[str, str]:
+    """Teams' templates, and records that carry them, know the mitigation by its stored key."""
+    return {
+        name: text.replace("record.remedy", "record.mitigation").replace(
+            "config.remedy", "config.mitigation_settings"
+        )
+        for name, text in record.branding.templates.items()
+    }
 
 
 class _MissingGlyphs(logging.Handler):

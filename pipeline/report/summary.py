@@ -1,33 +1,21 @@
 """Page one: the pair of groups that matters most, and what else a reviewer must know."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import faircode
-from pipeline.record.schema import MODEL_FINDINGS, Record
+from faircode.analysis.findings import DISPARITIES, MODEL_FINDINGS, Finding
+from faircode.analysis.results import Estimate
+from faircode.margins import UNKNOWN
+from faircode.measures.metrics import METRICS
+from faircode.measures.rates import TRUE_POSITIVE_RATE
+from faircode.present.sentences import paragraphs
+from pipeline.record.schema import Record
 from pipeline.report import charts, formats
 from pipeline.report.drawing import Image
 
-TITLES = {
-    "masked_error_gap": "Similar accuracy hides unequal errors",
-    "recall_parity_hides_fpr_gap": "Similar recall hides unequal false positives",
-    "flagged_gap": "A gap is beyond the tolerance",
-    "constant_decision": "The model decides alike for all",
-    "unseen_values": "The model never saw many of an input’s values",
-    "training_rows": "The model was trained on some of these rows",
-    "no_labels": "Errors could not be checked",
-    "selected_labels": "Error rates describe a selected sample",
-    "small_denominator": "Some groups have too few cases",
-    "not_compared": "Some groups were not compared",
-    "base_rates_differ": "Base rates differ",
-    "similar_group_names": "Two group names look alike",
-}
-METRIC_TITLES = {metric.name: metric.title for metric in faircode.METRICS}
-_DISPARITIES = ("masked_error_gap", "recall_parity_hides_fpr_gap", "flagged_gap")
+METRIC_TITLES = {name: metric.title for name, metric in METRICS.items()}
 _VOIDING = ("constant_decision", *MODEL_FINDINGS)
 _ERROR_RATES = ("true_positive_rate", "false_positive_rate")
-_RATE_OF = {metric.name: metric.rates[0].name for metric in faircode.METRICS}
 
 
 @dataclass(frozen=True)
@@ -35,15 +23,15 @@ class Panel:
     """One rate for both groups."""
 
     rate: str
-    sides: list[tuple[faircode.Estimate, Image]]
+    sides: list[tuple[Estimate, Image]]
     gap: float | None
     stressed: bool
 
 
 @dataclass(frozen=True)
 class Summary:
-    lead: faircode.Finding | None
-    message: str
+    lead: Finding | None
+    paragraphs: list[str]
     attribute: str | None
     groups: tuple[str, ...]
     panels: list[Panel]
@@ -53,13 +41,9 @@ class Summary:
     undecided: list[str]
 
     @property
-    def paragraphs(self) -> list[str]:
-        return re.split(r"(?<=\.) (?=Where |Among those |Also seen |With this few )", self.message)
-
-    @property
     def length(self) -> int:
         """About how many characters it fills; a long one needs smaller type to stay on one page."""
-        text = sum(len(line) for line in (self.message, *self.affected, *self.undecided))
+        text = sum(len(line) for line in (*self.paragraphs, *self.affected, *self.undecided))
         return text + 100 * len(self.others)
 
     def figures(self) -> str:
@@ -72,23 +56,19 @@ class Summary:
         ]
         gaps = [*(panel.gap for panel in self.panels), self.equalized_odds]
         sizes = [f"{formats.points(gap)} points" for gap in gaps if gap is not None]
-        return " ; ".join([self.message, *rates, *sizes, *self.affected])
+        return " ; ".join([self.lead.message if self.lead else "", *rates, *sizes, *self.affected])
 
 
 def summarise(record: Record) -> Summary:
     lead = next((f for f in record.findings if f.confirmed), None)
     lead = lead or next((f for f in record.findings if f.code in _VOIDING), None)
-    lead = lead or next((f for f in record.findings if f.code in _DISPARITIES), None)
+    lead = lead or next((f for f in record.findings if f.code in DISPARITIES), None)
     attribute, groups = _pair(record, lead)
     panels = list(_panels(record, lead, attribute, groups))
     errors = [panel.gap for panel in panels if panel.rate in _ERROR_RATES and panel.gap is not None]
-    message = lead.message if lead else ""
-    named = {*groups, *(name for pair in (lead.related[:3] if lead else ()) for name in pair)}
-    for name in sorted(named, key=lambda name: (-len(name), name)):
-        message = message.replace(name, formats.shortened(name))
     return Summary(
         lead=lead,
-        message=message,
+        paragraphs=paragraphs(lead, record.spec, formats.shortened) if lead else [],
         attribute=attribute,
         groups=groups,
         panels=panels,
@@ -99,27 +79,28 @@ def summarise(record: Record) -> Summary:
     )
 
 
-def _pair(record: Record, lead: faircode.Finding | None) -> tuple[str | None, tuple[str, ...]]:
+def _pair(record: Record, lead: Finding | None) -> tuple[str | None, tuple[str, ...]]:
     if lead and lead.group and lead.reference:
         return lead.attribute, (lead.group, lead.reference)
     for metric in ("equalized_odds_diff", "demographic_parity_diff"):
-        if gaps := [gap for gap in record.results.worst if gap.metric == metric]:
+        if gaps := [gap for gap in record.results.widest_reliable if gap.metric == metric]:
             worst = max(gaps, key=lambda gap: gap.value)
             return worst.attribute, (worst.lower, worst.higher)
     return None, ()
 
 
 def _panels(
-    record: Record, lead: faircode.Finding | None, attribute: str | None, groups: tuple[str, ...]
+    record: Record, lead: Finding | None, attribute: str | None, groups: tuple[str, ...]
 ) -> Iterator[Panel]:
     if not groups:
         return
     rates = {(r.group, r.rate): r for r in record.results.rates if r.attribute == attribute}
     names = ["accuracy", *_ERROR_RATES] if record.counts.overall.labelled else ["selection_rate"]
-    if lead and lead.metric and _RATE_OF[lead.metric] not in names:
-        names = [_RATE_OF[lead.metric], *_ERROR_RATES]
-    counts = next(a.groups for a in record.counts.attributes if a.name == attribute)
-    if any(counts[group].labels_one_decision for group in groups):
+    if lead and lead.metric and (own := METRICS[lead.metric].rates[0].name) not in names:
+        names = [own, *_ERROR_RATES]
+    if any(
+        TRUE_POSITIVE_RATE.is_forced(record.counts.attribute(attribute).groups[g]) for g in groups
+    ):
         names = ["selection_rate", "precision"]
     for name in names:
         a, b = (rates[group, name] for group in groups)
@@ -131,7 +112,7 @@ def _panels(
 
 
 def _affected(record: Record, panels: list[Panel]) -> Iterator[str]:
-    good = record.settings.favourable == "positive"
+    good = record.spec.favourable == "positive"
     # What befell the group that has more of it, and whether that is the one with the higher rate.
     harms = {
         "true_positive_rate": ("wrongly turned down" if good else "missed", False),
@@ -150,7 +131,7 @@ def _affected(record: Record, panels: list[Panel]) -> Iterator[str]:
             )
 
 
-def _others(record: Record, lead: faircode.Finding | None) -> list[tuple[str, bool, list[str]]]:
+def _others(record: Record, lead: Finding | None) -> list[tuple[str, bool, list[str]]]:
     """Each kind of finding once, with the attributes that show it."""
     kinds: dict[tuple[str, bool], list[str]] = {}
     for finding in record.findings:
@@ -171,8 +152,7 @@ def _undecided(record: Record) -> Iterator[str]:
             "The data has no labels, so accuracy, error rates, equalized odds and precision could "
             "not be checked."
         )
-    checked = faircode.checked_metrics(record.counts)
-    gaps = [gap for gap in record.results.gaps if gap.metric in checked]
+    gaps = [gap for gap in record.results.gaps if METRICS[gap.metric].applies_to(record.counts)]
     if open_gaps := [gap for gap in gaps if gap.verdict in ("inconclusive", "undefined")]:
         groups = list(dict.fromkeys(gap.group for gap in open_gaps))
         yield (
@@ -181,14 +161,14 @@ def _undecided(record: Record) -> Iterator[str]:
         )
     small = [f for f in record.findings if f.code == "small_denominator"]
     if names := [str(name) for f in small for name in (f.group, *(g for g, _ in f.related))]:
-        least = record.settings.audit.min_denominator
+        least = record.spec.min_denominator
         yield f"Some rates rest on fewer than {least} cases: {formats.few(names)}."
     if record.comparison and (gone := [group for _, group in record.comparison.vanished]):
         yield f"The baseline had rows for {formats.few(gone)}, and this audit has none."
-    yield from record.notices
-    single = [attribute for attribute in record.counts.attributes if not attribute.intersection_of]
+    yield from map(str, record.notices)
+    single = record.counts.single
     if empty := [name for a in single for name, c in a.groups.items() if not c.rows]:
         yield f"No audited row belongs to {formats.few(empty)}."
-    if unknown := [a for a in single if faircode.UNKNOWN in a.groups]:
-        counts = [f"{a.name} in {a.groups[faircode.UNKNOWN].rows:,}" for a in unknown]
+    if unknown := [a for a in single if UNKNOWN in a.groups]:
+        counts = [f"{a.name} in {a.groups[UNKNOWN].rows:,}" for a in unknown]
         yield f"Rows whose group is unknown join no comparison: {formats.few(counts)}."

@@ -3,7 +3,11 @@
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
-import faircode
+from faircode.analysis.gaps import Gap
+from faircode.analysis.pairs import WidestGap
+from faircode.analysis.results import Estimate
+from faircode.margins import Confusion
+from faircode.measures.metrics import METRICS
 from pipeline.record.schema import Record
 from pipeline.report.forest import Forest
 
@@ -12,17 +16,19 @@ _IN_FULL = 12
 _IN_BODY = 20
 _HEADLINE = ("accuracy_equality_diff", "equalized_odds_diff")
 _PARTS = ("equal_opportunity_diff", "false_positive_rate_diff")
-_ERROR_METRICS = (*_HEADLINE, *_PARTS, "predictive_parity_diff")
+_ERROR_METRICS = list(
+    dict.fromkeys([*_HEADLINE, *(n for n, m in METRICS.items() if m.needs_labels)])
+)
 
 
 @dataclass(frozen=True)
 class GroupRow:
     name: str
     is_reference: bool
-    counts: faircode.Confusion
-    rates: dict[str, faircode.Estimate]
-    gaps: dict[str, faircode.Gap]
-    error_gaps: list[faircode.Gap]
+    counts: Confusion
+    rates: dict[str, Estimate]
+    gaps: dict[str, Gap]
+    error_gaps: list[Gap]
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,7 @@ class AttributeTable:
     is_intersection: bool
     abridged: bool
     groups: list[GroupRow]
-    widest: list[faircode.WidestGap]
+    widest: list[WidestGap]
     forest: Forest
     whole: "AttributeTable | None" = None  # set where this is an excerpt
 
@@ -45,7 +51,7 @@ class AttributeTable:
         return [group for group in self.groups if group.gaps]
 
 
-def _error_gaps(gaps: dict[str, faircode.Gap], *, abridged: bool) -> list[faircode.Gap]:
+def _error_gaps(gaps: dict[str, Gap], *, abridged: bool) -> list[Gap]:
     shown = set(_ERROR_METRICS)
     if abridged:
         shown = {*_HEADLINE, *(name for name, gap in gaps.items() if gap.verdict == "flagged")}
@@ -54,8 +60,8 @@ def _error_gaps(gaps: dict[str, faircode.Gap], *, abridged: bool) -> list[fairco
 
 
 def attribute_tables(record: Record) -> list[AttributeTable]:
-    rates: dict[tuple[str, str], dict[str, faircode.Estimate]] = defaultdict(dict)
-    gaps: dict[tuple[str, str], dict[str, faircode.Gap]] = defaultdict(dict)
+    rates: dict[tuple[str, str], dict[str, Estimate]] = defaultdict(dict)
+    gaps: dict[tuple[str, str], dict[str, Gap]] = defaultdict(dict)
     for rate in record.results.rates:
         rates[rate.attribute, rate.group][rate.rate] = rate
     for gap in record.results.gaps:
@@ -85,7 +91,7 @@ def attribute_tables(record: Record) -> list[AttributeTable]:
                 abridged,
                 groups,
                 sorted(widest, key=lambda gap: order.index(gap.metric)),
-                Forest.of_differences(differences, record.settings.audit.tolerance),
+                Forest.of_differences(differences, record.spec.tolerance),
             )
         )
     return [_excerpt(table) for table in tables]

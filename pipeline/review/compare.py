@@ -5,37 +5,37 @@ from dataclasses import replace
 from math import log
 from typing import Any
 
-import faircode
+from faircode.analysis.changes import Change, accuracy_change, gap_changes
+from faircode.analysis.findings import Finding, Statement
 from faircode.analysis.pairing import Correlations
-from faircode.counting.binary import binary_keys
 from faircode.errors import InputError
-from faircode.values import value_key
-from pipeline.config.schema import Config, Group
-from pipeline.record.schema import EARLIER_AUDITS, Comparison, Earlier, Record, headline
+from faircode.margins import Counts
+from faircode.measures.metrics import METRICS
+from faircode.spec import Attribute, AuditSpec
+from faircode.values import binary_keys, value_key
+from pipeline.config.schema import Settings
+from pipeline.record.schema import EARLIER_AUDITS, Comparison, Record
+from pipeline.record.statements import stated
 
 
-def check_comparable(old: Config, new: Config) -> None:
-    def label(config: Config) -> object:
-        if not (section := config.label):
-            return None
-        positives = binary_keys(section.positive) or {"1"}
-        return value_key(section.column), positives, binary_keys(section.unknown)
+def check_comparable(old: AuditSpec, new: AuditSpec) -> None:
+    def label(spec: AuditSpec) -> object:
+        part = spec.label
+        positives = part and (binary_keys(part.positive) or {"1"})
+        return part and (value_key(part.column), positives, binary_keys(part.unknown))
 
-    def grouping(group: Group) -> object:
-        merged = {value_key(to): {*map(value_key, names)} for to, names in group.merge.items()}
-        return group.bins, merged, {*map(value_key, group.unknown)}
+    def grouping(a: Attribute) -> object:
+        merged = {value_key(to): {*map(value_key, names)} for to, names in a.merge.items()}
+        return list(a.bins or ()), merged, {*map(value_key, a.unknown)}
 
-    meanings = {value_key(c.label.meaning) for c in (old, new) if c.label and c.label.meaning}
-    before = {value_key(name): group for name, group in old.groups.items()}
-    shared = [name for name in new.groups if value_key(name) in before]
+    before = {value_key(a.name): grouping(a) for a in old.attributes}
+    shared = [a for a in new.attributes if value_key(a.name) in before]
     differences = {
         "label": label(old) != label(new),
-        "label.meaning": len(meanings) > 1,
+        "label.meaning": len({value_key(spec.meaning) for spec in (old, new)} - {""}) > 1,
         "favourable": old.favourable != new.favourable,
         "groups": not shared,
-        **{
-            f"groups.{n}": grouping(before[value_key(n)]) != grouping(new.groups[n]) for n in shared
-        },
+        **{f"groups.{a.name}": before[value_key(a.name)] != grouping(a) for a in shared},
     }
     if differing := [setting for setting, differs in differences.items() if differs]:
         raise InputError(
@@ -53,9 +53,9 @@ def stored_correlations(old: Record, new: Record) -> Correlations | None:
 
 
 def with_comparison(old: Record, new: Record, correlations: Correlations | None) -> Record:
-    check_comparable(old.settings, new.settings)
-    settings = new.settings.settings
-    changes = faircode.changes(old.counts, new.counts, settings, correlations)
+    check_comparable(old.spec, new.spec)
+    metrics = (METRICS[name] for name in new.metrics)
+    changes = gap_changes(old.counts, new.counts, new.spec, correlations, metrics)
     if not any(change.verdict != "undefined" for change in changes):
         raise InputError(
             "The two audits share no pair of groups. Give the groups the same names in both."
@@ -66,7 +66,7 @@ def with_comparison(old: Record, new: Record, correlations: Correlations | None)
         baseline_counts=old.counts,
         correlations=correlations,
         changes=changes,
-        accuracy=faircode.accuracy_change(old.counts, new.counts, settings, correlations),
+        accuracy=accuracy_change(old.counts, new.counts, new.spec, correlations),
         ratio_notes=list(_ratio_notes(old, new, changes)),
         appeared=list(_only_in(new, old)),
         went=list(_only_in(old, new)),
@@ -77,23 +77,18 @@ def with_comparison(old: Record, new: Record, correlations: Correlations | None)
     if all(
         (e.created, e.run_id) != (old.provenance.created, old.provenance.run_id) for e in history
     ):
-        history = sorted([*history, as_earlier(old)], key=lambda earlier: earlier.created)
+        history = sorted([*history, old.as_earlier()], key=lambda earlier: earlier.created)
     return new.model_copy(update={"comparison": comparison, "history": history[-EARLIER_AUDITS:]})
 
 
-def as_earlier(record: Record) -> Earlier:
-    facts = record.provenance
-    return Earlier(created=facts.created, run_id=facts.run_id, headline=headline(record.results))
+def _memberships(counts: Counts) -> dict[tuple[str | None, str | None], object]:
+    return {(a.name, n): a.membership(n) for a in counts.attributes for n in a.groups}
 
 
-def _memberships(counts: faircode.Counts) -> dict[tuple[str | None, str | None], object]:
-    return {(a.name, n): m for a in counts.attributes for n, m in counts.memberships(a).items()}
-
-
-def _only_in(record: Record, other: Record) -> Iterator[faircode.Finding]:
+def _only_in(record: Record, other: Record) -> Iterator[Finding]:
     """Findings cut down to the pairs of groups that the other audit does not have them for."""
 
-    def claims(source: Record) -> Iterator[tuple[faircode.Finding, dict[object, Any]]]:
+    def claims(source: Record) -> Iterator[tuple[Finding, dict[object, Any]]]:
         members = _memberships(source.counts)
         for f in source.findings:
             pairs = ((f.group, f.reference), *f.related)
@@ -107,15 +102,15 @@ def _only_in(record: Record, other: Record) -> Iterator[faircode.Finding]:
     for finding, made in claims(record):
         if pairs := [pair for claim, pair in made.items() if claim not in known]:
             (group, reference), *related = pairs
-            message = finding.message if group == finding.group else ""
-            yield replace(
-                finding, group=group, reference=reference, related=tuple(related), message=message
+            about = (
+                finding if group == finding.group else replace(finding, evidence=None, message="")
             )
+            yield replace(about, group=group, reference=reference, related=tuple(related))
 
 
-def _vanished(old: faircode.Counts, new: faircode.Counts) -> Iterator[tuple[str, str]]:
+def _vanished(old: Counts, new: Counts) -> Iterator[tuple[str, str]]:
     """Groups that had rows in the baseline and have none now, which is no improvement."""
-    now = {value_key(a.name): a for a in new.attributes if not a.intersection_of}
+    now = {value_key(a.name): a for a in new.single}
     for attribute in old.attributes:
         if current := now.get(value_key(attribute.name)):
             present = set(map(value_key, current.compared))
@@ -123,22 +118,20 @@ def _vanished(old: faircode.Counts, new: faircode.Counts) -> Iterator[tuple[str,
             yield from ((current.name, name) for name in gone)
 
 
-def _notices(old: Config, new: Config) -> Iterator[str]:
+def _notices(old: Settings, new: Settings) -> Iterator[Statement]:
     kept = {value_key(name) for name in new.groups}
     if dropped := [name for name in old.groups if value_key(name) not in kept]:
-        yield f"The baseline also audited {', '.join(dropped)}, which this audit does not."
+        yield stated("attributes_dropped", names=dropped)
     for setting in ("keep", "weight", "person"):
         if getattr(old.data, setting) != getattr(new.data, setting):
-            yield f"data.{setting} differs from the baseline's, which alone can move a gap."
+            yield stated("rows_differ", setting=setting)
     if old.audit != new.audit:
-        yield "The audit settings differ from the baseline's, which alone can change findings."
+        yield stated("rules_differ")
 
 
-def _ratio_notes(old: Record, new: Record, changes: Sequence[faircode.Change]) -> Iterator[str]:
+def _ratio_notes(old: Record, new: Record, changes: Sequence[Change]) -> Iterator[Statement]:
     """Where a gap clearly moved one way as a difference, and the other way as a ratio."""
-    rates = {
-        m.name: m.rates[0] for m in faircode.METRICS if m.kind == "difference" and not m.rates[1:]
-    }
+    rates = {m.name: m.rates[0] for m in METRICS.values() if not (m.is_ratio or m.rates[1:])}
     members = [_memberships(record.counts) for record in (old, new)]
     values = [
         {(known.get((r.attribute, r.group)), r.rate): r.value for r in record.results.rates}
@@ -155,9 +148,8 @@ def _ratio_notes(old: Record, new: Record, changes: Sequence[faircode.Change]) -
         before, after = (a / b for a, b in sides)
         if (abs(log(after)) > abs(log(before))) == (change.verdict == "better"):
             old_gap, new_gap = (abs(a - b) * 100 for a, b in sides)
-            yield (
-                f"For {change.group} against {change.reference}, the {rate.title} gap "
-                f"{'narrowed' if change.verdict == 'better' else 'widened'} from {old_gap:.1f} to "
-                f"{new_gap:.1f} points, but the ratio of the two rates went from {before:.2f} to "
-                f"{after:.2f}."
-            )
+            yield stated(
+                "ratio_disagrees", attribute=change.attribute, group=change.group,
+                reference=change.reference, rate=rate.title,
+                old_points=old_gap, new_points=new_gap, old_ratio=before, new_ratio=after,
+            )  # fmt: skip

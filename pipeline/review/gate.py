@@ -1,55 +1,57 @@
 """May this version ship? A policy applied to a record's counts."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import fields, replace
 from functools import cache, partial
 
-import faircode
+from faircode.analysis.findings import MODEL_FINDINGS, Statement
+from faircode.analysis.pairs import pair_up
+from faircode.analysis.results import METHOD
 from faircode.errors import InputError, suggestion
+from faircode.margins import UNKNOWN
+from faircode.measures.metrics import EQUALIZED_ODDS, METRICS, Metric
+from faircode.present.sentences import OUTCOMES
+from faircode.result import evaluate
+from faircode.spec import Rules
 from faircode.values import value_key
-from pipeline.config.schema import Gate, Waiver
-from pipeline.record.schema import MODEL_FINDINGS, Record
+from pipeline.config.schema import Gate
+from pipeline.record.schema import GateResult, Record
+from pipeline.record.statements import stated
 from pipeline.support.markdown import markdown_text
 
-_MOST_SHOWN = 30
+_MOST_REASONS = 30
 
 
-@dataclass(frozen=True)
-class Decision:
-    reasons: list[str]
-    waivers: list[Waiver]
-    notes: list[str]
-
-    @property
-    def passed(self) -> bool:
-        return not self.reasons
-
-    def lines(self) -> list[str]:
-        hidden = len(self.reasons) - _MOST_SHOWN
-        waived = [f"Waived: {w.attribute} {w.group}, because: {w.reason}" for w in self.waivers]
-        return [
-            *self.reasons[:_MOST_SHOWN],
-            *[f"And {hidden:,} more."] * (hidden > 0),
-            *waived,
-            *self.notes,
-        ]
-
-    def markdown(self, record: Record) -> str:
-        title = f"Fairness gate {'passed' if self.passed else 'failed'}: {record.settings.name}"
-        outcome = faircode.OUTCOMES[record.results.outcome]
-        run = f" Run `{markdown_text(run_id)}`." if (run_id := record.provenance.run_id) else ""
-        items = "".join(f"- {markdown_text(line)}\n" for line in self.lines())
-        return f"## {markdown_text(title)}\n\n{outcome}.{run}\n\n{items}"
+def with_gate(record: Record) -> Record:
+    return record.model_copy(update={"gate": apply_gate(record, record.settings.gate)})
 
 
-def apply_gate(record: Record, policy: Gate) -> Decision:
-    keeper = _Gatekeeper(record, policy)
+def apply_gate(record: Record, policy: Gate) -> GateResult:
+    keeper, rows = _Gatekeeper(record, policy), record.counts.overall.rows
     notes = [
-        f"Not checked: {unknown.rows:,} of {record.counts.overall.rows:,} rows have no {name}."
+        stated("unknown_group", attribute=name, unknown=unknown.rows, rows=rows)
         for name, attribute in keeper.single.items()
-        if (unknown := attribute.groups.get(faircode.UNKNOWN))
+        if (unknown := attribute.groups.get(UNKNOWN))
     ]
-    return Decision(list(dict.fromkeys(keeper.reasons())), policy.waive, notes)
+    notes += [stated("judged_again")] * (record.method != METHOD)
+    reasons = list(dict.fromkeys(keeper.reasons()))
+    return GateResult(
+        failures=len(reasons), reasons=reasons[:_MOST_REASONS], waivers=policy.waive, notes=notes
+    )
+
+
+def gate_lines(result: GateResult) -> list[str]:
+    hidden = result.failures - len(result.reasons)
+    waived = [f"Waived: {w.attribute} {w.group}, because: {w.reason}" for w in result.waivers]
+    more = [f"And {hidden:,} more."] * (hidden > 0)
+    return [*map(str, result.reasons), *more, *waived, *map(str, result.notes)]
+
+
+def gate_markdown(result: GateResult, record: Record) -> str:
+    title = f"Fairness gate {'passed' if result.passed else 'failed'}: {record.settings.name}"
+    run = f" Run `{markdown_text(run_id)}`." if (run_id := record.provenance.run_id) else ""
+    items = "".join(f"- {markdown_text(line)}\n" for line in gate_lines(result))
+    return f"## {markdown_text(title)}\n\n{OUTCOMES[record.results.outcome]}.{run}\n\n{items}"
 
 
 class _Gatekeeper:
@@ -60,16 +62,14 @@ class _Gatekeeper:
             a.name: a for a in record.counts.attributes if a.name in (named or config.groups)
         }
         self.gated = {
-            a.name: record.counts.memberships(a)
+            a.name: a
             for a in record.counts.attributes
             if {*(a.intersection_of or [a.name])} <= self.single.keys()
         }
-        self.metrics = [
-            m for m in faircode.METRICS if m.name in policy.metrics or not policy.metrics
-        ]
+        self.metrics = [METRICS[name] for name in policy.metrics or METRICS]
         self.vanished = record.comparison.vanished if record.comparison else []
         self.waived = set(self._waived())
-        self._evaluate = cache(partial(faircode.evaluate, record.counts))
+        self._evaluate = cache(partial(evaluate, record.counts))
 
     def _waived(self) -> Iterator[tuple[str, str]]:
         attributes = {a.name: a for a in self.record.counts.attributes}
@@ -92,62 +92,51 @@ class _Gatekeeper:
         """A waiver covers its group, and each cell of an intersection that it is part of."""
         if attribute not in self.gated:
             return False
-        known = self.gated[attribute]
-        parts = (known.get(str(g), {(attribute.casefold(), value_key(g))}) for g in groups)
-        return all(self.waived.isdisjoint(part) for part in parts)
+        return all(self.waived.isdisjoint(self.gated[attribute].membership(str(g))) for g in groups)
 
-    def _settings(self, metric: faircode.Metric) -> faircode.Settings:
+    def _rules(self, metric: Metric) -> Rules:
         """A tolerance for equalized odds also holds for its parts, unless they have their own."""
-        settings, limits = self.record.settings.settings, self.policy.tolerances
-        limit = limits.get(metric.name)
-        if metric.name in ("equal_opportunity_diff", "false_positive_rate_diff"):
-            limit = limit or limits.get("equalized_odds_diff")
-        if limit is None:
-            return settings
-        if metric.kind == "ratio":
-            return replace(settings, min_ratio=limit)
-        return replace(settings, tolerance=limit)
+        limits, rules = (
+            self.policy.tolerances,
+            Rules(**{f.name: getattr(self.record.spec, f.name) for f in fields(Rules)}),
+        )
+        inherited = limits.get(metric.part_of or "") if metric.limit == "tolerance" else None
+        limit = limits.get(metric.name, inherited)
+        return rules if limit is None else replace(rules, **{metric.limit: limit})  # type: ignore[arg-type]
 
-    def reasons(self) -> Iterator[str]:
+    def reasons(self) -> Iterator[Statement]:
         yield from self._findings()
         for metric in self.metrics:
-            for gap in faircode.flagged_gaps(self.record.counts, self._settings(metric), metric):
-                if self._applies(gap.attribute, gap.group, gap.reference):
-                    yield f"Flagged: {_named(gap)} is {gap.value:.3f}{_interval(gap)}."
+            for pairs in pair_up(self.record.counts, self._rules(metric), list(METRICS.values())):
+                for gap in pairs.flagged_gaps(metric):
+                    if self._applies(gap.attribute, gap.group, gap.reference):
+                        yield stated("flagged", **vars(gap))
         yield from self._unproven()
         if self.policy.no_regression and self.record.comparison:
             for attribute, group in self.vanished:
                 if self._applies(attribute, group):
-                    yield f"Undefined: {group} ({attribute}) was in the baseline, and has no rows."
-            names = {metric.name for metric in self.metrics}
+                    yield stated("vanished", attribute=attribute, group=group)
             for c in self.record.comparison.changes:
-                if (
-                    c.verdict == "worse"
-                    and c.metric in names
-                    and self._applies(c.attribute, c.group)
-                ):
-                    moved = f"went from {c.old:.3f} to {c.new:.3f}"
-                    yield f"Worse than the baseline: {_named(c)} {moved}."
+                gated = METRICS[c.metric] in self.metrics and self._applies(c.attribute, c.group)
+                if gated and c.verdict == "worse":
+                    yield stated("worse", **vars(c))
 
-    def _findings(self) -> Iterator[str]:
-        for finding in self.record.findings:
-            if finding.code in ("constant_decision", *MODEL_FINDINGS) or (
-                finding.code == "not_compared" and finding.attribute in self.single
+    def _findings(self) -> Iterator[Statement]:
+        for f in self.record.findings:
+            if f.code in ("constant_decision", *MODEL_FINDINGS) or (
+                f.code == "not_compared" and f.attribute in self.single
             ):
-                yield finding.message
-        for metric in self.metrics:
-            if metric.name != "equalized_odds_diff":
-                continue
-            for f in self._evaluate(self._settings(metric)).findings:
+                yield f
+        if EQUALIZED_ODDS in self.metrics:
+            for f in self._evaluate(self._rules(EQUALIZED_ODDS)).findings:
                 if f.code == "masked_error_gap" and f.confirmed:
                     for group, other in ((f.group, f.reference), *f.related):
                         if self._applies(f.attribute, group, other):
-                            yield (
-                                f"Confirmed warning: similar accuracy hides unequal errors for "
-                                f"{group} against {other} ({f.attribute})."
+                            yield stated(
+                                f.code, attribute=f.attribute, group=group, reference=other
                             )
 
-    def _unproven(self) -> Iterator[str]:
+    def _unproven(self) -> Iterator[Statement]:
         """Too little data does not pass: some metrics must be shown to be within tolerance."""
         codes = {finding.code for finding in self.record.findings}
         required = {
@@ -157,30 +146,12 @@ class _Gatekeeper:
         for metric in self.metrics:
             if not (self.policy.metrics or required.get(metric.name)):
                 continue
-            for gap in self._evaluate(self._settings(metric)).results.gaps:
+            for gap in self._evaluate(self._rules(metric)).results.gaps:
                 relevant = gap.metric == metric.name and gap.attribute in self.single
-                if not relevant or not self._applies(gap.attribute, gap.group):
-                    continue
-                if gap.verdict == "undefined":
-                    yield f"Undefined: {_named(gap)} ({gap.note})."
-                elif gap.verdict == "inconclusive":
-                    more = (
-                        f" About {gap.more_cases:,} more cases would settle it."
-                        if gap.more_cases
-                        else ""
-                    )
-                    yield f"Inconclusive: {_named(gap)} is {gap.value:.3f}{_interval(gap)}.{more}"
+                is_open = gap.verdict in ("undefined", "inconclusive")
+                if relevant and is_open and self._applies(gap.attribute, gap.group):
+                    yield stated(gap.verdict, **vars(gap))
         for attribute in self.single.values():
             for group, confusion in attribute.groups.items():
                 if not confusion.rows and self._applies(attribute.name, group):
-                    yield f"Undefined: {group} ({attribute.name}) has no audited rows."
-
-
-def _named(gap: faircode.Gap | faircode.Change) -> str:
-    return f"{gap.metric} of {gap.group} against {gap.reference} ({gap.attribute})"
-
-
-def _interval(gap: faircode.Gap) -> str:
-    if gap.ci_low is None or gap.ci_high is None:
-        return ""
-    return f" [{gap.ci_low:.3f}, {gap.ci_high:.3f}]"
+                    yield stated("no_rows", attribute=attribute.name, group=group)

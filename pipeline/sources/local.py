@@ -13,15 +13,16 @@ import narwhals as nw
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from faircode.counting.queries import Frame
+from faircode.counting.engines import Frame, lazy
+from faircode.counting.numbers import ROW
 from faircode.errors import InputError
 from pipeline.config.schema import Data
 from pipeline.sources import parquet
 from pipeline.sources.columns import Wanted
 from pipeline.sources.files.formats import JSON, PARQUET, STATA, WORKBOOKS, suffix
-from pipeline.sources.files.staging import ROW, stage
+from pipeline.sources.files.staging import stage
 from pipeline.sources.source import Source
-from pipeline.sources.table import BATCH_ROWS, Storage, Table, as_frame
+from pipeline.sources.table import BATCH_ROWS, Storage, Table
 
 _SETTINGS = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 
@@ -31,7 +32,6 @@ class LocalEngine:
     connection: duckdb.DuckDBPyConnection
     scratch: Path
     _numbers: Iterator[int] = field(default_factory=count)
-    is_remote = False
 
     def _batches(self, frame: Frame, *, at_once: bool) -> Iterator[pa.Table]:
         reader = frame.to_native().to_arrow_reader(BATCH_ROWS)
@@ -60,11 +60,11 @@ class LocalEngine:
                 columns = [*batch.select(kept).columns, *function(batch).columns]
                 writer.write_table(pa.table(columns, schema=schema))
                 progress(done := done + len(batch))
-        return as_frame(parquet.read_parquet(self.connection, [file]))
+        return lazy(parquet.read_parquet(self.connection, [file]))
 
     def sample(self, frame: Frame, one_in: int) -> Frame:
         numbered = frame.to_native().project("*, hash(row_number() OVER ()) AS draw")
-        return as_frame(numbered.filter(f"draw % {one_in} = 0")).drop("draw")
+        return lazy(numbered.filter(f"draw % {one_in} = 0")).drop("draw")
 
     def collect(self, frame: Frame) -> pa.Table:
         return frame.to_native().to_arrow_table()

@@ -8,10 +8,10 @@ import narwhals as nw
 import pandas as pd
 import pyarrow as pa
 
-from faircode.counting.queries import Frame
+from faircode.counting.engines import Frame
+from faircode.counting.numbers import as_number, is_number, survey
 from pipeline.config.schema import Config
 from pipeline.portable.inputs import NUMERIC, TEXT, Input, Reader
-from pipeline.sources.numbers import as_number, survey
 from pipeline.sources.parquet import stored_categories
 from pipeline.sources.table import Table
 
@@ -28,7 +28,7 @@ def input_reader(
     for index, source in enumerate(reader.inputs):
         source = replace(source, witnesses=sorted({w for batch in found for w in batch[index]}))
         if _needs_parsing(table, source):
-            numbers = as_number(table, source.name, blank_words(table, source.name, config))
+            numbers = as_number(table.cells(source.name), blank_words(table, source.name, config))
             table = table.with_columns(**{(column := f"n{source.column}"): numbers})
             source = Input(source.name, column, source.kind)
         inputs.append(source)
@@ -52,8 +52,7 @@ def blank_words(table: Table, name: str, config: Config) -> list[str]:
     groups = (
         group for key, group in config.groups.items() if table.spelt(key) == table.spelt(name)
     )
-    words = pd.Series([word for group in groups for word in group.unknown], dtype=object)
-    return list(words[pd.to_numeric(words, errors="coerce").isna()])
+    return [word for group in groups for word in group.unknown if not is_number(word)]
 
 
 def _located(table: Table, name: str, kind: str | None) -> Input:
@@ -79,5 +78,5 @@ def _needs_parsing(table: Table, source: Input) -> bool:
         return is_text and (misread or not source.in_text)
     if source.kind or not misread or not (storage.decimal == "," or storage.separator != ","):
         return False
-    found = survey(table, source.name)
+    found = survey(table.cells(source.name))
     return bool(found.marked) and not found.misfits[","]

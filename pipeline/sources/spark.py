@@ -16,7 +16,7 @@ from typing import Any
 import narwhals as nw
 import pyarrow as pa
 
-from faircode.counting.queries import Frame
+from faircode.counting.engines import Frame, lazy
 from faircode.errors import InputError
 from faircode.values import value_key
 from pipeline import portable
@@ -30,7 +30,7 @@ from pipeline.sources.files.staging import BLANK_CELLS, FORMULA_ERRORS, readable
 from pipeline.sources.local import LocalEngine
 from pipeline.sources.parquet import shared_schema
 from pipeline.sources.source import TABLE_LOGS, Source, superseded_rows
-from pipeline.sources.table import Storage, Table, as_frame
+from pipeline.sources.table import Storage, Table
 from pipeline.support.text import encoding_of
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": ",", ".data": ","}
@@ -46,7 +46,6 @@ _SETTINGS = {
 @dataclass(frozen=True)
 class SparkEngine:
     local: LocalEngine
-    is_remote = True
 
     def summarise(
         self, frame: Frame, function: Callable[[pa.Table], Any], *, at_once: bool = False
@@ -75,10 +74,10 @@ class SparkEngine:
         extended = rows.mapInArrow(mapped(function, kept, at_once), schema).persist()
         with _model_errors():
             progress(extended.count())
-        return as_frame(extended)
+        return lazy(extended)
 
     def sample(self, frame: Frame, one_in: int) -> Frame:
-        return as_frame(frame.to_native().sample(1 / one_in, seed=0))
+        return lazy(frame.to_native().sample(1 / one_in, seed=0))
 
     def collect(self, frame: Frame) -> pa.Table:
         return frame.to_native().toArrow()

@@ -4,31 +4,23 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import ceil
 from pathlib import Path
-from typing import Any, Protocol, cast
+from typing import Any, Protocol
 
 import narwhals as nw
 import pandas as pd
 import pyarrow as pa
 
-from faircode.counting.binary import binary_keys
-from faircode.counting.queries import Frame, fetch
+from faircode.counting.engines import Frame, fetch
+from faircode.counting.numbers import Cells
 from faircode.errors import InputError, suggestion
-from faircode.values import Codes, spelling, value_key
+from faircode.values import Codes, binary_key, binary_keys, spelling, value_key
 from pipeline.sources.columns import Wanted
-from pipeline.sources.files.staging import ROW
 
 BATCH_ROWS = 100_000
 
 
-def as_frame(native: Any) -> Frame:
-    return cast("Frame", nw.from_native(native))
-
-
 class Engine(Protocol):
     """What queries cannot do: run Python on batches of rows, where the rows are."""
-
-    @property
-    def is_remote(self) -> bool: ...
 
     @property
     def local(self) -> Any:
@@ -73,7 +65,7 @@ class Storage:
 class Table:
     """The frame holds `names` as c0, c1 and so on, so users' names never reach a query.
 
-    For a model it also holds them verbatim, as v0, v1 and so on.
+    For a model it also holds them verbatim, as v0, v1 and so on. `prepare` adds a spec's roles.
     """
 
     name: str
@@ -134,30 +126,28 @@ class Table:
     def sample(self, about: int) -> "Table":
         return replace(self, frame=self.engine.sample(self.frame, ceil(self.row_count() / about)))
 
-    def row_count(self, most: int | None = None) -> int:
-        frame = self.frame.head(most) if most else self.frame
-        return int(fetch(frame.select(rows=nw.len()))["rows"].iloc[0])
+    def row_count(self) -> int:
+        return int(fetch(self.frame.select(rows=nw.len()))["rows"].iloc[0])
 
-    def example(self, name: str, where: nw.Expr) -> str:
-        """The first value that meets a condition, with its row where the file has rows."""
-        first = fetch(self.frame.filter(where).head(1)).iloc[0]
-        cell = first[self.column(name)]
-        value = "a blank" if pd.isna(cell) else repr(str(cell)[:60])
-        return f"{value} in row {first[ROW]}" if ROW in first else value
+    def cells(self, name: str) -> Cells:
+        storage, called = self.storage, f"Column {name!r} of {self.name}"
+        # Commas between cells rule out commas for decimals.
+        either_mark = storage.separator not in (",", None)
+        return Cells(self.frame, self.column(name), called, storage.decimal, either_mark)
 
-    def keep(self, filters: Mapping[str, Sequence[str]], count: str | None) -> "Table":
-        """Only rows with one of the listed values. `count` is a numeric column of people a row."""
+    def keep(self, filters: Mapping[str, Sequence[str]]) -> "Table":
+        """Only rows with one of the listed values."""
         if not filters:
             return self
         columns = list(dict.fromkeys(map(self.column, filters)))
-        size = nw.col(count).sum() if count else nw.len()
+        size = nw.col("count").sum() if "count" in self.frame.collect_schema() else nw.len()
         found = fetch(self.frame.group_by(*columns).agg(rows=size))
         frame, kept = self.frame, pd.Series(True, found.index)
         for name, wanted in filters.items():
             column = self.column(name)
-            keys = found[column].astype(object).map(lambda value: binary_keys([value]).pop())
+            keys = found[column].astype(object).map(binary_key)
             for value in wanted:
-                if not keys.isin(binary_keys([value])).any():
+                if binary_key(value) not in set(keys):
                     hint = suggestion(value, sorted({spelling(v) for v in found[column]}))
                     raise InputError(f"data.keep.{name}: no row has {value!r}. {hint}")
             matches = keys.isin(binary_keys(wanted))

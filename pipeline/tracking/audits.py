@@ -8,11 +8,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
 
+from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
 
-import faircode
 from faircode.errors import InputError
-from pipeline.config.schema import Config
+from faircode.result import AuditResult
+from pipeline.config.schema import Settings
+from pipeline.record.migration import parse_record
 from pipeline.record.schema import EARLIER_AUDITS, RECORD_FILE, Candidate, Earlier, Record
 from pipeline.tracking import entries
 from pipeline.tracking.keys import slug
@@ -36,7 +38,7 @@ def _log(
     )
 
 
-def log_settings(run: Run, config: Config, *, shared: bool = False) -> None:
+def log_settings(run: Run, config: Settings, *, shared: bool = False) -> None:
     """A `shared` run is a team's own, whose name and parameters are left as they are."""
     params = {"faircode." * shared + key: v for key, v in entries.parameters(config).items()}
     _log(run, {}, params, {})
@@ -44,7 +46,7 @@ def log_settings(run: Run, config: Config, *, shared: bool = False) -> None:
         run.client.set_tag(run.id, "mlflow.runName", config.name)
 
 
-def begin(run: Run, config: Config, *, shared: bool = False) -> Callable[[], list[Earlier]]:
+def begin(run: Run, config: Settings, *, shared: bool = False) -> Callable[[], list[Earlier]]:
     """Log the settings and look up earlier audits while the audit goes on.
 
     The report never depends on either, so a store that dies or hangs cannot hold it up.
@@ -91,9 +93,7 @@ def log_record(run: Run, record: Record, files: Mapping[str, bytes]) -> None:
     _log(run, metrics, {}, entries.tags(record) | described)
 
 
-def log_candidates(
-    run: Run, candidates: Sequence[tuple[Candidate, faircode.AuditResult | None]]
-) -> None:
+def log_candidates(run: Run, candidates: Sequence[tuple[Candidate, AuditResult | None]]) -> None:
     for candidate, result in candidates:
         tags = {"mlflow.parentRunId": run.id, "faircode.chosen": str(candidate.chosen).lower()}
         name = f"{candidate.model} {candidate.strategy}"
@@ -124,14 +124,14 @@ def earlier_audits(run: Run, name: str) -> list[Earlier]:
         max_results=EARLIER_AUDITS,
         order_by=["attributes.start_time DESC"],
     )
-    return [
-        Earlier(
-            created=earlier.data.tags[entries.CREATED_TAG],
-            run_id=earlier.info.run_id,
-            headline=entries.headline_from(earlier.data.metrics),
-        )
-        for earlier in reversed(found)
-    ]
+
+    def summary(run_id: str, tags: Mapping[str, str]) -> Earlier:
+        if tag := tags.get(entries.HEADLINE_TAG):
+            return Earlier.model_validate_json(tag)
+        content = _download(run.client, run_id, [RECORD_FILE])[RECORD_FILE]
+        return parse_record(content, run_id).as_earlier()
+
+    return [summary(earlier.info.run_id, earlier.data.tags) for earlier in reversed(found)]
 
 
 def stored_files(reference: str, names: Sequence[str]) -> dict[str, bytes]:
@@ -142,6 +142,10 @@ def stored_files(reference: str, names: Sequence[str]) -> dict[str, bytes]:
         run_id = version.tags.get(AUDIT_RUN_TAG, "")
         if not run_id:
             raise InputError(f"{reference} has not been audited. Run with --model {reference}.")
+    return _download(client, run_id, names)
+
+
+def _download(client: MlflowClient, run_id: str, names: Sequence[str]) -> dict[str, bytes]:
     with store_failure(f"Run {run_id} cannot be read", "Check the id and MLFLOW_TRACKING_URI."):
         present = {artifact.path for artifact in client.list_artifacts(run_id)}
         if RECORD_FILE not in present:

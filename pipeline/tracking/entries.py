@@ -1,16 +1,19 @@
 """An audit as MLflow parameters, metrics and tags."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
-import faircode
-from pipeline.config.schema import Config
-from pipeline.record.schema import Headline, Record, headline
+from faircode.analysis.findings import Finding
+from faircode.analysis.results import Results
+from faircode.analysis.scores import Scores
+from faircode.present.sentences import OUTCOMES
+from pipeline.config.schema import Settings
+from pipeline.record.schema import Record, headline
 from pipeline.support.markdown import markdown_text
 from pipeline.tracking.keys import slug
 
-NAME_TAG, OUTCOME_TAG, CREATED_TAG = "faircode.name_key", "faircode.outcome", "faircode.created"
+NAME_TAG, OUTCOME_TAG, HEADLINE_TAG = "faircode.name_key", "faircode.outcome", "faircode.headline"
 _PARTS = ("ci_low", "ci_high", "denominator")
 _RATE_PARTS = ("numerator", *_PARTS)
 _GAP_PARTS = ("ci_low", "ci_high", "p_value", "p_adjusted", "n_group", "n_reference")
@@ -21,7 +24,7 @@ def worst_key(metric: str) -> str:
     return f"worst_{metric.removesuffix('_diff')}_gap"
 
 
-def parameters(config: Config) -> dict[str, str]:
+def parameters(config: Settings) -> dict[str, str]:
     """Keys are dotted, so they never meet those that `mlflow run` logged."""
 
     def flat(prefix: str, value: Any) -> Iterator[tuple[str, str]]:
@@ -43,7 +46,7 @@ def _entries(key: str, row: Any, parts: tuple[str, ...]) -> dict[str, float]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def metrics(results: faircode.Results, findings: tuple[faircode.Finding, ...]) -> dict[str, float]:
+def metrics(results: Results, findings: tuple[Finding, ...]) -> dict[str, float]:
     top = headline(results)
     found = {
         "confirmed_warning": float(results.outcome == "warning"),
@@ -66,7 +69,7 @@ def metrics(results: faircode.Results, findings: tuple[faircode.Finding, ...]) -
     return found
 
 
-def score_metrics(scores: faircode.Scores | None) -> dict[str, float]:
+def score_metrics(scores: Scores | None) -> dict[str, float]:
     found: dict[str, float] = {}
     for group in scores.groups if scores else ():
         if group.auc:
@@ -74,20 +77,7 @@ def score_metrics(scores: faircode.Scores | None) -> dict[str, float]:
     return found
 
 
-def headline_from(found: Mapping[str, float]) -> Headline:
-    def measured(key: str) -> faircode.Measured | None:
-        if not all(name in found for name in (key, *(f"{key}.{part}" for part in _PARTS))):
-            return None
-        low, high, denominator = (found[f"{key}.{part}"] for part in _PARTS)
-        return faircode.Measured(found[key], low, high, int(denominator))
-
-    gaps = {m.name: gap for m in faircode.METRICS if (gap := measured(worst_key(m.name)))}
-    return Headline(accuracy=measured("overall_accuracy"), gaps=gaps)
-
-
-def verdict_tags(
-    results: faircode.Results, findings: tuple[faircode.Finding, ...]
-) -> dict[str, str]:
+def verdict_tags(results: Results, findings: tuple[Finding, ...]) -> dict[str, str]:
     masked = [finding.confirmed for finding in findings if finding.code == "masked_error_gap"]
     warning = "confirmed" if any(masked) else "unconfirmed" if masked else "none"
     return {OUTCOME_TAG: results.outcome, "faircode.warning": warning}
@@ -96,14 +86,14 @@ def verdict_tags(
 def tags(record: Record) -> dict[str, str]:
     return verdict_tags(record.results, record.findings) | {
         NAME_TAG: slug(record.settings.name),
-        CREATED_TAG: record.provenance.created,
+        HEADLINE_TAG: record.as_earlier().model_dump_json(),
         "faircode.name": record.settings.name,
         "faircode.data_sha256": record.provenance.data.sha256 or "unknown",
     }
 
 
 def description(record: Record) -> str:
-    text = f"**{faircode.OUTCOMES[record.results.outcome]}**\n"
+    text = f"**{OUTCOMES[record.results.outcome]}**\n"
     for shown, finding in enumerate(record.findings):
         state = " (confirmed)" if finding.confirmed else ""
         line = f"\n- `{finding.code}`{state}: {markdown_text(finding.message)}"

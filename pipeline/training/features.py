@@ -7,12 +7,12 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from faircode.counting.queries import fetch
+from faircode.counting.engines import fetch
+from faircode.counting.numbers import survey
 from faircode.errors import InputError
 from faircode.values import Codes, value_key
 from pipeline.config.schema import Config, Strategy, Train
 from pipeline.sources.model_inputs import blank_words, read_inputs
-from pipeline.sources.numbers import survey
 from pipeline.sources.table import Table
 from pipeline.training.estimators import EMAIL
 
@@ -24,12 +24,22 @@ def strategy_columns(table: Table, config: Config, train: Train) -> dict[Strateg
     data, label = config.data, config.label.column if config.label else ""
     features = train.features
     if features is None:
-        roles = [label, data.person, data.weight, config.remedy.id, *data.keep, *config.groups]
+        roles = [
+            label,
+            data.person,
+            data.weight,
+            config.mitigation_settings.id,
+            *data.keep,
+            *config.groups,
+        ]
         taken = {value_key(name) for name in (*roles, *train.proxies)}
         features = [name for name in table.names if value_key(name) not in taken]
     if value_key(label) in map(value_key, [*features, *train.proxies]):
         raise InputError(f"model.train lists the label {label!r} as an input. Take it out.")
-    for setting, name in (("data.person", data.person), ("mitigation.id", config.remedy.id)):
+    for setting, name in (
+        ("data.person", data.person),
+        ("mitigation.id", config.mitigation_settings.id),
+    ):
         if name and value_key(name) in map(value_key, [*features, *train.proxies]):
             raise InputError(
                 f"model.train lists {name!r} as an input, which is like an ID: it is {setting}. "
@@ -41,7 +51,7 @@ def strategy_columns(table: Table, config: Config, train: Train) -> dict[Strateg
         "unawareness": spelt([*features, *proxies]),
         "baseline": spelt([*features, *proxies, *config.groups]),
     }
-    mitigated = columns[config.remedy.inputs]
+    mitigated = columns[config.mitigation_settings.inputs]
     return columns | {"in_processing": mitigated, "post_processing": mitigated}
 
 
@@ -55,7 +65,9 @@ def code_columns(table: Table, config: Config) -> list[str]:
 def zero_padded(table: Table, features: pd.DataFrame) -> list[str]:
     """Columns such as postcodes, which pandas reads as numbers."""
     numeric = map(str, features.select_dtypes("number"))
-    return [n for n in numeric if table.dtype(n) == nw.String and survey(table, n).zero_padded]
+    return [
+        n for n in numeric if table.dtype(n) == nw.String and survey(table.cells(n)).zero_padded
+    ]
 
 
 def feature_frame(table: Table, names: Sequence[str], config: Config) -> pd.DataFrame:
@@ -84,7 +96,7 @@ def _feature(
         return values.astype(
             "int64" if values.dtype.kind == "i" and not values.hasnans else "float64"
         )
-    found = survey(table, name, blank_words(table, name, config))
+    found = survey(table.cells(name), blank_words(table, name, config))
     if is_code or found.zero_padded or not found.mostly_numbers:
         return values.astype("str")
     parsed = found.parsed("Correct it, or list the column under model.train.categorical.")

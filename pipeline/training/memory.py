@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
-import faircode
+from faircode.counting.coded import Coded
 from faircode.values import Codes, value_key
 
 NOTE_FILE = "training_note.json"
@@ -51,7 +51,7 @@ class TrainingNote(BaseModel):
     unseen: dict[str, float] = {}
 
 
-def _order(hashes: Hashes, rows: faircode.Coded) -> Codes:
+def _order(hashes: Hashes, rows: Coded) -> Codes:
     """One order for a table however it is sorted, down to rows that an audit cannot tell apart."""
     groups = (
         pd.util.hash_array(np.array([*map(value_key, g.names), ""], object))[g.codes]
@@ -66,7 +66,7 @@ def _signed(hashes: Hashes, counters: int) -> tuple[Codes, Codes]:
     return places.astype(np.int64), (hashes & np.uint64(1)).astype(np.int64) * 2 - 1
 
 
-def make_marks(inputs: list[str], hashes: Hashes, rows: faircode.Coded, held_out: Any) -> Marks:
+def make_marks(inputs: list[str], hashes: Hashes, rows: Coded, held_out: Any) -> Marks:
     is_held_out = np.isin(np.arange(len(hashes)), held_out)
     patterns, times = np.unique(hashes[~is_held_out], return_counts=True)
     single = patterns[times == 1]
@@ -83,7 +83,7 @@ def make_marks(inputs: list[str], hashes: Hashes, rows: faircode.Coded, held_out
     )
 
 
-def unfitted_rows(note: TrainingNote, hashes: Hashes, rows: "faircode.Coded") -> Codes | None:
+def unfitted_rows(note: TrainingNote, hashes: Hashes, rows: Coded) -> Codes | None:
     """If the fitted table lies in this one as a block, in any order: all but the fitted rows."""
     if not note.marks or len(hashes) < note.rows:
         return None

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from faircode.counts import UNKNOWN
 from faircode.errors import InputError
+from faircode.margins import UNKNOWN
 from faircode.values import BLANK, Codes
 from pipeline.config.schema import Config
 from pipeline.portable.rule import DecisionRule, value_key
@@ -30,7 +30,7 @@ class Mitigator:
     def of(
         cls, everyone: Sample, config: Config, group: str, identifier: str | None
     ) -> "Mitigator":
-        attribute = config.attribute(config.remedy.attribute)
+        attribute = config.attribute(config.mitigation_settings.attribute)
         grouping, section = everyone.grouping(attribute), config.groups[attribute]
         names = np.array([*grouping.names, UNKNOWN])[grouping.codes]
         # pandas reads a group named NA as a blank, so a value goes to the group it mostly means.
@@ -61,7 +61,7 @@ class Mitigator:
             rows.coded.labels,
             rows.grouping(self.attribute).codes,
             rows.coded.weight,
-            self.config.remedy,
+            self.config.mitigation_settings,
         )
         names = dict(enumerate(grouping.names)) | {BLANK: UNKNOWN}
         rule.cutoffs = {name: chosen.get(code, chosen[lender]) for code, name in names.items()}
@@ -74,15 +74,15 @@ class Mitigator:
     ) -> tuple[DecisionRule, list[str]]:
         from fairlearn import reductions
 
-        remedy, grouping = self.config.remedy, training.grouping(self.attribute)
+        settings, grouping = self.config.mitigation_settings, training.grouping(self.attribute)
         large, lender = self._large_groups(training)
         moment = {
             "equalized_odds": reductions.EqualizedOdds,
             "equal_opportunity": reductions.TruePositiveRateParity,
             "demographic_parity": reductions.DemographicParity,
-        }[remedy.constraint]
+        }[settings.constraint]
         # Fairlearn bounds each group's distance from the mean, which is half the gap.
-        constraint = moment(difference_bound=max(remedy.tolerance / 2, 0.01))
+        constraint = moment(difference_bound=max(settings.tolerance / 2, 0.01))
         fitted = reductions.ExponentiatedGradient(estimator, constraint).fit(
             preparation.fit_transform(training.features[inputs]),
             training.coded.labels,

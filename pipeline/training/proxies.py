@@ -7,9 +7,10 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-import faircode
-from faircode.values import Codes, Floats
-from pipeline.config.schema import Config
+from faircode.analysis.scores import Measured
+from faircode.inference.auc import auc_with_interval
+from faircode.spec import AuditSpec
+from faircode.values import Codes, Floats, value_key
 from pipeline.record.schema import Proxy
 from pipeline.training.estimators import make_preparation
 from pipeline.training.sample import Sample, capped, split
@@ -18,8 +19,8 @@ SCREENED_ROWS = 10_000
 _MOST_GROUPS = 12
 
 
-def screen_proxies(rows: Sample, codes: Collection[str], config: Config) -> list[Proxy]:
-    least, seed = config.audit.min_denominator, config.audit.seed
+def screen_proxies(rows: Sample, codes: Collection[str], spec: AuditSpec) -> list[Proxy]:
+    least, seed = spec.min_denominator, spec.seed
     if rows.features.columns.empty or len(rows) < 4 * least:
         return []
     seen, unseen = split(capped(rows, SCREENED_ROWS, seed), 0.5, seed, stratify=False)
@@ -32,8 +33,8 @@ def screen_proxies(rows: Sample, codes: Collection[str], config: Config) -> list
         )
     return [
         proxy
-        for attribute in config.groups
-        for proxy in _screen(attribute, prepared, seen, unseen, config)
+        for attribute in spec.attributes
+        for proxy in _screen(attribute.name, prepared, seen, unseen, spec)
     ]
 
 
@@ -42,17 +43,15 @@ def _screen(
     prepared: dict[str | None, tuple[Floats, Floats]],
     seen: Sample,
     unseen: Sample,
-    config: Config,
+    spec: AuditSpec,
 ) -> Iterator[Proxy]:
     grouping, truth = seen.grouping(attribute), unseen.grouping(attribute).codes
     sizes = np.minimum(
         *(np.bincount(c + 1, None, len(grouping.names) + 1)[1:] for c in (grouping.codes, truth))
     )
     largest = np.argsort(-sizes, kind="stable")[:_MOST_GROUPS]
-    groups = np.sort(largest[sizes[largest] >= config.audit.min_denominator])
-    others = {
-        n: x for n, x in prepared.items() if faircode.value_key(n) != faircode.value_key(attribute)
-    }
+    groups = np.sort(largest[sizes[largest] >= spec.min_denominator])
+    others = {n: x for n, x in prepared.items() if value_key(n) != value_key(attribute)}
     if len(groups) < 2 or not others:
         return
     together = tuple(np.hstack(side) for side in zip(*others.values(), strict=True))
@@ -61,25 +60,25 @@ def _screen(
         model: Any = DecisionTreeClassifier(max_leaf_nodes=16)
         if feature is None:
             model = RandomForestClassifier(25, max_features=0.5, max_samples=0.5)
-        model.set_params(min_samples_leaf=25, random_state=config.audit.seed)
+        model.set_params(min_samples_leaf=25, random_state=spec.seed)
         model.fit(fit_on[fitting], grouping.codes[fitting])
         # The group is picked on the fitting rows, so the held-out figure is not the best of many.
         fitted = model.predict_proba(fit_on[fitting])
         areas = [
-            _auc(fitted[:, place], grouping.codes[fitting] == code, config).value
+            _auc(fitted[:, place], grouping.codes[fitting] == code, spec).value
             for place, code in enumerate(groups)
         ]
         best = int(np.argmax(np.round(areas, 9)))
         chances = model.predict_proba(judge_on[judging])[:, best]
-        auc = _auc(chances, truth[judging] == groups[best], config)
+        auc = _auc(chances, truth[judging] == groups[best], spec)
         yield Proxy(
             attribute=attribute, feature=feature, group=grouping.names[groups[best]], auc=auc
         )
 
 
-def _auc(scores: Floats, members: Codes, config: Config) -> faircode.Measured:
+def _auc(scores: Floats, members: Codes, spec: AuditSpec) -> Measured:
     _, place = np.unique(-scores, return_inverse=True)
     yes, no = (np.bincount(place, members == side).astype(float) for side in (True, False))
     sizes = float(yes.sum()), float(no.sum())
-    area, interval = faircode.auc_with_interval(yes, no, sizes, config.settings.alpha)
-    return faircode.Measured(area, *interval, len(scores))
+    area, interval = auc_with_interval(yes, no, sizes, spec.alpha)
+    return Measured(area, *interval, len(scores))

@@ -2,13 +2,17 @@
 
 import hashlib
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import GroupShuffleSplit, train_test_split
 
-import faircode
+from faircode.counting.coded import Coded
+from faircode.counting.engines import Frame, lazy
+from faircode.counting.groups import Grouping
 from faircode.errors import InputError
+from faircode.spec import Advice, Attribute, AuditSpec, Binary
 from faircode.values import BLANK, Codes, Floats
 
 
@@ -16,7 +20,7 @@ from faircode.values import BLANK, Codes, Floats
 class Sample:
     """A step gets only the Sample that it may see, so it cannot reach other rows' labels."""
 
-    coded: faircode.Coded
+    coded: Coded
     features: pd.DataFrame
 
     def __len__(self) -> int:
@@ -35,37 +39,34 @@ class Sample:
     def labelled(self) -> "Sample":
         return self.take(np.flatnonzero(self.coded.labels != BLANK))
 
-    def grouping(self, attribute: str) -> faircode.Grouping:
+    def grouping(self, attribute: str) -> Grouping:
         return next(g for g in self.coded.groupings if g.attribute == attribute)
 
-    def audit(
-        self,
-        decisions: Codes,
-        plan: faircode.Plan,
-        settings: faircode.Settings,
-        scores: Floats | None = None,
-    ) -> faircode.AuditResult:
+    def table(
+        self, decisions: Codes, spec: AuditSpec, scores: Floats | None = None
+    ) -> tuple[Frame, AuditSpec]:
+        """These rows with their decisions, to be audited. Groups keep their place if empty."""
         coded = self.coded
-        optional = {"score": scores, "weight": coded.weight, "person": coded.person}
-        columns = {role: values for role, values in optional.items() if values is not None}
-        labels = np.where(coded.labels == BLANK, np.nan, coded.labels)
-        table = pd.DataFrame({"label": labels, "decision": decisions, **columns})
-        attributes = []
-        for index, g in enumerate(coded.groupings):
-            table[f"g{index}"] = pd.Categorical.from_codes(g.codes, pd.Index(g.names))
-            attributes.append(
-                faircode.Attribute(
-                    f"g{index}", g.attribute, g.reference, levels=g.names, ordered=True
-                )
-            )
-        plan = replace(
-            plan,
-            attributes=tuple(attributes),
-            label=faircode.Binary("label", "label"),
-            decision=faircode.Binary("decision", "The model's decision"),
-            **{role: role if role in columns else None for role in optional},  # type: ignore[arg-type]
+        columns: dict[str, Any] = {"label": np.where(coded.labels == BLANK, np.nan, coded.labels)}
+        columns |= {
+            "decision": decisions,
+            "score": scores,
+            "weight": coded.weight,
+            "person": coded.person,
+        }
+        for role, g in zip(spec.groups, coded.groupings, strict=True):
+            columns[role] = pd.Categorical.from_codes(g.codes, pd.Index(g.names))
+        spec = replace(
+            spec,
+            attributes=tuple(
+                Attribute(g.attribute, g.reference, order=g.names, lists_empty=True)
+                for g in coded.groupings
+            ),
+            label=Binary("label"),
+            decision=Binary("decision", advice=Advice("The model's decision")),
+            score=None if scores is None else "score",
         )
-        return faircode.audit_table(table, plan, settings)
+        return lazy(pd.DataFrame({role: columns[role] for role in spec.roles})), spec
 
     def split_fingerprint(self) -> str:
         """Equal for tables that any one setting splits alike."""

@@ -1,31 +1,39 @@
-"""Put an examination and its provenance together as a record."""
+"""The one place where decisions are audited, and put in a record with their provenance."""
 
-import base64
-import mimetypes
 import platform
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
-from pathlib import Path
-from xml.etree import ElementTree
+from typing import Any
 
-import faircode
-from faircode.errors import InputError, suggestion
-from pipeline.config.schema import LOCATIONS, Config
-from pipeline.decisions.base import Examination
+from faircode.analysis.pairing import correlations
+from faircode.counting.coded import code_rows
+from faircode.counting.engines import is_on_cluster
+from faircode.result import AuditResult, audit_table
+from pipeline.config.schema import LOCATIONS, Settings
+from pipeline.config.spec import audit_spec
+from pipeline.decisions.base import Decisions
 from pipeline.outputs.files import Stored
 from pipeline.record import pairing
-from pipeline.record.schema import Branding, DataFacts, Earlier, Provenance, Record
+from pipeline.record.schema import (
+    Branding,
+    Candidate,
+    DataFacts,
+    Earlier,
+    MitigationFacts,
+    Provenance,
+    Record,
+    headline,
+)
 from pipeline.review.compare import with_comparison
-from pipeline.review.gate import apply_gate
+from pipeline.review.gate import with_gate
 from pipeline.sources.source import SYNTHETIC
 from pipeline.support.redaction import public_name, without_secrets
-from pipeline.support.resources import TEMPLATES
 from pipeline.support.version import __version__
 
 _LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "duckdb", "mlflow", "weasyprint")
-_MAX_LOGO_BYTES = 2_000_000
+_MAX_PAIRED_ROWS = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -38,61 +46,58 @@ class Origin:
     data_secret: Callable[[], bytes | None] = lambda: None
 
 
-def read_branding(config: Config, relative_to: Path) -> Branding:
-    """The record keeps these, so that it alone can render the same report again."""
-    logo, templates = None, {}
-    try:
-        if config.report.logo:
-            file = relative_to / config.report.logo
-            kind = mimetypes.guess_type(file)[0]
-            if kind not in ("image/png", "image/jpeg", "image/svg+xml"):
-                raise InputError("report.logo must be a PNG, JPEG or SVG file.")
-            if file.stat().st_size > _MAX_LOGO_BYTES:
-                raise InputError(f"report.logo passes the limit of {_MAX_LOGO_BYTES:,} bytes.")
-            _check_image(file, kind)
-            logo = f"data:{kind};base64,{base64.b64encode(file.read_bytes()).decode()}"
-        if config.report.templates:
-            known = sorted(file.name for file in TEMPLATES.iterdir())
-            for file in sorted((relative_to / config.report.templates).iterdir()):
-                if file.name in known:
-                    templates[file.name] = file.read_text(encoding="utf-8-sig")
-                elif file.suffix in (".html", ".css", ".svg"):
-                    hint = suggestion(file.name, known)
-                    raise InputError(f"report.templates: {file.name} replaces no template. {hint}")
-    except (OSError, UnicodeError, SyntaxError) as error:
-        raise InputError(f"report.logo or report.templates cannot be read: {error}") from error
-    return Branding(logo=logo, templates=templates)
+@dataclass(frozen=True)
+class Audited:
+    decisions: Decisions
+    result: AuditResult
+    mitigation: MitigationFacts | None
+    alternatives: list[tuple[Candidate, AuditResult | None]]
 
 
-def _check_image(file: Path, kind: str) -> None:
-    """WeasyPrint would leave out a damaged image and carry on."""
-    from PIL import Image
+def audit_decisions(decisions: Decisions) -> Audited:
+    def run(source: Decisions) -> AuditResult:
+        result = audit_table(source.rows, source.spec)
+        if source.check:
+            source.check(result.counts.overall)
+        return result.despite(source.findings)
 
-    if kind == "image/svg+xml":
-        ElementTree.parse(file)
-    else:
-        with Image.open(file) as image:
-            image.load()
+    def on_test(candidate: Candidate, source: Decisions | None) -> tuple[Candidate, Any]:
+        if source is None:
+            return candidate, None
+        found = (result := run(source)).results
+        seen = {"test": headline(found), "outcome": found.outcome, "gaps": found.gaps}
+        return candidate.model_copy(update=seen), result
+
+    result, facts = run(decisions), decisions.mitigation
+    if facts and decisions.unmitigated:
+        sides = {"before": run(decisions.unmitigated), "after": result}
+        seen = {when: headline(side.results, facts.attribute) for when, side in sides.items()}
+        facts = facts.model_copy(update=seen)
+    return Audited(decisions, result, facts, [on_test(*pair) for pair in decisions.alternatives])
 
 
-def shareable(config: Config) -> Config:
+def shareable(config: Settings) -> Settings:
     """The config without passwords or tokens, and without home folders in its locations."""
     settings = config.model_dump()
     for section, key in (location.split(".") for location in LOCATIONS):
-        if value := settings[section][key]:
+        if value := (settings[section] or {}).get(key):
             settings[section][key] = public_name(value)
-    return Config.model_validate(without_secrets(settings))
+    return Settings.model_validate(without_secrets(settings))
 
 
 def make_record(
-    config: Config,
-    examined: Examination,
+    config: Settings,
+    audited: Audited,
     origin: Origin,
     branding: Branding,
     baseline: Stored | None,
     history: Sequence[Earlier],
 ) -> Stored:
-    result, rows = examined.result, examined.rows
+    decisions, result, rows = audited.decisions, audited.result, audited.decisions.coded
+    # Rows never leave a cluster.
+    apart = is_on_cluster(decisions.rows) or decisions.spec.count
+    if not (rows or apart) and result.counts.overall.rows <= _MAX_PAIRED_ROWS:
+        rows = code_rows(decisions.rows, decisions.spec)
     key = pairing.row_key(rows, origin.sha256, origin.data_secret) if rows else None
     marks, bits = key.seal(rows.decisions) if key and rows else (None, None)
     versions = {"faircode-audit": __version__, "python": platform.python_version()}
@@ -107,32 +112,30 @@ def make_record(
             synthetic=config.data.synthetic or config.data.path == SYNTHETIC,
             rows_left_out=origin.rows_left_out,
             rows_audited=result.counts.overall.rows,
-            **examined.unaudited,
+            **decisions.unaudited,
         ),
-        model=examined.model,
+        model=decisions.model,
         pairing=marks,
     )
     record = Record(
+        spec=audit_spec(config) if config.model else decisions.spec,
         settings=shareable(config),
         provenance=provenance,
         counts=result.counts,
         results=result.results,
         findings=result.findings,
-        notices=examined.notices,
+        notices=list(decisions.notices),
         scores=result.scores,
-        proxies=examined.proxies,
-        remedy=examined.remedy,
-        alternatives=[candidate for candidate, _ in examined.alternatives],
+        proxies=list(decisions.proxies),
+        mitigation=audited.mitigation,
+        alternatives=[candidate for candidate, _ in audited.alternatives],
         history=list(history),
         branding=branding,
     )
     if baseline:
         before = baseline.record.provenance.pairing
         old = key.open(baseline.decisions, before, result.counts.overall.rows) if key else None
-        paired = (
-            faircode.correlations(rows, old, result.counts) if rows and old is not None else None
-        )
+        paired = correlations(rows, old, result.counts) if rows and old is not None else None
         record = with_comparison(baseline.record, record, paired)
-    if config.gate.waive:
-        apply_gate(record, config.gate)  # a waiver that names no group is bad input
+    record = with_gate(record)
     return Stored(record, record.to_json(), bits)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pipeline.config.schema import Config
+from pipeline.config.schema import Config, Settings
 from pipeline.support.redaction import public_name, without_secrets
 from pipeline.support.resources import DEFAULT_CONFIG, PROJECT
 
@@ -29,7 +29,7 @@ class Request:
         )
         return Path() if typed else self.config.parent
 
-    def command(self, config: Config, shareable: Config) -> str:
+    def command(self, config: Config, shareable: Settings) -> str:
         """The command to reproduce the audit, without what was taken out of the config."""
         shipped = self.config.is_relative_to(DEFAULT_CONFIG.parent)
         file = self.config.relative_to(PROJECT) if shipped else self.config
@@ -46,7 +46,7 @@ class Request:
         return shlex.join(words)
 
 
-def _setting(config: Config, key: str) -> Any:
+def _setting(config: Settings, key: str) -> Any:
     value: Any = config.model_dump(mode="json", exclude_defaults=True)
     for part in key.strip().split("."):
         value = value.get(part) if isinstance(value, dict) else None

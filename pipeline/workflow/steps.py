@@ -1,4 +1,4 @@
-"""config -> read -> decide -> count -> record -> report -> MLflow"""
+"""spec -> rows -> decisions -> audit -> record -> report -> MLflow"""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -11,12 +11,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-import faircode
 from faircode.errors import InputError
+from faircode.spec import AuditSpec
 from pipeline.config.loading import load_config
 from pipeline.config.schema import Config
-from pipeline.decisions.base import Examination
-from pipeline.decisions.choice import examine
+from pipeline.config.spec import audit_spec
+from pipeline.decisions.base import Decisions
+from pipeline.decisions.choice import decide
 from pipeline.decisions.model import LoadedModel
 from pipeline.outputs.files import (
     GAPS_FILE,
@@ -27,21 +28,20 @@ from pipeline.outputs.files import (
     output_files,
 )
 from pipeline.outputs.folder import OutputFolder
+from pipeline.record.branding import read_branding
 from pipeline.record.schema import RECORD_FILE, Earlier, Record
+from pipeline.record.statements import stated
 from pipeline.review.compare import check_comparable
 from pipeline.sources.engines import open_table
 from pipeline.sources.planning import prepare, wanted_columns
 from pipeline.sources.source import Source, locate
 from pipeline.sources.table import Table
-from pipeline.workflow.recording import Origin, make_record, read_branding, shareable
+from pipeline.workflow.recording import Audited, Origin, audit_decisions, make_record, shareable
 from pipeline.workflow.request import Request
 
 if TYPE_CHECKING:
     from pipeline.tracking.session import Run
 
-KEEPS_ROWS = (
-    "The model was not logged, because this kind of estimator stores its training rows inside it."
-)
 log = logging.getLogger(__name__)
 
 
@@ -68,23 +68,25 @@ def run_audit(request: Request, *, with_report: bool = True) -> Finished:
         TemporaryDirectory() as temporary,
     ):
         scratch, config = Path(temporary), _configure(request)
+        spec = audit_spec(config)
         history: Callable[[], list[Earlier]] = list
         if run:
             from pipeline.tracking.audits import begin
 
             history = begin(run, shareable(config))
-        branding = read_branding(config, request.config.parent)
+        branding = read_branding(config.report, request.config.parent)
         baseline = open_audit(request.baseline) if request.baseline else None
         if baseline:
-            check_comparable(baseline.record.settings, config)
+            check_comparable(baseline.record.spec, spec)
         source = locate(config.data, request.folder_of("data", "path"), scratch)
         inputs = [request.config, *source.files, *(baseline.read_from if baseline else ())]
         output = OutputFolder(request.out, inputs)
         output.check([RECORD_FILE, RATES_FILE, GAPS_FILE, *[PAGE_FILE, REPORT_FILE] * with_report])
         model = _load_model(config, request, scratch)
         fingerprint = cache(source.fingerprint)
-        with _reading(config, source, model, scratch) as (table, plan):
-            examined = examine(table, plan, config, model, fingerprint)
+        with _reading(config, spec, source, model, scratch) as table:
+            decisions = decide(table, spec, config, model, fingerprint)
+            audited = audit_decisions(_without_stored_rows(decisions) if run else decisions)
             origin = Origin(
                 request.command(config, shareable(config)),
                 run.id if run else None,
@@ -93,9 +95,7 @@ def run_audit(request: Request, *, with_report: bool = True) -> Finished:
                 table.rows_left_out,
                 source.secret,
             )
-        if run:
-            examined = _without_stored_rows(examined)
-        stored = make_record(config, examined, origin, branding, baseline, history())
+            stored = make_record(config, audited, origin, branding, baseline, history())
         log.info("Writing the %s", "report" if with_report else "record")
         files = output_files(stored, with_report=with_report)
         file = output.write(files, config.name) / (REPORT_FILE if with_report else RECORD_FILE)
@@ -105,7 +105,7 @@ def run_audit(request: Request, *, with_report: bool = True) -> Finished:
 
             log.info("Wrote %s; logging to MLflow", file)
             with logging_failure(f"The audit itself is complete, in {file}"):
-                version = _log(run, stored.record, examined, files, model, scratch)
+                version = _log(run, stored.record, audited, files, model, scratch)
         return Finished(stored.record, file, run, version)
 
 
@@ -122,10 +122,10 @@ def run_training(request: Request) -> tuple["Run", tuple[str, str]]:
         if not config.model.train:
             raise InputError("There is nothing to train: the config has no model.train.")
         source = locate(config.data, request.folder_of("data", "path"), scratch)
-        with _reading(config, source, None, scratch) as (table, plan):
-            new_model = train_model(table, plan, config, source.fingerprint).new_model
+        with _reading(config, spec := audit_spec(config), source, None, scratch) as table:
+            new_model = train_model(table, spec, config, source.fingerprint).new_model
         if holds_rows(new_model):
-            raise InputError(f"{KEEPS_ROWS} Use `run`, which audits it without logging it.")
+            raise InputError(f"{stated('model_keeps_rows')} Use `run`, which only audits it.")
         with logging_failure():
             return run, log_model(run, new_model, config.name, None, scratch)
 
@@ -147,16 +147,12 @@ def _load_model(config: Config, request: Request, scratch: Path) -> LoadedModel 
 
 @contextmanager
 def _reading(
-    config: Config, source: Source, model: LoadedModel | None, scratch: Path
-) -> Iterator[tuple[Table, faircode.Plan]]:
+    config: Config, spec: AuditSpec, source: Source, model: LoadedModel | None, scratch: Path
+) -> Iterator[Table]:
     log.info("Reading %s", source.name)
-    wanted = (
-        wanted_columns(config, list(model.inputs), model.optional)
-        if model
-        else wanted_columns(config)
-    )
+    wanted = wanted_columns(config, spec, *((list(model.inputs), model.optional) if model else ()))
     with open_table(source, config.data, wanted, scratch) as table:
-        yield prepare(table, config)
+        yield prepare(table, config, spec)
 
 
 def _while_renderer_loads(fingerprint: Callable[[], str | None]) -> str | None:
@@ -167,20 +163,21 @@ def _while_renderer_loads(fingerprint: Callable[[], str | None]) -> str | None:
         return hashed.result()
 
 
-def _without_stored_rows(examined: Examination) -> Examination:
-    if not examined.new_model:
-        return examined
+def _without_stored_rows(decisions: Decisions) -> Decisions:
+    if not decisions.new_model:
+        return decisions
     from pipeline.tracking.saving import holds_rows
 
-    if not holds_rows(examined.new_model):
-        return examined
-    return replace(examined, new_model=None, notices=[*examined.notices, KEEPS_ROWS])
+    if not holds_rows(decisions.new_model):
+        return decisions
+    notices = [*decisions.notices, stated("model_keeps_rows")]
+    return replace(decisions, new_model=None, notices=notices)
 
 
 def _log(
     run: "Run",
     record: Record,
-    examined: Examination,
+    audited: Audited,
     files: dict[str, bytes],
     model: LoadedModel | None,
     scratch: Path,
@@ -189,12 +186,12 @@ def _log(
 
     audits.log_settings(run, record.settings)
     audits.log_record(run, record, files)
-    audits.log_candidates(run, examined.alternatives)
-    version = model.version if model and not examined.remedy else None
-    if examined.new_model:
+    audits.log_candidates(run, audited.alternatives)
+    version = model.version if model and not audited.mitigation else None
+    if new_model := audited.decisions.new_model:
         from pipeline.tracking.saving import log_model
 
-        version = log_model(run, examined.new_model, record.settings.name, model, scratch)
+        version = log_model(run, new_model, record.settings.name, model, scratch)
     if version:
         audits.mark_version(run, version, record)
     return version

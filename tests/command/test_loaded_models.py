@@ -59,7 +59,7 @@ def test_scikit_learn_with_text_classes_gives_decisions_and_scores(cli):
     ran = cli.audit(table.rename(columns=str.upper), label=label, model={"uri": "model"})
     assert list(ran.rates.numerator) == counts(model.predict(INPUTS) == "good")
     assert ran.record["scores"]["groups"][0]["auc"]["value"] > 0.8
-    assert "cannot tell whether the model was trained" in ran.record["notices"][0]
+    assert "cannot tell whether the model was trained" in ran.record["notices"][0]["message"]
     stricter = cli.audit(table, label=label, model={"uri": "model", "threshold": 0.7})
     assert list(stricter.rates.numerator) == counts(model.predict_proba(INPUTS)[:, 0] >= 0.7)
 

@@ -5,6 +5,7 @@ import mlflow
 import numpy as np
 import pandas as pd
 import pytest
+from fairlearn.postprocessing import ThresholdOptimizer
 from mlflow.models import infer_signature
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
@@ -36,10 +37,10 @@ def trained(strategy, **settings):
     }
 
 
-def expected_rates(weight=None, **settings):
+def expected_rates(**settings):
     """Accuracy, and each group's rates by label, on the rows that chose the cutoffs."""
     groups, scores = (TABLE.group == "B").to_numpy(int), TABLE.score.round(1).to_numpy()
-    rule = choose_cutoffs(scores, TABLE.label.to_numpy(), groups, weight, Mitigation(**settings))
+    rule = choose_cutoffs(scores, TABLE.label.to_numpy(), groups, None, Mitigation(**settings))
     chance = pd.Series(
         sum(
             (groups == g) * p * (scores >= c)
@@ -54,8 +55,17 @@ def expected_rates(weight=None, **settings):
 
 @pytest.mark.parametrize("constraint", CONSTRAINTS)
 def test_the_linear_program_matches_fairlearn(constraint):
-    theirs, ours = (expected_rates(w, constraint=constraint) for w in (None, np.ones(len(TABLE))))
-    assert ours[0] == pytest.approx(theirs[0], abs=0.001)
+    scores, labels = TABLE[["score"]].round(1), TABLE.label
+    theirs = ThresholdOptimizer(
+        estimator=LogisticRegression().fit(scores, labels),
+        constraints=constraint.replace("equal_opportunity", "true_positive_rate_parity"),
+        prefit=True,
+    ).fit(scores, labels, sensitive_features=TABLE.group)
+    drawn = (
+        theirs.predict(scores, sensitive_features=TABLE.group, random_state=n) for n in range(20)
+    )
+    accuracy = np.mean([decisions == labels for decisions in drawn])
+    assert expected_rates(constraint=constraint)[0] == pytest.approx(accuracy, abs=0.001)
 
 
 def test_tolerance_and_target_recall_are_met():
@@ -137,7 +147,7 @@ def test_logged_rules_decide_alike_without_this_project(cli):
 
 
 def test_changing_test_labels_changes_no_cutoff_and_no_choice(cli, monkeypatch):
-    monkeypatch.setattr("pipeline.decisions.trained.cpu_count", lambda: 1)
+    monkeypatch.setattr("pipeline.training.grid.cpu_count", lambda: 1)
     table = TABLE.head(4000)
     flipped = table.copy()
     flipped.loc[held_out(table, 0.2).index, "label"] ^= 1

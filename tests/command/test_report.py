@@ -1,4 +1,3 @@
-import json
 import re
 import shutil
 import subprocess
@@ -6,16 +5,14 @@ import subprocess
 import pandas as pd
 import pytest
 from PIL import Image
-from pypdf import PdfReader, PdfWriter
-from pypdf.generic import ArrayObject, NameObject
+from pypdf import PdfReader
 
-from pipeline.record.schema import parse_record
+from pipeline.record.migration import parse_record
 from pipeline.report.local_law import law_tables
 from pipeline.report.summary import summarise
-from tests.support import PROJECT, needs, pdf_pages, people
+from tests.support import needs, people
 
 TABLE = people(2000, gap=0.8)
-FIXTURES = PROJECT / "tests" / "fixtures"
 
 
 def test_page_one_stands_alone_and_the_rest_is_in_order(cli):
@@ -174,71 +171,3 @@ def test_local_law_144_scoring_rate_is_the_share_above_the_median(cli):
     tables = law(cli, table, model={"score": {"column": "score", "threshold": 0.9}})[1]
     expected = (table.score > table.score.median()).groupby([table.sex, table.race]).mean()
     assert [category.rate for category in tables[-1].categories] == pytest.approx(list(expected))
-
-
-def tampered(cli, record=None, page_from=None):
-    writer = PdfWriter(clone_from=page_from or FIXTURES / "format-1.pdf")
-    original = PdfReader(FIXTURES / "format-1.pdf").attachments["audit.json"][0]
-    writer.root_object["/Names"]["/EmbeddedFiles"][NameObject("/Names")] = ArrayObject()
-    writer.add_attachment("audit.json", json.dumps(record).encode() if record else original)
-    writer.write("edited.pdf")
-    return cli("verify", "edited.pdf")
-
-
-@pytest.mark.parametrize(
-    "edit",
-    [
-        lambda r: r["results"]["gaps"][0].update(value=0.01),
-        lambda r: r["results"]["rates"][3].update(ci_low=0.0),
-        lambda r: r["results"].update(outcome="within_tolerance"),
-        lambda r: r["findings"].pop(0),
-        lambda r: r["findings"][0].update(confirmed=False),
-        lambda r: r["counts"]["overall"].update(tp=5),
-        lambda r: r["comparison"]["changes"][0].update(change=0.0),
-    ],
-)
-def test_verify_catches_an_edited_record(cli, edit):
-    record = json.loads((FIXTURES / "format-1.json").read_text())
-    assert tampered(cli, record).code == 0
-    edit(record)
-    assert tampered(cli, record).code == 3
-
-
-def test_verify_catches_one_misprinted_figure(cli):
-    record = json.loads((FIXTURES / "format-1.json").read_text())
-    summary = (PROJECT / "templates" / "summary.html").read_text()
-    record["branding"]["templates"] = {
-        "summary.html": summary.replace("panel.gap | points", "0.01 | points")
-    }
-    (cli.folder / "audit.json").write_text(json.dumps(record))
-    ran = tampered(cli, page_from=cli.write("report", "audit.json").folder / "report.pdf")
-    assert ran.code == 3
-    assert "Page one does not print" in ran.out
-
-
-def test_verify_checks_the_data_and_says_what_it_cannot_show(cli):
-    TABLE.to_csv("t.csv", index=False)
-    pdf = cli.audit("t.csv", pdf=True).folder / "report.pdf"
-    assert "consistency, not authorship" in cli("verify", pdf, "--data", "t.csv").out
-    assert cli("verify", pdf, "--data", "t.csv").code == 0
-    TABLE[1:].to_csv("t.csv", index=False)
-    assert cli("verify", pdf, "--data", "t.csv").code == 3
-    assert cli("verify", "t.csv").refused("cannot be read as a PDF")
-
-
-def test_format_1_always_opens(cli):
-    """The fixtures stand for what users have stored. Never regenerate them."""
-    content = (FIXTURES / "format-1.json").read_bytes()
-
-    def kept(stored, loaded):
-        if isinstance(stored, dict):
-            return all(kept(value, loaded[key]) for key, value in stored.items())
-        if isinstance(stored, list):
-            return all(kept(*pair) for pair in zip(stored, loaded, strict=True))
-        return stored == loaded
-
-    assert kept(json.loads(content), json.loads(parse_record(content, "fixture").to_json()))
-    assert cli("verify", FIXTURES / "format-1.pdf").code == 0
-    assert cli("gate", FIXTURES / "format-1.json").code == 3
-    assert "Warning" in cli.write("report", FIXTURES / "format-1.pdf").pages[0]
-    assert "Warning" in pdf_pages(FIXTURES / "format-1.pdf")[0]

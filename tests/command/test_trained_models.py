@@ -85,7 +85,7 @@ def test_it_knows_its_training_rows_in_any_order_and_among_others(cli):
     facts = longer["provenance"]["data"]
     assert (facts["rows_training"], facts["rows_audited"]) == (4000, 5000)
     assert cli("gate", (alone := cli.audit(fresh, model=loaded)).folder).code == 0
-    assert "cannot tell" in alone.record["notices"][0]
+    assert "cannot tell" in alone.record["notices"][0]["message"]
 
     for mixed in (pd.concat([table, fresh]).sort_values("years"), table[:3000]):
         ran = cli.audit(mixed, model=loaded)

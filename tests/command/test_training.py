@@ -5,6 +5,7 @@ import pytest
 from sklearn.model_selection import train_test_split
 
 import faircode
+from faircode.counting.coded import Coded
 from pipeline.training.sample import Sample, split
 from tests.support import people
 
@@ -90,10 +91,8 @@ def test_unlabelled_and_capped_rows_are_accounted_for(cli):
 
 
 def test_a_person_stays_on_one_side_of_the_split():
-    table, plan, _ = faircode.plan_arrays(
-        TABLE.label, TABLE.decision, TABLE[["group"]], person=TABLE.index // 4
-    )
-    rest, test = split(Sample(faircode.code_rows(table, plan), TABLE), 0.2, 1, stratify=True)
+    rows = Coded(TABLE.label.to_numpy(), TABLE.decision.to_numpy(), (), person=np.arange(1500) // 4)
+    rest, test = split(Sample(rows, TABLE), 0.2, 1, stratify=True)
     assert not set(rest.features.index // 4) & set(test.features.index // 4)
     assert (len(rest), len(test)) == (1200, 300)
 
@@ -110,7 +109,7 @@ def test_a_model_that_stores_its_rows_is_audited_but_not_logged(cli):
     ran = cli.audit(
         TABLE, tracked=True, model=train(estimator="sklearn.neighbors.KNeighborsClassifier")
     )
-    assert "stores its training rows" in ran.record["notices"][0]
+    assert "stores its training rows" in ran.record["notices"][0]["message"]
     assert "Model:" not in ran.out
 
 

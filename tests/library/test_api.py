@@ -1,5 +1,10 @@
+import doctest
+import re
 import subprocess
 import sys
+import tomllib
+from importlib.metadata import packages_distributions
+from inspect import signature
 
 import duckdb
 import numpy as np
@@ -9,6 +14,7 @@ import pytest
 
 import faircode
 from faircode import InputError
+from faircode.present.sentences import OUTCOMES
 from tests.support import PROJECT, findings, people
 
 TABLE = people(400, gap=0.8)
@@ -105,7 +111,7 @@ def test_bad_arguments_are_explained(change, message):
 def test_it_prints_plainly_in_a_terminal_and_a_notebook():
     names = TABLE.group.map({"A": "<img src=x>", "B": "\x1b[31mB"})
     result = faircode.audit(TABLE.label, TABLE.decision, {"g": names})
-    assert str(result).startswith(faircode.OUTCOMES[result.outcome])
+    assert str(result).startswith(OUTCOMES[result.outcome])
     assert "equalized_odds_diff" in str(result)
     assert "\x1b" not in str(result)
     assert "&lt;img src=x&gt;" in result._repr_html_()
@@ -118,3 +124,32 @@ def test_it_imports_without_mlflow():
     assert (
         subprocess.check_output([sys.executable, "-c", code], cwd=PROJECT, text=True) == "set()\n"
     )
+
+
+def test_a_misspelt_argument_is_named():
+    with pytest.raises(
+        TypeError, match=r"audit\(\) got an unexpected keyword argument 'tolerence'"
+    ):
+        faircode.audit([1], [1], {"g": ["a"]}, tolerence=0.1)
+    with pytest.raises(TypeError, match="Did you mean 'tolerance'"):
+        faircode.audit_counts({"a": faircode.Confusion(tp=1)}, tolerence=0.1)
+
+
+def test_the_docstring_covers_every_argument_and_its_example_runs():
+    assert all(name in faircode.audit.__doc__ for name in signature(faircode.audit).parameters)
+    assert doctest.testmod(faircode.api) == (0, 1)
+
+
+def test_what_is_imported_is_declared_and_what_is_declared_is_imported():
+    project = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]
+    declared = {re.match(r"[\w-]+", line)[0] for line in project["dependencies"]}
+    files = [*PROJECT.glob("faircode/**/*.py"), *PROJECT.glob("pipeline/**/*.py")]
+    statement = re.compile(r"^ *(?:from (\w+)[\w.]* import |import (\w+)[\w. ]*$)", re.MULTILINE)
+    modules = {a or b for file in files for a, b in statement.findall(file.read_text())}
+    modules -= {*sys.stdlib_module_names, "faircode", "pipeline", "pyspark", "py4j"}
+    providers = packages_distributions()
+    used = {
+        m: {name.lower().replace("_", "-") for name in providers[m]} & declared for m in modules
+    }
+    assert all(used.values()), used
+    assert set().union(*used.values()) == declared

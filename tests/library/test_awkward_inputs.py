@@ -154,10 +154,17 @@ def test_a_cut_off_name_stays_apart_with_a_notice():
     assert merged.counts.attributes[0].groups["African-American"].rows == 2
 
 
-def test_an_unused_level_is_listed_without_a_gap():
-    result = audit([1, 0, 1, 0], [1, 0, 0, 1], pd.Categorical(list("AABB"), list("ABC")))
-    assert result.results.gaps == audit([1, 0, 1, 0], [1, 0, 0, 1], "AABB").results.gaps
-    assert one(result.rates, group="C", rate="selection_rate").denominator == 0
+def test_an_unused_level_is_no_group_and_a_declared_order_is_kept():
+    y, p = [1, 0, 1, 0], [1, 0, 0, 1]
+    assert (
+        audit(y, p, pd.Categorical(list("AABB"), list("ABC"))).results
+        == audit(y, p, "AABB").results
+    )
+    for groups in (
+        pd.Categorical(list("AABB"), list("CBA"), ordered=True),
+        pl.Series(list("AABB"), dtype=pl.Enum(list("CBA"))),
+    ):
+        assert list(audit(y, p, groups).counts.attributes[0].groups) == ["B", "A"]
 
 
 def test_series_in_different_orders_are_refused():

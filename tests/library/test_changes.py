@@ -2,20 +2,26 @@ import numpy as np
 import pytest
 
 import faircode
+from faircode.analysis.changes import Change, gap_changes
+from faircode.analysis.pairing import correlations
+from faircode.counting.coded import code_rows
+from faircode.counting.engines import lazy
+from faircode.measures.metrics import METRICS
+from faircode.result import as_frame
 from tests.support import one, people
 
 TABLE = people(8000, gap=0.8)
 
 
 def changes(old, new, paired=True, table=TABLE, **options):
-    planned = [
-        faircode.plan_arrays(table.label, d, table[["group"]], **options) for d in (old, new)
-    ]
-    before, after = (faircode.audit_table(*arguments) for arguments in planned)
-    rows = faircode.code_rows(*planned[1][:2])
-    rho = faircode.correlations(rows, np.asarray(old, int), after.counts) if paired else None
-    found = faircode.changes(before.counts, after.counts, after.settings, rho)
-    return faircode.as_frame(found, faircode.Change)
+    before, after = (
+        faircode.audit(table.label, d, table[["group"]], **options) for d in (old, new)
+    )
+    roles = table.assign(group0=table.group, decision=new, **options)
+    rows = code_rows(lazy(roles), after.rules)
+    rho = correlations(rows, np.asarray(old, int), after.counts) if paired else None
+    found = gap_changes(before.counts, after.counts, after.rules, rho, METRICS.values())
+    return as_frame(found, Change)
 
 
 def test_a_paired_interval_is_near_the_wald_interval_of_row_differences():

@@ -4,6 +4,8 @@ from scipy.stats import fisher_exact
 
 import faircode
 from faircode import Confusion
+from faircode.analysis.pairs import pair_up
+from faircode.measures.metrics import METRICS
 from tests.support import findings, one, people
 
 
@@ -115,7 +117,8 @@ def test_the_screen_for_many_pairs_agrees_with_testing_each():
         for n, k in selected.items()
     }
     result = faircode.audit_counts(counts)
-    found = faircode.flagged_gaps(result.counts, result.settings, faircode.METRICS[0])
+    [pairs] = pair_up(result.counts, result.rules, list(METRICS.values()))
+    found = pairs.flagged_gaps(METRICS["demographic_parity_diff"])
     expected = {
         frozenset((str(m), str(n)))
         for m, a in selected.items()

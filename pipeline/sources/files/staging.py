@@ -15,9 +15,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from faircode.counting.coded import code_rows
+from faircode.counting.groups import encode_groups
+from faircode.counting.numbers import ROW
 from faircode.errors import InputError
-from faircode.spec import Plan
 from faircode.values import value_key
 from pipeline.config.schema import Data
 from pipeline.sources.columns import Wanted
@@ -25,7 +25,6 @@ from pipeline.sources.files.formats import read_sheet
 from pipeline.sources.files.sheet import Batch, Sheet
 from pipeline.sources.source import Source
 
-ROW = "row"
 FORMULA_ERRORS = ("#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!")
 BLANK_CELLS = ("", "#N/A")
 _LONG_FILE_ROWS = 20_000
@@ -80,8 +79,9 @@ def stage(source: Source, data: Data, wanted: Wanted, target: Path) -> Staged:
 def _refuse_ids(table: pa.Table, names: list[str], wanted: Wanted) -> None:
     keys = [value_key(name) for name in names]
     for attribute in wanted.groups:
-        column = f"c{keys.index(value_key(attribute.column))}"
-        code_rows(table.select([column]), Plan(attributes=(replace(attribute, column=column),)))
+        encode_groups(
+            table[f"c{keys.index(value_key(attribute.name))}"].to_pandas(), attribute, None
+        )
 
 
 @contextmanager

@@ -1,0 +1,48 @@
+"""What an audit states: a code, its subjects and its evidence. Sentences are derived from those."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from faircode.inference.proportions import Pair, Proportion
+from faircode.measures.rates import Rate
+
+DISPARITIES = ("masked_error_gap", "recall_parity_hides_fpr_gap", "flagged_gap")
+# These explain the data without standing in the way of a pass.
+EXPLANATIONS = ("base_rates_differ", "similar_group_names", "no_labels")
+# These come from the model itself, so the counts cannot show them.
+MODEL_FINDINGS = ("unseen_values", "training_rows")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Statement:
+    """`evidence` is plain data; it is None in a record of format 1, which kept only `message`."""
+
+    code: str
+    attribute: str | None = None
+    group: str | None = None
+    reference: str | None = None
+    metric: str | None = None
+    evidence: dict[str, Any] | None = field(default_factory=dict, hash=False)
+    message: str = field(default="", compare=False)
+
+    def __str__(self) -> str:
+        return self.message
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding(Statement):
+    """Something a reviewer must know. Only a significant disparity is ever `confirmed`."""
+
+    confirmed: bool = False
+    related: tuple[tuple[str, str], ...] = ()
+    significant_rates: tuple[str, ...] = ()
+
+    def pair(self, rate: Rate) -> Pair | None:
+        """The two sides' values of a rate, if the evidence has them."""
+        sides = (self.evidence or {}).get(rate.name)
+        return (Proportion(**sides[0]), Proportion(**sides[1])) if sides else None
+
+
+def as_evidence(pairs: Mapping[Rate, Pair]) -> dict[str, Any]:
+    return {rate.name: [dict(vars(side)) for side in pair] for rate, pair in pairs.items()}

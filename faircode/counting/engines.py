@@ -1,0 +1,92 @@
+"""Every difference between pandas, Polars, DuckDB and Spark. Other code speaks narwhals."""
+
+from collections.abc import Collection, Mapping
+from typing import Any, cast
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from faircode.errors import InputError
+from faircode.values import spelling, spellings
+
+Frame = nw.LazyFrame[Any]
+_NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
+
+
+def lazy(table: Any) -> Frame:
+    return cast("Frame", nw.from_native(table).lazy())
+
+
+def fetch(frame: Frame) -> pd.DataFrame:
+    return frame.collect(backend="pandas").to_pandas()
+
+
+def is_in_memory(frame: Frame) -> bool:
+    return frame.implementation.is_pandas()
+
+
+def is_on_cluster(frame: Frame) -> bool:
+    return frame.implementation.is_spark_like()
+
+
+def plain(frame: Frame, column: str) -> nw.Expr:
+    """The column with categories as their values, and NaN and infinity as null."""
+    dtype = frame.collect_schema()[column]
+    if dtype in (nw.Categorical, nw.Enum) and not is_in_memory(frame):
+        return nw.col(column).cast(nw.String)
+    if dtype.is_nested():
+        raise InputError(f"A column holds {dtype}. Give each row a single value.")
+    # DuckDB's test for NaN trusts Parquet statistics; this one does not.
+    return nw.when(nw.col(column).is_finite()).then(column) if dtype.is_float() else nw.col(column)
+
+
+def declared_order(column: Any) -> tuple[str, ...]:
+    """The categories of an ordered pandas categorical or a Polars enum."""
+    dtype = getattr(column, "dtype", None)
+    is_ordered = getattr(dtype, "ordered", type(dtype).__name__ == "Enum")
+    return spellings(dtype.categories) if dtype is not None and is_ordered else ()
+
+
+def with_roles(table: Any, columns: Mapping[str, str], numeric: Collection[str]) -> Frame:
+    """The table's named columns, each under its role."""
+    if isinstance(table, pd.DataFrame):
+        return from_series({role: table[name] for role, name in columns.items()}, columns, numeric)
+    return lazy(table).select(**{role: nw.col(name) for role, name in columns.items()})
+
+
+def column_of(table: Any, name: str) -> Any:
+    """The column, where the engine has such a thing apart from its table."""
+    return table[name] if isinstance(nw.from_native(table), nw.DataFrame) else None
+
+
+def from_series(
+    series: Mapping[str, "pd.Series[Any]"], names: Mapping[str, str], numeric: Collection[str]
+) -> Frame:
+    """pandas lets a column mix types, which no query can work on."""
+    typed = {
+        role: _one_type(values.reset_index(drop=True), names[role], role in numeric)
+        for role, values in series.items()
+    }
+    return lazy(pd.DataFrame(typed))
+
+
+def _one_type(values: "pd.Series[Any]", name: str, is_numeric: bool) -> "pd.Series[Any]":
+    if values.dtype == np.float16:  # no engine has it; going by its text keeps a 0.7 at 0.7
+        distinct, places = np.unique(values.to_numpy(), return_inverse=True)
+        return pd.Series(distinct.astype(str).astype(float)[places])
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
+        return values
+    if is_numeric and pd.api.types.infer_dtype(values) in _NUMBERS:
+        return pd.to_numeric(values).astype(
+            "f4" if str(values.dtype) in ("Float32", "float[pyarrow]") else float
+        )
+    try:
+        codes, uniques = pd.factorize(values)
+    except (TypeError, NotImplementedError) as error:
+        raise InputError(
+            f"{name} holds several values in one row. Give each row one, or join them as text."
+        ) from error
+    spelt = pd.Categorical([*(spelling(value) or None for value in np.asarray(uniques)), None])
+    texts = pd.Series(spelt.take(codes))  # a missing value's code, -1, takes the last entry
+    return texts.astype("str") if is_numeric else texts

@@ -1,0 +1,98 @@
+"""The count table's margins: all that an audit keeps of the rows."""
+
+from dataclasses import dataclass, field
+
+from faircode.errors import InputError
+
+CELLS = ("tp", "fp", "fn", "tn", "unlabelled_selected", "unlabelled_not_selected")
+UNKNOWN = "(unknown)"
+Membership = frozenset[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Moments:
+    """What weights and repeated people add to plain counts, in the order of CELLS.
+
+    Each person has a total weight in each cell. `totals` sums those vectors over people and
+    `products` sums their outer products, which is all that a rate's variance needs.
+    """
+
+    totals: tuple[float, ...]
+    products: tuple[tuple[float, ...], ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Confusion:
+    """Rows of one group by label and decision."""
+
+    tp: int = 0
+    fp: int = 0
+    fn: int = 0
+    tn: int = 0
+    unlabelled_selected: int = 0
+    unlabelled_not_selected: int = 0
+    moments: Moments | None = None
+
+    def __post_init__(self) -> None:
+        for cell in CELLS:
+            count = getattr(self, cell)
+            if not (count >= 0 and float(count).is_integer()):
+                raise InputError(f"{cell} is {count!r}. Counts are whole numbers, 0 or more.")
+            object.__setattr__(self, cell, int(count))
+
+    @property
+    def unlabelled(self) -> int:
+        return self.unlabelled_selected + self.unlabelled_not_selected
+
+    @property
+    def labelled(self) -> int:
+        return self.tp + self.fp + self.fn + self.tn
+
+    @property
+    def never_labelled(self) -> set[str]:
+        """The cells that stay empty because the rows with their decision get no label."""
+        if self.labelled and self.unlabelled_selected and not self.tp + self.fp:
+            return {"tp", "fp"}
+        if self.labelled and self.unlabelled_not_selected and not self.fn + self.tn:
+            return {"fn", "tn"}
+        return set()
+
+    @property
+    def rows(self) -> int:
+        return self.labelled + self.unlabelled
+
+
+@dataclass(frozen=True)
+class AttributeCounts:
+    """One attribute's groups. Rows without a group stand under UNKNOWN and join no comparison."""
+
+    name: str
+    reference: str | None
+    groups: dict[str, Confusion]
+    intersection_of: tuple[str, ...] = ()
+    members: dict[str, tuple[str, ...]] = field(default_factory=dict)  # each cell's single groups
+
+    @property
+    def compared(self) -> dict[str, Confusion]:
+        return {name: c for name, c in self.groups.items() if c.rows and name != UNKNOWN}
+
+    def membership(self, group: str) -> Membership:
+        """What a group or cell stands for, whatever the order and letter case of the names."""
+        parts = zip(
+            self.intersection_of or [self.name], self.members.get(group, [group]), strict=False
+        )
+        return frozenset((attribute.casefold(), name.casefold()) for attribute, name in parts)
+
+
+@dataclass(frozen=True)
+class Counts:
+    overall: Confusion
+    attributes: tuple[AttributeCounts, ...]
+    skipped_intersections: tuple[str, ...] = ()
+
+    @property
+    def single(self) -> list[AttributeCounts]:
+        return [attribute for attribute in self.attributes if not attribute.intersection_of]
+
+    def attribute(self, name: str | None) -> AttributeCounts:
+        return next(attribute for attribute in self.attributes if attribute.name == name)

@@ -1,0 +1,50 @@
+"""A team's logo and templates."""
+
+import base64
+import mimetypes
+from pathlib import Path
+from xml.etree import ElementTree
+
+from faircode.errors import InputError, suggestion
+from pipeline.config.schema import Report
+from pipeline.record.schema import Branding
+from pipeline.support.resources import TEMPLATES
+
+_MAX_LOGO_BYTES = 2_000_000
+
+
+def read_branding(report: Report, relative_to: Path) -> Branding:
+    """The record keeps these, so that it alone can render the same report again."""
+    logo, templates = None, {}
+    try:
+        if report.logo:
+            file = relative_to / report.logo
+            kind = mimetypes.guess_type(file)[0]
+            if kind not in ("image/png", "image/jpeg", "image/svg+xml"):
+                raise InputError("report.logo must be a PNG, JPEG or SVG file.")
+            if file.stat().st_size > _MAX_LOGO_BYTES:
+                raise InputError(f"report.logo passes the limit of {_MAX_LOGO_BYTES:,} bytes.")
+            _check_image(file, kind)
+            logo = f"data:{kind};base64,{base64.b64encode(file.read_bytes()).decode()}"
+        if report.templates:
+            known = sorted(file.name for file in TEMPLATES.iterdir())
+            for file in sorted((relative_to / report.templates).iterdir()):
+                if file.name in known:
+                    templates[file.name] = file.read_text(encoding="utf-8-sig")
+                elif file.suffix in (".html", ".css", ".svg"):
+                    hint = suggestion(file.name, known)
+                    raise InputError(f"report.templates: {file.name} replaces no template. {hint}")
+    except (OSError, UnicodeError, SyntaxError) as error:
+        raise InputError(f"report.logo or report.templates cannot be read: {error}") from error
+    return Branding(logo=logo, templates=templates)
+
+
+def _check_image(file: Path, kind: str) -> None:
+    """WeasyPrint would leave out a damaged image and carry on."""
+    from PIL import Image
+
+    if kind == "image/svg+xml":
+        ElementTree.parse(file)
+    else:
+        with Image.open(file) as image:
+            image.load()

@@ -1,0 +1,70 @@
+"""Open a record of any released format."""
+
+import json
+from itertools import product
+from typing import Any
+
+from pydantic import ValidationError
+
+from faircode.analysis.results import METHOD
+from faircode.errors import InputError
+from faircode.margins import UNKNOWN
+from faircode.measures.metrics import METRICS
+from pipeline.config.schema import Settings
+from pipeline.config.spec import audit_spec
+from pipeline.record.schema import FORMAT, Record
+
+_FORMAT_1_METRICS = (
+    "demographic_parity_diff", "disparate_impact_ratio", "equal_opportunity_diff",
+    "false_positive_rate_diff", "equalized_odds_diff", "predictive_parity_diff",
+    "accuracy_equality_diff",
+)  # fmt: skip
+
+
+def parse_record(content: bytes, origin: str) -> Record:
+    try:
+        stored = json.loads(content)
+        version = stored["format"]
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise InputError(f"{origin} is not an audit record.") from error
+    if isinstance(version, int) and version > FORMAT:
+        raise InputError(
+            f"{origin} has record format {version}, and this release reads up to format {FORMAT}. "
+            "Upgrade faircode-audit to open it."
+        )
+    try:
+        record = Record.model_validate(_from_format_1(stored) if version == 1 else stored)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = ".".join(map(str, problem["loc"]))
+        raise InputError(f"{origin} is damaged at {where}: {problem['msg']}.") from error
+    except (KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{origin} is damaged: {error!r}.") from error
+    if record.method > METHOD or set(record.metrics) - METRICS.keys():
+        raise InputError(f"{origin} is from a later release. Upgrade faircode-audit to open it.")
+    return record
+
+
+def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
+    """Adds what format 1 left implicit. Every figure, verdict and sentence stays as stored."""
+    comparison = stored.get("comparison") or {}
+    for counts in filter(None, (stored["counts"], comparison.get("baseline_counts"))):
+        names = {a["name"]: [g for g in a["groups"] if g != UNKNOWN] for a in counts["attributes"]}
+        for attribute in (a for a in counts["attributes"] if a["intersection_of"]):
+            cells = product(*(names[part] for part in attribute["intersection_of"]))
+            attribute["members"] = dict(zip(names[attribute["name"]], cells, strict=False))
+    for part, key in product((stored, comparison), ("findings", "appeared", "went")):
+        for finding in part.get(key, ()):
+            finding["evidence"] = None
+    for part, key in product((stored, comparison), ("notices", "ratio_notes")):
+        if key in part:
+            part[key] = [
+                {"code": "stored", "evidence": None, "message": text} for text in part[key]
+            ]
+    return stored | {
+        "format": 2,
+        "method": 1,
+        "metrics": _FORMAT_1_METRICS,
+        "spec": audit_spec(Settings.model_validate(stored["settings"])),
+        "comparison": comparison | {"method": 1} if comparison else None,
+    }

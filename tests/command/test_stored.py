@@ -1,0 +1,156 @@
+"""What users stored with a release. The fixtures were made by it; never regenerate them."""
+
+import json
+import zipfile
+
+import mlflow
+import pytest
+from pypdf import PdfReader, PdfWriter
+from pypdf.generic import ArrayObject, NameObject
+
+from faircode.measures.metrics import METRICS, Metric
+from faircode.measures.rates import NEGATIVE_PREDICTIVE_VALUE
+from faircode.present import sentences
+from pipeline.record.migration import parse_record
+from tests.support import PROJECT, Ran, one, people
+
+FIXTURES = PROJECT / "tests" / "fixtures"
+OLD_PDF = FIXTURES / "format-1.pdf"
+TABLE = people(1500, gap=0.8)  # what the audits and models in format-1.zip were made from
+
+
+@pytest.fixture
+def released(cli):
+    with zipfile.ZipFile(FIXTURES / "format-1.zip") as archive:
+        archive.extractall("old")
+    return cli.folder / "old"
+
+
+def kept(stored, loaded):
+    if isinstance(stored, dict):
+        return all(kept(value, loaded[key]) for key, value in stored.items() if key != "format")
+    if isinstance(stored, list):
+        return all(kept(*pair) for pair in zip(stored, loaded, strict=True))
+    return stored == (loaded["message"] if isinstance(loaded, dict) else loaded)
+
+
+def test_every_stored_value_survives_the_migration(released):
+    for file in (FIXTURES / "format-1.json", *released.glob("*/audit.json")):
+        migrated = parse_record(file.read_bytes(), file.name)
+        assert kept(json.loads(file.read_bytes()), json.loads(migrated.to_json()))
+        assert (migrated.format, migrated.method, len(migrated.metrics)) == (2, 1, 7)
+        assert parse_record(migrated.to_json(), "").to_json() == migrated.to_json()
+
+
+def test_an_old_report_verifies_gates_and_renders(cli):
+    verified = cli("verify", OLD_PDF)
+    assert (verified.code, "Taken as stored" in verified.out) == (0, True)
+    gated = cli("gate", FIXTURES / "format-1.json")
+    assert (gated.code, "today's rules" in gated.out) == (3, True)
+    again = cli.write("report", OLD_PDF)
+    assert "Warning" in again.pages[0]
+    assert (again.folder / "audit.json").read_bytes() == (FIXTURES / "format-1.json").read_bytes()
+    assert cli("verify", again.folder / "report.pdf").code == 0
+
+
+def test_old_figures_are_shown_as_stored_where_the_method_has_changed(cli, released):
+    again = cli.write("report", released / "selected")
+    assert again.rates.equals(Ran(0, "", "", released / "selected").rates)
+    assert one(again.rates, group="A", rate="true_positive_rate").value == 1
+    verified = cli("verify", released / "selected" / "report.pdf")
+    assert (verified.code, "Taken as stored: intervals" in verified.out) == (0, True)
+
+
+@pytest.mark.parametrize("name", ["branded", "script"])
+def test_old_templates_and_a_scripts_record_still_render(cli, released, name):
+    assert "Fairness audit" in cli.write("report", released / name).pages[0]
+
+
+def test_old_audits_serve_as_baselines(cli, released):
+    old = released / "unawareness"
+    new = cli.audit(TABLE, "--baseline", old, model={"train": {"features": ["signal"]}})
+    assert new.record["comparison"]["correlations"]
+    both = cli.write("compare", old, released / "post_processing")
+    assert one(both.table("changes.csv"), metric="equalized_odds_diff").change < -0.1
+    assert cli("verify", both.folder / "report.pdf").code == 0
+
+
+@pytest.mark.parametrize("strategy", ["unawareness", "post_processing"])
+def test_old_models_load_and_decide_as_they_did(cli, released, strategy):
+    ran = cli.audit(TABLE, model={"uri": str(released / f"{strategy}-model")})
+    assert ran.rates.equals(Ran(0, "", "", released / strategy).rates)
+
+
+def test_the_history_takes_in_a_run_that_the_release_logged(cli, client, released):
+    with mlflow.start_run(tags={"faircode.name_key": "logged-before"}) as run:
+        mlflow.log_artifacts(released / "unawareness")
+    [earlier] = cli.audit(TABLE, tracked=True, name="logged-before").record["history"]
+    stored = Ran(0, "", "", released / "unawareness")
+    assert earlier["headline"]["gaps"]["equalized_odds_diff"]["value"] == pytest.approx(
+        abs(one(stored.gaps, metric="equalized_odds_diff").value)
+    )
+    assert client.get_run(run.info.run_id).info.status == "FINISHED"
+
+
+def test_a_new_metric_and_new_words_leave_a_report_verifying(cli, monkeypatch):
+    pdf = cli.audit(TABLE, pdf=True).folder / "report.pdf"
+    added = Metric("npv_diff", "Negative predictive value", (NEGATIVE_PREDICTIVE_VALUE,))
+    monkeypatch.setitem(METRICS, added.name, added)
+    monkeypatch.setitem(sentences._WRITERS, "masked_error_gap", lambda w: iter(["Reworded."]))
+    assert cli("verify", pdf).code == 0
+    ran = cli.audit(TABLE)
+    npv = (1 - TABLE.label[TABLE.decision == 0]).groupby(TABLE.group).mean()
+    assert one(ran.gaps, metric="npv_diff").value == pytest.approx(npv.B - npv.A)
+    assert "npv_diff" in [finding["metric"] for finding in ran.record["findings"]]
+    assert "npv_diff" in ran.record["metrics"]
+    assert "Flagged: npv_diff" in cli("gate", ran.folder).out
+
+
+def tampered(cli, record=None, page_from=None):
+    writer = PdfWriter(clone_from=page_from or FIXTURES / "format-1.pdf")
+    original = PdfReader(FIXTURES / "format-1.pdf").attachments["audit.json"][0]
+    writer.root_object["/Names"]["/EmbeddedFiles"][NameObject("/Names")] = ArrayObject()
+    writer.add_attachment("audit.json", json.dumps(record).encode() if record else original)
+    writer.write("edited.pdf")
+    return cli("verify", "edited.pdf")
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda r: r["results"]["gaps"][0].update(value=0.01),
+        lambda r: r["results"]["rates"][3].update(ci_low=0.0),
+        lambda r: r["results"].update(outcome="within_tolerance"),
+        lambda r: r["findings"].pop(0),
+        lambda r: r["findings"][0].update(confirmed=False),
+        lambda r: r["counts"]["overall"].update(tp=5),
+        lambda r: r["comparison"]["changes"][0].update(change=0.0),
+    ],
+)
+def test_verify_catches_an_edited_record(cli, edit):
+    record = json.loads((FIXTURES / "format-1.json").read_text())
+    assert tampered(cli, record).code == 0
+    edit(record)
+    assert tampered(cli, record).code == 3
+
+
+def test_verify_catches_one_misprinted_figure(cli):
+    record = json.loads((FIXTURES / "format-1.json").read_text())
+    summary = (PROJECT / "templates" / "summary.html").read_text()
+    record["branding"]["templates"] = {
+        "summary.html": summary.replace("panel.gap | points", "0.01 | points")
+    }
+    (cli.folder / "audit.json").write_text(json.dumps(record))
+    ran = tampered(cli, page_from=cli.write("report", "audit.json").folder / "report.pdf")
+    assert ran.code == 3
+    assert "Page one does not print" in ran.out
+
+
+def test_verify_checks_the_data_and_says_what_it_cannot_show(cli):
+    TABLE.to_csv("t.csv", index=False)
+    pdf = cli.audit("t.csv", pdf=True).folder / "report.pdf"
+    assert "consistency, not authorship" in cli("verify", pdf, "--data", "t.csv").out
+    assert cli("verify", pdf, "--data", "t.csv").code == 0
+    TABLE[1:].to_csv("t.csv", index=False)
+    assert cli("verify", pdf, "--data", "t.csv").code == 3
+    assert cli("verify", "t.csv").refused("cannot be read as a PDF")
