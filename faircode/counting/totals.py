@@ -7,15 +7,16 @@ from faircode.errors import InputError
 from faircode.margins import CELLS, UNKNOWN, AttributeCounts
 
 _TOTAL = re.compile(
-    r"\(?((grand |column )?totals?|all( \w+)?|overall|sum|everyone|gesamt|summe|totaal|totale)\W*"
+    r"\(?((grand |column )?totals?|(all|both)( \w+)?|overall|sum|everyone|persons|(ins)?gesamt|"
+    r"summe|totaal|totale)\W*"
 )
 _SUBTOTAL = re.compile(r"(.* )?sub-?total\b.*|(?!grand |column ).+ total|total .+")
 
 
 def _twice(attribute: str, rows: str) -> InputError:
     return InputError(
-        f"In groups.{attribute}, the {rows} look like totals of other rows, which would count "
-        "people twice. Delete them, or list the real groups in data.keep."
+        f"In {attribute}, the {rows} look like totals of other rows, which would count "
+        "people twice. Delete them, or list the other values in data.keep."
     )
 
 

@@ -112,9 +112,9 @@ def _unseen(w: Wording) -> Iterator[str]:
 @_finding("training_rows", "The model was trained on some of these rows")
 def _training_rows(_: Wording) -> Iterator[str]:
     yield (
-        "The model was trained on some of the audited rows, which are mixed in with others. It "
-        "does better on those than it will on new cases, which can hide a gap. Audit rows that it "
-        "never saw, or its training table with the new rows before or after it."
+        "The model seems to have been trained on some of the audited rows, and those cannot be "
+        "told from the others. It does better on them than it will on new cases, which can hide a "
+        "gap. Audit rows that it never saw, or the table that it was trained on."
     )
 
 

@@ -21,7 +21,7 @@ from pipeline.review.compare import stored_correlations, with_comparison
 from pipeline.review.gate import apply_gate, gate_lines, gate_markdown, with_gate
 from pipeline.sources.columns import Wanted
 from pipeline.sources.engines import open_table
-from pipeline.sources.source import expanded, local_source
+from pipeline.sources.source import expanded, file_sha256, local_source
 from pipeline.support.prerequisites import PANGO_MISSING, has_pango
 from pipeline.support.resources import DEFAULT_CONFIG, PROJECT
 from pipeline.workflow import steps as workflow
@@ -122,8 +122,10 @@ def compare(arguments: Namespace) -> int:
 def gate(arguments: Namespace) -> int:
     stored = open_audit(arguments.run)
     record, inputs = stored.record, [*stored.read_from, expanded(arguments.config or "")]
-    if arguments.summary and is_among(Path(arguments.summary), inputs):
-        raise InputError("--summary names a file that this command reads. Name another.")
+    if (file := Path(arguments.summary or "")).is_file() and (
+        is_among(file, inputs) or file_sha256(file) == record.provenance.data.sha256
+    ):
+        raise InputError("--summary names one of the audit's inputs. Name another file.")
     policy = record.settings.gate
     if arguments.config:
         settings = read_settings(expanded(arguments.config))

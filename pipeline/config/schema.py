@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 from faircode.errors import InputError, suggestion
 from faircode.measures.metrics import METRICS
 from faircode.spec import Rules
-from faircode.values import spelling, value_key
+from faircode.values import binary_keys, spelling, value_key
 
 LOCATIONS = ("data.path", "model.uri", "report.logo", "report.templates")
 
@@ -173,6 +173,8 @@ class Model(Section):
             raise InputError(
                 "`inputs`, `output`, `positive`, `negative` and `threshold` go with `uri`"
             )
+        if "1" in binary_keys(self.negative) and not self.positive:
+            raise InputError("1 is negative, so name the value that is positive in `positive`")
         return self
 
 

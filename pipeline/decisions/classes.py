@@ -101,11 +101,12 @@ class Classes:
         if self._is_told or not self.labels:
             return
         lead = _lead_over_chance(overall)
-        if returns_zero_one and not self.labels <= _ZERO_ONE and lead < _CLEAR:
+        encodes = returns_zero_one or binary_keys(self.model.classes) == _ZERO_ONE
+        if encodes and not self.labels <= _ZERO_ONE and lead < _CLEAR:
             raise InputError(
-                f"{self.model.description} returns 0 and 1 where the label has other values, and "
-                f"the data does not show that 1 means {self._positive}. Set model.positive to "
-                "the one that does: 1 or 0."
+                f"{self.model.description} has the classes 0 and 1 where the label has other "
+                f"values, and the data does not show that 1 means {self._positive}. Set "
+                "model.positive to the one that does: 1 or 0."
             )
         if unnamed_scores and lead < -_CLEAR:
             raise InputError(

@@ -43,7 +43,8 @@ def mitigated_decisions(
     rule, borrowing = mitigator.post_process(validation, inputs=list(inputs), **scorer)
 
     note = held_out.training_note(everyone, test, rule.columns, config, sha256, share, spec.seed)
-    note.earlier = model.note if model else None
+    if model and model.note:
+        note.earlier, note.unseen = model.note, model.note.unseen
     unchanged = code_rows(plain.rows, plain.spec).decisions[test.features.index]
     decisions, scores = rule.predict(test.features), rule.scores(test.features)
     return replace(

@@ -11,16 +11,16 @@ from faircode.errors import InputError
 from faircode.spec import AuditSpec
 from faircode.values import Codes
 from pipeline.config.schema import Config
-from pipeline.decisions import held_out
 from pipeline.decisions.model import LoadedModel
 from pipeline.portable.scoring import Hasher
 from pipeline.sources.model_inputs import columns_of, input_reader
 from pipeline.sources.table import Table
 from pipeline.training.memory import Hashes, TrainingNote, fitted_rows_among, unfitted_rows
-from pipeline.training.sample import split
+from pipeline.training.sample import Sample, split
 
 # A table this many times the fitted one, and over this many rows, is not searched for it.
 _MOST_TIMES, _MOST_ROWS = 20, 5_000_000
+_SORTED_RUNS = 50
 
 
 @dataclass(frozen=True)
@@ -41,37 +41,46 @@ def recognise(
     found = Recognised(table)
     for note in notes:
         table, rows = found.table, found.table.row_count()
-        others = None if spec.count else _by_split(table, spec, note)
-        hashes = _hashes(table, config, model, note) if others is None else None
-        if hashes is not None and not spec.count and note.rows <= rows <= _MOST_TIMES * note.rows:
+        same_file = sha256 is not None and sha256 == note.data_sha256
+        hashes, others = _hashes(table, config, model, note), None
+        if not spec.count and note.rows <= rows <= _MOST_TIMES * note.rows:
             table = table.in_memory()
-            others = unfitted_rows(note, hashes, code_rows(table.frame, spec))
+            others = _held_out(table, spec, note, hashes, same_file=same_file)
         if others is not None:
             table = table.in_memory(others)
             found = replace(found, table=table, removed=found.removed + rows - len(others))
             hashes = None if hashes is None else hashes[others]
-        elif sha256 and sha256 == note.data_sha256 and not found.remaining:
+        elif same_file and not found.remaining:
             raise InputError(
                 "The model was trained on this file with another data.keep, data.person or label, "
                 "so its held-out rows cannot be found. Use the settings that trained it, or other "
                 "data."
             )
         if hashes is not None and note.marks:
-            found = replace(
-                found, remaining=max(found.remaining, fitted_rows_among(note.marks, hashes))
-            )
+            estimate = fitted_rows_among(note.marks, hashes)
+        else:  # a model without marks can go only by the size of its table
+            estimate = rows * (others is None and rows == note.rows)
+        found = replace(found, remaining=max(found.remaining, estimate))
     return found
 
 
-def _by_split(table: Table, spec: AuditSpec, note: TrainingNote) -> Codes | None:
-    """Where labels and people stand in the same order, the split can be made again."""
-    if not spec.label or table.row_count() != note.rows:
-        return None
-    everyone = held_out.read_sample(table, spec, pd.DataFrame(index=range(note.rows)))
+def _held_out(
+    table: Table, spec: AuditSpec, note: TrainingNote, hashes: Hashes | None, *, same_file: bool
+) -> Codes | None:
+    """All but the fitted rows, if the table holds the one that the model was fitted on."""
+    coded = code_rows(table.frame, spec)
+    everyone = Sample(coded, pd.DataFrame(index=range(len(coded.labels))))
+    others = None if hashes is None else unfitted_rows(note, hashes, coded)
     if everyone.split_fingerprint() != note.split_fingerprint:
-        return None
-    _, test = split(everyone, note.test_size, note.seed, stratify=note.stratify)
-    return test.features.index.to_numpy()
+        return others
+    # Making the split again also tells apart rows with equal inputs. But tables that are sorted
+    # by label have one fingerprint whatever their rows, so it needs more to go on.
+    test = split(everyone, note.test_size, note.seed, stratify=note.stratify)[1].features.index
+    if hashes is None:
+        trusted = same_file or int(np.count_nonzero(np.diff(coded.labels))) > _SORTED_RUNS
+    else:
+        trusted = others is not None and hashes[others].sum() == hashes[test].sum()
+    return test.to_numpy() if trusted else others
 
 
 def _hashes(table: Table, config: Config, model: LoadedModel, note: TrainingNote) -> Hashes | None:

@@ -13,7 +13,7 @@ import pyarrow as pa
 from faircode.analysis.findings import Finding
 from faircode.counting.coded import code_rows
 from faircode.counting.engines import Frame, fetch, is_on_cluster
-from faircode.errors import InputError
+from faircode.errors import InputError, listing
 from faircode.spec import Advice, AuditSpec, Binary
 from faircode.values import binary_keys
 from pipeline.config.schema import Config
@@ -73,6 +73,15 @@ def score_table(
     is_score = span is not None and (
         span.fractional or is_probability or (threshold is not None and "score" not in schema.names)
     )
+    if (
+        is_score
+        and span
+        and not span.fractional
+        and types.keys() > {"prediction"}
+        and not config.model.output
+    ):
+        others = listing(types.keys() - {"prediction"})
+        raise InputError(f"model.threshold needs scores. Name one of {others} in model.output.")
     if span and is_score:
         if threshold is None and not span.in_unit_range:
             raise InputError(
@@ -101,10 +110,11 @@ def score_table(
     cutoff = (
         "" if spec.threshold is None else f", positive at a score of {spec.threshold:g} or more"
     )
+    names_classes = is_probability and set(types) != {"0", "1"}
     check = partial(
         classes.check,
         returns_zero_one=not is_score and bool(span and span.in_unit_range and span.has_zero),
-        unnamed_scores=is_score and not model.classes and set(types) <= {"0", "1", "prediction"},
+        unnamed_scores=is_score and not model.classes and not names_classes,
     )
     return Decisions(
         scored,

@@ -45,7 +45,8 @@ def train_model(
     codes = features.code_columns(table, config) + features.zero_padded(table, frame[used])
     everyone = held_out.read_sample(table, spec, frame)
 
-    for name in features.identifiers(frame[used], codes, everyone.coded.person, train):
+    listed = [*(train.features or ()), *train.proxies, *features.code_columns(table, config)]
+    for name in features.identifiers(frame[used], codes, everyone.coded.person, listed):
         log.warning("Left out of the model, as it looks like an ID: %s", name)
         columns = {s: [other for other in names if other != name] for s, names in columns.items()}
 

@@ -51,10 +51,14 @@ def unseen_values(step: Any, rows: Any) -> Iterator[tuple[str, "pd.Series[Any]"]
     from sklearn.utils import _safe_indexing
 
     if isinstance(step, Pipeline):
+        named = rows
         for _, part in step.steps:
-            yield from unseen_values(part, rows)
+            yield from unseen_values(part, named)
             if part is not step.steps[-1][1] and hasattr(part, "transform"):
-                rows = _transformed(part, rows)
+                rows = part.transform(rows)
+                named = _with_names(rows, part, named)
+    elif hasattr(step, "encoding_model"):  # a mitigated model
+        yield from unseen_values(step.encoding_model, rows[step.inputs])
     elif isinstance(step, ColumnTransformer):
         for _, part, chosen in step.transformers_:
             if np.size(chosen):
@@ -81,9 +85,8 @@ def unseen_values(step: Any, rows: Any) -> Iterator[tuple[str, "pd.Series[Any]"]
         yield from unseen_values(inner[0][0] if isinstance(inner[0], list) else inner[0], rows)
 
 
-def _transformed(step: Any, rows: Any) -> Any:
-    """With column names, as long as they can be told."""
-    result = step.transform(rows)
+def _with_names(result: Any, step: Any, rows: Any) -> Any:
+    """What a step made of the rows, with column names as long as they can be told."""
     if isinstance(result, np.ndarray) and isinstance(rows, pd.DataFrame):
         with suppress(AttributeError, ValueError):
             names = [name.rpartition("__")[2] for name in step.get_feature_names_out(list(rows))]

@@ -50,6 +50,17 @@ class DecisionRule:
         extra = [name for name in (self.group_column, self.id_column) if name]
         return list(dict.fromkeys([*self.inputs, *extra]))
 
+    @property
+    def encoding_model(self) -> Any:
+        """The part that first gets the inputs."""
+        if isinstance(self.model, Predictor):
+            return self.model.estimator
+        return self.model[0] if isinstance(self.model, list) else self.model
+
+    def get_raw_model(self) -> "DecisionRule":
+        """MLflow's hook for looking inside a pyfunc."""
+        return self
+
     def predict(self, model_input: pd.DataFrame, params: Any = None) -> NDArray[np.int64]:
         return (self._draws(model_input) < self.chances(model_input)).astype(np.int64)
 

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -24,14 +25,17 @@ class Scorer:
     def probe(self, batch: pa.Table) -> dict[str, Any]:
         """The types of the columns returned, and whether a row's result depends on its batch."""
         inputs = self.reader(batch)
-        whole, part = (
-            self.predictor.returned(rows) for rows in (inputs, inputs[len(batch) // 3 :])
-        )
-        same = whole[len(batch) // 3 :].reset_index(drop=True)
-        numbers = [name for name, dtype in whole.dtypes.items() if dtype.kind == "f"]
-        alike = same.drop(columns=numbers).equals(part.drop(columns=numbers)) and np.allclose(
-            same[numbers], part[numbers], equal_nan=True
-        )
+        whole, rows = self.predictor.returned(inputs), len(inputs)
+        # A sorted file's batches differ from the whole at either end, or at both.
+        cuts = sorted({0, rows // 3, rows // 3 + rows // 50, rows})
+        try:
+            parts = pd.concat(
+                (self.predictor.returned(inputs[a:b]) for a, b in pairwise(cuts)), ignore_index=True
+            )
+            pd.testing.assert_frame_equal(parts, whole, check_dtype=False)
+            alike = True
+        except (AssertionError, ModelError):
+            alike = False
         return {
             "types": {name: str(dtype).lower() for name, dtype in whole.dtypes.items()},
             "batch_matters": not alike,
@@ -53,9 +57,8 @@ class Scorer:
 def unseen_shares(estimator: Any, inputs: pd.DataFrame) -> dict[str, dict[str, Any]]:
     """By input: the shares of rows with a value, or a blank, that an encoder never saw."""
     found = {}
-    with suppress(
-        Exception
-    ):  # not every model can be taken apart, and its steps may raise anything
+    # Not every model can be taken apart, and its steps may raise anything.
+    with suppress(Exception):
         for name, values in unseen_values(estimator, inputs):
             is_blank = values.isna() | values.isin(BLANKS)
             common = values.value_counts(dropna=False).loc[lambda rows: rows >= _QUOTABLE_ROWS]

@@ -50,6 +50,8 @@ class Wanted:
         first: dict[str, tuple[str, int]] = {}
         for position, written in enumerate(header):
             name = written if value_key(written) else f"Unnamed: {position}"  # as pandas calls it
+            if value_key(name) in first and value_key(f"{name}.1") in named:
+                name = f"{name}.1"  # as pandas calls a repeat
             if value_key(name) in named or (name == written and not name.startswith("__index_")):
                 first.setdefault(value_key(name), (name, position))
         for name, setting in self.settings.items():

@@ -23,7 +23,8 @@ def input_reader(
     storage = table.storage
     located = [_located(table, name, kind) for name, kind in kinds.items()]
     reader = Reader(located, storage.has_nulls, storage.has_numbers)
-    found = table.engine.summarise(columns_of(table, reader), reader.witnesses)
+    whole = table.whole or table  # pandas would read it all, and filter afterwards
+    found = whole.engine.summarise(columns_of(whole, reader), reader.witnesses)
     inputs = []
     for index, source in enumerate(reader.inputs):
         source = replace(source, witnesses=sorted({w for batch in found for w in batch[index]}))

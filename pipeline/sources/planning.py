@@ -1,19 +1,21 @@
 """Which columns a config needs, and those columns under their roles."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import narwhals as nw
 
+from faircode.counting.engines import fetch
 from faircode.counting.numbers import as_number
+from faircode.counting.totals import refuse_named_totals
 from faircode.errors import InputError
-from faircode.spec import AuditSpec
-from faircode.values import binary_keys
+from faircode.spec import MAX_GROUPS, AuditSpec
+from faircode.values import binary_keys, spellings
 from pipeline.config.schema import Config
 from pipeline.sources.columns import Wanted
 from pipeline.sources.table import Table
 
-_LEAVE_OUT = "Fill them in, or list the values of the rows to audit in data.keep."
+_LEAVE_OUT = "Fill them in, delete those rows, or leave them out by another column in data.keep."
 
 
 def wanted_columns(
@@ -30,7 +32,9 @@ def wanted_columns(
         "model.prediction.column": [prediction.column] if prediction else [],
         "model.score.column": [spec.score],
         "mitigation.id": [config.mitigation_settings.id],
-        "The model's inputs": [name for name in model_inputs if name not in optional],
+        "The model's inputs (or, without a signature, model.inputs)": [
+            name for name in model_inputs if name not in optional
+        ],
     }
     for key in ("features", "proxies", "categorical"):
         by_setting[f"model.train.{key}"] = getattr(train, key, None) or []
@@ -53,6 +57,8 @@ def prepare(table: Table, config: Config, spec: AuditSpec) -> Table:
     named = {role: attribute.name for role, attribute in spec.groups.items()}
     named |= {role: part.column for role in ("label", "decision") if (part := getattr(spec, role))}
     named |= {"person": spec.person} if spec.person else {}
+    if spec.count and table.storage.separator:
+        _refuse_totals(table, {*table.names} - {*map(table.spelt, named.values())})
     roles = {role: nw.col(table.column(name)) for role, name in named.items()}
     roles |= {
         r: as_number(table.cells(a.name), a.unknown) for r, a in spec.groups.items() if a.bins
@@ -72,6 +78,13 @@ def prepare(table: Table, config: Config, spec: AuditSpec) -> Table:
             "either. Say which value is the positive decision, in model.prediction.positive."
         )
     return table.with_columns(**roles)
+
+
+def _refuse_totals(table: Table, unaudited: Collection[str]) -> None:
+    for name in unaudited:
+        column = table.column(name)
+        sizes = fetch(table.frame.group_by(column).agg(nw.col("count").sum()).head(MAX_GROUPS))
+        refuse_named_totals(name, dict(zip(spellings(sizes[column]), sizes["count"], strict=True)))
 
 
 def _one_row_a_decision(table: Table, name: str) -> Table:

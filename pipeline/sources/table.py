@@ -74,6 +74,7 @@ class Table:
     storage: Storage
     engine: Engine
     rows_left_out: int = 0
+    whole: "Table | None" = None  # as it was read, where rows were taken out since
 
     @classmethod
     def of_numbered(
@@ -119,8 +120,10 @@ class Table:
     def in_memory(self, rows: Codes | None = None) -> "Table":
         """Collected, so that its rows keep one order; with `rows`, only those positions."""
         held, local = self.engine.collect(self.frame), self.engine.local
+        if rows is None:
+            return replace(self, frame=local.adopt(held), engine=local)
         return replace(
-            self, frame=local.adopt(held if rows is None else held.take(rows)), engine=local
+            self, frame=local.adopt(held.take(rows)), engine=local, whole=self.whole or self
         )
 
     def sample(self, about: int) -> "Table":
@@ -159,4 +162,4 @@ class Table:
             )
         if not kept.any():
             raise InputError("No row meets all of data.keep. Loosen one of its filters.")
-        return replace(self, frame=frame, rows_left_out=int(found["rows"][~kept].sum()))
+        return replace(self, frame=frame, rows_left_out=int(found["rows"][~kept].sum()), whole=self)

@@ -9,7 +9,10 @@ from urllib.parse import unquote
 HIDDEN = "***"
 _SECRET = r"(?:password|passwd|pwd|token|secret|credentials?|(?:api|access|secret)[_-]?key)"
 _SECRET_NAME = re.compile(rf"{_SECRET}$", re.IGNORECASE)
-_ASSIGNED = re.compile(rf"((?:{_SECRET}|\bsig|signature|sessionid)=)[^\s&;'\"]+", re.IGNORECASE)
+# In an address, any long value could be a key, whatever it is called.
+_IN_ADDRESS = r"[?&](?:(?:\w*key|code|auth\w*)=|[\w-]+=(?=[^\s&]{16}))"
+_KEY = rf"(?:{_SECRET}|\bsig|signature|sessionid)=|{_IN_ADDRESS}"
+_ASSIGNED = re.compile(rf"({_KEY})[^\s&;'\"]+", re.IGNORECASE)
 _URL = re.compile(r"(?!file:)(\w[\w+.:-]*://)(.*)", re.DOTALL)
 # People leave / # ? and @ unescaped in a password, so a colon that starts no port starts one.
 _USER = re.compile(r"[^/?#:]*:(?!\d+(?:[/?#]|$))(?:[^?]*|.*?)@|[^/?#]*@", re.DOTALL)

@@ -1,5 +1,6 @@
 """Which columns a strategy gives the model, and the types in which it gets them."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
@@ -14,7 +15,9 @@ from faircode.values import Codes, value_key
 from pipeline.config.schema import Config, Strategy, Train
 from pipeline.sources.model_inputs import blank_words, read_inputs
 from pipeline.sources.table import Table
-from pipeline.training.estimators import EMAIL
+from pipeline.training.estimators import EMAIL, MAX_CATEGORIES
+
+_PERSONAL = re.compile(r"name\b|e-?mail|phone|(?<![a-z])(id|ssn)\b")
 
 
 def strategy_columns(table: Table, config: Config, train: Train) -> dict[Strategy, list[str]]:
@@ -104,10 +107,10 @@ def _feature(
 
 
 def identifiers(
-    features: pd.DataFrame, codes: Collection[str], person: Codes | None, train: Train
+    features: pd.DataFrame, codes: Collection[str], person: Codes | None, listed: Collection[str]
 ) -> Iterator[str]:
     """Columns to leave out, as each value belongs to a person or two. One asked for is refused."""
-    asked = {value_key(name) for name in (*(train.features or ()), *train.proxies, *codes)}
+    asked = set(map(value_key, listed))
     people = pd.Series(features.index if person is None else person)
     for name, values in features.items():
         numeric = values.dtype.kind in "iuf"
@@ -126,3 +129,13 @@ def identifiers(
                     "or a date. Leave it out of model.train, or turn it into a number."
                 )
             yield str(name)
+        elif value_key(name) not in asked and _could_name_people(values):
+            yield str(name)
+
+
+def _could_name_people(values: "pd.Series[Any]") -> bool:
+    """Where people have several rows each and nothing says who is who."""
+    shares = values.value_counts(normalize=True)
+    if _PERSONAL.search(value_key(values.name)) and len(shares) > 20:
+        return True
+    return len(shares) > 0 and bool(shares[:MAX_CATEGORIES].sum() < 0.5)

@@ -108,3 +108,18 @@ def test_persons_are_read_as_groups_are(cli):
         cli.audit(t, data={"person": "person"}) for t in (table, table.assign(person=spelt))
     )
     assert messy.record["counts"] == clean.record["counts"]
+
+
+def test_totals_in_a_column_that_is_not_audited(cli):
+    counts = people(300).value_counts(["town", "group", "label", "decision"]).reset_index()
+    totals = counts.groupby(["group", "label", "decision"], as_index=False)["count"].sum()
+    assert cli.audit(counts, data={"count": "count"}).code == 0
+    table = pd.concat([counts, totals.assign(town="All towns")])
+    assert cli.audit(table, data={"count": "count"}).refused("In town", "'All towns'")
+
+
+def test_stray_quotes_around_commas(cli):
+    lines = people(40).assign(notes="fine", last=1).to_csv(index=False).splitlines()
+    lines[10], lines[11] = lines[10].replace("fine", '"a, b'), lines[11].replace("fine", 'c, d"')
+    (cli.folder / "t.csv").write_text("\n".join(lines))
+    assert cli.audit("t.csv").refused("row 11", "stray")

@@ -234,7 +234,12 @@ class LateFractions(mlflow.pyfunc.PythonModel):
         return model_input["signal"].clip(0, 1)
 
 
-@pytest.mark.parametrize("model", [TopThird(), LateFractions()])
+class OverHighest(mlflow.pyfunc.PythonModel):
+    def predict(self, context, model_input, params=None):
+        return model_input["signal"] > model_input["signal"].max() - 2
+
+
+@pytest.mark.parametrize("model", [TopThird(), LateFractions(), OverHighest()])
 def test_no_decision_depends_on_the_batches(cli, model):
     table = people(ROWS).sort_values("signal")
     mlflow.pyfunc.save_model("m", python_model=model, **QUICK)
@@ -278,6 +283,7 @@ class Returns(mlflow.pyfunc.PythonModel):
             "yes first": np.column_stack([p, 1 - p]),
             "named": pd.DataFrame({"approve": p, "reject": 1 - p}),
             "of no": 1 - p,
+            "one named": pd.DataFrame({"prob_other": 1 - p}),
             "encoded": (p < 0.5) * 1,
             "three": np.select([p >= 0.5, p > 0.3], ["approve", "refer"], "reject"),
         }[self.shape]
@@ -294,6 +300,7 @@ class Returns(mlflow.pyfunc.PythonModel):
         ("of no", "approve", "reject", {"positive": 0}),
         ("of no", 0, 1, {"positive": 0}),
         ("of no", 1, 0, {"positive": 0}),
+        ("one named", 1, 0, {"positive": 0}),
         ("encoded", "approve", "reject", {"positive": 0}),
         ("encoded", 1, 2, {"positive": 0}),
         ("three", "approve", "reject", {"negative": ["refer", "reject"]}),
@@ -320,3 +327,29 @@ def test_a_mitigated_booster_is_served_as_it_was_audited(cli, client):
     ran = cli.audit(table, tracked=True, model={"uri": "m"}, mitigation={})
     again = cli.audit(table.sort_values("years"), model={"uri": ran.printed("Model")})
     assert again.record["counts"] == ran.record["counts"]
+
+
+def test_probabilities_of_classes_that_stand_for_other_labels_are_asked_about(cli):
+    table = people(ROWS)
+    model = LogisticRegression().fit(table[["signal"]], 1 - table.label)
+    save_fitted(mlflow.sklearn, model, pyfunc_predict_fn="predict_proba")
+    written, label = table.assign(label=2 - table.label), {"column": "label", "positive": 1}
+    assert cli.audit(written, label=label, model={"uri": "m"}).refused("model.positive")
+    ran = cli.audit(written, label=label, model={"uri": "m", "positive": 0})
+    assert cli.decided(ran, table, model.predict(table[["signal"]]) == 0)
+
+
+class IsText(mlflow.pyfunc.PythonModel):
+    def predict(self, context, model_input, params=None):
+        return model_input["years"].isin([str(n) for n in range(15)])
+
+
+def test_rows_that_are_filtered_out_still_decide_a_columns_type(cli):
+    table = people(ROWS).assign(years=lambda t: t.years.astype(str).where(t.town != "Nice", "U"))
+    mlflow.pyfunc.save_model("m", python_model=IsText(), **QUICK)
+    keep = {"keep": {"town": ["Köln", "Århus"]}}
+    ran, kept = (
+        cli.audit(table, data=keep, model={"uri": "m", "inputs": "years"}),
+        table[table.town != "Nice"],
+    )
+    assert cli.decided(ran, kept, kept.years.astype(int) < 15)

@@ -154,3 +154,14 @@ def test_verify_checks_the_data_and_says_what_it_cannot_show(cli):
     TABLE[1:].to_csv("t.csv", index=False)
     assert cli("verify", pdf, "--data", "t.csv").code == 3
     assert cli("verify", "t.csv").refused("cannot be read as a PDF")
+
+
+def test_an_old_model_is_not_cleared_on_its_table_in_another_order(cli, released):
+    ran = cli.audit(TABLE.sort_values("years"), model={"uri": str(released / "unawareness-model")})
+    assert "training_rows" in ran.codes
+
+
+def test_a_key_in_the_credit_for_the_data_is_not_stored(cli):
+    source = "From https://example.org/rows?year=2020&key=SECRET&x=SECRETSECRETSECRET"
+    stored = json.dumps(cli.audit(TABLE, data={"source": source}).record)
+    assert ("year=2020" in stored, "SECRET" in stored) == (True, False)

@@ -104,3 +104,33 @@ def test_new_rows_are_not_taken_for_training_rows(patterns, monkeypatch):
         assert fitted_rows_among(marks, new) == 0
     if patterns > 2**32:
         assert fitted_rows_among(marks, np.append(new, old)) == pytest.approx(4000, rel=0.25)
+
+
+def test_a_table_sorted_by_label_is_known_by_its_rows(cli):
+    def balanced(seed):
+        return people(3000, seed).groupby("label").head(1000).sort_values("label", kind="stable")
+
+    table = balanced(0)
+    model = {"train": {"features": ["signal", "years", "town"], **FOREST}}
+    first = cli.audit(table, tracked=True, model=model)
+    loaded = {"uri": first.printed("Model")}
+    again = cli.audit(table.sort_values(["label", "years"]), model=loaded)
+    assert again.record["counts"] == first.record["counts"]
+    assert cli.audit(balanced(1), model=loaded).record["provenance"]["data"]["rows_audited"] == 2000
+
+
+@pytest.mark.parametrize("strategy", ["unawareness", "post_processing", "in_processing"])
+def test_it_knows_which_values_it_never_saw(cli, strategy):
+    model = {"train": {"features": ["signal", "town"], "strategy": strategy}}
+    loaded = {"uri": cli.audit(people(1000), tracked=True, model=model).printed("Model")}
+    fresh = people(900, seed=1)
+    assert "unseen_values" not in cli.audit(fresh, model=loaded).codes
+    assert "unseen_values" in cli.audit(fresh.replace("Nice", "Nizza"), model=loaded).codes
+
+
+@pytest.mark.parametrize(("column", "rows_each"), [("who", 6), ("Last name", 30)])
+def test_names_of_people_with_many_rows_are_left_out(cli, column, rows_each):
+    table = people(3000)[["group", "signal", "town", "label"]]
+    table[column] = [f"Person {n // rows_each}" for n in table.index]
+    record = cli.audit(table, model={"train": {}}).record
+    assert record["provenance"]["model"]["inputs"] == ["signal", "town"]

@@ -39,6 +39,10 @@ def test_point_values_agree_with_fairlearn(seed):
         "false_negative_rate": metrics.false_negative_rate,
         "true_negative_rate": metrics.true_negative_rate,
         "precision": lambda y, p, **k: precision_score(y, p, zero_division=0, **k),
+        "negative_predictive_value": lambda y, p, **k: precision_score(
+            y, p, pos_label=0, zero_division=0, **k
+        ),
+        "base_rate": lambda y, _, sample_weight: np.average(y, weights=sample_weight),
     }
     expected = metrics.MetricFrame(
         metrics=peers, y_true=y * 1, y_pred=p * 1, sensitive_features=group,
@@ -47,7 +51,7 @@ def test_point_values_agree_with_fairlearn(seed):
     result = faircode.audit(
         y, p, {"g": group}, weight=weight["sample_weight"] if seed % 2 else None
     )
-    rates = result.rates.dropna(subset="value").query("rate in @peers")
+    rates = result.rates.dropna(subset="value")
     assert len(rates) >= 15
     for rate in rates.itertuples():
         assert rate.value == pytest.approx(expected.loc[rate.group, rate.rate])
@@ -168,3 +172,20 @@ def test_verdicts_follow_their_definitions(groups):
         if gap.verdict == "within_tolerance":
             assert low <= gap.ci_low <= gap.ci_high <= high
             assert min(gap.n_group, gap.n_reference) >= 30
+
+
+def test_equalized_odds_holds_both_parts_at_half_the_alpha():
+    result = faircode.audit_counts({"a": AFRICAN_AMERICAN, "b": CAUCASIAN}, reference="b")
+    odds = one(result.gaps, metric="equalized_odds_diff")
+    parts = (1369, 1901, 505, 966), (805, 1795, 349, 1488)
+    ends = [confint_proportions_2indep(*part, method="newcomb", alpha=0.025) for part in parts]
+    assert (odds.ci_low, odds.ci_high) == pytest.approx(tuple(np.max(ends, axis=0)))
+    assert odds.p_value / fisher_exact([[805, 990], [349, 1139]]).pvalue == pytest.approx(2)
+
+
+def test_the_widest_pair_allows_for_having_been_picked():
+    selected = {"a": 120, "b": 90, "c": 60, "d": 100}
+    counts = {n: Confusion(fp=k, tn=300 - k) for n, k in selected.items()}
+    widest = one(faircode.audit_counts(counts).widest, metric="demographic_parity_diff")
+    expected = confint_proportions_2indep(120, 300, 60, 300, method="newcomb", alpha=0.05 / 6)
+    assert (widest.ci_low, widest.ci_high) == pytest.approx(expected)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.metrics import confusion_matrix
 
 import faircode
 from faircode import InputError
@@ -21,10 +22,12 @@ TABLE = people(400, gap=0.8)
 
 
 @pytest.mark.parametrize("kind", [list, np.array, pd.Series, pl.Series])
-def test_every_kind_of_column_gives_the_same_result(kind):
+def test_every_kind_of_column_is_counted_as_scikit_learn_counts_it(kind):
     y, p, group = (kind(TABLE[name].tolist()) for name in ("label", "decision", "group"))
-    expected = faircode.audit(TABLE.label, TABLE.decision, TABLE[["group"]])
-    assert faircode.audit(y, p, groups={"group": group}).results == expected.results
+    [found] = faircode.audit(y, p, groups={"group": group}).counts.attributes
+    for name, rows in TABLE.groupby("group"):
+        c = found.groups[name]
+        assert [c.tn, c.fp, c.fn, c.tp] == list(confusion_matrix(rows.label, rows.decision).flat)
 
 
 @pytest.mark.parametrize(

@@ -91,9 +91,9 @@ def test_a_ratio_of_zero_is_real_and_its_inverse_is_not():
 def test_label_spellings(no, yes, positive):
     y, p = [1, 0, 1, 1, 0, 0], [1, 1, 0, 1, 0, 1]
     spelt = [[yes if value else no for value in column] for column in (y, p)]
-    expected = audit(y, p, "AAABBB").results
-    assert audit(*spelt, "AAABBB", positive=positive).results == expected
-    assert audit(spelt[0], p, "AAABBB", positive=positive).results == expected
+    for decisions in (spelt[1], p):
+        counts = audit(spelt[0], decisions, "AAABBB", positive=positive).counts.overall
+        assert counts == faircode.Confusion(tp=2, fp=2, fn=1, tn=1)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from faircode.counting.coded import code_rows
 from faircode.counting.engines import lazy
 from faircode.measures.metrics import METRICS
 from faircode.result import as_frame
+from faircode.spec import Rules
 from tests.support import one, people
 
 TABLE = people(8000, gap=0.8)
@@ -64,3 +65,18 @@ def test_repeated_people_do_not_narrow_a_paired_interval():
 def test_a_ratio_that_falls_to_zero_is_worse():
     new = TABLE.decision.where(TABLE.group == "A", 0)
     assert one(changes(TABLE.decision, new), metric="disparate_impact_ratio").verdict == "worse"
+
+
+def test_a_verdict_allows_for_the_number_of_gaps():
+    def counts(selected):
+        groups = {
+            "a": faircode.Confusion(fp=selected, tn=1000 - selected),
+            "b": faircode.Confusion(fp=300, tn=700),
+        }
+        return faircode.audit_counts(groups, reference="b").counts
+
+    metrics = [METRICS["demographic_parity_diff"], METRICS["false_positive_rate_diff"]]
+    alone, among = (
+        gap_changes(counts(500), counts(562), Rules(), None, m)[0] for m in (metrics[:1], metrics)
+    )
+    assert (alone.verdict, among.verdict) == ("worse", "no_clear_change")

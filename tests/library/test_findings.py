@@ -179,3 +179,35 @@ def test_a_flagged_gap_has_a_confirmed_finding_under_a_tight_tolerance():
     result = audit({"tolerance": 0.03}, **groups)
     assert ("true_positive_rate",) in [finding.significant_rates for finding in result.findings]
     assert not findings(result, "recall_parity_hides_fpr_gap")
+
+
+def test_a_tiny_group_is_the_widest_but_not_the_headline():
+    results = audit(A=group(0.7, 0.2), B=group(0.75, 0.2), C=group(0.5, 0.25, 4, 4)).results
+    widest, reliable = (
+        next(gap for gap in gaps if gap.metric == "equalized_odds_diff")
+        for gaps in (results.widest, results.widest_reliable)
+    )
+    assert (widest.lower, widest.value) == ("C", 0.25)
+    assert (reliable.lower, reliable.value) == ("A", pytest.approx(0.05))
+
+
+@pytest.mark.parametrize(("size", "verdict"), [(29, "inconclusive"), (30, "within_tolerance")])
+def test_the_fewest_cases_that_can_clear_a_gap(size, verdict):
+    result = audit({"tolerance": 0.3}, A=group(1, 0), B=group(1, 0, size, size))
+    assert one(result.gaps, metric="equalized_odds_diff").verdict == verdict
+    assert bool(findings(result, "small_denominator")) == (size < 30)
+
+
+def test_the_impact_ratio_alone_flags_a_rare_favourable_decision():
+    result = audit(
+        {"favourable": "negative"}, A=group(0.95, 0.9, 9000, 9000), B=group(0.99, 0.96, 9000, 9000)
+    )
+    assert one(result.gaps, metric="demographic_parity_diff").verdict == "within_tolerance"
+    assert "demographic_parity_diff" in [
+        finding.metric for finding in findings(result, "flagged_gap")
+    ]
+
+
+def test_a_large_accuracy_gap_is_flagged_and_no_warning():
+    result = audit(A=group(0.8, 0.2), B=group(0.68, 0.2))
+    assert (result.outcome, findings(result, "masked_error_gap")) == ("flagged", [])

@@ -2,7 +2,8 @@ import duckdb
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import roc_auc_score, roc_curve
+from scipy.stats import bootstrap, mannwhitneyu
+from sklearn.metrics import precision_recall_curve, roc_auc_score, roc_curve
 
 import faircode
 from tests.support import people
@@ -103,3 +104,33 @@ def test_a_missing_score_is_refused(monkeypatch, engine, bad):
     monkeypatch.setattr("faircode.counting.score_bins.EXACT_ROWS", 100)
     with pytest.raises(faircode.InputError, match="blank or infinite"):
         scores(None, data=engine(TABLE.assign(score=[bad, *TABLE.score[1:]])))
+
+
+def test_precision_at_matched_recall_is_scikit_learns():
+    found = scores(TABLE)
+    assert found.matched_recall == pytest.approx(TABLE.decision[TABLE.label == 1].mean())
+    for group in found.groups:
+        rows = TABLE[TABLE.group == group.group]
+        precision, recall, _ = precision_recall_curve(rows.label, rows.score)
+        expected = precision[np.argmin(np.abs(recall - found.matched_recall))]
+        assert group.matched_precision.value == pytest.approx(expected, abs=0.005)
+
+
+def test_the_aucs_interval_is_near_a_bootstraps():
+    rows = TABLE[TABLE.group == "A"]
+    sides = [rows.score[rows.label == label].to_numpy() for label in (1, 0)]
+
+    def auc(yes, no, axis):
+        return mannwhitneyu(yes, no, axis=axis).statistic / (len(sides[0]) * len(sides[1]))
+
+    expected = bootstrap(
+        sides, auc, n_resamples=600, method="percentile", rng=0
+    ).confidence_interval
+    found = scores(TABLE).groups[0].auc
+    assert (found.ci_low, found.ci_high) == pytest.approx(tuple(expected), abs=0.004)
+
+
+def test_rows_above_the_median_leave_out_ties_with_it():
+    table = TABLE.assign(score=TABLE.score.round(1))
+    expected = (table.score > table.score.median()).groupby(table.group).sum()
+    assert scores(table).above_median == {"group": expected.to_dict()}

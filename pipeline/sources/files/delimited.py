@@ -122,16 +122,19 @@ class _Records:
         """Two stray quotes make one valid cell of the rows between them, which still look alike."""
         first, *rest = (line.split(self.separator) for line in lines if line.strip())
 
+        before = next((place for place, cell in enumerate(first) if '"' in cell), 0)
+        # The cell with the quote may hold separators, so the later ones count from the end.
+        places = [*range(before), *range(before + 1 - self.width, 0)]
+
         def is_row(cells: list[str]) -> bool:
-            numbers = (
-                [bool(_NUMBER.fullmatch(cell.strip())) for cell in pair]
-                for pair in zip(first, cells, strict=False)
-                if all(cell.strip() and '"' not in cell for cell in pair)
-            )
-            return len(cells) == self.width and all(a == b for a, b in numbers)
+            if min(len(first), len(cells)) < self.width:
+                return False
+            pairs = ((first[place].strip(), cells[place].strip()) for place in places)
+            plain = (pair for pair in pairs if all(cell and '"' not in cell for cell in pair))
+            return all(bool(_NUMBER.fullmatch(a)) == bool(_NUMBER.fullmatch(b)) for a, b in plain)
 
         alike = sum(map(is_row, rest))
-        if len(first) >= self.width and alike and (alike > 2 or alike == len(rest)):
+        if alike and (alike > 2 or alike == len(rest)):
             raise InputError(
                 f"{self.file}, row {row}, opens a quote that closes {len(lines) - 1:,} lines "
                 "later, and the lines in it look like rows of their own. Delete the two stray "

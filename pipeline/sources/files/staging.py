@@ -4,6 +4,7 @@ import csv
 import logging
 import lzma
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -49,6 +50,11 @@ def stage(source: Source, data: Data, wanted: Wanted, target: Path) -> Staged:
     with readable(source.files[0]):
         first = sheet_of(source.files[0], wanted)
     positions = wanted.positions(first.header, source.files[0].name)
+    needed = len(positions)
+    if data.count and not source.files[1:]:  # totals may be marked in a column that is not audited
+        repeats = Counter(map(value_key, first.header))
+        spare = replace(wanted, others=True).positions(first.header, source.name)
+        positions |= {name: place for name, place in spare.items() if repeats[value_key(name)] == 1}
     names = list(positions)
     chosen = replace(wanted, settings=dict.fromkeys(names, "data.path"), others=False, optional=())
     kinds = "cv" if wanted.verbatim else "c"
@@ -65,7 +71,7 @@ def stage(source: Source, data: Data, wanted: Wanted, target: Path) -> Staged:
                 }
                 places = [found[value_key(name)] for name in names]
                 for batch in sheet.batches:
-                    arrays = _tidied(batch, sheet.header, places, file.name)[: len(schema)]
+                    arrays = _tidied(batch, sheet.header, places, needed, file.name)[: len(schema)]
                     table = pa.table(arrays, schema=schema)
                     if not done and len(table) > _LONG_FILE_ROWS:
                         _refuse_ids(table, names, wanted)
@@ -113,11 +119,13 @@ def _with_partitions(sheet: Sheet, partitions: Mapping[str, str | None]) -> Shee
     return replace(sheet, header=[*sheet.header, *partitions], batches=map(extended, sheet.batches))
 
 
-def _tidied(batch: Batch, header: list[str], places: list[int], file: str) -> list[pa.Array]:
+def _tidied(
+    batch: Batch, header: list[str], places: list[int], needed: int, file: str
+) -> list[pa.Array]:
     """The row numbers, the columns at `places` tidied, then the same verbatim; no empty row."""
     trimmed = [pc.utf8_trim_whitespace(column.fill_null("")) for column in batch.cells]
     keys = [value_key(name) for name in header]
-    for place in places:
+    for place in places[:needed]:
         if (at := _first(pc.is_in(trimmed[place], pa.array(FORMULA_ERRORS)))) >= 0:
             raise InputError(
                 f"Column {header[place]!r} of {file} holds {trimmed[place][at]} in row "
