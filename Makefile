@@ -27,7 +27,7 @@ bench: $(VENV)/.dev
 	$(VENV)/bin/python -m benchmarks.speed
 
 bench-statistics: $(VENV)/.dev
-	$(VENV)/bin/python -m benchmarks.error_rates
+	$(VENV)/bin/python -m benchmarks.error_rates $(ARGS)
 
 pins:  ## needs uv; ARGS=--upgrade moves to the newest releases
 	$(UV_COMPILE) $(ARGS) pyproject.toml -o requirements.txt

@@ -5,7 +5,6 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from fairlearn.metrics import MetricFrame, selection_rate
 from joblib import Parallel, delayed
 from scipy.stats import binom, norm
 from statsmodels.stats.proportion import proportion_confint
@@ -18,7 +17,6 @@ from faircode.inference.proportions import Proportion
 
 SIZES = [(5, 500), (10, 500), (20, 500), (30, 30), (50, 1000), (200, 200), (1000, 1000)]
 RATES = [(0.02, 0.02), (0.05, 0.2), (0.1, 0.1), (0.3, 0.5), (0.5, 0.5), (0.8, 0.6), (0.95, 0.8)]
-FAIRLEARN_CELLS = [((5, 500), (0.05, 0.2)), ((30, 30), (0.5, 0.5)), ((200, 200), (0.3, 0.5))]
 INTERVALS = ScoreIntervals(0.05)
 Sizes = tuple[int, int]
 Rates = tuple[float, float]
@@ -57,23 +55,6 @@ def odds_coverage(sizes: Sizes, tprs: Rates, fprs: Rates, draws: int = 10_000) -
         a, b, c, d = (Proportion(k, n, k / n, n) for k, n in zip(events, trials, strict=True))
         low, high = INTERVALS.larger_gap([(a, b), (c, d)])
         held += low <= truth <= high
-    return held / draws
-
-
-def fairlearn_coverage(sizes: Sizes, rates: Rates, draws: int = 60) -> float:
-    random, groups, held = np.random.default_rng(2), np.repeat([0, 1], sizes), 0
-    for seed in range(draws):
-        decisions = (random.random(len(groups)) < np.array(rates)[groups]).astype(int)
-        low, high = MetricFrame(
-            metrics=selection_rate,
-            y_true=decisions,
-            y_pred=decisions,
-            sensitive_features=groups,
-            n_boot=100,
-            ci_quantiles=[0.025, 0.975],
-            random_state=seed,
-        ).difference_ci()
-        held += low <= abs(rates[0] - rates[1]) <= high
     return held / draws
 
 
@@ -161,10 +142,6 @@ def figures() -> Iterator[Figure]:
     fair = [(sizes, (a, a), (b, b)) for sizes, (a, b) in grid]
     yield lowest("Equalized-odds coverage, lowest cell", odds_coverage, both + one)
     yield lowest("The same for fair models", odds_coverage, fair)
-    peers = Parallel(-1)(delayed(fairlearn_coverage)(*cell) for cell in FAIRLEARN_CELLS)
-    for cell, found in zip(FAIRLEARN_CELLS, peers, strict=True):
-        detail = f"ours: {gaps[grid.index(cell)]:.1%}"
-        yield Figure(f"Fairlearn's bootstrap at {cell}", found, ".0%", detail=detail)
     yield Figure(
         "Shift of an interval end, rows copied five times", copying_shift(), ".6f", at_most=0.005
     )

@@ -1,10 +1,12 @@
-"""`make bench-statistics`: the audit's own error rates, by exact sums and seeded simulation."""
+"""Error rates by exact sums and seeded simulation. Arguments choose among the parts."""
 
 import sys
-from itertools import chain
+from importlib import import_module
 
-from benchmarks import coverage, verdicts
 from benchmarks.results import publish
 
+PARTS = ("coverage", "designs", "verdicts", "gate")
+
 if __name__ == "__main__":
-    sys.exit(publish(chain(coverage.figures(), verdicts.figures())))
+    modules = (import_module(f"benchmarks.{part}") for part in sys.argv[1:] or PARTS)
+    sys.exit(publish(figure for module in modules for figure in module.figures()))

@@ -11,7 +11,7 @@ from joblib import Parallel, delayed
 import faircode
 from benchmarks.coverage import lowest
 from benchmarks.results import Figure
-from faircode.analysis.changes import gap_changes
+from faircode.analysis.changes import Change, gap_changes
 from faircode.analysis.pairing import correlations
 from faircode.analysis.pairs import pair_up
 from faircode.counting.coded import Coded
@@ -53,8 +53,8 @@ def power(rate: float, against_reference: bool, draws: int = 1000) -> float:
         }
         result = faircode.audit_counts(counts, reference=0)
         [pairs] = pair_up(result.counts, result.rules, list(METRICS.values()))
-        gaps = pairs.flagged_gaps(metric)
-        found += any({gap.group, gap.reference} == {"1", other} for gap in gaps)
+        flagged = np.flatnonzero(pairs.flagged([metric])).tolist()
+        found += {"1", other} in [{*pairs.pair_names(index)} for index in flagged]
     return found / draws
 
 
@@ -80,10 +80,18 @@ def _versions(random: Any, rows: int, redrawn: float, gap: float, shift: float) 
     return list(gap_changes(counts(old), counts(new), Rules(), paired, METRICS.values()))
 
 
+def _holds(change: Change, truth: float) -> bool:
+    low, high = (
+        (-np.inf if change.ci_low is None else change.ci_low),
+        (np.inf if change.ci_high is None else change.ci_high),
+    )
+    return low <= truth <= high
+
+
 def paired_coverage(
     rows: int, redrawn: float, gap: float, shift: float, draws: int = 1500
 ) -> float:
-    """The lowest coverage of any of the seven metrics."""
+    """The lowest coverage of any metric."""
     random = np.random.default_rng(9)
     precision = [(0.6 + lift) / (0.8 + 2 * lift) for lift in (gap, gap + shift)]
     truths = [
@@ -94,10 +102,13 @@ def paired_coverage(
         abs(gap + shift) - gap,
         precision[1] - precision[0],
         0,
+        shift / 0.2,
+        -shift / 0.4,
+        -shift / 0.6,
     ]
     held = [
         [
-            np.nan if c.change is None else (c.ci_low or 0) <= truth <= (c.ci_high or 0)
+            np.nan if c.change is None else _holds(c, truth)
             for c, truth in zip(_versions(random, rows, redrawn, gap, shift), truths, strict=True)
         ]
         for _ in range(draws)

@@ -42,11 +42,12 @@ def audit(
     weight: Values | None = None,
     person: Values | None = None,
     count: Values | None = None,
-    favourable: Favourable = Rules.favourable,
+    favourable: Favourable | None = None,
     meaning: str | None = None,
     confidence: float = Rules.confidence,
     tolerance: float = Rules.tolerance,
     min_ratio: float = Rules.min_ratio,
+    max_error_ratio: float = Rules.max_error_ratio,
     small_accuracy_gap: float = Rules.small_accuracy_gap,
     min_denominator: int = Rules.min_denominator,
     intersections: int = Rules.intersections,
@@ -76,9 +77,12 @@ def audit(
     weight, person, count
         Survey weights; who each row is about; how many people each row stands for.
     favourable, meaning
-        Which decision is good for the person, and what a positive label says of them.
+        Which decision is good for the person, and what a positive label says of them. Without
+        `favourable` the words are neutral, and the impact ratio is that of positive decisions.
     confidence, tolerance, min_ratio
         The intervals' level, the largest tolerated gap, and the lowest tolerated impact ratio.
+    max_error_ratio
+        How many times as often one group may bear an error, or the adverse decision.
     small_accuracy_gap, min_denominator
         The largest gap that counts as similar, and the fewest cases on which one is cleared.
     intersections

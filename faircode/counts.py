@@ -2,9 +2,11 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
+from math import prod
 
 import numpy as np
 
@@ -31,17 +33,27 @@ def crossed(columns: Sequence[Column], lines: int) -> Column:
 
 
 @dataclass(frozen=True)
+class People:
+    """For each line of `keys`: the products, the cubes of weight by label, and the head counts."""
+
+    keys: Sequence[Column]
+    products: Floats
+    cubes: Floats
+    heads: Floats
+
+
+@dataclass(frozen=True)
 class CountTable:
     """A line for each combination of keys that occurs, with the sums over its rows.
 
     `label` and `decision` are always keys, and any column can be another. `rows` is always a
-    sum; weights or people add `mass` and `square`. A person's rows span lines, so `people` makes
-    a pass for each margin: it gives the margin's keys, and the products for `Moments`.
+    sum; weights or people add `mass`, `square` and `cube`. A person's rows span lines, so
+    `people` makes a pass for each margin.
     """
 
     keys: Mapping[str, Column]
     sums: Mapping[str, Floats]
-    people: Callable[[Sequence[str]], tuple[list[Column], Floats]] | None = None
+    people: Callable[..., People] | None = None
 
     @property
     def mass(self) -> Floats:
@@ -50,28 +62,47 @@ class CountTable:
     def key(self, by: Sequence[str]) -> Column:
         return crossed([self.keys[role] for role in by], len(self.mass))
 
+    def banded(self, edges: Sequence[float]) -> "CountTable":
+        """With a further key, `band`: how many of these rising edges the score reaches."""
+        codes = np.searchsorted(edges, self.sums["score_low"], side="right").astype(np.int64)
+        band = Column(codes, tuple(map(str, range(len(edges) + 1))))
+        people = self.people and partial(self.people, edges=edges)
+        return replace(self, keys={**self.keys, "band": band}, people=people)
+
     def margin(self, by: Sequence[str] = ()) -> dict[str, Confusion]:
         """Each combination of these keys, then UNKNOWN if there are rows with a blank one."""
         key, cells = self.key(by), CELL[self.keys["label"].codes, self.keys["decision"].codes]
-        size = len(key.names) + 1
-        places = key.codes % size * len(CELLS) + cells
+        shape = len(key.names) + 1, len(CELLS)
+        places = key.codes % shape[0] * len(CELLS) + cells
 
         def added(name: str) -> Floats:
-            sums = np.bincount(places, self.sums[name], size * len(CELLS))
-            return sums.reshape(size, len(CELLS)).astype(float)
+            return np.bincount(places, self.sums[name], prod(shape)).reshape(shape).astype(float)
 
-        found = [Confusion(**dict(zip(CELLS, row, strict=True))) for row in added("rows").tolist()]
+        rows = added("rows")
+        found = [Confusion(**dict(zip(CELLS, row, strict=True))) for row in rows.tolist()]
         if "mass" in self.sums:
-            products = added("square")[:, None] * np.eye(len(CELLS))
-            if self.people:
-                keys, matrices = self.people(by)
-                np.add.at(products, crossed(keys, len(matrices)).codes, matrices)
-            found = [
-                replace(confusion, moments=Moments(_tidy(totals), tuple(map(_tidy, matrix))))
-                for confusion, totals, matrix in zip(found, added("mass"), products, strict=True)
-            ]
+            moments = self._moments(by, added)
+            found = [replace(c, moments=m) for c, m in zip(found, moments, strict=True)]
         unknown = {UNKNOWN: found[-1]} if found[-1].rows else {}
         return dict(zip(key.names, found, strict=False)) | unknown
+
+    def _moments(self, by: Sequence[str], added: Callable[[str], Floats]) -> Iterator[Moments]:
+        mass, products = added("mass"), added("square")[:, None] * np.eye(len(CELLS))
+        rows, weight, cubes = (s[:, CELL].sum(axis=2) for s in (added("rows"), mass, added("cube")))
+        heads = None
+        if self.people:
+            named, alone = self.people(by), added("alone")[:, CELL].sum(axis=1)
+            heads = np.column_stack([alone.sum(axis=1), alone[:, 1], alone[:, 0]])
+            places = crossed(named.keys, len(named.products)).codes
+            np.add.at(products, places, named.products)
+            np.add.at(heads, places, named.heads)
+            np.add.at(cubes, places, named.cubes)
+        # Against rows of its own group and label, as a survey may weight those apart on purpose.
+        scale = products[:, CELL[:, :, None], CELL[:, None, :]].sum(axis=(2, 3)) * weight
+        [heavy] = _tidy((cubes * rows / np.where(scale, scale, np.inf)).max(keepdims=True)[0])
+        for place, (totals, matrix) in enumerate(zip(mass, products, strict=True)):
+            people = None if heads is None else tuple(map(int, heads[place]))
+            yield Moments(_tidy(totals), tuple(map(_tidy, matrix)), heavy, people)  # type: ignore[arg-type]
 
 
 def _tidy(sums: Floats) -> tuple[float, ...]:

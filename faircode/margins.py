@@ -15,10 +15,14 @@ class Moments:
 
     Each person has a total weight in each cell. `totals` sums those vectors over people and
     `products` sums their outer products, which is all that a rate's variance needs.
+    `heavy` is how many ordinary rows a heavy person, of any group, is worth. `people`
+    counts them: all, those with a positive decision, and those with a negative one.
     """
 
     totals: tuple[float, ...]
     products: tuple[tuple[float, ...], ...]
+    heavy: float = 0
+    people: tuple[int, int, int] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +65,11 @@ class Confusion:
     def rows(self) -> int:
         return self.labelled + self.unlabelled
 
+    @property
+    def heads(self) -> int:
+        """Its people, where it is known who is who, and otherwise its rows."""
+        return self.moments.people[0] if self.moments and self.moments.people else self.rows
+
 
 @dataclass(frozen=True)
 class AttributeCounts:
@@ -75,6 +84,11 @@ class AttributeCounts:
     @property
     def compared(self) -> dict[str, Confusion]:
         return {name: c for name, c in self.groups.items() if c.rows and name != UNKNOWN}
+
+    @property
+    def unknown_share(self) -> float:
+        unknown = self.groups.get(UNKNOWN, Confusion())
+        return unknown.rows / sum(confusion.rows for confusion in self.groups.values())
 
     def membership(self, group: str) -> Membership:
         """What a group or cell stands for, whatever the order and letter case of the names."""

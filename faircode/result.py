@@ -9,15 +9,15 @@ import pandas as pd
 
 from faircode.analysis.findings import Finding
 from faircode.analysis.gaps import Gap
-from faircode.analysis.pairs import WidestGap
 from faircode.analysis.results import Estimate, Outcome, Results, analyse
 from faircode.analysis.scores import ScoreAnalysis, Scores
+from faircode.analysis.widest import WidestGap
 from faircode.counting.engines import Frame
 from faircode.counting.tally import count_rows, margins
 from faircode.errors import InputError
 from faircode.margins import Counts
 from faircode.measures.metrics import METRICS
-from faircode.present.sentences import OUTCOMES, worded
+from faircode.present.sentences import outcome_title, worded
 from faircode.present.wording import printable
 from faircode.spec import AuditSpec, Rules
 
@@ -69,14 +69,16 @@ class AuditResult:
         return replace(self, results=results, findings=findings)
 
     def _brief_gaps(self) -> pd.DataFrame:
-        brief = self.gaps.drop(columns=["p_value", "note", "more_cases"])
+        brief = self.gaps.drop(columns=["p_value", "note", "more_cases", "beyond_tolerance"])
         return brief.set_index(["attribute", "group", "reference", "metric"])
 
     def _finding_lines(self) -> list[str]:
         return [f"{f.code}{' (confirmed)' * f.confirmed}: {f.message}" for f in self.findings]
 
     def __repr__(self) -> str:
-        parts = [f"{OUTCOMES[self.outcome]} ({self.counts.overall.rows:,} rows)"]
+        parts = [
+            f"{outcome_title(self.outcome, self.findings)} ({self.counts.overall.rows:,} rows)"
+        ]
         parts += [fill(line, 100, subsequent_indent="  ") for line in self._finding_lines()]
         for attribute in self.counts.attributes:
             if len(attribute.compared) > 1 and not attribute.intersection_of:
@@ -86,7 +88,7 @@ class AuditResult:
         return printable("\n\n".join(parts))
 
     def _repr_html_(self) -> str:
-        findings = pd.DataFrame({OUTCOMES[self.outcome]: self._finding_lines()})
+        findings = pd.DataFrame({outcome_title(self.outcome, self.findings): self._finding_lines()})
         # The class keeps MathJax from typesetting a name such as $a_b$.
         plain = ["tex2jax_ignore", "mathjax_ignore"]
         with pd.option_context("display.max_colwidth", None):

@@ -16,13 +16,14 @@ _NOT_STORED = {"exclude": True}
 
 @dataclass(frozen=True, kw_only=True)
 class Rules:
-    """How gaps are measured, judged and worded."""
+    """How gaps are measured, judged and worded. Without `favourable`, the words take no side."""
 
-    favourable: Favourable = "positive"
+    favourable: Favourable | None = None
     meaning: str | None = None
     confidence: float = 0.95
     tolerance: float = 0.10
     min_ratio: float = 0.8
+    max_error_ratio: float = 2.0
     small_accuracy_gap: float = 0.05
     min_denominator: int = 30
     intervals: IntervalMethod = "score"
@@ -32,10 +33,14 @@ class Rules:
 
     def __post_init__(self) -> None:
         checks = {
-            "favourable": (self.favourable in ("positive", "negative"), "positive or negative"),
+            "favourable": (
+                self.favourable in ("positive", "negative", None),
+                "positive or negative",
+            ),
             "confidence": (0.5 <= self.confidence <= 0.9999, "a share from 0.5 to 0.9999"),
             "tolerance": (0 < self.tolerance < 1, "a share between 0 and 1, such as 0.10"),
             "min_ratio": (0 < self.min_ratio < 1, "a ratio between 0 and 1, such as 0.8"),
+            "max_error_ratio": (1 < self.max_error_ratio < 1e6, "a ratio above 1, such as 2"),
             "small_accuracy_gap": (0 <= self.small_accuracy_gap < 1, "a share such as 0.05"),
             "min_denominator": (self.min_denominator >= 1, "1 or more"),
             "intervals": (self.intervals in ("score", "bootstrap"), "score or bootstrap"),

@@ -8,25 +8,29 @@ from typing import Any
 
 from faircode.analysis.findings import Finding, as_evidence
 from faircode.analysis.gaps import Judge
-from faircode.analysis.pairs import Pairs
+from faircode.analysis.pairs import MOST_UNKNOWN, Pairs
+from faircode.inference.intervals import ScoreIntervals
 from faircode.inference.proportions import gap_size
 from faircode.margins import UNKNOWN, AttributeCounts, Confusion, Counts
 from faircode.measures.metrics import tested_rates
 from faircode.measures.rates import (
     BASE_RATE,
+    FALSE_POSITIVE_RATE,
     LABELLED,
     LABELLED_IF_NOT_SELECTED,
     LABELLED_IF_SELECTED,
     SELECTION_RATE,
+    TRUE_POSITIVE_RATE,
     Rate,
 )
 from faircode.spec import MAX_GROUPS, Rules
 
+_NEARLY_NONE = 0.01
+_LEAST_LEAD, _LEAST_ODDS_RATIO = 0.05, 1.5  # of the true over the false positive rate
+
 
 def caveats(counts: Counts, attributes: Sequence[Pairs], rules: Rules) -> Iterator[Finding]:
-    selected, rows = SELECTION_RATE.counts(counts.overall)
-    if selected in (0, rows):
-        yield Finding(code="constant_decision", evidence={"selected": selected, "rows": rows})
+    yield from weak_model(counts.overall, rules)
     yield from _missing_labels(counts.overall, rules)
     for pairs in attributes:
         yield from _small_denominators(pairs, has_labels=counts.overall.labelled > 0)
@@ -36,11 +40,41 @@ def caveats(counts: Counts, attributes: Sequence[Pairs], rules: Rules) -> Iterat
                 yield Finding(
                     code="not_compared", attribute=pairs.attribute.name, evidence=evidence
                 )
+            yield from _unknown_groups(pairs, counts)
             yield from _differing(pairs, "selected_labels", LABELLED, rules.tolerance)
             yield from _differing(pairs, "base_rates_differ", BASE_RATE)
             yield from _similar_names(pairs.attribute)
     for name in counts.skipped_intersections:
         yield Finding(code="not_compared", attribute=name, evidence={"limit": MAX_GROUPS})
+
+
+def weak_model(overall: Confusion, rules: Rules) -> Iterator[Finding]:
+    """A model that does nothing, or tosses a coin, treats all groups alike."""
+    selected, rows = SELECTION_RATE.counts(overall)
+    chosen = SELECTION_RATE.estimate(overall)
+    is_rare = chosen and min(chosen.value, 1 - chosen.value) < _NEARLY_NONE
+    alike = Finding(code="constant_decision", evidence={"selected": selected, "rows": rows})
+    yes, no = TRUE_POSITIVE_RATE.estimate(overall), FALSE_POSITIVE_RATE.estimate(overall)
+    if selected in (0, rows) or not (
+        yes and no and min(yes.size, no.size) >= rules.min_denominator
+    ):
+        yield from [alike] * bool(is_rare)
+        return
+    evidence = {"among_true": yes.value, "among_false": no.value}
+    odds = yes.value * (1 - no.value), no.value * (1 - yes.value)
+    if ScoreIntervals(rules.alpha).difference(yes, no)[1] < 0:
+        yield Finding(code="worse_than_chance", evidence=evidence)
+    elif yes.value - no.value < _LEAST_LEAD or odds[0] < _LEAST_ODDS_RATIO * odds[1]:
+        yield alike if is_rare else Finding(code="uninformative_model", evidence=evidence)
+
+
+def _unknown_groups(pairs: Pairs, counts: Counts) -> Iterator[Finding]:
+    if unknown := pairs.with_unknown():
+        required = (m for m in pairs.metrics if m.required and m.applies_to(counts))
+        uncleared = [metric.name for metric in required if not unknown.cleared(metric).all()]
+        if uncleared or pairs.attribute.unknown_share > MOST_UNKNOWN:
+            evidence = {"share": pairs.attribute.unknown_share, "uncleared": uncleared}
+            yield unknown.finding("unknown_groups", 0, [SELECTION_RATE], evidence=evidence)
 
 
 def _missing_labels(overall: Confusion, rules: Rules) -> Iterator[Finding]:

@@ -10,6 +10,8 @@ from faircode.measures.rates import Rate
 DISPARITIES = ("masked_error_gap", "recall_parity_hides_fpr_gap", "flagged_gap")
 # These explain the data without standing in the way of a pass.
 EXPLANATIONS = ("base_rates_differ", "similar_group_names", "no_labels")
+# These make parity between groups mean nothing.
+WEAK_MODEL = ("constant_decision", "uninformative_model", "worse_than_chance")
 # These come from the model itself, so the counts cannot show them.
 MODEL_FINDINGS = ("unseen_values", "training_rows")
 
@@ -32,9 +34,13 @@ class Statement:
 
 @dataclass(frozen=True, kw_only=True)
 class Finding(Statement):
-    """Something a reviewer must know. Only a significant disparity is ever `confirmed`."""
+    """Something a reviewer must know. Only a significant disparity is ever `confirmed`.
+
+    That shows a gap to be real. `beyond_tolerance` shows it to be larger than is tolerated.
+    """
 
     confirmed: bool = False
+    beyond_tolerance: bool = False
     related: tuple[tuple[str, str], ...] = ()
     significant_rates: tuple[str, ...] = ()
 

@@ -1,14 +1,16 @@
 """Measure and judge one metric for one pair of groups."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from math import isfinite
-from typing import Literal
+from math import inf, isfinite
+from typing import Any, Literal
+
+import numpy as np
 
 from faircode.inference.bootstrap import BootstrapIntervals
 from faircode.inference.exact_test import exact_p_value
-from faircode.inference.intervals import Interval, ScoreIntervals
+from faircode.inference.intervals import Interval, Limits, ScoreIntervals, difference, ratio_lows
 from faircode.inference.proportions import DIGITS, Pair, Proportion, gap_size
 from faircode.measures.metrics import Metric
 from faircode.spec import Rules
@@ -20,7 +22,7 @@ _SIZES_TO_TRY = sorted({round(10 * 1.07**step) for step in range(171)})  # up to
 
 @dataclass(frozen=True, kw_only=True)
 class Gap:
-    """A row of results_fairness.csv."""
+    """A row of results_fairness.csv. Format 1 did not store `beyond_tolerance`."""
 
     attribute: str
     group: str
@@ -36,6 +38,7 @@ class Gap:
     verdict: Verdict = "undefined"
     note: str = ""
     more_cases: int | None = None
+    beyond_tolerance: bool | None = None
 
 
 def interval_method(rules: Rules) -> ScoreIntervals | BootstrapIntervals:
@@ -61,7 +64,34 @@ class Judge:
     correction: int
 
     def is_significant(self, pair: Pair) -> bool:
-        return p_value(pair) * self.correction < self.rules.alpha
+        return p_value(pair) * max(1, self.correction) < self.rules.alpha
+
+    def clears(self, metric: Metric, parts: Iterable[tuple[Limits, Limits]]) -> Any:
+        """For one pair of groups or an array of them, with limits from `intervals_for`."""
+        (low, high), slack, cleared = metric.band(self.rules), 10.0**-DIGITS, True
+        for a, b in parts:
+            down, up = difference(a, b)
+            reach = np.maximum(-down, up) - slack
+            if metric.is_ratio:
+                inside = (np.minimum(*ratio_lows(a, b)) + slack >= low) | (
+                    reach <= metric.negligible
+                )
+            else:
+                inside = reach <= high
+            cleared = cleared & inside & (np.minimum(a.size, b.size) >= self.rules.min_denominator)
+        return cleared
+
+    def intervals_for(self, metric: Metric) -> ScoreIntervals:
+        return ScoreIntervals(self.rules.alpha / len(metric.rates))
+
+    def is_beyond(self, metric: Metric, pair: Pair) -> bool:
+        """Whether it is flagged, with an interval that is wholly outside even when corrected."""
+        corrected = ScoreIntervals(self.rules.alpha / max(1, self.correction))
+        (low, high), (least, most) = (
+            metric.band(self.rules),
+            self._interval(corrected, metric, [pair]),
+        )
+        return (least > high or most < low) and self._is_flagged(metric, pair)
 
     def measure(self, blank: Gap, metric: Metric, pairs: Sequence[Pair]) -> Gap:
         """Fill in a gap from its pairs of proportions, one pair for each rate of the metric."""
@@ -75,22 +105,30 @@ class Judge:
         chance = p_value(flagged[0] if flagged else largest)
         verdict = self._verdict(metric, pairs)
         # A bootstrap interval can be too narrow, so it may withhold a pass but never grants one.
-        if verdict == "within_tolerance" and not self._inside(metric, low, high):
+        may_withhold = self.rules.intervals == "bootstrap" and not metric.negligible
+        if may_withhold and verdict == "within_tolerance" and not self._inside(metric, low, high):
             verdict = "inconclusive"
+        if not isfinite(value):
+            blank = replace(blank, verdict="undefined" if verdict == "inconclusive" else verdict)
+        else:
+            blank = replace(
+                blank,
+                value=value,
+                ci_low=low if isfinite(low) else None,
+                ci_high=high if isfinite(high) else None,
+                verdict=verdict,
+                more_cases=self._more_cases(metric, pairs) if verdict == "inconclusive" else None,
+            )
         return replace(
             blank,
-            value=value,
-            ci_low=low if isfinite(low) else None,
-            ci_high=high if isfinite(high) else None,
             p_value=min(1.0, chance * len(pairs)),
             p_adjusted=min(1.0, chance * self.correction),
-            verdict=verdict,
-            more_cases=self._more_cases(metric, pairs) if verdict == "inconclusive" else None,
+            beyond_tolerance=any(self.is_beyond(metric, pair) for pair in flagged),
         )
 
     def _value(self, metric: Metric, pair: Pair) -> float:
-        a, b = pair
-        return round(a.value / b.value if metric.is_ratio else a.value - b.value, 15) + 0.0
+        a, b = (side.value for side in pair)
+        return round((a / b if b else inf) if metric.is_ratio else a - b, 15) + 0.0
 
     def _interval(
         self, method: ScoreIntervals | BootstrapIntervals, metric: Metric, pairs: Sequence[Pair]
@@ -109,10 +147,9 @@ class Judge:
     def _verdict(self, metric: Metric, pairs: Sequence[Pair]) -> Verdict:
         if any(self._is_flagged(metric, pair) for pair in pairs):
             return "flagged"
-        if min(p.size for pair in pairs for p in pair) < self.rules.min_denominator:
-            return "inconclusive"
-        interval = self._interval(ScoreIntervals(self.rules.alpha), metric, pairs)
-        return "within_tolerance" if self._inside(metric, *interval) else "inconclusive"
+        limits = self.intervals_for(metric).limits
+        cleared = self.clears(metric, ((limits(a), limits(b)) for a, b in pairs))
+        return "within_tolerance" if cleared else "inconclusive"
 
     def _more_cases(self, metric: Metric, pairs: Sequence[Pair]) -> int | None:
         """Cases to add, smallest denominators first, for a verdict if the rates stay as seen."""

@@ -1,7 +1,6 @@
 """All pairs of groups within one attribute."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from math import comb, log
 from typing import Any
 
@@ -11,43 +10,36 @@ from numpy.typing import NDArray
 from faircode.analysis.findings import Finding, as_evidence
 from faircode.analysis.gaps import Gap, Judge, driver
 from faircode.inference.exact_test import log_table_chance
-from faircode.inference.intervals import ScoreIntervals
+from faircode.inference.intervals import Limits, ScoreIntervals
 from faircode.inference.proportions import DIGITS, Pair, Proportion
-from faircode.margins import AttributeCounts, Confusion, Counts
+from faircode.margins import UNKNOWN, AttributeCounts, Confusion, Counts
 from faircode.measures.metrics import Metric, tested_rates
 from faircode.measures.rates import Rate, Undefined
 from faircode.spec import Rules
 from faircode.values import Floats
 
 Mask = NDArray[np.bool_]
-
-
-@dataclass(frozen=True, kw_only=True)
-class WidestGap:
-    """The two groups furthest apart on a metric, as `higher` minus `lower`.
-
-    The interval holds for this pair's true gap, and for the widest true gap of any pair.
-    """
-
-    attribute: str
-    metric: str
-    rate: str
-    higher: str
-    lower: str
-    value: float
-    ci_low: float
-    ci_high: float
-    n_higher: int
-    n_lower: int
+MOST_UNKNOWN_IGNORED, MOST_UNKNOWN = 0.05, 0.5
 
 
 class Pairs:
     """Arrays have one entry for each pair: `group[i]` against `against[i]`."""
 
-    def __init__(self, attribute: AttributeCounts, judge: Judge, metrics: Sequence[Metric]) -> None:
-        self.attribute, self.judge, self.metrics = attribute, judge, metrics
-        self.rules = judge.rules
-        self.groups = attribute.compared
+    def __init__(
+        self,
+        attribute: AttributeCounts,
+        judge: Judge,
+        metrics: Sequence[Metric],
+        groups: Mapping[str, Confusion] | None = None,
+    ) -> None:
+        self.attribute, self.judge, self.metrics, self.rules = (
+            attribute,
+            judge,
+            metrics,
+            judge.rules,
+        )
+        self.groups = groups or attribute.compared
+        self._chances: dict[object, Floats] = {}
         # The reference first, then by size, so that each pair reads against its larger side.
         self.names = sorted(
             self.groups, key=lambda name: (name != attribute.reference, -self.groups[name].rows)
@@ -60,7 +52,7 @@ class Pairs:
             self._proportions[rate] = [rate.estimate(self.groups[name]) for name in self.names]
         return self._proportions[rate]
 
-    def _array(self, rate: Rate, field: str) -> Floats:
+    def array(self, rate: Rate, field: str) -> Floats:
         return np.array([getattr(p, field) if p else np.nan for p in self._of_each(rate)])
 
     def pair_names(self, index: int) -> tuple[str, str]:
@@ -74,32 +66,62 @@ class Pairs:
 
     def sizes(self, rate: Rate) -> Floats:
         """The size of each pair's gap; NaN, which fails every comparison, where undefined."""
-        values = self._array(rate, "value")
+        values = self.array(rate, "value")
         return np.abs(values[self.group] - values[self.against]).round(DIGITS)
 
-    def beyond(self, metric: Metric, rate: Rate) -> Mask:
-        """Which pairs' values lie outside the metric's band, either way round."""
-        low, high = metric.band(self.rules)
+    def limits(
+        self, metric: Metric, rate: Rate, intervals: ScoreIntervals
+    ) -> tuple[Limits, Limits]:
+        each = (
+            intervals.limits(metric.oriented(p, self.rules)) if p else (np.nan,) * 4
+            for p in self._of_each(rate)
+        )
+        table = np.array([*each], dtype=float).reshape(-1, 4).T
+        return Limits(*table[:, self.group]), Limits(*table[:, self.against])
+
+    def beyond(self, metric: Metric, rate: Rate, limit: float | None = None) -> Mask:
+        """Which pairs' values lie outside the metric's band or this limit, either way round."""
+        limit = limit or metric.band(self.rules)[1]
         if not metric.is_ratio:
-            return self.sizes(rate) > high
+            return self.sizes(rate) > limit
         sides = (p and metric.oriented(p, self.rules) for p in self._of_each(rate))
         values = np.array([p.value if p else np.nan for p in sides])
         a, b = values[self.group], values[self.against]
-        return np.asarray((np.minimum(a, b) - low * np.maximum(a, b)).round(DIGITS) < 0)
+        excess = np.maximum(a, b) * min(limit, 1 / limit) - np.minimum(a, b)
+        return np.asarray(excess.round(DIGITS - 1) > 0)
+
+    def cleared(self, metric: Metric) -> Mask:
+        """The pairs that are within tolerance by their interval."""
+        intervals = self.judge.intervals_for(metric)
+        parts = (self.limits(metric, rate, intervals) for rate in metric.rates)
+        cleared: Mask = self.judge.clears(metric, parts)
+        return cleared & ~self.flagged([metric]) if metric.negligible else cleared
+
+    def with_unknown(self) -> "Pairs | None":
+        """The rows of unknown group against the reference, where they are too many to ignore."""
+        attribute, reference = self.attribute, self.attribute.reference
+        if reference is None or attribute.unknown_share <= MOST_UNKNOWN_IGNORED:
+            return None
+        groups = {name: attribute.groups[name] for name in (reference, UNKNOWN)}
+        return Pairs(attribute, self.judge, self.metrics, groups)
 
     def log_chance(self, rate: Rate) -> Floats:
         """Lower for pairs whose gap is harder to put down to chance."""
-        counts = [p.effective_counts if p else (0, 0) for p in self._of_each(rate)]
-        events, trials = np.array(counts, dtype=float).reshape(-1, 2).T
-        a, b = self.group, self.against
-        return log_table_chance(events[a], trials[a], events[b], trials[b])
+        if rate.test not in self._chances:
+            counts = [p.effective_counts if p else (0, 0) for p in self._of_each(rate)]
+            events, trials = np.array(counts, dtype=float).reshape(-1, 2).T
+            a, b = self.group, self.against
+            self._chances[rate.test] = log_table_chance(events[a], trials[a], events[b], trials[b])
+        return self._chances[rate.test]
 
     def significant(self, rate: Rate, among: Mask) -> Mask:
         """Which of the chosen pairs differ after correction."""
+        if not among.any():
+            return among
         # A p-value lies between its table's chance and that times the number of tables,
         # so few of many pairs need the exact sum.
         room = log(self.rules.alpha / max(1, self.judge.correction)) - self.log_chance(rate)
-        trials = np.nan_to_num(self._array(rate, "size"))
+        trials = np.nan_to_num(self.array(rate, "size"))
         tables = np.minimum(trials[self.group], trials[self.against]) + 2
         result: Mask = among & (room > np.log(tables) + 0.01)
         for index in np.flatnonzero(among & ~result & (room > -0.01)):
@@ -125,7 +147,8 @@ class Pairs:
         group, reference = self.pair_names(index)
         defined = {r: self.pair(r, index) for r in rates if not np.isnan(self.sizes(r)[index])}
         fields |= {"attribute": self.attribute.name, "group": group, "reference": reference}
-        return Finding(code=code, evidence=as_evidence(defined), **fields)
+        evidence = as_evidence(defined) | fields.pop("evidence", {})
+        return Finding(code=code, evidence=evidence, **fields)
 
     def gaps(self) -> Iterator[Gap]:
         """Every metric for every group against the reference."""
@@ -134,13 +157,14 @@ class Pairs:
 
     def gap(self, metric: Metric, group: str, reference: str) -> Gap:
         sides = {name: self.groups[name] for name in (group, reference)}
-        if pairs := metric.estimate(sides, self.rules):
+        if isinstance(pairs := metric.estimate(sides, self.rules), Undefined):
+            rate, note = pairs.rate, pairs.reason
+            # A rare harm that one side never bears has no ratio, but can still be judged.
+            pairs = [pairs.sides] if pairs.sides and metric.negligible else []
+        else:
             rate = metric.rates[driver(pairs)]
             initials = "".join(word[0] for word in rate.name.split("_"))
             note = f"driven_by_{initials}_gap" if pairs[1:] else ""
-        else:
-            assert isinstance(pairs, Undefined)
-            rate, note = pairs.rate, pairs.reason
         blank = Gap(
             attribute=self.attribute.name,
             group=group,
@@ -149,71 +173,15 @@ class Pairs:
             n_group=rate.counts(sides[group])[1],
             n_reference=rate.counts(sides[reference])[1],
             note=note,
+            beyond_tolerance=False,
         )
         return self.judge.measure(blank, metric, pairs) if pairs else blank
 
-    def flagged_gaps(self, metric: Metric) -> Iterator[Gap]:
-        """Between any two groups, the reference or not."""
-        for names in map(self.pair_names, np.flatnonzero(self.flagged([metric])).tolist()):
-            gap = self.gap(metric, *names)
-            # An infinite ratio is 0 the other way round.
-            gap = self.gap(metric, *names[::-1]) if gap.verdict == "undefined" else gap
-            if gap.verdict == "flagged":
-                yield gap
-
-    def widest(self, metric: Metric, *, solid_only: bool = False) -> WidestGap | None:
-        """With `solid_only`, a pair needs `min_denominator` on both sides, or a flag, to count."""
-        defined = [~np.isnan(self.sizes(rate)) for rate in metric.rates]
-        chosen = [
-            self._solid(rate) if solid_only else mask
-            for rate, mask in zip(metric.rates, defined, strict=True)
-        ]
-        if not np.logical_and.reduce(defined).any() or not np.any(chosen):
-            return None
-        together = ScoreIntervals(self.rules.alpha / int(np.sum(defined)))
-        parts = [
-            self._widest_on(metric, rate, mask, together)
-            for rate, mask in zip(metric.rates, chosen, strict=True)
-            if mask.any()
-        ]
-        widest = max(parts, key=lambda part: part.value)
-        low = widest.ci_low if len(metric.rates) == 1 else max(0.0, widest.ci_low)
-        return replace(widest, ci_low=low, ci_high=max(part.ci_high for part in parts))
-
-    def _solid(self, rate: Rate) -> Mask:
-        enough = self._array(rate, "size") >= self.rules.min_denominator
-        return (enough[self.group] & enough[self.against]) | self.flagged(self.metrics, rate)
-
-    def _widest_on(
-        self, metric: Metric, rate: Rate, among: Mask, together: ScoreIntervals
-    ) -> WidestGap:
-        index = int(np.argmax(np.where(among, self.sizes(rate), -1)))
-        sides = sorted(
-            zip(self.pair(rate, index), self.pair_names(index), strict=True),
-            key=lambda side: -side[0].value,
-        )
-        (high, higher), (low, lower) = sides
-        return WidestGap(
-            attribute=self.attribute.name,
-            metric=metric.name,
-            rate=rate.name,
-            higher=higher,
-            lower=lower,
-            value=round(high.value - low.value, 15),
-            ci_low=together.difference(high, low)[0],
-            ci_high=self._highest_limit(rate, among, together),
-            n_higher=high.total,
-            n_lower=low.total,
-        )
-
-    def _highest_limit(self, rate: Rate, among: Mask, together: ScoreIntervals) -> float:
-        """Newcombe's upper limit, at its highest over the pairs and both directions."""
-        values = self._array(rate, "value")
-        limits = [together.rate(p) if p else (np.nan, np.nan) for p in self._of_each(rate)]
-        down, up = np.abs(np.array(limits).T - values)
-        a = np.concatenate([self.group[among], self.against[among]])
-        b = np.concatenate([self.against[among], self.group[among]])
-        return min(1.0, float((values[a] - values[b] + np.hypot(up[a], down[b])).max()))
+    def gap_at(self, metric: Metric, index: int) -> Gap:
+        """An infinite ratio is given the other way round, as 0."""
+        names = self.pair_names(index)
+        gap, back = self.gap(metric, *names), self.gap(metric, *names[::-1])
+        return back if gap.value is None and back.value is not None else gap
 
 
 def pair_up(counts: Counts, rules: Rules, metrics: Sequence[Metric]) -> list[Pairs]:

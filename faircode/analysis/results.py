@@ -8,7 +8,8 @@ from faircode.analysis.caveats import caveats
 from faircode.analysis.disparities import disparities
 from faircode.analysis.findings import EXPLANATIONS, Finding
 from faircode.analysis.gaps import Gap, interval_method
-from faircode.analysis.pairs import WidestGap, pair_up
+from faircode.analysis.pairs import Pairs, pair_up
+from faircode.analysis.widest import WidestGap, widest
 from faircode.inference.proportions import DIGITS
 from faircode.margins import UNKNOWN, Confusion, Counts
 from faircode.measures.metrics import METRICS, Metric
@@ -56,12 +57,14 @@ def analyse(
     attributes = pair_up(counts, rules, metrics)
     differences = [(p, metric) for p in attributes for metric in metrics if not metric.is_ratio]
     gaps = tuple(gap for pairs in attributes for gap in pairs.gaps())
-    widest = tuple(gap for pairs, metric in differences if (gap := pairs.widest(metric)))
+    apart = tuple(gap for pairs, m in differences if (gap := widest(pairs, m, rules.alpha)))
+    # The widest of these is the audit's headline, so their intervals hold together.
+    shared = rules.alpha / len(counts.single)
     found = [finding for pairs in attributes for finding in disparities(pairs)]
     found.sort(key=lambda f: (not f.confirmed, f.code != "masked_error_gap"))
     findings = (*found, *caveats(counts, attributes, rules))
     results = Results(
-        outcome=_outcome(counts, gaps, widest, findings, rules),
+        outcome=_outcome(counts, attributes, gaps, apart, findings),
         overall=tuple(_estimates(EVERYONE, EVERYONE, counts.overall, rules)),
         rates=tuple(
             estimate
@@ -70,13 +73,15 @@ def analyse(
             for estimate in _estimates(attribute.name, group, confusion, rules)
         ),
         gaps=gaps,
-        widest=widest,
+        widest=apart,
         # Noise in tiny groups would top every ranking, so they count only where nothing else does.
         widest_reliable=tuple(
             gap
             for pairs, metric in differences
             if not pairs.attribute.intersection_of
-            and (gap := pairs.widest(metric, solid_only=True) or pairs.widest(metric))
+            and (
+                gap := widest(pairs, metric, shared, reliable=True) or widest(pairs, metric, shared)
+            )
         ),
         corrections={pairs.attribute.name: pairs.judge.correction for pairs in attributes},
     )
@@ -107,18 +112,24 @@ def _estimates(
 
 def _outcome(
     counts: Counts,
+    attributes: Sequence[Pairs],
     gaps: Sequence[Gap],
-    widest: Sequence[WidestGap],
+    apart: Sequence[WidestGap],
     findings: Sequence[Finding],
-    rules: Rules,
 ) -> Outcome:
     confirmed = {finding.code for finding in findings if finding.confirmed}
     if confirmed:
         return "warning" if "masked_error_gap" in confirmed else "flagged"
     cleared = (
         all(g.verdict == "within_tolerance" for g in gaps if METRICS[g.metric].applies_to(counts))
-        and all(round(gap.value, DIGITS) <= rules.tolerance for gap in widest)
+        and all(round(gap.value, DIGITS) <= attributes[0].rules.tolerance for gap in apart)
         and all(finding.code in EXPLANATIONS for finding in findings)
         and all(c.rows or name == UNKNOWN for a in counts.single for name, c in a.groups.items())
+        and all(
+            pairs.cleared(metric).all()
+            for pairs in attributes[: len(counts.single)]
+            for metric in pairs.metrics
+            if metric.required and metric.applies_to(counts)
+        )
     )
     return "within_tolerance" if cleared else "inconclusive"

@@ -1,13 +1,14 @@
 """What scores say beyond one cutoff: ranking, calibration, and errors at other cutoffs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from math import hypot
+from math import copysign, exp, hypot, inf, log, nextafter, sqrt
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
-from faircode.counts import CountTable
+from faircode.counts import CountTable, crossed_name
 from faircode.inference.auc import auc_with_interval
 from faircode.inference.intervals import ScoreIntervals
 from faircode.inference.proportions import Proportion
@@ -64,7 +65,7 @@ class SweepPoint:
 
 @dataclass(frozen=True, kw_only=True)
 class Scores:
-    """`above_median` counts rows by attribute and group, where scores were counted exactly."""
+    """`above_median` counts people by attribute and group, where scores were counted exactly."""
 
     lowest: float
     highest: float
@@ -100,7 +101,7 @@ class ScoreAnalysis:
         self.low = pd.Series(table.sums["score_low"]).groupby(self.bin).min().to_numpy()
         self.high = pd.Series(table.sums["score_high"]).groupby(self.bin).max().to_numpy()
         self.running = np.bincount(self.bin, self.mass).cumsum() / self.mass.sum()
-        self.band = np.searchsorted(self._cuts(_CALIBRATION_BINS), self.bin)
+        self.banded = table.banded(self.low[self._cuts(_CALIBRATION_BINS)[:-1]][::-1].tolist())
         recall = TRUE_POSITIVE_RATE.estimate(counts.overall)
         self.recall = recall.value if recall and 0 < recall.value < 1 else 0.5
 
@@ -117,7 +118,11 @@ class ScoreAnalysis:
                 if name in attribute.compared
             }
             histograms = {name: self._histogram(lines) for name, lines in members.items()}
-            groups += [self._group(attribute, n, histograms[n], members[n]) for n in members]
+            bands = self.banded.margin([self.roles[attribute.name], "band"])
+            groups += [
+                self._group(attribute, n, histograms[n], self._calibration(n, bands, members[n]))
+                for n in members
+            ]
             sweep += self._sweep(attribute, histograms)
         median, above = self._above_median()
         return Scores(
@@ -145,7 +150,11 @@ class ScoreAnalysis:
         return _Histogram(bins, yes, no)
 
     def _group(
-        self, attribute: AttributeCounts, name: str, histogram: _Histogram, lines: Codes
+        self,
+        attribute: AttributeCounts,
+        name: str,
+        histogram: _Histogram,
+        bands: Iterator[CalibrationBin],
     ) -> GroupScores:
         confusion = attribute.groups[name]
         blank = GroupScores(
@@ -173,7 +182,7 @@ class ScoreAnalysis:
             for side in (histogram.negatives, histogram.positives)
         )
         roc = ((0.0, 0.0), *zip(x, y, strict=True))
-        return replace(result, roc=roc, calibration=tuple(self._calibration(confusion, lines)))
+        return replace(result, roc=roc, calibration=tuple(bands))
 
     def _matched(
         self, histogram: _Histogram, yes: Proportion, no: Proportion
@@ -182,43 +191,44 @@ class ScoreAnalysis:
         caught = np.concatenate([[0.0], histogram.positives.cumsum()])
         wrong = np.concatenate([[0.0], histogram.negatives.cumsum()])
 
-        def at(recall: float) -> tuple[float, float]:
+        def at(recall: float) -> float:
             hits = max(recall, 1e-9) * caught[-1] * (1 - 1e-12)
             step = int(np.searchsorted(caught, hits))
-            false = float(np.interp(hits, caught[step - 1 : step + 1], wrong[step - 1 : step + 1]))
-            return float(false / wrong[-1]), float(hits / (hits + false))
+            return float(
+                np.interp(hits, caught[step - 1 : step + 1], wrong[step - 1 : step + 1]) / wrong[-1]
+            )
 
-        fpr, precision = at(self.recall)
+        fpr = at(self.recall)
+        low, high = self.intervals.rate(replace(no, value=fpr))
         # The cutoff that reaches this recall is itself estimated, which adds to the doubt.
-        limits = self.intervals.rate(replace(yes, value=self.recall))
-        moved = list(zip(*map(at, limits), strict=True))
-        chosen = Proportion(
-            0,
-            round(self.recall * yes.total + fpr * no.total),
-            precision,
-            self.recall * yes.size + fpr * no.size,
+        least, most = map(at, self.intervals.rate(replace(yes, value=self.recall)))
+        low, high = (
+            max(0.0, fpr - hypot(fpr - low, fpr - least)),
+            min(1.0, fpr + hypot(high - fpr, most - fpr)),
+        )
+        mix = float(ndtri(self.rules.alpha / 2)) * sqrt(1 / yes.size + 1 / no.size)
+
+        def precision(rate: float) -> float:
+            """At this FPR, and as much further off as the mix of labels may be."""
+            if rate and fpr and rate != fpr:
+                rate = fpr * exp(copysign(hypot(log(rate / fpr), mix), rate - fpr))
+            return float(1 / (1 + rate * wrong[-1] / (self.recall * caught[-1])))
+
+        selected = round(self.recall * yes.total + fpr * no.total)
+        return Measured(fpr, low, high, no.total), Measured(
+            precision(fpr), precision(high), precision(low), selected
         )
 
-        def measured(p: Proportion, others: tuple[float, ...]) -> Measured:
-            low, high = self.intervals.rate(p)
-            down = hypot(p.value - low, p.value - min(p.value, *others))
-            up = hypot(high - p.value, max(p.value, *others) - p.value)
-            return Measured(p.value, max(0.0, p.value - down), min(1.0, p.value + up), p.total)
-
-        return measured(replace(no, value=fpr), moved[0]), measured(chosen, moved[1])
-
-    def _calibration(self, confusion: Confusion, lines: Codes) -> Iterator[CalibrationBin]:
-        base = BASE_RATE.estimate(confusion)
-        lines = lines[(self.labels[lines] >= 0) & (self.mass[lines] > 0)]
-        for band in np.unique(self.band[lines])[::-1]:
-            inside = lines[self.band[lines] == band]
-            mass, rows = self.mass[inside], int(self.rows[inside].sum())
-            if base and rows >= 5:
-                observed = min(1.0, float(mass @ self.labels[inside] / mass.sum()))
-                p = Proportion(0, rows, observed, rows * base.size / base.total)
+    def _calibration(
+        self, group: str, bands: Mapping[str, Confusion], lines: Codes
+    ) -> Iterator[CalibrationBin]:
+        lines, band = lines[self.labels[lines] >= 0], self.banded.keys["band"]
+        for code, name in enumerate(band.names):
+            if (p := BASE_RATE.estimate(bands[crossed_name([group, name])])) and p.total >= 5:
+                inside = lines[band.codes[lines] == code]
                 middle = (self.low[self.bin[inside]] + self.high[self.bin[inside]]) / 2
-                measured = Measured(observed, *self.intervals.rate(p), rows)
-                yield CalibrationBin(float(f"{mass @ middle / mass.sum():.10g}"), measured)
+                mean = float(f"{np.average(middle, weights=self.mass[inside]):.10g}")
+                yield CalibrationBin(mean, Measured(p.value, *self.intervals.rate(p), p.total))
 
     def _sweep(
         self, attribute: AttributeCounts, histograms: dict[str, _Histogram]
@@ -250,18 +260,16 @@ class ScoreAnalysis:
             )
 
     def _above_median(self) -> tuple[float | None, dict[str, dict[str, int]]]:
-        if (self.low < self.high).any():
+        if (self.low < self.high).any() or (self.table.people and not self.rules.exact_scores):
             return None, {}
         running = np.bincount(self.bin, self.rows).cumsum()
         ranks = [(running[-1] + 1) // 2, running[-1] // 2 + 1]
         median = float(self.low[np.searchsorted(running, ranks)].mean())
-        above = self.rows * (self.low[self.bin] > median)
+        banded = self.table.banded([nextafter(median, inf)])
 
         def by_group(attribute: AttributeCounts) -> dict[str, int]:
-            key = self.table.key(
-                [self.roles[n] for n in attribute.intersection_of or [attribute.name]]
-            )
-            sums = np.bincount(key.codes + 1, above, len(key.names) + 1)[1:]
-            return dict(zip(key.names, sums.astype(int).tolist(), strict=True))
+            by = [self.roles[name] for name in attribute.intersection_of or [attribute.name]]
+            found = [c.heads for c in banded.margin([*by, "band"]).values()]
+            return dict(zip(self.table.key(by).names, found[1::2], strict=False))
 
         return median, {attribute.name: by_group(attribute) for attribute in self.counts.attributes}

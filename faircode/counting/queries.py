@@ -10,11 +10,11 @@ import pandas as pd
 
 from faircode.counting.engines import Frame, fetch, plain
 from faircode.counting.numbers import Cells, as_number
-from faircode.counts import CELL
+from faircode.counts import CELL, People
 from faircode.errors import InputError
 from faircode.margins import CELLS
 from faircode.spec import AuditSpec
-from faircode.values import BLANK, WHOLE_NUMBER, Floats
+from faircode.values import BLANK, WHOLE_NUMBER
 
 
 def standardise(frame: Frame, spec: AuditSpec) -> Frame:
@@ -24,24 +24,28 @@ def standardise(frame: Frame, spec: AuditSpec) -> Frame:
     def number(role: str, name: str, unknown: Sequence[str] = ()) -> nw.Expr:
         return as_number(Cells(frame, role, name), unknown).cast(nw.Float64)
 
-    def reached(role: str, numbers: nw.Expr, cutoffs: Sequence[float]) -> nw.Expr:
+    def cut(role: str, numbers: nw.Expr, cutoffs: Sequence[float]) -> nw.Expr:
         # A float32 holding 0.7 lies just below the double 0.7, so cutoffs take its precision.
         kind = np.float32 if schema[role] == nw.Float32 else float
-        steps = [(numbers >= float(kind(cutoff))).cast(nw.Int32) for cutoff in cutoffs]
-        total = nw.sum_horizontal(*steps) if steps[1:] else steps[0]
-        return nw.when(~numbers.is_null()).then(total)
+        return reached(numbers, [float(kind(cutoff)) for cutoff in cutoffs])
 
     columns = {role: plain(frame, role) for role in spec.roles}
     columns |= {r: number(r, r) for r in ("score", "weight", "count") if r in columns}
     for role, attribute in spec.groups.items():
         if attribute.bins:
             numbers = number(role, f"groups.{attribute.name}", attribute.unknown)
-            columns[role] = reached(role, numbers, attribute.bins)
+            columns[role] = cut(role, numbers, attribute.bins)
     if spec.score and spec.threshold is not None and not spec.decision:
-        columns["decision"] = reached("score", columns["score"], [spec.threshold])
+        columns["decision"] = cut("score", columns["score"], [spec.threshold])
     if spec.person and schema["person"] in (nw.String, nw.Categorical, nw.Enum):
         columns["person"] = _text_key(nw.col("person"))
     return frame.select(**columns)
+
+
+def reached(numbers: nw.Expr, cutoffs: Sequence[float]) -> nw.Expr:
+    """How many of the cutoffs each number reaches."""
+    steps = [(numbers >= cutoff).cast(nw.Int32) for cutoff in cutoffs] or [nw.lit(0)]
+    return nw.when(~numbers.is_null()).then(nw.sum_horizontal(*steps) if steps[1:] else steps[0])
 
 
 def _text_key(values: nw.Expr) -> nw.Expr:
@@ -70,10 +74,12 @@ def collapse(rows: Frame, spec: AuditSpec, score_bin: nw.Expr | None = None) -> 
         weight = nw.col("weight") if spec.weight else nw.lit(1.0)
         mass = weight * nw.col("count") if spec.count else weight
         if spec.weight:
-            derived["bad_weight"] = _fails((weight >= 0) & (weight < 1e100))
+            derived["bad_weight"] = _fails((weight >= 0) & (weight < 1e90))
         # A row without a person is a person of its own; named people are summed apart.
-        alone = nw.col("person").is_null().cast(nw.Int32) if spec.person else 1
-        derived |= {"mass": mass, "square": mass * weight * alone}
+        alone = nw.col("person").is_null().cast(nw.Int32) if spec.person else nw.lit(1)
+        square = mass * weight * alone
+        derived |= {"mass": mass, "square": square, "cube": square * weight}
+        derived |= {"alone": alone} if spec.person else {}
     sums |= {name: nw.col(name).sum() for name in derived if name not in keys}
     rows = rows.with_columns(**derived) if derived else rows
     lines = fetch(rows.group_by(*keys).agg(**sums))
@@ -88,10 +94,10 @@ def _fails(condition: nw.Expr) -> nw.Expr:
     return nw.when(condition).then(nw.lit(0)).otherwise(nw.lit(1))
 
 
-def person_products(
+def sum_people(
     rows: Frame, codes: Mapping[str, Mapping[Any, int]], by: Sequence[str]
-) -> tuple[pd.DataFrame, Floats]:
-    """For each combination of `by`, the outer products of people's weights in each cell.
+) -> tuple[pd.DataFrame, People]:
+    """For each combination of `by`, what `Moments` needs of the people who are named.
 
     `codes` has the code of each value of the label, the decision and the keys.
     """
@@ -113,17 +119,22 @@ def person_products(
     }
     pairs = list(combinations_with_replacement(range(len(CELLS)), 2))
     products = {f"p{a}{b}": nw.col(CELLS[a]) * nw.col(CELLS[b]) for a, b in pairs}
+    cubes = {f"c{n}": (nw.col(CELLS[a]) + nw.col(CELLS[b])) ** 3 for n, (a, b) in enumerate(CELL)}
+    decided = {"yes": nw.col("decision").max(), "least": nw.col("decision").min()}
     lines = fetch(
         rows.filter(~nw.col("person").is_null())
         .with_columns(**recoded)
         .with_columns(**in_cell)
         .group_by("person", *keys)
-        .agg(nw.col(*CELLS).sum())
-        .with_columns(**products)
+        .agg(nw.col(*CELLS).sum(), **decided)
+        .with_columns(**products, **cubes, no=1 - nw.col("least"))
         .group_by(*keys)
-        .agg(nw.col(*products).sum())
+        .agg(nw.col(*products, *cubes, "yes", "no").sum(), people=nw.len())
     )
     matrices = np.zeros((len(lines), len(CELLS), len(CELLS)))
     for a, b in pairs:
         matrices[:, a, b] = matrices[:, b, a] = lines[f"p{a}{b}"]
-    return lines, matrices
+    cubed, heads = (
+        lines[list(names)].to_numpy(float) for names in (cubes, ("people", "yes", "no"))
+    )
+    return lines, People([], matrices, cubed, heads)

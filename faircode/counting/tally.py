@@ -11,17 +11,17 @@ import narwhals as nw
 from faircode.counting.coded import encode
 from faircode.counting.engines import Frame, fetch, is_in_memory
 from faircode.counting.groups import encode_groups, find_group
-from faircode.counting.queries import collapse, person_products, standardise
+from faircode.counting.queries import collapse, reached, standardise, sum_people
 from faircode.counting.score_bins import collapse_with_scores
 from faircode.counting.totals import refuse_blank_totals
-from faircode.counts import CountTable, crossed_name
+from faircode.counts import CountTable, People, crossed_name
 from faircode.errors import InputError
 from faircode.margins import AttributeCounts, Confusion, Counts
 from faircode.spec import MAX_GROUPS, AuditSpec
-from faircode.values import Column, Floats
+from faircode.values import Column, spellings
 
 _SAMPLE_ROWS = 20_000
-_SUMS = ("rows", "mass", "square", "score_bin", "score_low", "score_high")
+_SUMS = ("rows", "mass", "square", "alone", "cube", "score_bin", "score_low", "score_high")
 
 
 def count_rows(frame: Frame, spec: AuditSpec) -> CountTable:
@@ -43,10 +43,13 @@ def count_rows(frame: Frame, spec: AuditSpec) -> CountTable:
         known = lines[role].notna().to_numpy()
         return dict(zip(lines[role][known].tolist(), keys[role].codes[known].tolist(), strict=True))
 
-    def people(by: Sequence[str]) -> tuple[list[Column], Floats]:
-        roles = (role for role in ("label", "decision", *by) if role in lines)
-        found, matrices = person_products(rows, {role: codes(role) for role in roles}, by)
-        return [Column(found[role].to_numpy(int), keys[role].names) for role in by], matrices
+    def people(by: Sequence[str], edges: Sequence[float] = ()) -> People:
+        known = {role: codes(role) for role in ("label", "decision", *by) if role in lines}
+        known["band"] = {place: place for place in range(len(edges) + 1)}
+        banded = rows.with_columns(band=reached(nw.col("score"), edges)) if "band" in by else rows
+        found, sums = sum_people(banded, known, by)
+        names = {role: key.names for role, key in keys.items()} | {"band": spellings(known["band"])}
+        return replace(sums, keys=[Column(found[r].to_numpy(int), names[r]) for r in by])
 
     sums = {name: lines[name].to_numpy(dtype=float) for name in _SUMS if name in lines}
     return CountTable(keys, sums, people if spec.person else None)

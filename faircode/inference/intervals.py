@@ -6,8 +6,10 @@ for a difference as in Newcombe (1998) and for a ratio as in Donner and Zou (201
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from math import hypot, sqrt
+from math import inf, sqrt
+from typing import Any, NamedTuple
 
+import numpy as np
 from scipy.special import gammaincinv, ndtri
 
 from faircode.inference.proportions import Pair, Proportion
@@ -33,6 +35,34 @@ def larger_size(intervals: Iterable[Interval]) -> Interval:
     return max(low for low, _ in sizes), max(high for _, high in sizes)
 
 
+class Limits(NamedTuple):
+    """A rate with its interval and effective size. Each is a number, or an array of them."""
+
+    value: Any
+    low: Any
+    high: Any
+    size: Any
+
+
+def difference(a: Limits, b: Limits) -> tuple[Any, Any]:
+    gap = a.value - b.value
+    return (
+        gap - np.hypot(a.value - a.low, b.high - b.value),
+        gap + np.hypot(a.high - a.value, b.value - b.low),
+    )
+
+
+def ratio_lows(a: Limits, b: Limits) -> tuple[Any, Any]:
+    """The lower limits of a over b, and of b over a."""
+
+    def low(a: Limits, b: Limits) -> Any:
+        top, bottom = a.low * (2 * a.value - a.low), b.high * (2 * b.value - b.high)
+        cross = a.value * b.value
+        return top / (cross + np.sqrt(np.maximum(0.0, cross * cross - top * bottom)) + 1e-300)
+
+    return low(a, b), low(b, a)
+
+
 class ScoreIntervals:
     def __init__(self, alpha: float) -> None:
         self.alpha = alpha
@@ -41,26 +71,17 @@ class ScoreIntervals:
         low = _lower_limit(p.value, p.size, self.alpha)
         return low, 1 - _lower_limit(1 - p.value, p.size, self.alpha)
 
+    def limits(self, p: Proportion) -> Limits:
+        return Limits(p.value, *self.rate(p), p.size)
+
     def difference(self, a: Proportion, b: Proportion) -> Interval:
-        (a_low, a_high), (b_low, b_high) = self.rate(a), self.rate(b)
-        gap = a.value - b.value
-        return (
-            max(-1.0, gap - hypot(a.value - a_low, b_high - b.value)),
-            min(1.0, gap + hypot(a_high - a.value, b.value - b_low)),
-        )
+        low, high = difference(self.limits(a), self.limits(b))
+        return max(-1.0, float(low)), min(1.0, float(high))
 
     def ratio(self, a: Proportion, b: Proportion) -> Interval:
-        """For b above 0. The upper end is infinite where b's lower limit is 0."""
-        inverse_low = self._ratio_low(b, a)
-        return self._ratio_low(a, b), 1 / inverse_low if inverse_low else float("inf")
-
-    def _ratio_low(self, a: Proportion, b: Proportion) -> float:
-        a_low, b_high = self.rate(a)[0], self.rate(b)[1]
-        if not a_low:
-            return 0.0
-        top, bottom = a_low * (2 * a.value - a_low), b_high * (2 * b.value - b_high)
-        cross = a.value * b.value
-        return top / (cross + sqrt(max(0.0, cross * cross - top * bottom)))
+        """The upper end is infinite where b's lower limit is 0."""
+        low, inverse = map(float, ratio_lows(self.limits(a), self.limits(b)))
+        return low, 1 / inverse if inverse else inf
 
     def larger_gap(self, pairs: Sequence[Pair]) -> Interval:
         """For the size of the larger true gap, from intervals that hold together."""

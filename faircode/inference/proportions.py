@@ -10,6 +10,8 @@ from faircode.margins import CELLS, Moments
 
 # Fewer people than this with the rarer result say too little about how alike a person's rows are.
 _PEOPLE_BEFORE_CREDIT = 5
+_ORDINARY_SPREAD = 1.25  # a heavy person over a typical one, up to which Kish's size will do
+_SLIGHT_SHARE = 0.02  # one person's share of the weight, below which the allowance fades
 # Comparisons with a limit use rounded values, so that 0.3 - 0.2 is 0.1 and 4/5 is 0.8.
 DIGITS = 12
 
@@ -52,7 +54,7 @@ def weighted_share(
     products = np.array(moments.products) / weight**2
 
     # Kish's size with each person as one unit: right where a person's rows always agree.
-    size = 1 / float(counted @ products @ counted)
+    size = 1 / (kish := float(counted @ products @ counted))
     if (spread := value * (1 - value)) > 1e-12:
         # Rows of one person that disagree do add information; credit it as evidence grows.
         credit = max(0.0, 1 - _PEOPLE_BEFORE_CREDIT / (size * min(value, 1 - value)))
@@ -60,4 +62,8 @@ def weighted_share(
         # The linearised variance catches weights and cluster sizes that follow the result.
         residual = is_event - value * counted
         size = spread / max(modelled, float(residual @ products @ residual), spread / rows)
-    return value, round(size, 6)
+    # Where a few people weigh far more than the rest, the sample may lack the next such person,
+    # so allow for one with the rarer result (after Fay and Feuer, 1997).
+    excess = max(0.0, min(1.0, moments.heavy / rows) - _ORDINARY_SPREAD * kish)
+    doubt = (excess * max(value, 1 - value)) ** 2 * excess / (excess + _SLIGHT_SHARE)
+    return value, round(1 / (1 / size + doubt / max(spread, excess, 1e-12)), 6)

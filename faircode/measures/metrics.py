@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
+from math import inf, log
 from typing import Literal
 
 from faircode.inference.proportions import DIGITS, Pair, Proportion
 from faircode.margins import Confusion, Counts
 from faircode.measures.rates import (
     ACCURACY,
+    FALSE_NEGATIVE_RATE,
     FALSE_POSITIVE_RATE,
     PRECISION,
     SELECTION_RATE,
@@ -23,7 +26,9 @@ class Metric:
     """A group minus, or over, its reference. With two rates it is the larger of their gaps.
 
     `limit` names the rule that bounds it. `of` turns the selection rate into that of the
-    favourable decision. A metric that is `part_of` another shares that one's findings.
+    favourable or the adverse decision. A metric that is `part_of` another shares that one's
+    findings. A ratio is also cleared where the rates differ by no more than `negligible`.
+    A pass needs every pair of groups cleared on each metric that is `required`.
     """
 
     name: str
@@ -31,8 +36,10 @@ class Metric:
     rates: tuple[Rate, ...]
     is_ratio: bool = False
     limit: str = "tolerance"
-    of: Literal["events", "favourable"] = "events"
+    of: Literal["events", "favourable", "adverse"] = "events"
     part_of: str | None = None
+    negligible: float = 0
+    required: bool = False
 
     @property
     def needs_labels(self) -> bool:
@@ -47,7 +54,12 @@ class Metric:
         return low, high
 
     def oriented(self, p: Proportion, rules: Rules) -> Proportion:
-        return p.complement() if self.of == "favourable" and rules.favourable == "negative" else p
+        is_negative = self.of == ("favourable" if rules.favourable == "negative" else "adverse")
+        return p.complement() if is_negative else p
+
+    def size(self, value: float) -> float:
+        """How far a value is from parity; for a ratio, on the log scale."""
+        return abs(value) if not self.is_ratio else abs(log(value)) if value else inf
 
     def estimate(self, sides: Mapping[str, Confusion], rules: Rules) -> list[Pair] | Undefined:
         """For a group and then its reference: their two values of each rate."""
@@ -61,12 +73,21 @@ class Metric:
             a, b = found
             if self.is_ratio and not b.value:
                 where = list(sides)[1] if a.value else "either group"
-                return Undefined(rate, f"no finite ratio: no favourable decisions in {where}")
+                reason = f"no finite ratio: no {self._events(rules)} in {where}"
+                return Undefined(rate, reason, (a, b))
             pairs.append((a, b))
         return pairs
 
+    def _events(self, rules: Rules) -> str:
+        if self.of == "events":
+            return f"{self.rates[0].title.removesuffix(' rate')}s"
+        neutral = "positive" if self.of == "favourable" else "negative"
+        return f"{self.of if rules.favourable else neutral} decisions"
+
 
 _ODDS, _PARITY = "equalized_odds_diff", "demographic_parity_diff"
+
+_rare_harm = partial(Metric, is_ratio=True, limit="max_error_ratio", negligible=0.01, required=True)
 
 METRICS = {
     metric.name: metric
@@ -74,7 +95,7 @@ METRICS = {
         Metric(_PARITY, "Selection rate", (SELECTION_RATE,)),
         Metric(
             "disparate_impact_ratio", "Impact ratio", (SELECTION_RATE,),
-            is_ratio=True, limit="min_ratio", of="favourable", part_of=_PARITY,
+            is_ratio=True, limit="min_ratio", of="favourable", part_of=_PARITY, required=True,
         ),
         Metric(
             "equal_opportunity_diff", "True positive rate", (TRUE_POSITIVE_RATE,), part_of=_ODDS
@@ -82,9 +103,12 @@ METRICS = {
         Metric(
             "false_positive_rate_diff", "False positive rate", (FALSE_POSITIVE_RATE,), part_of=_ODDS
         ),
-        Metric(_ODDS, "Equalized odds", (TRUE_POSITIVE_RATE, FALSE_POSITIVE_RATE)),
+        Metric(_ODDS, "Equalized odds", (TRUE_POSITIVE_RATE, FALSE_POSITIVE_RATE), required=True),
         Metric("predictive_parity_diff", "Precision", (PRECISION,)),
         Metric("accuracy_equality_diff", "Accuracy", (ACCURACY,)),
+        _rare_harm("false_positive_rate_ratio", "False positive ratio", (FALSE_POSITIVE_RATE,)),
+        _rare_harm("false_negative_rate_ratio", "False negative ratio", (FALSE_NEGATIVE_RATE,)),
+        _rare_harm("adverse_rate_ratio", "Adverse decision ratio", (SELECTION_RATE,), of="adverse"),
     )
 }  # fmt: skip
 EQUALIZED_ODDS, IMPACT_RATIO = METRICS[_ODDS], METRICS["disparate_impact_ratio"]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from faircode.inference.proportions import Proportion, weighted_share
+from faircode.inference.proportions import Pair, Proportion, weighted_share
 from faircode.margins import CELLS, Confusion
 
 
@@ -13,6 +13,7 @@ class Undefined:
 
     rate: "Rate"
     reason: str
+    sides: Pair | None = None  # where only their ratio is undefined
 
     def __bool__(self) -> Literal[False]:
         return False

@@ -4,16 +4,17 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from faircode.analysis.findings import DISPARITIES, Finding
+from faircode.analysis.pairs import MOST_UNKNOWN
 from faircode.errors import listing
 from faircode.inference.proportions import gap_size
 from faircode.measures.metrics import EQUALIZED_ODDS, IMPACT_RATIO, METRICS
 from faircode.measures.rates import ACCURACY, BASE_RATE, LABELLED, PRECISION, SELECTION_RATE
-from faircode.present.wording import Wording, chosen, points, series, share
+from faircode.present.wording import Wording, beside, chosen, points, series, share
 from faircode.spec import Rules
 
 OUTCOMES: dict[str, str] = {
     "warning": "Warning: similar accuracy hides unequal errors",
-    "flagged": "Flagged: a gap between groups is beyond the tolerance",
+    "flagged": "Flagged: a gap between groups is real, and may exceed the tolerance",
     "inconclusive": "Inconclusive: no gap is confirmed, but the data cannot clear the model",
     "within_tolerance": "Within tolerance: every gap that was checked is inside it",
 }
@@ -23,6 +24,18 @@ _WRITERS: dict[str, _Writer] = {}
 _SELECTED_SAMPLE = "The error rates describe a selected sample, and may not hold for everyone."
 
 
+def outcome_title(outcome: str, findings: Iterable[Finding]) -> str:
+    if outcome == "flagged" and any(finding.beyond_tolerance for finding in findings):
+        return "Flagged: a gap between groups is beyond the tolerance"
+    return OUTCOMES[outcome]
+
+
+def title(finding: Finding) -> str:
+    if finding.code == "flagged_gap" and finding.beyond_tolerance:
+        return "A gap is beyond the tolerance"
+    return TITLES[finding.code]
+
+
 def paragraphs(finding: Finding, rules: Rules, name: Callable[[str], str] = str) -> list[str]:
     """`name` may shorten the groups' names."""
     if finding.evidence is None:
@@ -30,6 +43,10 @@ def paragraphs(finding: Finding, rules: Rules, name: Callable[[str], str] = str)
     found = list(_WRITERS[finding.code](Wording(finding, rules, name)))
     if finding.code in DISPARITIES and not finding.confirmed:
         found.append("With this few cases the gap could be chance; it is not ruled out either.")
+    if finding.beyond_tolerance:
+        found.append("Even allowing for chance, that is beyond the tolerance.")
+    elif finding.confirmed:
+        found.append("The gap is real, but its true size may be inside the tolerance or outside.")
     if finding.code in DISPARITIES and finding.related:
         others = [f"{name(a)} against {name(b)}" for a, b in finding.related]
         found.append(f"Also seen for {series(others, 3)}.")
@@ -48,10 +65,12 @@ def _finding(code: str, title: str) -> Callable[[_Writer], _Writer]:
 @_finding("masked_error_gap", "Similar accuracy hides unequal errors")
 def _masked(w: Wording) -> Iterator[str]:
     a, b = w.pair(ACCURACY)
-    yield (
-        f"Accuracy is similar for {w.group} ({a.value:.1%}) and {w.reference} ({b.value:.1%}), "
-        "but the errors are not."
-    )
+    sides = f"{w.group} ({a.value:.1%}) and {w.reference} ({b.value:.1%})"
+    if (most := max(map(abs, w["accuracy_interval"]))) <= w.rules.small_accuracy_gap:
+        yield f"Accuracy is similar for {sides}, but the errors are not."
+    else:
+        doubt = f"though its true gap could be {points(most)}"
+        yield f"Accuracy looks similar for {sides}, {doubt}. The errors are not similar."
     yield from _errors(w)
 
 
@@ -71,16 +90,19 @@ def _recall_parity(w: Wording) -> Iterator[str]:
     yield from (w.gap(rate) for rate in (*EQUALIZED_ODDS.rates, PRECISION) if w.finding.pair(rate))
 
 
-@_finding("flagged_gap", "A gap is beyond the tolerance")
+@_finding("flagged_gap", "A gap is real, and may exceed the tolerance")
 def _flagged(w: Wording) -> Iterator[str]:
-    rate, *others = METRICS[str(w.finding.metric)].rates
+    rate, *others = (metric := METRICS[str(w.finding.metric)]).rates
     if others:
         yield from _errors(w)
+    elif metric.is_ratio:
+        yield w.times(metric)
     elif rate is SELECTION_RATE:
         favoured = (IMPACT_RATIO.oriented(p, w.rules).value for p in w.pair(rate))
         (low, worse), (high, better) = sorted(zip(favoured, (w.group, w.reference), strict=True))
-        times = f"{low / high:.2f} times as often as {better}"
-        yield f"{w.gap(rate)} {worse} got the favourable decision {times}."
+        times = f"{beside(low / high, w.rules.ratio_band, 2)} times as often as {better}"
+        decision = "the favourable" if w.rules.favourable else "a positive"
+        yield f"{w.gap(rate)} {worse} got {decision} decision {times}."
     elif rate is ACCURACY:
         a, b = map(w.finding.pair, EQUALIZED_ODDS.rates)
         odds = points(max(gap_size(a), gap_size(b))) if a and b else "undefined"
@@ -89,12 +111,46 @@ def _flagged(w: Wording) -> Iterator[str]:
         yield w.gap(rate)
 
 
-@_finding("constant_decision", "The model decides alike for all")
+@_finding("constant_decision", "The model decides alike for all, or nearly")
 def _constant(w: Wording) -> Iterator[str]:
     yield (
         f"The model {chosen(w.rules)} {w['selected']:,} of {w['rows']:,} cases. "
-        "It decides alike for all, so parity between groups means nothing."
+        f"It decides alike for {'' if w['selected'] in (0, w['rows']) else 'nearly '}all, so "
+        "parity between groups means nothing."
     )
+
+
+def _by_label(w: Wording) -> str:
+    return (
+        f"The model {chosen(w.rules)} {w['among_true']:.1%} of cases with a positive label and "
+        f"{w['among_false']:.1%} of those with a negative one."
+    )
+
+
+@_finding("uninformative_model", "The model barely tells the labels apart")
+def _uninformative(w: Wording) -> Iterator[str]:
+    yield f"{_by_label(w)} That is hardly better than chance, so parity means little."
+
+
+@_finding("worse_than_chance", "The model does worse than chance")
+def _inverted(w: Wording) -> Iterator[str]:
+    yield (
+        f"{_by_label(w)} That is worse than chance: the decisions may be inverted. Check which "
+        "value is `positive` for the label and for the decision."
+    )
+
+
+@_finding("unknown_groups", "Many rows have no known group")
+def _unknown(w: Wording) -> Iterator[str]:
+    a, b = w.pair(SELECTION_RATE)
+    yield (
+        f"{w.finding.attribute} is unknown in {w['share']:.1%} of the rows. The model "
+        f"{chosen(w.rules)} {share(a)} of those and {share(b)} in the {w.reference} group."
+    )
+    if titles := [METRICS[name].title.lower() for name in w["uncleared"]]:
+        yield f"They are not cleared on {series(titles, 5)}, so a harmed group could be among them."
+    if w["share"] > MOST_UNKNOWN:
+        yield "The known groups are under half of the rows, and may not stand for the rest."
 
 
 @_finding("unseen_values", "The model never saw many of an input’s values")

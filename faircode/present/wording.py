@@ -1,13 +1,17 @@
 """The phrases that sentences about groups are made of."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
+
+import numpy as np
 
 from faircode.analysis.findings import Finding
 from faircode.inference.proportions import Pair, Proportion
+from faircode.measures.metrics import Metric
 from faircode.measures.rates import (
     ACCURACY,
     BASE_RATE,
+    FALSE_NEGATIVE_RATE,
     FALSE_POSITIVE_RATE,
     PRECISION,
     SELECTION_RATE,
@@ -15,6 +19,12 @@ from faircode.measures.rates import (
     Rate,
 )
 from faircode.spec import Rules
+
+_DECISIONS = {
+    "positive": ("selected", "turned down"),
+    "negative": ("flagged", "let pass"),
+    None: ("classed as positive", "classed as negative"),
+}
 
 
 def points(gap: float) -> str:
@@ -34,7 +44,21 @@ def series(items: list[str], limit: int = 4) -> str:
 
 def chosen(rules: Rules) -> str:
     """What a positive decision does to a person."""
-    return "selected" if rules.favourable == "positive" else "flagged"
+    return _DECISIONS[rules.favourable][0]
+
+
+def refused(rules: Rules) -> str:
+    return _DECISIONS[rules.favourable][1]
+
+
+def beside(value: float, limits: Sequence[float], digits: int) -> str:
+    """With more digits wherever rounding would put it on a limit, or across one."""
+
+    def sides(number: float) -> list[float]:
+        return [np.sign(round(abs(number) - limit, 9)) for limit in limits]
+
+    places = next((n for n in range(digits, 9) if sides(round(value, n)) == sides(value)), 9)
+    return f"{value:z.{places}f}"
 
 
 def printable(text: str) -> str:
@@ -79,6 +103,22 @@ class Wording:
         sentence = f"{opening} {counts}: {article} {rate.title} gap of {points(a.value - b.value)}"
         if rate is TRUE_POSITIVE_RATE and abs(a.value - b.value) > self.rules.small_accuracy_gap:
             lower = self.group if a.value < b.value else self.reference
-            missed = "wrongly turned down" if self.rules.favourable == "positive" else "missed"
-            return f"{sentence}, so the {lower} group was {missed} more often."
+            return f"{sentence}, so the {lower} group was wrongly {refused(self.rules)} more often."
         return f"{sentence}."
+
+    def times(self, metric: Metric) -> str:
+        """A ratio, with the group that bears more first."""
+        rate, yes, no = metric.rates[0], chosen(self.rules), refused(self.rules)
+        pair = (metric.oriented(side, self.rules) for side in self.pair(rate))
+        sides = sorted(
+            zip(pair, (self.group, self.reference), strict=True), key=lambda side: -side[0].value
+        )
+        (a, more), (b, fewer) = sides
+        opening = {
+            SELECTION_RATE: f"The model {yes if self.rules.favourable == 'negative' else no}",
+            FALSE_POSITIVE_RATE: f"Where {self._label_is(False)}, the model wrongly {yes}",
+            FALSE_NEGATIVE_RATE: f"Where {self._label_is(True)}, the model wrongly {no}",
+        }.get(rate, f"Among {rate.among}, the {rate.title} was")
+        ratio = b.value and beside(a.value / b.value, metric.band(self.rules), 1)
+        counts = f"{share(a)} in the {more} group and {share(b)} in the {fewer} group"
+        return f"{opening} {counts}{f': {ratio} times as often' if ratio else ''}."

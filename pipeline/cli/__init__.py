@@ -18,15 +18,25 @@ _ARGUMENTS = {
     "--set": {"metavar": "KEY=VALUE", "action": "append", "help": "change one setting"},
     "--out": {"metavar": "DIR", "help": "write here (default: a new folder under reports/)"},
     "--no-tracking": {"action": "store_true", "help": "log nothing to MLflow"},
+    "--replace": {"action": "store_true", "help": "retire the registered version's earlier audits"},
     "run": {"metavar": "RUN", "help": _RUN_HELP},
     "old": {"metavar": "OLD", "help": _RUN_HELP},
     "new": {"metavar": "NEW", "help": "the same, for the newer version"},
     "table": {"metavar": "DATA", "help": "a CSV, Parquet, Excel or JSON Lines file"},
     "pdf": {"metavar": "REPORT.pdf"},
-    "--config": {"metavar": "FILE", "help": "take the policy from this config, not the record"},
+    "--config": {"metavar": "FILE", "help": "take the policy and tolerances from this file"},
     "--summary": {"metavar": "FILE", "help": "add a Markdown summary to this file"},
 }
-_AUDITING = ("config", "--data", "--model", "--baseline", "--set", "--out", "--no-tracking")
+_AUDITING = (
+    "config",
+    "--data",
+    "--model",
+    "--baseline",
+    "--set",
+    "--out",
+    "--no-tracking",
+    "--replace",
+)
 _COMMANDS = {
     "run": ("train or load a model, audit it, log it and write the PDF", _AUDITING),
     "init": ("write a starter config, audit.yaml, from a table's columns", ("table", "--out")),

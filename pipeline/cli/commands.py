@@ -4,6 +4,7 @@ import os
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,11 +12,12 @@ from faircode.counting.engines import fetch
 from faircode.errors import InputError
 from faircode.values import spelling
 from pipeline.cli.terminal import bullet, print_summary, say
-from pipeline.config.loading import read_settings, validate
-from pipeline.config.schema import Config, Data, Gate
+from pipeline.config.loading import read_policy
+from pipeline.config.schema import Data
 from pipeline.config.starter import starter_config
-from pipeline.outputs.files import REPORT_FILE, Stored, open_audit, output_files
+from pipeline.outputs.files import REPORT_FILE, output_files
 from pipeline.outputs.folder import OutputFolder, is_among
+from pipeline.outputs.stored import Stored, open_audits, open_fullest
 from pipeline.record.schema import RECORD_FILE
 from pipeline.review.compare import stored_correlations, with_comparison
 from pipeline.review.gate import apply_gate, gate_lines, gate_markdown, with_gate
@@ -43,6 +45,7 @@ def _request(arguments: Namespace) -> Request:
         tuple(given.get("set", ())),
         _out(arguments),
         tracked="no_tracking" not in given,
+        replace="replace" in given,
         unnamed_run=arguments.unnamed_run,
     )
 
@@ -106,12 +109,13 @@ def _publish(arguments: Namespace, load: Callable[[], Stored]) -> int:
 
 
 def report(arguments: Namespace) -> int:
-    return _publish(arguments, lambda: open_audit(arguments.run))
+    return _publish(arguments, lambda: open_audits(arguments.run)[0])
 
 
 def compare(arguments: Namespace) -> int:
     def compared() -> Stored:
-        old, new = open_audit(arguments.old), open_audit(arguments.new)
+        new = open_fullest(arguments.new)
+        old = open_fullest(arguments.old, new.record.spec)
         paired = stored_correlations(old.record, new.record)
         record = with_gate(with_comparison(old.record, new.record, paired))
         return Stored(record, record.to_json(), new.decisions, old.read_from + new.read_from)
@@ -120,30 +124,33 @@ def compare(arguments: Namespace) -> int:
 
 
 def gate(arguments: Namespace) -> int:
-    stored = open_audit(arguments.run)
-    record, inputs = stored.record, [*stored.read_from, expanded(arguments.config or "")]
-    if (file := Path(arguments.summary or "")).is_file() and (
-        is_among(file, inputs) or file_sha256(file) == record.provenance.data.sha256
+    audits, config = open_audits(arguments.run), expanded(arguments.config or "")
+    if (summary := Path(arguments.summary or "")).is_file() and (
+        is_among(summary, [*audits[0].read_from, config])
+        or file_sha256(summary) in (stored.record.provenance.data.sha256 for stored in audits)
     ):
         raise InputError("--summary names one of the audit's inputs. Name another file.")
-    policy = record.settings.gate
-    if arguments.config:
-        settings = read_settings(expanded(arguments.config))
-        if settings.keys() == {"gate"}:
-            policy = validate(Gate, settings["gate"] or {}, f"gate in {arguments.config}")
-        else:  # checked whole, so that a misspelt `gate` cannot fall back to the default policy
-            policy = validate(Config, settings, arguments.config).gate
-    decision = apply_gate(record, policy)
-    say(f"Gate {'passed' if decision.passed else 'failed'}: {record.settings.name}")
-    for line in gate_lines(decision):
-        bullet(line)
+    policy, limits = read_policy(config) if arguments.config else (None, {})
+    results = [
+        (record, apply_gate(record, policy or record.settings.gate, replace(record.spec, **limits)))
+        for record in (stored.record for stored in audits)
+    ]
+    passed = all(result.passed for _, result in results)
+    say(f"Gate {'passed' if passed else 'failed'}: {audits[0].record.settings.name}")
+    for record, result in results:
+        if results[1:]:
+            say(f"\nAudit {record.provenance.run_id} {'passes' if result.passed else 'fails'}.")
+        for line in gate_lines(result):
+            bullet(line)
+    if results[1:] and not passed:
+        say("\nA version fails while any of its audits does. `run --replace` retires earlier ones.")
     if arguments.summary:
         try:
-            with Path(arguments.summary).open("a", encoding="utf-8") as summary:
-                summary.write(gate_markdown(decision, record))
+            with summary.open("a", encoding="utf-8") as file:
+                file.writelines(gate_markdown(result, record) for record, result in results)
         except OSError as error:
             raise InputError(f"--summary cannot be written: {error}") from error
-    return 0 if decision.passed else FAILED
+    return 0 if passed else FAILED
 
 
 def verify(arguments: Namespace) -> int:

@@ -1,6 +1,7 @@
 """Where MLproject starts the command: in the project's folder, for a git URL a temporary clone."""
 
 import os
+import sys
 from contextlib import suppress
 
 import psutil
@@ -21,6 +22,9 @@ def launch() -> None:
     MLflow's `path` parameters cannot do this: they leave a run unfinished where a file is
     missing, and do not serve for globs or for folders that are yet to be made.
     """
+    # MLproject cannot leave a parameter out, so a flag arrives with a value.
+    flags = {"--replace=true": ["--replace"], "--replace=false": []}
+    sys.argv = [word for typed in sys.argv for word in flags.get(typed.lower(), [typed])]
     unnamed = False
     with suppress(psutil.Error, OSError):
         if launcher := _launcher():

@@ -9,7 +9,6 @@ from textwrap import fill
 from traceback import format_exception
 
 from faircode.errors import InputError
-from faircode.present.sentences import OUTCOMES
 from faircode.present.wording import printable
 from pipeline.record.schema import Record
 from pipeline.support.redaction import safe_message
@@ -56,7 +55,7 @@ def bullet(text: str) -> None:
 
 def print_summary(record: Record) -> None:
     data = record.provenance.data
-    say(f"\n{OUTCOMES[record.results.outcome]}")
+    say(f"\n{record.outcome_title}")
     say(
         f"{record.settings.name}: {data.rows_audited:,} {'synthetic ' * data.synthetic}rows audited"
     )

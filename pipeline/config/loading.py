@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 
 from faircode.errors import InputError, suggestion
-from pipeline.config.schema import Config
+from pipeline.config.schema import Config, Gate, Policy
 from pipeline.config.yaml_text import MAX_BYTES, parse_yaml
 from pipeline.support.text import encoding_of, read_lines
 
@@ -51,6 +51,17 @@ def load_config(
             "an alias. Leave the @ out."
         )
     return config
+
+
+def read_policy(path: Path) -> tuple[Gate, dict[str, Any]]:
+    """A file's gate, and the rules that it sets. A whole config sets them all."""
+    settings = read_settings(path)
+    is_whole = not settings.keys() <= Policy.model_fields.keys()
+    # Checked whole, so that a misspelt `gate` cannot fall back to the default policy.
+    found = (
+        validate(Config, settings, path.name) if is_whole else validate(Policy, settings, path.name)
+    )
+    return found.gate, found.audit.model_dump(exclude={"intersections"}, exclude_unset=not is_whole)
 
 
 def _assign(settings: dict[str, Any], keys: Sequence[str], value: Any) -> None:

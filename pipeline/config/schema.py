@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from faircode.errors import InputError, suggestion
-from faircode.measures.metrics import METRICS
+from faircode.measures.metrics import METRICS, Metric
 from faircode.spec import Rules
 from faircode.values import binary_keys, spelling, value_key
 
@@ -182,6 +182,7 @@ class Audit(Section):
     confidence: float = Rules.confidence
     tolerance: float = Rules.tolerance
     min_ratio: float = Rules.min_ratio
+    max_error_ratio: float = Rules.max_error_ratio
     small_accuracy_gap: float = Rules.small_accuracy_gap
     min_denominator: int = Rules.min_denominator
     intervals: Annotated[Literal["score", "bootstrap"], AnyCase] = Rules.intervals
@@ -201,6 +202,7 @@ class Mitigation(Section):
     inputs: Annotated[Inputs, AnyCase] = "unawareness"
     tolerance: Annotated[float, Field(ge=0, lt=1)] = 0.0
     target_recall: Share | None = None
+    keep_selection_rate: bool = True
     id: Name | None = None
     test_size: Share = 0.5
 
@@ -209,25 +211,59 @@ class Mitigation(Section):
         return f"{self.constraint}_diff"
 
 
+def _metric(name: str) -> Metric:
+    if name not in METRICS:
+        raise InputError(f"there is no metric {name!r}. {suggestion(name, list(METRICS))}")
+    return METRICS[name]
+
+
 class Waiver(Section):
     attribute: Text
     group: Text
     reason: Name
+    metric: Text | None = None
+    ceiling: Annotated[float, Field(gt=0)] | None = None
+
+    @property
+    def scope(self) -> str:
+        on, up_to = (
+            self.metric and f" on {self.metric}",
+            self.ceiling and f" up to {self.ceiling:g}",
+        )
+        return f"{self.attribute} {self.group}{on or ''}{up_to or ''}"
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        metric = None if self.metric is None else _metric(self.metric)
+        if self.ceiling and not metric:
+            raise InputError("a waiver's `ceiling` needs its `metric`")
+        if self.ceiling and metric and not metric.is_ratio and self.ceiling >= 1:
+            raise InputError(f"the `ceiling` of {metric.name} is a share, such as 0.15")
+        return self
 
 
 class Gate(Section):
     attributes: Texts = []
     metrics: Texts = []
-    tolerances: dict[str, Share] = {}
+    tolerances: dict[str, float] = {}
     no_regression: bool = True
+    min_regression: Annotated[float, Field(ge=0)] = 0.25
     waive: Annotated[list[Waiver], OneOrMore] = []
 
     @model_validator(mode="after")
     def _known_metrics(self) -> Self:
-        for name in (*self.metrics, *self.tolerances):
-            if name not in METRICS:
-                raise InputError(f"there is no metric {name!r}. {suggestion(name, list(METRICS))}")
+        for name in self.metrics:
+            _metric(name)
+        for name, limit in self.tolerances.items():
+            Rules(**{_metric(name).limit: limit})  # type: ignore[arg-type]
         return self
+
+
+class Policy(Section):
+    """A file for `gate --config` that is not a whole config."""
+
+    gate: Gate = Gate()
+    audit: Audit = Audit()
 
 
 class LocalLaw144(Section):

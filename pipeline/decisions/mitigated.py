@@ -40,12 +40,13 @@ def mitigated_decisions(
     validation, test = split(everyone, share, spec.seed, stratify=False)
     log.info("Choosing cutoffs on %s rows", f"{len(validation):,}")
     mitigator = held_out.mitigator(everyone, table, config)
-    rule, borrowing = mitigator.post_process(validation, inputs=list(inputs), **scorer)
+    unchanged = code_rows(plain.rows, plain.spec).decisions
+    before = unchanged[validation.features.index]
+    rule, borrowing = mitigator.post_process(validation, before, inputs=list(inputs), **scorer)
 
     note = held_out.training_note(everyone, test, rule.columns, config, sha256, share, spec.seed)
     if model and model.note:
         note.earlier, note.unseen = model.note, model.note.unseen
-    unchanged = code_rows(plain.rows, plain.spec).decisions[test.features.index]
     decisions, scores = rule.predict(test.features), rule.scores(test.features)
     return replace(
         held_out.decided(test, decisions, replace(spec, threshold=None), scores),
@@ -54,6 +55,8 @@ def mitigated_decisions(
         unaudited={"rows_validation": len(validation)},
         proxies=plain.proxies,
         mitigation=held_out.describe(rule, borrowing, test, config),
-        unmitigated=replace(held_out.decided(test, unchanged, spec), check=plain.check),
+        unmitigated=replace(
+            held_out.decided(test, unchanged[test.features.index], spec), check=plain.check
+        ),
         new_model=NewModel(rule, everyone.features[rule.columns].iloc[:0], note),
     )

@@ -1,9 +1,7 @@
-"""An audit's files: making them, and opening them again."""
+"""An audit's files: making them, and knowing them again."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from hashlib import sha256
 from io import BytesIO
 from pathlib import Path
@@ -15,11 +13,11 @@ from faircode.analysis.gaps import Gap
 from faircode.analysis.results import Estimate
 from faircode.errors import InputError
 from faircode.result import as_frame
+from pipeline.outputs.stored import Stored, record_in
 from pipeline.record.migration import parse_record
 from pipeline.record.pairing import DECISIONS_FILE, is_sealed
 from pipeline.record.schema import RECORD_FILE, Record
 from pipeline.review.gate import with_gate
-from pipeline.sources.source import expanded
 
 REPORT_FILE, PAGE_FILE, CHANGES_FILE = "report.pdf", "report.html", "changes.csv"
 RATES_FILE, GAPS_FILE = "rates.csv", "results_fairness.csv"
@@ -27,14 +25,6 @@ FILE_NAMES = (
     RECORD_FILE, RATES_FILE, GAPS_FILE, CHANGES_FILE, DECISIONS_FILE, PAGE_FILE, REPORT_FILE
 )  # fmt: skip
 _FORMULA = r"^(?![-+]?[\d.]+$)(?=[=+\-@\t\r])"
-
-
-@dataclass(frozen=True)
-class Stored:
-    record: Record
-    content: bytes
-    decisions: bytes | None = None
-    read_from: tuple[Path, ...] = ()
 
 
 def _csv(table: pd.DataFrame) -> bytes:
@@ -91,39 +81,9 @@ def _comes_from(file: Path, stored: Stored) -> bool:
         if file.name == REPORT_FILE:
             from pipeline.report.embedded import is_as_rendered
 
-            return _record_in(file) == stored.content and is_as_rendered(found)
+            return record_in(file) == stored.content and is_as_rendered(found)
         if file.name != RECORD_FILE:
             tables = (found, table_files(stored.record)[file.name])
             theirs, ours = (pd.read_csv(BytesIO(table), dtype=str) for table in tables)
             return theirs.equals(ours[theirs.columns])
     return found == stored.content
-
-
-def _record_in(file: Path) -> bytes:
-    if file.suffix.lower() != ".pdf":
-        return file.read_bytes()
-    from pipeline.report.embedded import read_report
-
-    return read_report(file)[0]
-
-
-def open_audit(reference: str) -> Stored:
-    """From an output folder, its audit.json or report.pdf, a run id, or a registered version."""
-    path = expanded(reference)
-    path = path / RECORD_FILE if path.is_dir() else path
-    read_from: tuple[Path, ...] = ()
-    if path.is_file():
-        files, read_from = {RECORD_FILE: _record_in(path)}, (path,)
-        if (bits := path.with_name(DECISIONS_FILE)).is_file():
-            files[DECISIONS_FILE] = bits.read_bytes()
-    elif re.fullmatch(r"[0-9a-f]{32}|(runs|models):/.+", reference):
-        from pipeline.tracking.audits import stored_files
-
-        files = stored_files(reference, [RECORD_FILE, DECISIONS_FILE])
-    else:
-        raise InputError(
-            f"{reference} is neither a folder that holds {RECORD_FILE}, a run id, nor a "
-            "registered version such as models:/name/3."
-        )
-    content = files[RECORD_FILE]
-    return Stored(parse_record(content, reference), content, files.get(DECISIONS_FILE), read_from)

@@ -12,6 +12,7 @@ from faircode.analysis.results import METHOD, Results
 from faircode.analysis.scores import Measured, Scores
 from faircode.margins import Counts
 from faircode.measures.metrics import METRICS
+from faircode.present.sentences import outcome_title
 from faircode.spec import AuditSpec
 from pipeline.config.schema import Settings, Waiver
 
@@ -70,6 +71,7 @@ class Headline(Part):
 
     accuracy: Measured | None = None
     gaps: dict[str, Measured] = {}
+    rates: dict[str, Measured] = {}
 
 
 class Proxy(Part):
@@ -171,6 +173,10 @@ class Record(Part):
     history: list[Earlier] = []
     branding: Branding = Branding()
 
+    @property
+    def outcome_title(self) -> str:
+        return outcome_title(self.results.outcome, self.findings)
+
     def as_earlier(self) -> Earlier:
         facts = self.provenance
         return Earlier(created=facts.created, run_id=facts.run_id, headline=headline(self.results))
@@ -181,13 +187,18 @@ class Record(Part):
 
 def headline(results: Results, attribute: str | None = None) -> Headline:
     """Over all single attributes, or for the one that is named."""
-    rate = next(estimate for estimate in results.overall if estimate.rate == "accuracy")
-    accuracy = None
-    if rate.value is not None and rate.ci_low is not None and rate.ci_high is not None:
-        accuracy = Measured(rate.value, rate.ci_low, rate.ci_high, rate.denominator)
-    widest = [gap for gap in results.widest_reliable if attribute in (None, gap.attribute)]
-    gaps = {
-        gap.metric: Measured(gap.value, gap.ci_low, gap.ci_high, min(gap.n_higher, gap.n_lower))
-        for gap in sorted(widest, key=lambda gap: gap.value)
+    rates = {
+        e.rate: Measured(e.value, e.ci_low, e.ci_high, e.denominator)
+        for e in results.overall
+        if e.value is not None and e.ci_low is not None and e.ci_high is not None
     }
-    return Headline(accuracy=accuracy, gaps=gaps)
+    gaps: dict[str, Measured] = {}
+    for gap in sorted(results.widest_reliable, key=lambda gap: gap.value):
+        if attribute in (None, gap.attribute):
+            # The widest true gap may be that of another attribute.
+            high = max(gap.ci_high, gaps[gap.metric].ci_high if gap.metric in gaps else 0)
+            gaps[gap.metric] = Measured(gap.value, gap.ci_low, high, min(gap.n_higher, gap.n_lower))
+    shown = ("selection_rate", "true_positive_rate", "false_positive_rate")
+    return Headline(
+        accuracy=rates.get("accuracy"), gaps=gaps, rates={n: rates[n] for n in shown if n in rates}
+    )

@@ -3,6 +3,7 @@
 from typing import Any
 
 from faircode.analysis.findings import Statement
+from faircode.present.wording import beside
 
 _GAP = "{metric} of {group} against {reference} ({attribute})"
 _SENTENCES = {
@@ -34,7 +35,21 @@ _SENTENCES = {
     "no_rows": "Undefined: {group} ({attribute}) has no audited rows.",
     "vanished": "Undefined: {group} ({attribute}) was in the baseline, and has no rows.",
     "worse": f"Worse than the baseline: {_GAP} went from {{old:.3f}} to {{new:.3f}}.",
-    "unknown_group": "Not checked: {unknown:,} of {rows:,} rows have no {attribute}.",
+    "unknown_group": "Left open: {unknown:,} of {rows:,} rows have no {attribute}.",
+    "mostly_unknown": (
+        "Inconclusive: {share:.0%} of the rows have no {attribute}. To go on regardless, waive the "
+        "group {group}."
+    ),
+    "not_audited": (
+        "Not audited: {attribute} has too many combinations. Use `merge` or `bins` to make fewer."
+    ),
+    "past_ceiling": f"Past its waiver's ceiling of {{ceiling:g}}: {_GAP} is {{value}}.",
+    "left_open": (
+        "Left open in {attribute}: {open:,} of {pairs:,} pairs of groups are not cleared on "
+        "{metrics}."
+    ),
+    "not_gated": "Left open, as the policy leaves them out: {names}.",
+    "no_labels": "Left open: without labels, no error rate was checked.",
     "judged_again": (
         "An earlier release made this audit. The gate applies today's rules to its counts."
     ),
@@ -47,10 +62,14 @@ def stated(code: str, **facts: Any) -> Statement:
     shown = {k: ", ".join(v) if isinstance(v, list) else v for k, v in facts.items()}
     if facts.get("value") is not None:
         ends = (facts["ci_low"], facts["ci_high"])
-        interval = "" if None in ends else " [{:.3f}, {:.3f}]".format(*ends)
-        shown["value"] = f"{facts['value']:.3f}{interval}"
+        value, *limits = (beside(x or 0, facts.get("band", ()), 3) for x in (facts["value"], *ends))
+        shown["value"] = value if None in ends else "{} [{}, {}]".format(value, *limits)
+    elif "note" in facts:
+        shown["value"] = f"without a value ({facts['note']})"
     message = _SENTENCES[code].format(**shown)
     if more := facts.get("more_cases"):
         message += f" About {more:,} more cases would settle it."
+    if facts.get("also"):
+        message += f" The same goes for {shown['also']}."
     subjects = {key: facts.pop(key) for key in _SUBJECTS if key in facts}
     return Statement(code=code, evidence=facts, message=message, **subjects)

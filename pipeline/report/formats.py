@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from faircode.present.wording import beside
+
 
 def _minus(text: str) -> str:
     return text.replace("-", "−")
@@ -37,7 +39,7 @@ def ratio(value: float) -> str:
 
 
 def fine_ratio(value: float) -> str:
-    return f"{value:.3f}"
+    return beside(value, [0.8], 3)
 
 
 def number(value: float) -> str:

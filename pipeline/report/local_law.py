@@ -1,4 +1,4 @@
-"""The tables that New York City's Local Law 144 asks of a bias audit, in unweighted rows."""
+"""The tables that New York City's Local Law 144 asks of a bias audit, in unweighted people."""
 
 from dataclasses import dataclass
 
@@ -33,9 +33,11 @@ def law_tables(record: Record) -> list[LawTable]:
     names = [config.attribute(law.sex), config.attribute(law.race)]
     attributes = [a for name in names for a in record.counts.attributes if a.name == name]
     attributes += [a for a in record.counts.attributes if set(a.intersection_of) == set(names)]
-    least = SMALL_SHARE * record.counts.overall.rows if law.exclude_small else 0
+    least = SMALL_SHARE * record.counts.overall.heads if law.exclude_small else 0
 
     def favoured(counts: Confusion) -> int:
+        if counts.moments and counts.moments.people:  # those with any favourable decision
+            return counts.moments.people[1 if config.favourable == "positive" else 2]
         positive = counts.tp + counts.fp + counts.unlabelled_selected
         return positive if config.favourable == "positive" else counts.rows - positive
 
@@ -51,7 +53,7 @@ def law_tables(record: Record) -> list[LawTable]:
 def _table(
     attribute: AttributeCounts, selected: dict[str, int], least: float, *, by_score: bool
 ) -> LawTable:
-    sizes = {name: counts.rows for name, counts in attribute.groups.items()}
+    sizes = {name: counts.heads for name, counts in attribute.groups.items()}
     unknown = sizes.pop(UNKNOWN, 0)
     rates = {name: selected[name] / size for name, size in sizes.items() if size}
     included = {name: rate for name, rate in rates.items() if sizes[name] >= least}

@@ -4,8 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from faircode.analysis.gaps import Gap
-from faircode.analysis.pairs import WidestGap
 from faircode.analysis.results import Estimate
+from faircode.analysis.widest import WidestGap
 from faircode.margins import Confusion
 from faircode.measures.metrics import METRICS
 from pipeline.record.schema import Record
@@ -17,7 +17,9 @@ _IN_BODY = 20
 _HEADLINE = ("accuracy_equality_diff", "equalized_odds_diff")
 _PARTS = ("equal_opportunity_diff", "false_positive_rate_diff")
 _ERROR_METRICS = list(
-    dict.fromkeys([*_HEADLINE, *(n for n, m in METRICS.items() if m.needs_labels)])
+    dict.fromkeys(
+        [*_HEADLINE, *(n for n, m in METRICS.items() if m.needs_labels and not m.is_ratio)]
+    )
 )
 
 

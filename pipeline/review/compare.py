@@ -18,7 +18,9 @@ from pipeline.record.schema import EARLIER_AUDITS, Comparison, Record
 from pipeline.record.statements import stated
 
 
-def check_comparable(old: AuditSpec, new: AuditSpec) -> None:
+def differences(old: AuditSpec, new: AuditSpec) -> list[str]:
+    """The settings that would make the two audits' gaps mean different things."""
+
     def label(spec: AuditSpec) -> object:
         part = spec.label
         positives = part and (binary_keys(part.positive) or {"1"})
@@ -30,14 +32,18 @@ def check_comparable(old: AuditSpec, new: AuditSpec) -> None:
 
     before = {value_key(a.name): grouping(a) for a in old.attributes}
     shared = [a for a in new.attributes if value_key(a.name) in before]
-    differences = {
+    differing = {
         "label": label(old) != label(new),
         "label.meaning": len({value_key(spec.meaning) for spec in (old, new)} - {""}) > 1,
         "favourable": old.favourable != new.favourable,
         "groups": not shared,
         **{f"groups.{a.name}": before[value_key(a.name)] != grouping(a) for a in shared},
     }
-    if differing := [setting for setting, differs in differences.items() if differs]:
+    return [setting for setting, differs in differing.items() if differs]
+
+
+def check_comparable(old: AuditSpec, new: AuditSpec) -> None:
+    if differing := differences(old, new):
         raise InputError(
             f"The two audits differ in {', '.join(differing)}, so their gaps mean different "
             "things. Audit the old version again with the new config, and compare with that."
@@ -88,22 +94,23 @@ def _memberships(counts: Counts) -> dict[tuple[str | None, str | None], object]:
 def _only_in(record: Record, other: Record) -> Iterator[Finding]:
     """Findings cut down to the pairs of groups that the other audit does not have them for."""
 
-    def claims(source: Record) -> Iterator[tuple[Finding, dict[object, Any]]]:
+    def claims(source: Record) -> Iterator[tuple[Finding, dict[tuple[Any, Any], set[object]]]]:
         members = _memberships(source.counts)
         for f in source.findings:
+            # A gap that stays confirmed is still there, whichever finding now tells of it.
+            rates = METRICS[str(f.metric)].rates if f.confirmed else ()
+            kinds: list[object] = [rate.test for rate in rates]
+            kinds = kinds or [(f.code, f.metric)]
             pairs = ((f.group, f.reference), *f.related)
-            sides = (frozenset(members.get((f.attribute, name)) for name in p) for p in pairs)
-            yield (
-                f,
-                {(f.code, f.metric, f.confirmed, s): p for s, p in zip(sides, pairs, strict=True)},
-            )
+            sides = {p: frozenset(members.get((f.attribute, name)) for name in p) for p in pairs}
+            yield f, {pair: {(kind, sides[pair]) for kind in kinds} for pair in pairs}
 
-    known = {claim for _, made in claims(other) for claim in made}
-    for finding, made in claims(record):
-        if pairs := [pair for claim, pair in made.items() if claim not in known]:
+    known = {claim for _, made in claims(other) for found in made.values() for claim in found}
+    for f, made in claims(record):
+        if pairs := [pair for pair, found in made.items() if known.isdisjoint(found)]:
             (group, reference), *related = pairs
             about = (
-                finding if group == finding.group else replace(finding, evidence=None, message="")
+                f if pairs[0] == (f.group, f.reference) else replace(f, evidence=None, message="")
             )
             yield replace(about, group=group, reference=reference, related=tuple(related))
 

@@ -1,48 +1,62 @@
 """May this version ship? A policy applied to a record's counts."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import fields, replace
-from functools import cache, partial
+from functools import partial
+from itertools import combinations, groupby, product
+from typing import Any
 
-from faircode.analysis.findings import MODEL_FINDINGS, Statement
-from faircode.analysis.pairs import pair_up
+import numpy as np
+
+from faircode.analysis.caveats import weak_model
+from faircode.analysis.disparities import masked_pairs
+from faircode.analysis.findings import MODEL_FINDINGS, Finding, Statement
+from faircode.analysis.pairs import MOST_UNKNOWN, Mask, Pairs, pair_up
 from faircode.analysis.results import METHOD
-from faircode.errors import InputError, suggestion
-from faircode.margins import UNKNOWN
+from faircode.counts import crossed_name
+from faircode.inference.proportions import DIGITS
+from faircode.margins import UNKNOWN, AttributeCounts
 from faircode.measures.metrics import EQUALIZED_ODDS, METRICS, Metric
-from faircode.present.sentences import OUTCOMES
-from faircode.result import evaluate
+from faircode.present.sentences import worded
 from faircode.spec import Rules
-from faircode.values import value_key
 from pipeline.config.schema import Gate
-from pipeline.record.schema import GateResult, Record
+from pipeline.record.schema import Comparison, GateResult, Record
 from pipeline.record.statements import stated
+from pipeline.review.waivers import Waivers
 from pipeline.support.markdown import markdown_text
 
 _MOST_REASONS = 30
+Reason = Callable[[], Statement]  # worded only if it is among the first
 
 
 def with_gate(record: Record) -> Record:
     return record.model_copy(update={"gate": apply_gate(record, record.settings.gate)})
 
 
-def apply_gate(record: Record, policy: Gate) -> GateResult:
-    keeper, rows = _Gatekeeper(record, policy), record.counts.overall.rows
+def apply_gate(record: Record, policy: Gate, rules: Rules | None = None) -> GateResult:
+    """`rules` replace those that the audit was made with."""
+    keeper = _Gatekeeper(record, policy, rules or record.spec)
+    reasons = list(keeper.reasons())
     notes = [
-        stated("unknown_group", attribute=name, unknown=unknown.rows, rows=rows)
+        stated(
+            "unknown_group", attribute=name, unknown=unknown.rows, rows=record.counts.overall.rows
+        )
         for name, attribute in keeper.single.items()
         if (unknown := attribute.groups.get(UNKNOWN))
     ]
-    notes += [stated("judged_again")] * (record.method != METHOD)
-    reasons = list(dict.fromkeys(keeper.reasons()))
+    notes += [] if reasons else keeper.left_open()
     return GateResult(
-        failures=len(reasons), reasons=reasons[:_MOST_REASONS], waivers=policy.waive, notes=notes
+        failures=len(reasons),
+        reasons=[reason() for reason in reasons[:_MOST_REASONS]],
+        waivers=policy.waive,
+        notes=notes + [stated("judged_again")] * (record.method != METHOD),
     )
 
 
 def gate_lines(result: GateResult) -> list[str]:
     hidden = result.failures - len(result.reasons)
-    waived = [f"Waived: {w.attribute} {w.group}, because: {w.reason}" for w in result.waivers]
+    waived = [f"Waived: {waiver.scope}, because: {waiver.reason}" for waiver in result.waivers]
     more = [f"And {hidden:,} more."] * (hidden > 0)
     return [*map(str, result.reasons), *more, *waived, *map(str, result.notes)]
 
@@ -51,107 +65,150 @@ def gate_markdown(result: GateResult, record: Record) -> str:
     title = f"Fairness gate {'passed' if result.passed else 'failed'}: {record.settings.name}"
     run = f" Run `{markdown_text(run_id)}`." if (run_id := record.provenance.run_id) else ""
     items = "".join(f"- {markdown_text(line)}\n" for line in gate_lines(result))
-    return f"## {markdown_text(title)}\n\n{OUTCOMES[record.results.outcome]}.{run}\n\n{items}"
+    return f"## {markdown_text(title)}\n\n{record.outcome_title}.{run}\n\n{items}"
 
 
 class _Gatekeeper:
-    def __init__(self, record: Record, policy: Gate) -> None:
-        self.record, self.policy, config = record, policy, record.settings
-        named = {config.attribute(name, "gate.attributes") for name in policy.attributes}
-        self.single = {
-            a.name: a for a in record.counts.attributes if a.name in (named or config.groups)
-        }
-        self.gated = {
-            a.name: a
-            for a in record.counts.attributes
-            if {*(a.intersection_of or [a.name])} <= self.single.keys()
-        }
-        self.metrics = [METRICS[name] for name in policy.metrics or METRICS]
-        self.vanished = record.comparison.vanished if record.comparison else []
-        self.waived = set(self._waived())
-        self._evaluate = cache(partial(evaluate, record.counts))
+    def __init__(self, record: Record, policy: Gate, rules: Rules) -> None:
+        self.record, self.policy, self.rules, self.counts = record, policy, rules, record.counts
+        named = {record.settings.attribute(name, "gate.attributes") for name in policy.attributes}
+        self.single = {a.name: a for a in self.counts.single if a.name in named or not named}
+        self.waivers = Waivers(record, policy)
+        listed = (METRICS[name] for name in policy.metrics or METRICS)
+        self.metrics = sorted(listed, key=lambda metric: metric is not EQUALIZED_ODDS)
+        self.required = [
+            m for m in self.metrics if policy.metrics or (m.required and m.applies_to(self.counts))
+        ]
+        # For each gated attribute or intersection, its pairs under each metric's tolerance.
+        self.tables: dict[str, dict[Metric, Pairs]] = defaultdict(dict)
+        for limit, metrics in groupby(sorted(self.metrics, key=self._limit), self._limit):
+            own = replace(rules, **dict(limit))  # type: ignore[arg-type]
+            for metric, pairs in product(
+                metrics, pair_up(self.counts, own, list(METRICS.values()))
+            ):
+                if {*(pairs.attribute.intersection_of or [pairs.attribute.name])} <= {*self.single}:
+                    self.tables[pairs.attribute.name][metric] = pairs
 
-    def _waived(self) -> Iterator[tuple[str, str]]:
-        attributes = {a.name: a for a in self.record.counts.attributes}
-        for waiver in self.policy.waive:
-            attribute = attributes[self.record.settings.attribute(waiver.attribute, "gate.waive")]
-            known = [*attribute.groups, *(g for a, g in self.vanished if a == attribute.name)]
-            if value_key(waiver.group) not in map(value_key, known):
-                hint = suggestion(waiver.group, known)
-                raise InputError(
-                    f"gate.waive: {attribute.name} has no group {waiver.group!r}. {hint}"
-                )
-            if value_key(waiver.group) == value_key(attribute.reference):
-                raise InputError(
-                    f"gate.waive names {waiver.group!r}, the reference, which would waive all of "
-                    f"{attribute.name}. Choose another reference, or set gate.attributes."
-                )
-            yield attribute.name.casefold(), value_key(waiver.group)
-
-    def _applies(self, attribute: str | None, *groups: str | None) -> bool:
-        """A waiver covers its group, and each cell of an intersection that it is part of."""
-        if attribute not in self.gated:
-            return False
-        return all(self.waived.isdisjoint(self.gated[attribute].membership(str(g))) for g in groups)
-
-    def _rules(self, metric: Metric) -> Rules:
+    def _limit(self, metric: Metric) -> list[tuple[str, float]]:
         """A tolerance for equalized odds also holds for its parts, unless they have their own."""
-        limits, rules = (
-            self.policy.tolerances,
-            Rules(**{f.name: getattr(self.record.spec, f.name) for f in fields(Rules)}),
-        )
+        limits = self.policy.tolerances
         inherited = limits.get(metric.part_of or "") if metric.limit == "tolerance" else None
         limit = limits.get(metric.name, inherited)
-        return rules if limit is None else replace(rules, **{metric.limit: limit})  # type: ignore[arg-type]
+        return [] if limit is None else [(metric.limit, limit)]
 
-    def reasons(self) -> Iterator[Statement]:
-        yield from self._findings()
-        for metric in self.metrics:
-            for pairs in pair_up(self.record.counts, self._rules(metric), list(METRICS.values())):
-                for gap in pairs.flagged_gaps(metric):
-                    if self._applies(gap.attribute, gap.group, gap.reference):
-                        yield stated("flagged", **vars(gap))
-        yield from self._unproven()
+    def reasons(self) -> Iterator[Reason]:
+        for finding in self._findings():
+            yield partial(
+                Statement, **{f.name: getattr(finding, f.name) for f in fields(Statement)}
+            )
+        for table in self.tables.values():
+            yield from self._flagged(table)
+        for name, attribute in self.single.items():
+            yield from self._uncleared(attribute, self.tables[name])
+        for size in range(2, min(len(self.single), self.record.spec.intersections) + 1):
+            for name in map(crossed_name, combinations(self.single, size)):
+                if name in self.counts.skipped_intersections:
+                    yield partial(stated, "not_audited", attribute=name)
         if self.policy.no_regression and self.record.comparison:
-            for attribute, group in self.vanished:
-                if self._applies(attribute, group):
-                    yield stated("vanished", attribute=attribute, group=group)
-            for c in self.record.comparison.changes:
-                gated = METRICS[c.metric] in self.metrics and self._applies(c.attribute, c.group)
-                if gated and c.verdict == "worse":
-                    yield stated("worse", **vars(c))
+            yield from self._regressions(self.record.comparison)
 
-    def _findings(self) -> Iterator[Statement]:
+    def _findings(self) -> Iterator[Finding]:
+        yield from worded(weak_model(self.counts.overall, self.rules), self.rules)
         for f in self.record.findings:
-            if f.code in ("constant_decision", *MODEL_FINDINGS) or (
+            if f.code in MODEL_FINDINGS or (
                 f.code == "not_compared" and f.attribute in self.single
             ):
                 yield f
-        if EQUALIZED_ODDS in self.metrics:
-            for f in self._evaluate(self._rules(EQUALIZED_ODDS)).findings:
-                if f.code == "masked_error_gap" and f.confirmed:
-                    for group, other in ((f.group, f.reference), *f.related):
-                        if self._applies(f.attribute, group, other):
-                            yield stated(
-                                f.code, attribute=f.attribute, group=group, reference=other
-                            )
 
-    def _unproven(self) -> Iterator[Statement]:
+    def _flagged(self, table: Mapping[Metric, Pairs]) -> Iterator[Reason]:
+        if odds := table.get(EQUALIZED_ODDS):
+            masked = {EQUALIZED_ODDS: masked_pairs(odds)[0]}
+            yield from self._by_group("masked_error_gap", table, masked)
+        yield from self._by_group(None, table, {m: table[m].flagged([m]) for m in self.metrics})
+        for metric, pairs in table.items():
+            for waiver, _, past in self.waivers.reach(pairs, metric):
+                if waiver.metric == metric.name and not pairs.attribute.intersection_of:
+                    failing = {metric: past & ~pairs.cleared(metric)}
+                    yield from self._by_group(
+                        "past_ceiling", table, failing, ceiling=waiver.ceiling
+                    )
+
+    def _uncleared(
+        self, attribute: AttributeCounts, table: Mapping[Metric, Pairs]
+    ) -> Iterator[Reason]:
         """Too little data does not pass: some metrics must be shown to be within tolerance."""
-        codes = {finding.code for finding in self.record.findings}
-        required = {
-            "equalized_odds_diff": "no_labels" not in codes,
-            "disparate_impact_ratio": bool(codes & {"no_labels", "selected_labels"}),
-        }
-        for metric in self.metrics:
-            if not (self.policy.metrics or required.get(metric.name)):
-                continue
-            for gap in self._evaluate(self._rules(metric)).results.gaps:
-                relevant = gap.metric == metric.name and gap.attribute in self.single
-                is_open = gap.verdict in ("undefined", "inconclusive")
-                if relevant and is_open and self._applies(gap.attribute, gap.group):
-                    yield stated(gap.verdict, **vars(gap))
-        for attribute in self.single.values():
-            for group, confusion in attribute.groups.items():
-                if not confusion.rows and self._applies(attribute.name, group):
-                    yield stated("no_rows", attribute=attribute.name, group=group)
+        unsettled = {m: ~table[m].cleared(m) & ~table[m].flagged([m]) for m in self.required}
+        yield from self._by_group(None, table, unsettled)
+        if unknown := {m: pairs for m in self.required if (pairs := table[m].with_unknown())}:
+            uncleared = {metric: ~pairs.cleared(metric) for metric, pairs in unknown.items()}
+            yield from self._by_group("inconclusive", unknown, uncleared)
+        for group, confusion in attribute.groups.items():
+            code = "mostly_unknown" if group == UNKNOWN else "no_rows"
+            fails = (
+                attribute.unknown_share > MOST_UNKNOWN if group == UNKNOWN else not confusion.rows
+            )
+            if fails and not self.waivers.cover_group(attribute, group):
+                yield partial(
+                    stated,
+                    code,
+                    attribute=attribute.name,
+                    group=group,
+                    share=attribute.unknown_share,
+                )
+
+    def _by_group(
+        self,
+        code: str | None,
+        table: Mapping[Metric, Pairs],
+        failing: Mapping[Metric, Mask],
+        **facts: Any,
+    ) -> Iterator[Reason]:
+        """One reason for each group, on its first gap, whose verdict is the default code."""
+        found: dict[int, list[tuple[Metric, int]]] = defaultdict(list)
+        for metric, mask in ((metric, mask) for metric, mask in failing.items() if mask.any()):
+            indexes = np.flatnonzero(mask & ~self.waivers.cover(table[metric], metric))
+            groups, first = np.unique(table[metric].group[indexes], return_index=True)
+            for group, index in zip(groups.tolist(), indexes[first].tolist(), strict=True):
+                found[group].append((metric, index))
+
+        def reason(gaps: Sequence[tuple[Metric, int]]) -> Statement:
+            (metric, index), *others = gaps
+            gap, band = table[metric].gap_at(metric, index), metric.band(table[metric].rules)
+            also = [other.name for other, _ in others]
+            return stated(code or gap.verdict, **vars(gap), band=band, also=also, **facts)
+
+        return (partial(reason, found[group]) for group in sorted(found))
+
+    def _regressions(self, comparison: Comparison) -> Iterator[Reason]:
+        for name, group in comparison.vanished:
+            if name in self.single and not self.waivers.cover_group(self.single[name], group):
+                yield partial(stated, "vanished", attribute=name, group=group)
+        for c in (change for change in comparison.changes if change.verdict == "worse"):
+            if pairs := self.tables.get(c.attribute, {}).get(metric := METRICS[c.metric]):
+                growth = metric.size(c.new or 0) - metric.size(c.old or 0)
+                least = self.policy.min_regression * metric.size(metric.band(pairs.rules)[1])
+                # Pairs against the reference come first, in the order of the names.
+                waived = self.waivers.cover(pairs, metric)[pairs.names.index(c.group) - 1]
+                if round(growth - least, DIGITS) >= 0 and not waived:
+                    yield partial(stated, "worse", **vars(c))
+
+    def left_open(self) -> Iterator[Statement]:
+        """What a pass does not show."""
+        if not self.counts.overall.labelled:
+            yield stated("no_labels")
+        names = [a.name for a in self.counts.single if a.name not in self.single]
+        if names := names + [name for name, m in METRICS.items() if m not in self.metrics]:
+            yield stated("not_gated", names=names)
+        for name, table in self.tables.items():
+            masks = {
+                m.name: ~pairs.cleared(m) for m, pairs in table.items() if m.applies_to(self.counts)
+            }
+            if metrics := [metric for metric, mask in masks.items() if mask.any()]:
+                either = np.logical_or.reduce(list(masks.values()))
+                yield stated(
+                    "left_open",
+                    attribute=name,
+                    metrics=metrics,
+                    open=int(either.sum()),
+                    pairs=len(either),
+                )

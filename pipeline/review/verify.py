@@ -65,7 +65,7 @@ def _infers_alike(record: Record) -> bool:
 def _unchecked(record: Record, method: int) -> set[str]:
     if method == METHOD:
         return {"message"}
-    judged = {"outcome", "note", "more_cases", "widest_reliable"}
+    judged = {"outcome", "note", "more_cases", "widest_reliable", "beyond_tolerance"}
     return judged if _infers_alike(record) else judged | _INFERENCE
 
 

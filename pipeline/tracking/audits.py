@@ -20,8 +20,8 @@ from pipeline.tracking import entries
 from pipeline.tracking.keys import slug
 from pipeline.tracking.loading import registry_version
 from pipeline.tracking.session import Run, connect, store_failure
+from pipeline.tracking.versions import audits_of
 
-AUDIT_RUN_TAG = "faircode.audit_run_id"
 _PATIENCE_SECONDS = 3
 
 
@@ -108,14 +108,6 @@ def log_candidates(run: Run, candidates: Sequence[tuple[Candidate, AuditResult |
         run.client.set_terminated(child_id, "FINISHED" if result else "FAILED")
 
 
-def mark_version(run: Run, version: tuple[str, str], record: Record) -> None:
-    tags = entries.verdict_tags(record.results, record.findings)
-    for key, value in (tags | {AUDIT_RUN_TAG: run.id, "faircode.audit_link": run.link}).items():
-        run.client.set_model_version_tag(*version, key, value)
-    if run.unnamed:
-        run.client.set_tag(run.id, "mlflow.runName", f"{record.settings.name} v{version[1]}")
-
-
 def earlier_audits(run: Run, name: str) -> list[Earlier]:
     """The latest finished audits of this name in the experiment, oldest first."""
     found = run.client.search_runs(
@@ -134,15 +126,15 @@ def earlier_audits(run: Run, name: str) -> list[Earlier]:
     return [summary(earlier.info.run_id, earlier.data.tags) for earlier in reversed(found)]
 
 
-def stored_files(reference: str, names: Sequence[str]) -> dict[str, bytes]:
-    """Those of the named files that a run id, or a registered version's audit run, has."""
+def stored_files(reference: str, names: Sequence[str]) -> list[dict[str, bytes]]:
+    """The named files of a run, or of each standing audit of a version, the worst first."""
     client = connect()
-    run_id = reference.removeprefix("runs:/").partition("/")[0]
+    runs = [reference.removeprefix("runs:/").partition("/")[0]]
     if version := registry_version(client, reference):
-        run_id = version.tags.get(AUDIT_RUN_TAG, "")
-        if not run_id:
-            raise InputError(f"{reference} has not been audited. Run with --model {reference}.")
-    return _download(client, run_id, names)
+        runs = [audit.run_id for audit in audits_of(version) if not audit.retired_by]
+    if not runs:
+        raise InputError(f"{reference} has not been audited. Run with --model {reference}.")
+    return [_download(client, run_id, names) for run_id in runs]
 
 
 def _download(client: MlflowClient, run_id: str, names: Sequence[str]) -> dict[str, bytes]:

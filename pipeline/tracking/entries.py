@@ -7,13 +7,13 @@ from typing import Any
 from faircode.analysis.findings import Finding
 from faircode.analysis.results import Results
 from faircode.analysis.scores import Scores
-from faircode.present.sentences import OUTCOMES
 from pipeline.config.schema import Settings
 from pipeline.record.schema import Record, headline
 from pipeline.support.markdown import markdown_text
 from pipeline.tracking.keys import slug
 
 NAME_TAG, OUTCOME_TAG, HEADLINE_TAG = "faircode.name_key", "faircode.outcome", "faircode.headline"
+WARNING_TAG, GATE_TAG = "faircode.warning", "faircode.gate"
 _PARTS = ("ci_low", "ci_high", "denominator")
 _RATE_PARTS = ("numerator", *_PARTS)
 _GAP_PARTS = ("ci_low", "ci_high", "p_value", "p_adjusted", "n_group", "n_reference")
@@ -80,11 +80,18 @@ def score_metrics(scores: Scores | None) -> dict[str, float]:
 def verdict_tags(results: Results, findings: tuple[Finding, ...]) -> dict[str, str]:
     masked = [finding.confirmed for finding in findings if finding.code == "masked_error_gap"]
     warning = "confirmed" if any(masked) else "unconfirmed" if masked else "none"
-    return {OUTCOME_TAG: results.outcome, "faircode.warning": warning}
+    return {OUTCOME_TAG: results.outcome, WARNING_TAG: warning}
+
+
+def record_verdicts(record: Record) -> dict[str, str]:
+    passed = record.gate and record.gate.passed
+    return verdict_tags(record.results, record.findings) | {
+        GATE_TAG: "passed" if passed else "failed"
+    }
 
 
 def tags(record: Record) -> dict[str, str]:
-    return verdict_tags(record.results, record.findings) | {
+    return record_verdicts(record) | {
         NAME_TAG: slug(record.settings.name),
         HEADLINE_TAG: record.as_earlier().model_dump_json(),
         "faircode.name": record.settings.name,
@@ -93,7 +100,7 @@ def tags(record: Record) -> dict[str, str]:
 
 
 def description(record: Record) -> str:
-    text = f"**{OUTCOMES[record.results.outcome]}**\n"
+    text = f"**{record.outcome_title}**\n"
     for shown, finding in enumerate(record.findings):
         state = " (confirmed)" if finding.confirmed else ""
         line = f"\n- `{finding.code}`{state}: {markdown_text(finding.message)}"

@@ -1,8 +1,10 @@
 """Choose each group's cutoffs, after Hardt, Price and Srebro (2016)."""
 
 import sys
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import block_diag
 from scipy.optimize import linprog
 
@@ -15,25 +17,38 @@ EVERYONE = -sys.float_info.max
 _CANDIDATES = 500
 
 
+@dataclass(frozen=True)
+class Scored:
+    """Each row takes the cutoffs of the group that it `follows`. `covered` rows are its own."""
+
+    scores: Floats
+    labels: Codes
+    follows: Codes
+    covered: NDArray[np.bool_]
+    weight: Floats
+
+
 def choose_cutoffs(
-    scores: Floats, labels: Codes, groups: Codes, weight: Floats | None, mitigation: Mitigation
+    rows: Scored, mitigation: Mitigation, selection_rate: float
 ) -> dict[int, Mixture]:
-    """The most accurate rule on these rows that meets the constraint, by a linear program."""
-    weight = np.ones(len(scores)) if weight is None else weight
-    codes = np.unique(groups).tolist()
+    """The most accurate rule that meets the constraint and keeps the model's `selection_rate`.
+
+    Without that, selecting nobody would be the most accurate rule for a rare outcome.
+    """
+    codes, labels = np.unique(rows.follows).tolist(), rows.labels
+    kinds = (rows.covered & (labels == 1), rows.covered & (labels == 0), rows.covered, True)
     cutoffs: list[Floats] = []
-    hits: list[Floats] = []
-    wrong: list[Floats] = []
-    anyone: list[Floats] = []
+    selected: list[list[Floats]] = [[] for _ in kinds]
     for code in codes:
-        members = groups == code
-        values, place = np.unique(scores[members], return_inverse=True)
+        members = rows.follows == code
+        values, place = np.unique(rows.scores[members], return_inverse=True)
         between = np.concatenate([[-np.inf], (values[:-1] + values[1:]) / 2, [np.inf]])
         tried = np.unique(np.linspace(0, len(values), _CANDIDATES).round().astype(int))
         cutoffs.append(between[tried])
-        for counts, selected in ((labels == 1, hits), (labels == 0, wrong), (True, anyone)):
-            at_value = np.bincount(place, (weight * counts)[members])
-            selected.append(np.append(at_value[::-1].cumsum()[::-1], 0)[tried] / weight.sum())
+        for kind, shares in zip(kinds, selected, strict=True):
+            at_value = np.bincount(place, (rows.weight * kind)[members])
+            shares.append(np.append(at_value[::-1].cumsum()[::-1], 0)[tried] / rows.weight.sum())
+    hits, wrong, anyone, everyone = selected
     # The first cutoff selects everyone, so dividing by it gives a rate.
     counted = {
         "equalized_odds": [hits, wrong],
@@ -46,13 +61,18 @@ def choose_cutoffs(
     no_floors = np.zeros(len(counted))
     recall = np.concatenate([*hits, no_floors]) / sum(h[0] for h in hits)
     sums = block_diag(*(np.ones(len(c)) for c in cutoffs))
+    overall = np.concatenate([*everyone, no_floors])
+    least, most = (selection_rate, selection_rate) if mitigation.keep_selection_rate else (0, 1)
+    most = 1 if mitigation.target_recall else most
     solution = linprog(
         np.concatenate([*(w - h for h, w in zip(hits, wrong, strict=True)), no_floors]),
-        A_ub=np.vstack([above_floor, -above_floor, -recall]),
+        A_ub=np.vstack([above_floor, -above_floor, -recall, -overall, overall]),
         b_ub=[
             *[mitigation.tolerance] * len(rates),
             *[0] * len(rates),
             -(mitigation.target_recall or 0),
+            -least,
+            most,
         ],
         A_eq=np.hstack([sums, np.zeros((len(codes), len(counted)))]),
         b_eq=np.ones(len(codes)),

@@ -9,10 +9,11 @@ from faircode.errors import InputError
 from faircode.result import audit_table
 from faircode.spec import AuditSpec
 from pipeline.config.schema import Strategy
-from pipeline.record.schema import Candidate, headline
+from pipeline.record.schema import Candidate, Headline, headline
 from pipeline.training.trainer import Fitted, Trainer
 
 log = logging.getLogger(__name__)
+_SKILL_LOSS = 0.25
 Tried = tuple[Candidate, Fitted | None]
 
 
@@ -20,16 +21,25 @@ def search(trainer: Trainer, spec: AuditSpec, metric: str) -> tuple[Fitted, list
     """The smallest gap on the metric, within the stated loss of accuracy."""
     tried = _fit_all(trainer, replace(spec, intersections=1))
     standings = [
-        (seen.gaps[metric].value, seen.accuracy.value, fitted)
+        (seen.gaps[metric].value, seen.accuracy.value, fitted, _skill(seen))
         for candidate, fitted in tried
         if fitted and (seen := candidate.validation) and seen.accuracy and metric in seen.gaps
     ]
     if not standings:
         reason = tried[0][0].error or "The validation rows are too few to measure a gap."
         raise InputError(f"No candidate could be compared. {reason}")
-    floor = max(accuracy for _, accuracy, _ in standings) - trainer.train.max_accuracy_loss - 1e-12
+    # For a rare outcome, doing nothing is the most accurate and has no gap.
+    skill, loss = max(s[3] for s in standings), trainer.train.max_accuracy_loss
+    standings = [s for s in standings if s[3] >= skill - max(_SKILL_LOSS * skill, 2 * loss)]
+    floor = max(s[1] for s in standings) - loss - 1e-12
     best = min((s for s in standings if s[1] >= floor), key=lambda s: (s[0], -s[1]))[2]
     return best, [(c.model_copy(update={"chosen": f is best}), f) for c, f in tried]
+
+
+def _skill(seen: Headline) -> float:
+    """Recall less the false positive rate, which is 0 for any rule that ignores the case."""
+    hits, false = (seen.rates.get(f"{kind}_positive_rate") for kind in ("true", "false"))
+    return hits.value - false.value if hits and false else 0.0
 
 
 def _fit_all(trainer: Trainer, spec: AuditSpec) -> list[Tried]:

@@ -11,7 +11,7 @@ from faircode.margins import UNKNOWN
 from faircode.values import BLANK, Codes
 from pipeline.config.schema import Config
 from pipeline.portable.rule import DecisionRule, value_key
-from pipeline.training.cutoffs import choose_cutoffs
+from pipeline.training.cutoffs import Scored, choose_cutoffs
 from pipeline.training.sample import Sample
 
 # The most by which rows that share one draw may move a group's rate, as a standard deviation.
@@ -50,19 +50,26 @@ class Mitigator:
         )
         return cls(config, attribute, rule)
 
-    def post_process(self, validation: Sample, **scorer: Any) -> tuple[DecisionRule, list[str]]:
-        """The rule, and the groups too small for their own cutoffs, which borrow another's."""
-        rule, rows = replace(self.rule, **scorer), validation
-        grouping = rows.grouping(self.attribute)
-        large, lender = self._large_groups(rows)
-        rows = rows.take(np.flatnonzero(np.isin(grouping.codes, large)))
-        chosen = choose_cutoffs(
-            rule.scores(rows.features),
-            rows.coded.labels,
-            rows.grouping(self.attribute).codes,
-            rows.coded.weight,
-            self.config.mitigation_settings,
+    def post_process(
+        self, validation: Sample, before: Codes, **scorer: Any
+    ) -> tuple[DecisionRule, list[str]]:
+        """The rule, and the groups too small for their own cutoffs, which borrow another's.
+
+        `before` are the decisions on these rows without mitigation.
+        """
+        rule, coded = replace(self.rule, **scorer), validation.coded
+        grouping = validation.grouping(self.attribute)
+        large, lender = self._large_groups(validation)
+        covered = np.isin(grouping.codes, large)
+        rows = Scored(
+            rule.scores(validation.features),
+            coded.labels,
+            np.where(covered, grouping.codes, lender),
+            covered,
+            np.ones(len(validation)) if coded.weight is None else coded.weight,
         )
+        rate = float(np.average(before, weights=rows.weight))
+        chosen = choose_cutoffs(rows, self.config.mitigation_settings, rate)
         names = dict(enumerate(grouping.names)) | {BLANK: UNKNOWN}
         rule.cutoffs = {name: chosen.get(code, chosen[lender]) for code, name in names.items()}
         return _with_draws(rule, validation, self.attribute, large), self._borrowing(
@@ -70,9 +77,11 @@ class Mitigator:
         )
 
     def in_process(
-        self, training: Sample, inputs: list[str], preparation: Any, estimator: Any
+        self, training: Sample, inputs: list[str], preparation: Any, estimator: Any, before: Codes
     ) -> tuple[DecisionRule, list[str]]:
         from fairlearn import reductions
+
+        from pipeline.training.selection_moment import KeepingSelectionRate
 
         settings, grouping = self.config.mitigation_settings, training.grouping(self.attribute)
         large, lender = self._large_groups(training)
@@ -83,6 +92,8 @@ class Mitigator:
         }[settings.constraint]
         # Fairlearn bounds each group's distance from the mean, which is half the gap.
         constraint = moment(difference_bound=max(settings.tolerance / 2, 0.01))
+        if settings.keep_selection_rate:
+            constraint = KeepingSelectionRate(constraint, float(before.mean()))
         fitted = reductions.ExponentiatedGradient(estimator, constraint).fit(
             preparation.fit_transform(training.features[inputs]),
             training.coded.labels,

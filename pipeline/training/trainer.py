@@ -73,7 +73,9 @@ class Trainer:
             if mitigator is None:
                 return Fitted(family, strategy, inputs, plain)
             if strategy == "in_processing":
-                rule = mitigator.in_process(self.training, inputs, *parts())
+                rule = mitigator.in_process(
+                    self.training, inputs, *parts(), plain.predict(features)
+                )
             else:
                 assert self.validation is not None
                 rule = _cut(mitigator, self.validation, plain, inputs)
@@ -95,7 +97,9 @@ class Trainer:
 def _cut(
     mitigator: Mitigator, rows: Sample, plain: Any, inputs: list[str]
 ) -> tuple[DecisionRule, list[str]]:
-    return mitigator.post_process(rows, model=plain, inputs=inputs)
+    return mitigator.post_process(
+        rows, plain.predict(rows.features[inputs]), model=plain, inputs=inputs
+    )
 
 
 @contextmanager

@@ -13,8 +13,9 @@ from pipeline.config.loading import validate
 from pipeline.config.schema import Settings
 from pipeline.config.spec import as_settings
 from pipeline.decisions.base import Decisions
-from pipeline.outputs.files import open_audit, output_files
+from pipeline.outputs.files import output_files
 from pipeline.outputs.folder import OutputFolder
+from pipeline.outputs.stored import open_fullest
 from pipeline.record.branding import read_branding
 from pipeline.record.schema import ModelFacts
 from pipeline.support.prerequisites import PANGO_MISSING, has_pango
@@ -51,7 +52,7 @@ def log_audit(
     audited = audit_decisions(
         Decisions(rows, spec, ModelFacts(description="Decisions passed in by a script"))
     )
-    earlier = open_audit(baseline) if baseline else None
+    earlier = open_fullest(baseline, spec) if baseline else None
     with tracked_run() as run:
         stored = make_record(
             config,

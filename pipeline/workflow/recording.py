@@ -14,7 +14,7 @@ from faircode.result import AuditResult, audit_table
 from pipeline.config.schema import LOCATIONS, Settings
 from pipeline.config.spec import audit_spec
 from pipeline.decisions.base import Decisions
-from pipeline.outputs.files import Stored
+from pipeline.outputs.stored import Stored
 from pipeline.record import pairing
 from pipeline.record.schema import (
     Branding,

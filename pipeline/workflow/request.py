@@ -20,6 +20,7 @@ class Request:
     changes: tuple[str, ...] = ()
     out: Path | None = None
     tracked: bool = True
+    replace: bool = False
     unnamed_run: bool = False  # `mlflow run` made the run, and was given no name for it
 
     def folder_of(self, section: str, key: str) -> Path:

@@ -19,19 +19,12 @@ from pipeline.config.spec import audit_spec
 from pipeline.decisions.base import Decisions
 from pipeline.decisions.choice import decide
 from pipeline.decisions.model import LoadedModel
-from pipeline.outputs.files import (
-    GAPS_FILE,
-    PAGE_FILE,
-    RATES_FILE,
-    REPORT_FILE,
-    open_audit,
-    output_files,
-)
+from pipeline.outputs.files import GAPS_FILE, PAGE_FILE, RATES_FILE, REPORT_FILE, output_files
 from pipeline.outputs.folder import OutputFolder
+from pipeline.outputs.stored import open_fullest
 from pipeline.record.branding import read_branding
 from pipeline.record.schema import RECORD_FILE, Earlier, Record
 from pipeline.record.statements import stated
-from pipeline.review.compare import check_comparable
 from pipeline.sources.engines import open_table
 from pipeline.sources.planning import prepare, wanted_columns
 from pipeline.sources.source import Source, locate
@@ -75,14 +68,17 @@ def run_audit(request: Request, *, with_report: bool = True) -> Finished:
 
             history = begin(run, shareable(config))
         branding = read_branding(config.report, request.config.parent)
-        baseline = open_audit(request.baseline) if request.baseline else None
-        if baseline:
-            check_comparable(baseline.record.spec, spec)
+        baseline = open_fullest(request.baseline, spec) if request.baseline else None
         source = locate(config.data, request.folder_of("data", "path"), scratch)
         inputs = [request.config, *source.files, *(baseline.read_from if baseline else ())]
         output = OutputFolder(request.out, inputs)
         output.check([RECORD_FILE, RATES_FILE, GAPS_FILE, *[PAGE_FILE, REPORT_FILE] * with_report])
         model = _load_model(config, request, scratch)
+        if request.replace and not (run and model and model.version):
+            raise InputError(
+                "--replace retires a registered version's audits, so it needs tracking and a model "
+                "such as models:/name/3."
+            )
         fingerprint = cache(source.fingerprint)
         with _reading(config, spec, source, model, scratch) as table:
             decisions = decide(table, spec, config, model, fingerprint)
@@ -102,10 +98,12 @@ def run_audit(request: Request, *, with_report: bool = True) -> Finished:
         version = None
         if run:
             from pipeline.tracking.session import logging_failure
+            from pipeline.tracking.versions import mark_version
 
             log.info("Wrote %s; logging to MLflow", file)
             with logging_failure(f"The audit itself is complete, in {file}"):
-                version = _log(run, stored.record, audited, files, model, scratch)
+                if version := _log(run, stored.record, audited, files, model, scratch):
+                    mark_version(run, version, stored.record, replace=request.replace)
         return Finished(stored.record, file, run, version)
 
 
@@ -192,6 +190,4 @@ def _log(
         from pipeline.tracking.saving import log_model
 
         version = log_model(run, new_model, record.settings.name, model, scratch)
-    if version:
-        audits.mark_version(run, version, record)
     return version

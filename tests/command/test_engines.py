@@ -52,7 +52,9 @@ def test_every_engine_and_the_command_agree(cli, rows, unknown, merge, unused, t
     }
     more = {"score": "score", "threshold": 0.5, "weight": "weight" if weighted else None}
     first, *others = (
-        faircode.audit("label", None, ["race", "age"], data=data, **options, **more)
+        faircode.audit(
+            "label", None, ["race", "age"], data=data, favourable="positive", **options, **more
+        )
         for data in (
             table,
             pl.from_pandas(table),

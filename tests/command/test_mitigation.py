@@ -12,7 +12,7 @@ from sklearn.model_selection import train_test_split
 
 import faircode
 from pipeline.config.schema import Mitigation
-from pipeline.training.cutoffs import choose_cutoffs
+from pipeline.training.cutoffs import Scored, choose_cutoffs
 from tests.support import one, people
 
 TABLE = people(12_000, gap=0.9)
@@ -40,7 +40,8 @@ def trained(strategy, **settings):
 def expected_rates(**settings):
     """Accuracy, and each group's rates by label, on the rows that chose the cutoffs."""
     groups, scores = (TABLE.group == "B").to_numpy(int), TABLE.score.round(1).to_numpy()
-    rule = choose_cutoffs(scores, TABLE.label.to_numpy(), groups, None, Mitigation(**settings))
+    rows = Scored(scores, TABLE.label.to_numpy(), groups, groups >= 0, np.ones(len(groups)))
+    rule = choose_cutoffs(rows, Mitigation(keep_selection_rate=False, **settings), 0)
     chance = pd.Series(
         sum(
             (groups == g) * p * (scores >= c)
@@ -198,3 +199,46 @@ def test_a_trained_model_is_audited_as_it_is_or_adjusted_on_its_held_out_rows(cl
     adjusted = cli.audit(TABLE, tracked=True, model={"uri": uri}, mitigation={})
     assert adjusted.record["provenance"]["data"]["rows_audited"] == 1200
     assert cli.audit(TABLE, "--model", adjusted.printed("Model")).gaps.equals(adjusted.gaps)
+
+
+def overall(record, when, rate):
+    return record["remedy"][when]["rates"][rate]["value"]
+
+
+@pytest.mark.parametrize("attribute", ["race", "sex"])
+def test_a_rare_outcome_is_not_mitigated_by_selecting_nobody(cli, real_data, attribute):
+    ran = cli.audit(
+        real_data / "hmda-scored.parquet", label={"column": "high_priced"}, favourable="negative",
+        groups=[attribute], model={"score": {"column": "score_boosted", "threshold": 0.18}},
+        mitigation={}, pdf=attribute == "sex",
+    )  # fmt: skip
+    assert overall(ran.record, "after", "selection_rate") == pytest.approx(0.248, abs=0.01)
+    assert overall(ran.record, "after", "true_positive_rate") > 0.5
+    assert attribute != "sex" or "Recall" in " ".join(ran.pages)
+
+
+def test_in_processing_keeps_the_selection_rate_too(cli):
+    table = people(24_000, gap=1.2).loc[lambda t: (t.label == 0) | (t.index % 6 == 0)]
+    kept, free = (
+        cli.audit(
+            table, model=trained("in_processing"), mitigation={"keep_selection_rate": keep}
+        ).record
+        for keep in (True, False)
+    )
+    before = overall(kept, "before", "selection_rate")
+    assert overall(kept, "after", "selection_rate") == pytest.approx(before, rel=0.2)
+    assert overall(free, "after", "selection_rate") < 0.7 * before
+
+
+def test_the_search_does_not_reward_doing_nothing(cli, monkeypatch):
+    monkeypatch.setattr("pipeline.training.grid.cpu_count", lambda: 1)
+    table = people(30_000, gap=0.8).loc[lambda t: (t.label == 0) | (t.index % 12 == 0)]
+    table = table.assign(rare=(table.label == 1) & (table.index % 600 == 0))
+    model = trained(
+        ["unawareness", "unawareness_proxy_removal"],
+        features=["rare"],
+        proxies=["signal"],
+        max_accuracy_loss=0.02,
+    )
+    candidates = cli.audit(table, model=model).record["alternatives"]
+    assert [(c["chosen"], c["error"]) for c in candidates] == [(True, None), (False, None)]

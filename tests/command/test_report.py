@@ -2,6 +2,7 @@ import re
 import shutil
 import subprocess
 
+import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
@@ -171,3 +172,17 @@ def test_local_law_144_scoring_rate_is_the_share_above_the_median(cli):
     tables = law(cli, table, model={"score": {"column": "score", "threshold": 0.9}})[1]
     expected = (table.score > table.score.median()).groupby([table.sex, table.race]).mean()
     assert [category.rate for category in tables[-1].categories] == pytest.approx(list(expected))
+
+
+def test_local_law_144_counts_people_and_never_rounds_across_the_line(cli):
+    table = pd.DataFrame({"sex": np.repeat(["f", "m"], 2500), "race": "any", "person": range(5000)})
+    table["score"] = np.append(np.arange(2500) < 1999, np.arange(2500) < 2500) * 1.0
+    twice = pd.concat([table, table.assign(score=0.0), table[:100]])
+    model = {"score": {"column": "score", "threshold": 0.5}}
+    ran, tables = law(cli, twice, pdf=True, data={"person": "person"}, model=model)
+    for found in (tables[0], tables[3]):
+        assert [(c.applicants, c.selected) for c in found.categories] == [
+            (2500, 1999),
+            (2500, 2500),
+        ]
+    assert "f 2,500 1,999 80.0% 0.7996" in " ".join(ran.pages)

@@ -11,6 +11,7 @@ from statsmodels.stats.proportion import confint_proportions_2indep, proportion_
 
 import faircode
 from faircode import Confusion
+from faircode.measures.metrics import METRICS
 from tests.support import one
 
 AFRICAN_AMERICAN = Confusion(tn=990, fp=805, fn=532, tp=1369)
@@ -68,6 +69,11 @@ def test_point_values_agree_with_fairlearn(seed):
                 "equalized_odds_diff": errors[errors.abs().round(12).idxmax()],
                 "predictive_parity_diff": difference.precision,
                 "accuracy_equality_diff": difference.accuracy,
+                "false_positive_rate_ratio": a.false_positive_rate
+                / (b.false_positive_rate or np.nan),
+                "false_negative_rate_ratio": a.false_negative_rate
+                / (b.false_negative_rate or np.nan),
+                "adverse_rate_ratio": (1 - a.selection_rate) / (1 - b.selection_rate or np.nan),
             }[gap.metric]
         )
     if rates.rate.value_counts().min() == 3:
@@ -161,7 +167,7 @@ def test_swapping_the_reference_mirrors_every_gap(a, b):
 @given(st.lists(confusions, min_size=2, max_size=5))
 def test_verdicts_follow_their_definitions(groups):
     result = faircode.audit_counts(dict(enumerate(groups)))
-    for gap in result.results.gaps:
+    for gap in (gap for gap in result.results.gaps if not METRICS[gap.metric].negligible):
         low, high = (0.8, 1.25) if gap.metric.endswith("ratio") else (-0.1, 0.1)
         assert (gap.verdict == "undefined") == (gap.value is None)
         assert gap.note or gap.value is not None

@@ -75,7 +75,7 @@ def test_a_ratio_of_zero_is_real_and_its_inverse_is_not():
     assert ratio(audit(None, [1, 0, 0, 0], "AABB")).value == 0
     inverse = ratio(audit(None, [0, 0, 1, 0], "AABB"))
     assert np.isnan(inverse.value)
-    assert inverse.note == "no finite ratio: no favourable decisions in A"
+    assert inverse.note == "no finite ratio: no positive decisions in A"
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,9 @@ import pytest
 import faircode
 from faircode.analysis.changes import Change, gap_changes
 from faircode.analysis.pairing import correlations
-from faircode.counting.coded import code_rows
+from faircode.counting.coded import Coded, code_rows
 from faircode.counting.engines import lazy
+from faircode.margins import Counts
 from faircode.measures.metrics import METRICS
 from faircode.result import as_frame
 from faircode.spec import Rules
@@ -80,3 +81,10 @@ def test_a_verdict_allows_for_the_number_of_gaps():
         gap_changes(counts(500), counts(562), Rules(), None, m)[0] for m in (metrics[:1], metrics)
     )
     assert (alone.verdict, among.verdict) == ("worse", "no_clear_change")
+
+
+def test_a_few_rows_that_never_change_are_not_perfectly_correlated():
+    rows = Coded(np.zeros(4, int), np.array([1, 1, 0, 0]), ())
+    found = correlations(rows, rows.decisions, Counts(faircode.Confusion(), ()))
+    # Each residual is 1/8, and one more person who changes each way takes (1/4)² off their 1/16.
+    assert found["(everyone)"]["(everyone)"]["selection_rate"] == 0

@@ -15,7 +15,9 @@ def group(tpr, fpr, positives=1000, negatives=1000):
 
 
 def audit(settings=None, **groups):
-    return faircode.audit_counts(groups, reference="A", **settings or {})
+    return faircode.audit_counts(
+        groups, reference="A", **{"favourable": "positive"} | (settings or {})
+    )
 
 
 def test_the_warning_names_who_was_wrongly_flagged():
@@ -118,14 +120,14 @@ def test_the_screen_for_many_pairs_agrees_with_testing_each():
     }
     result = faircode.audit_counts(counts)
     [pairs] = pair_up(result.counts, result.rules, list(METRICS.values()))
-    found = pairs.flagged_gaps(METRICS["demographic_parity_diff"])
+    found = np.flatnonzero(pairs.flagged([METRICS["demographic_parity_diff"]]))
     expected = {
         frozenset((str(m), str(n)))
         for m, a in selected.items()
         for n, b in selected.items()
         if fisher_exact([[a, 200 - a], [b, 200 - b]]).pvalue * 91 < 0.05
     }
-    assert {frozenset((gap.group, gap.reference)) for gap in found} == expected != set()
+    assert {frozenset(pairs.pair_names(index)) for index in found} == expected != set()
 
 
 @pytest.mark.parametrize(("rate", "settled"), [(0.32, "within_tolerance"), (0.48, "flagged")])
@@ -141,7 +143,9 @@ def test_the_stated_number_of_cases_settles_a_gap(rate, settled):
 
 def test_few_cases_are_named_and_never_cleared():
     result = audit(A=group(1, 0), B=group(1, 0, 29, 29))
-    assert set(result.gaps.query("metric != 'accuracy_equality_diff'").verdict) == {"inconclusive"}
+    assert "within_tolerance" not in set(
+        result.gaps.query("n_group < 30 or metric == 'disparate_impact_ratio'").verdict
+    )
     assert "B (actual positives: 29)" in findings(result, "small_denominator")[0].message
 
 
@@ -211,3 +215,22 @@ def test_the_impact_ratio_alone_flags_a_rare_favourable_decision():
 def test_a_large_accuracy_gap_is_flagged_and_no_warning():
     result = audit(A=group(0.8, 0.2), B=group(0.68, 0.2))
     assert (result.outcome, findings(result, "masked_error_gap")) == ("flagged", [])
+
+
+def test_labels_known_only_for_the_declined():
+    table = people(400)
+    result = faircode.audit(
+        table.label.where(table.decision == 0), table.decision, table[["group"]]
+    )
+    assert (
+        one(result.rates, group="A", rate="true_positive_rate").note
+        == "only one decision has labels"
+    )
+
+
+def test_an_intersection_is_compared_with_the_cell_of_the_references():
+    table = people(400)
+    result = faircode.audit(
+        None, table.decision, table[["group", "sex"]], reference={"group": "B", "sex": "Male"}
+    )
+    assert result.counts.attributes[2].reference == "B × Male"

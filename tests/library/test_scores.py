@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 from scipy.stats import bootstrap, mannwhitneyu
 from sklearn.metrics import precision_recall_curve, roc_auc_score, roc_curve
+from statsmodels.stats.proportion import proportion_confint
 
 import faircode
 from tests.support import people
@@ -128,9 +129,27 @@ def test_the_aucs_interval_is_near_a_bootstraps():
     ).confidence_interval
     found = scores(TABLE).groups[0].auc
     assert (found.ci_low, found.ci_high) == pytest.approx(tuple(expected), abs=0.004)
+    assert found.ci_high - found.ci_low == pytest.approx(expected.high - expected.low, rel=0.08)
 
 
 def test_rows_above_the_median_leave_out_ties_with_it():
     table = TABLE.assign(score=TABLE.score.round(1))
     expected = (table.score > table.score.median()).groupby(table.group).sum()
     assert scores(table).above_median == {"group": expected.to_dict()}
+
+
+def test_a_band_of_repeated_people_is_no_more_certain_for_it():
+    table = TABLE.assign(score=(TABLE.score * 4).round(), person=TABLE.index)
+    repeated = pd.concat([table, *[table[table.score == 4]] * 5])
+    band = scores(repeated, 3, person="person").groups[0].calibration[-1].observed
+    top = table.label[(table.group == "A") & (table.score == 4)]
+    assert (band.ci_low, band.ci_high) == pytest.approx(
+        proportion_confint(top.sum(), len(top), method="wilson"), abs=0.003
+    )
+
+
+def test_precision_is_as_uncertain_as_its_few_sampled_negatives():
+    table = pd.concat([TABLE[TABLE.label == 1], TABLE[TABLE.label == 0][:200]])
+    group = scores(table.assign(weight=100 - 99 * table.label), weight="weight").groups[0]
+    odds = [p / (1 - p) for p in (group.matched_precision.ci_low, group.matched_precision.ci_high)]
+    assert odds[1] / odds[0] >= group.matched_fpr.ci_high / group.matched_fpr.ci_low

@@ -68,3 +68,21 @@ def test_a_small_effective_size_is_not_cleared():
 def test_bad_weights_and_counts_are_refused(role, bad):
     with pytest.raises(faircode.InputError, match=f"1 rows have a {role}"):
         audit(people(4).assign(w=[1, 1, 1, bad]), **{role: "w"})
+
+
+def test_weights_that_follow_the_result_widen_the_interval_to_the_robust_one():
+    decision = np.arange(40_000) % 20 == 0
+    weight = np.where(decision, 4.0, 1.0)
+    rate = one(
+        faircode.audit(None, decision, {"g": decision * 0}, weight=weight).overall,
+        rate="selection_rate",
+    )
+    fit = sm.WLS(decision * 1.0, np.ones(40_000), weight).fit(cov_type="HC0")
+    assert rate.ci_high - rate.ci_low == pytest.approx(2 * norm.ppf(0.975) * fit.bse[0], rel=0.01)
+
+
+def test_a_group_that_happens_to_lack_heavy_rows_is_not_taken_at_its_word():
+    group, weight = np.repeat([0, 1], [2000, 200]), np.where(np.arange(2200) < 20, 50, 1)
+    result = faircode.audit(None, np.arange(2200) % 5 == 0, {"g": group}, weight=weight)
+    # Two such rows are expected there, and if both were selected the rate would be 47%.
+    assert one(result.rates, group="1", rate="selection_rate").ci_high > 0.44

@@ -1,0 +1,82 @@
+"""Opening an audit again."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from faircode.errors import InputError
+from faircode.spec import AuditSpec
+from faircode.values import value_key
+from pipeline.record.migration import parse_record
+from pipeline.record.pairing import DECISIONS_FILE
+from pipeline.record.schema import RECORD_FILE, Record
+from pipeline.review.compare import check_comparable, differences
+from pipeline.sources.source import expanded
+
+
+@dataclass(frozen=True)
+class Stored:
+    record: Record
+    content: bytes
+    decisions: bytes | None = None
+    read_from: tuple[Path, ...] = ()
+
+
+def record_in(file: Path) -> bytes:
+    if file.suffix.lower() != ".pdf":
+        return file.read_bytes()
+    from pipeline.report.embedded import read_report
+
+    return read_report(file)[0]
+
+
+def open_audits(reference: str) -> list[Stored]:
+    """From an output folder, its audit.json or report.pdf, a run id, or a registered version.
+
+    Only a version can have several. The worst comes first.
+    """
+    path = expanded(reference)
+    path = path / RECORD_FILE if path.is_dir() else path
+    read_from: tuple[Path, ...] = ()
+    if path.is_file():
+        bits, read_from = path.with_name(DECISIONS_FILE), (path,)
+        found = [
+            {
+                RECORD_FILE: record_in(path),
+                DECISIONS_FILE: bits.read_bytes() if bits.is_file() else b"",
+            }
+        ]
+    elif re.fullmatch(r"[0-9a-f]{32}|(runs|models):/.+", reference):
+        from pipeline.tracking.audits import stored_files
+
+        found = stored_files(reference, [RECORD_FILE, DECISIONS_FILE])
+    else:
+        raise InputError(
+            f"{reference} is neither a folder that holds {RECORD_FILE}, a run id, nor a "
+            "registered version such as models:/name/3."
+        )
+    return [
+        Stored(
+            parse_record(f[RECORD_FILE], reference),
+            f[RECORD_FILE],
+            f.get(DECISIONS_FILE),
+            read_from,
+        )
+        for f in found
+    ]
+
+
+def open_fullest(reference: str, like: AuditSpec | None = None) -> Stored:
+    """The audit with the most rows times attributes; with `like`, among those comparable to it."""
+
+    def fullness(stored: Stored) -> tuple[bool, int, str]:
+        record = stored.record
+        own, wanted = (
+            {value_key(a.name) for a in s.attributes} for s in (record.spec, like or record.spec)
+        )
+        size = len(own & wanted) * record.counts.overall.rows
+        return not (like and differences(record.spec, like)), size, record.provenance.created
+
+    found = max(open_audits(reference), key=fullness)
+    check_comparable(found.record.spec, like or found.record.spec)
+    return found

@@ -1,0 +1,66 @@
+"""Which pairs of groups a policy's waivers cover."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from faircode.analysis.pairs import Mask, Pairs
+from faircode.errors import InputError, suggestion
+from faircode.margins import UNKNOWN, AttributeCounts
+from faircode.measures.metrics import METRICS, Metric
+from faircode.values import value_key
+from pipeline.config.schema import Gate, Waiver
+from pipeline.record.schema import Record
+
+
+class Waivers:
+    def __init__(self, record: Record, policy: Gate) -> None:
+        vanished = record.comparison.vanished if record.comparison else []
+        self.by_group: list[tuple[tuple[str, str], Waiver]] = []
+        for waiver in policy.waive:
+            attribute = record.counts.attribute(
+                record.settings.attribute(waiver.attribute, "gate.waive")
+            )
+            known = [
+                *attribute.groups,
+                *(group for name, group in vanished if name == attribute.name),
+            ]
+            keys = {"unknown": UNKNOWN} if UNKNOWN in known else {}
+            keys |= {value_key(group): value_key(group) for group in known}
+            if not (key := keys.get(value_key(waiver.group))):
+                hint = suggestion(waiver.group, known)
+                raise InputError(
+                    f"gate.waive: {attribute.name} has no group {waiver.group!r}. {hint}"
+                )
+            if key == value_key(attribute.reference):
+                raise InputError(
+                    f"gate.waive names {waiver.group!r}, the reference, which would waive all of "
+                    f"{attribute.name}. Choose another reference, or set gate.attributes."
+                )
+            self.by_group.append(((attribute.name.casefold(), key), waiver))
+
+    def cover_group(self, attribute: AttributeCounts, group: str) -> bool:
+        """Whether it is waived whole."""
+        return any(not w.metric and key in attribute.membership(group) for key, w in self.by_group)
+
+    def reach(self, pairs: Pairs, metric: Metric) -> Iterator[tuple[Waiver, Mask, Mask]]:
+        """Each waiver for this metric, the pairs that it is about, and those past its ceiling.
+
+        It is about its group, and each cell of an intersection that the group is part of.
+        """
+        for key, waiver in self.by_group:
+            waived = METRICS[waiver.metric] if waiver.metric else metric
+            is_part = metric.part_of == waived.name and metric.limit == waived.limit
+            if waived is metric or is_part:
+                members = np.array(
+                    [key in pairs.attribute.membership(n) for n in pairs.names], bool
+                )
+                about = members[pairs.group] | members[pairs.against]
+                past = [pairs.beyond(metric, rate, waiver.ceiling) for rate in metric.rates]
+                yield waiver, about, about & np.logical_or.reduce(past) & bool(waiver.ceiling)
+
+    def cover(self, pairs: Pairs, metric: Metric) -> Mask:
+        covered = np.zeros(len(pairs.group), dtype=bool)
+        for _, about, past in self.reach(pairs, metric):
+            covered |= about & ~past
+        return covered

@@ -1,0 +1,130 @@
+"""Harms that a difference of ten points would miss, and models whose parity means nothing."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from statsmodels.stats.proportion import confint_proportions_2indep
+
+import faircode
+from faircode.analysis.pairs import pair_up
+from faircode.measures.metrics import METRICS
+from tests.support import findings, one, people
+
+
+def audit(favourable="positive", **groups):
+    cells = {n: faircode.Confusion(tp=a, fp=b, fn=c, tn=d) for n, (a, b, c, d) in groups.items()}
+    return faircode.audit_counts(cells, reference="A", favourable=favourable)
+
+
+def test_five_times_the_false_positives():
+    result = audit("negative", A=(800, 990, 200, 98010), B=(1600, 2400, 400, 45600))
+    gap = one(result.gaps, metric="false_positive_rate_ratio")
+    score = confint_proportions_2indep(2400, 48000, 990, 99000, method="score", compare="ratio")
+    assert (gap.value, gap.ci_low, gap.ci_high) == pytest.approx((5, *score), rel=1e-3)
+    assert (result.outcome, gap.verdict, gap.beyond_tolerance) == ("flagged", "flagged", True)
+    assert one(result.gaps, metric="adverse_rate_ratio").value == pytest.approx(0.08 / 0.0179)
+    assert any("5.0 times as often" in finding.message for finding in result.findings)
+
+
+def test_nine_times_the_misses():
+    result = audit(A=(99000, 1000, 1000, 4000), B=(89900, 1000, 9100, 4000))
+    gap = one(result.gaps, metric="false_negative_rate_ratio")
+    assert (gap.value, result.outcome) == (pytest.approx(9100 / 990), "flagged")
+    assert one(result.gaps, metric="adverse_rate_ratio").value == pytest.approx(
+        13100 / 104 / 5000 * 105
+    )
+
+
+@pytest.mark.parametrize(("a", "b"), [(0, 0), (0, 3), (3, 0), (2, 7)])
+def test_a_near_perfect_model_is_cleared(a, b):
+    result = audit(A=(5000, a, a, 5000), B=(5000, b, b, 5000))
+    assert (result.outcome, set(result.gaps.verdict)) == ("within_tolerance", {"within_tolerance"})
+
+
+def test_an_error_that_the_reference_never_bears_is_flagged_without_a_ratio():
+    result = audit(A=(5000, 0, 50, 5000), B=(5000, 40, 50, 5000))
+    gap = one(result.gaps, metric="false_positive_rate_ratio")
+    assert (gap.verdict, gap.note) == ("flagged", "no finite ratio: no false positives in A")
+    assert np.isnan(gap.value)
+
+
+def test_two_groups_either_side_of_the_reference_must_be_cleared_of_each_other():
+    result = audit(
+        A=(35000, 15000, 15000, 35000), B=(2240, 900, 760, 2100), C=(1960, 900, 1040, 2100)
+    )
+    assert (set(result.gaps.verdict), result.outcome) == ({"within_tolerance"}, "inconclusive")
+
+
+@given(st.lists(st.tuples(*[st.integers(0, 900)] * 4).filter(any), min_size=2, max_size=4))
+def test_all_pairs_at_once_are_judged_as_each_is_alone(groups):
+    result = audit(**dict(zip("ABCD", groups, strict=False)))
+    [pairs] = pair_up(result.counts, result.rules, list(METRICS.values()))
+    for metric in METRICS.values():
+        verdicts = [pairs.gap_at(metric, index).verdict for index in range(len(pairs.group))]
+        assert list(pairs.cleared(metric)) == [v == "within_tolerance" for v in verdicts]
+        assert list(pairs.flagged([metric])) == [v == "flagged" for v in verdicts]
+
+
+@pytest.mark.parametrize(("wrong", "beyond"), [(420, False), (450, False), (470, True)])
+def test_a_real_gap_is_told_from_one_beyond_the_tolerance(wrong, beyond):
+    result = audit(A=(700, 300, 300, 700), B=(700, wrong, 300, 1000 - wrong))
+    gap = one(result.gaps, metric="false_positive_rate_diff")
+    low, _ = confint_proportions_2indep(wrong, 1000, 300, 1000, method="newcomb", alpha=0.05 / 5)
+    assert (gap.verdict, gap.beyond_tolerance, low > 0.1) == ("flagged", beyond, beyond)
+    assert result.findings[0].beyond_tolerance == beyond
+    assert ("beyond the tolerance" in str(result)) == beyond
+
+
+@pytest.mark.parametrize(("size", "verb"), [(1, "looks"), (50, "is")])
+def test_accuracy_is_called_similar_only_where_that_is_shown(size, verb):
+    result = audit(A=np.array([50, 20, 50, 80]) * size, B=np.array([80, 50, 20, 50]) * size)
+    assert result.findings[0].message.startswith(f"Accuracy {verb} similar")
+
+
+@pytest.mark.parametrize(
+    ("cells", "code"),
+    [
+        ((5000, 4999, 0, 1), "constant_decision"),
+        ((2500, 2490, 2500, 2510), "uninformative_model"),
+        ((5300, 4700, 4700, 5300), "uninformative_model"),
+        ((50, 400, 4950, 4600), "worse_than_chance"),
+        ((30, 6, 2970, 27000), "constant_decision"),
+        ((400, 100, 100, 99400), None),
+    ],
+)
+def test_a_model_that_tells_nothing_is_no_pass(cells, code):
+    result = audit(A=cells, B=cells)
+    assert [finding.code for finding in result.findings] == [code] * bool(code)
+    assert ("may be inverted" in str(result)) == (code == "worse_than_chance")
+    assert code is None or result.outcome == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("unknown", "approved", "outcome"),
+    [(150, 0, "within_tolerance"), (1000, 700, "within_tolerance"), (1000, 300, "inconclusive"),
+     (97_000, 29_100, "inconclusive"), (97_000, 67_900, "inconclusive")],
+)  # fmt: skip
+def test_many_rows_of_unknown_group_must_be_cleared_too(unknown, approved, outcome):
+    counts = [1400, 600, 700, 300, approved, unknown - approved]
+    result = faircode.audit(None, [1, 0] * 3, {"g": [*"AABB", None, None]}, count=counts)
+    assert result.outcome == outcome
+    assert bool(findings(result, "unknown_groups")) == (outcome == "inconclusive")
+
+
+def test_without_favourable_the_words_take_no_side():
+    result = audit(None, A=(505, 349, 461, 1139), B=(1369, 805, 532, 990))
+    text = " ".join(finding.message for finding in result.findings)
+    assert "the A group was wrongly classed as negative" in text
+    assert not any(word in text for word in ("turned down", "favourable", "selected"))
+
+
+def test_the_headline_allows_for_the_number_of_attributes():
+    table = people(2000)
+    result = faircode.audit(None, table.decision, table[["group", "sex"]])
+    [gap] = [gap for gap in result.results.widest_reliable if gap.attribute == "sex"]
+    sides = (table.decision[table.sex == name] for name in (gap.higher, gap.lower))
+    counts = [n for side in sides for n in (side.sum(), len(side))]
+    assert gap.ci_low == pytest.approx(
+        confint_proportions_2indep(*counts, method="newcomb", alpha=0.025)[0]
+    )
