@@ -9,6 +9,7 @@ label:
   meaning: was charged again within two years
   origin: Public criminal records. A charge reflects policing as well as conduct.
 favourable: negative
+decisions: {positive: rated high risk, negative: rated low risk}
 groups:
   race: {reference: Caucasian}
   sex: {}

@@ -7,6 +7,7 @@ label:
   meaning: repaid the loan
   origin: Drawn at random from each invented applicant's ability to repay.
 favourable: positive
+decisions: {positive: approved, negative: declined}
 groups:
   community: {reference: Hillside}
   sex: {}

@@ -13,7 +13,7 @@ from faircode.counting.tally import with_reference
 from faircode.counting.totals import refuse_named_totals
 from faircode.errors import InputError, suggestion
 from faircode.margins import CELLS, Confusion, Counts
-from faircode.result import AuditResult, audit_table, evaluate
+from faircode.result import AuditResult, TableAudit, evaluate
 from faircode.spec import (
     MAX_GROUPS,
     Favourable,
@@ -44,6 +44,7 @@ def audit(
     count: Values | None = None,
     favourable: Favourable | None = None,
     meaning: str | None = None,
+    decisions: tuple[str, str] | None = None,
     confidence: float = Rules.confidence,
     tolerance: float = Rules.tolerance,
     min_ratio: float = Rules.min_ratio,
@@ -79,6 +80,8 @@ def audit(
     favourable, meaning
         Which decision is good for the person, and what a positive label says of them. Without
         `favourable` the words are neutral, and the impact ratio is that of positive decisions.
+    decisions
+        Your words for a positive and a negative decision, such as ("approved", "declined").
     confidence, tolerance, min_ratio
         The intervals' level, the largest tolerated gap, and the lowest tolerated impact ratio.
     max_error_ratio
@@ -111,7 +114,7 @@ def audit(
     >>> audit([1, 0, 1, 0], [1, 0, 0, 0], {"sex": ["f", "f", "m", "m"]}).outcome
     'inconclusive'
     """
-    return audit_table(*read_arguments(locals()))
+    return TableAudit(*read_arguments(locals())).result
 
 
 def audit_counts(

@@ -4,17 +4,20 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from math import prod
+from typing import Any
 
 import numpy as np
 
 from faircode.margins import CELLS, UNKNOWN, Confusion, Moments
-from faircode.values import BLANK, Column, Floats
+from faircode.values import BLANK, Codes, Column, Floats
 
 # Position in CELLS, by label (0, 1, blank) and then decision.
 CELL = np.array([[3, 1], [2, 0], [5, 4]])
+
+Places = tuple[tuple[str, ...], tuple[int, ...]]  # keys, and some cells of their table
 
 
 def crossed_name(parts: Sequence[str]) -> str:
@@ -62,11 +65,36 @@ class CountTable:
     def key(self, by: Sequence[str]) -> Column:
         return crossed([self.keys[role] for role in by], len(self.mass))
 
+    def places(self, by: Sequence[str], keys: Sequence[Column] = ()) -> Codes:
+        """Each line's cell in the table of these keys, where a blank is the first value."""
+        codes = [key.codes + 1 for key in keys or [self.keys[role] for role in by]]
+        return np.ravel_multi_index(codes, self.shape(by)).astype(np.int64)
+
+    def shape(self, by: Sequence[str]) -> list[int]:
+        return [len(self.keys[role].names) + 1 for role in by]
+
+    def heads(self, by: Sequence[str]) -> Floats:
+        """The people in each cell that `places` counts."""
+        size = prod(self.shape(by))
+        found = np.bincount(self.places(by), self.sums["alone" if self.people else "rows"], size)
+        if named := self.people and self.people(tuple(by)):
+            found = found + np.bincount(self.places(by, named.keys), named.heads[:, 0], size)
+        return found.astype(float)
+
+    def without(self, by: tuple[str, ...], cells: Codes) -> "CountTable":
+        """Less the rows in these cells."""
+        kept = ~np.isin(self.places(by), cells)
+        keys = {role: Column(key.codes[kept], key.names) for role, key in self.keys.items()}
+        people = self.people and cache(
+            partial(_excluding, self.people, (by, tuple(cells.tolist())))
+        )
+        return CountTable(keys, {name: sums[kept] for name, sums in self.sums.items()}, people)
+
     def banded(self, edges: Sequence[float]) -> "CountTable":
         """With a further key, `band`: how many of these rising edges the score reaches."""
         codes = np.searchsorted(edges, self.sums["score_low"], side="right").astype(np.int64)
         band = Column(codes, tuple(map(str, range(len(edges) + 1))))
-        people = self.people and partial(self.people, edges=edges)
+        people = self.people and partial(self.people, edges=tuple(edges))
         return replace(self, keys={**self.keys, "band": band}, people=people)
 
     def margin(self, by: Sequence[str] = ()) -> dict[str, Confusion]:
@@ -91,7 +119,7 @@ class CountTable:
         rows, weight, cubes = (s[:, CELL].sum(axis=2) for s in (added("rows"), mass, added("cube")))
         heads = None
         if self.people:
-            named, alone = self.people(by), added("alone")[:, CELL].sum(axis=1)
+            named, alone = self.people(tuple(by)), added("alone")[:, CELL].sum(axis=1)
             heads = np.column_stack([alone.sum(axis=1), alone[:, 1], alone[:, 0]])
             places = crossed(named.keys, len(named.products)).codes
             np.add.at(products, places, named.products)
@@ -103,6 +131,16 @@ class CountTable:
         for place, (totals, matrix) in enumerate(zip(mass, products, strict=True)):
             people = None if heads is None else tuple(map(int, heads[place]))
             yield Moments(_tidy(totals), tuple(map(_tidy, matrix)), heavy, people)  # type: ignore[arg-type]
+
+
+def _excluding(
+    people: Callable[..., People],
+    cells: Places,
+    by: Sequence[str],
+    without: tuple[Places, ...] = (),
+    **more: Any,
+) -> People:
+    return people(by, without=(*without, cells), **more)
 
 
 def _tidy(sums: Floats) -> tuple[float, ...]:

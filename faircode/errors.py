@@ -9,6 +9,7 @@ class InputError(ValueError):
 def listing(names: Iterable[object], limit: int = 12) -> str:
     """Quote names for a message, cut short where there are many."""
     names = list(names)
+    limit += len(names) == limit + 1
     shown = ", ".join(repr(str(name)[:80]) for name in names[:limit])
     return shown if len(names) <= limit else f"{shown} and {len(names) - limit:,} more"
 

@@ -1,11 +1,13 @@
 """The count table's margins: all that an audit keeps of the rows."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from faircode.errors import InputError
 
 CELLS = ("tp", "fp", "fn", "tn", "unlabelled_selected", "unlabelled_not_selected")
 UNKNOWN = "(unknown)"
+Verdict = Literal["flagged", "within_tolerance", "inconclusive", "undefined"]
 Membership = frozenset[tuple[str, str]]
 
 
@@ -72,23 +74,48 @@ class Confusion:
 
 
 @dataclass(frozen=True)
+class KeptVerdict:
+    """A verdict that the published counts cannot show. `finding` is the code that it earns."""
+
+    group: str
+    reference: str
+    metric: str
+    verdict: Verdict
+    beyond_tolerance: bool = False
+    finding: str | None = None
+
+
+@dataclass(frozen=True)
 class AttributeCounts:
-    """One attribute's groups. Rows without a group stand under UNKNOWN and join no comparison."""
+    """One attribute's groups. Rows without a group stand under UNKNOWN and join no comparison.
+
+    Where small groups are protected, those `too_small` and those hidden as their `cover` are
+    named, but are not in `groups`.
+    """
 
     name: str
     reference: str | None
     groups: dict[str, Confusion]
     intersection_of: tuple[str, ...] = ()
     members: dict[str, tuple[str, ...]] = field(default_factory=dict)  # each cell's single groups
+    too_small: tuple[str, ...] = ()
+    cover: tuple[str, ...] = ()
+    kept_verdicts: tuple[KeptVerdict, ...] = ()
 
     @property
     def compared(self) -> dict[str, Confusion]:
         return {name: c for name, c in self.groups.items() if c.rows and name != UNKNOWN}
 
     @property
+    def withheld(self) -> dict[str, str]:
+        """Each group that has no counts here, and why."""
+        small = dict.fromkeys(self.too_small, "withheld: too few people")
+        return small | dict.fromkeys(self.cover, "withheld: it would give a small cell away")
+
+    @property
     def unknown_share(self) -> float:
         unknown = self.groups.get(UNKNOWN, Confusion())
-        return unknown.rows / sum(confusion.rows for confusion in self.groups.values())
+        return unknown.rows and unknown.rows / sum(c.rows for c in self.groups.values())
 
     def membership(self, group: str) -> Membership:
         """What a group or cell stands for, whatever the order and letter case of the names."""

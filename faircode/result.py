@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from textwrap import fill
 from typing import Any
 
@@ -14,21 +15,26 @@ from faircode.analysis.scores import ScoreAnalysis, Scores
 from faircode.analysis.widest import WidestGap
 from faircode.counting.engines import Frame
 from faircode.counting.tally import count_rows, margins
+from faircode.counts import CountTable
 from faircode.errors import InputError
 from faircode.margins import Counts
 from faircode.measures.metrics import METRICS
+from faircode.present.protection import protect
 from faircode.present.sentences import outcome_title, worded
 from faircode.present.wording import printable
 from faircode.spec import AuditSpec, Rules
 
 _PRINTED_ROWS = 42
+_COUNTS = ("numerator", "denominator", "n_group", "n_reference")  # blank only where withheld
 
 
 def as_frame(rows: Sequence[Any], kind: type) -> pd.DataFrame:
     """Result rows as a table whose columns and types do not depend on what is defined."""
     frame = pd.DataFrame([vars(row) for row in rows], columns=[f.name for f in fields(kind)])
     optional: dict[object, str] = {float | None: "float64", int | None: "Int64"}
-    return frame.astype({f.name: optional[f.type] for f in fields(kind) if f.type in optional})
+    types = {f.name: optional[f.type] for f in fields(kind) if f.type in optional}
+    whole = (name for name in _COUNTS if name in types and frame[name].notna().all())
+    return frame.astype(types | dict.fromkeys(whole, "int64"))
 
 
 @dataclass(frozen=True, repr=False)
@@ -103,11 +109,29 @@ def evaluate(counts: Counts, rules: Rules, metrics: Iterable[str] = METRICS) -> 
     return AuditResult(counts, rules, results, worded(findings, rules))
 
 
-def audit_table(rows: Frame, spec: AuditSpec) -> AuditResult:
-    """Audit a table whose columns are named by the spec's roles, on its own engine."""
-    if not spec.decision and not (spec.score and spec.threshold is not None):
-        raise InputError("Give the decisions, or a score and a threshold.")
-    table = count_rows(rows, spec)
-    result = evaluate(margins(table, spec), spec)
-    scores = ScoreAnalysis(table, result.counts, spec).run() if spec.score else None
-    return replace(result, scores=scores)
+class TableAudit:
+    """Of a table whose columns are named by the spec's roles. It is counted on its own engine."""
+
+    def __init__(self, rows: Frame, spec: AuditSpec) -> None:
+        if not spec.decision and not (spec.score and spec.threshold is not None):
+            raise InputError("Give the decisions, or a score and a threshold.")
+        self.spec, self.table = spec, count_rows(rows, spec)
+        self.counts = margins(self.table, spec)
+
+    @cached_property
+    def result(self) -> AuditResult:
+        return self._evaluate(self.table, self.counts)
+
+    @cached_property
+    def publishable(self) -> AuditResult:
+        """With small groups protected."""
+        table, counts = protect(self.table, self.counts, self.spec)
+        if counts is self.counts:
+            return self.result
+        result = self._evaluate(table, counts)
+        return replace(result, scores=result.scores and replace(result.scores, above_median={}))
+
+    def _evaluate(self, table: CountTable, counts: Counts) -> AuditResult:
+        has_scores = self.spec.score and table.mass.any()
+        scores = ScoreAnalysis(table, counts, self.spec).run() if has_scores else None
+        return replace(evaluate(counts, self.spec), scores=scores)

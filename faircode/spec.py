@@ -6,6 +6,7 @@ from math import comb
 from typing import Literal
 
 from faircode.errors import InputError
+from faircode.values import as_list
 
 MAX_GROUPS = 1_000
 MAX_TABLES = 500
@@ -20,6 +21,7 @@ class Rules:
 
     favourable: Favourable | None = None
     meaning: str | None = None
+    decisions: tuple[str, str] | None = None  # the user's words for a positive and a negative one
     confidence: float = 0.95
     tolerance: float = 0.10
     min_ratio: float = 0.8
@@ -45,6 +47,7 @@ class Rules:
             "min_denominator": (self.min_denominator >= 1, "1 or more"),
             "intervals": (self.intervals in ("score", "bootstrap"), "score or bootstrap"),
             "resamples": (100 <= self.resamples <= 100_000, "100 to 100000"),
+            "decisions": (self.decisions is None or len(as_list(self.decisions)) == 2, "two words"),
             "seed": (self.seed >= 0, "0 or more"),
             "intersections": (self.intersections >= 1, "1 for none, 2 for pairs, or more"),
         }
@@ -122,6 +125,7 @@ class AuditSpec(Rules):
     person: str | None = None
     count: str | None = None
     exact_scores: bool = False
+    min_group_size: int = 5
 
     def __post_init__(self) -> None:
         super().__post_init__()

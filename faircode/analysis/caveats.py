@@ -32,9 +32,16 @@ _LEAST_LEAD, _LEAST_ODDS_RATIO = 0.05, 1.5  # of the true over the false positiv
 def caveats(counts: Counts, attributes: Sequence[Pairs], rules: Rules) -> Iterator[Finding]:
     yield from weak_model(counts.overall, rules)
     yield from _missing_labels(counts.overall, rules)
+    small: set[tuple[str, str]] = set()
     for pairs in attributes:
-        yield from _small_denominators(pairs, has_labels=counts.overall.labelled > 0)
+        yield from _small_denominators(pairs, small, has_labels=counts.overall.labelled > 0)
         if not pairs.attribute.intersection_of:
+            if names := [name for name in pairs.attribute.too_small if name != UNKNOWN]:
+                yield Finding(
+                    code="withheld_groups",
+                    attribute=pairs.attribute.name,
+                    evidence={"groups": names},
+                )
             if len(pairs.names) < 2:
                 evidence = {"groups": pairs.names}
                 yield Finding(
@@ -78,7 +85,7 @@ def _unknown_groups(pairs: Pairs, counts: Counts) -> Iterator[Finding]:
 
 
 def _missing_labels(overall: Confusion, rules: Rules) -> Iterator[Finding]:
-    if not overall.labelled:
+    if overall.rows and not overall.labelled:
         yield Finding(code="no_labels", evidence={"rows": overall.rows})
     a, b = LABELLED_IF_SELECTED.estimate(overall), LABELLED_IF_NOT_SELECTED.estimate(overall)
     if a and b and (Judge(rules, 1).is_significant((a, b)) or gap_size((a, b)) >= rules.tolerance):
@@ -92,10 +99,13 @@ def _differing(pairs: Pairs, code: str, rate: Rate, size: float = inf) -> Iterat
         yield pairs.finding(code, pairs.ranked([rate], differing)[0], [rate])
 
 
-def _small_denominators(pairs: Pairs, *, has_labels: bool) -> Iterator[Finding]:
+def _small_denominators(
+    pairs: Pairs, told: set[tuple[str, str]], *, has_labels: bool
+) -> Iterator[Finding]:
+    """Not for the cells of a group that is `told` to be small already."""
     rates = [rate for rate in tested_rates(pairs.metrics) if has_labels or not rate.needs_labels]
     small: dict[str, dict[str, Any]] = {}
-    for name in pairs.names:
+    for name in (n for n in pairs.names if told.isdisjoint(pairs.attribute.membership(n))):
         counts = pairs.groups[name]
         sizes = {
             r: p.size if (p := r.estimate(counts)) else 0 for r in rates if not r.is_forced(counts)
@@ -103,6 +113,8 @@ def _small_denominators(pairs: Pairs, *, has_labels: bool) -> Iterator[Finding]:
         rate = min(sizes, key=sizes.__getitem__)
         if sizes[rate] < pairs.rules.min_denominator:
             small[name] = {"among": rate.among, "rows": rate.counts(counts)[1], "size": sizes[rate]}
+    if not pairs.attribute.intersection_of:
+        told.update(*map(pairs.attribute.membership, small))
     if small and len(pairs.names) > 1:
         reference = pairs.names[0]
         names = sorted(small, key=lambda name: (name == reference, small[name]["size"]))

@@ -1,14 +1,18 @@
 """Findings about pairs of groups. Pairs that show the same thing are merged into one finding."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 
 import numpy as np
 
 from faircode.analysis.findings import Finding
+from faircode.analysis.harms import Harm, by_people, harms
+from faircode.analysis.intersections import adds
 from faircode.analysis.pairs import Mask, Pairs
 from faircode.inference.intervals import ScoreIntervals
 from faircode.inference.proportions import gap_size
+from faircode.margins import AttributeCounts, KeptVerdict
 from faircode.measures.metrics import EQUALIZED_ODDS, METRICS, Metric, tested_rates
 from faircode.measures.rates import ACCURACY, FALSE_POSITIVE_RATE, TRUE_POSITIVE_RATE, Rate
 
@@ -33,40 +37,100 @@ def masked_pairs(pairs: Pairs) -> tuple[Mask, Mask]:
     return proven, masked & ~proven
 
 
-def disparities(pairs: Pairs) -> Iterator[Finding]:
+def disparities(attributes: Sequence[Pairs]) -> tuple[list[Finding], tuple[Harm, ...]]:
+    """The confirmed findings come first, in the order of their harms."""
+    single = {pairs.attribute.name: pairs for pairs in attributes}
+    findings: list[Finding] = []
+    all_harms: list[Harm] = []
+    for pairs in attributes:
+        parts = [single[name] for name in pairs.attribute.intersection_of]
+        counted = cache(partial(adds, pairs, parts))
+        all_harms += (own := by_people(harms(pairs, counted)))
+        leading = [{harm.group, harm.reference} for harm in own]
+        for code, family, among, confirmed in _candidates(pairs, parts, counted):
+            findings += _merged(pairs, code, family, among, leading, confirmed=confirmed)
+        findings += _kept(pairs.attribute)
+    ranked = by_people(all_harms)
+    places = {
+        (h.attribute, frozenset((h.group, h.reference))): n
+        for n, h in reversed([*enumerate(ranked)])
+    }
+
+    def rank(f: Finding) -> tuple[bool, int, bool]:
+        place = places.get(
+            (str(f.attribute), frozenset((str(f.group), str(f.reference)))), len(ranked)
+        )
+        return not f.confirmed, place if f.confirmed else 0, f.code != "masked_error_gap"
+
+    return sorted(findings, key=rank), ranked
+
+
+def _candidates(
+    pairs: Pairs, parts: Sequence[Pairs], counted: Callable[[Rate], Mask]
+) -> Iterator[tuple[str, list[Metric], Mask, bool]]:
     rules, fpr_gap = pairs.rules, METRICS["false_positive_rate_diff"]
     similar = pairs.sizes(TRUE_POSITIVE_RATE) <= min(rules.small_accuracy_gap, rules.tolerance)
     hidden = similar & (pairs.sizes(FALSE_POSITIVE_RATE) >= rules.tolerance)
+    hidden = hidden & counted(FALSE_POSITIVE_RATE) if hidden.any() else hidden
     shown = pairs.significant(FALSE_POSITIVE_RATE, hidden)
-    masked = masked_pairs(pairs)
-    for code, metric, (confirmed, unconfirmed) in (
-        ("masked_error_gap", EQUALIZED_ODDS, masked),
-        ("recall_parity_hides_fpr_gap", fpr_gap, (shown, hidden & ~shown)),
-    ):
-        yield from _merged(pairs, code, [metric], confirmed, confirmed=True)
-        yield from _merged(pairs, code, [metric], unconfirmed, confirmed=False)
+    masked, doubtful = masked_pairs(pairs)
+    if any(masked_pairs(part)[0].any() for part in parts):  # the warning stands already
+        masked = masked & np.logical_or(*(_proven(pairs, r) & counted(r) for r in _ERROR_RATES))
+        doubtful = np.zeros_like(doubtful)
+    yield "masked_error_gap", [EQUALIZED_ODDS], masked, True
+    yield "masked_error_gap", [EQUALIZED_ODDS], doubtful, False
+    yield "recall_parity_hides_fpr_gap", [fpr_gap], shown, True
+    yield "recall_parity_hides_fpr_gap", [fpr_gap], hidden & ~shown, False
 
     # A rate's gap is told once for a pair, by the first metric that flags it.
     told: dict[object, Mask] = defaultdict(lambda: np.zeros_like(shown))
-    leads = sorted(
-        (m for m in pairs.metrics if not m.part_of), key=lambda m: m is not EQUALIZED_ODDS
-    )
-    for metric in leads:
+    for metric in sorted(pairs.metrics, key=lambda metric: metric is not EQUALIZED_ODDS):
         family = [metric, *(m for m in pairs.metrics if m.part_of == metric.name)]
-        flags = {rate.test: pairs.flagged(family, rate) for rate in metric.rates}
-        new = np.logical_or.reduce([flagged & ~told[test] for test, flagged in flags.items()])
-        told |= {test: told[test] | flagged for test, flagged in flags.items()}
-        new = new & ~(masked[0] | shown) if metric is EQUALIZED_ODDS else new
-        yield from _merged(pairs, "flagged_gap", family, new, confirmed=True)
+        new = np.zeros_like(shown)
+        for rate in () if metric.part_of else metric.rates:
+            if (flagged := pairs.flagged(family, rate)).any():
+                new |= flagged & ~told[rate.test] & counted(rate)
+                told[rate.test] |= flagged
+        new &= ~(masked | shown) if metric is EQUALIZED_ODDS else True
+        yield "flagged_gap", family, new, True
+
+
+def _kept(attribute: AttributeCounts) -> Iterator[Finding]:
+    """Findings whose counts are withheld."""
+    alike: dict[tuple[str, str], list[KeptVerdict]] = defaultdict(list)
+    for kept in (kept for kept in attribute.kept_verdicts if kept.finding):
+        alike[str(kept.finding), kept.metric].append(kept)
+    for (code, metric), (lead, *others) in alike.items():
+        yield Finding(
+            code=code,
+            attribute=attribute.name,
+            group=lead.group,
+            reference=lead.reference,
+            metric=metric,
+            evidence={"withheld": True},
+            confirmed=True,
+            beyond_tolerance=lead.beyond_tolerance,
+            related=tuple((other.group, other.reference) for other in others),
+        )
 
 
 def _merged(
-    pairs: Pairs, code: str, family: Sequence[Metric], among: Mask, *, confirmed: bool
+    pairs: Pairs,
+    code: str,
+    family: Sequence[Metric],
+    among: Mask,
+    leading: Sequence[set[str]],
+    *,
+    confirmed: bool,
 ) -> Iterator[Finding]:
     if not among.any():
         return
     metric, judge, rules = family[0], pairs.judge, pairs.rules
-    lead, *others = pairs.ranked(metric.rates, among)
+    places = {frozenset(names): place for place, names in reversed([*enumerate(leading)])}
+    lead, *others = sorted(
+        pairs.ranked(metric.rates, among),
+        key=lambda index: places.get(frozenset(pairs.pair_names(index)), len(leading)),
+    )
     defined = {r: pairs.pair(r, lead) for r in metric.rates if not np.isnan(pairs.sizes(r)[lead])}
     significant = [
         rate

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from math import inf, isfinite
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -12,10 +12,9 @@ from faircode.inference.bootstrap import BootstrapIntervals
 from faircode.inference.exact_test import exact_p_value
 from faircode.inference.intervals import Interval, Limits, ScoreIntervals, difference, ratio_lows
 from faircode.inference.proportions import DIGITS, Pair, Proportion, gap_size
+from faircode.margins import Verdict
 from faircode.measures.metrics import Metric
 from faircode.spec import Rules
-
-Verdict = Literal["flagged", "within_tolerance", "inconclusive", "undefined"]
 
 _SIZES_TO_TRY = sorted({round(10 * 1.07**step) for step in range(171)})  # up to about a million
 
@@ -33,8 +32,8 @@ class Gap:
     ci_high: float | None = None
     p_value: float | None = None
     p_adjusted: float | None = None
-    n_group: int
-    n_reference: int
+    n_group: int | None = None
+    n_reference: int | None = None
     verdict: Verdict = "undefined"
     note: str = ""
     more_cases: int | None = None

@@ -20,7 +20,8 @@ def correlations(rows: Coded, old_decisions: Codes, counts: Counts) -> Correlati
     result = {EVERYONE: _by_group(rows, old_decisions, everyone)}
     for a in counts.attributes:
         key = crossed([single[name] for name in a.intersection_of or [a.name]], len(rows.labels))
-        result[a.name] = _by_group(rows, old_decisions, key)
+        found = _by_group(rows, old_decisions, key)
+        result[a.name] = {name: found[name] for name in a.compared}
     return result
 
 

@@ -1,6 +1,8 @@
 """All pairs of groups within one attribute."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import product
 from math import comb, log
 from typing import Any
 
@@ -16,7 +18,7 @@ from faircode.margins import UNKNOWN, AttributeCounts, Confusion, Counts
 from faircode.measures.metrics import Metric, tested_rates
 from faircode.measures.rates import Rate, Undefined
 from faircode.spec import Rules
-from faircode.values import Floats
+from faircode.values import BLANK, Codes, Floats
 
 Mask = NDArray[np.bool_]
 MOST_UNKNOWN_IGNORED, MOST_UNKNOWN = 0.05, 0.5
@@ -40,6 +42,7 @@ class Pairs:
         )
         self.groups = groups or attribute.compared
         self._chances: dict[object, Floats] = {}
+        self._flags: dict[tuple[Metric, Rate], Mask] = {}
         # The reference first, then by size, so that each pair reads against its larger side.
         self.names = sorted(
             self.groups, key=lambda name: (name != attribute.reference, -self.groups[name].rows)
@@ -133,8 +136,17 @@ class Pairs:
         flags = np.zeros(len(self.group), dtype=bool)
         for metric in metrics:
             for rate in (rate for rate in metric.rates if only in (None, rate)):
-                flags |= self.significant(rate, self.beyond(metric, rate) & ~flags)
+                if (metric, rate) not in self._flags:
+                    self._flags[metric, rate] = self.significant(rate, self.beyond(metric, rate))
+                flags |= self._flags[metric, rate]
         return flags
+
+    def flagged_on(self, rate: Rate) -> Mask:
+        """By any metric of this rate or its complement."""
+        alike = {r for metric in self.metrics for r in metric.rates if r.test == rate.test}
+        return np.asarray(
+            np.logical_or.reduce([self.flagged(self.metrics, r) for r in alike | {rate}])
+        )
 
     def ranked(self, rates: Sequence[Rate], among: Mask) -> list[int]:
         """The chosen pairs: those against the reference first, then by strength of evidence."""
@@ -152,8 +164,38 @@ class Pairs:
 
     def gaps(self) -> Iterator[Gap]:
         """Every metric for every group against the reference."""
-        others = (name for name in self.groups if name != self.names[0])
-        return (self.gap(metric, name, self.names[0]) for name in others for metric in self.metrics)
+        attribute, reference = self.attribute, str(self.attribute.reference)
+        notes = attribute.withheld
+        kept = {(k.group, k.metric): k for k in attribute.kept_verdicts if k.reference == reference}
+        others = (name for name in (*self.groups, *notes) if name not in (reference, UNKNOWN))
+        for name, metric in product(others if attribute.reference else (), self.metrics):
+            if name in notes:
+                gap = Gap(
+                    attribute=attribute.name,
+                    group=name,
+                    reference=reference,
+                    metric=metric.name,
+                    note=notes[name],
+                    beyond_tolerance=False,
+                )
+            else:
+                gap = self.gap(metric, name, reference)
+            if found := kept.get((name, metric.name)):
+                note = notes.get(name, "flagged when the withheld rows are counted")
+                gap = replace(
+                    gap, verdict=found.verdict, beyond_tolerance=found.beyond_tolerance, note=note
+                )
+            yield gap
+
+    def square(self, mask: Mask) -> Mask:
+        """By the two groups' places in `names`, either way round. The last place is for none."""
+        matrix = np.zeros((len(self.names) + 1,) * 2, dtype=bool)
+        matrix[self.group, self.against] = matrix[self.against, self.group] = mask
+        return matrix
+
+    def places(self, names: Iterable[str]) -> Codes:
+        known = {name: place for place, name in enumerate(self.names)}
+        return np.array([known.get(name, BLANK) for name in names], dtype=np.int64)
 
     def gap(self, metric: Metric, group: str, reference: str) -> Gap:
         sides = {name: self.groups[name] for name in (group, reference)}
@@ -191,10 +233,16 @@ def pair_up(counts: Counts, rules: Rules, metrics: Sequence[Metric]) -> list[Pai
     and does not blunt the tests of the others.
     """
 
-    def tests(groups: Collection[Confusion]) -> int:
-        return sum(comb(sum(bool(r.estimate(c)) for c in groups), 2) for r in tested_rates(metrics))
+    def tests(attribute: AttributeCounts) -> int:
+        groups, rates = attribute.compared.values(), tested_rates(metrics)
+        defined = (
+            sum(bool(r.estimate(c)) for c in groups)
+            for r in rates
+            if counts.overall.labelled or not r.needs_labels
+        )
+        return sum(comb(count + len(attribute.cover), 2) for count in defined)
 
-    needed = [tests(attribute.compared.values()) for attribute in counts.attributes]
+    needed = [tests(attribute) for attribute in counts.attributes]
     shares = sum(count > 0 for count in needed)
     return [
         Pairs(attribute, Judge(rules, correction=count * shares), metrics)

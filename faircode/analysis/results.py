@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Literal
 
 from faircode.analysis.caveats import caveats
 from faircode.analysis.disparities import disparities
 from faircode.analysis.findings import EXPLANATIONS, Finding
 from faircode.analysis.gaps import Gap, interval_method
+from faircode.analysis.harms import Harm
 from faircode.analysis.pairs import Pairs, pair_up
 from faircode.analysis.widest import WidestGap, widest
 from faircode.inference.proportions import DIGITS
-from faircode.margins import UNKNOWN, Confusion, Counts
+from faircode.margins import UNKNOWN, AttributeCounts, Confusion, Counts
 from faircode.measures.metrics import METRICS, Metric
 from faircode.measures.rates import RATES
 from faircode.spec import Rules
@@ -29,8 +31,8 @@ class Estimate:
     attribute: str
     group: str
     rate: str
-    numerator: int
-    denominator: int
+    numerator: int | None = None
+    denominator: int | None = None
     value: float | None = None
     ci_low: float | None = None
     ci_high: float | None = None
@@ -49,6 +51,7 @@ class Results:
     widest: tuple[WidestGap, ...]
     widest_reliable: tuple[WidestGap, ...] = field(metadata={"alias": "worst"})  # as it is stored
     corrections: dict[str, int]
+    harms: tuple[Harm, ...] = ()
 
 
 def analyse(
@@ -60,18 +63,12 @@ def analyse(
     apart = tuple(gap for pairs, m in differences if (gap := widest(pairs, m, rules.alpha)))
     # The widest of these is the audit's headline, so their intervals hold together.
     shared = rules.alpha / len(counts.single)
-    found = [finding for pairs in attributes for finding in disparities(pairs)]
-    found.sort(key=lambda f: (not f.confirmed, f.code != "masked_error_gap"))
+    found, harms = disparities(attributes)
     findings = (*found, *caveats(counts, attributes, rules))
     results = Results(
         outcome=_outcome(counts, attributes, gaps, apart, findings),
         overall=tuple(_estimates(EVERYONE, EVERYONE, counts.overall, rules)),
-        rates=tuple(
-            estimate
-            for attribute in counts.attributes
-            for group, confusion in attribute.groups.items()
-            for estimate in _estimates(attribute.name, group, confusion, rules)
-        ),
+        rates=tuple(rate for attribute in counts.attributes for rate in _rates(attribute, rules)),
         gaps=gaps,
         widest=apart,
         # Noise in tiny groups would top every ranking, so they count only where nothing else does.
@@ -84,8 +81,16 @@ def analyse(
             )
         ),
         corrections={pairs.attribute.name: pairs.judge.correction for pairs in attributes},
+        harms=harms,
     )
     return results, findings
+
+
+def _rates(attribute: AttributeCounts, rules: Rules) -> Iterator[Estimate]:
+    for group, confusion in attribute.groups.items():
+        yield from _estimates(attribute.name, group, confusion, rules)
+    for (group, note), rate in product(attribute.withheld.items(), RATES):
+        yield Estimate(attribute=attribute.name, group=group, rate=rate.name, note=note)
 
 
 def _estimates(

@@ -94,21 +94,16 @@ def _fails(condition: nw.Expr) -> nw.Expr:
     return nw.when(condition).then(nw.lit(0)).otherwise(nw.lit(1))
 
 
-def sum_people(
-    rows: Frame, codes: Mapping[str, Mapping[Any, int]], by: Sequence[str]
-) -> tuple[pd.DataFrame, People]:
-    """For each combination of `by`, what `Moments` needs of the people who are named.
+def recoded(column: str, codes: Mapping[Any, int]) -> nw.Expr:
+    if not codes:
+        return nw.lit(BLANK)
+    return nw.col(column).replace_strict(dict(codes), default=BLANK, return_dtype=nw.Int64)
 
-    `codes` has the code of each value of the label, the decision and the keys.
-    """
+
+def sum_people(rows: Frame, by: Sequence[str]) -> tuple[pd.DataFrame, People]:
+    """From coded rows: for each combination of `by`, what `Moments` needs of the named people."""
     weight = nw.col("weight") if "weight" in rows.collect_schema() else 1.0
-    keys = list(by) or ["everyone"]
-    recoded = {
-        role: nw.col(role).replace_strict(dict(known), default=BLANK, return_dtype=nw.Int64)
-        if (known := codes.get(role))
-        else nw.lit(BLANK)
-        for role in ("label", "decision", *keys)
-    }
+    keys = ["everyone", *by]
     in_cell = {
         CELLS[CELL[label, decision]]: (
             (nw.col("label") == label) & (nw.col("decision") == decision)
@@ -123,8 +118,7 @@ def sum_people(
     decided = {"yes": nw.col("decision").max(), "least": nw.col("decision").min()}
     lines = fetch(
         rows.filter(~nw.col("person").is_null())
-        .with_columns(**recoded)
-        .with_columns(**in_cell)
+        .with_columns(**in_cell, everyone=nw.lit(0))
         .group_by("person", *keys)
         .agg(nw.col(*CELLS).sum(), **decided)
         .with_columns(**products, **cubes, no=1 - nw.col("least"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, reduce
 from itertools import combinations, product
 from math import prod
 from typing import Any
@@ -11,10 +12,10 @@ import narwhals as nw
 from faircode.counting.coded import encode
 from faircode.counting.engines import Frame, fetch, is_in_memory
 from faircode.counting.groups import encode_groups, find_group
-from faircode.counting.queries import collapse, reached, standardise, sum_people
+from faircode.counting.queries import collapse, reached, recoded, standardise, sum_people
 from faircode.counting.score_bins import collapse_with_scores
 from faircode.counting.totals import refuse_blank_totals
-from faircode.counts import CountTable, People, crossed_name
+from faircode.counts import CountTable, People, Places, crossed_name
 from faircode.errors import InputError
 from faircode.margins import AttributeCounts, Confusion, Counts
 from faircode.spec import MAX_GROUPS, AuditSpec
@@ -43,12 +44,24 @@ def count_rows(frame: Frame, spec: AuditSpec) -> CountTable:
         known = lines[role].notna().to_numpy()
         return dict(zip(lines[role][known].tolist(), keys[role].codes[known].tolist(), strict=True))
 
-    def people(by: Sequence[str], edges: Sequence[float] = ()) -> People:
-        known = {role: codes(role) for role in ("label", "decision", *by) if role in lines}
-        known["band"] = {place: place for place in range(len(edges) + 1)}
-        banded = rows.with_columns(band=reached(nw.col("score"), edges)) if "band" in by else rows
-        found, sums = sum_people(banded, known, by)
-        names = {role: key.names for role, key in keys.items()} | {"band": spellings(known["band"])}
+    @cache
+    def people(
+        by: Sequence[str], edges: Sequence[float] = (), without: Sequence[Places] = ()
+    ) -> People:
+        roles = {"label", "decision", *by, *(role for roles, _ in without for role in roles)}
+        kept = rows.with_columns(
+            **{r: recoded(r, codes(r) if r in lines else {}) for r in roles - {"band"}}
+        )
+        for among, cells in without:
+            place = reduce(
+                lambda a, r: a * (len(keys[r].names) + 1) + nw.col(r) + 1, among, nw.lit(0)
+            )
+            kept = kept.filter(~place.is_in(list(cells)))
+        banded = kept.with_columns(band=reached(nw.col("score"), edges)) if "band" in by else kept
+        found, sums = sum_people(banded, by)
+        names = {role: key.names for role, key in keys.items()} | {
+            "band": spellings(range(len(edges) + 1))
+        }
         return replace(sums, keys=[Column(found[r].to_numpy(int), names[r]) for r in by])
 
     sums = {name: lines[name].to_numpy(dtype=float) for name in _SUMS if name in lines}

@@ -40,7 +40,8 @@ def paragraphs(finding: Finding, rules: Rules, name: Callable[[str], str] = str)
     """`name` may shorten the groups' names."""
     if finding.evidence is None:
         return [finding.message]
-    found = list(_WRITERS[finding.code](Wording(finding, rules, name)))
+    wording = Wording(finding, rules, name)
+    found = list((_withheld_gap if wording["withheld"] else _WRITERS[finding.code])(wording))
     if finding.code in DISPARITIES and not finding.confirmed:
         found.append("With this few cases the gap could be chance; it is not ruled out either.")
     if finding.beyond_tolerance:
@@ -49,7 +50,7 @@ def paragraphs(finding: Finding, rules: Rules, name: Callable[[str], str] = str)
         found.append("The gap is real, but its true size may be inside the tolerance or outside.")
     if finding.code in DISPARITIES and finding.related:
         others = [f"{name(a)} against {name(b)}" for a, b in finding.related]
-        found.append(f"Also seen for {series(others, 3)}.")
+        found.append(f"Also seen for {series(others, 2)}.")
     return found
 
 
@@ -69,7 +70,7 @@ def _masked(w: Wording) -> Iterator[str]:
     if (most := max(map(abs, w["accuracy_interval"]))) <= w.rules.small_accuracy_gap:
         yield f"Accuracy is similar for {sides}, but the errors are not."
     else:
-        doubt = f"though its true gap could be {points(most)}"
+        doubt = f"though its true gap could be {points(most, w.rules)}"
         yield f"Accuracy looks similar for {sides}, {doubt}. The errors are not similar."
     yield from _errors(w)
 
@@ -105,10 +106,25 @@ def _flagged(w: Wording) -> Iterator[str]:
         yield f"{w.gap(rate)} {worse} got {decision} decision {times}."
     elif rate is ACCURACY:
         a, b = map(w.finding.pair, EQUALIZED_ODDS.rates)
-        odds = points(max(gap_size(a), gap_size(b))) if a and b else "undefined"
+        odds = points(max(gap_size(a), gap_size(b)), w.rules) if a and b else "undefined"
         yield f"{w.gap(rate)} Their equalized-odds gap is {odds}."
     else:
         yield w.gap(rate)
+
+
+def _withheld_gap(w: Wording) -> Iterator[str]:
+    yield (
+        f"{w.group} differs from {w.reference} on {METRICS[str(w.finding.metric)].title.lower()}. "
+        "The counts that show it are withheld, to protect a small group."
+    )
+
+
+@_finding("withheld_groups", "Some groups are too small to show")
+def _withheld(w: Wording) -> Iterator[str]:
+    yield (
+        f"To protect the few people in {series(list(map(w.name, w['groups'])))}, their rows are "
+        "left out of every table. Nothing is known here of how they were treated."
+    )
 
 
 @_finding("constant_decision", "The model decides alike for all, or nearly")

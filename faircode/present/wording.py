@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from faircode.analysis.changes import Change
 from faircode.analysis.findings import Finding
+from faircode.analysis.harms import Harm
 from faircode.inference.proportions import Pair, Proportion
-from faircode.measures.metrics import Metric
+from faircode.measures.metrics import METRICS, Metric
 from faircode.measures.rates import (
     ACCURACY,
     BASE_RATE,
@@ -22,33 +24,56 @@ from faircode.spec import Rules
 
 _DECISIONS = {
     "positive": ("selected", "turned down"),
-    "negative": ("flagged", "let pass"),
+    "negative": ("singled out", "passed over"),
     None: ("classed as positive", "classed as negative"),
 }
 
 
-def points(gap: float) -> str:
-    return f"{abs(gap) * 100:.1f} points"
+def points(gap: float, rules: Rules) -> str:
+    limits = [100 * rules.tolerance, 100 * rules.small_accuracy_gap]
+    return f"{beside(abs(gap) * 100, limits, 1)} points"
+
+
+def percent(value: float) -> str:
+    """Never 0% or 100% unless it is."""
+    return f"{beside(value * 100, [0, 100], 1)}%"
 
 
 def share(p: Proportion) -> str:
     weighted = "" if abs(p.value - p.events / p.total) < 1e-9 else " weighted"
-    return f"{p.events:,} of {p.total:,} ({p.value:.1%}{weighted})"
+    return f"{p.events:,} of {p.total:,} ({percent(p.value)}{weighted})"
 
 
-def series(items: list[str], limit: int = 4) -> str:
-    if len(items) > limit:
-        items = [*items[: limit - 1], f"{len(items) - limit + 1:,} more"]
+def series(items: Sequence[str], limit: int = 4, total: int = 0) -> str:
+    """A list in a sentence, cut short only where that leaves out several of `total`."""
+    if (total := max(total, len(items))) > limit and (total > limit + 1 or total > len(items)):
+        shown = min(limit, len(items), total - 2)
+        items = [*items[:shown], f"{total - shown:,} others"]
     return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
+
+
+def befell(rate: str, rules: Rules) -> str:
+    """What a harm on this rate did to a person."""
+    yes, no = chosen(rules), refused(rules)
+    errors = {"false_positive_rate": f"wrongly {yes}", "false_negative_rate": f"wrongly {no}"}
+    return errors.get(rate, yes if rules.favourable == "negative" else no)
+
+
+def harm_sentence(harm: Harm, rules: Rules) -> str:
+    a, b = (percent(side.value) for side in harm.sides)
+    return (
+        f"{harm.group} ({harm.attribute}): about {harm.people:,} more were "
+        f"{befell(harm.rate, rules)} than at the rate of {harm.reference} ({a} against {b})."
+    )
 
 
 def chosen(rules: Rules) -> str:
     """What a positive decision does to a person."""
-    return _DECISIONS[rules.favourable][0]
+    return (rules.decisions or _DECISIONS[rules.favourable])[0]
 
 
 def refused(rules: Rules) -> str:
-    return _DECISIONS[rules.favourable][1]
+    return (rules.decisions or _DECISIONS[rules.favourable])[1]
 
 
 def beside(value: float, limits: Sequence[float], digits: int) -> str:
@@ -59,6 +84,23 @@ def beside(value: float, limits: Sequence[float], digits: int) -> str:
 
     places = next((n for n in range(digits, 9) if sides(round(value, n)) == sides(value)), 9)
     return f"{value:z.{places}f}"
+
+
+def change_sentence(change: Change, rules: Rules, name: Callable[[str], str] = str) -> str:
+    metric = METRICS[change.metric]
+    old, new = (
+        beside(
+            x if metric.is_ratio else abs(x) * 100,
+            [abs(end) * (1 if metric.is_ratio else 100) for end in metric.band(rules)],
+            1 + metric.is_ratio,
+        )
+        for x in (change.old or 0, change.new or 0)
+    )
+    what, unit = (metric.title, "") if metric.is_ratio else (f"{metric.title} gap", " points")
+    return (
+        f"{what} of {name(change.group)} ({name(change.attribute)}): {change.verdict}, "
+        f"from {old} to {new}{unit}."
+    )
 
 
 def printable(text: str) -> str:
@@ -100,7 +142,8 @@ class Wording:
             PRECISION: f"Among those {verb}, {self._label_is(True)} for",
         }.get(rate, f"Among {rate.among}, the {rate.title} was")
         article = "an" if rate is ACCURACY else "a"
-        sentence = f"{opening} {counts}: {article} {rate.title} gap of {points(a.value - b.value)}"
+        size = points(a.value - b.value, self.rules)
+        sentence = f"{opening} {counts}: {article} {rate.title} gap of {size}"
         if rate is TRUE_POSITIVE_RATE and abs(a.value - b.value) > self.rules.small_accuracy_gap:
             lower = self.group if a.value < b.value else self.reference
             return f"{sentence}, so the {lower} group was wrongly {refused(self.rules)} more often."
@@ -108,16 +151,17 @@ class Wording:
 
     def times(self, metric: Metric) -> str:
         """A ratio, with the group that bears more first."""
-        rate, yes, no = metric.rates[0], chosen(self.rules), refused(self.rules)
+        rate = metric.rates[0]
+        verb = befell(rate.name, self.rules)
         pair = (metric.oriented(side, self.rules) for side in self.pair(rate))
         sides = sorted(
             zip(pair, (self.group, self.reference), strict=True), key=lambda side: -side[0].value
         )
         (a, more), (b, fewer) = sides
         opening = {
-            SELECTION_RATE: f"The model {yes if self.rules.favourable == 'negative' else no}",
-            FALSE_POSITIVE_RATE: f"Where {self._label_is(False)}, the model wrongly {yes}",
-            FALSE_NEGATIVE_RATE: f"Where {self._label_is(True)}, the model wrongly {no}",
+            SELECTION_RATE: f"The model {verb}",
+            FALSE_POSITIVE_RATE: f"Where {self._label_is(False)}, the model {verb}",
+            FALSE_NEGATIVE_RATE: f"Where {self._label_is(True)}, the model {verb}",
         }.get(rate, f"Among {rate.among}, the {rate.title} was")
         ratio = b.value and beside(a.value / b.value, metric.band(self.rules), 1)
         counts = f"{share(a)} in the {more} group and {share(b)} in the {fewer} group"

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from textwrap import fill
 
 from faircode.counting.engines import fetch
 from faircode.errors import InputError
@@ -74,8 +75,8 @@ def run(arguments: Namespace, *, with_report: bool = True) -> int:
         finished = workflow.run_audit(request, with_report=with_report)
     print_summary(finished.record)
     say(f"{'Report' if with_report else 'Record'}: {finished.file}")
-    if finished.version:
-        say("Model:  models:/{}/{}".format(*finished.version))
+    if version := finished.record.provenance.model.registered:
+        say("Model:  models:/{}/{}".format(*version))
     if finished.run:
         say(f"Run:    {finished.run.id}\nMLflow: {finished.run.how_to_open}")
     return 0
@@ -162,7 +163,8 @@ def verify(arguments: Namespace) -> int:
     say("Verification failed:" if problems else f"Verified: {checked} agree.")
     for problem in problems:
         bullet(problem)
-    say(scope)
+    for line in scope:
+        say(fill(line, 100))
     return FAILED if problems else 0
 
 

@@ -9,7 +9,7 @@ from textwrap import fill
 from traceback import format_exception
 
 from faircode.errors import InputError
-from faircode.present.wording import printable
+from faircode.present.wording import change_sentence, harm_sentence, printable
 from pipeline.record.schema import Record
 from pipeline.support.redaction import safe_message
 
@@ -59,12 +59,13 @@ def print_summary(record: Record) -> None:
     say(
         f"{record.settings.name}: {data.rows_audited:,} {'synthetic ' * data.synthetic}rows audited"
     )
-    single = [f for f in record.findings if f.attribute in (None, *record.settings.groups)]
-    shown = [*record.findings[:1], *(f for f in single if f is not record.findings[0])]
-    for finding in (shown := shown[:_MOST_FINDINGS]):
+    for harm in record.results.harms[:2]:
+        bullet(harm_sentence(harm, record.spec))
+    shown = record.findings[: _MOST_FINDINGS + (len(record.findings) == _MOST_FINDINGS + 1)]
+    for finding in shown:
         bullet(finding.message)
     if more := len(record.findings) - len(shown):
-        bullet(f"Findings not shown here: {more}.")
+        bullet(f"The report has {more} further findings.")
     if unsettled := sum(gap.verdict == "inconclusive" for gap in record.results.gaps):
         bullet(f"Gaps with too little data to flag or clear: {unsettled:,}.")
     if record.comparison:
@@ -74,4 +75,7 @@ def print_summary(record: Record) -> None:
         say(
             f"Against the baseline ({rows}): {better} of {len(verdicts)} gaps better, {worse} worse"
         )
-    say()
+        for change in record.moved[:_MOST_FINDINGS]:
+            bullet(change_sentence(change, record.spec))
+    if record.gate:
+        say(f"Gate:   {'passes' if record.gate.passed else 'fails'}")

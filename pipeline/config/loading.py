@@ -61,7 +61,9 @@ def read_policy(path: Path) -> tuple[Gate, dict[str, Any]]:
     found = (
         validate(Config, settings, path.name) if is_whole else validate(Policy, settings, path.name)
     )
-    return found.gate, found.audit.model_dump(exclude={"intersections"}, exclude_unset=not is_whole)
+    return found.gate, found.audit.model_dump(
+        exclude={"intersections", "min_group_size"}, exclude_unset=not is_whole
+    )
 
 
 def _assign(settings: dict[str, Any], keys: Sequence[str], value: Any) -> None:

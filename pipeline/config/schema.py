@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 
 from faircode.errors import InputError, suggestion
 from faircode.measures.metrics import METRICS, Metric
-from faircode.spec import Rules
+from faircode.spec import AuditSpec, Rules
 from faircode.values import binary_keys, spelling, value_key
 
 LOCATIONS = ("data.path", "model.uri", "report.logo", "report.templates")
@@ -189,10 +189,11 @@ class Audit(Section):
     resamples: int = Rules.resamples
     seed: int = Rules.seed
     intersections: Annotated[int, Field(ge=1)] = 2
+    min_group_size: Annotated[int, Field(ge=1)] = AuditSpec.min_group_size
 
     @model_validator(mode="after")
     def _in_range(self) -> Self:
-        Rules(**self.model_dump())
+        Rules(**self.model_dump(exclude={"min_group_size"}))
         return self
 
 
@@ -270,6 +271,9 @@ class LocalLaw144(Section):
     sex: Text = "sex"
     race: Text = "race"
     exclude_small: bool = False
+    exclusion_reason: Text | None = None
+    test_data_reason: Text | None = None
+    distribution_date: Text | None = None
 
 
 class Report(Section):
@@ -283,6 +287,11 @@ class Report(Section):
     local_law_144: Annotated[LocalLaw144 | None, BeforeValidator(_on_or_off)] = None
 
 
+class DecisionWords(Section):
+    positive: Annotated[Name, Field(max_length=30)]
+    negative: Annotated[Name, Field(max_length=30)]
+
+
 class Settings(Section):
     """As a record stores them. A script's call names no file and no model."""
 
@@ -290,6 +299,7 @@ class Settings(Section):
     data: Data = Data()
     label: Label | None = None
     favourable: Annotated[Literal["positive", "negative"], AnyCase]
+    decisions: DecisionWords | None = None
     groups: Annotated[dict[Name, Group], BeforeValidator(_named_sections), Field(min_length=1)]
     model: Model | None = None
     mitigation: Mitigation | None = None

@@ -27,6 +27,7 @@ def audit_spec(settings: Settings) -> AuditSpec:
         **settings.audit.model_dump(),
         favourable=settings.favourable,
         meaning=label.meaning if label else None,
+        decisions=(words.positive, words.negative) if (words := settings.decisions) else None,
         attributes=tuple(
             Attribute(
                 name,
@@ -62,6 +63,8 @@ def as_settings(spec: AuditSpec) -> dict[str, Any]:
         "data": section(Data, spec),
         "label": spec.label and section(Label, spec, spec.label),
         "favourable": spec.favourable,
+        "decisions": spec.decisions
+        and dict(zip(("positive", "negative"), spec.decisions, strict=True)),
         "groups": {attribute.name: section(Group, attribute) for attribute in spec.attributes},
         "audit": section(Audit, spec),
     }

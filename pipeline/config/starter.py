@@ -69,6 +69,7 @@ def starter_config(name: str, path: str, sample: pd.DataFrame) -> str:
         "",
         "# Fill in: `positive` if a positive decision is good for the person, else `negative`.",
         "favourable:",
+        "# decisions: {positive: approved, negative: declined}  # the report's words for them",
         "",
         "# Each group is compared with the largest, unless you name one: {reference: NAME}",
         "groups:" if groups else f"groups:  # fill in; {_choices(small)}",

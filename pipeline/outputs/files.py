@@ -53,13 +53,12 @@ def table_files(record: Record) -> dict[str, bytes]:
 
 def output_files(stored: Stored, *, with_report: bool = True) -> dict[str, bytes]:
     files = {RECORD_FILE: stored.content} | table_files(stored.record)
-    if stored.decisions and is_sealed(stored.decisions, stored.record.counts.overall.rows):
+    if stored.decisions and is_sealed(stored.decisions, stored.record.provenance.data.rows_decided):
         files[DECISIONS_FILE] = stored.decisions
     if with_report:
         from pipeline.report.render import render
 
-        record = stored.record if stored.record.gate else with_gate(stored.record)
-        files[PAGE_FILE], files[REPORT_FILE] = render(record, stored.content)
+        files[PAGE_FILE], files[REPORT_FILE] = render(with_gate(stored.record), stored.content)
     return files
 
 

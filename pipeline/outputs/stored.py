@@ -1,7 +1,7 @@
 """Opening an audit again."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from faircode.errors import InputError
@@ -20,6 +20,16 @@ class Stored:
     content: bytes
     decisions: bytes | None = None
     read_from: tuple[Path, ...] = ()
+
+    def of_version(self, registered: tuple[str, str] | None) -> "Stored":
+        if registered is None:
+            return self
+        facts = self.record.provenance
+        model = facts.model.model_copy(update={"registered": registered})
+        record = self.record.model_copy(
+            update={"provenance": facts.model_copy(update={"model": model})}
+        )
+        return replace(self, record=record, content=record.to_json())
 
 
 def record_in(file: Path) -> bytes:

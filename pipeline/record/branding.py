@@ -2,6 +2,7 @@
 
 import base64
 import mimetypes
+from io import BytesIO
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -24,8 +25,8 @@ def read_branding(report: Report, relative_to: Path) -> Branding:
                 raise InputError("report.logo must be a PNG, JPEG or SVG file.")
             if file.stat().st_size > _MAX_LOGO_BYTES:
                 raise InputError(f"report.logo passes the limit of {_MAX_LOGO_BYTES:,} bytes.")
-            _check_image(file, kind)
-            logo = f"data:{kind};base64,{base64.b64encode(file.read_bytes()).decode()}"
+            kind, content = _checked_image(file, kind)
+            logo = f"data:{kind};base64,{base64.b64encode(content).decode()}"
         if report.templates:
             known = sorted(file.name for file in TEMPLATES.iterdir())
             for file in sorted((relative_to / report.templates).iterdir()):
@@ -39,12 +40,16 @@ def read_branding(report: Report, relative_to: Path) -> Branding:
     return Branding(logo=logo, templates=templates)
 
 
-def _check_image(file: Path, kind: str) -> None:
-    """WeasyPrint would leave out a damaged image and carry on."""
+def _checked_image(file: Path, kind: str) -> tuple[str, bytes]:
+    """WeasyPrint would leave out a damaged image and carry on, and PDF/A refuses CMYK."""
     from PIL import Image
 
     if kind == "image/svg+xml":
         ElementTree.parse(file)
-    else:
-        with Image.open(file) as image:
-            image.load()
+        return kind, file.read_bytes()
+    with Image.open(file) as image:
+        image.load()
+        if image.mode != "CMYK":
+            return kind, file.read_bytes()
+        image.convert("RGB").save(converted := BytesIO(), "JPEG", quality=95)
+    return "image/jpeg", converted.getvalue()

@@ -61,6 +61,7 @@ def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
             part[key] = [
                 {"code": "stored", "evidence": None, "message": text} for text in part[key]
             ]
+    stored["settings"]["audit"]["min_group_size"] = 1
     return stored | {
         "format": 2,
         "method": 1,

@@ -15,6 +15,7 @@ from faircode.measures.metrics import METRICS
 from faircode.present.sentences import outcome_title
 from faircode.spec import AuditSpec
 from pipeline.config.schema import Settings, Waiver
+from pipeline.record.local_law import LawTable
 
 FORMAT = 2
 RECORD_FILE = "audit.json"
@@ -26,7 +27,7 @@ class Part(BaseModel):
 
 
 class DataFacts(Part):
-    """The rows read are those left out by `keep`, those used to fit, and those audited."""
+    """The rows read are those left out by `keep`, used to fit, withheld for privacy, or audited."""
 
     name: str
     sha256: str | None = None
@@ -35,18 +36,24 @@ class DataFacts(Part):
     rows_training: int = 0
     rows_validation: int = 0
     rows_unused: int = 0
+    rows_withheld: int = 0
     rows_audited: int
+
+    @property
+    def rows_decided(self) -> int:
+        return self.rows_withheld + self.rows_audited
 
     @property
     def rows_read(self) -> int:
         fitting = self.rows_training + self.rows_validation + self.rows_unused
-        return self.rows_left_out + fitting + self.rows_audited
+        return self.rows_left_out + fitting + self.rows_decided
 
 
 class ModelFacts(Part):
     description: str
     inputs: list[str] = []
     group_inputs: list[str] = []
+    registered: tuple[str, str] | None = None  # its name and version
 
 
 class Pairing(Part):
@@ -112,7 +119,7 @@ class Comparison(Part):
     method: int = METHOD
     baseline: Provenance
     baseline_outcome: str
-    baseline_counts: Counts
+    baseline_counts: Counts | None  # not kept where they would show a small group
     correlations: Correlations | None
     changes: tuple[Change, ...]
     accuracy: Change | None
@@ -137,9 +144,10 @@ class Branding(Part):
 
 
 class GateResult(Part):
-    """`reasons` are the first of `failures`."""
+    """`tally` counts the reasons of each kind, and `reasons` are the first of each."""
 
     failures: int
+    tally: dict[str, int]
     reasons: list[Statement]
     waivers: list[Waiver]
     notes: list[Statement]
@@ -170,12 +178,24 @@ class Record(Part):
     alternatives: list[Candidate] = []
     comparison: Comparison | None = None
     gate: GateResult | None = None
+    local_law: list[LawTable] | None = None
     history: list[Earlier] = []
     branding: Branding = Branding()
 
     @property
     def outcome_title(self) -> str:
         return outcome_title(self.results.outcome, self.findings)
+
+    @property
+    def moved(self) -> list[Change]:
+        """Gaps that clearly changed: single attributes first, then the worse, then the largest."""
+
+        def order(c: Change) -> tuple[bool, bool, bool, float]:
+            is_crossed = c.attribute not in self.settings.groups
+            return is_crossed, c.verdict != "worse", METRICS[c.metric].is_ratio, -abs(c.change or 0)
+
+        changes = self.comparison.changes if self.comparison else ()
+        return sorted((c for c in changes if c.verdict in ("better", "worse")), key=order)
 
     def as_earlier(self) -> Earlier:
         facts = self.provenance
@@ -190,7 +210,7 @@ def headline(results: Results, attribute: str | None = None) -> Headline:
     rates = {
         e.rate: Measured(e.value, e.ci_low, e.ci_high, e.denominator)
         for e in results.overall
-        if e.value is not None and e.ci_low is not None and e.ci_high is not None
+        if e.value is not None and e.ci_low is not None and e.ci_high is not None and e.denominator
     }
     gaps: dict[str, Measured] = {}
     for gap in sorted(results.widest_reliable, key=lambda gap: gap.value):

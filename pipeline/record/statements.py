@@ -15,6 +15,9 @@ _SENTENCES = {
         "The model was not logged, because this kind of estimator stores its training rows inside "
         "it."
     ),
+    "templates_unused": (
+        "The audit's own templates were made for an earlier release, so the standard ones are used."
+    ),
     "attributes_dropped": "The baseline also audited {names}, which this audit does not.",
     "rows_differ": "data.{setting} differs from the baseline's, which alone can move a gap.",
     "rules_differ": (
@@ -33,6 +36,7 @@ _SENTENCES = {
     "inconclusive": f"Inconclusive: {_GAP} is {{value}}.",
     "undefined": f"Undefined: {_GAP} ({{note}}).",
     "no_rows": "Undefined: {group} ({attribute}) has no audited rows.",
+    "too_small": "Undefined: {group} ({attribute}) has too few people to be shown.",
     "vanished": "Undefined: {group} ({attribute}) was in the baseline, and has no rows.",
     "worse": f"Worse than the baseline: {_GAP} went from {{old:.3f}} to {{new:.3f}}.",
     "unknown_group": "Left open: {unknown:,} of {rows:,} rows have no {attribute}.",

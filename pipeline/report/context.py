@@ -1,136 +1,166 @@
 """Everything that the templates show, worked out beforehand so that they do no arithmetic."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import yaml
 
 from faircode.analysis.changes import Change
-from faircode.measures.metrics import METRICS
-from faircode.present.sentences import OUTCOMES, TITLES
-from faircode.present.wording import chosen
-from pipeline.record.schema import Record
-from pipeline.report import charts
-from pipeline.report.drawing import FONTS
-from pipeline.report.forest import Forest
-from pipeline.report.local_law import law_tables
-from pipeline.report.summary import METRIC_TITLES, summarise
-from pipeline.report.tables import AttributeTable, attribute_tables
+from faircode.analysis.disparities import disparities
+from faircode.analysis.findings import Finding
+from faircode.analysis.gaps import Gap
+from faircode.analysis.harms import harmful_rates
+from faircode.analysis.pairs import pair_up
+from faircode.inference.proportions import Proportion
+from faircode.measures.metrics import EQUALIZED_ODDS, METRICS
+from faircode.measures.rates import ACCURACY, TRUE_POSITIVE_RATE
+from faircode.present.charts import (
+    Axis,
+    Chart,
+    calibration_chart,
+    drawn_groups,
+    gap_axis,
+    gap_chart,
+    roc_chart,
+    sweep_chart,
+)
+from faircode.present.sentences import paragraphs, title
+from faircode.present.wording import befell, chosen, refused
+from faircode.spec import Rules
+from pipeline.record.local_law import law_tables
+from pipeline.record.schema import Proxy, Record
+from pipeline.report.charts import history_chart, tradeoff_chart
+from pipeline.report.drawing import FONTS, Image, draw, swatch
+from pipeline.report.formats import shortened
+from pipeline.report.summary import Summary
+from pipeline.report.tables import ON_SCREEN, PRINTED, AttributeTable, Room, Tables
 
-_MOST_CURVES = 12
-_MOST_PROXIES = 8
-_MOST_CHANGES = 84
+_MOST_PROXIES = 5
+_BARE, _SMALL = (112, 14), (212, 150)
 
 
-def template_context(record: Record) -> dict[str, Any]:
-    config, tables = record.settings, attribute_tables(record)
+def template_context(record: Record, *, on_screen: bool) -> dict[str, Any]:
+    config, spec, counts = record.settings, record.spec, record.counts
+    room, harms = ON_SCREEN if on_screen else PRINTED, record.results.harms
+    if record.method == 1 and any(finding.confirmed for finding in record.findings):
+        # Format 1 stored the flags, but not how many people each one stands for.
+        harms = disparities(pair_up(counts, spec, [METRICS[name] for name in record.metrics]))[1]
+    tables = Tables(record, harms)
+    attributes = tables.of(counts.single, room.attributes, room.groups)
+    crossed = counts.attributes[len(counts.single) :]
+    metrics = [METRICS[name] for name in record.metrics if METRICS[name].applies_to(counts)]
     settings = config.model_dump(mode="json", exclude_defaults=True, exclude={"report": {"notes"}})
+
+    def plot(row: Gap | Change, axis: Axis) -> Image:
+        band = METRICS[row.metric].band(spec) if isinstance(row, Gap) else None
+        return draw(gap_chart([row], axis, band), *_BARE, "")
+
     return {
         "record": record,
         "config": config,
-        "audit": record.spec,
+        "audit": spec,
         "data": record.provenance.data,
         "model": record.provenance.model,
-        "labelled": record.counts.overall.labelled > 0,
-        "chosen": chosen(record.spec),
-        "weighted": record.counts.overall.moments is not None,
-        "outcomes": OUTCOMES,
-        "finding_titles": TITLES,
+        "gate": record.gate,
+        "on_screen": on_screen,
+        "room": room,
+        "labelled": counts.overall.labelled > 0,
+        "weighted": counts.overall.moments is not None,
+        "chosen": chosen(spec),
+        "refused": refused(spec),
+        "harm_titles": {rate.name: befell(rate.name, spec) for rate in harmful_rates(spec)},
+        "metric_titles": {name: metric.title for name, metric in METRICS.items()},
         "ratios": [name for name, metric in METRICS.items() if metric.is_ratio],
-        "metric_titles": METRIC_TITLES,
-        "summary": summarise(record),
-        "attributes": [table for table in tables if not table.is_intersection],
-        "intersections": [table for table in tables if table.is_intersection],
-        "ratio_forest": Forest.of_ratios(record.spec.ratio_band),
-        "score_views": _score_views(record, tables),
-        "proxies": _proxies(record),
-        "changes": _changes(record),
+        "selection_metrics": [metric.name for metric in metrics if not metric.needs_labels],
+        "error_metrics": [metric.name for metric in metrics if metric.needs_labels],
+        "summary": Summary(record, harms, tables),
+        "attributes": attributes,
+        "intersections": tables.of(crossed, room.intersections, room.cells),
+        "score_views": _score_views(record, attributes[: room.score_views]),
+        "proxies": _proxies(record, [table.name for table in attributes[: room.score_views]]),
+        "changes": _changes(record, room, on_screen=on_screen),
         "history": _history(record),
         "tradeoff": _tradeoff(record),
-        "law_tables": law_tables(record),
-        "gate": record.gate,
+        "law_tables": record.local_law or law_tables(config, counts, record.scores),
         "settings_text": yaml.safe_dump(
             settings, sort_keys=False, allow_unicode=True, default_flow_style=None, width=96
         ),
         "fonts": FONTS,
+        "finding_title": title,
+        "finding_text": lambda finding: " ".join(paragraphs(finding, spec, shortened)),
+        "contrasts": lambda finding: list(_contrasts(finding, spec)),
+        "plot": plot,
+        "scale": lambda axis: draw(Chart("Scale in points", axis, axis, ()), *_BARE, "x"),
+        "swatch": swatch,
     }
 
 
-def _score_views(record: Record, tables: list[AttributeTable]) -> list[dict[str, Any]]:
+def _contrasts(finding: Finding, rules: Rules) -> Iterator[tuple[str, Proportion, Proportion]]:
+    """The rates that a finding about a gap rests on."""
+    metric = METRICS[str(finding.metric)]
+    similar = {"masked_error_gap": [ACCURACY], "recall_parity_hides_fpr_gap": [TRUE_POSITIVE_RATE]}
+    for rate in (*similar.get(finding.code, ()), *metric.rates):
+        if pair := finding.pair(rate):
+            a, b = (metric.oriented(side, rules) for side in pair)
+            yield befell(rate.name, rules) if metric.of == "adverse" else rate.title, a, b
+
+
+def _score_views(record: Record, tables: Sequence[AttributeTable]) -> list[dict[str, Any]]:
     if not (scores := record.scores) or not record.counts.overall.labelled:
         return []
     views = []
-    for table in (table for table in tables if not table.is_intersection):
-        name, in_body = table.name, {group.name for group in table.groups}
-        groups = [group for group in scores.groups if group.attribute == name]
-        drawable = sorted((g for g in groups if g.roc), key=lambda g: -(g.positives + g.negatives))
-        drawn = [group for group in groups if group in drawable[:_MOST_CURVES]]
-        cards = [
-            (g.group, charts.roc(g, drawn), charts.calibration(g, drawn, scores)) for g in drawn
-        ]
-        points = [point for point in scores.sweep if point.attribute == name]
-        has_gaps = len(points) > 1 and points[0].tpr_gap is not None
+    for table in tables:
+        shown, drawn = {group.name for group in table.groups}, drawn_groups(scores, table.name)
+        curves = [roc_chart(drawn), calibration_chart(drawn, scores)] if drawn else []
+        charts = filter(None, [*curves, sweep_chart(scores, table.name)])
         views.append(
             {
-                "attribute": name,
-                "table": table,
-                "groups": groups,
-                "shown": [group for group in groups if group.group in in_body],
-                "card_rows": [cards[start : start + 2] for start in range(0, len(cards), 2)],
-                "not_drawn": len(groups) - len(drawn),
-                "sweep": charts.sweep(points, scores.threshold) if has_gaps else None,
+                "attribute": table.name,
+                "groups": [
+                    g for g in scores.groups if g.attribute == table.name and g.group in shown
+                ],
+                "images": [draw(chart, *_SMALL) for chart in charts],
             }
         )
     return views
 
 
-def _proxies(record: Record) -> dict[str, list[Any]]:
+def _proxies(record: Record, attributes: Sequence[str]) -> dict[str, list[Proxy]]:
     """For each attribute, all inputs together and then the strongest single ones."""
     ranked = sorted(record.proxies, key=lambda proxy: (proxy.feature is not None, -proxy.auc.value))
-    by_attribute = {
-        name: [p for p in ranked if p.attribute == name] for name in record.settings.groups
-    }
+    by_attribute = {name: [p for p in ranked if p.attribute == name] for name in attributes}
     return {name: found[: _MOST_PROXIES + 1] for name, found in by_attribute.items() if found}
 
 
-def _changes(record: Record) -> dict[str, Any] | None:
+def _changes(record: Record, room: Room, *, on_screen: bool) -> dict[str, Any] | None:
     if not record.comparison:
         return None
-    changes = [c for c in record.comparison.changes if METRICS[c.metric].applies_to(record.counts)]
-    groups: dict[tuple[str, str, str], list[Change]] = {}
-    for change in changes:
-        groups.setdefault((change.attribute, change.group, change.reference), []).append(change)
-    single = sum(change.attribute in record.settings.groups for change in changes)
-    shown = {
-        key: rows
-        for key, rows in groups.items()
-        if any(row.verdict in ("better", "worse") for row in rows)
-        or (key[0] in record.settings.groups and single <= _MOST_CHANGES)
-    }
-    differences = (c for rows in shown.values() for c in rows if not METRICS[c.metric].is_ratio)
-    verdicts = [change.verdict for change in changes]
+    moved = record.moved
+    every = [c for c in record.comparison.changes if METRICS[c.metric].applies_to(record.counts)]
+    rest = [c for c in every if c.verdict not in ("better", "worse")] if on_screen else []
+    shown = (moved + rest)[: room.changes]
+    differences = (change for change in shown if not METRICS[change.metric].is_ratio)
     return {
-        "groups": shown,
-        "not_shown": len(groups) - len(shown),
-        "forest": Forest.of_differences(differences, None),
-        "total": len(verdicts),
-        **{verdict: verdicts.count(verdict) for verdict in ("better", "worse")},
+        "rows": shown,
+        "axis": gap_axis(differences, EQUALIZED_ODDS, record.spec),
+        "total": len(every),
+        **{verdict: sum(c.verdict == verdict for c in moved) for verdict in ("better", "worse")},
     }
 
 
 def _history(record: Record) -> dict[str, Any] | None:
     if not record.history:
         return None
-    audits = [*record.history, record.as_earlier()]
+    audits, tolerance = [*record.history, record.as_earlier()], record.spec.tolerance
     metrics = ("accuracy_equality_diff", "equalized_odds_diff", "demographic_parity_diff")
-    series = {name: [audit.headline.gaps.get(name) for audit in audits] for name in metrics}
-    tolerance = record.spec.tolerance
-    top = max([1.5 * tolerance, *(gap.ci_high for gaps in series.values() for gap in gaps if gap)])
-    images = [
-        charts.history(f"{METRIC_TITLES[name]} gap", gaps, top, tolerance)
-        for name, gaps in series.items()
+    lines = {name: [audit.headline.gaps.get(name) for audit in audits] for name in metrics}
+    top = max([1.5 * tolerance, *(gap.ci_high for gaps in lines.values() for gap in gaps if gap)])
+    charts = (
+        history_chart(f"{METRICS[n].title} gap", gaps, top, tolerance)
+        for n, gaps in lines.items()
         if any(gaps)
-    ]
-    return {"audits": audits, "images": images}
+    )
+    return {"audits": audits, "images": [draw(chart, *_SMALL) for chart in charts]}
 
 
 def _tradeoff(record: Record) -> dict[str, Any] | None:
@@ -142,9 +172,9 @@ def _tradeoff(record: Record) -> dict[str, Any] | None:
         for number, candidate in enumerate(record.alternatives, start=1)
         if candidate.test and candidate.test.accuracy and metric in candidate.test.gaps
     ]
-    title = f"Worst {METRIC_TITLES[metric].lower()} gap"
+    axis_title = f"Worst {METRICS[metric].title.lower()} gap"
     return {
         "metric": metric,
-        "image": charts.tradeoff(points, title) if points else None,
+        "image": draw(tradeoff_chart(points, axis_title), 640, 230) if points else None,
         "winner": next(candidate for candidate in record.alternatives if candidate.chosen),
     }

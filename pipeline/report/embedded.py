@@ -10,12 +10,12 @@ from faircode.errors import InputError
 from pipeline.record.schema import RECORD_FILE
 
 
-def read_report(pdf: Path) -> tuple[bytes, str]:
-    """The embedded record, and the text of page one."""
+def read_report(pdf: Path) -> tuple[bytes, PdfReader]:
+    """The embedded record, and the document."""
     logging.getLogger("pypdf").setLevel(logging.ERROR)
     try:
         reader = PdfReader(pdf)
-        records, first_page = reader.attachments.get(RECORD_FILE), reader.pages[0].extract_text()
+        records, _ = reader.attachments.get(RECORD_FILE), reader.pages[0]
     except Exception as error:  # a damaged PDF fails in many ways
         raise InputError(f"{pdf} cannot be read as a PDF: {error}") from error
     if not records or len(records) > 1:
@@ -23,7 +23,7 @@ def read_report(pdf: Path) -> tuple[bytes, str]:
             f"{pdf.name} does not hold one {RECORD_FILE}. Printing to PDF drops it; use the "
             "report as it was written."
         )
-    return records[0], first_page
+    return records[0], reader
 
 
 def is_as_rendered(pdf: bytes) -> bool:

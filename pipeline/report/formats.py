@@ -1,66 +1,20 @@
 """Numbers as the report prints them. Templates get these as filters."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
-from faircode.present.wording import beside
+from faircode.measures.metrics import METRICS
+from faircode.present.wording import beside, percent, series
+from faircode.spec import Rules
 
 
 def _minus(text: str) -> str:
     return text.replace("-", "−")
 
 
-def count(value: float) -> str:
-    return f"{value:,.0f}"
-
-
-def percent(value: float) -> str:
-    return f"{value:.1%}"
-
-
-def percent_setting(value: float) -> str:
-    return f"{value * 100:g}%"
-
-
-def points(value: float) -> str:
-    return _minus(f"{value * 100:z.1f}")
-
-
-def signed_points(value: float) -> str:
-    return points(value) if round(value * 100, 1) <= 0 else f"+{points(value)}"
-
-
-def points_setting(value: float) -> str:
-    return f"{value * 100:g}"
-
-
-def ratio(value: float) -> str:
-    return _minus(f"{value:z.2f}")
-
-
-def fine_ratio(value: float) -> str:
-    return beside(value, [0.8], 3)
-
-
 def number(value: float) -> str:
     return _minus(f"{value:,.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:z.4g}")
-
-
-def p_value(value: float) -> str:
-    return "<0.001" if value < 0.001 else f"{value:.3f}"
-
-
-def span(row: Any, style: str = "points") -> str:
-    ends = ("no limit" if end is None else styled(end, style) for end in (row.ci_low, row.ci_high))
-    return " to ".join(ends)
-
-
-def words(name: str) -> str:
-    return name.replace("_", " ")
-
-
-def moment(timestamp: str) -> str:
-    return f"{timestamp[:10]} {timestamp[11:16]} UTC"
 
 
 def shortened(text: str, longest: int = 44) -> str:
@@ -69,29 +23,55 @@ def shortened(text: str, longest: int = 44) -> str:
     return text if len(text) <= longest else f"{text[:half]}…{text[-half + 1 :]}"
 
 
-def few(names: list[str], most: int = 3) -> str:
-    shown = ", ".join(shortened(name) for name in names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+def few(names: Iterable[str], most: int = 3) -> str:
+    return series([shortened(name) for name in names], most)
 
 
-def area(value: float) -> str:
-    return f"{value:.4f}"
-
-
-def cutoff(level: float | None) -> str:
+def _cutoff(level: float | None) -> str:
     if level is None:
         return "nobody"
     return "everybody" if level < -1e300 else f"a score of {_minus(f'{level:.6g}')} or more"
 
 
-def styled(value: float, style: str) -> str:
-    return FILTERS[style](value)
+def filters(rules: Rules, tolerances: Mapping[str, Any]) -> dict[str, Callable[..., str]]:
+    """A figure gets more digits where rounding would hide which side of a limit it is on."""
+    gaps: list[float] = [rules.small_accuracy_gap]
+    ratios: list[float] = []
+    for metric in METRICS.values():
+        own = replace(
+            rules, **{metric.limit: tolerances.get(metric.name, getattr(rules, metric.limit))}
+        )
+        (ratios if metric.is_ratio else gaps).extend((*metric.band(rules), *metric.band(own)))
+    in_points, ratios = [100 * gap for gap in set(gaps) if gap > 0], list(set(ratios))
 
+    def points(value: float) -> str:
+        return _minus(beside(value * 100, in_points, 1))
 
-FILTERS: dict[str, Callable[..., str]] = {
-    function.__name__: function
-    for function in (
-        area, count, cutoff, few, fine_ratio, moment, number, p_value, percent, percent_setting,
-        points, points_setting, ratio, shortened, signed_points, span, styled, words,
-    )
-}  # fmt: skip
+    def span(row: Any, style: str = "points") -> str:
+        ends = (row.ci_low, row.ci_high)
+        return " to ".join("no limit" if end is None else found[style](end) for end in ends)
+
+    found: dict[str, Callable[..., str]] = {
+        "area": "{:.4f}".format,
+        "count": "{:,.0f}".format,
+        "cutoff": _cutoff,
+        "few": few,
+        "fine_ratio": lambda value: beside(value, [0.8], 3),
+        "moment": lambda timestamp: f"{timestamp[:10]} {timestamp[11:16]} UTC",
+        "number": number,
+        "p_value": lambda p: (
+            "<0.001" if p < min(0.001, rules.alpha) else beside(p, [rules.alpha], 3)
+        ),
+        "percent": percent,
+        "percent_points": lambda value: percent(value)[:-1],
+        "percent_setting": lambda value: f"{value * 100:g}%",
+        "points": points,
+        "points_setting": lambda value: f"{value * 100:g}",
+        "ratio": lambda value: _minus(beside(value, ratios, 2)),
+        "shortened": shortened,
+        "signed_points": lambda value: "+" * (round(value * 100, 1) > 0) + points(value),
+        "span": span,
+        "styled": lambda value, style: found[style](value),
+        "words": lambda name: name.replace("_", " "),
+    }
+    return found

@@ -1,21 +1,40 @@
-"""Page one: the pair of groups that matters most, and what else a reviewer must know."""
+"""The first two pages, which hold the whole decision."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-from faircode.analysis.findings import DISPARITIES, MODEL_FINDINGS, Finding
+from faircode.analysis.findings import DISPARITIES, MODEL_FINDINGS, WEAK_MODEL, Statement
+from faircode.analysis.gaps import Gap
+from faircode.analysis.harms import Harm
 from faircode.analysis.results import Estimate
-from faircode.margins import UNKNOWN
+from faircode.margins import UNKNOWN, AttributeCounts
 from faircode.measures.metrics import METRICS
-from faircode.measures.rates import TRUE_POSITIVE_RATE
-from faircode.present.sentences import paragraphs
+from faircode.present.charts import ACCENT, MUTED, rate_chart
+from faircode.present.sentences import TITLES, paragraphs
+from faircode.present.wording import change_sentence, series
 from pipeline.record.schema import Record
-from pipeline.report import charts, formats
-from pipeline.report.drawing import Image
+from pipeline.report.drawing import Image, draw
+from pipeline.report.formats import shortened
+from pipeline.report.still_open import still_open
+from pipeline.report.tables import Tables
 
-METRIC_TITLES = {name: metric.title for name, metric in METRICS.items()}
-_VOIDING = ("constant_decision", *MODEL_FINDINGS)
+_MOST_HARMED, _GRID_LINES, _MOST_MOVED = 5, 16, 3
+_LINES = {"a4": 46, "letter": 38}
 _ERROR_RATES = ("true_positive_rate", "false_positive_rate")
+_REASONS = {
+    "masked_error_gap": "Similar accuracy hides unequal errors",
+    "flagged": "A gap is flagged",
+    "past_ceiling": "A gap has passed its waiver’s ceiling",
+    "inconclusive": "Harm is not ruled out",
+    "too_small": "Too few people to show",
+    "no_rows": "No audited rows",
+    "mostly_unknown": "The group is unknown for most rows",
+    "not_audited": "Too many combinations to audit",
+    "vanished": "In the baseline, but not here",
+    "worse": "Worse than the baseline",
+}
 
 
 @dataclass(frozen=True)
@@ -28,147 +47,148 @@ class Panel:
     stressed: bool
 
 
-@dataclass(frozen=True)
 class Summary:
-    lead: Finding | None
-    paragraphs: list[str]
-    attribute: str | None
-    groups: tuple[str, ...]
-    panels: list[Panel]
-    equalized_odds: float | None
-    affected: list[str]
-    others: list[tuple[str, bool, list[str]]]
-    undecided: list[str]
+    """`lead` is the finding that is pictured. It comes first only if no other harm is larger."""
+
+    def __init__(self, record: Record, harms: Sequence[Harm], tables: Tables) -> None:
+        self._record, self._tables, findings = record, tables, record.findings
+        candidates = (
+            *(f for f in findings if f.confirmed and f.code == "masked_error_gap"),
+            *(f for f in findings if f.confirmed),
+            *(f for f in findings if f.code in (*WEAK_MODEL, *MODEL_FINDINGS)),
+            *(
+                f
+                for f in findings
+                if f.code in DISPARITIES and f.attribute in record.settings.groups
+            ),
+        )
+        self.lead = lead = next(iter(candidates), None)
+        self.attribute, self.groups = self._pair()
+        self.panels = list(self._panels())
+        errors = [p.gap for p in self.panels if p.rate in _ERROR_RATES and p.gap is not None]
+        self.equalized_odds = max(errors) if len(errors) == 2 else None
+        self.paragraphs = (
+            paragraphs(replace(lead, related=()), record.spec, shortened) if lead else []
+        )
+        if (
+            lead and lead.code in DISPARITIES and self.panels and lead.evidence
+        ):  # the picture has the rest
+            self.paragraphs = [*self.paragraphs[: lead.code != "flagged_gap"], self.paragraphs[-1]]
+        harmed: dict[tuple[str, str], dict[str, Harm]] = defaultdict(dict)
+        for harm in harms:
+            harmed[harm.attribute, harm.group][harm.rate] = harm
+        room = _MOST_HARMED + (len(harmed) == _MOST_HARMED + 1)
+        self.harms, self.more_harmed = list(harmed.items())[:room], max(0, len(harmed) - room)
+        self.picture_first = not harms or (
+            harms[0].attribute == self.attribute and harms[0].group in self.groups
+        )
+
+    def _pair(self) -> tuple[str | None, tuple[str, ...]]:
+        if (lead := self.lead) and lead.group and lead.reference:
+            return lead.attribute, (lead.group, lead.reference)
+        for metric in ("equalized_odds_diff", "demographic_parity_diff"):
+            if gaps := [
+                gap for gap in self._record.results.widest_reliable if gap.metric == metric
+            ]:
+                widest = max(gaps, key=lambda gap: gap.value)
+                return widest.attribute, (widest.lower, widest.higher)
+        return None, ()
+
+    def _panels(self) -> Iterator[Panel]:
+        lead, counts = self.lead, self._record.counts
+        sides = [self._tables.rates[str(self.attribute), group] for group in self.groups]
+        if not sides or (lead and lead.evidence and lead.evidence.get("withheld")):
+            return
+        names = ["accuracy", *_ERROR_RATES] if counts.overall.labelled else ["selection_rate"]
+        if lead and lead.metric and (own := METRICS[lead.metric].rates[0].name) not in names:
+            names = [own, *(_ERROR_RATES[own == "false_negative_rate" :])]
+        if any(counts.attribute(self.attribute).groups[g].never_labelled for g in self.groups):
+            names = ["selection_rate", "precision"]
+        for name in names:
+            a, b = (side[name] for side in sides)
+            gap = None if a.value is None or b.value is None else round(abs(a.value - b.value), 12)
+            stressed = lead is not None and name in lead.significant_rates
+            bars = (
+                draw(rate_chart([r], ACCENT if stressed else MUTED), 170, 16, "") for r in (a, b)
+            )
+            yield Panel(name, list(zip((a, b), bars, strict=True)), gap, stressed)
 
     @property
-    def length(self) -> int:
-        """About how many characters it fills; a long one needs smaller type to stay on one page."""
-        text = sum(len(line) for line in (*self.paragraphs, *self.affected, *self.undecided))
-        return text + 100 * len(self.others)
-
-    def figures(self) -> str:
-        """The text whose figures page one must print. Stored reports are verified against it."""
-        rates = [
-            f"{formats.percent(rate.value)} {rate.numerator:,} of {rate.denominator:,}"
-            for panel in self.panels
-            for rate, _ in panel.sides
-            if rate.value is not None
-        ]
-        gaps = [*(panel.gap for panel in self.panels), self.equalized_odds]
-        sizes = [f"{formats.points(gap)} points" for gap in gaps if gap is not None]
-        return " ; ".join([self.lead.message if self.lead else "", *rates, *sizes, *self.affected])
-
-
-def summarise(record: Record) -> Summary:
-    lead = next((f for f in record.findings if f.confirmed), None)
-    lead = lead or next((f for f in record.findings if f.code in _VOIDING), None)
-    lead = lead or next((f for f in record.findings if f.code in DISPARITIES), None)
-    attribute, groups = _pair(record, lead)
-    panels = list(_panels(record, lead, attribute, groups))
-    errors = [panel.gap for panel in panels if panel.rate in _ERROR_RATES and panel.gap is not None]
-    return Summary(
-        lead=lead,
-        paragraphs=paragraphs(lead, record.spec, formats.shortened) if lead else [],
-        attribute=attribute,
-        groups=groups,
-        panels=panels,
-        equalized_odds=max(errors) if len(errors) == 2 else None,
-        affected=list(_affected(record, panels)) if lead and lead.confirmed else [],
-        others=_others(record, lead),
-        undecided=list(_undecided(record)),
-    )
-
-
-def _pair(record: Record, lead: Finding | None) -> tuple[str | None, tuple[str, ...]]:
-    if lead and lead.group and lead.reference:
-        return lead.attribute, (lead.group, lead.reference)
-    for metric in ("equalized_odds_diff", "demographic_parity_diff"):
-        if gaps := [gap for gap in record.results.widest_reliable if gap.metric == metric]:
-            worst = max(gaps, key=lambda gap: gap.value)
-            return worst.attribute, (worst.lower, worst.higher)
-    return None, ()
-
-
-def _panels(
-    record: Record, lead: Finding | None, attribute: str | None, groups: tuple[str, ...]
-) -> Iterator[Panel]:
-    if not groups:
-        return
-    rates = {(r.group, r.rate): r for r in record.results.rates if r.attribute == attribute}
-    names = ["accuracy", *_ERROR_RATES] if record.counts.overall.labelled else ["selection_rate"]
-    if lead and lead.metric and (own := METRICS[lead.metric].rates[0].name) not in names:
-        names = [own, *_ERROR_RATES]
-    if any(
-        TRUE_POSITIVE_RATE.is_forced(record.counts.attribute(attribute).groups[g]) for g in groups
-    ):
-        names = ["selection_rate", "precision"]
-    for name in names:
-        a, b = (rates[group, name] for group in groups)
-        gap = None if a.value is None or b.value is None else round(abs(a.value - b.value), 12)
-        stressed = lead is not None and name in lead.significant_rates
-        yield Panel(
-            name, [(r, charts.rate_bar(r, stressed=stressed)) for r in (a, b)], gap, stressed
-        )
-
-
-def _affected(record: Record, panels: list[Panel]) -> Iterator[str]:
-    good = record.spec.favourable == "positive"
-    # What befell the group that has more of it, and whether that is the one with the higher rate.
-    harms = {
-        "true_positive_rate": ("wrongly turned down" if good else "missed", False),
-        "false_positive_rate": ("wrongly selected" if good else "wrongly flagged", True),
-        "selection_rate": ("turned down" if good else "flagged", not good),
-    }
-    for panel in panels:
-        if panel.stressed and panel.gap and panel.rate in harms:
-            harm, higher = harms[panel.rate]
-            sides = (rate for rate, _ in panel.sides)
-            worse, better = sorted(sides, key=lambda rate: rate.value or 0, reverse=higher)
-            yield (
-                f"In the {formats.shortened(worse.group)} group, about "
-                f"{round(panel.gap * worse.denominator):,} more cases were {harm} than at the "
-                f"{formats.shortened(better.group)} group’s rate."
+    def gate_reasons(self) -> list[tuple[str, str]]:
+        """Each kind of reason, and whom it is about."""
+        gate, found = self._record.gate, []
+        for kind, total in gate.tally.items() if gate else ():
+            own = (
+                [r for r in gate.reasons if r.code.replace("undefined", "inconclusive") == kind]
+                if gate
+                else []
             )
+            own.sort(key=lambda r: self._tables.place(r.attribute, r.group))
+            names = [_subject(reason) for reason in own if reason.attribute]
+            total -= len(names) - len(names := list(dict.fromkeys(names)))
+            found.append(
+                (_REASONS.get(kind) or TITLES[kind], series(names, 4, total) if names else "")
+            )
+        return found
+
+    @property
+    def required(self) -> list[str]:
+        """The measures on which a pass cleared every pair."""
+        listed, counts = self._record.settings.gate.metrics, self._record.counts
+        usual = [name for name, m in METRICS.items() if m.required and m.applies_to(counts)]
+        return [METRICS[name].title.lower() for name in listed or usual]
+
+    @property
+    def is_long(self) -> bool:
+        """Whether it has so many lines that only smaller type keeps it to two pages."""
+        record = self._record
+        texts = [*self.paragraphs, *self.undecided, *self.moved, *map(" ".join, self.gate_reasons)]
+        lines = sum(1 + len(text) // 95 for text in texts) + 2 * len(record.settings.gate.waive[:4])
+        names = [*self.groups, *(name for (_, name), _ in self.harms), record.settings.name]
+        lines += 2 * len(self.harms) + sum(len(name) // 22 for name in names)
+        lines += sum(1 + len(groups) for _, groups in self.grid[0]) + 3 * bool(record.comparison)
+        return lines > _LINES[record.settings.report.paper]
+
+    @property
+    def moved(self) -> list[str]:
+        changes = self._record.moved
+        return [
+            change_sentence(change, self._record.spec, shortened)
+            for change in changes[:_MOST_MOVED]
+        ]
+
+    @cached_property
+    def grid(self) -> tuple[list[tuple[AttributeCounts, list[tuple[str, dict[str, Gap]]]]], int]:
+        """The most urgent groups under their attributes, and how many others there are."""
+        tables, single = self._tables, self._record.counts.single
+        groups = [
+            (a, n) for a in single for n in (*a.groups, *a.too_small) if tables.gaps[a.name, n]
+        ]
+        chosen: dict[str, set[str]] = {}
+        for attribute, name in sorted(groups, key=lambda group: tables.urgency(*group)):
+            if len(chosen.keys() | {attribute.name}) + sum(map(len, chosen.values())) < _GRID_LINES:
+                chosen.setdefault(attribute.name, set()).add(name)
+        rows = [
+            (
+                a,
+                [
+                    (n, tables.gaps[a.name, n])
+                    for owner, n in groups
+                    if owner is a and n in chosen[a.name]
+                ],
+            )
+            for a in single
+            if a.name in chosen
+        ]
+        return rows, len(groups) - sum(map(len, chosen.values()))
+
+    @property
+    def undecided(self) -> list[str]:
+        return list(still_open(self._record, self.lead))
 
 
-def _others(record: Record, lead: Finding | None) -> list[tuple[str, bool, list[str]]]:
-    """Each kind of finding once, with the attributes that show it."""
-    kinds: dict[tuple[str, bool], list[str]] = {}
-    for finding in record.findings:
-        if finding is not lead and finding.code not in ("small_denominator", "no_labels"):
-            attributes = kinds.setdefault((finding.code, finding.confirmed), [])
-            name = finding.attribute
-            if finding.code == "flagged_gap":
-                name = f"{METRIC_TITLES[str(finding.metric)].lower()} by {name}"
-            if name and name not in attributes:
-                attributes.append(name)
-    return [(code, confirmed, attributes) for (code, confirmed), attributes in kinds.items()]
-
-
-def _undecided(record: Record) -> Iterator[str]:
-    labelled = record.counts.overall.labelled
-    if not labelled:
-        yield (
-            "The data has no labels, so accuracy, error rates, equalized odds and precision could "
-            "not be checked."
-        )
-    gaps = [gap for gap in record.results.gaps if METRICS[gap.metric].applies_to(record.counts)]
-    if open_gaps := [gap for gap in gaps if gap.verdict in ("inconclusive", "undefined")]:
-        groups = list(dict.fromkeys(gap.group for gap in open_gaps))
-        yield (
-            f"Of {len(gaps):,} comparisons, {len(open_gaps):,} could be neither flagged nor "
-            f"cleared, for {formats.few(groups)}. That is no evidence of fairness."
-        )
-    small = [f for f in record.findings if f.code == "small_denominator"]
-    if names := [str(name) for f in small for name in (f.group, *(g for g, _ in f.related))]:
-        least = record.spec.min_denominator
-        yield f"Some rates rest on fewer than {least} cases: {formats.few(names)}."
-    if record.comparison and (gone := [group for _, group in record.comparison.vanished]):
-        yield f"The baseline had rows for {formats.few(gone)}, and this audit has none."
-    yield from map(str, record.notices)
-    single = record.counts.single
-    if empty := [name for a in single for name, c in a.groups.items() if not c.rows]:
-        yield f"No audited row belongs to {formats.few(empty)}."
-    if unknown := [a for a in single if UNKNOWN in a.groups]:
-        counts = [f"{a.name} in {a.groups[UNKNOWN].rows:,}" for a in unknown]
-        yield f"Rows whose group is unknown join no comparison: {formats.few(counts)}."
+def _subject(about: Statement) -> str:
+    attribute = shortened(str(about.attribute), 30)
+    if about.group == UNKNOWN:
+        return f"rows of unknown {attribute}"
+    return f"{shortened(about.group, 36)} ({attribute})" if about.group else attribute

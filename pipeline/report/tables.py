@@ -1,111 +1,143 @@
-"""A record's results, arranged by attribute and group for the report's tables."""
+"""A record's results, arranged by attribute and group, with as many as there is room for."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from faircode.analysis.gaps import Gap
+from faircode.analysis.harms import Harm
 from faircode.analysis.results import Estimate
 from faircode.analysis.widest import WidestGap
-from faircode.margins import Confusion
-from faircode.measures.metrics import METRICS
+from faircode.margins import UNKNOWN, AttributeCounts, Confusion
+from faircode.measures.metrics import EQUALIZED_ODDS, METRICS
+from faircode.present.charts import Axis, gap_axis
 from pipeline.record.schema import Record
-from pipeline.report.forest import Forest
 
-# Beyond this many groups, a group shows its headline gaps and those that are flagged.
-_IN_FULL = 12
-_IN_BODY = 20
-_HEADLINE = ("accuracy_equality_diff", "equalized_odds_diff")
-_PARTS = ("equal_opportunity_diff", "false_positive_rate_diff")
-_ERROR_METRICS = list(
-    dict.fromkeys(
-        [*_HEADLINE, *(n for n, m in METRICS.items() if m.needs_labels and not m.is_ratio)]
-    )
+
+@dataclass(frozen=True)
+class Room:
+    """The most of each thing that is shown. The CSV files and the record have everything."""
+
+    attributes: int
+    groups: int
+    intersections: int
+    cells: int
+    findings: int
+    score_views: int
+    changes: int
+    lines: int  # of any other table or list
+
+
+# A table of this length fits one page, and the whole fits forty.
+PRINTED = Room(
+    attributes=6,
+    groups=12,
+    intersections=6,
+    cells=6,
+    findings=12,
+    score_views=4,
+    changes=24,
+    lines=24,
+)
+ON_SCREEN = Room(
+    attributes=100,
+    groups=1000,
+    intersections=60,
+    cells=100,
+    findings=500,
+    score_views=40,
+    changes=2000,
+    lines=2000,
 )
 
 
 @dataclass(frozen=True)
 class GroupRow:
+    """`counts` is None for a group that is withheld."""
+
     name: str
     is_reference: bool
-    counts: Confusion
+    counts: Confusion | None
     rates: dict[str, Estimate]
     gaps: dict[str, Gap]
-    error_gaps: list[Gap]
 
 
 @dataclass(frozen=True)
 class AttributeTable:
     name: str
     reference: str | None
-    is_intersection: bool
-    abridged: bool
+    counts: AttributeCounts
     groups: list[GroupRow]
+    not_shown: int
+    empty: list[str]
     widest: list[WidestGap]
-    forest: Forest
-    whole: "AttributeTable | None" = None  # set where this is an excerpt
-
-    @property
-    def has_long_names(self) -> bool:
-        return any(len(group.name) > 45 for group in self.groups)
+    axis: Axis
 
     @property
     def compared(self) -> list[GroupRow]:
         return [group for group in self.groups if group.gaps]
 
 
-def _error_gaps(gaps: dict[str, Gap], *, abridged: bool) -> list[Gap]:
-    shown = set(_ERROR_METRICS)
-    if abridged:
-        shown = {*_HEADLINE, *(name for name, gap in gaps.items() if gap.verdict == "flagged")}
-        shown |= set(_PARTS) if shown & set(_PARTS) else set()
-    return [gaps[name] for name in _ERROR_METRICS if name in shown and name in gaps]
-
-
-def attribute_tables(record: Record) -> list[AttributeTable]:
-    rates: dict[tuple[str, str], dict[str, Estimate]] = defaultdict(dict)
-    gaps: dict[tuple[str, str], dict[str, Gap]] = defaultdict(dict)
-    for rate in record.results.rates:
-        rates[rate.attribute, rate.group][rate.rate] = rate
-    for gap in record.results.gaps:
-        gaps[gap.attribute, gap.group][gap.metric] = gap
-    order = ["demographic_parity_diff", *_ERROR_METRICS]
-    tables = []
-    for attribute in record.counts.attributes:
-        abridged = bool(attribute.intersection_of) or len(attribute.compared) > _IN_FULL
-        groups = [
-            GroupRow(
-                name,
-                name == attribute.reference,
-                counts,
-                rates[attribute.name, name],
-                gaps[attribute.name, name],
-                _error_gaps(gaps[attribute.name, name], abridged=abridged),
-            )
-            for name, counts in attribute.groups.items()
+class Tables:
+    def __init__(self, record: Record, harms: Sequence[Harm]) -> None:
+        self.record = record
+        self.rates: dict[tuple[str, str], dict[str, Estimate]] = defaultdict(dict)
+        self.gaps: dict[tuple[str, str], dict[str, Gap]] = defaultdict(dict)
+        for rate in record.results.rates:
+            self.rates[rate.attribute, rate.group][rate.rate] = rate
+        for gap in record.results.gaps:
+            self.gaps[gap.attribute, gap.group][gap.metric] = gap
+        confirmed = [f for f in record.findings if f.confirmed]
+        told = [
+            *((h.attribute, h.group) for h in harms),
+            *((f.attribute, f.group) for f in confirmed),
         ]
-        differences = (gap for g in groups for name, gap in g.gaps.items() if name in order)
-        widest = [gap for gap in record.results.widest if gap.attribute == attribute.name]
-        tables.append(
-            AttributeTable(
-                attribute.name,
-                attribute.reference,
-                bool(attribute.intersection_of),
-                abridged,
-                groups,
-                sorted(widest, key=lambda gap: order.index(gap.metric)),
-                Forest.of_differences(differences, record.spec.tolerance),
-            )
+        self._told = {key: place for place, key in enumerate(dict.fromkeys(told))}
+
+    def place(self, attribute: str | None, group: str | None) -> int:
+        """Among those that are harmed, or that a confirmed finding names."""
+        return self._told.get((attribute, group), len(self._told))
+
+    def urgency(self, attribute: AttributeCounts, name: str) -> tuple[int, bool, int]:
+        """Those harmed, then those flagged, then the largest."""
+        flagged = any(gap.verdict == "flagged" for gap in self.gaps[attribute.name, name].values())
+        rows = attribute.groups[name].rows if name in attribute.groups else 0
+        return self.place(attribute.name, name), not flagged, -rows
+
+    def of(
+        self, attributes: Sequence[AttributeCounts], most: int, groups: int
+    ) -> list[AttributeTable]:
+        """In their own order, but chosen by urgency where they do not all fit."""
+        first = {name: place for (name, _), place in reversed(self._told.items())}
+        chosen = sorted(attributes, key=lambda a: first.get(a.name, len(self._told)))[:most]
+        names = {attribute.name for attribute in chosen}
+        return [self._table(a, groups) for a in attributes if a.name in names]
+
+    def _table(self, attribute: AttributeCounts, most: int) -> AttributeTable:
+        name, reference = attribute.name, attribute.reference
+        listed = [*(n for n, c in attribute.groups.items() if c.rows), *attribute.cover]
+        listed = [n for n in listed if n != UNKNOWN or not attribute.intersection_of]
+        most += len(listed) == most + 1
+        shown = set(
+            sorted(listed, key=lambda n: (n != reference, self.urgency(attribute, n)))[:most]
         )
-    return [_excerpt(table) for table in tables]
-
-
-def _excerpt(table: AttributeTable) -> AttributeTable:
-    """A long table goes to the appendix, and leaves its most telling groups in the body."""
-    if len(table.compared) <= _IN_BODY:
-        return table
-
-    def rank(group: GroupRow) -> tuple[bool, bool, int]:
-        flagged = any(gap.verdict == "flagged" for gap in group.gaps.values())
-        return not group.is_reference, not flagged, -group.counts.rows
-
-    return replace(table, groups=sorted(table.groups, key=rank)[:_IN_FULL], whole=table)
+        rows = [
+            GroupRow(
+                n, n == reference, attribute.groups.get(n), self.rates[name, n], self.gaps[name, n]
+            )
+            for n in listed
+            if n in shown
+        ]
+        differences = (
+            g for row in rows for g in row.gaps.values() if not METRICS[g.metric].is_ratio
+        )
+        return AttributeTable(
+            name,
+            reference,
+            attribute,
+            rows,
+            len(listed) - len(rows),
+            [n for n, c in attribute.groups.items() if not c.rows],
+            [gap for gap in self.record.results.widest if gap.attribute == name],
+            gap_axis(differences, EQUALIZED_ODDS, self.record.spec),
+        )

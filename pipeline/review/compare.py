@@ -62,20 +62,26 @@ def with_comparison(old: Record, new: Record, correlations: Correlations | None)
     check_comparable(old.spec, new.spec)
     metrics = (METRICS[name] for name in new.metrics)
     changes = gap_changes(old.counts, new.counts, new.spec, correlations, metrics)
-    if not any(change.verdict != "undefined" for change in changes):
+    if changes and all(change.verdict == "undefined" for change in changes):
         raise InputError(
             "The two audits share no pair of groups. Give the groups the same names in both."
         )
+    # A baseline that was not protected must not bring its small groups into this record.
+    least = new.spec.min_group_size
+    is_safe = old.spec.min_group_size >= least or all(
+        not 0 < c.heads < least for a in old.counts.attributes for c in a.groups.values()
+    )
+    went = (f if is_safe else replace(f, evidence=None, message="") for f in _only_in(old, new))
     comparison = Comparison(
         baseline=old.provenance,
         baseline_outcome=old.results.outcome,
-        baseline_counts=old.counts,
+        baseline_counts=old.counts if is_safe else None,
         correlations=correlations,
         changes=changes,
         accuracy=accuracy_change(old.counts, new.counts, new.spec, correlations),
         ratio_notes=list(_ratio_notes(old, new, changes)),
         appeared=list(_only_in(new, old)),
-        went=list(_only_in(old, new)),
+        went=list(went),
         notices=list(_notices(old.settings, new.settings)),
         vanished=list(_vanished(old.counts, new.counts)),
     )
@@ -84,11 +90,15 @@ def with_comparison(old: Record, new: Record, correlations: Correlations | None)
         (e.created, e.run_id) != (old.provenance.created, old.provenance.run_id) for e in history
     ):
         history = sorted([*history, old.as_earlier()], key=lambda earlier: earlier.created)
-    return new.model_copy(update={"comparison": comparison, "history": history[-EARLIER_AUDITS:]})
+    return new.model_copy(
+        update={"comparison": comparison, "gate": None, "history": history[-EARLIER_AUDITS:]}
+    )
 
 
 def _memberships(counts: Counts) -> dict[tuple[str | None, str | None], object]:
-    return {(a.name, n): a.membership(n) for a in counts.attributes for n in a.groups}
+    return {
+        (a.name, n): a.membership(n) for a in counts.attributes for n in (*a.groups, *a.withheld)
+    }
 
 
 def _only_in(record: Record, other: Record) -> Iterator[Finding]:
@@ -120,7 +130,7 @@ def _vanished(old: Counts, new: Counts) -> Iterator[tuple[str, str]]:
     now = {value_key(a.name): a for a in new.single}
     for attribute in old.attributes:
         if current := now.get(value_key(attribute.name)):
-            present = set(map(value_key, current.compared))
+            present = set(map(value_key, [*current.compared, *current.too_small]))
             gone = (name for name in attribute.compared if value_key(name) not in present)
             yield from ((current.name, name) for name in gone)
 

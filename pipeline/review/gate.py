@@ -26,18 +26,22 @@ from pipeline.record.statements import stated
 from pipeline.review.waivers import Waivers
 from pipeline.support.markdown import markdown_text
 
-_MOST_REASONS = 30
-Reason = Callable[[], Statement]  # worded only if it is among the first
+_MOST_OF_A_KIND = 12
+Reason = tuple[str, Callable[[], Statement]]  # its kind; it is worded only if among the first
 
 
 def with_gate(record: Record) -> Record:
-    return record.model_copy(update={"gate": apply_gate(record, record.settings.gate)})
+    """Format 1 did not store the gate's result."""
+    gate = record.gate or apply_gate(record, record.settings.gate)
+    return record.model_copy(update={"gate": gate})
 
 
 def apply_gate(record: Record, policy: Gate, rules: Rules | None = None) -> GateResult:
     """`rules` replace those that the audit was made with."""
     keeper = _Gatekeeper(record, policy, rules or record.spec)
-    reasons = list(keeper.reasons())
+    reasons: dict[str, list[Callable[[], Statement]]] = defaultdict(list)
+    for kind, reason in keeper.reasons():
+        reasons[kind].append(reason)
     notes = [
         stated(
             "unknown_group", attribute=name, unknown=unknown.rows, rows=record.counts.overall.rows
@@ -47,8 +51,13 @@ def apply_gate(record: Record, policy: Gate, rules: Rules | None = None) -> Gate
     ]
     notes += [] if reasons else keeper.left_open()
     return GateResult(
-        failures=len(reasons),
-        reasons=[reason() for reason in reasons[:_MOST_REASONS]],
+        failures=sum(map(len, reasons.values())),
+        tally={kind: len(found) for kind, found in reasons.items()},
+        reasons=[
+            r()
+            for found in reasons.values()
+            for r in found[: _MOST_OF_A_KIND + (len(found) == _MOST_OF_A_KIND + 1)]
+        ],
         waivers=policy.waive,
         notes=notes + [stated("judged_again")] * (record.method != METHOD),
     )
@@ -57,7 +66,7 @@ def apply_gate(record: Record, policy: Gate, rules: Rules | None = None) -> Gate
 def gate_lines(result: GateResult) -> list[str]:
     hidden = result.failures - len(result.reasons)
     waived = [f"Waived: {waiver.scope}, because: {waiver.reason}" for waiver in result.waivers]
-    more = [f"And {hidden:,} more."] * (hidden > 0)
+    more = [f"There are {hidden:,} further reasons like these."] * (hidden > 0)
     return [*map(str, result.reasons), *more, *waived, *map(str, result.notes)]
 
 
@@ -68,13 +77,18 @@ def gate_markdown(result: GateResult, record: Record) -> str:
     return f"## {markdown_text(title)}\n\n{record.outcome_title}.{run}\n\n{items}"
 
 
+def _reason(code: str, **facts: Any) -> Reason:
+    return code, partial(stated, code, **facts)
+
+
 class _Gatekeeper:
     def __init__(self, record: Record, policy: Gate, rules: Rules) -> None:
         self.record, self.policy, self.rules, self.counts = record, policy, rules, record.counts
         named = {record.settings.attribute(name, "gate.attributes") for name in policy.attributes}
         self.single = {a.name: a for a in self.counts.single if a.name in named or not named}
         self.waivers = Waivers(record, policy)
-        listed = (METRICS[name] for name in policy.metrics or METRICS)
+        self.known = [METRICS[n] for n in (record.metrics if record.method == METHOD else METRICS)]
+        listed = [METRICS[name] for name in policy.metrics] or self.known
         self.metrics = sorted(listed, key=lambda metric: metric is not EQUALIZED_ODDS)
         self.required = [
             m for m in self.metrics if policy.metrics or (m.required and m.applies_to(self.counts))
@@ -83,9 +97,7 @@ class _Gatekeeper:
         self.tables: dict[str, dict[Metric, Pairs]] = defaultdict(dict)
         for limit, metrics in groupby(sorted(self.metrics, key=self._limit), self._limit):
             own = replace(rules, **dict(limit))  # type: ignore[arg-type]
-            for metric, pairs in product(
-                metrics, pair_up(self.counts, own, list(METRICS.values()))
-            ):
+            for metric, pairs in product(metrics, pair_up(self.counts, own, self.known)):
                 if {*(pairs.attribute.intersection_of or [pairs.attribute.name])} <= {*self.single}:
                     self.tables[pairs.attribute.name][metric] = pairs
 
@@ -98,17 +110,19 @@ class _Gatekeeper:
 
     def reasons(self) -> Iterator[Reason]:
         for finding in self._findings():
-            yield partial(
-                Statement, **{f.name: getattr(finding, f.name) for f in fields(Statement)}
+            yield (
+                finding.code,
+                partial(Statement, **{f.name: getattr(finding, f.name) for f in fields(Statement)}),
             )
         for table in self.tables.values():
             yield from self._flagged(table)
+            yield from self._flagged_but_withheld(table[self.metrics[0]].attribute)
         for name, attribute in self.single.items():
             yield from self._uncleared(attribute, self.tables[name])
         for size in range(2, min(len(self.single), self.record.spec.intersections) + 1):
             for name in map(crossed_name, combinations(self.single, size)):
                 if name in self.counts.skipped_intersections:
-                    yield partial(stated, "not_audited", attribute=name)
+                    yield _reason("not_audited", attribute=name)
         if self.policy.no_regression and self.record.comparison:
             yield from self._regressions(self.record.comparison)
 
@@ -124,7 +138,9 @@ class _Gatekeeper:
         if odds := table.get(EQUALIZED_ODDS):
             masked = {EQUALIZED_ODDS: masked_pairs(odds)[0]}
             yield from self._by_group("masked_error_gap", table, masked)
-        yield from self._by_group(None, table, {m: table[m].flagged([m]) for m in self.metrics})
+        yield from self._by_group(
+            "flagged", table, {m: table[m].flagged([m]) for m in self.metrics}
+        )
         for metric, pairs in table.items():
             for waiver, _, past in self.waivers.reach(pairs, metric):
                 if waiver.metric == metric.name and not pairs.attribute.intersection_of:
@@ -133,23 +149,38 @@ class _Gatekeeper:
                         "past_ceiling", table, failing, ceiling=waiver.ceiling
                     )
 
+    def _flagged_but_withheld(self, attribute: AttributeCounts) -> Iterator[Reason]:
+        failing = {
+            kept.group: kept
+            for kept in reversed(attribute.kept_verdicts)
+            if kept.verdict == "flagged"
+            and METRICS[kept.metric] in self.metrics
+            and not any(
+                self.waivers.cover_group(attribute, g) for g in (kept.group, kept.reference)
+            )
+        }
+        for kept in failing.values():
+            yield _reason("flagged", attribute=attribute.name, **vars(kept), note="withheld")
+
     def _uncleared(
         self, attribute: AttributeCounts, table: Mapping[Metric, Pairs]
     ) -> Iterator[Reason]:
         """Too little data does not pass: some metrics must be shown to be within tolerance."""
         unsettled = {m: ~table[m].cleared(m) & ~table[m].flagged([m]) for m in self.required}
-        yield from self._by_group(None, table, unsettled)
+        yield from self._by_group("inconclusive", table, unsettled)
         if unknown := {m: pairs for m in self.required if (pairs := table[m].with_unknown())}:
             uncleared = {metric: ~pairs.cleared(metric) for metric, pairs in unknown.items()}
             yield from self._by_group("inconclusive", unknown, uncleared)
+        for group in attribute.too_small:
+            if group != UNKNOWN and not self.waivers.cover_group(attribute, group):
+                yield _reason("too_small", attribute=attribute.name, group=group)
         for group, confusion in attribute.groups.items():
             code = "mostly_unknown" if group == UNKNOWN else "no_rows"
             fails = (
                 attribute.unknown_share > MOST_UNKNOWN if group == UNKNOWN else not confusion.rows
             )
             if fails and not self.waivers.cover_group(attribute, group):
-                yield partial(
-                    stated,
+                yield _reason(
                     code,
                     attribute=attribute.name,
                     group=group,
@@ -158,12 +189,12 @@ class _Gatekeeper:
 
     def _by_group(
         self,
-        code: str | None,
+        code: str,
         table: Mapping[Metric, Pairs],
         failing: Mapping[Metric, Mask],
         **facts: Any,
     ) -> Iterator[Reason]:
-        """One reason for each group, on its first gap, whose verdict is the default code."""
+        """One reason for each group, on its first gap."""
         found: dict[int, list[tuple[Metric, int]]] = defaultdict(list)
         for metric, mask in ((metric, mask) for metric, mask in failing.items() if mask.any()):
             indexes = np.flatnonzero(mask & ~self.waivers.cover(table[metric], metric))
@@ -175,14 +206,20 @@ class _Gatekeeper:
             (metric, index), *others = gaps
             gap, band = table[metric].gap_at(metric, index), metric.band(table[metric].rules)
             also = [other.name for other, _ in others]
-            return stated(code or gap.verdict, **vars(gap), band=band, also=also, **facts)
+            return stated(
+                "undefined" if code == "inconclusive" and gap.value is None else code,
+                **vars(gap),
+                band=band,
+                also=also,
+                **facts,
+            )
 
-        return (partial(reason, found[group]) for group in sorted(found))
+        return ((code, partial(reason, found[group])) for group in sorted(found))
 
     def _regressions(self, comparison: Comparison) -> Iterator[Reason]:
         for name, group in comparison.vanished:
             if name in self.single and not self.waivers.cover_group(self.single[name], group):
-                yield partial(stated, "vanished", attribute=name, group=group)
+                yield _reason("vanished", attribute=name, group=group)
         for c in (change for change in comparison.changes if change.verdict == "worse"):
             if pairs := self.tables.get(c.attribute, {}).get(metric := METRICS[c.metric]):
                 growth = metric.size(c.new or 0) - metric.size(c.old or 0)
@@ -190,14 +227,14 @@ class _Gatekeeper:
                 # Pairs against the reference come first, in the order of the names.
                 waived = self.waivers.cover(pairs, metric)[pairs.names.index(c.group) - 1]
                 if round(growth - least, DIGITS) >= 0 and not waived:
-                    yield partial(stated, "worse", **vars(c))
+                    yield _reason("worse", **vars(c))
 
     def left_open(self) -> Iterator[Statement]:
         """What a pass does not show."""
         if not self.counts.overall.labelled:
             yield stated("no_labels")
         names = [a.name for a in self.counts.single if a.name not in self.single]
-        if names := names + [name for name, m in METRICS.items() if m not in self.metrics]:
+        if names := names + [m.name for m in self.known if m not in self.metrics]:
             yield stated("not_gated", names=names)
         for name, table in self.tables.items():
             masks = {

@@ -1,142 +1,109 @@
-"""Check a report against the counts inside it."""
+"""Check a report against the record inside it."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import is_dataclass
-from itertools import islice, product
-from math import isclose
+from collections.abc import Iterable, Iterator, Sequence
+from io import BytesIO
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
-from faircode.analysis.changes import gap_changes
-from faircode.analysis.findings import MODEL_FINDINGS, Finding
-from faircode.analysis.results import METHOD
+from pypdf import PdfReader
+
+from faircode.analysis.findings import DISPARITIES, WEAK_MODEL
 from faircode.errors import InputError
-from faircode.margins import CELLS, Counts
-from faircode.measures.metrics import METRICS
-from faircode.result import evaluate
+from faircode.measures.metrics import EQUALIZED_ODDS, METRICS
 from pipeline.record.migration import parse_record
 from pipeline.record.schema import Record
 from pipeline.report.embedded import read_report
-from pipeline.report.summary import summarise
+from pipeline.report.formats import shortened
+from pipeline.report.render import generator, render
+from pipeline.review.document import (
+    additions,
+    changed_content,
+    changed_pages,
+    has_same_layout,
+    missing_pages,
+)
+from pipeline.review.gate import with_gate
+from pipeline.review.recomputation import recomputed, record_scope
 from pipeline.sources.source import Source
 
 _LIMITS = (
     "This shows consistency, not authorship: whoever can edit the report could replace its counts "
     "as well."
 )
-_FIGURE = re.compile(r"[\d,]*\d\.\d(?:%|\s?points)|\d[\d,]*\s?of\s?[\d,]*\d|[\d,]+\s?(?:more|rows)")
-_NAMING = ("attribute", "group", "rate", "metric", "code")
-_INFERENCE = {
-    "ci_low", "ci_high", "effective_n", "p_value", "p_adjusted", "verdict", "widest", "corrections"
-}  # fmt: skip
+_RELEASE = re.compile(r"faircode-audit \S+\+[0-9a-f]{12}")
 
 
-def verify_report(pdf: Path, data: Source | None) -> tuple[list[str], str]:
+def verify_report(pdf: Path, data: Source | None) -> tuple[list[str], list[str]]:
     """What does not agree, and what was checked."""
-    content, page_one = read_report(pdf)
+    content, document = read_report(pdf)
     record = parse_record(content, pdf.name)
-    problems = list(islice(_recomputed(record), 20)) or list(_printed(record, page_one))
+    pages, scope = _pages(record, content, document)
+    problems = list(islice(chain(recomputed(record), pages, additions(document)), 20))
     if data:
         if not (stored := record.provenance.data.sha256):
             raise InputError("This report has no fingerprint of its data to check --data against.")
         if (found := data.fingerprint()) != stored:
             problems.append(f"{data.name} has SHA-256 {found}; the audited data had {stored}.")
-    if record.method == METHOD:
-        return problems, _LIMITS
-    inference = "intervals, p-values and verdicts"
-    checked, left = (", " + inference, "") if _infers_alike(record) else ("", inference + ", ")
-    return problems, (
-        f"An earlier release made this report, by method {record.method}. Checked: its counts, "
-        f"values{checked}, and the figures on page one. Taken as stored: {left}the outcome, other "
-        f"findings, and later pages.\n{_LIMITS}"
-    )
+    return problems, [*record_scope(record), scope, _LIMITS]
 
 
-def _infers_alike(record: Record) -> bool:
-    """Methods so far differ in intervals and tests only where these counts are involved."""
-    counts = [record.counts, *([record.comparison.baseline_counts] if record.comparison else [])]
-    return not any(
-        g.never_labelled for c in counts for a in c.attributes for g in a.groups.values()
-    )
-
-
-def _unchecked(record: Record, method: int) -> set[str]:
-    if method == METHOD:
-        return {"message"}
-    judged = {"outcome", "note", "more_cases", "widest_reliable", "beyond_tolerance"}
-    return judged if _infers_alike(record) else judged | _INFERENCE
-
-
-def _recomputed(record: Record) -> Iterator[str]:
-    counts, spec, outcome = record.counts, record.spec, record.results.outcome
-    if counts.overall.rows != record.provenance.data.rows_audited:
-        yield "The counts do not add up to the number of audited rows."
-    if any(getattr(spec, rule) != value for rule, value in record.settings.audit):
-        yield "The settings differ from the rules that were applied."
-    for attribute, cell in product(counts.attributes, CELLS):
-        if sum(getattr(c, cell) for c in attribute.groups.values()) != getattr(
-            counts.overall, cell
-        ):
-            yield f"The {cell} counts of {attribute.name} do not add up to the total."
-    stated = [finding for finding in record.findings if finding.code in MODEL_FINDINGS]
-    result = evaluate(counts, spec, record.metrics).despite(stated)
-    unchecked = _unchecked(record, record.method)
-    yield from _differences("results", record.results, result.results, unchecked)
-    if record.method == METHOD:
-        yield from _differences("findings", record.findings, result.findings, unchecked)
-    elif (outcome in ("warning", "flagged")) != any(f.confirmed for f in record.findings):
-        yield f"The outcome {outcome} does not follow from the findings."
-    elif _infers_alike(record) and _warnings(record.findings, counts) != _warnings(
-        result.findings, counts
-    ):
-        yield "The warnings are not those that the counts give."
-    if c := record.comparison:
-        metrics = [METRICS[name] for name in record.metrics]
-        changes = gap_changes(c.baseline_counts, counts, spec, c.correlations, metrics)
-        yield from _differences("changes", c.changes, changes, _unchecked(record, c.method))
-
-
-def _warnings(findings: Iterable[Finding], counts: Counts) -> set[object]:
-    single = {attribute.name for attribute in counts.single}
-    masked = (f for f in findings if f.code == "masked_error_gap" and f.attribute in single)
-    return {
-        (f.attribute, f.confirmed, p) for f in masked for p in ((f.group, f.reference), *f.related)
-    }
-
-
-def _differences(where: str, stored: Any, computed: Any, unchecked: set[str]) -> Iterator[str]:
-    if is_dataclass(stored) and is_dataclass(computed):
-        names = ", ".join(str(name) for key in _NAMING if (name := getattr(stored, key, None)))
-        where, stored, computed = (
-            f"{where} ({names})" if names else where,
-            vars(stored),
-            vars(computed),
+def _pages(record: Record, content: bytes, found: PdfReader) -> tuple[Iterable[str], str]:
+    made_by = str(found.metadata and found.metadata.creator)
+    # Anything but the name of another release counts as this one, so erasing it gains nothing.
+    is_earlier = _RELEASE.fullmatch(made_by) or (record.method == 1 and made_by == "faircode-audit")
+    if is_earlier and made_by != generator():
+        figures = _first_release_figures(record) if made_by == "faircode-audit" else []
+        lead = ", and the leading finding's names and figures" * bool(figures)
+        return chain(missing_pages(found), _printed(record, figures, found)), (
+            "Another release laid out these pages. Checked on them: that none is missing, and on "
+            f"page one the outcome and the number of rows{lead}. "
+            "Their other text and figures were not checked; `report` renders them from the record."
         )
-    if isinstance(stored, dict) and isinstance(computed, dict):
-        for key in (key for key in stored | computed if key not in unchecked):
-            yield from _differences(f"{where} {key}", stored.get(key), computed.get(key), unchecked)
-    elif isinstance(stored, tuple | list) and isinstance(computed, tuple | list):
-        if len(stored) != len(computed):
-            yield f"{where}: the record lists {len(stored)}, and the counts give {len(computed)}."
-        else:
-            for pair in zip(stored, computed, strict=True):
-                yield from _differences(where, *pair, unchecked)
-    elif stored != computed and not (computed is None and "verdict" in unchecked):
-        numbers = isinstance(stored, float) and isinstance(computed, float)
-        if not (numbers and isclose(stored, computed, rel_tol=1e-6, abs_tol=1e-9)):
-            yield f"{where}: the record says {stored!r}, and the counts give {computed!r}."
+    expected = PdfReader(BytesIO(render(with_gate(record), content)[1]))
+    if has_same_layout(found, expected):
+        return changed_pages(found, expected), "Checked: everything that is drawn on every page."
+    return changed_content(found, expected), (
+        "Its fonts are not those installed here. Checked: all text and every figure, in order, but "
+        "not their place on the page, the running lines, or shapes laid over them."
+    )
 
 
-def _printed(record: Record, page_one: str) -> Iterator[str]:
-    def figures(text: str) -> Counter[str]:
-        return Counter("".join(found.split()) for found in _FIGURE.findall(" ".join(text.split())))
+def _first_release_figures(record: Record) -> list[str]:
+    """The rows of the picture that release 0.1.0 drew on page one."""
+    findings = [f for f in record.findings if f.code in DISPARITIES]
+    if not findings or (
+        not findings[0].confirmed and any(f.code in WEAK_MODEL for f in record.findings)
+    ):
+        return []
+    lead, own = findings[0], METRICS[str(findings[0].metric)].rates[0]
+    names = [
+        own.name if own.name in ("selection_rate", "precision") else "accuracy",
+        *(r.name for r in EQUALIZED_ODDS.rates),
+    ]
+    groups = [
+        record.counts.attribute(lead.attribute).groups[str(g)] for g in (lead.group, lead.reference)
+    ]
+    if any(confusion.never_labelled for confusion in groups):
+        names = ["selection_rate", "precision"]
+    rates = {(r.group, r.rate): r for r in record.results.rates if r.attribute == lead.attribute}
+    rows = []
+    for group in (str(lead.group), str(lead.reference)):
+        cells = (rates[group, name] for name in names[: 3 if record.counts.overall.labelled else 1])
+        printed = (
+            f"{c.value:.1%} {c.numerator:,} of {c.denominator:,}"
+            if c.value is not None
+            else "undefined"
+            for c in cells
+        )
+        # Other scripts may come out of a PDF reordered, or spelt as codes.
+        rows.append(" ".join([shortened(group) * (max(group) < "\u0250"), *printed]))
+    return rows
 
+
+def _printed(record: Record, figures: Sequence[str], found: PdfReader) -> Iterator[str]:
+    page = "".join(found.pages[0].extract_text().split())
     outcome = record.results.outcome.replace("_", " ").capitalize()
-    if f"{outcome}:" not in " ".join(page_one.split()):
-        yield f"Page one does not print the outcome that the counts give: {outcome}."
-    expected = f"{record.counts.overall.rows:,} rows ; {summarise(record).figures()}"
-    for figure in figures(expected) - figures(page_one):
-        spaced = re.sub(r"(of|points|more|rows)", r" \1 ", figure).strip()
-        yield f"Page one does not print {spaced} where the counts give it."
+    for text in (f"{outcome}:", f"{record.counts.overall.rows:,} rows", *figures):
+        if "".join(text.split()) not in page:
+            yield f"Page one does not print “{text}”, which its record gives."

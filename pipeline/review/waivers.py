@@ -23,6 +23,7 @@ class Waivers:
             )
             known = [
                 *attribute.groups,
+                *attribute.too_small,
                 *(group for name, group in vanished if name == attribute.name),
             ]
             keys = {"unknown": UNKNOWN} if UNKNOWN in known else {}

@@ -101,10 +101,10 @@ def tags(record: Record) -> dict[str, str]:
 
 def description(record: Record) -> str:
     text = f"**{record.outcome_title}**\n"
-    for shown, finding in enumerate(record.findings):
+    for finding in record.findings:
         state = " (confirmed)" if finding.confirmed else ""
         line = f"\n- `{finding.code}`{state}: {markdown_text(finding.message)}"
         if len(text) + len(line) > _LONGEST_NOTE:
-            return f"{text}\n- {len(record.findings) - shown} more in report.pdf"
+            return f"{text}\n- The report has the rest."
         text += line
     return text

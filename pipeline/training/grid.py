@@ -6,7 +6,7 @@ from dataclasses import replace
 from joblib import Parallel, cpu_count, delayed
 
 from faircode.errors import InputError
-from faircode.result import audit_table
+from faircode.result import TableAudit
 from faircode.spec import AuditSpec
 from pipeline.config.schema import Strategy
 from pipeline.record.schema import Candidate, Headline, headline
@@ -62,7 +62,7 @@ def _try(trainer: Trainer, family: str, strategy: Strategy, spec: AuditSpec) -> 
         decisions = trainer.validation_decisions(fitted)
         if len(set(decisions.tolist())) == 1:
             raise InputError("It decides alike for all, so its parity means nothing.")
-        result = audit_table(*trainer.validation.table(decisions, spec))
+        result = TableAudit(*trainer.validation.table(decisions, spec)).publishable
     except Exception as error:  # one candidate's failure must not lose the others
         return Candidate(model=family, strategy=strategy, error=str(error)[:400]), None
     return Candidate(model=family, strategy=strategy, validation=headline(result.results)), fitted

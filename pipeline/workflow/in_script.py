@@ -1,6 +1,7 @@
 """One call for a team's own training script."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from inspect import signature
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import faircode
 from faircode.counting.arrays import read_arguments
 from faircode.errors import InputError
 from faircode.result import AuditResult
+from faircode.spec import AuditSpec
 from pipeline.config.loading import validate
 from pipeline.config.schema import Settings
 from pipeline.config.spec import as_settings
@@ -35,18 +37,21 @@ def log_audit(
     out: str | Path | None = None,
     report: Mapping[str, Any] | None = None,
     gate: Mapping[str, Any] | None = None,
+    min_group_size: int = AuditSpec.min_group_size,
     **options: Any,
 ) -> AuditResult:
     """Audit arrays, and log the metrics and files, PDF included, to the active MLflow run.
 
     `options` are those of `faircode.audit`. `report` and `gate` are those sections of a config.
-    The files are also written to `out`, or to a new folder under reports/.
+    The files are also written to `out`, or to a new folder under reports/. They withhold groups
+    of fewer than `min_group_size` people; the result that is returned shows everything.
     """
     if not has_pango():
         raise InputError(PANGO_MISSING)
     call = signature(faircode.audit).bind(y_true, y_pred, groups, favourable=favourable, **options)
     call.apply_defaults()
     rows, spec = read_arguments(call.arguments)
+    spec = replace(spec, min_group_size=min_group_size)
     sections = {"name": name, "report": report or {}, "gate": gate or {}}
     config = validate(Settings, as_settings(spec) | sections, "log_audit")
     audited = audit_decisions(
@@ -67,4 +72,4 @@ def log_audit(
         with logging_failure(f"The audit itself is complete, in {output.write(files, name)}"):
             audits.log_settings(run, stored.record.settings, shared=True)
             audits.log_record(run, stored.record, files)
-    return audited.result
+    return audited.audit.result

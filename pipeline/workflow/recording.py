@@ -10,12 +10,13 @@ from typing import Any
 from faircode.analysis.pairing import correlations
 from faircode.counting.coded import code_rows
 from faircode.counting.engines import is_on_cluster
-from faircode.result import AuditResult, audit_table
+from faircode.result import AuditResult, TableAudit
 from pipeline.config.schema import LOCATIONS, Settings
 from pipeline.config.spec import audit_spec
 from pipeline.decisions.base import Decisions
 from pipeline.outputs.stored import Stored
 from pipeline.record import pairing
+from pipeline.record.local_law import law_tables
 from pipeline.record.schema import (
     Branding,
     Candidate,
@@ -49,31 +50,35 @@ class Origin:
 @dataclass(frozen=True)
 class Audited:
     decisions: Decisions
-    result: AuditResult
+    audit: TableAudit
+    result: AuditResult  # as it is published
     mitigation: MitigationFacts | None
     alternatives: list[tuple[Candidate, AuditResult | None]]
 
 
 def audit_decisions(decisions: Decisions) -> Audited:
-    def run(source: Decisions) -> AuditResult:
-        result = audit_table(source.rows, source.spec)
+    def run(source: Decisions) -> TableAudit:
+        audit = TableAudit(source.rows, source.spec)
         if source.check:
-            source.check(result.counts.overall)
-        return result.despite(source.findings)
+            source.check(audit.counts.overall)
+        return audit
 
     def on_test(candidate: Candidate, source: Decisions | None) -> tuple[Candidate, Any]:
         if source is None:
             return candidate, None
-        found = (result := run(source)).results
+        found = (result := run(source).publishable).results
         seen = {"test": headline(found), "outcome": found.outcome, "gaps": found.gaps}
         return candidate.model_copy(update=seen), result
 
-    result, facts = run(decisions), decisions.mitigation
+    audit, facts = run(decisions), decisions.mitigation
+    result = audit.publishable.despite(decisions.findings)
     if facts and decisions.unmitigated:
-        sides = {"before": run(decisions.unmitigated), "after": result}
+        sides = {"before": run(decisions.unmitigated).publishable, "after": result}
         seen = {when: headline(side.results, facts.attribute) for when, side in sides.items()}
         facts = facts.model_copy(update=seen)
-    return Audited(decisions, result, facts, [on_test(*pair) for pair in decisions.alternatives])
+    return Audited(
+        decisions, audit, result, facts, [on_test(*pair) for pair in decisions.alternatives]
+    )
 
 
 def shareable(config: Settings) -> Settings:
@@ -94,9 +99,10 @@ def make_record(
     history: Sequence[Earlier],
 ) -> Stored:
     decisions, result, rows = audited.decisions, audited.result, audited.decisions.coded
+    whole = audited.audit.counts
     # Rows never leave a cluster.
     apart = is_on_cluster(decisions.rows) or decisions.spec.count
-    if not (rows or apart) and result.counts.overall.rows <= _MAX_PAIRED_ROWS:
+    if not (rows or apart) and whole.overall.rows <= _MAX_PAIRED_ROWS:
         rows = code_rows(decisions.rows, decisions.spec)
     key = pairing.row_key(rows, origin.sha256, origin.data_secret) if rows else None
     marks, bits = key.seal(rows.decisions) if key and rows else (None, None)
@@ -111,6 +117,7 @@ def make_record(
             sha256=origin.sha256,
             synthetic=config.data.synthetic or config.data.path == SYNTHETIC,
             rows_left_out=origin.rows_left_out,
+            rows_withheld=whole.overall.rows - result.counts.overall.rows,
             rows_audited=result.counts.overall.rows,
             **decisions.unaudited,
         ),
@@ -131,10 +138,13 @@ def make_record(
         alternatives=[candidate for candidate, _ in audited.alternatives],
         history=list(history),
         branding=branding,
+        local_law=law_tables(config, whole, audited.audit.result.scores)
+        if config.report.local_law_144
+        else None,
     )
     if baseline:
         before = baseline.record.provenance.pairing
-        old = key.open(baseline.decisions, before, result.counts.overall.rows) if key else None
+        old = key.open(baseline.decisions, before, whole.overall.rows) if key else None
         paired = correlations(rows, old, result.counts) if rows and old is not None else None
         record = with_comparison(baseline.record, record, paired)
     record = with_gate(record)

@@ -29,7 +29,7 @@ from pipeline.sources.engines import open_table
 from pipeline.sources.planning import prepare, wanted_columns
 from pipeline.sources.source import Source, locate
 from pipeline.sources.table import Table
-from pipeline.workflow.recording import Audited, Origin, audit_decisions, make_record, shareable
+from pipeline.workflow.recording import Origin, audit_decisions, make_record, shareable
 from pipeline.workflow.request import Request
 
 if TYPE_CHECKING:
@@ -43,7 +43,6 @@ class Finished:
     record: Record
     file: Path
     run: "Run | None"
-    version: tuple[str, str] | None = None
 
 
 def tracking(enabled: bool, *, unnamed: bool = False) -> AbstractContextManager["Run | None"]:
@@ -93,18 +92,30 @@ def run_audit(request: Request, *, with_report: bool = True) -> Finished:
             )
             stored = make_record(config, audited, origin, branding, baseline, history())
         log.info("Writing the %s", "report" if with_report else "record")
-        files = output_files(stored, with_report=with_report)
-        file = output.write(files, config.name) / (REPORT_FILE if with_report else RECORD_FILE)
-        version = None
-        if run:
-            from pipeline.tracking.session import logging_failure
-            from pipeline.tracking.versions import mark_version
+        version = model.version if model and not audited.mitigation else None
+        files = output_files(stored := stored.of_version(version), with_report=with_report)
+        folder = output.write(files, config.name)
+        file = folder / (REPORT_FILE if with_report else RECORD_FILE)
+        if not run:
+            return Finished(stored.record, file, run)
+        from pipeline.tracking import audits, versions
+        from pipeline.tracking.session import logging_failure
 
-            log.info("Wrote %s; logging to MLflow", file)
-            with logging_failure(f"The audit itself is complete, in {file}"):
-                if version := _log(run, stored.record, audited, files, model, scratch):
-                    mark_version(run, version, stored.record, replace=request.replace)
-        return Finished(stored.record, file, run, version)
+        log.info("Wrote %s; logging to MLflow", file)
+        with logging_failure(f"The audit itself is complete, in {file}"):
+            audits.log_settings(run, stored.record.settings)
+            if new_model := audited.decisions.new_model:
+                from pipeline.tracking.saving import log_model
+
+                # Only the registry knows the version, so the files are written again to name it.
+                version = log_model(run, new_model, config.name, model, scratch)
+                files = output_files(stored := stored.of_version(version), with_report=with_report)
+                OutputFolder(folder, inputs).write(files, config.name)
+            audits.log_record(run, stored.record, files)
+            audits.log_candidates(run, audited.alternatives)
+            if version:
+                versions.mark_version(run, version, stored.record, replace=request.replace)
+        return Finished(stored.record, file, run)
 
 
 def run_training(request: Request) -> tuple["Run", tuple[str, str]]:
@@ -170,24 +181,3 @@ def _without_stored_rows(decisions: Decisions) -> Decisions:
         return decisions
     notices = [*decisions.notices, stated("model_keeps_rows")]
     return replace(decisions, new_model=None, notices=notices)
-
-
-def _log(
-    run: "Run",
-    record: Record,
-    audited: Audited,
-    files: dict[str, bytes],
-    model: LoadedModel | None,
-    scratch: Path,
-) -> tuple[str, str] | None:
-    from pipeline.tracking import audits
-
-    audits.log_settings(run, record.settings)
-    audits.log_record(run, record, files)
-    audits.log_candidates(run, audited.alternatives)
-    version = model.version if model and not audited.mitigation else None
-    if new_model := audited.decisions.new_model:
-        from pipeline.tracking.saving import log_model
-
-        version = log_model(run, new_model, record.settings.name, model, scratch)
-    return version

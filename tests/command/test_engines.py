@@ -70,7 +70,13 @@ def test_every_engine_and_the_command_agree(cli, rows, unknown, merge, unused, t
     model = {"score": {"column": "score", "threshold": 0.5}}
     table.to_parquet(file := cli.folder / "table.parquet")
     for source in (table, file):
-        ran = cli.audit(source, groups=groups, model=model, data={"weight": more["weight"]})
+        ran = cli.audit(
+            source,
+            groups=groups,
+            model=model,
+            data={"weight": more["weight"]},
+            audit={"min_group_size": 1},
+        )
         assert ran.code == 0, ran.err
         others.append(parse_record((ran.folder / "audit.json").read_bytes(), ""))
     for other in others:

@@ -1,6 +1,9 @@
+import json
 import re
 import shutil
 import subprocess
+import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,91 +12,151 @@ from PIL import Image
 from pypdf import PdfReader
 
 from pipeline.record.migration import parse_record
-from pipeline.report.local_law import law_tables
-from pipeline.report.summary import summarise
-from tests.support import needs, people
+from tests.support import PROJECT, needs, people
 
 TABLE = people(2000, gap=0.8)
 
 
-def test_page_one_stands_alone_and_the_rest_is_in_order(cli):
+def test_the_first_two_pages_are_the_whole_decision(cli, client):
     label = {"column": "label", "meaning": "repaid the loan"}
-    ran = cli.audit(
-        TABLE, pdf=True, label=label, model={"score": {"column": "score", "threshold": 0.5}}
-    )
-    reader = PdfReader(ran.folder / "report.pdf")
+    words = {"positive": "approved", "negative": "declined"}
+    model = {"train": {"features": ["signal"], "test_size": 0.5}}
+    ran = cli.audit(TABLE, pdf=True, tracked=True, label=label, decisions=words, model=model)
+    reader, first, text = PdfReader(ran.folder / "report.pdf"), ran.pages[0], " ".join(ran.pages)
     for phrase in (
-        "Warning: similar accuracy hides unequal errors",
+        "Warning: similar accuracy",
         "repaid the loan",
-        "2,000 rows",
-        "Who is affected",
-        "equalized-odds gap",
+        "1,000 rows",
+        ", version 1",
+        "Wrongly declined",
     ):
-        assert phrase in ran.pages[0]
-    assert "Contents" in ran.pages[1]
-    assert f"Page 2 of {len(ran.pages)}" in ran.pages[1]
-    assert [entry.title for entry in reader.outline[1] if not isinstance(entry, list)] == [
-        "Contents", "Findings", "Intended use", "Data and model", "Overall performance",
-        "Selection rates", "Error rates", "Scores and proxies", "Method", "Limits",
-        "Release gate and sign-off", "Appendix",
-    ]  # fmt: skip
-    text = " ".join(ran.pages)
+        assert phrase in first
+    for phrase in (
+        "gate fails",
+        "Why the gate fails",
+        "on each measure",
+        "still open",
+        "with conditions Reject",
+    ):
+        assert phrase in first + ran.pages[1]
+    assert "Findings" in ran.pages[2]
+    assert not re.search("selected|turned down", text + ran.out)
     assert text.count("Not given") == 3
     for rate in ran.rates.itertuples():
-        assert f"{rate.numerator:,}/{rate.denominator:,}" in text
-    assert reader.attachments["audit.json"] == [(ran.folder / "audit.json").read_bytes()]
+        assert f"{rate.numerator:,}/{rate.denominator:,}" in text.replace("/ ", "/")
+    logged = Path(client.download_artifacts(ran.printed("Run"), "audit.json", "."))
+    assert reader.attachments["audit.json"] == [logged.read_bytes()]
     assert not re.search(r'(src|href)="(?!data:|#)', (ran.folder / "report.html").read_text())
     again = cli.write("report", ran.folder)
     for file in ran.folder.iterdir():
         assert (again.folder / file.name).read_bytes() == file.read_bytes()
 
 
+def test_real_audits_lead_with_who_is_harmed_and_stay_short(cli, real_data):
+    hmda = cli.audit(
+        real_data / "hmda-scored.parquet", pdf=True, label={"column": "high_priced"},
+        favourable="negative", groups=["race", "sex", "ethnicity", "age"],
+        model={"score": {"column": "score_linear", "threshold": 0.5}},
+    )  # fmt: skip
+    places = [
+        hmda.pages[0].index(text)
+        for text in ("Black race about 825 more", "hides unequal errors: sex × age")
+    ]
+    assert (places == sorted(places), len(hmda.pages) <= 14) == (True, True)
+    assert [f["attribute"] for f in hmda.record["findings"]][:5] == ["ethnicity"] * 4 + ["race"]
+    compas = cli.audit(
+        real_data / "compas-two-years.csv", pdf=True, label={"column": "two_year_recid"},
+        favourable="negative", groups={"race": {}, "sex": {}, "age": {"bins": [25, 45]}},
+        model={"score": {"column": "decile_score", "threshold": 5}},
+    )  # fmt: skip
+    assert ("African-American race about 384 more" in compas.pages[0], len(compas.pages) <= 12) == (
+        True,
+        True,
+    )
+    for ran in (hmda, compas):
+        assert not re.search(r"\b1 (more|other)", " ".join(ran.pages) + ran.out)
+        assert "Approver" in ran.pages[1]
+
+
+def test_no_rounding_hides_the_side_of_a_limit(cli):
+    counts = [30_000, 70_000, 40_004, 59_996]
+    table = pd.DataFrame({"group": list("AABB"), "decision": [1, 0, 1, 0], "n": counts})
+    ran = cli.audit(table, label=None, data={"count": "n"}, pdf=True)
+    assert "10.004 points" in ran.pages[0]
+    assert "10.0 " not in " ".join(ran.pages[:2])
+
+
 def test_too_little_data_does_not_read_as_fair(cli):
     table = pd.DataFrame({"group": list("AAAABBBB"), "decision": [1, 0, 1, 0, 1, 0, 1, 1]})
-    ran = cli.audit(table.assign(label=[1, 0, 1, 0, 1, 0, None, None]), pdf=True)
+    ran = cli.audit(
+        table.assign(label=[1, 0, 1, 0, 1, 0, None, None]), pdf=True, audit={"min_group_size": 1}
+    )
     assert "Inconclusive" in ran.pages[0]
     assert "no evidence of fairness" in ran.pages[0]
     assert "2 of 4 (50.0%) in B" in " ".join(ran.pages)
 
 
-def test_page_one_counts_harm_only_from_a_significant_gap(cli):
+def test_harm_is_counted_only_from_a_significant_gap(cli):
     cells = {"A": (800, 100, 200, 900), "B": (3, 400, 0, 600)}
     kinds = [(1, 1), (0, 1), (1, 0), (0, 0)]
     rows = [(g, *kind, n) for g in cells for kind, n in zip(kinds, cells[g], strict=True)]
     ran = cli.audit(
         pd.DataFrame(rows, columns=["group", "label", "decision", "n"]), data={"count": "n"}
     )
-    [harm] = summarise(parse_record((ran.folder / "audit.json").read_bytes(), "")).affected
-    assert "B group, about 300 more cases were wrongly selected" in harm
+    assert "false_negative_rate" not in [harm["rate"] for harm in ran.record["results"]["harms"]]
 
 
 def test_names_stay_text_everywhere(cli):
     names = ["<img src=x>", "{{ 7*7 }}", "=1+1", "$a_b$", "\x1b[31mred", "no font: \U0010fffd"]
     table = TABLE.assign(group=TABLE.group.map({"A": names[0], "B": names[1]}))
     table.loc[:3, "group"] = names[2:]
-    ran = cli.audit(table, pdf=True, name="<b>x")
+    ran = cli.audit(table, pdf=True, name="<b>x", audit={"min_group_size": 1})
     page, text = (ran.folder / "report.html").read_text(), " ".join(ran.pages)
     assert "<img src=x>" not in page
     assert "<b>x" not in page
     assert all(name in text for name in names[:4])
     assert "no font: [U+10FFFD]" in text
     assert "No installed font" in ran.err
-    assert "No installed font" in ran.pages[0]
+    assert "No installed font" in ran.pages[0] + ran.pages[1]
     assert "\x1b" not in ran.out + ran.err
     assert "'=1+1" in set(ran.rates.group)
     assert cli("verify", ran.folder / "report.pdf").code == 0
 
 
-def test_many_groups_leave_the_body_short_and_page_one_whole(cli):
+def test_the_longest_report_keeps_its_decision_to_two_pages_and_the_whole_to_forty(cli):
+    random, table = np.random.default_rng(0), people(30_000)
     names = [f"Department of Very Long Administrative Names, subdivision {n}" for n in range(25)]
-    table = TABLE.assign(
-        group=[names[0] if g == "A" else names[1 + n % 24] for n, g in TABLE.group.items()]
+    columns = {
+        f"attribute with quite a long name {n}": random.integers(0, 25, len(table))
+        for n in range(7)
+    }
+    shift = sum(codes < 4 for codes in columns.values()) * 0.25
+    table = table.assign(**{name: np.array(names)[codes] for name, codes in columns.items()})
+    table.iloc[:3, -1], table.iloc[3:3000, -2] = "tiny", None
+    first, second, *_ = columns
+    waivers = [{"attribute": first, "group": name, "reason": "Because " * 99} for name in names[:6]]
+    settings = {
+        "name": "long " * 24, "model": {"score": {"column": "score", "threshold": 0.5}},
+        "groups": {name: {"reference": names[-1]} for name in list(columns)[:2]} | dict.fromkeys(list(columns)[2:]),
+    }  # fmt: skip
+    old = cli.audit(table, **settings | {"groups": [first]})
+    report = {
+        "paper": "letter",
+        "notes": ["Note " * 999] * 40,
+        "local_law_144": {"sex": first, "race": second},
+    }
+    ran = cli.audit(
+        table.assign(score=table.score - shift),
+        "--baseline",
+        old.folder,
+        pdf=True,
+        report=report,
+        gate={"waive": waivers},
+        **settings,
     )
-    ran = cli.audit(table, pdf=True, report={"paper": "letter"})
-    text = " ".join(ran.pages)
-    assert "Contents" in ran.pages[1]
-    assert "12 of the 25 groups" in text
-    assert all(name in text.rpartition("Every group of group")[2] for name in names)
+    assert ("Approver" in ran.pages[1], "Findings" in ran.pages[2]) == (True, True)
+    assert len(ran.pages) <= 40
+    assert all(name in (ran.folder / "report.html").read_text() for name in names)
 
 
 def test_logo_letter_paper_and_one_template(cli):
@@ -120,9 +183,10 @@ def test_verapdf_accepts_the_default_and_the_archival_form(cli):
     baseline = ["--baseline", cli.audit(TABLE, **settings).folder]
     table = TABLE.assign(group=["हिन्दी", None, *TABLE.group[2:]])
     law = {"local_law_144": {"race": "group"}}
+    Image.new("CMYK", (90, 30), (200, 90, 0, 40)).save("logo.jpg")
     for flavour, ran in (
         ("ua1", cli.audit(table, *baseline, pdf=True, report=law, **settings)),
-        ("3a", cli.audit(table, pdf=True, report={"archival": True})),
+        ("3a", cli.audit(table, pdf=True, report={"archival": True, "logo": "logo.jpg"})),
     ):
         command = ["verapdf", "--format", "text", "-v", "-f", flavour, ran.folder / "report.pdf"]
         assert subprocess.run(command, capture_output=True, text=True).stdout.startswith("PASS")
@@ -138,7 +202,7 @@ def law(cli, table, options=True, **settings):
     report = {"local_law_144": options}
     ran = cli.audit(table, label=None, groups=["sex", "race"], report=report, **settings)
     assert ran.code == 0, ran.err
-    return ran, law_tables(parse_record((ran.folder / "audit.json").read_bytes(), ""))
+    return ran, parse_record((ran.folder / "audit.json").read_bytes(), "").local_law
 
 
 def test_local_law_144_matches_the_citys_examples(cli):
@@ -149,7 +213,7 @@ def test_local_law_144_matches_the_citys_examples(cli):
     text = " ".join(ran.pages)
     for phrase in ("women 1,181 555 47.0% 0.979", "no independent audit", "rule of thumb"):
         assert phrase in text
-    assert "could not be checked" in ran.pages[0]
+    assert "could not be checked" in ran.pages[0] + ran.pages[1]
     races = [(412, 797), (204, 408), (170, 390), (52, 119), (302, 616), (18, 41), (96, 213)]
     table = hiring(dict(zip("abcdefg", races, strict=True)) | {None: (1, 9)}, "race")
     by_race = law(cli, table, **counted)[1][1]
@@ -186,3 +250,42 @@ def test_local_law_144_counts_people_and_never_rounds_across_the_line(cli):
             (2500, 2500),
         ]
     assert "f 2,500 1,999 80.0% 0.7996" in " ".join(ran.pages)
+
+
+def test_local_law_144_shows_small_categories_and_says_why_one_is_left_out(cli):
+    table = hiring({"men": (667, 1390), "women": (555, 1181), "other": (1, 3)}, "sex")
+    given = {
+        "exclusion_reason": "Three applicants",
+        "test_data_reason": "No history yet",
+        "distribution_date": "2027-03-01",
+    }
+    ran, _ = law(
+        cli,
+        table,
+        {"exclude_small": True, **given},
+        pdf=True,
+        data={"count": "n", "source": "Our pilot"},
+    )
+    text = " ".join(ran.pages).partition("Local Law 144 These")[2]
+    assert all(
+        phrase in text for phrase in (*given.values(), "Our pilot", "other 3 1 33.3% left out")
+    )
+
+
+def test_a_template_from_an_earlier_release_works_or_says_what_to_do(cli):
+    with zipfile.ZipFile(PROJECT / "tests" / "fixtures" / "format-1.zip") as archive:
+        released = json.loads(archive.read("branded/audit.json"))["branding"]["templates"]
+    (cli.folder / "ours").mkdir()
+    for name in (
+        "print.css",
+        "sign_off.html",
+        "use.html",
+        "data.html",
+        "limits.html",
+        "method.html",
+        "performance.html",
+    ):
+        (cli.folder / "ours" / name).write_text(released[name])
+    assert "By signing" in " ".join(cli.audit(TABLE, pdf=True, report={"templates": "ours"}).pages)
+    (cli.folder / "ours" / "summary.html").write_text(released["summary.html"])
+    assert cli.audit(TABLE, pdf=True, report={"templates": "ours"}).refused("copy today's file")

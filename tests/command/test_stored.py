@@ -1,6 +1,7 @@
 """What users stored with a release. The fixtures were made by it; never regenerate them."""
 
 import json
+import re
 import zipfile
 
 import mlflow
@@ -58,7 +59,7 @@ def test_old_figures_are_shown_as_stored_where_the_method_has_changed(cli, relea
     assert again.rates.equals(Ran(0, "", "", released / "selected").rates)
     assert one(again.rates, group="A", rate="true_positive_rate").value == 1
     verified = cli("verify", released / "selected" / "report.pdf")
-    assert (verified.code, "Taken as stored: intervals" in verified.out) == (0, True)
+    assert (verified.code, "(it was made by method 1): intervals" in verified.out) == (0, True)
 
 
 @pytest.mark.parametrize("name", ["branded", "script"])
@@ -96,6 +97,7 @@ def test_a_new_metric_and_new_words_leave_a_report_verifying(cli, monkeypatch):
     pdf = cli.audit(TABLE, pdf=True).folder / "report.pdf"
     added = Metric("npv_diff", "Negative predictive value", (NEGATIVE_PREDICTIVE_VALUE,))
     monkeypatch.setitem(METRICS, added.name, added)
+    monkeypatch.setattr("pipeline.review.verify.generator", lambda: "a later release")
     monkeypatch.setitem(sentences._WRITERS, "masked_error_gap", lambda w: iter(["Reworded."]))
     assert cli("verify", pdf).code == 0
     ran = cli.audit(TABLE)
@@ -106,8 +108,8 @@ def test_a_new_metric_and_new_words_leave_a_report_verifying(cli, monkeypatch):
     assert "npv_diff" in cli("gate", ran.folder).out
 
 
-def tampered(cli, record=None, page_from=None):
-    writer = PdfWriter(clone_from=page_from or FIXTURES / "format-1.pdf")
+def tampered(cli, record=None):
+    writer = PdfWriter(clone_from=OLD_PDF)
     original = PdfReader(FIXTURES / "format-1.pdf").attachments["audit.json"][0]
     writer.root_object["/Names"]["/EmbeddedFiles"][NameObject("/Names")] = ArrayObject()
     writer.add_attachment("audit.json", json.dumps(record).encode() if record else original)
@@ -134,16 +136,16 @@ def test_verify_catches_an_edited_record(cli, edit):
     assert tampered(cli, record).code == 3
 
 
-def test_verify_catches_one_misprinted_figure(cli):
-    record = json.loads((FIXTURES / "format-1.json").read_text())
-    summary = (PROJECT / "templates" / "summary.html").read_text()
-    record["branding"]["templates"] = {
-        "summary.html": summary.replace("panel.gap | points", "0.01 | points")
-    }
-    (cli.folder / "audit.json").write_text(json.dumps(record))
-    ran = tampered(cli, page_from=cli.write("report", "audit.json").folder / "report.pdf")
-    assert ran.code == 3
-    assert "Page one does not print" in ran.out
+def test_verify_catches_missing_pages_and_swapped_names_in_an_old_report(cli):
+    writer = PdfWriter(clone_from=OLD_PDF)
+    writer.remove_page(-1)
+    writer.write("short.pdf")
+    assert "Pages are missing" in cli("verify", "short.pdf").out
+    text = (FIXTURES / "format-1.json").read_text()
+    lead = json.loads(text)["findings"][0]
+    a, b = lead["group"], lead["reference"]
+    swapped = re.sub(rf"\b({a}|{b})\b", lambda name: b if name[0] == a else a, text)
+    assert "Page one does not print" in tampered(cli, json.loads(swapped)).out
 
 
 def test_verify_checks_the_data_and_says_what_it_cannot_show(cli):

@@ -25,7 +25,7 @@ def test_the_warning_names_who_was_wrongly_flagged():
     result = audit(wording, A=group(0.6, 0.2), B=group(0.68, 0.35))
     [warning] = findings(result, "masked_error_gap")
     assert (warning.group, warning.reference, warning.confirmed) == ("B", "A", True)
-    assert "“reoffended” was false, the model wrongly flagged 350 of 1,000" in warning.message
+    assert "“reoffended” was false, the model wrongly singled out 350 of 1,000" in warning.message
     assert "true positive" not in warning.message
     assert result.outcome == "warning"
 

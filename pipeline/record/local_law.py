@@ -1,9 +1,10 @@
 """The tables that New York City's Local Law 144 asks of a bias audit, in unweighted people."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from faircode.margins import UNKNOWN, AttributeCounts, Confusion
-from pipeline.record.schema import Record
+from faircode.analysis.scores import Scores
+from faircode.margins import UNKNOWN, AttributeCounts, Confusion, Counts
+from pipeline.config.schema import Settings
 
 SMALL_SHARE = 0.02
 
@@ -24,16 +25,17 @@ class LawTable:
     by_score: bool
     categories: list[Category]
     unknown: int
+    median: float | None = None
 
 
-def law_tables(record: Record) -> list[LawTable]:
-    config, law = record.settings, record.settings.report.local_law_144
-    if law is None:
+def law_tables(config: Settings, whole: Counts, scores: Scores | None) -> list[LawTable]:
+    """The law asks for every category, however small."""
+    if (law := config.report.local_law_144) is None:
         return []
     names = [config.attribute(law.sex), config.attribute(law.race)]
-    attributes = [a for name in names for a in record.counts.attributes if a.name == name]
-    attributes += [a for a in record.counts.attributes if set(a.intersection_of) == set(names)]
-    least = SMALL_SHARE * record.counts.overall.heads if law.exclude_small else 0
+    attributes = [a for name in names for a in whole.attributes if a.name == name]
+    attributes += [a for a in whole.attributes if set(a.intersection_of) == set(names)]
+    least = SMALL_SHARE * whole.overall.heads if law.exclude_small else 0
 
     def favoured(counts: Confusion) -> int:
         if counts.moments and counts.moments.people:  # those with any favourable decision
@@ -45,8 +47,11 @@ def law_tables(record: Record) -> list[LawTable]:
         _table(a, {name: favoured(c) for name, c in a.groups.items()}, least, by_score=False)
         for a in attributes
     ]
-    if record.scores and (above := record.scores.above_median):
-        tables += [_table(a, above[a.name], least, by_score=True) for a in attributes]
+    if scores and (above := scores.above_median):
+        tables += [
+            replace(_table(a, above[a.name], least, by_score=True), median=scores.median)
+            for a in attributes
+        ]
     return tables
 
 

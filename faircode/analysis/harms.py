@@ -1,0 +1,77 @@
+"""Who is worse off, and by how many people."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from faircode.analysis.pairs import Mask, Pairs
+from faircode.inference.proportions import Proportion
+from faircode.measures.rates import FALSE_NEGATIVE_RATE, FALSE_POSITIVE_RATE, SELECTION_RATE, Rate
+from faircode.spec import Rules
+
+
+@dataclass(frozen=True, kw_only=True)
+class Harm:
+    """About `people` more in `group` bore this than would have at the rate of `reference`.
+
+    `rate` is the adverse error's, or `selection_rate` for the adverse decision, right or wrong.
+    """
+
+    attribute: str
+    group: str
+    reference: str
+    rate: str
+    people: int
+    sides: tuple[Proportion, Proportion]
+
+
+def harmful_rates(rules: Rules) -> list[Rate]:
+    """Where no decision is known to be the favourable one, either error is a harm."""
+    if rules.favourable is None:
+        return [FALSE_POSITIVE_RATE, FALSE_NEGATIVE_RATE]
+    error = FALSE_NEGATIVE_RATE if rules.favourable == "positive" else FALSE_POSITIVE_RATE
+    return [error, SELECTION_RATE]
+
+
+def harms(pairs: Pairs, counted: Callable[[Rate], Mask]) -> Iterator[Harm]:
+    """For each group on the worse side of a flagged gap that is `counted`."""
+    for rate in harmful_rates(pairs.rules):
+        if not (flagged := pairs.flagged_on(rate)).any():
+            continue
+        values, sizes = pairs.array(rate, "value"), np.nan_to_num(pairs.array(rate, "total"))
+        is_complement = rate is SELECTION_RATE and pairs.rules.favourable == "positive"
+        values = 1 - values if is_complement else values
+        worse = pairs.square(flagged & counted(rate))[:-1, :-1] & (values[:, None] > values)
+        for group in np.flatnonzero(worse.any(axis=1)).tolist():
+            other = int(np.argmax(worse[group]))  # the reference, or else the largest
+            gap = values[group] - values[other]
+            # Most groups are worse off than some small, lucky one. That alone is no harm.
+            rest = np.average(
+                np.nan_to_num(values), weights=sizes * (np.arange(len(sizes)) != group)
+            )
+            if other == 0 or values[group] - (values[0] if group else rest + gap / 2) > 0:
+                names = pairs.names[group], pairs.names[other]
+                a, b = (
+                    p.complement() if is_complement else p
+                    for name in names
+                    if (p := rate.estimate(pairs.groups[name]))
+                )
+                yield Harm(
+                    attribute=pairs.attribute.name,
+                    group=names[0],
+                    reference=names[1],
+                    rate=rate.name,
+                    people=round(gap * a.total),
+                    sides=(a, b),
+                )
+
+
+def by_people(found: Iterable[Harm]) -> tuple[Harm, ...]:
+    """A group's harms stay together, in the place of its largest."""
+    groups: dict[tuple[str, str], list[Harm]] = defaultdict(list)
+    for harm in found:
+        groups[harm.attribute, harm.group].append(harm)
+    ranked = sorted(groups.values(), key=lambda own: -max(harm.people for harm in own))
+    return tuple(harm for own in ranked for harm in own)

@@ -1,0 +1,204 @@
+"""What each chart shows, in the data's own units. The report and `plot()` both draw these."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from math import ceil, floor, log10
+from typing import Literal
+
+from faircode.analysis.changes import Change
+from faircode.analysis.gaps import Gap
+from faircode.analysis.results import Estimate
+from faircode.analysis.scores import GroupScores, Scores
+from faircode.measures.metrics import Metric
+from faircode.spec import Rules
+
+INK, MUTED, RULE, BAND, ACCENT = "#1c2127", "#59636e", "#c4cad1", "#e6e9ed", "#a32219"
+# Told apart without colour vision, and by their dashes in black and white.
+SERIES = [
+    (INK, ()), ("#d55e00", (5, 2)), ("#0072b2", (1.5, 1.5)),
+    ("#009e73", (7, 2, 1.5, 2)), ("#b0579b", (3, 3)), ("#9a7400", (9, 3)),
+]  # fmt: skip
+Point = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Ticks show values times `unit`. `names` label the whole numbers from 0 instead."""
+
+    low: float
+    high: float
+    title: str = ""
+    unit: float = 1
+    is_log: bool = False
+    names: Sequence[str] = ()
+    ends_only: bool = False
+
+    def ticks(self) -> list[tuple[float, str]]:
+        if self.names:
+            return list(enumerate(self.names))
+        if self.ends_only:
+            return [self._tick(at) for at in (self.low, int(self.is_log), self.high)]
+        rough = (self.high - self.low) / 4 or 1
+        power = 10.0 ** floor(log10(rough))
+        step = next(power * m for m in (1, 2, 2.5, 5, 10) if power * m >= rough * (1 - 1e-9))
+        ticks = (
+            n * step
+            for n in range(ceil(self.low / step - 1e-9), floor(self.high / step + 1e-9) + 1)
+        )
+        return list(map(self._tick, ticks))
+
+    def _tick(self, at: float) -> tuple[float, str]:
+        return at, f"{at * self.unit:z.6g}".replace("-", "−")
+
+
+@dataclass(frozen=True)
+class Line:
+    points: Sequence[Point]
+    colour: str = INK
+    width: float = 1.3
+    dash: Sequence[float] = ()
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Box:
+    corner: Point
+    opposite: Point
+    colour: str
+
+
+@dataclass(frozen=True)
+class Dot:
+    at: Point
+    colour: str = INK
+    shape: Literal["dot", "ring", "diamond"] = "dot"
+
+
+@dataclass(frozen=True)
+class Note:
+    at: Point
+    text: str
+    colour: str = INK
+
+
+Mark = Line | Box | Dot | Note
+
+
+@dataclass(frozen=True)
+class Chart:
+    description: str
+    x: Axis
+    y: Axis
+    marks: Sequence[Mark]
+
+    @property
+    def legend(self) -> list[Line]:
+        return [mark for mark in self.marks if isinstance(mark, Line) and mark.label]
+
+
+def _rows(names: Sequence[str]) -> Axis:
+    return Axis(len(names) - 0.5, -0.5, names=names)
+
+
+def _share(title: str) -> Axis:
+    return Axis(0, 1, f"{title}, %", 100)
+
+
+def rate_chart(rates: Sequence[Estimate], colour: str = MUTED) -> Chart:
+    """A bar for each group, with its interval."""
+    marks: list[Mark] = []
+    for row, rate in enumerate(rates):
+        marks.append(Box((0, row - 0.4), (1, row + 0.4), BAND))
+        if rate.value is not None and rate.ci_low is not None and rate.ci_high is not None:
+            ends = [(rate.ci_low, row), (rate.ci_high, row)]
+            marks += [
+                Box((0, row - 0.4), (rate.value, row + 0.4), colour),
+                Line(ends, "#fff", 4),
+                Line(ends, INK, 2),
+            ]
+    title = rates[0].rate.replace("_", " ").capitalize()
+    return Chart(
+        f"{title}, with its interval", _share(title), _rows([r.group for r in rates]), marks
+    )
+
+
+def gap_axis(rows: Iterable[Gap | Change], metric: Metric, rules: Rules) -> Axis:
+    if metric.is_ratio:
+        return Axis(0.25, 4, metric.title, is_log=True, ends_only=True)
+    # The wide intervals of tiny groups run off the edge instead of squeezing all the others.
+    known = [(r.ci_low, r.ci_high) for r in rows if r.ci_low is not None and r.ci_high is not None]
+    narrow = [(low, high) for low, high in known if high - low < 0.3] or known
+    widest = min(1.0, max([1.5 * rules.tolerance, *(max(-low, high) for low, high in narrow)]))
+    reach = next(size for size in (0.1, 0.2, 0.4, 0.5, 1.0) if size >= widest)
+    return Axis(-reach, reach, f"{metric.title} gap, points", 100)
+
+
+def gap_chart(rows: Sequence[Gap | Change], x: Axis, band: Point | None) -> Chart:
+    """A diamond marks a flag or a worsening, a solid dot a clear result, and a ring a doubt."""
+    y, parity = _rows([row.group for row in rows]), int(x.is_log)
+    marks: list[Mark] = [Box((band[0], y.low), (band[1], y.high), BAND)] if band else []
+    marks.append(Line([(parity, y.low), (parity, y.high)], MUTED, 0.6))
+    for place, row in enumerate(rows):
+        if (value := row.value if isinstance(row, Gap) else row.change) is not None:
+            alarming = row.verdict in ("flagged", "worse")
+            doubtful = row.verdict in ("inconclusive", "no_clear_change")
+            ends = (
+                x.low if row.ci_low is None else row.ci_low,
+                x.high if row.ci_high is None else row.ci_high,
+            )
+            low, at, high = (min(max(end, x.low), x.high) for end in (ends[0], value, ends[1]))
+            colour = ACCENT if alarming else INK
+            marks.append(Line([(low, place), (high, place)], colour))
+            marks += [
+                Dot((at, place), colour, "diamond" if alarming else "ring" if doubtful else "dot")
+            ] * (at == value)
+    return Chart("The gap with its interval, against the tolerance", x, y, marks)
+
+
+def drawn_groups(scores: Scores, attribute: str) -> list[GroupScores]:
+    """The largest groups that have curves."""
+    groups = (group for group in scores.groups if group.attribute == attribute and group.roc)
+    return sorted(groups, key=lambda group: -(group.positives + group.negatives))[: len(SERIES)]
+
+
+def roc_chart(groups: Sequence[GroupScores]) -> Chart:
+    curves = (
+        Line(g.roc, colour, 1.2, dash, g.group)
+        for g, (colour, dash) in zip(groups, SERIES, strict=False)
+    )
+    axes = _share("False positive rate"), _share("True positive rate")
+    return Chart("The ROC curve of each group", *axes, [Line([(0, 0), (1, 1)], RULE, 0.8), *curves])
+
+
+def calibration_chart(groups: Sequence[GroupScores], scores: Scores) -> Chart:
+    is_chance = scores.lowest >= 0 and scores.highest <= 1
+    marks: list[Mark] = [Line([(0, 0), (1, 1)], RULE, 0.8)] if is_chance else []
+    for group, (colour, dash) in zip(groups, SERIES, strict=False):
+        bands = [(band.mean_score, band.observed) for band in group.calibration]
+        marks += (Line([(at, m.ci_low), (at, m.ci_high)], colour, 0.4) for at, m in bands)
+        marks.append(Line([(at, m.value) for at, m in bands], colour, 1.2, dash, group.group))
+    x = Axis(0, 1, "Score") if is_chance else Axis(scores.lowest, scores.highest, "Score")
+    return Chart("How often the label was true at each score", x, _share("Label true"), marks)
+
+
+def sweep_chart(scores: Scores, attribute: str) -> Chart | None:
+    points = [point for point in scores.sweep if point.attribute == attribute]
+    if len(points) < 2 or points[0].tpr_gap is None:
+        return None
+    lines = {
+        "accuracy": Line((), INK, label="Accuracy"),
+        "selection_rate": Line((), MUTED, dash=(1.5, 2.5), label="Selection rate"),
+        "tpr_gap": Line((), ACCENT, label="TPR gap"),
+        "fpr_gap": Line((), ACCENT, dash=(6, 3), label="FPR gap"),
+    }
+    marks: list[Mark] = [
+        replace(line, points=[(p.threshold, getattr(p, name)) for p in points])
+        for name, line in lines.items()
+        if getattr(points[0], name) is not None
+    ]
+    cutoffs = [point.threshold for point in points]
+    if scores.threshold is not None:
+        cutoffs.append(scores.threshold)
+        marks.append(Line([(scores.threshold, 0), (scores.threshold, 1)], INK, 0.6))
+    x, y = Axis(min(cutoffs), max(cutoffs), "One cutoff for all"), Axis(0, 1, "%, or points", 100)
+    return Chart("Accuracy, selection rate and error gaps as a shared cutoff moves", x, y, marks)

@@ -1,0 +1,120 @@
+"""Counts that can be published: without the labels and decisions of small groups."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from itertools import groupby
+
+import numpy as np
+
+from faircode.analysis.disparities import disparities
+from faircode.analysis.gaps import Judge
+from faircode.analysis.pairs import Pairs, pair_up
+from faircode.counting.tally import margins, with_reference
+from faircode.counts import CountTable
+from faircode.margins import UNKNOWN, AttributeCounts, Confusion, Counts, KeptVerdict
+from faircode.measures.metrics import METRICS
+from faircode.present.suppression import Cell, Exposed, hidden_cells
+from faircode.spec import AuditSpec
+
+
+def protect(table: CountTable, whole: Counts, spec: AuditSpec) -> tuple[CountTable, Counts]:
+    """The table less the rows that had to be left out, and its margins less the hidden cells."""
+    roles = {attribute.name: role for role, attribute in spec.groups.items()}
+    tables = {
+        a.name: tuple(roles[n] for n in a.intersection_of or [a.name]) for a in whole.attributes
+    }
+
+    def cell(attribute: AttributeCounts, name: str) -> Cell:
+        by, parts = (
+            tables[attribute.name],
+            attribute.members.get(name, [name] * len(tables[attribute.name])),
+        )
+        codes = [places[role].get(part, 0) for role, part in zip(by, parts, strict=True)]
+        return by, int(np.ravel_multi_index(codes, table.shape(by)))
+
+    places = {
+        role: {n: code + 1 for code, n in enumerate(table.keys[role].names)}
+        for role in roles.values()
+    }
+    references = {cell(a, a.reference) for a in whole.attributes if a.reference}
+    kept = table
+    while True:
+        try:
+            small, cover = hidden_cells(
+                kept, list(tables.values()), spec.min_group_size, references
+            )
+            break
+        except Exposed as exposed:
+            for by, cells in groupby(sorted(exposed.cells), key=lambda cell: cell[0]):
+                kept = kept.without(by, np.array([place for _, place in cells]))
+    if kept is table and not (small or cover):
+        return table, whole
+
+    def published(full: AttributeCounts, left: AttributeCounts) -> AttributeCounts:
+        named = [
+            n
+            for n, c in full.groups.items()
+            if c.rows and not (full.intersection_of and n == UNKNOWN)
+        ]
+        gone = {name for name in named if not left.groups.get(name, Confusion()).rows}
+        too_small = tuple(name for name in named if name in gone or cell(full, name) in small)
+        hidden = tuple(name for name in named if cell(full, name) in cover)
+        # The unknown rows of an intersection are its remainder, which would help a subtraction.
+        dropped = {
+            *too_small,
+            *hidden,
+            *[UNKNOWN] * bool(full.intersection_of and (too_small or hidden)),
+        }
+        groups = {name: c for name, c in left.groups.items() if name not in dropped}
+        shown = with_reference(full.name, groups)
+        reference = full.reference if full.reference in shown.compared else shown.reference
+        if reference is None and hidden:
+            reference = full.reference if full.reference in hidden else hidden[0]
+        return replace(full, reference=reference, groups=groups, too_small=too_small, cover=hidden)
+
+    unreferenced = tuple(replace(attribute, reference=None) for attribute in spec.attributes)
+    rest = whole if kept is table else margins(kept, replace(spec, attributes=unreferenced))
+    counts = replace(rest, attributes=tuple(map(published, whole.attributes, rest.attributes)))
+    return kept, _with_verdicts(counts, whole, spec)
+
+
+def _with_verdicts(counts: Counts, whole: Counts, spec: AuditSpec) -> Counts:
+    """Cover keeps its verdicts, and no larger group's flag is lost."""
+    metrics = list(METRICS.values())
+    shown, full = pair_up(counts, spec, metrics), []
+    for own, every in zip(shown, pair_up(whole, spec, metrics), strict=True):
+        judge = Judge(
+            spec, min(filter(None, (own.judge.correction, every.judge.correction)), default=0)
+        )
+        large = {n: c for n, c in every.groups.items() if c.heads >= spec.min_group_size}
+        attribute = replace(every.attribute, reference=own.attribute.reference, groups=large)
+        full.append(Pairs(attribute, judge, metrics))
+    earned = cache(lambda: {
+        (f.attribute, f.metric, frozenset(pair)): f.code
+        for f in reversed(disparities(full)[0])
+        for pair in ((f.group, f.reference), *f.related)
+        if f.confirmed
+    })  # fmt: skip
+
+    def verdicts(own: Pairs, every: Pairs) -> Iterator[KeptVerdict]:
+        places, is_cover = own.places(every.names), np.isin(every.names, own.attribute.cover)
+        for metric in metrics:
+            flagged = every.flagged([metric])
+            visible = own.square(own.flagged([metric]))[places[every.group], places[every.against]]
+            wanted = (flagged & ~visible) | ((every.against == 0) & is_cover[every.group])
+            # A part earns the finding of its whole, unless that is flagged itself.
+            lead = METRICS[metric.part_of or metric.name]
+            tells = flagged & ~every.flagged([lead]) if metric.part_of else flagged
+            for index in np.flatnonzero(wanted).tolist():
+                gap = every.gap(metric, *(names := every.pair_names(index)))
+                keys = ((gap.attribute, m.name, frozenset(names)) for m in (metric, lead))
+                code = next(filter(None, map(earned().get, keys)), None) if tells[index] else None
+                verdict = "flagged" if flagged[index] else gap.verdict
+                yield KeptVerdict(*names, metric.name, verdict, bool(gap.beyond_tolerance), code)
+
+    attributes = (
+        replace(own.attribute, kept_verdicts=tuple(verdicts(own, every)))
+        for own, every in zip(shown, full, strict=True)
+    )
+    return replace(counts, attributes=tuple(attributes))

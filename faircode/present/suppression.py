@@ -1,0 +1,129 @@
+"""Which cells to hide, so that no small one can be worked out by subtraction.
+
+Each cell is a set of the table's lines. A small cell is given away exactly where its indicator is
+a linear combination of those of the published cells, which a Cholesky factor of their inner
+products shows one cell at a time.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from itertools import accumulate
+from math import prod
+
+import numpy as np
+import pandas as pd
+
+from faircode.counts import CountTable
+from faircode.values import Floats
+
+Roles = tuple[str, ...]
+Cell = tuple[Roles, int]  # keys, and a place in their table
+_MOST_CELLS = 1_500  # that are examined together; beyond that, each table is on its own
+_ZERO = 1e-6
+
+
+class Exposed(Exception):
+    """Small cells that the single attributes give away, so their rows must be left out."""
+
+    def __init__(self, cells: Sequence[Cell]) -> None:
+        self.cells = cells
+
+
+def hidden_cells(
+    table: CountTable, tables: Sequence[Roles], least: int, first: Collection[Cell]
+) -> tuple[set[Cell], set[Cell]]:
+    """The small cells, and their cover. Cells in `first` are the last to serve as cover."""
+    heads = {by: table.heads(by) for by in tables}
+    filled = {by: [(by, place) for place in np.flatnonzero(heads[by]).tolist()] for by in tables}
+    small = {(by, place) for by in tables for _, place in filled[by] if heads[by][place] < least}
+    if exposed := [cell for cell in small if len(cell[0]) == 1]:
+        raise Exposed(exposed)
+    secrets = {by: list(_secrets(table, by, heads[by], least)) for by in tables if len(by) > 1}
+    batches = (
+        [list(secrets)]
+        if sum(map(len, filled.values())) <= _MOST_CELLS
+        else [[by] for by in secrets]
+    )
+    cover: set[Cell] = set()
+    for batch in batches:
+        below = [by for by in tables if by not in batch and any({*by} < {*b} for b in batch)]
+        if guarded := [secret for by in (*below, *batch) for secret in secrets.get(by, ())]:
+            shown = {
+                by: [
+                    c
+                    for c in filled[by]
+                    if _is_shown(table, c) and c not in small and c not in cover
+                ]
+                for by in (*below, *batch)
+            }
+            offered = sorted(
+                (cell for by in batch for cell in shown[by]),
+                key=lambda cell: (len(cell[0]), cell not in first, -heads[cell[0]][cell[1]]),
+            )
+            cover |= _cover(table, [cell for by in below for cell in shown[by]], offered, guarded)
+    return small, cover
+
+
+def _is_shown(table: CountTable, cell: Cell) -> bool:
+    """An intersection has no row for a group crossed with the unknown."""
+    by, place = cell
+    return len(by) == 1 or all(np.unravel_index(place, table.shape(by)))
+
+
+def _secrets(table: CountTable, by: Roles, heads: Floats, least: int) -> Iterator[list[Cell]]:
+    """Each small cell, and the small cells of one group where even their sum is small."""
+    places = np.flatnonzero((heads > 0) & (heads < least))
+    yield from ([(by, place)] for place in places.tolist())
+    for groups in np.unravel_index(places, table.shape(by)):
+        for group in np.flatnonzero(
+            (np.bincount(groups) > 1) & (np.bincount(groups, heads[places]) < least)
+        ):
+            yield [(by, place) for place in places[groups == group].tolist()]
+
+
+def _cover(
+    table: CountTable, given: Sequence[Cell], offered: Sequence[Cell], secrets: Sequence[list[Cell]]
+) -> set[Cell]:
+    """Publish the offered cells in turn, but none that would complete a secret."""
+    products = _inner_products(table, [*([cell] for cell in (*given, *offered)), *secrets])
+    count = len(given) + len(offered)
+    factor, unexplained = np.zeros((count, len(products))), products.diagonal().copy()
+    rank, cover = 0, set()
+    for place, cell in enumerate((*given, *offered)):
+        if unexplained[place] < _ZERO:
+            continue
+        column = (products[place] - factor[:rank, place] @ factor[:rank]) / np.sqrt(
+            unexplained[place]
+        )
+        if not (lost := np.flatnonzero((unexplained - column**2)[count:] < _ZERO)).size:
+            factor[rank], unexplained, rank = column, unexplained - column**2, rank + 1
+        elif place < len(given):
+            raise Exposed([cell for secret in lost.tolist() for cell in secrets[secret]])
+        else:
+            cover.add(cell)
+    return cover
+
+
+def _inner_products(table: CountTable, sets: Sequence[Sequence[Cell]]) -> Floats:
+    from scipy import sparse  # slow to import, and needed only where a cell is small
+
+    tables = list(dict.fromkeys(by for cells in sets for by, _ in cells))
+    roles = sorted({role for by in tables for role in by})
+    lines = (
+        pd.DataFrame({role: table.keys[role].codes for role in roles})[table.sums["rows"] > 0]
+        .drop_duplicates()
+        .index
+    )
+    starts = dict(
+        zip(tables, accumulate((prod(table.shape(by)) for by in tables), initial=0), strict=False)
+    )
+    places = np.concatenate([table.places(by)[lines] + starts[by] for by in tables])
+    size = sum(prod(table.shape(by)) for by in tables)
+    in_cell = sparse.csr_array(
+        (np.ones(len(places)), (places, np.tile(np.arange(len(lines)), len(tables)))),
+        (size, len(lines)),
+    )
+    pairs = np.array(
+        [(n, starts[by] + place) for n, cells in enumerate(sets) for by, place in cells]
+    ).T
+    members = sparse.csr_array((np.ones(pairs.shape[1]), pairs), (len(sets), size)) @ in_cell
+    return np.asarray((members @ members.T).toarray())

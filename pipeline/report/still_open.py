@@ -1,0 +1,49 @@
+"""What an audit could not decide, in a few lines."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from faircode.analysis.findings import DISPARITIES, EXPLANATIONS, Finding
+from faircode.margins import UNKNOWN
+from faircode.measures.metrics import METRICS
+from faircode.present.sentences import TITLES
+from pipeline.record.schema import Record
+from pipeline.report.formats import few
+
+
+def still_open(record: Record, lead: Finding | None) -> Iterator[str]:
+    counts, single = record.counts, record.counts.single
+    if counts.overall.rows and not counts.overall.labelled:
+        yield "The data has no labels, so accuracy, error rates and precision could not be checked."
+    gaps = [gap for gap in record.results.gaps if METRICS[gap.metric].applies_to(counts)]
+    if unsettled := [gap for gap in gaps if gap.verdict in ("inconclusive", "undefined")]:
+        own = dict.fromkeys(g.group for g in unsettled if g.attribute in record.settings.groups)
+        crossed = ["combinations of attributes"] * any(
+            g.attribute not in record.settings.groups for g in unsettled
+        )
+        yield (
+            f"Of {len(gaps):,} comparisons, {len(unsettled):,} could be neither flagged nor "
+            f"cleared, for {few([*own, *crossed], 4)}. That is no evidence of fairness."
+        )
+    kinds: dict[str, dict[str | None, None]] = defaultdict(dict)
+    for f in record.findings:
+        is_minor = f.code in EXPLANATIONS or f.attribute not in (None, *record.settings.groups)
+        if f is not lead and not (f.confirmed or is_minor or f.code == "withheld_groups"):
+            kinds[TITLES[f.code] + " (not confirmed)" * (f.code in DISPARITIES)][f.attribute] = None
+    if told := [
+        f"{kind}: {few(filter(None, names), 2)}." if any(names) else f"{kind}."
+        for kind, names in kinds.items()
+    ]:
+        yield " ".join(told)
+    if small := [name for attribute in single for name in attribute.too_small]:
+        yield (
+            f"With fewer than {record.spec.min_group_size} people, {few(small)} cannot be shown. "
+            "Their rows are left out of every table."
+        )
+    if empty := [name for a in single for name, c in a.groups.items() if not c.rows]:
+        yield f"No audited row belongs to {few(empty)}."
+    if unknown := [
+        f"{a.name} in {a.groups[UNKNOWN].rows:,} rows" for a in single if UNKNOWN in a.groups
+    ]:
+        yield f"The group is unknown for {few(unknown)}."
+    yield from map(str, record.notices)

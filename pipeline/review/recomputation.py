@@ -1,0 +1,122 @@
+"""Check a record against its own counts."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import is_dataclass
+from itertools import product
+from math import isclose
+from typing import Any
+
+from faircode.analysis.changes import gap_changes
+from faircode.analysis.findings import MODEL_FINDINGS, Finding
+from faircode.analysis.results import METHOD
+from faircode.margins import CELLS, Counts
+from faircode.measures.metrics import METRICS
+from faircode.result import evaluate
+from pipeline.record.schema import Record
+from pipeline.review.gate import apply_gate
+
+_NAMING = ("attribute", "group", "rate", "metric", "code")
+_INFERENCE = {
+    "ci_low", "ci_high", "effective_n", "p_value", "p_adjusted", "verdict", "widest", "corrections"
+}  # fmt: skip
+
+
+def record_scope(record: Record) -> Iterator[str]:
+    checked, taken = (
+        ["rates and gaps"],
+        ["score, proxy and candidate figures"]
+        * bool(record.scores or record.proxies or record.alternatives),
+    )
+    (checked if record.method == METHOD or _infers_alike(record) else taken).append(
+        "intervals, p-values and verdicts"
+    )
+    (checked if record.method == METHOD else taken).append("findings, the outcome and the gate")
+    taken += ["verdicts of withheld cells"] * any(a.kept_verdicts for a in record.counts.attributes)
+    if record.comparison:
+        (checked if record.comparison.baseline_counts else taken).append("changes")
+    yield f"Recomputed from the counts: {'; '.join(checked)}."
+    if taken:
+        earlier = f" (it was made by method {record.method})" * (record.method != METHOD)
+        yield f"Taken as stored{earlier}: {'; '.join(taken)}."
+
+
+def _infers_alike(record: Record) -> bool:
+    """Methods so far differ in intervals and tests only where these counts are involved."""
+    counts = filter(
+        None, [record.counts, record.comparison.baseline_counts if record.comparison else None]
+    )
+    return not any(
+        g.never_labelled for c in counts for a in c.attributes for g in a.groups.values()
+    )
+
+
+def _unchecked(record: Record, method: int) -> set[str]:
+    if method == METHOD:
+        return {"message"}
+    judged = {"outcome", "note", "more_cases", "widest_reliable", "beyond_tolerance", "harms"}
+    return judged if _infers_alike(record) else judged | _INFERENCE
+
+
+def recomputed(record: Record) -> Iterator[str]:
+    counts, spec, outcome = record.counts, record.spec, record.results.outcome
+    if counts.overall.rows != record.provenance.data.rows_audited:
+        yield "The counts do not add up to the number of audited rows."
+    if any(getattr(spec, rule) != value for rule, value in record.settings.audit):
+        yield "The settings differ from the rules that were applied."
+    for attribute, cell in product(
+        (a for a in counts.attributes if not (a.intersection_of and a.withheld)), CELLS
+    ):
+        if sum(getattr(c, cell) for c in attribute.groups.values()) != getattr(
+            counts.overall, cell
+        ):
+            yield f"The {cell} counts of {attribute.name} do not add up to the total."
+    stated = [finding for finding in record.findings if finding.code in MODEL_FINDINGS]
+    result = evaluate(counts, spec, record.metrics).despite(stated)
+    unchecked = _unchecked(record, record.method)
+    yield from _differences("results", record.results, result.results, unchecked)
+    if record.method == METHOD:
+        yield from _differences("findings", record.findings, result.findings, unchecked)
+        if record.gate:
+            gate = apply_gate(record, record.settings.gate).model_dump()
+            yield from _differences("gate", record.gate.model_dump(), gate, unchecked)
+    elif (outcome in ("warning", "flagged")) != any(f.confirmed for f in record.findings):
+        yield f"The outcome {outcome} does not follow from the findings."
+    elif _infers_alike(record) and _warnings(record.findings, counts) != _warnings(
+        result.findings, counts
+    ):
+        yield "The warnings are not those that the counts give."
+    if (c := record.comparison) and c.baseline_counts:
+        metrics = [METRICS[name] for name in record.metrics]
+        changes = gap_changes(c.baseline_counts, counts, spec, c.correlations, metrics)
+        yield from _differences("changes", c.changes, changes, _unchecked(record, c.method))
+
+
+def _warnings(findings: Iterable[Finding], counts: Counts) -> set[object]:
+    single = {attribute.name for attribute in counts.single}
+    masked = (f for f in findings if f.code == "masked_error_gap" and f.attribute in single)
+    return {
+        (f.attribute, f.confirmed, p) for f in masked for p in ((f.group, f.reference), *f.related)
+    }
+
+
+def _differences(where: str, stored: Any, computed: Any, unchecked: set[str]) -> Iterator[str]:
+    if is_dataclass(stored) and is_dataclass(computed):
+        names = ", ".join(str(name) for key in _NAMING if (name := getattr(stored, key, None)))
+        where, stored, computed = (
+            f"{where} ({names})" if names else where,
+            vars(stored),
+            vars(computed),
+        )
+    if isinstance(stored, dict) and isinstance(computed, dict):
+        for key in (key for key in stored | computed if key not in unchecked):
+            yield from _differences(f"{where} {key}", stored.get(key), computed.get(key), unchecked)
+    elif isinstance(stored, tuple | list) and isinstance(computed, tuple | list):
+        if len(stored) != len(computed):
+            yield f"{where}: the record lists {len(stored)}, and the counts give {len(computed)}."
+        else:
+            for pair in zip(stored, computed, strict=True):
+                yield from _differences(where, *pair, unchecked)
+    elif stored != computed and not (computed is None and "verdict" in unchecked):
+        numbers = isinstance(stored, float) and isinstance(computed, float)
+        if not (numbers and isclose(stored, computed, rel_tol=1e-6, abs_tol=1e-9)):
+            yield f"{where}: the record says {stored!r}, and the counts give {computed!r}."
