@@ -21,6 +21,9 @@ BIN = Path(sys.executable).parent
 FIVE_FILES = {"report.pdf", "report.html", "audit.json", "rates.csv", "results_fairness.csv"}
 
 
+UNPROTECTED = ["--set", "audit.min_group_size=1"]  # for tests that look at a few rows
+
+
 def needs(present, reason):
     if not present:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)

@@ -156,6 +156,10 @@ def _comparable(
 ) -> Iterator[tuple[Change, list[_Versions]]]:
     was = {a.membership(name): c for a in old.attributes for name, c in a.compared.items()}
     for attribute in new.attributes:
+        if attribute.intersection_of and was.keys().isdisjoint(
+            map(attribute.membership, attribute.compared)
+        ):
+            continue
         for group, metric in product(attribute.compared, metrics):
             if (reference := attribute.reference or group) == group:
                 continue

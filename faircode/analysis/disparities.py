@@ -17,6 +17,7 @@ from faircode.measures.metrics import EQUALIZED_ODDS, METRICS, Metric, tested_ra
 from faircode.measures.rates import ACCURACY, FALSE_POSITIVE_RATE, TRUE_POSITIVE_RATE, Rate
 
 _ERROR_RATES = EQUALIZED_ODDS.rates
+_MOST_PAIRS = 100  # beyond this, a finding lists one pair for each group
 
 
 def _proven(pairs: Pairs, rate: Rate) -> Mask:
@@ -126,10 +127,13 @@ def _merged(
     if not among.any():
         return
     metric, judge, rules = family[0], pairs.judge, pairs.rules
+    ranked = pairs.ranked(metric.rates, among)
+    if len(ranked) > _MOST_PAIRS:
+        _, first = np.unique(pairs.group[ranked], return_index=True)
+        ranked = [ranked[place] for place in sorted(first)]
     places = {frozenset(names): place for place, names in reversed([*enumerate(leading)])}
     lead, *others = sorted(
-        pairs.ranked(metric.rates, among),
-        key=lambda index: places.get(frozenset(pairs.pair_names(index)), len(leading)),
+        ranked, key=lambda i: places.get(frozenset(pairs.pair_names(i)), len(leading))
     )
     defined = {r: pairs.pair(r, lead) for r in metric.rates if not np.isnan(pairs.sizes(r)[lead])}
     significant = [

@@ -15,7 +15,7 @@ from faircode.spec import Rules
 OUTCOMES: dict[str, str] = {
     "warning": "Warning: similar accuracy hides unequal errors",
     "flagged": "Flagged: a gap between groups is real, and may exceed the tolerance",
-    "inconclusive": "Inconclusive: no gap is confirmed, but the data cannot clear the model",
+    "inconclusive": "Inconclusive: no gap is confirmed, but some are not ruled out",
     "within_tolerance": "Within tolerance: every gap that was checked is inside it",
 }
 TITLES: dict[str, str] = {}

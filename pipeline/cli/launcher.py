@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 
 import psutil
@@ -16,15 +17,19 @@ def _launcher() -> psutil.Process | None:
     return next((p for p in parents if p.environ().get("MLFLOW_RUN_ID") != run_id), None)
 
 
+def as_flags(words: Sequence[str]) -> list[str]:
+    """MLproject cannot leave a parameter out, so a flag arrives with a value."""
+    flags = {"--replace=true": ["--replace"], "--replace=false": []}
+    return [word for typed in words for word in flags.get(typed.lower(), [typed])]
+
+
 def launch() -> None:
     """Make relative paths, the SQLite store and reports/ mean what they meant to the caller.
 
     MLflow's `path` parameters cannot do this: they leave a run unfinished where a file is
     missing, and do not serve for globs or for folders that are yet to be made.
     """
-    # MLproject cannot leave a parameter out, so a flag arrives with a value.
-    flags = {"--replace=true": ["--replace"], "--replace=false": []}
-    sys.argv = [word for typed in sys.argv for word in flags.get(typed.lower(), [typed])]
+    sys.argv = as_flags(sys.argv)
     unnamed = False
     with suppress(psutil.Error, OSError):
         if launcher := _launcher():

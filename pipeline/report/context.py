@@ -32,16 +32,17 @@ from pipeline.record.schema import Proxy, Record
 from pipeline.report.charts import history_chart, tradeoff_chart
 from pipeline.report.drawing import FONTS, Image, draw, swatch
 from pipeline.report.formats import shortened
+from pipeline.report.room import ON_SCREEN, Front, Room
 from pipeline.report.summary import Summary
-from pipeline.report.tables import ON_SCREEN, PRINTED, AttributeTable, Room, Tables
+from pipeline.report.tables import AttributeTable, Tables
 
 _MOST_PROXIES = 5
 _BARE, _SMALL = (112, 14), (212, 150)
 
 
-def template_context(record: Record, *, on_screen: bool) -> dict[str, Any]:
+def template_context(record: Record, front: Front, room: Room) -> dict[str, Any]:
     config, spec, counts = record.settings, record.spec, record.counts
-    room, harms = ON_SCREEN if on_screen else PRINTED, record.results.harms
+    on_screen, harms = room is ON_SCREEN, record.results.harms
     if record.method == 1 and any(finding.confirmed for finding in record.findings):
         # Format 1 stored the flags, but not how many people each one stands for.
         harms = disparities(pair_up(counts, spec, [METRICS[name] for name in record.metrics]))[1]
@@ -73,7 +74,7 @@ def template_context(record: Record, *, on_screen: bool) -> dict[str, Any]:
         "ratios": [name for name, metric in METRICS.items() if metric.is_ratio],
         "selection_metrics": [metric.name for metric in metrics if not metric.needs_labels],
         "error_metrics": [metric.name for metric in metrics if metric.needs_labels],
-        "summary": Summary(record, harms, tables),
+        "summary": Summary(record, harms, tables, front),
         "attributes": attributes,
         "intersections": tables.of(crossed, room.intersections, room.cells),
         "score_views": _score_views(record, attributes[: room.score_views]),

@@ -4,13 +4,15 @@ import hashlib
 import io
 import logging
 import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from functools import cache
+from itertools import product
 from pathlib import Path
+from typing import Any
 
-import jinja2
 import weasyprint
-from jinja2.sandbox import ImmutableSandboxedEnvironment
 from weasyprint.urls import FatalURLFetchingError, URLFetcher
 
 from faircode.errors import InputError
@@ -18,26 +20,14 @@ from faircode.present import sentences
 from faircode.present.wording import printable
 from pipeline.record.schema import RECORD_FILE, Record
 from pipeline.record.statements import stated
-from pipeline.report.context import template_context
-from pipeline.report.formats import filters
+from pipeline.report.page import TemplateFailure, html
+from pipeline.report.room import FRONT_PAGES, FRONTS, MOST_PAGES, ON_SCREEN, ROOMS
 from pipeline.support.environment import environment
 from pipeline.support.resources import TEMPLATES
 from pipeline.support.version import __version__
 
+_FETCHER = URLFetcher(allowed_protocols={"data"}, fail_on_errors=True)
 log = logging.getLogger(__name__)
-
-
-class _Compiled(dict[str, bytes]):
-    """Lets the page and the PDF compile each template once."""
-
-    set = dict.__setitem__
-
-
-_COMPILED = jinja2.MemcachedBytecodeCache(_Compiled())  # type: ignore[arg-type]
-
-
-class TemplateFailure(InputError):
-    """A team's own template does not fit this report."""
 
 
 @cache
@@ -53,57 +43,62 @@ def generator() -> str:
 
 def render(record: Record, content: bytes) -> tuple[bytes, bytes]:
     """The page and the PDF. `content` is the record as stored, which the PDF embeds unchanged."""
+    record, page = _with_usable_templates(record, content)
+    return page.encode(), _pdf(record, content, None)
+
+
+def render_like(record: Record, content: bytes, keywords: str) -> bytes:
+    """The PDF again, with the room that another one's keywords name, whatever the fonts here."""
+    named = (
+        fit for fit in product(range(len(FRONTS)), range(len(ROOMS))) if _keyword(fit) == keywords
+    )
+    return _pdf(_with_usable_templates(record, content)[0], content, next(named, None))
+
+
+def _keyword(fit: Sequence[int]) -> str:
+    return "layout {}.{}".format(*fit)
+
+
+def _with_usable_templates(record: Record, content: bytes) -> tuple[Record, str]:
     try:
-        return _html(record, content, on_screen=True).encode(), _printed(record, content)
+        return record, html(record, content, FRONTS[0], ON_SCREEN)
     except TemplateFailure:
         if record.provenance.versions["faircode-audit"] == __version__:
             raise
     # What was stored must open, also where its templates were made for an earlier release.
     branding = record.branding.model_copy(update={"templates": {}})
     notices = [*record.notices, stated("templates_unused")]
-    return render(record.model_copy(update={"branding": branding, "notices": notices}), content)
-
-
-def _printed(record: Record, content: bytes) -> bytes:
-    pdf, missing = _render_pdf(_html(record, content), record, content)
-    if not missing:
-        return pdf
-    log.warning(
-        "No installed font draws %s, so the PDF spells such characters as [U+...]. Install a "
-        "font for them, such as Noto, and run `faircode-audit report`.",
-        printable(" ".join(sorted(missing)[:10])),
+    return _with_usable_templates(
+        record.model_copy(update={"branding": branding, "notices": notices}), content
     )
-    codes = {ord(character): f"[U+{ord(character):04X}]" for character in missing}
-    return _render_pdf(_html(record, content, spelt=True).translate(codes), record, content)[0]
 
 
-def _html(record: Record, content: bytes, *, on_screen: bool = False, spelt: bool = False) -> str:
-    own = dict(record.branding.templates)
-    own["own.css"] = own.pop("print.css", "")  # it follows ours, so new parts keep their style
-    # A record may come from someone else, and it carries its overridden templates.
-    jinja = ImmutableSandboxedEnvironment(
-        loader=jinja2.ChoiceLoader([jinja2.DictLoader(own), jinja2.FileSystemLoader(TEMPLATES)]),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        bytecode_cache=_COMPILED,
-    )
-    jinja.filters |= filters(record.spec, record.settings.gate.tolerances)
-    jinja.globals |= template_context(record, on_screen=on_screen) | {
-        "characters_spelt": spelt,
-        "record_sha256": hashlib.sha256(content).hexdigest(),
-    }
-    try:
-        return jinja.get_template("report.html").render()
-    except Exception as error:  # a team's own template may raise anything
-        if not record.branding.templates:
-            raise
-        raise TemplateFailure(
-            f"A template in report.templates ({', '.join(record.branding.templates)}) failed: "
-            f"{error}. If it is from an earlier release, copy today's file from {TEMPLATES} and "
-            "make your changes there."
-        ) from error
+def _pdf(record: Record, content: bytes, fixed: tuple[int, ...] | None) -> bytes:
+    """Laid out again with less room while it is too long, and with codes for missing glyphs."""
+    (front, room), codes = fixed or (0, 0), dict[int, str]()
+    while True:
+        page = html(record, content, FRONTS[front], ROOMS[room], spelt=bool(codes)).translate(codes)
+        with _MissingGlyphs() as missing, _rendering(record, content) as options:
+            document = weasyprint.HTML(string=page, url_fetcher=_FETCHER).render(**options)
+            last = next((n for n, p in enumerate(document.pages, 1) if "sign_off" in p.anchors), 0)
+            tighter = (
+                min(front + (last > FRONT_PAGES), len(FRONTS) - 1),
+                min(room + (len(document.pages) > MOST_PAGES), len(ROOMS) - 1),
+            )
+            if not fixed and tighter != (front, room):
+                front, room = tighter
+                continue
+            document.metadata.generator = generator()
+            document.metadata.keywords = [_keyword((front, room))]
+            pdf: bytes = document.write_pdf(**options)
+        if codes or not missing:
+            return pdf
+        codes = {ord(character): f"[U+{ord(character):04X}]" for character in missing}
+        log.warning(
+            "No installed font draws %s, so the PDF spells such characters as [U+...]. Install a "
+            "font for them, such as Noto, and run `faircode-audit report`.",
+            printable(" ".join(sorted(missing)[:10])),
+        )
 
 
 class _MissingGlyphs(logging.Handler):
@@ -113,12 +108,21 @@ class _MissingGlyphs(logging.Handler):
         super().__init__()
         self.characters: set[str] = set()
 
+    def __enter__(self) -> set[str]:
+        logging.getLogger("weasyprint").addHandler(self)
+        return self.characters
+
+    def __exit__(self, *_: object) -> None:
+        logging.getLogger("weasyprint").removeHandler(self)
+
     def emit(self, record: logging.LogRecord) -> None:
         if ".notdef" in (message := record.getMessage()):
             self.characters |= {chr(int(code, 16)) for code in re.findall(r"U\+(\w+)", message)}
 
 
-def _render_pdf(page: str, record: Record, content: bytes) -> tuple[bytes, set[str]]:
+@contextmanager
+def _rendering(record: Record, content: bytes) -> Iterator[dict[str, Any]]:
+    """WeasyPrint's options, and what else it needs to give the same bytes each time."""
     created = datetime.fromisoformat(record.provenance.created)
     attachment = weasyprint.Attachment(
         file_obj=io.BytesIO(content),
@@ -128,25 +132,16 @@ def _render_pdf(page: str, record: Record, content: bytes) -> tuple[bytes, set[s
         modified=created,
         relationship="Source",
     )
-    fetcher = URLFetcher(allowed_protocols={"data"}, fail_on_errors=True)
-    glyphs, logger = _MissingGlyphs(), logging.getLogger("weasyprint")
-    logger.addHandler(glyphs)
     try:
         # Embedded fonts are stamped with the time, unless this fixes it.
         with environment(SOURCE_DATE_EPOCH=str(int(created.timestamp()))):
-            options = {
+            yield {
                 "attachments": [attachment],
                 "pdf_variant": "pdf/a-3a" if record.settings.report.archival else "pdf/ua-1",
                 "pdf_identifier": hashlib.sha256(content).hexdigest()[:32].encode(),
             }
-            document = weasyprint.HTML(string=page, url_fetcher=fetcher).render(**options)
-            document.metadata.generator = generator()
-            pdf = document.write_pdf(**options)
     except FatalURLFetchingError as error:
         raise InputError(
             f"The logo or a template refers to a file or address, and rendering fetches none: "
             f"{str(error)[:200]}. Embed it as a data: URI."
         ) from error
-    finally:
-        logger.removeHandler(glyphs)
-    return pdf, glyphs.characters

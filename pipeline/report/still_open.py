@@ -7,11 +7,12 @@ from faircode.analysis.findings import DISPARITIES, EXPLANATIONS, Finding
 from faircode.margins import UNKNOWN
 from faircode.measures.metrics import METRICS
 from faircode.present.sentences import TITLES
+from faircode.present.wording import series
 from pipeline.record.schema import Record
-from pipeline.report.formats import few
+from pipeline.report.formats import few, shortened
 
 
-def still_open(record: Record, lead: Finding | None) -> Iterator[str]:
+def still_open(record: Record, lead: Finding | None, most: int) -> Iterator[str]:
     counts, single = record.counts, record.counts.single
     if counts.overall.rows and not counts.overall.labelled:
         yield "The data has no labels, so accuracy, error rates and precision could not be checked."
@@ -23,7 +24,7 @@ def still_open(record: Record, lead: Finding | None) -> Iterator[str]:
         )
         yield (
             f"Of {len(gaps):,} comparisons, {len(unsettled):,} could be neither flagged nor "
-            f"cleared, for {few([*own, *crossed], 4)}. That is no evidence of fairness."
+            f"cleared, for {few([*own, *crossed], most)}. That is no evidence of fairness."
         )
     kinds: dict[str, dict[str | None, None]] = defaultdict(dict)
     for f in record.findings:
@@ -37,13 +38,15 @@ def still_open(record: Record, lead: Finding | None) -> Iterator[str]:
         yield " ".join(told)
     if small := [name for attribute in single for name in attribute.too_small]:
         yield (
-            f"With fewer than {record.spec.min_group_size} people, {few(small)} cannot be shown. "
-            "Their rows are left out of every table."
+            f"With fewer than {record.spec.min_group_size} people, {few(small, most)} cannot be "
+            "shown. Their rows are left out of every table."
         )
     if empty := [name for a in single for name, c in a.groups.items() if not c.rows]:
-        yield f"No audited row belongs to {few(empty)}."
+        yield f"No audited row belongs to {few(empty, most)}."
     if unknown := [
-        f"{a.name} in {a.groups[UNKNOWN].rows:,} rows" for a in single if UNKNOWN in a.groups
+        f"{shortened(a.name)} in {a.groups[UNKNOWN].rows:,} rows"
+        for a in single
+        if UNKNOWN in a.groups
     ]:
-        yield f"The group is unknown for {few(unknown)}."
+        yield f"The group is unknown for {series(unknown, most)}."
     yield from map(str, record.notices)

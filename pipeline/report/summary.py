@@ -17,11 +17,10 @@ from faircode.present.wording import change_sentence, series
 from pipeline.record.schema import Record
 from pipeline.report.drawing import Image, draw
 from pipeline.report.formats import shortened
+from pipeline.report.room import Front
 from pipeline.report.still_open import still_open
 from pipeline.report.tables import Tables
 
-_MOST_HARMED, _GRID_LINES, _MOST_MOVED = 5, 16, 3
-_LINES = {"a4": 46, "letter": 38}
 _ERROR_RATES = ("true_positive_rate", "false_positive_rate")
 _REASONS = {
     "masked_error_gap": "Similar accuracy hides unequal errors",
@@ -50,7 +49,8 @@ class Panel:
 class Summary:
     """`lead` is the finding that is pictured. It comes first only if no other harm is larger."""
 
-    def __init__(self, record: Record, harms: Sequence[Harm], tables: Tables) -> None:
+    def __init__(self, record: Record, harms: Sequence[Harm], tables: Tables, front: Front) -> None:
+        self.front = front
         self._record, self._tables, findings = record, tables, record.findings
         candidates = (
             *(f for f in findings if f.confirmed and f.code == "masked_error_gap"),
@@ -74,10 +74,13 @@ class Summary:
             lead and lead.code in DISPARITIES and self.panels and lead.evidence
         ):  # the picture has the rest
             self.paragraphs = [*self.paragraphs[: lead.code != "flagged_gap"], self.paragraphs[-1]]
+        warnings = (f for f in findings if f.confirmed and f.code == "masked_error_gap")
+        others = [_subject(finding) for finding in warnings if finding is not lead]
+        self.other_warnings = series(others, min(2, front.names)) if others else ""
         harmed: dict[tuple[str, str], dict[str, Harm]] = defaultdict(dict)
         for harm in harms:
             harmed[harm.attribute, harm.group][harm.rate] = harm
-        room = _MOST_HARMED + (len(harmed) == _MOST_HARMED + 1)
+        room = front.harmed + (len(harmed) == front.harmed + 1)
         self.harms, self.more_harmed = list(harmed.items())[:room], max(0, len(harmed) - room)
         self.picture_first = not harms or (
             harms[0].attribute == self.attribute and harms[0].group in self.groups
@@ -127,7 +130,10 @@ class Summary:
             names = [_subject(reason) for reason in own if reason.attribute]
             total -= len(names) - len(names := list(dict.fromkeys(names)))
             found.append(
-                (_REASONS.get(kind) or TITLES[kind], series(names, 4, total) if names else "")
+                (
+                    _REASONS.get(kind) or TITLES[kind],
+                    series(names, self.front.names, total) if names else "",
+                )
             )
         return found
 
@@ -139,22 +145,11 @@ class Summary:
         return [METRICS[name].title.lower() for name in listed or usual]
 
     @property
-    def is_long(self) -> bool:
-        """Whether it has so many lines that only smaller type keeps it to two pages."""
-        record = self._record
-        texts = [*self.paragraphs, *self.undecided, *self.moved, *map(" ".join, self.gate_reasons)]
-        lines = sum(1 + len(text) // 95 for text in texts) + 2 * len(record.settings.gate.waive[:4])
-        names = [*self.groups, *(name for (_, name), _ in self.harms), record.settings.name]
-        lines += 2 * len(self.harms) + sum(len(name) // 22 for name in names)
-        lines += sum(1 + len(groups) for _, groups in self.grid[0]) + 3 * bool(record.comparison)
-        return lines > _LINES[record.settings.report.paper]
-
-    @property
     def moved(self) -> list[str]:
         changes = self._record.moved
         return [
             change_sentence(change, self._record.spec, shortened)
-            for change in changes[:_MOST_MOVED]
+            for change in changes[: self.front.moved]
         ]
 
     @cached_property
@@ -166,7 +161,10 @@ class Summary:
         ]
         chosen: dict[str, set[str]] = {}
         for attribute, name in sorted(groups, key=lambda group: tables.urgency(*group)):
-            if len(chosen.keys() | {attribute.name}) + sum(map(len, chosen.values())) < _GRID_LINES:
+            if (
+                len(chosen.keys() | {attribute.name}) + sum(map(len, chosen.values()))
+                < self.front.grid_lines
+            ):
                 chosen.setdefault(attribute.name, set()).add(name)
         rows = [
             (
@@ -184,11 +182,11 @@ class Summary:
 
     @property
     def undecided(self) -> list[str]:
-        return list(still_open(self._record, self.lead))
+        return list(still_open(self._record, self.lead, self.front.names))
 
 
 def _subject(about: Statement) -> str:
-    attribute = shortened(str(about.attribute), 30)
+    attribute = shortened(str(about.attribute), 30 if about.group else 70)
     if about.group == UNKNOWN:
         return f"rows of unknown {attribute}"
     return f"{shortened(about.group, 36)} ({attribute})" if about.group else attribute

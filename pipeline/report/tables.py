@@ -15,43 +15,6 @@ from pipeline.record.schema import Record
 
 
 @dataclass(frozen=True)
-class Room:
-    """The most of each thing that is shown. The CSV files and the record have everything."""
-
-    attributes: int
-    groups: int
-    intersections: int
-    cells: int
-    findings: int
-    score_views: int
-    changes: int
-    lines: int  # of any other table or list
-
-
-# A table of this length fits one page, and the whole fits forty.
-PRINTED = Room(
-    attributes=6,
-    groups=12,
-    intersections=6,
-    cells=6,
-    findings=12,
-    score_views=4,
-    changes=24,
-    lines=24,
-)
-ON_SCREEN = Room(
-    attributes=100,
-    groups=1000,
-    intersections=60,
-    cells=100,
-    findings=500,
-    score_views=40,
-    changes=2000,
-    lines=2000,
-)
-
-
-@dataclass(frozen=True)
 class GroupRow:
     """`counts` is None for a group that is withheld."""
 

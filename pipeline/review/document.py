@@ -99,24 +99,20 @@ def _digest(part: Any, known: dict[int, object]) -> object:
     return round(float(part), 4) if isinstance(part, int | float) else str(part)
 
 
+def _stream(page: PageObject) -> bytes:
+    return b"" if (contents := page.get_contents()) is None else contents.get_data()
+
+
 def _drawn(page: PageObject) -> object:
-    contents, boxes = (
-        page.get_contents(),
-        [[round(float(x), 2) for x in box] for box in (page.mediabox, page.cropbox)],
-    )
-    return (
-        contents and contents.get_data().split(),
-        _digest(page["/Resources"], {}),
-        boxes,
-        page.rotation,
-    )
+    boxes = [[round(float(x), 2) for x in box] for box in (page.mediabox, page.cropbox)]
+    return _stream(page).split(), _digest(page["/Resources"], {}), boxes, page.rotation
 
 
 def _content(reader: PdfReader) -> tuple[str, str, list[object]]:
     """The body's text, the figures' text, and their shapes and images."""
     body, labels, shapes = [], [], []
     for page in reader.pages:
-        stream = contents.get_data() if (contents := page.get_contents()) else b""
+        stream = _stream(page)
         figures = _FIGURE.findall(stream)
         body.append(_text(page, _FIGURE.sub(b"", stream), margin=_MARGIN))
         labels.append(_text(page, b"\n".join(figures), margin=-inf))
@@ -133,7 +129,7 @@ def _content(reader: PdfReader) -> tuple[str, str, list[object]]:
 def _text(page: PageObject, stream: bytes, margin: float) -> str:
     part, pieces, height = PageObject(page.pdf), [], float(page.mediabox.height)
     part.update(page)
-    (contents := ContentStream(None, page.pdf)).set_data(stream)
+    (contents := ContentStream(None, page.pdf, "bytes")).set_data(stream)
     part[NameObject("/Contents")] = contents
 
     def visit(text: str, placing: Sequence[float], line: Sequence[float], *_: object) -> None:

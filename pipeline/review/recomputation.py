@@ -88,14 +88,18 @@ def recomputed(record: Record) -> Iterator[str]:
     if (c := record.comparison) and c.baseline_counts:
         metrics = [METRICS[name] for name in record.metrics]
         changes = gap_changes(c.baseline_counts, counts, spec, c.correlations, metrics)
-        yield from _differences("changes", c.changes, changes, _unchecked(record, c.method))
+        known = {change.attribute for change in changes}  # method 1 listed new intersections too
+        stored = [change for change in c.changes if change.attribute in known or c.method == METHOD]
+        yield from _differences("changes", stored, changes, _unchecked(record, c.method))
 
 
 def _warnings(findings: Iterable[Finding], counts: Counts) -> set[object]:
     single = {attribute.name for attribute in counts.single}
     masked = (f for f in findings if f.code == "masked_error_gap" and f.attribute in single)
     return {
-        (f.attribute, f.confirmed, p) for f in masked for p in ((f.group, f.reference), *f.related)
+        (f.attribute, f.confirmed, p[0])
+        for f in masked
+        for p in ((f.group, f.reference), *f.related)
     }
 
 

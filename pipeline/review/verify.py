@@ -15,7 +15,7 @@ from pipeline.record.migration import parse_record
 from pipeline.record.schema import Record
 from pipeline.report.embedded import read_report
 from pipeline.report.formats import shortened
-from pipeline.report.render import generator, render
+from pipeline.report.render import generator, render_like
 from pipeline.review.document import (
     additions,
     changed_content,
@@ -60,7 +60,8 @@ def _pages(record: Record, content: bytes, found: PdfReader) -> tuple[Iterable[s
             f"page one the outcome and the number of rows{lead}. "
             "Their other text and figures were not checked; `report` renders them from the record."
         )
-    expected = PdfReader(BytesIO(render(with_gate(record), content)[1]))
+    keywords = str(found.metadata and found.metadata.keywords)
+    expected = PdfReader(BytesIO(render_like(with_gate(record), content, keywords)))
     if has_same_layout(found, expected):
         return changed_pages(found, expected), "Checked: everything that is drawn on every page."
     return changed_content(found, expected), (

@@ -12,7 +12,7 @@ def cells(ran, group):
 
 
 def warning(ran):
-    lead = ran.record["findings"][0]
+    lead = next(f for f in ran.record["findings"] if f["attribute"] in ("race", "SEX"))
     assert (lead["code"], lead["confirmed"]) == ("masked_error_gap", True)
     return lead["group"], lead["reference"]
 

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from tests.command.test_files import ROWS, SETTINGS, TABLE, assert_clean_result, edited, save
-from tests.support import one, people
+from tests.support import UNPROTECTED, one, people
 
 COUNTS = pd.DataFrame({"group": ["A", "B"], "applicants": [200, 100], "selected": [80, 20]})
 
@@ -41,7 +41,9 @@ def test_cells_that_would_be_misread(cli, rows, phrase, ending):
 
 
 def test_a_dot_is_a_blank_number(cli):
-    ran = cli.audit(people(99).assign(years=[".", *range(98)]), groups={"years": {"bins": [9]}})
+    ran = cli.audit(
+        people(99).assign(years=[".", *range(98)]), *UNPROTECTED, groups={"years": {"bins": [9]}}
+    )
     assert one(ran.rates, group="(unknown)", rate="accuracy").denominator == 1
 
 

@@ -20,7 +20,7 @@ import pyxlsbwriter
 import xlwt
 
 import faircode
-from tests.support import one, people
+from tests.support import UNPROTECTED, one, people
 
 TABLE = people(120)[["town", "score", "label", "years"]]
 ROWS = [list(TABLE), *TABLE.astype(object).to_numpy().tolist()]
@@ -205,7 +205,9 @@ def test_a_mark_that_could_mean_either_is_not_guessed(cli, separator):
     settings = SETTINGS | {"model": {"score": {"column": "score", "threshold": 2}}}
     assert cli.audit(file, **settings).refused("'1.234' in row 2", "data.decimal")
     for decimal, selected in ((".", 1), (",", 2)):
-        overall = cli.audit(file, data={"decimal": decimal}, **settings).record["counts"]["overall"]
+        overall = cli.audit(file, *UNPROTECTED, data={"decimal": decimal}, **settings).record[
+            "counts"
+        ]["overall"]
         assert overall["tp"] + overall["fp"] == selected
 
 
@@ -231,7 +233,9 @@ def test_sheets_are_found_by_their_columns(cli):
 def test_no_value_is_guessed_into_another(cli, ending):
     groups = ["NA", "01", "001", "F", "no", 1.0, "1", "Female", "female ", "FEMALE", "Female", ""]
     rows = [["group", "label", "decision"], *([group, 1, 0] for group in groups)]
-    ran = cli.audit(save(cli.folder / f"t{ending}", rows), groups={"group": {"reference": "1"}})
+    ran = cli.audit(
+        save(cli.folder / f"t{ending}", rows), *UNPROTECTED, groups={"group": {"reference": "1"}}
+    )
     sizes = ran.rates.query("rate == 'selection_rate'").set_index("group").denominator.to_dict()
     assert sizes == {
         "NA": 1,
@@ -248,7 +252,9 @@ def test_no_value_is_guessed_into_another(cli, ending):
 def test_a_late_fraction_or_padded_code_is_read_as_written(cli):
     rows = [ROWS[0], *[["7", 1, 1, 0]] * 40_000, ["007", 1.6, 1, 0], ["007", 2, 1, 0]]
     model = {"score": {"column": "score", "threshold": 2}}
-    ran = cli.audit(save(cli.folder / "t.csv", rows), groups={"town": {}}, model=model)
+    ran = cli.audit(
+        save(cli.folder / "t.csv", rows), *UNPROTECTED, groups={"town": {}}, model=model
+    )
     assert one(ran.rates, group="007", rate="selection_rate").numerator == 1
 
 
@@ -257,7 +263,9 @@ def test_a_float32_score_at_the_threshold_is_positive(cli):
     pd.DataFrame({"label": [1, 1, 0, 0], "score": scores, "group": list("ABAB")}).to_parquet(
         "t.parquet"
     )
-    ran = cli.audit("t.parquet", model={"score": {"column": "score", "threshold": 0.7}})
+    ran = cli.audit(
+        "t.parquet", *UNPROTECTED, model={"score": {"column": "score", "threshold": 0.7}}
+    )
     assert (ran.record["counts"]["overall"]["tp"], ran.record["counts"]["overall"]["fp"]) == (2, 1)
 
 
@@ -301,7 +309,7 @@ def test_a_download_is_checked_and_made_once(cli, monkeypatch):
 def test_nan_in_parquet_is_blank(cli):
     age = pa.array([10.0, 30, np.nan, 30], from_pandas=False)
     pq.write_table(pa.table({"age": age, "label": [1] * 4, "decision": [1] * 4}), "t.parquet")
-    rates = cli.audit("t.parquet", groups={"age": {"bins": [25]}}).rates
+    rates = cli.audit("t.parquet", *UNPROTECTED, groups={"age": {"bins": [25]}}).rates
     assert list(rates.query("rate == 'accuracy'").denominator) == [1, 2, 1]
     from_api = faircode.audit(
         "label", "decision", ["age"], data=duckdb.read_parquet("t.parquet"), bins={"age": [25]}

@@ -17,6 +17,7 @@ from mlflow.projects._project_spec import load_project
 from packaging.requirements import Requirement
 
 from pipeline.cli import _parser
+from pipeline.cli.launcher import as_flags
 from tests.support import BIN, FIVE_FILES, PROJECT, pdf_pages, people
 
 
@@ -64,7 +65,12 @@ def test_every_entry_point_is_a_command_that_parses():
     for name in ("main", "train", "audit", "report", "compare", "gate"):
         entry = project.get_entry_point(name)
         values = {key: f"my {key}" for key in entry.parameters}
-        arguments = _parser().parse_args(shlex.split(entry.compute_command(values, None))[3:])
+        values.pop("replace", None)
+        words = shlex.split(
+            entry.compute_command(values | {"replace": "True"} if name == "main" else values, None)
+        )
+        arguments = _parser().parse_args(as_flags(words[3:]))
+        assert getattr(arguments, "replace", False) == (name == "main")
         assert arguments.command == name.replace("main", "run")
         assert values.items() <= vars(arguments).items()
 

@@ -124,21 +124,23 @@ def test_names_stay_text_everywhere(cli):
 
 
 def test_the_longest_report_keeps_its_decision_to_two_pages_and_the_whole_to_forty(cli):
-    random, table = np.random.default_rng(0), people(30_000)
-    names = [f"Department of Very Long Administrative Names, subdivision {n}" for n in range(25)]
+    random, table = np.random.default_rng(1), people(30_000)
+    names = [f"Department of Very Long Administrative Names, subdivision {n}" for n in range(32)]
     columns = {
-        f"attribute with quite a long name {n}": random.integers(0, 25, len(table))
-        for n in range(7)
+        f"attribute with quite a long name {n}": random.integers(0, 32, len(table))
+        for n in range(6)
     }
     shift = sum(codes < 4 for codes in columns.values()) * 0.25
     table = table.assign(**{name: np.array(names)[codes] for name, codes in columns.items()})
     table.iloc[:3, -1], table.iloc[3:3000, -2] = "tiny", None
-    first, second, *_ = columns
+    first, second = next(iter(columns)), "sex"
     waivers = [{"attribute": first, "group": name, "reason": "Because " * 99} for name in names[:6]]
+    groups = {first: {"reference": names[-1]}} | dict.fromkeys([*list(columns)[1:], second])
     settings = {
-        "name": "long " * 24, "model": {"score": {"column": "score", "threshold": 0.5}},
-        "groups": {name: {"reference": names[-1]} for name in list(columns)[:2]} | dict.fromkeys(list(columns)[2:]),
-    }  # fmt: skip
+        "name": "long " * 24,
+        "model": {"score": {"column": "score", "threshold": 0.5}},
+        "groups": groups,
+    }
     old = cli.audit(table, **settings | {"groups": [first]})
     report = {
         "paper": "letter",

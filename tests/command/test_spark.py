@@ -59,6 +59,7 @@ def test_spark_gives_the_same_results(cli, spark, monkeypatch):
         {"keep": {"sex": ["male"]}, "weight": "weight", "person": "person"},
         groups={"group": {}, "years": {"bins": [10, 20]}},
         model={"score": {"column": "score", "threshold": 0.5}},
+        audit={"min_group_size": 1},
     )
     assert remote["scores"] == local["scores"]
     men = TABLE[TABLE.sex == "Male"]
@@ -69,7 +70,7 @@ def test_spark_gives_the_same_results(cli, spark, monkeypatch):
     assert [gap["ci_low"] for gap in remote["results"]["gaps"]] == list(in_pandas.gaps.ci_low)
 
     TABLE.to_csv("t.csv", sep=";", decimal=",", index=False)
-    same("t.csv", {"weight": "weight"})
+    same("t.csv", {"weight": "weight", "person": "person"})  # four people have no group
 
     frame = spark.read.parquet(str(cli.folder / "parts"))
     frame.createOrReplaceTempView("applicants")

@@ -138,7 +138,7 @@ def test_verify_catches_an_edited_record(cli, edit):
 
 def test_verify_catches_missing_pages_and_swapped_names_in_an_old_report(cli):
     writer = PdfWriter(clone_from=OLD_PDF)
-    writer.remove_page(-1)
+    writer.remove_page(2)
     writer.write("short.pdf")
     assert "Pages are missing" in cli("verify", "short.pdf").out
     text = (FIXTURES / "format-1.json").read_text()

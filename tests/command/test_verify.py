@@ -7,7 +7,7 @@ import pytest
 import weasyprint
 from pypdf import PdfReader, PdfWriter
 from pypdf.annotations import FreeText
-from pypdf.generic import ContentStream, NameObject
+from pypdf.generic import ContentStream
 
 from pipeline.cli import main
 from pipeline.report import render
@@ -34,12 +34,12 @@ def redrawn(page, old, new):
         re.sub(old, new, data, count=1, flags=re.DOTALL)
     )
     assert contents.get_data() != data
-    page[NameObject("/Contents")] = contents
+    page.replace_contents(contents)
 
 
 EDITS = {
     "nothing": lambda pdf: None,
-    "last page deleted": lambda pdf: pdf.remove_page(-1),
+    "page deleted": lambda pdf: pdf.remove_page(3),
     "blank page added": lambda pdf: pdf.add_blank_page(),
     "text covered": lambda pdf: redrawn(pdf.pages[2], rb"\Z", b"\n1 1 1 rg 0 0 900 300 re f"),
     "picture reversed": lambda pdf: redrawn(
@@ -50,7 +50,7 @@ EDITS = {
         0, FreeText(text="Passed", rect=(9, 9, 99, 99))
     ),
     "file attached": lambda pdf: pdf.add_attachment("errata.txt", b"None of this holds"),
-    "origin erased": lambda pdf: (pdf.add_metadata({"/Creator": "x"}), pdf.remove_page(-1)),
+    "origin erased": lambda pdf: (pdf.add_metadata({"/Creator": "x"}), pdf.remove_page(3)),
 }
 
 
