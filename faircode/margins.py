@@ -75,7 +75,10 @@ class Confusion:
 
 @dataclass(frozen=True)
 class KeptVerdict:
-    """A verdict that the published counts cannot show. `finding` is the code that it earns."""
+    """A verdict that the published counts cannot show. `finding` is the code that it earns.
+
+    `differs` says that the gap is real, so that a tighter tolerance might flag it.
+    """
 
     group: str
     reference: str
@@ -83,6 +86,18 @@ class KeptVerdict:
     verdict: Verdict
     beyond_tolerance: bool = False
     finding: str | None = None
+    differs: bool = False
+    is_masked: bool = False
+
+
+@dataclass(frozen=True)
+class KeptHarm:
+    """A harm to a hidden cell, with `people` too rough to give a small one away."""
+
+    group: str
+    reference: str
+    rate: str
+    people: int
 
 
 @dataclass(frozen=True)
@@ -101,6 +116,7 @@ class AttributeCounts:
     too_small: tuple[str, ...] = ()
     cover: tuple[str, ...] = ()
     kept_verdicts: tuple[KeptVerdict, ...] = ()
+    kept_harms: tuple[KeptHarm, ...] = ()
 
     @property
     def compared(self) -> dict[str, Confusion]:

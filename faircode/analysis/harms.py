@@ -24,7 +24,7 @@ class Harm:
     reference: str
     rate: str
     people: int
-    sides: tuple[Proportion, Proportion]
+    sides: tuple[Proportion, Proportion] | None = None  # withheld for a hidden cell
 
 
 def harmful_rates(rules: Rules) -> list[Rate]:
@@ -37,6 +37,9 @@ def harmful_rates(rules: Rules) -> list[Rate]:
 
 def harms(pairs: Pairs, counted: Callable[[Rate], Mask]) -> Iterator[Harm]:
     """For each group on the worse side of a flagged gap that is `counted`."""
+    for kept in pairs.attribute.kept_harms:
+        yield Harm(attribute=pairs.attribute.name, **vars(kept))
+    hidden = {(kept.group, kept.rate) for kept in pairs.attribute.kept_harms}
     for rate in harmful_rates(pairs.rules):
         if not (flagged := pairs.flagged_on(rate)).any():
             continue
@@ -51,7 +54,8 @@ def harms(pairs: Pairs, counted: Callable[[Rate], Mask]) -> Iterator[Harm]:
             rest = np.average(
                 np.nan_to_num(values), weights=sizes * (np.arange(len(sizes)) != group)
             )
-            if other == 0 or values[group] - (values[0] if group else rest + gap / 2) > 0:
+            is_harm = other == 0 or values[group] - rest > gap / 2
+            if is_harm and (pairs.names[group], rate.name) not in hidden:
                 names = pairs.names[group], pairs.names[other]
                 a, b = (
                     p.complement() if is_complement else p

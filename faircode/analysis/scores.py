@@ -18,7 +18,7 @@ from faircode.spec import AuditSpec
 from faircode.values import Codes, Floats
 
 _CURVE_POINTS = 50
-_CALIBRATION_BINS = 10
+_CALIBRATION_BINS, _FEWEST_IN_BAND = 10, 5
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,7 @@ class _Histogram:
     bins: Codes
     positives: Floats
     negatives: Floats
+    rows: Floats
 
     def reached(self, weights: Floats, bins: Codes) -> Floats:
         """The weight in the given bins and all above them."""
@@ -147,7 +148,24 @@ class ScoreAnalysis:
         bins, place = np.unique(self.bin[lines], return_inverse=True)
         labels, mass = self.labels[lines], self.mass[lines]
         yes, no = (np.bincount(place, mass * (labels == label)).astype(float) for label in (1, 0))
-        return _Histogram(bins, yes, no)
+        rows = np.bincount(place, self.rows[lines] * (labels >= 0)).astype(float)
+        return _Histogram(bins, yes, no, rows)
+
+    def _curve_cuts(self, histogram: _Histogram) -> Codes:
+        """No point lies just a few cases from the one before, a band's edge or the cutoff."""
+        cuts, least = self._cuts(_CURVE_POINTS), self.rules.min_group_size
+        edges = np.append(self._cuts(_CALIBRATION_BINS), self._at_threshold()).astype(np.int64)
+        published, kept, last = histogram.reached(histogram.rows, edges), [], 0.0
+        for cut, cases in zip(cuts[:-1], histogram.reached(histogram.rows, cuts), strict=False):
+            apart = np.abs(np.append(published, last) - cases)
+            if not ((apart > 0) & (apart < least)).any():
+                kept.append(cut)
+                last = cases
+        return np.array([*kept, cuts[-1]])
+
+    def _at_threshold(self) -> list[int]:
+        reaching = 0 if self.threshold is None else int((self.low >= self.threshold).sum())
+        return [reaching - 1] * bool(reaching)
 
     def _group(
         self,
@@ -176,7 +194,7 @@ class ScoreAnalysis:
         result = replace(blank, auc=auc, matched_fpr=fpr, matched_precision=precision)
         if min(yes.size, no.size) < self.rules.min_denominator:
             return replace(result, note="too few cases for curves")
-        cuts = self._cuts(_CURVE_POINTS)
+        cuts = self._curve_cuts(histogram)
         x, y = (
             (histogram.reached(side, cuts) / side.sum()).round(4).tolist()
             for side in (histogram.negatives, histogram.positives)
@@ -223,8 +241,16 @@ class ScoreAnalysis:
         self, group: str, bands: Mapping[str, Confusion], lines: Codes
     ) -> Iterator[CalibrationBin]:
         lines, band = lines[self.labels[lines] >= 0], self.banded.keys["band"]
-        for code, name in enumerate(band.names):
-            if (p := BASE_RATE.estimate(bands[crossed_name([group, name])])) and p.total >= 5:
+        found = [bands[crossed_name([group, name])] for name in band.names]
+        sizes, dropped = np.array([c.labelled for c in found]), 0
+        least, hidden = max(_FEWEST_IN_BAND, self.rules.min_group_size), set()
+        # The group's totals give the sum of the hidden bands, so that must not be small.
+        for code in np.argsort(sizes, kind="stable").tolist():
+            if sizes[code] < least or 0 < dropped < self.rules.min_group_size:
+                hidden.add(code)
+                dropped += sizes[code]
+        for code, confusion in enumerate(found):
+            if code not in hidden and (p := BASE_RATE.estimate(confusion)):
                 inside = lines[band.codes[lines] == code]
                 middle = (self.low[self.bin[inside]] + self.high[self.bin[inside]]) / 2
                 mean = float(f"{np.average(middle, weights=self.mass[inside]):.10g}")
@@ -233,9 +259,7 @@ class ScoreAnalysis:
     def _sweep(
         self, attribute: AttributeCounts, histograms: dict[str, _Histogram]
     ) -> Iterator[SweepPoint]:
-        cuts = self._cuts(_CURVE_POINTS)
-        if self.threshold is not None and (reaching := int((self.low >= self.threshold).sum())):
-            cuts = np.unique([*cuts, reaching - 1])
+        cuts = np.unique([*self._cuts(_CURVE_POINTS), *self._at_threshold()])
         spreads = []
         for rate, side in ((TRUE_POSITIVE_RATE, "positives"), (FALSE_POSITIVE_RATE, "negatives")):
             curves = [

@@ -1,19 +1,20 @@
 """Counts that can be published: without the labels and decisions of small groups."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
-from faircode.analysis.disparities import disparities
+from faircode.analysis.disparities import disparities, masked_pairs
 from faircode.analysis.gaps import Judge
-from faircode.analysis.pairs import Pairs, pair_up
+from faircode.analysis.harms import Harm
+from faircode.analysis.pairs import Mask, Pairs, pair_up
 from faircode.counting.tally import margins, with_reference
 from faircode.counts import CountTable
-from faircode.margins import UNKNOWN, AttributeCounts, Confusion, Counts, KeptVerdict
-from faircode.measures.metrics import METRICS
+from faircode.margins import UNKNOWN, AttributeCounts, Confusion, Counts, KeptHarm, KeptVerdict
+from faircode.measures.metrics import EQUALIZED_ODDS, METRICS
 from faircode.present.suppression import Cell, Exposed, hidden_cells
 from faircode.spec import AuditSpec
 
@@ -90,31 +91,60 @@ def _with_verdicts(counts: Counts, whole: Counts, spec: AuditSpec) -> Counts:
         large = {n: c for n, c in every.groups.items() if c.heads >= spec.min_group_size}
         attribute = replace(every.attribute, reference=own.attribute.reference, groups=large)
         full.append(Pairs(attribute, judge, metrics))
-    earned = cache(lambda: {
+    findings, harms = disparities(full)
+    earned = {
         (f.attribute, f.metric, frozenset(pair)): f.code
-        for f in reversed(disparities(full)[0])
+        for f in reversed(findings)
         for pair in ((f.group, f.reference), *f.related)
         if f.confirmed
-    })  # fmt: skip
-
-    def verdicts(own: Pairs, every: Pairs) -> Iterator[KeptVerdict]:
-        places, is_cover = own.places(every.names), np.isin(every.names, own.attribute.cover)
-        for metric in metrics:
-            flagged = every.flagged([metric])
-            visible = own.square(own.flagged([metric]))[places[every.group], places[every.against]]
-            wanted = (flagged & ~visible) | ((every.against == 0) & is_cover[every.group])
-            # A part earns the finding of its whole, unless that is flagged itself.
-            lead = METRICS[metric.part_of or metric.name]
-            tells = flagged & ~every.flagged([lead]) if metric.part_of else flagged
-            for index in np.flatnonzero(wanted).tolist():
-                gap = every.gap(metric, *(names := every.pair_names(index)))
-                keys = ((gap.attribute, m.name, frozenset(names)) for m in (metric, lead))
-                code = next(filter(None, map(earned().get, keys)), None) if tells[index] else None
-                verdict = "flagged" if flagged[index] else gap.verdict
-                yield KeptVerdict(*names, metric.name, verdict, bool(gap.beyond_tolerance), code)
-
+    }
     attributes = (
-        replace(own.attribute, kept_verdicts=tuple(verdicts(own, every)))
+        replace(
+            own.attribute,
+            kept_verdicts=tuple(_kept_verdicts(own, every, earned)),
+            kept_harms=tuple(_kept_harms(own.attribute, harms, spec.min_group_size)),
+        )
         for own, every in zip(shown, full, strict=True)
     )
     return replace(counts, attributes=tuple(attributes))
+
+
+def _kept_verdicts(own: Pairs, every: Pairs, earned: Mapping[Any, str]) -> Iterator[KeptVerdict]:
+    places, is_cover = own.places(every.names), np.isin(every.names, own.attribute.cover)
+    hidden = is_cover[every.group] | is_cover[every.against]
+
+    def unseen(found: Mask, published: Mask) -> Mask:
+        return found & ~own.square(published)[places[every.group], places[every.against]]
+
+    warned = unseen(masked_pairs(every)[0], masked_pairs(own)[0])
+    for metric in every.metrics:
+        flagged, masked = every.flagged([metric]), warned & (metric is EQUALIZED_ODDS)
+        differs = np.logical_or.reduce(
+            [every.significant(rate, hidden & (every.sizes(rate) > 0)) for rate in metric.rates]
+        )
+        wanted = unseen(flagged, own.flagged([metric])) | masked | differs
+        # A part earns the finding of its whole, unless that is flagged itself.
+        lead = METRICS[metric.part_of or metric.name]
+        tells = flagged & ~every.flagged([lead]) if metric.part_of else flagged | masked
+        for index in np.flatnonzero(wanted | ((every.against == 0) & hidden)).tolist():
+            gap = every.gap(metric, *(names := every.pair_names(index)))
+            keys = ((gap.attribute, m.name, frozenset(names)) for m in (metric, lead))
+            yield KeptVerdict(
+                *names,
+                metric.name,
+                "flagged" if flagged[index] else gap.verdict,
+                bool(gap.beyond_tolerance),
+                next(filter(None, map(earned.get, keys)), None) if tells[index] else None,
+                bool(differs[index]),
+                bool(masked[index]),
+            )
+
+
+def _kept_harms(
+    attribute: AttributeCounts, harms: Sequence[Harm], least: int
+) -> Iterator[KeptHarm]:
+    for harm in harms:
+        if harm.attribute == attribute.name and {harm.group, harm.reference} & {*attribute.cover}:
+            step = 10 ** max(len(str(harm.people)) - 1, len(str(least)))
+            people = max(step, round(harm.people / step) * step)
+            yield KeptHarm(harm.group, harm.reference, harm.rate, people)

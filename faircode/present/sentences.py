@@ -54,6 +54,11 @@ def paragraphs(finding: Finding, rules: Rules, name: Callable[[str], str] = str)
     return found
 
 
+def with_attribute(finding: Finding) -> str:
+    """A group's name, such as "no" or "2", may mean nothing without it."""
+    return f"{finding.attribute}: {finding.message}" if finding.group else finding.message
+
+
 def worded(findings: Iterable[Finding], rules: Rules) -> tuple[Finding, ...]:
     return tuple(replace(f, message=" ".join(paragraphs(f, rules))) for f in findings)
 

@@ -60,10 +60,10 @@ def befell(rate: str, rules: Rules) -> str:
 
 
 def harm_sentence(harm: Harm, rules: Rules) -> str:
-    a, b = (percent(side.value) for side in harm.sides)
+    rates = " against ".join(percent(side.value) for side in harm.sides or ()) or "rates withheld"
     return (
         f"{harm.group} ({harm.attribute}): about {harm.people:,} more were "
-        f"{befell(harm.rate, rules)} than at the rate of {harm.reference} ({a} against {b})."
+        f"{befell(harm.rate, rules)} than at the rate of {harm.reference} ({rates})."
     )
 
 

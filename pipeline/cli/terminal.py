@@ -9,6 +9,7 @@ from textwrap import fill
 from traceback import format_exception
 
 from faircode.errors import InputError
+from faircode.present.sentences import with_attribute
 from faircode.present.wording import change_sentence, harm_sentence, printable
 from pipeline.record.schema import Record
 from pipeline.support.redaction import safe_message
@@ -63,10 +64,10 @@ def print_summary(record: Record) -> None:
         bullet(harm_sentence(harm, record.spec))
     shown = record.findings[: _MOST_FINDINGS + (len(record.findings) == _MOST_FINDINGS + 1)]
     for finding in shown:
-        bullet(finding.message)
+        bullet(with_attribute(finding))
     if more := len(record.findings) - len(shown):
         bullet(f"The report has {more} further findings.")
-    if unsettled := sum(gap.verdict == "inconclusive" for gap in record.results.gaps):
+    if unsettled := len(record.comparisons[1]):
         bullet(f"Gaps with too little data to flag or clear: {unsettled:,}.")
     if record.comparison:
         verdicts = [change.verdict for change in record.comparison.changes]

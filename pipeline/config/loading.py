@@ -53,7 +53,7 @@ def load_config(
     return config
 
 
-def read_policy(path: Path) -> tuple[Gate, dict[str, Any]]:
+def read_policy(path: Path) -> tuple[Gate | None, dict[str, Any]]:
     """A file's gate, and the rules that it sets. A whole config sets them all."""
     settings = read_settings(path)
     is_whole = not settings.keys() <= Policy.model_fields.keys()
@@ -61,7 +61,8 @@ def read_policy(path: Path) -> tuple[Gate, dict[str, Any]]:
     found = (
         validate(Config, settings, path.name) if is_whole else validate(Policy, settings, path.name)
     )
-    return found.gate, found.audit.model_dump(
+    gate = found.gate if is_whole or "gate" in settings else None
+    return gate, found.audit.model_dump(
         exclude={"intersections", "min_group_size"}, exclude_unset=not is_whole
     )
 

@@ -197,6 +197,12 @@ class Record(Part):
         changes = self.comparison.changes if self.comparison else ()
         return sorted((c for c in changes if c.verdict in ("better", "worse")), key=order)
 
+    @property
+    def comparisons(self) -> tuple[list[Gap], list[Gap]]:
+        """The gaps that this data can have, and those that were neither flagged nor cleared."""
+        gaps = [gap for gap in self.results.gaps if METRICS[gap.metric].applies_to(self.counts)]
+        return gaps, [gap for gap in gaps if gap.verdict in ("inconclusive", "undefined")]
+
     def as_earlier(self) -> Earlier:
         facts = self.provenance
         return Earlier(created=facts.created, run_id=facts.run_id, headline=headline(self.results))

@@ -35,6 +35,14 @@ _SENTENCES = {
     "flagged": f"Flagged: {_GAP} is {{value}}.",
     "inconclusive": f"Inconclusive: {_GAP} is {{value}}.",
     "undefined": f"Undefined: {_GAP} ({{note}}).",
+    "unjudged": (
+        f"Undefined: {_GAP} is real, but its size is withheld, so the policy's tighter limit "
+        "cannot be applied. Audit again with that limit under `audit`."
+    ),
+    "cells_withheld": (
+        "Left open in {attribute}: cells too small to judge ({small:,}), and those hidden as their "
+        "cover ({cover:,}), which need not be cleared and are not held against a baseline."
+    ),
     "no_rows": "Undefined: {group} ({attribute}) has no audited rows.",
     "too_small": "Undefined: {group} ({attribute}) has too few people to be shown.",
     "vanished": "Undefined: {group} ({attribute}) was in the baseline, and has no rows.",

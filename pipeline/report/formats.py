@@ -62,6 +62,9 @@ def filters(rules: Rules, tolerances: Mapping[str, Any]) -> dict[str, Callable[.
         "p_value": lambda p: (
             "<0.001" if p < min(0.001, rules.alpha) else beside(p, [rules.alpha], 3)
         ),
+        "pairs": lambda pairs: series(
+            [f"{shortened(a, 30)} against {shortened(b, 30)}" for a, b in pairs], 2
+        ),
         "percent": percent,
         "percent_points": lambda value: percent(value)[:-1],
         "percent_setting": lambda value: f"{value * 100:g}%",

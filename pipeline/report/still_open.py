@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from faircode.analysis.findings import DISPARITIES, EXPLANATIONS, Finding
 from faircode.margins import UNKNOWN
-from faircode.measures.metrics import METRICS
 from faircode.present.sentences import TITLES
 from faircode.present.wording import series
 from pipeline.record.schema import Record
@@ -16,9 +15,13 @@ def still_open(record: Record, lead: Finding | None, most: int) -> Iterator[str]
     counts, single = record.counts, record.counts.single
     if counts.overall.rows and not counts.overall.labelled:
         yield "The data has no labels, so accuracy, error rates and precision could not be checked."
-    gaps = [gap for gap in record.results.gaps if METRICS[gap.metric].applies_to(counts)]
-    if unsettled := [gap for gap in gaps if gap.verdict in ("inconclusive", "undefined")]:
-        own = dict.fromkeys(g.group for g in unsettled if g.attribute in record.settings.groups)
+    gaps, unsettled = record.comparisons
+    if unsettled:
+        own = dict.fromkeys(
+            f"{shortened(g.group, 24)} ({shortened(g.attribute, 16)})"
+            for g in unsettled
+            if g.attribute in record.settings.groups
+        )
         crossed = ["combinations of attributes"] * any(
             g.attribute not in record.settings.groups for g in unsettled
         )

@@ -27,6 +27,7 @@ _REASONS = {
     "flagged": "A gap is flagged",
     "past_ceiling": "A gap has passed its waiver’s ceiling",
     "inconclusive": "Harm is not ruled out",
+    "unjudged": "A withheld gap may be past the policy’s limit",
     "too_small": "Too few people to show",
     "no_rows": "No audited rows",
     "mostly_unknown": "The group is unknown for most rows",
@@ -70,10 +71,9 @@ class Summary:
         self.paragraphs = (
             paragraphs(replace(lead, related=()), record.spec, shortened) if lead else []
         )
-        if (
-            lead and lead.code in DISPARITIES and self.panels and lead.evidence
-        ):  # the picture has the rest
-            self.paragraphs = [*self.paragraphs[: lead.code != "flagged_gap"], self.paragraphs[-1]]
+        if lead and lead.code in DISPARITIES and self.panels and lead.evidence:
+            is_pictured = lead.code == "flagged_gap" and not METRICS[str(lead.metric)].is_ratio
+            self.paragraphs = [*self.paragraphs[: not is_pictured], self.paragraphs[-1]]
         warnings = (f for f in findings if f.confirmed and f.code == "masked_error_gap")
         others = [_subject(finding) for finding in warnings if finding is not lead]
         self.other_warnings = series(others, min(2, front.names)) if others else ""

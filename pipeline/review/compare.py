@@ -66,11 +66,8 @@ def with_comparison(old: Record, new: Record, correlations: Correlations | None)
         raise InputError(
             "The two audits share no pair of groups. Give the groups the same names in both."
         )
-    # A baseline that was not protected must not bring its small groups into this record.
-    least = new.spec.min_group_size
-    is_safe = old.spec.min_group_size >= least or all(
-        not 0 < c.heads < least for a in old.counts.attributes for c in a.groups.values()
-    )
+    if not (is_safe := _can_stand_beside(old, new)):
+        changes = tuple(map(_as_printed, changes))
     went = (f if is_safe else replace(f, evidence=None, message="") for f in _only_in(old, new))
     comparison = Comparison(
         baseline=old.provenance,
@@ -78,8 +75,10 @@ def with_comparison(old: Record, new: Record, correlations: Correlations | None)
         baseline_counts=old.counts if is_safe else None,
         correlations=correlations,
         changes=changes,
-        accuracy=accuracy_change(old.counts, new.counts, new.spec, correlations),
-        ratio_notes=list(_ratio_notes(old, new, changes)),
+        accuracy=accuracy_change(old.counts, new.counts, new.spec, correlations)
+        if is_safe
+        else None,
+        ratio_notes=list(_ratio_notes(old, new, changes)) if is_safe else [],
         appeared=list(_only_in(new, old)),
         went=list(went),
         notices=list(_notices(old.settings, new.settings)),
@@ -93,6 +92,25 @@ def with_comparison(old: Record, new: Record, correlations: Correlations | None)
     return new.model_copy(
         update={"comparison": comparison, "gate": None, "history": history[-EARLIER_AUDITS:]}
     )
+
+
+def _can_stand_beside(old: Record, new: Record) -> bool:
+    """Whether the baseline's counts show no small group, alone or less those of the new audit."""
+    least, before, after = new.spec.min_group_size, old.provenance.data, new.provenance.data
+    small = [{(a.name, n) for a in r.counts.single for n in a.too_small} for r in (old, new)]
+    if before.rows_decided == after.rows_decided and (
+        before.rows_withheld != after.rows_withheld or small[0] != small[1]
+    ):
+        return False
+    return old.spec.min_group_size >= least or all(
+        not 0 < c.heads < least for a in old.counts.attributes for c in a.groups.values()
+    )
+
+
+def _as_printed(change: Change) -> Change:
+    """All the digits of a gap would give its counts."""
+    figures = {k: round(v, 3) for k, v in vars(change).items() if isinstance(v, float)}
+    return replace(change, **figures)  # type: ignore[arg-type]
 
 
 def _memberships(counts: Counts) -> dict[tuple[str | None, str | None], object]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from math import inf
 from typing import Any
+from unicodedata import normalize
 
 from pypdf import PageObject, PdfReader
 from pypdf.generic import ContentStream, DictionaryObject, NameObject, StreamObject
@@ -62,16 +63,29 @@ def missing_pages(found: PdfReader) -> Iterator[str]:
 
 
 def additions(found: PdfReader) -> Iterator[str]:
-    """A digital signature is no change."""
+    """A digital signature is no change, unless it is drawn outside the sign-off."""
     if set(found.attachments) != {RECORD_FILE}:
         yield "It has another attachment."
     for number, page in enumerate(found.pages, 1):
         for note in (note.get_object() for note in page.annotations or ()):
-            is_signature = "/Sig" in (note.get("/FT"), note.get("/Parent", {}).get("/FT"))
-            if not is_signature and (
-                note.get("/Subtype") != "/Link" or "/AP" in note or "/A" in note
-            ):
+            if "/Sig" in (note.get("/FT"), note.get("/Parent", {}).get("/FT")):
+                left, bottom, right, top = map(float, note["/Rect"])
+                if left != right and bottom != top and max(bottom, top) > _sign_off(page):
+                    yield f"Page {number} has a signature that is drawn outside the sign-off."
+            elif note.get("/Subtype") != "/Link" or "/AP" in note or "/A" in note:
                 yield f"Page {number} has a comment, stamp or link that was added."
+
+
+def _sign_off(page: PageObject) -> float:
+    """The height of that heading, which is the last on its page."""
+    heights = []
+
+    def visit(text: str, placing: Sequence[float], line: Sequence[float], *_: object) -> None:
+        if normalize("NFKC", text).strip() == "Sign-off":
+            heights.append(line[5] * placing[3] + placing[5])
+
+    page.extract_text(visitor_text=visit)
+    return min(heights, default=-inf)
 
 
 def _first_difference(found: str, wanted: str) -> str | None:

@@ -5,18 +5,20 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from functools import partial
 from itertools import combinations, groupby, product
+from operator import lt
 from typing import Any
 
 import numpy as np
 
 from faircode.analysis.caveats import weak_model
+from faircode.analysis.changes import Change
 from faircode.analysis.disparities import masked_pairs
 from faircode.analysis.findings import MODEL_FINDINGS, Finding, Statement
 from faircode.analysis.pairs import MOST_UNKNOWN, Mask, Pairs, pair_up
 from faircode.analysis.results import METHOD
 from faircode.counts import crossed_name
 from faircode.inference.proportions import DIGITS
-from faircode.margins import UNKNOWN, AttributeCounts
+from faircode.margins import UNKNOWN, AttributeCounts, KeptVerdict
 from faircode.measures.metrics import EQUALIZED_ODDS, METRICS, Metric
 from faircode.present.sentences import worded
 from faircode.spec import Rules
@@ -116,7 +118,7 @@ class _Gatekeeper:
             )
         for table in self.tables.values():
             yield from self._flagged(table)
-            yield from self._flagged_but_withheld(table[self.metrics[0]].attribute)
+            yield from self._withheld(table)
         for name, attribute in self.single.items():
             yield from self._uncleared(attribute, self.tables[name])
         for size in range(2, min(len(self.single), self.record.spec.intersections) + 1):
@@ -149,18 +151,26 @@ class _Gatekeeper:
                         "past_ceiling", table, failing, ceiling=waiver.ceiling
                     )
 
-    def _flagged_but_withheld(self, attribute: AttributeCounts) -> Iterator[Reason]:
-        failing = {
-            kept.group: kept
-            for kept in reversed(attribute.kept_verdicts)
-            if kept.verdict == "flagged"
-            and METRICS[kept.metric] in self.metrics
-            and not any(
-                self.waivers.cover_group(attribute, g) for g in (kept.group, kept.reference)
-            )
-        }
-        for kept in failing.values():
-            yield _reason("flagged", attribute=attribute.name, **vars(kept), note="withheld")
+    def _withheld(self, table: Mapping[Metric, Pairs]) -> Iterator[Reason]:
+        """Without counts, a real gap cannot be judged by another limit than the audit's own."""
+        attribute = table[self.metrics[0]].attribute
+        failing: dict[tuple[str, str], KeptVerdict] = {}
+        for kept in attribute.kept_verdicts:
+            if (metric := METRICS[kept.metric]) not in table or any(
+                self.waivers.cover_group(attribute, g, metric) for g in (kept.group, kept.reference)
+            ):
+                continue
+            limits = (metric.band(rules)[1] for rules in (table[metric].rules, self.record.spec))
+            if kept.is_masked:
+                failing.setdefault(("masked_error_gap", kept.group), kept)
+            if kept.verdict == "flagged":
+                failing.setdefault(("flagged", kept.group), kept)
+            elif kept.differs and lt(*limits):
+                failing.setdefault(("unjudged", kept.group), kept)
+        note = "withheld, so no ceiling or other tolerance can be applied"
+        for (code, _), kept in failing.items():
+            about = {"group": kept.group, "reference": kept.reference, "metric": kept.metric}
+            yield _reason(code, attribute=attribute.name, **about, note=note)
 
     def _uncleared(
         self, attribute: AttributeCounts, table: Mapping[Metric, Pairs]
@@ -220,6 +230,7 @@ class _Gatekeeper:
         for name, group in comparison.vanished:
             if name in self.single and not self.waivers.cover_group(self.single[name], group):
                 yield _reason("vanished", attribute=name, group=group)
+        worse: dict[tuple[str, str], Change] = {}
         for c in (change for change in comparison.changes if change.verdict == "worse"):
             if pairs := self.tables.get(c.attribute, {}).get(metric := METRICS[c.metric]):
                 growth = metric.size(c.new or 0) - metric.size(c.old or 0)
@@ -227,7 +238,8 @@ class _Gatekeeper:
                 # Pairs against the reference come first, in the order of the names.
                 waived = self.waivers.cover(pairs, metric)[pairs.names.index(c.group) - 1]
                 if round(growth - least, DIGITS) >= 0 and not waived:
-                    yield _reason("worse", **vars(c))
+                    worse.setdefault((c.attribute, c.group), c)
+        yield from (_reason("worse", **vars(c)) for c in worse.values())
 
     def left_open(self) -> Iterator[Statement]:
         """What a pass does not show."""
@@ -237,6 +249,10 @@ class _Gatekeeper:
         if names := names + [m.name for m in self.known if m not in self.metrics]:
             yield stated("not_gated", names=names)
         for name, table in self.tables.items():
+            attribute = table[self.metrics[0]].attribute
+            if attribute.intersection_of and attribute.withheld:
+                small, cover = len(attribute.too_small), len(attribute.cover)
+                yield stated("cells_withheld", attribute=name, small=small, cover=cover)
             masks = {
                 m.name: ~pairs.cleared(m) for m, pairs in table.items() if m.applies_to(self.counts)
             }

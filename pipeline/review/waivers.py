@@ -13,6 +13,11 @@ from pipeline.config.schema import Gate, Waiver
 from pipeline.record.schema import Record
 
 
+def _is_for(waiver: Waiver, metric: Metric) -> bool:
+    waived = METRICS[waiver.metric] if waiver.metric else metric
+    return waived is metric or (metric.part_of == waived.name and metric.limit == waived.limit)
+
+
 class Waivers:
     def __init__(self, record: Record, policy: Gate) -> None:
         vanished = record.comparison.vanished if record.comparison else []
@@ -40,9 +45,15 @@ class Waivers:
                 )
             self.by_group.append(((attribute.name.casefold(), key), waiver))
 
-    def cover_group(self, attribute: AttributeCounts, group: str) -> bool:
-        """Whether it is waived whole."""
-        return any(not w.metric and key in attribute.membership(group) for key, w in self.by_group)
+    def cover_group(
+        self, attribute: AttributeCounts, group: str, metric: Metric | None = None
+    ) -> bool:
+        """Whether it is waived whole, or for this metric whatever the gap's size."""
+        return any(
+            key in attribute.membership(group)
+            and (not waiver.metric or (metric and _is_for(waiver, metric) and not waiver.ceiling))
+            for key, waiver in self.by_group
+        )
 
     def reach(self, pairs: Pairs, metric: Metric) -> Iterator[tuple[Waiver, Mask, Mask]]:
         """Each waiver for this metric, the pairs that it is about, and those past its ceiling.
@@ -50,9 +61,7 @@ class Waivers:
         It is about its group, and each cell of an intersection that the group is part of.
         """
         for key, waiver in self.by_group:
-            waived = METRICS[waiver.metric] if waiver.metric else metric
-            is_part = metric.part_of == waived.name and metric.limit == waived.limit
-            if waived is metric or is_part:
+            if _is_for(waiver, metric):
                 members = np.array(
                     [key in pairs.attribute.membership(n) for n in pairs.names], bool
                 )

@@ -168,3 +168,65 @@ def test_a_script_gets_everything_and_logs_less(cli):
     )
     assert one(result.rates, group="Lone", rate="accuracy").denominator == 1
     assert pd.read_csv("o/rates.csv").query("group == 'Lone'").numerator.count() == 0
+
+
+def with_a_hidden_cell(cli, size, recall, *words, **settings):
+    """B × z has three people, so B × y is hidden. Only its recall differs."""
+    sizes = {"Ax": 200_000, "Ay": 100_000, "Az": 20_000, "Bx": 100_000, "By": size}
+    lines = [("B", "z", 1, 1, 1), ("B", "z", 0, 0, 2)]
+    for cell, n in sizes.items():
+        found = round(n / 2 * (recall if cell == "By" else 0.7))
+        counts = {(1, 1): found, (1, 0): n // 2 - found, (0, 1): n // 10, (0, 0): n * 4 // 10}
+        lines += [(*cell, *key, count) for key, count in counts.items()]
+    table = pd.DataFrame(lines, columns=["a", "b", "label", "decision", "n"])
+    ran = cli.audit(table, *words, data={"count": "n"}, groups=["a", "b"], **settings)
+    assert "B × y" in ran.record["counts"]["attributes"][2]["cover"]
+    return ran, cli("gate", ran.folder)
+
+
+def test_a_hidden_cell_keeps_its_warning_and_its_harm(cli):
+    ran, gate = with_a_hidden_cell(cli, 800, 0.6)
+    assert (ran.record["results"]["outcome"], gate.code) == ("warning", 3)
+    ran, _ = with_a_hidden_cell(cli, 8000, 0.3, pdf=True)
+    harm = ran.record["results"]["harms"][0]
+    assert (harm["group"], harm["people"], harm["sides"]) == ("B × y", 2000, None)  # 1,600
+    assert "a rough figure" in ran.pages[0]
+    assert cli("verify", ran.folder / "report.pdf").code == 0
+
+
+def test_a_hidden_cell_under_another_policy(cli):
+    tighter = {"tolerances": {"equalized_odds_diff": 0.05}}
+    _, gate = with_a_hidden_cell(cli, 8000, 0.62)
+    assert (gate.code, "hidden as their" in gate.out) == (0, True)
+    assert with_a_hidden_cell(cli, 8000, 0.7, gate=tighter)[1].code == 0
+    ran, gate = with_a_hidden_cell(cli, 8000, 0.62, gate=tighter)
+    assert (gate.code, "B × y" in gate.out) == (3, True)
+    (cli.folder / "policy.yaml").write_text("audit: {min_ratio: 0.81}")
+    assert cli("gate", ran.folder, "--config", "policy.yaml").code == 3
+    waiver = {"attribute": "a", "group": "B", "metric": "equalized_odds_diff", "reason": "r"}
+    assert with_a_hidden_cell(cli, 8000, 0.58, gate={"waive": [waiver]})[1].code == 0
+
+
+def test_a_baseline_of_the_same_rows_does_not_give_the_withheld_ones(cli):
+    table = people(400).assign(group=lambda t: t.group.where(t.index > 2, "Few"))
+    old = cli.audit(table, groups=["sex"])
+    comparison = cli.audit(table, "--baseline", old.folder, groups=["sex", "group"]).record[
+        "comparison"
+    ]
+    assert (comparison["baseline_counts"], comparison["accuracy"]) == (None, None)
+    assert all(c["old"] == round(c["old"], 3) for c in comparison["changes"] if c["old"])
+
+
+@pytest.mark.parametrize("least", [5, 20])
+def test_no_curve_sets_a_few_cases_apart(cli, least):
+    table = people(3000, gap=2).assign(group=lambda t: t.group.where(t.index < 260, "A"))
+    ran = cli.audit(
+        table,
+        model={"score": {"column": "score", "threshold": 0.9}},
+        audit={"min_group_size": least},
+    )
+    for group in ran.record["scores"]["groups"]:
+        totals = [group["negatives"], group["positives"]]
+        steps = np.diff((np.array(group["roc"]) * totals).round().sum(axis=1))
+        bands = [band["observed"]["denominator"] for band in group["calibration"]]
+        assert not [n for n in (*steps, *bands, sum(totals) - sum(bands)) if 0 < n < least]

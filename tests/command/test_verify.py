@@ -7,7 +7,7 @@ import pytest
 import weasyprint
 from pypdf import PdfReader, PdfWriter
 from pypdf.annotations import FreeText
-from pypdf.generic import ContentStream
+from pypdf.generic import ContentStream, DictionaryObject, NameObject, RectangleObject
 
 from pipeline.cli import main
 from pipeline.report import render
@@ -37,7 +37,24 @@ def redrawn(page, old, new):
     page.replace_contents(contents)
 
 
+def signed(pdf, page, rect):
+    field = {"/Subtype": "/Widget", "/FT": "/Sig"}
+    note = DictionaryObject({NameObject(key): NameObject(value) for key, value in field.items()})
+    note[NameObject("/Rect")] = RectangleObject(rect)
+    pdf.add_annotation(page, note)
+
+
+def test_a_signature_in_its_place_is_no_change(cli, audited):
+    writer = PdfWriter(clone_from=audited / "report.pdf")
+    signed(writer, 0, (0, 0, 0, 0))
+    signed(writer, 1, (300, 100, 400, 130))
+    writer.write("signed.pdf")
+    assert cli("verify", "signed.pdf").code == 0
+
+
 EDITS = {
+    "verdict signed over": lambda pdf: signed(pdf, 0, (48, 623, 548, 673)),
+    "reasons signed over": lambda pdf: signed(pdf, 1, (48, 100, 548, 830)),
     "nothing": lambda pdf: None,
     "page deleted": lambda pdf: pdf.remove_page(3),
     "blank page added": lambda pdf: pdf.add_blank_page(),
