@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
-from narwhals.typing import IntoDataFrame, IntoFrame
+from narwhals.typing import IntoDataFrame, IntoFrame, IntoSeries
 from numpy.typing import ArrayLike
 
 from faircode.counting.arrays import read_arguments
@@ -28,7 +28,7 @@ Values = ArrayLike | str  # a column, or with `data` its name
 def audit(
     y_true: Values | None,
     y_pred: Values | None,
-    groups: Mapping[str, Values] | Sequence[str] | IntoDataFrame,
+    groups: Mapping[str, Values] | Sequence[str] | IntoDataFrame | IntoSeries,
     *,
     data: IntoFrame | None = None,
     reference: Mapping[str, object] | None = None,
@@ -64,7 +64,7 @@ def audit(
         Labels and decisions, as lists, NumPy arrays, or pandas or Polars series. `y_true` may
         have blanks or be None. `y_pred` may be None where `score` and `threshold` decide.
     groups
-        Each attribute's column by its name, or a data frame of them.
+        Each attribute's column by its name, a data frame of them, or one named series.
     data
         A pandas, Polars or Spark frame or a DuckDB relation, on whose engine the rows are
         counted. Every column is then given by its name.
@@ -96,8 +96,8 @@ def audit(
     Returns
     -------
     AuditResult
-        `outcome`; the data frames `rates`, `gaps`, `overall` and `widest`; `findings`; `scores`
-        where they were given; and the `counts` that all of these come from.
+        `outcome`; the data frames `by_group`, `rates`, `gaps`, `overall` and `widest`; `findings`;
+        `plot()`; `scores` where they were given; and the `counts` that all come from.
 
     Raises
     ------

@@ -1,10 +1,11 @@
 """An audit as data frames and as text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from html import escape
 from textwrap import fill
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
@@ -16,15 +17,21 @@ from faircode.analysis.widest import WidestGap
 from faircode.counting.engines import Frame
 from faircode.counting.tally import count_rows, margins
 from faircode.counts import CountTable
-from faircode.errors import InputError
-from faircode.margins import Counts
+from faircode.errors import InputError, listing
+from faircode.margins import AttributeCounts, Counts
 from faircode.measures.metrics import METRICS
+from faircode.present.charts import Chart, score_charts
+from faircode.present.overview import first, rates_table
+from faircode.present.panels import gap_panels, rate_panels
 from faircode.present.protection import protect
-from faircode.present.sentences import outcome_title, worded
-from faircode.present.wording import printable
+from faircode.present.sentences import outcome_title, title, with_attribute, worded
+from faircode.present.wording import harm_sentence, printable
 from faircode.spec import AuditSpec, Rules
 
-_PRINTED_ROWS = 42
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_PRINTED_ROWS, _NOTEBOOK_ROWS = 42, 10
 _COUNTS = ("numerator", "denominator", "n_group", "n_reference")  # blank only where withheld
 
 
@@ -65,6 +72,42 @@ class AuditResult:
     def widest(self) -> pd.DataFrame:
         return as_frame(self.results.widest, WidestGap)
 
+    @property
+    def by_group(self) -> pd.DataFrame:
+        """A column for each rate, and a row for each group, under its attribute if several."""
+        rates = self.rates
+        keys = rates[["attribute", "group"]].drop_duplicates()
+        table = rates.pivot(index=["attribute", "group"], columns="rate", values="value")
+        table = table.loc[pd.MultiIndex.from_frame(keys), rates["rate"].unique()]
+        only, *others = self.counts.attributes
+        table = table if others else table.droplevel("attribute").rename_axis(only.name)
+        return pd.DataFrame(table).rename_axis(columns=None)
+
+    def plot(
+        self, kind: Literal["rates", "gaps", "scores"] = "rates", attribute: str | None = None
+    ) -> "Figure":
+        """With intervals, for each single attribute or for the one that is named."""
+        from faircode.present.figures import figure
+
+        scores, known = self.scores, {a.name: a for a in self.counts.attributes}
+        kinds: dict[str, Callable[[AttributeCounts], Iterable[Chart]]] = {
+            "rates": lambda a: rate_panels(self.results, a),
+            "gaps": lambda a: gap_panels(self.results, a, self.counts, self.rules),
+            "scores": lambda a: score_charts(scores, a.name) if scores else (),
+        }
+        for given, choices in ((kind, kinds), (attribute, known)):
+            if given is not None and given not in choices:
+                raise InputError(f"plot() has no {given!r}. Choose from {listing(choices)}.")
+        panels = [
+            (f"{a.name}, against {a.reference}" if kind == "gaps" else a.name, charts)
+            for a in ([known[attribute]] if attribute else self.counts.single)
+            if (charts := list(kinds[kind](a)))
+        ]
+        if not panels:
+            need = "labels, `score=` and a single attribute" if kind == "scores" else "two groups"
+            raise InputError(f"There are no {kind} to plot. That needs {need}.")
+        return figure(panels)
+
     def despite(self, obstacles: Sequence[Finding]) -> "AuditResult":
         """With findings that the counts cannot show, and that stand in the way of a pass."""
         results = self.results
@@ -94,13 +137,22 @@ class AuditResult:
         return printable("\n\n".join(parts))
 
     def _repr_html_(self) -> str:
-        findings = pd.DataFrame({outcome_title(self.outcome, self.findings): self._finding_lines()})
-        # The class keeps MathJax from typesetting a name such as $a_b$.
-        plain = ["tex2jax_ignore", "mathjax_ignore"]
+        harms = [harm_sentence(harm, self.rules) for harm in self.results.harms]
+        findings = [f"{title(f)}. {with_attribute(f)}" for f in self.findings]
+        lines = first(harms, 3, "harms, in .results.harms") + first(
+            findings, 2, "findings, in .findings"
+        )
+        (header, *rows), more = rates_table(self.counts, self.results, _NOTEBOOK_ROWS)
         with pd.option_context("display.max_colwidth", None):
-            return findings.to_html(index=False, classes=plain) + self._brief_gaps().to_html(
-                float_format="{:.3f}".format, na_rep="", max_rows=_PRINTED_ROWS, classes=plain
-            )
+            table = pd.DataFrame(rows, columns=header).to_html(index=False, border=0)
+        # The classes keep MathJax from typesetting a name such as $a_b$.
+        return (
+            '<div class="tex2jax_ignore mathjax_ignore">'
+            f"<p><b>{outcome_title(self.outcome, self.findings)}</b> "
+            f"({self.counts.overall.rows:,} rows)</p>"
+            f"<ul>{''.join(f'<li>{escape(line)}</li>' for line in lines)}</ul>{table}"
+            f"{f'<p>.by_group has the other {more:,} groups.</p>' * bool(more)}</div>"
+        )
 
 
 def evaluate(counts: Counts, rules: Rules, metrics: Iterable[str] = METRICS) -> AuditResult:

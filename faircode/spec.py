@@ -72,6 +72,7 @@ class Advice:
     setting: str = ""  # what stands before `positive` and `negative`
     otherwise: str = "drop its rows"  # the way out for a value that is neither
     if_numbers: str = ""
+    if_fractions: str = ""
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,9 @@ from faircode.errors import InputError, suggestion
 from faircode.spec import Advice, Attribute, AuditSpec, Binary, Rules
 from faircode.values import as_list, spelling, spellings
 
+_AS_SCORES = (
+    "If these are probabilities, pass them as `score=` with a `threshold=`, and y_pred=None."
+)
 _NUMERIC = ("score", "weight", "count")
 _ARGUMENTS = {"label": "y_true", "decision": "y_pred", "person": "person"} | {
     r: r for r in _NUMERIC
@@ -38,7 +41,7 @@ def read_arguments(given: Mapping[str, Any]) -> tuple[Frame, AuditSpec]:
     coding = {key: spellings(given[key]) for key in ("positive", "negative")}
 
     def binary(role: str, **values: Any) -> Binary | None:
-        advice = Advice(_ARGUMENTS[role])
+        advice = Advice(_ARGUMENTS[role], if_fractions=_AS_SCORES * (role == "decision"))
         return Binary(names[role], **values, advice=advice) if role in names else None
 
     spec = AuditSpec(
@@ -62,6 +65,8 @@ def _named_groups(groups: Any, *, by_column_name: bool) -> dict[str, Any]:
         return {str(name): groups[name] for name in groups.columns}
     if isinstance(groups, Mapping):
         return {str(name): values for name, values in groups.items()}
+    if getattr(groups, "name", None) not in (None, ""):
+        return {str(groups.name): groups}
     if by_column_name and all(isinstance(name, str) for name in as_list(groups)):
         return {name: name for name in as_list(groups)}
     raise InputError('groups must name each attribute, as in groups={"race": race}.')
@@ -124,7 +129,8 @@ def _as_series(values: Any, name: str) -> "pd.Series[Any]":
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:
-        raise InputError(f"{name} must be one column of values, but has shape {array.shape}.")
+        hint = f" Take the positive class's column. {_AS_SCORES}" * (name == "y_pred")
+        raise InputError(f"{name} must be one column of values, but has shape {array.shape}.{hint}")
     if array.dtype.kind == "U":  # Arrow reads fixed-width text without making Python strings
         return pd.Series(pa.array(array), dtype="str")
     return pd.Series(array, dtype=object if array.dtype.kind in "OS" else None, copy=False)

@@ -1,5 +1,6 @@
 """Labels and decisions as 1, 0 or BLANK."""
 
+import re
 from dataclasses import replace
 
 from faircode.errors import InputError, listing
@@ -7,6 +8,7 @@ from faircode.spec import Binary
 from faircode.values import BLANK, Codes, Column, binary_key, binary_keys
 
 _ZERO_ONE = {"0", "1"}
+_FRACTION = re.compile(r"-?\d*\.\d+(e-\d+)?")
 
 
 def encode_binary(column: Column, coding: Binary) -> Codes:
@@ -17,6 +19,10 @@ def encode_binary(column: Column, coding: Binary) -> Codes:
     advice = coding.advice
     found = {binary_key(text): text for text in column.names if binary_key(text) not in unknowns}
     hint = f" {advice.if_numbers}".rstrip() if all(map(str.isdigit, found)) else ""
+    named = positives | negatives
+    is_unexplained = advice.if_fractions and (len(found) > 2 or named.isdisjoint(found))
+    if is_unexplained and any(map(_FRACTION.fullmatch, found.keys() - named)):
+        raise InputError(f"{advice.name} holds fractions, not decisions. {advice.if_fractions}")
     if not positives:
         if found and not found.keys() & _ZERO_ONE:
             raise InputError(

@@ -202,3 +202,9 @@ def sweep_chart(scores: Scores, attribute: str) -> Chart | None:
         marks.append(Line([(scores.threshold, 0), (scores.threshold, 1)], INK, 0.6))
     x, y = Axis(min(cutoffs), max(cutoffs), "One cutoff for all"), Axis(0, 1, "%, or points", 100)
     return Chart("Accuracy, selection rate and error gaps as a shared cutoff moves", x, y, marks)
+
+
+def score_charts(scores: Scores, attribute: str) -> list[Chart]:
+    drawn = drawn_groups(scores, attribute)
+    curves = [roc_chart(drawn), calibration_chart(drawn, scores)] if drawn else []
+    return [chart for chart in (*curves, sweep_chart(scores, attribute)) if chart]

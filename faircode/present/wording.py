@@ -52,6 +52,12 @@ def series(items: Sequence[str], limit: int = 4, total: int = 0) -> str:
     return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
 
 
+def shortened(text: str, longest: int = 44) -> str:
+    """Cut in the middle, since long names often differ only at the end."""
+    half = longest // 2
+    return text if len(text) <= longest else f"{text[:half]}…{text[-half + 1 :]}"
+
+
 def befell(rate: str, rules: Rules) -> str:
     """What a harm on this rate did to a person."""
     yes, no = chosen(rules), refused(rules)

@@ -16,10 +16,10 @@ from pipeline.cli.terminal import bullet, print_summary, say
 from pipeline.config.loading import read_policy
 from pipeline.config.schema import Data
 from pipeline.config.starter import starter_config
-from pipeline.outputs.files import REPORT_FILE, output_files
+from pipeline.outputs.files import PAGE_FILE, output_files
 from pipeline.outputs.folder import OutputFolder, is_among
 from pipeline.outputs.stored import Stored, open_audits, open_fullest
-from pipeline.record.schema import RECORD_FILE
+from pipeline.record.schema import RECORD_FILE, REPORT_FILE, GateResult
 from pipeline.review.compare import stored_correlations, with_comparison
 from pipeline.review.gate import apply_gate, gate_lines, gate_markdown, with_gate
 from pipeline.sources.columns import Wanted
@@ -104,9 +104,22 @@ def _publish(arguments: Namespace, load: Callable[[], Stored]) -> int:
 
             with logging_failure(f"The report is in {file}"):
                 log_files(tracked, files)
+        if stored.record.provenance.run_id and (tracked or not stored.read_from):
+            _add_to_its_run(stored, {name: files[name] for name in (REPORT_FILE, PAGE_FILE)})
     print_summary(stored.record)
     say(f"Report: {file}")
     return 0
+
+
+def _add_to_its_run(stored: Stored, report: dict[str, bytes]) -> None:
+    from pipeline.tracking.audits import add_report
+    from pipeline.tracking.session import store_failure
+
+    try:
+        with store_failure("The report was not added to the audit's run"):
+            add_report(stored.record, stored.content, report)
+    except InputError as error:  # whoever may only read the store still gets the report
+        bullet(str(error))
 
 
 def report(arguments: Namespace) -> int:
@@ -125,6 +138,18 @@ def compare(arguments: Namespace) -> int:
 
 
 def gate(arguments: Namespace) -> int:
+    with workflow.tracking("MLFLOW_RUN_ID" in os.environ) as tracked:
+        results = _judge(arguments)
+        if tracked:
+            from pipeline.tracking.audits import log_gate
+            from pipeline.tracking.session import logging_failure
+
+            with logging_failure():
+                log_gate(tracked, results)
+    return 0 if all(result.passed for result in results) else FAILED
+
+
+def _judge(arguments: Namespace) -> list[GateResult]:
     audits, config = open_audits(arguments.run), expanded(arguments.config or "")
     if (summary := Path(arguments.summary or "")).is_file() and (
         is_among(summary, [*audits[0].read_from, config])
@@ -151,7 +176,7 @@ def gate(arguments: Namespace) -> int:
                 file.writelines(gate_markdown(result, record) for record, result in results)
         except OSError as error:
             raise InputError(f"--summary cannot be written: {error}") from error
-    return 0 if passed else FAILED
+    return [result for _, result in results]
 
 
 def verify(arguments: Namespace) -> int:

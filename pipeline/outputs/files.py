@@ -16,10 +16,10 @@ from faircode.result import as_frame
 from pipeline.outputs.stored import Stored, record_in
 from pipeline.record.migration import parse_record
 from pipeline.record.pairing import DECISIONS_FILE, is_sealed
-from pipeline.record.schema import RECORD_FILE, Record
+from pipeline.record.schema import RECORD_FILE, REPORT_FILE, Record
 from pipeline.review.gate import with_gate
 
-REPORT_FILE, PAGE_FILE, CHANGES_FILE = "report.pdf", "report.html", "changes.csv"
+PAGE_FILE, CHANGES_FILE = "report.html", "changes.csv"
 RATES_FILE, GAPS_FILE = "rates.csv", "results_fairness.csv"
 FILE_NAMES = (
     RECORD_FILE, RATES_FILE, GAPS_FILE, CHANGES_FILE, DECISIONS_FILE, PAGE_FILE, REPORT_FILE

@@ -44,11 +44,11 @@ def estimator_scores(estimator: Any, inputs: Any, classes: Sequence[int] = (1,))
 class Predictor:
     """Pickles as the model's folder, which each executor loads for itself."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, loaded: Any = None) -> None:
         import mlflow
 
         self.folder = folder
-        self.pyfunc = mlflow.pyfunc.load_model(str(folder), suppress_warnings=True)
+        self.pyfunc = loaded or mlflow.pyfunc.load_model(str(folder), suppress_warnings=True)
         self.signature = self.pyfunc.metadata.get_input_schema()
         self.estimator: Any = None
         with suppress(NotImplementedError):

@@ -18,7 +18,7 @@ from pipeline.config.schema import Settings, Waiver
 from pipeline.record.local_law import LawTable
 
 FORMAT = 2
-RECORD_FILE = "audit.json"
+RECORD_FILE, REPORT_FILE = "audit.json", "report.pdf"
 EARLIER_AUDITS = 11  # how many a record keeps for its chart
 
 

@@ -17,21 +17,17 @@ from faircode.measures.rates import ACCURACY, TRUE_POSITIVE_RATE
 from faircode.present.charts import (
     Axis,
     Chart,
-    calibration_chart,
-    drawn_groups,
     gap_axis,
     gap_chart,
-    roc_chart,
-    sweep_chart,
+    score_charts,
 )
 from faircode.present.sentences import paragraphs, title
-from faircode.present.wording import befell, chosen, refused
+from faircode.present.wording import befell, chosen, refused, shortened
 from faircode.spec import Rules
 from pipeline.record.local_law import law_tables
 from pipeline.record.schema import Proxy, Record
 from pipeline.report.charts import history_chart, tradeoff_chart
 from pipeline.report.drawing import FONTS, Image, draw, swatch
-from pipeline.report.formats import shortened
 from pipeline.report.room import ON_SCREEN, Front, Room
 from pipeline.report.summary import Summary
 from pipeline.report.tables import AttributeTable, Tables
@@ -111,9 +107,7 @@ def _score_views(record: Record, tables: Sequence[AttributeTable]) -> list[dict[
         return []
     views = []
     for table in tables:
-        shown, drawn = {group.name for group in table.groups}, drawn_groups(scores, table.name)
-        curves = [roc_chart(drawn), calibration_chart(drawn, scores)] if drawn else []
-        charts = filter(None, [*curves, sweep_chart(scores, table.name)])
+        shown, charts = {group.name for group in table.groups}, score_charts(scores, table.name)
         views.append(
             {
                 "attribute": table.name,

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from faircode.measures.metrics import METRICS
-from faircode.present.wording import beside, percent, series
+from faircode.present.wording import beside, percent, series, shortened
 from faircode.spec import Rules
 
 
@@ -15,12 +15,6 @@ def _minus(text: str) -> str:
 
 def number(value: float) -> str:
     return _minus(f"{value:,.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:z.4g}")
-
-
-def shortened(text: str, longest: int = 44) -> str:
-    """Cut in the middle, since long names often differ only at the end."""
-    half = longest // 2
-    return text if len(text) <= longest else f"{text[:half]}…{text[-half + 1 :]}"
 
 
 def few(names: Iterable[str], most: int = 3) -> str:

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from faircode.analysis.findings import DISPARITIES, EXPLANATIONS, Finding
 from faircode.margins import UNKNOWN
 from faircode.present.sentences import TITLES
-from faircode.present.wording import series
+from faircode.present.wording import series, shortened
 from pipeline.record.schema import Record
-from pipeline.report.formats import few, shortened
+from pipeline.report.formats import few
 
 
 def still_open(record: Record, lead: Finding | None, most: int) -> Iterator[str]:

@@ -13,10 +13,9 @@ from faircode.margins import UNKNOWN, AttributeCounts
 from faircode.measures.metrics import METRICS
 from faircode.present.charts import ACCENT, MUTED, rate_chart
 from faircode.present.sentences import TITLES, paragraphs
-from faircode.present.wording import change_sentence, series
+from faircode.present.wording import change_sentence, series, shortened
 from pipeline.record.schema import Record
 from pipeline.report.drawing import Image, draw
-from pipeline.report.formats import shortened
 from pipeline.report.room import Front
 from pipeline.report.still_open import still_open
 from pipeline.report.tables import Tables

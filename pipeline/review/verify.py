@@ -11,10 +11,10 @@ from pypdf import PdfReader
 from faircode.analysis.findings import DISPARITIES, WEAK_MODEL
 from faircode.errors import InputError
 from faircode.measures.metrics import EQUALIZED_ODDS, METRICS
+from faircode.present.wording import shortened
 from pipeline.record.migration import parse_record
 from pipeline.record.schema import Record
 from pipeline.report.embedded import read_report
-from pipeline.report.formats import shortened
 from pipeline.report.render import generator, render_like
 from pipeline.review.document import (
     additions,

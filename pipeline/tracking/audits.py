@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
 
+import mlflow
 from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
 
@@ -15,12 +16,21 @@ from faircode.errors import InputError
 from faircode.result import AuditResult
 from pipeline.config.schema import Settings
 from pipeline.record.migration import parse_record
-from pipeline.record.schema import EARLIER_AUDITS, RECORD_FILE, Candidate, Earlier, Record
+from pipeline.record.schema import (
+    EARLIER_AUDITS,
+    RECORD_FILE,
+    REPORT_FILE,
+    Candidate,
+    Earlier,
+    GateResult,
+    Record,
+)
 from pipeline.tracking import entries
 from pipeline.tracking.keys import slug
 from pipeline.tracking.loading import registry_version
-from pipeline.tracking.session import Run, connect, store_failure
-from pipeline.tracking.versions import audits_of
+from pipeline.tracking.run_page import description, gate_part
+from pipeline.tracking.session import NOTE_TAG, Run, connect, store_failure
+from pipeline.tracking.versions import audits_of, describe_version
 
 _PATIENCE_SECONDS = 3
 
@@ -40,6 +50,7 @@ def _log(
 
 def log_settings(run: Run, config: Settings, *, shared: bool = False) -> None:
     """A `shared` run is a team's own, whose name and parameters are left as they are."""
+    run.settings.append(config.model_dump_json())
     params = {"faircode." * shared + key: v for key, v in entries.parameters(config).items()}
     _log(run, {}, params, {})
     if run.unnamed and not shared:
@@ -52,6 +63,7 @@ def begin(run: Run, config: Settings, *, shared: bool = False) -> Callable[[], l
     The report never depends on either, so a store that dies or hangs cannot hold it up.
     """
     found: list[Earlier] = []
+    run.settings.append(config.model_dump_json())
 
     def work() -> None:
         with suppress(Exception):  # logging the results meets the same fault, and reports it
@@ -76,8 +88,12 @@ def log_files(run: Run, files: Mapping[str, bytes]) -> None:
         run.client.log_artifacts(run.id, folder)
 
 
-def log_record(run: Run, record: Record, files: Mapping[str, bytes]) -> None:
+def log_record(
+    run: Run, record: Record, files: Mapping[str, bytes], *, with_metrics: bool = True
+) -> None:
     log_files(run, files)
+    for name, table in entries.tables(record).items():
+        run.client.log_table(run.id, table, name)
     data = record.provenance.data
     if data.sha256:
         dataset = Dataset(
@@ -85,12 +101,31 @@ def log_record(run: Run, record: Record, files: Mapping[str, bytes]) -> None:
         )
         used = DatasetInput(dataset, [InputTag("mlflow.data.context", "audit")])
         run.client.log_inputs(run.id, [used])
-    metrics = entries.metrics(record.results, record.findings) | entries.score_metrics(
-        record.scores
-    )
-    note = run.client.get_run(run.id).data.tags.get("mlflow.note.content")
-    described = {"mlflow.note.content": note or entries.description(record)}
-    _log(run, metrics, {}, entries.tags(record) | described)
+    page = description(record, run.report_link if REPORT_FILE in files else None)
+    metrics = entries.record_metrics(record) if with_metrics else {}
+    _log(run, metrics, {}, entries.tags(record) | {NOTE_TAG: run.note() or page})
+
+
+def add_report(record: Record, content: bytes, report: Mapping[str, bytes]) -> None:
+    """Give the audit's own run the report that it was logged without."""
+    client, run_id = connect(), str(record.provenance.run_id)
+    if any(artifact.path == REPORT_FILE for artifact in client.list_artifacts(run_id)):
+        return
+    if _download(client, run_id, [RECORD_FILE])[RECORD_FILE] == content:
+        log_files(run := Run(client, run_id, client.get_run(run_id).info.experiment_id), report)
+        if run.note() == description(record, None):
+            client.set_tag(run_id, NOTE_TAG, description(record, run.report_link))
+        if version := record.provenance.model.registered:
+            describe_version(client, version)
+
+
+def log_gate(run: Run, results: Sequence[GateResult]) -> None:
+    """In a run that was made for the gate alone."""
+    if not run.note():
+        worst = min(results, key=lambda result: result.passed)
+        verdict = "passed" if worst.passed else "failed"
+        _log(run, {}, {}, {entries.GATE_TAG: verdict, NOTE_TAG: gate_part(worst, 6)})
+        mlflow.end_run("FINISHED" if worst.passed else "FAILED")
 
 
 def log_candidates(run: Run, candidates: Sequence[tuple[Candidate, AuditResult | None]]) -> None:

@@ -4,12 +4,19 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+import pandas as pd
+
 from faircode.analysis.findings import Finding
-from faircode.analysis.results import Results
+from faircode.analysis.gaps import Gap
+from faircode.analysis.results import Estimate, Results
 from faircode.analysis.scores import Scores
+from faircode.measures.metrics import METRICS
+from faircode.present.overview import rate_text
+from faircode.present.wording import beside
+from faircode.result import as_frame
+from faircode.spec import Rules
 from pipeline.config.schema import Settings
 from pipeline.record.schema import Record, headline
-from pipeline.support.markdown import markdown_text
 from pipeline.tracking.keys import slug
 
 NAME_TAG, OUTCOME_TAG, HEADLINE_TAG = "faircode.name_key", "faircode.outcome", "faircode.headline"
@@ -17,7 +24,10 @@ WARNING_TAG, GATE_TAG = "faircode.warning", "faircode.gate"
 _PARTS = ("ci_low", "ci_high", "denominator")
 _RATE_PARTS = ("numerator", *_PARTS)
 _GAP_PARTS = ("ci_low", "ci_high", "p_value", "p_adjusted", "n_group", "n_reference")
-_LONGEST_NOTE = 4_500
+_HEADLINE = (
+    "gate_passed", "confirmed_warning", "overall_accuracy", "worst_equalized_odds_gap",
+    "worst_demographic_parity_gap", "worst_accuracy_equality_gap",
+)  # fmt: skip
 
 
 def worst_key(metric: str) -> str:
@@ -99,12 +109,26 @@ def tags(record: Record) -> dict[str, str]:
     }
 
 
-def description(record: Record) -> str:
-    text = f"**{record.outcome_title}**\n"
-    for finding in record.findings:
-        state = " (confirmed)" if finding.confirmed else ""
-        line = f"\n- `{finding.code}`{state}: {markdown_text(finding.message)}"
-        if len(text) + len(line) > _LONGEST_NOTE:
-            return f"{text}\n- The report has the rest."
-        text += line
-    return text
+def record_metrics(record: Record) -> dict[str, float]:
+    found = metrics(record.results, record.findings) | score_metrics(record.scores)
+    found["gate_passed"] = float(bool(record.gate and record.gate.passed))
+    # MLflow lists metrics by name, about seven at a time, and an underscore comes first.
+    return found | {f"_headline/{key}": found[key] for key in _HEADLINE if key in found}
+
+
+def tables(record: Record) -> dict[str, pd.DataFrame]:
+    """`figure` is what MLflow's view of tables sets side by side."""
+    rates, gaps = record.results.rates, record.results.gaps
+    return {
+        "rates.json": as_frame(rates, Estimate).assign(figure=list(map(rate_text, rates))),
+        "gaps.json": as_frame(gaps, Gap).assign(figure=[_gap_text(g, record.spec) for g in gaps]),
+    }
+
+
+def _gap_text(gap: Gap, rules: Rules) -> str:
+    band, verdict = METRICS[gap.metric].band(rules), gap.verdict.replace("_", " ")
+    value, low, high = (
+        "no limit" if x is None else beside(x, band, 3)
+        for x in (gap.value, gap.ci_low, gap.ci_high)
+    )
+    return verdict if gap.value is None else f"{value} ({low} to {high}), {verdict}"

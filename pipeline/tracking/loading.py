@@ -2,6 +2,9 @@
 
 import json
 import re
+from collections.abc import Sequence
+from contextlib import suppress
+from copy import copy
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +23,7 @@ from pipeline.tracking.session import connect, store_failure
 from pipeline.training.memory import NOTE_FILE, TrainingNote
 
 NOTE_KEY = "faircode_audit"
+UNNAMED = "A model passed to mlflow.models.evaluate"
 
 
 def registry_version(client: mlflow.MlflowClient, uri: str) -> ModelVersion | None:
@@ -31,13 +35,39 @@ def registry_version(client: mlflow.MlflowClient, uri: str) -> ModelVersion | No
         return client.get_model_version(name, str(version[0])) if version else None
 
 
+def identify(model: Any) -> tuple[str, tuple[str, str] | None]:
+    """The description and registered version of a URI, or of what MLflow logged or registered."""
+    if isinstance(model, ModelVersion):
+        model = f"models:/{model.name}/{model.version}"
+    if not isinstance(uri := getattr(model, "model_uri", model), str):
+        raise InputError(
+            "For `model`, give a URI such as models:/name/3, or what `log_model` returned."
+        )
+    found = None
+    if uri.startswith(("models:", "runs:")):
+        found = registry_version(client := connect(), uri) or _only_version(client, uri)
+    if found:
+        return f"Registered model {found.name}, version {found.version}", (
+            found.name,
+            str(found.version),
+        )
+    return f"MLflow model {public_name(uri)}", None
+
+
+def _only_version(client: mlflow.MlflowClient, uri: str) -> ModelVersion | None:
+    """That of a logged model which was registered once. Unity Catalog cannot be searched so."""
+    with suppress(mlflow.MlflowException):
+        if uri.startswith("models:"):
+            logged = client.get_logged_model(uri.removeprefix("models:/"))
+            versions = client.search_model_versions(f"run_id = '{logged.source_run_id}'")
+            own = [v for v in versions if v.source in (uri, logged.artifact_location)]
+            return own[0] if len(own) == 1 else None
+    return None
+
+
 def load_model(section: Model, relative_to: Path, scratch: Path) -> LoadedModel:
-    uri, version = str(section.uri), None
-    description = f"MLflow model {public_name(uri)}"
-    if uri.startswith(("models:", "runs:")) and (found := registry_version(connect(), uri)):
-        version = found.name, str(found.version)
-        uri = f"models:/{found.name}/{found.version}"
-        description = f"Registered model {found.name}, version {found.version}"
+    description, version = identify(uri := str(section.uri))
+    uri = "models:/{}/{}".format(*version) if version else uri
     try:
         folder = relative_to / expanded(uri)
         if re.match(r"[\w+-]{2,}:", uri):
@@ -48,7 +78,31 @@ def load_model(section: Model, relative_to: Path, scratch: Path) -> LoadedModel:
             f"{description} cannot be loaded: {safe_message(error)[:300]}. Check model.uri, "
             "and that the model's requirements are installed."
         ) from error
-    note, schema, rule = _note(predictor), predictor.signature, folder / "data/rule/rule.json"
+    return _loaded(predictor, section, description, version)
+
+
+def adopt_model(model: Any, section: Model, columns: Sequence[str], scratch: Path) -> LoadedModel:
+    """One that `mlflow.models.evaluate` has loaded, or wrapped around a function."""
+    if isinstance(model, mlflow.pyfunc.PyFuncModel):
+        model = copy(model)  # its signature may be set aside
+        model._model_meta = copy(model.metadata)
+    else:
+        meta = mlflow.models.Model(flavors={mlflow.pyfunc.FLAVOR_NAME: {}})
+        model = mlflow.pyfunc.PyFuncModel(meta, model)
+    folder, own = scratch / "model", model.model_id and f"models:/{model.model_id}"
+    if own and NOTE_KEY in (model.metadata.metadata or {}):
+        folder = Path(mlflow.artifacts.download_artifacts(own, dst_path=str(folder)))
+    predictor, uri = Predictor(folder, model), own if section.uri == UNNAMED else section.uri
+    if not (section.inputs or _feature_names(predictor.estimator)):
+        section = section.model_copy(update={"inputs": list(columns)})
+    return _loaded(predictor, section, *(identify(uri) if uri else (UNNAMED, None)))
+
+
+def _loaded(
+    predictor: Predictor, section: Model, description: str, version: tuple[str, str] | None
+) -> LoadedModel:
+    note, schema = _note(predictor), predictor.signature
+    rule = predictor.folder / "data/rule/rule.json"
     return LoadedModel(
         predictor,
         description,

@@ -3,6 +3,7 @@
 import io
 import json
 import pickle
+import re
 import shutil
 import warnings
 from hashlib import sha256
@@ -18,6 +19,7 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, Schema, TensorSpec
 from mlflow.types.schema import AnyType
 
+from faircode.errors import InputError
 from pipeline import portable
 from pipeline.decisions.base import NewModel
 from pipeline.decisions.model import LoadedModel
@@ -50,6 +52,16 @@ def holds_rows(new: NewModel) -> bool:
     return found
 
 
+def check_name(name: str) -> None:
+    """Before the training, which a refusal would waste."""
+    is_catalog = str(mlflow.get_registry_uri()).startswith(("databricks-uc", "uc:"))
+    if is_catalog and not re.fullmatch(r"[^\s./]+(\.[^\s./]+){2}", name):
+        raise InputError(
+            f"Unity Catalog cannot register {name!r}. Set `name` to catalog.schema.model, "
+            "without spaces or slashes."
+        )
+
+
 def log_model(
     run: Run, new: NewModel, name: str, base: LoadedModel | None, scratch: Path
 ) -> tuple[str, str]:
@@ -77,7 +89,7 @@ def log_model(
         try:
             run.client.create_registered_model(name)
         except mlflow.MlflowException as error:
-            if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            if not error.error_code.endswith("ALREADY_EXISTS"):
                 raise
         made = run.client.create_model_version(name, info.model_uri, run.id, model_id=info.model_id)
     return name, str(made.version)

@@ -1,20 +1,25 @@
 """Reach the tracking store, and hold one run open in it."""
 
 import os
+import re
 import shlex
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import unquote
 
 import mlflow
 from filelock import FileLock
 
 from faircode.errors import InputError
+from pipeline.record.schema import REPORT_FILE
 from pipeline.support.environment import environment
 from pipeline.support.interruption import interrupting_signal
+from pipeline.support.markdown import markdown_text
 from pipeline.support.redaction import public_name, safe_message
 
+NOTE_TAG = "mlflow.note.content"
+_QUOTED = re.compile(r"""(?<!\w)('|")(.*?)\1(?!\w)""")
 # Two tries of ten seconds; MLflow's own defaults wait for many minutes.
 _QUICK = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "10"}
 
@@ -25,12 +30,21 @@ class Run:
     id: str
     experiment_id: str
     unnamed: bool = False  # nobody chose its name, so we may
+    settings: list[str] = field(default_factory=list)  # as text, once they are read
+
+    def note(self) -> str | None:
+        return self.client.get_run(self.id).data.tags.get(NOTE_TAG)
+
+    @property
+    def report_link(self) -> str:
+        return f"{self.link}/artifacts/{REPORT_FILE}"
 
     @property
     def link(self) -> str:
         uri = mlflow.get_tracking_uri()
         server = public_name(uri).rstrip("/") if uri.startswith("http") else ""
-        return f"{server}/#/experiments/{self.experiment_id}/runs/{self.id}"
+        root = "/ml" if uri.startswith("databricks") else f"{server}/#"
+        return f"{root}/experiments/{self.experiment_id}/runs/{self.id}"
 
     @property
     def how_to_open(self) -> str:
@@ -83,6 +97,24 @@ def connect() -> mlflow.MlflowClient:
     return client
 
 
+def _reason(error: BaseException, settings: list[str]) -> str:
+    """Without the values that it quotes from the data."""
+    if not isinstance(error, InputError | OSError):
+        return f"An unexpected {type(error).__name__}; the terminal has its trace."
+    known = "".join(settings).casefold()
+    text = _QUOTED.sub(
+        lambda quoted: quoted[0] if not known or quoted[2].casefold() in known else "…",
+        safe_message(error),
+    )
+    return re.sub("…(, …)+", "…", text)[:1000]
+
+
+def _log_reason(run: Run, reason: str) -> None:
+    run.client.set_tag(run.id, "faircode.error", reason)
+    if not run.note():
+        run.client.set_tag(run.id, NOTE_TAG, f"**The run failed.** {markdown_text(reason)}")
+
+
 @contextmanager
 def tracked_run(*, unnamed: bool = False) -> Iterator[Run]:
     """The caller's active run, the one in MLFLOW_RUN_ID, or else a new one."""
@@ -93,11 +125,14 @@ def tracked_run(*, unnamed: bool = False) -> Iterator[Run]:
     unnamed |= "MLFLOW_RUN_ID" not in os.environ
     with store_failure("MLflow could not start a run"), store_lock(), environment(**_QUICK):
         info = mlflow.start_run().info
+    run = Run(client, info.run_id, info.experiment_id, unnamed)
     try:
-        yield Run(client, info.run_id, info.experiment_id, unnamed)
+        yield run
     except BaseException as error:
         killed = isinstance(error, KeyboardInterrupt) or interrupting_signal()
         # The first error is the one to report, also where the store itself has gone.
+        with suppress(Exception), environment(**_QUICK):
+            _log_reason(run, "It was interrupted." if killed else _reason(error, run.settings))
         with suppress(Exception), environment(**_QUICK):
             mlflow.end_run("KILLED" if killed else "FAILED")
         raise

@@ -19,11 +19,11 @@ from pipeline.config.spec import audit_spec
 from pipeline.decisions.base import Decisions
 from pipeline.decisions.choice import decide
 from pipeline.decisions.model import LoadedModel
-from pipeline.outputs.files import GAPS_FILE, PAGE_FILE, RATES_FILE, REPORT_FILE, output_files
+from pipeline.outputs.files import GAPS_FILE, PAGE_FILE, RATES_FILE, output_files
 from pipeline.outputs.folder import OutputFolder
 from pipeline.outputs.stored import open_fullest
 from pipeline.record.branding import read_branding
-from pipeline.record.schema import RECORD_FILE, Earlier, Record
+from pipeline.record.schema import RECORD_FILE, REPORT_FILE, Earlier, Record
 from pipeline.record.statements import stated
 from pipeline.sources.engines import open_table
 from pipeline.sources.planning import prepare, wanted_columns
@@ -66,6 +66,10 @@ def run_audit(request: Request, *, with_report: bool = True) -> Finished:
             from pipeline.tracking.audits import begin
 
             history = begin(run, shareable(config))
+            if config.model.train or (config.model.uri and config.mitigation):
+                from pipeline.tracking.saving import check_name
+
+                check_name(config.name)
         branding = read_branding(config.report, request.config.parent)
         baseline = open_fullest(request.baseline, spec) if request.baseline else None
         source = locate(config.data, request.folder_of("data", "path"), scratch)
@@ -79,7 +83,7 @@ def run_audit(request: Request, *, with_report: bool = True) -> Finished:
                 "such as models:/name/3."
             )
         fingerprint = cache(source.fingerprint)
-        with _reading(config, spec, source, model, scratch) as table:
+        with reading(config, spec, source, model, scratch) as table:
             decisions = decide(table, spec, config, model, fingerprint)
             audited = audit_decisions(_without_stored_rows(decisions) if run else decisions)
             origin = Origin(
@@ -121,17 +125,18 @@ def run_audit(request: Request, *, with_report: bool = True) -> Finished:
 def run_training(request: Request) -> tuple["Run", tuple[str, str]]:
     from pipeline.decisions.trained import train_model
     from pipeline.tracking.audits import log_settings
-    from pipeline.tracking.saving import holds_rows, log_model
+    from pipeline.tracking.saving import check_name, holds_rows, log_model
     from pipeline.tracking.session import logging_failure, tracked_run
 
     with tracked_run(unnamed=request.unnamed_run) as run, TemporaryDirectory() as temporary:
         scratch, config = Path(temporary), _configure(request)
         with logging_failure():
             log_settings(run, shareable(config))
+        check_name(config.name)
         if not config.model.train:
             raise InputError("There is nothing to train: the config has no model.train.")
         source = locate(config.data, request.folder_of("data", "path"), scratch)
-        with _reading(config, spec := audit_spec(config), source, None, scratch) as table:
+        with reading(config, spec := audit_spec(config), source, None, scratch) as table:
             new_model = train_model(table, spec, config, source.fingerprint).new_model
         if holds_rows(new_model):
             raise InputError(f"{stated('model_keeps_rows')} Use `run`, which only audits it.")
@@ -155,7 +160,7 @@ def _load_model(config: Config, request: Request, scratch: Path) -> LoadedModel 
 
 
 @contextmanager
-def _reading(
+def reading(
     config: Config, spec: AuditSpec, source: Source, model: LoadedModel | None, scratch: Path
 ) -> Iterator[Table]:
     log.info("Reading %s", source.name)

@@ -126,3 +126,10 @@ def test_a_server_with_proxied_artifacts(cli, server, monkeypatch):
     second = cli.audit(table, "--model", uri, "--baseline", uri, tracked=True)
     assert second.gaps.equals(first.gaps)
     assert second.record["comparison"]["correlations"]
+    assert cli("gate", uri).code == 3
+    report = cli.write("report", run := second.printed("Run"))
+    assert cli("verify", report.folder / "report.pdf").code == 0
+    version = client.get_model_version(*uri.split("/")[1:])
+    assert f"({server}/#/experiments/0/runs/{run}/artifacts/report.pdf)" in version.description
+    with urlopen(f"{server}/get-artifact?path=report.pdf&run_uuid={run}") as served:
+        assert served.read() == (report.folder / "report.pdf").read_bytes()

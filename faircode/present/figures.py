@@ -1,0 +1,80 @@
+"""Charts as matplotlib figures."""
+
+from collections.abc import Sequence
+from io import BytesIO
+from math import ceil
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+
+from faircode.present.charts import Box, Chart, Dot, Line, Mark
+from faircode.present.wording import printable, shortened
+
+_ACROSS = 3
+
+
+class NotebookFigure(Figure):
+    """Shows itself in a notebook, so pyplot's global state is not needed."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(picture := BytesIO(), format="png")
+        return picture.getvalue()
+
+
+def figure(panels: Sequence[tuple[str, Sequence[Chart]]]) -> Figure:
+    """Each title's charts start on a row of their own."""
+    across = min(_ACROSS, max(len(charts) for _, charts in panels))
+    rows = [
+        (title if row == 0 else "", charts[row * across : (row + 1) * across])
+        for title, charts in panels
+        for row in range(ceil(len(charts) / across))
+    ]
+    heights = [0.9 + (0.28 * len(charts[0].y.names) or 2.4) for _, charts in rows]
+    drawn = NotebookFigure((1.5 + 3.2 * across, sum(heights)), layout="constrained")
+    grid = drawn.add_gridspec(len(rows), across, height_ratios=heights)
+    for row, (title, charts) in enumerate(rows):
+        for column, chart in enumerate(charts):
+            _draw(axes := drawn.add_subplot(grid[row, column]), chart)
+            if column and chart.y.names:
+                axes.tick_params(labelleft=False)
+            if not column:
+                axes.set_title(_name(title, 60), loc="left", weight="bold", parse_math=False)
+    return drawn
+
+
+def _name(text: str, longest: int = 30) -> str:
+    return shortened(printable(text), longest)
+
+
+def _draw(axes: Axes, chart: Chart) -> None:
+    axes.set_xscale("log" if chart.x.is_log else "linear")
+    for axis, scale in ((axes.xaxis, chart.x), (axes.yaxis, chart.y)):
+        places, labels = zip(*scale.ticks(), strict=True)
+        axis.set_ticks(places, [_name(label) for label in labels], parse_math=False)
+        axis.set_label_text(scale.title)
+    for mark in chart.marks:
+        _mark(axes, mark)
+    axes.set(xlim=(chart.x.low, chart.x.high), ylim=(chart.y.low, chart.y.high))
+    axes.minorticks_off()
+    axes.spines[["top", "right"]].set_visible(False)
+    if keyed := [line for line in axes.lines if line.get_gid()]:
+        names = [_name(str(line.get_gid())) for line in keyed]
+        for text in axes.legend(keyed, names, fontsize="x-small", frameon=False).get_texts():
+            text.set_parse_math(False)
+
+
+def _mark(axes: Axes, mark: Mark) -> None:
+    if isinstance(mark, Line):
+        x, y = ([point[side] for point in mark.points] for side in (0, 1))
+        dashes = (0, tuple(mark.dash)) if mark.dash else "-"
+        axes.plot(x, y, color=mark.colour, lw=mark.width, ls=dashes, gid=mark.label)
+    elif isinstance(mark, Box):
+        (a, b), (c, d) = mark.corner, mark.opposite
+        axes.add_patch(Rectangle((a, b), c - a, d - b, color=mark.colour, linewidth=0))
+    elif isinstance(mark, Dot):
+        fill = "white" if mark.shape == "ring" else mark.colour
+        shape = "D" if mark.shape == "diamond" else "o"
+        axes.plot(*mark.at, marker=shape, markersize=5, color=mark.colour, markerfacecolor=fill)
+    else:
+        axes.annotate(mark.text, mark.at, color=mark.colour, ha="center", va="center")

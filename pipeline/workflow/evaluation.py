@@ -1,0 +1,102 @@
+"""The audit that `mlflow.models.evaluate` asks for."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from inspect import signature
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pandas as pd
+
+import faircode
+from faircode.errors import InputError, suggestion
+from faircode.spec import AuditSpec
+from faircode.values import as_list
+from pipeline.config.loading import validate
+from pipeline.config.schema import Config, Settings
+from pipeline.config.spec import as_settings, audit_spec
+from pipeline.decisions.base import Decisions
+from pipeline.decisions.choice import decide
+from pipeline.sources.source import locate
+from pipeline.tracking.entries import record_metrics
+from pipeline.tracking.evaluated import evaluated_rows
+from pipeline.tracking.loading import UNNAMED, adopt_model, identify
+from pipeline.workflow.in_script import named_model, publish, read_call
+from pipeline.workflow.recording import Origin, audit_decisions
+from pipeline.workflow.steps import reading
+
+_CALLER = "mlflow.models.evaluate"
+_PUBLISHING, _SECTIONS = ("baseline", "out", "replace"), ("name", "report", "gate")
+_AUDITING = signature(faircode.audit).parameters.keys() - {"y_true", "y_pred", "data", "groups"}
+_KEYS = {*_PUBLISHING, *_SECTIONS, *_AUDITING, "groups", "model", "min_group_size", "output"}
+
+
+def evaluate_audit(
+    model: Any, dataset: Any, given: Mapping[str, Any], output: str | None, *, with_metrics: bool
+) -> dict[str, float]:
+    """`given` is the evaluator's config, and `output` the column that holds a model's decisions."""
+    _check(given)
+
+    def chosen(keys: Any) -> dict[str, Any]:
+        return {key: given[key] for key in keys if key in given}
+
+    frame, label, decision = evaluated_rows(dataset)
+    options, least = chosen(_AUDITING), given.get("min_group_size", AuditSpec.min_group_size)
+    if model is None and "threshold" in given and "score" not in given:
+        options["score"], decision = decision, None
+    threshold = options.pop("threshold", None) if model is not None else None
+    rows, spec = read_call(label, decision, given["groups"], least, data=frame, **options)
+    settings = as_settings(spec) | {"name": "evaluation"} | chosen(_SECTIONS)
+    origin = Origin(f"{_CALLER}(...)", None, f"the data passed to {_CALLER}")
+
+    def finish(config: Settings, decisions: Decisions) -> dict[str, float]:
+        if (version := decisions.model.registered) and "name" not in given:
+            config = config.model_copy(update={"name": version[0]})
+        audited = audit_decisions(decisions)
+        record = publish(config, audited, origin, with_metrics=with_metrics, **chosen(_PUBLISHING))
+        return record_metrics(record)
+
+    if model is None:
+        facts = named_model(given.get("model"), _CALLER)
+        return finish(validate(Settings, settings, _CALLER), Decisions(rows, spec, facts))
+    if "score" in given:
+        raise InputError("`score` goes with static predictions. A model gives its own scores.")
+    named = identify(given["model"])[1] if "model" in given else None
+    uri = "models:/{}/{}".format(*named) if named else UNNAMED
+    settings["model"] = {"uri": uri, "output": given.get("output", output), "threshold": threshold}
+    with _decided(model, frame, [label], settings) as (config, decisions):
+        return finish(config, decisions)
+
+
+def _check(given: Mapping[str, Any]) -> None:
+    for key in given.keys() - _KEYS:
+        raise InputError(
+            f"The faircode evaluator has no setting {key!r}. {suggestion(key, sorted(_KEYS))}"
+        )
+    names = given.get("groups")
+    if "favourable" not in given or not isinstance(names, str | list | tuple) or not as_list(names):
+        raise InputError(
+            'Name the group columns and the favourable decision: evaluator_config={"faircode": '
+            '{"groups": ["race"], "favourable": "positive"}}.'
+        )
+
+
+@contextmanager
+def _decided(
+    model: Any, frame: pd.DataFrame, labels: list[str | None], settings: dict[str, Any]
+) -> Iterator[tuple[Config, Decisions]]:
+    """Through a file, so that the model gets every check that the command makes."""
+    with TemporaryDirectory() as temporary:
+        scratch = Path(temporary)
+        data = settings["data"] | {"path": str(scratch / "evaluation.parquet")}
+        config = validate(Config, settings | {"data": data}, _CALLER)
+        spec, features = audit_spec(config), [name for name in frame if name not in labels]
+        loaded = adopt_model(model, config.model, list(map(str, features)), scratch)
+        wanted = {*loaded.inputs, *config.groups, *labels, spec.weight, spec.person, spec.count}
+        frame[[name for name in frame if name in wanted]].to_parquet(data["path"], index=False)
+        with reading(config, spec, locate(config.data, scratch, scratch), loaded, scratch) as table:
+            decisions = decide(table, spec, config, loaded, lambda: None)
+            facts = decisions.model.model_copy(update={"registered": loaded.version})
+            yield config, replace(decisions, model=facts)
