@@ -124,7 +124,9 @@ def rate_chart(rates: Sequence[Estimate], colour: str = MUTED) -> Chart:
 
 def gap_axis(rows: Iterable[Gap | Change], metric: Metric, rules: Rules) -> Axis:
     if metric.is_ratio:
-        return Axis(0.25, 4, metric.title, is_log=True, ends_only=True)
+        sizes = [max(r.value, 1 / r.value) for r in rows if isinstance(r, Gap) and r.value]
+        times = next((n for n in (4, 10, 25) if n > max(sizes, default=1)), 100)
+        return Axis(1 / times, times, metric.title, is_log=True, ends_only=True)
     # The wide intervals of tiny groups run off the edge instead of squeezing all the others.
     known = [(r.ci_low, r.ci_high) for r in rows if r.ci_low is not None and r.ci_high is not None]
     narrow = [(low, high) for low, high in known if high - low < 0.3] or known
@@ -149,9 +151,11 @@ def gap_chart(rows: Sequence[Gap | Change], x: Axis, band: Point | None) -> Char
             low, at, high = (min(max(end, x.low), x.high) for end in (ends[0], value, ends[1]))
             colour = ACCENT if alarming else INK
             marks.append(Line([(low, place), (high, place)], colour))
-            marks += [
+            marks.append(
                 Dot((at, place), colour, "diamond" if alarming else "ring" if doubtful else "dot")
-            ] * (at == value)
+                if at == value
+                else Note((at, place), "«" if value < at else "»", colour)
+            )
     return Chart("The gap with its interval, against the tolerance", x, y, marks)
 
 

@@ -5,15 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from faircode.analysis.findings import DISPARITIES, MODEL_FINDINGS, WEAK_MODEL, Statement
+from faircode.analysis.findings import DISPARITIES, MODEL_FINDINGS, WEAK_MODEL
 from faircode.analysis.gaps import Gap
 from faircode.analysis.harms import Harm
 from faircode.analysis.results import Estimate
-from faircode.margins import UNKNOWN, AttributeCounts
+from faircode.margins import AttributeCounts
 from faircode.measures.metrics import METRICS
 from faircode.present.charts import ACCENT, MUTED, rate_chart
-from faircode.present.sentences import TITLES, paragraphs
+from faircode.present.sentences import paragraphs
 from faircode.present.wording import change_sentence, series, shortened
+from pipeline.record.reasons import reasons_by_kind, subject
 from pipeline.record.schema import Record
 from pipeline.report.drawing import Image, draw
 from pipeline.report.room import Front
@@ -21,19 +22,6 @@ from pipeline.report.still_open import still_open
 from pipeline.report.tables import Tables
 
 _ERROR_RATES = ("true_positive_rate", "false_positive_rate")
-_REASONS = {
-    "masked_error_gap": "Similar accuracy hides unequal errors",
-    "flagged": "A gap is flagged",
-    "past_ceiling": "A gap has passed its waiver’s ceiling",
-    "inconclusive": "Harm is not ruled out",
-    "unjudged": "A withheld gap may be past the policy’s limit",
-    "too_small": "Too few people to show",
-    "no_rows": "No audited rows",
-    "mostly_unknown": "The group is unknown for most rows",
-    "not_audited": "Too many combinations to audit",
-    "vanished": "In the baseline, but not here",
-    "worse": "Worse than the baseline",
-}
 
 
 @dataclass(frozen=True)
@@ -74,7 +62,7 @@ class Summary:
             is_pictured = lead.code == "flagged_gap" and not METRICS[str(lead.metric)].is_ratio
             self.paragraphs = [*self.paragraphs[: not is_pictured], self.paragraphs[-1]]
         warnings = (f for f in findings if f.confirmed and f.code == "masked_error_gap")
-        others = [_subject(finding) for finding in warnings if finding is not lead]
+        others = [subject(finding) for finding in warnings if finding is not lead]
         self.other_warnings = series(others, min(2, front.names)) if others else ""
         harmed: dict[tuple[str, str], dict[str, Harm]] = defaultdict(dict)
         for harm in harms:
@@ -117,24 +105,8 @@ class Summary:
 
     @property
     def gate_reasons(self) -> list[tuple[str, str]]:
-        """Each kind of reason, and whom it is about."""
-        gate, found = self._record.gate, []
-        for kind, total in gate.tally.items() if gate else ():
-            own = (
-                [r for r in gate.reasons if r.code.replace("undefined", "inconclusive") == kind]
-                if gate
-                else []
-            )
-            own.sort(key=lambda r: self._tables.place(r.attribute, r.group))
-            names = [_subject(reason) for reason in own if reason.attribute]
-            total -= len(names) - len(names := list(dict.fromkeys(names)))
-            found.append(
-                (
-                    _REASONS.get(kind) or TITLES[kind],
-                    series(names, self.front.names, total) if names else "",
-                )
-            )
-        return found
+        gate, place = self._record.gate, self._tables.place
+        return list(reasons_by_kind(gate, self.front.names, place)) if gate else []
 
     @property
     def required(self) -> list[str]:
@@ -182,10 +154,3 @@ class Summary:
     @property
     def undecided(self) -> list[str]:
         return list(still_open(self._record, self.lead, self.front.names))
-
-
-def _subject(about: Statement) -> str:
-    attribute = shortened(str(about.attribute), 30 if about.group else 70)
-    if about.group == UNKNOWN:
-        return f"rows of unknown {attribute}"
-    return f"{shortened(about.group, 36)} ({attribute})" if about.group else attribute

@@ -113,15 +113,24 @@ def record_metrics(record: Record) -> dict[str, float]:
     found = metrics(record.results, record.findings) | score_metrics(record.scores)
     found["gate_passed"] = float(bool(record.gate and record.gate.passed))
     # MLflow lists metrics by name, about seven at a time, and an underscore comes first.
-    return found | {f"_headline/{key}": found[key] for key in _HEADLINE if key in found}
+    return found | {
+        f"_headline/{key.removeprefix('worst_')}": found[key] for key in _HEADLINE if key in found
+    }
 
 
 def tables(record: Record) -> dict[str, pd.DataFrame]:
-    """`figure` is what MLflow's view of tables sets side by side."""
+    """MLflow sets the second column of each run side by side, on rows named by the first."""
     rates, gaps = record.results.rates, record.results.gaps
+    leading = {
+        "rates.json": [(f"{r.group} ({r.attribute}): {r.rate}", rate_text(r)) for r in rates],
+        "gaps.json": [
+            (f"{g.group} ({g.attribute}): {g.metric}", _gap_text(g, record.spec)) for g in gaps
+        ],
+    }
+    frames = as_frame(rates, Estimate), as_frame(gaps, Gap)
     return {
-        "rates.json": as_frame(rates, Estimate).assign(figure=list(map(rate_text, rates))),
-        "gaps.json": as_frame(gaps, Gap).assign(figure=[_gap_text(g, record.spec) for g in gaps]),
+        name: pd.DataFrame(rows, columns=["subject", "figure"]).join(frame)
+        for (name, rows), frame in zip(leading.items(), frames, strict=True)
     }
 
 

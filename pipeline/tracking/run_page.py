@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from faircode.present.overview import first, rates_table
 from faircode.present.sentences import title
 from faircode.present.wording import change_sentence, harm_sentence, series, shortened
+from pipeline.record.reasons import reasons_by_kind
 from pipeline.record.schema import GateResult, Record
 from pipeline.review.gate import gate_lines
 from pipeline.support.markdown import markdown_text
@@ -21,16 +22,12 @@ def description(record: Record, report: str | None) -> str:
 
 
 def _bullets(heading: str, lines: Iterable[str]) -> str:
-    items = [f"- {markdown_text(shortened(line, 260))}" for line in lines]
+    items = [f"- {markdown_text(shortened(line, 300))}" for line in lines]
     return "\n".join([f"{heading}\n", *items]) if items else heading
 
 
 def gate_part(gate: GateResult, most: int) -> str:
-    reasons = list(map(str, gate.reasons[:most]))
-    if (more := gate.failures - len(reasons)) == 1:
-        reasons = list(map(str, gate.reasons))
-    elif more:
-        reasons.append(f"There are {more:,} further reasons.")
+    reasons = [f"{kind}{': ' * bool(whom)}{whom}." for kind, whom in reasons_by_kind(gate, most)]
     rest = gate_lines(gate.model_copy(update={"failures": 0, "reasons": []}))
     verdict = "passes" if gate.passed else "fails"
     return _bullets(f"**The gate {verdict}.**", reasons + first(rest, most, "notes"))
@@ -59,7 +56,7 @@ def _parts(record: Record, report: str | None, most: int) -> Iterator[str]:
         yield _bullets(heading, first(moved, most, "changes"))
     (header, *groups), more = rates_table(record.counts, record.results, 3 * most)
     if groups:
-        yield "\n".join(map(_row, [header, ["---"] * len(header), *groups]))
+        yield "\n".join([_row(header), "|:--" * len(header) + "|", *map(_row, groups)])
         others = f" rates.csv has the other {more:,} groups." * bool(more)
         yield f"Each rate has its {record.spec.confidence * 100:g}% interval and its cases.{others}"
     told = dict.fromkeys(
@@ -69,4 +66,5 @@ def _parts(record: Record, report: str | None, most: int) -> Iterator[str]:
 
 
 def _row(cells: Sequence[str]) -> str:
-    return f"| {' | '.join(map(markdown_text, cells))} |"
+    """MLflow gives cells no padding, so each ends in a wide space."""
+    return f"| {'&emsp; | '.join(map(markdown_text, cells))} |"

@@ -15,6 +15,7 @@ import mlflow
 import numpy as np
 import pandas as pd
 import skops.io
+from mlflow import get_registry_uri
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, Schema, TensorSpec
 from mlflow.types.schema import AnyType
@@ -54,7 +55,7 @@ def holds_rows(new: NewModel) -> bool:
 
 def check_name(name: str) -> None:
     """Before the training, which a refusal would waste."""
-    is_catalog = str(mlflow.get_registry_uri()).startswith(("databricks-uc", "uc:"))
+    is_catalog = str(get_registry_uri()).startswith(("databricks-uc", "uc:"))
     if is_catalog and not re.fullmatch(r"[^\s./]+(\.[^\s./]+){2}", name):
         raise InputError(
             f"Unity Catalog cannot register {name!r}. Set `name` to catalog.schema.model, "

@@ -28,15 +28,15 @@ def test_a_runs_page_answers_without_the_pdf(cli, client):
     ends = f"{recall.ci_low * 100:.1f}–{recall.ci_high * 100:.1f}"
     assert f"{recall.value:.1%} ({ends}) of {recall.denominator:,}" in text
     assert f"A (group): about {people_harmed} more were wrongly turned down" in text
-    assert re.search("Confirmed warning.*Against the baseline.*: worse, from", text, re.DOTALL)
+    assert re.search(
+        "gate fails.*hides unequal errors: B.*Against the baseline.*: worse, from", text, re.DOTALL
+    )
     both = mlflow.load_table("gaps.json", [ran.printed("Run"), fair.printed("Run")], ["run_id"])
     own = both[both.run_id == ran.printed("Run")]
     assert own.value.tolist() == pytest.approx(ran.gaps.value.tolist())
     metrics = client.get_run(ran.printed("Run")).data.metrics
-    assert all(
-        metrics[key] == metrics[key.removeprefix("_headline/")] for key in sorted(metrics)[:6]
-    )
-    assert sorted(metrics)[5].startswith("_headline/")
+    assert all(key.startswith("_headline/") for key in sorted(metrics)[:6])
+    assert metrics["_headline/equalized_odds_gap"] == metrics["worst_equalized_odds_gap"]
 
 
 def test_long_and_odd_names_stay_text_and_fit(cli, client):
@@ -62,7 +62,7 @@ def test_a_run_of_the_gate_alone(cli, client, monkeypatch):
     assert cli("gate", ran.folder).code == 3
     run = client.get_run(run_id)
     assert (run.info.status, run.data.tags["faircode.gate"]) == ("FAILED", "failed")
-    assert "Confirmed warning" in run.data.tags["mlflow.note.content"]
+    assert "hides unequal errors: B (group)" in run.data.tags["mlflow.note.content"]
 
 
 class Catalog(SqlAlchemyStore):
@@ -89,7 +89,7 @@ def registry(request, client, monkeypatch):
     if request.param == "catalog":
         store = Catalog(os.environ["MLFLOW_TRACKING_URI"])
         monkeypatch.setattr(_get_store_registry(), "get_store", lambda *_, **__: store)
-        monkeypatch.setattr(mlflow, "get_registry_uri", lambda: "databricks-uc")
+        monkeypatch.setattr("pipeline.tracking.saving.get_registry_uri", lambda: "databricks-uc")
     return request.param
 
 
