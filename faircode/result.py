@@ -104,7 +104,11 @@ class AuditResult:
             if (charts := list(kinds[kind](a)))
         ]
         if not panels:
-            need = "labels, `score=` and a single attribute" if kind == "scores" else "two groups"
+            need = (
+                "`score=`, and groups with enough of both labels"
+                if kind == "scores"
+                else "two groups"
+            )
             raise InputError(f"There are no {kind} to plot. That needs {need}.")
         return figure(panels)
 

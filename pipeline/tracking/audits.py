@@ -2,8 +2,9 @@
 
 import json
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
@@ -29,7 +30,14 @@ from pipeline.tracking import entries
 from pipeline.tracking.keys import slug
 from pipeline.tracking.loading import registry_version
 from pipeline.tracking.run_page import description, gate_part
-from pipeline.tracking.session import NOTE_TAG, Run, connect, store_failure
+from pipeline.tracking.session import (
+    NOTE_TAG,
+    Run,
+    connect,
+    logging_failure,
+    store_failure,
+    tracked_run,
+)
 from pipeline.tracking.versions import audits_of, describe_version
 
 _PATIENCE_SECONDS = 3
@@ -48,12 +56,22 @@ def _log(
     )
 
 
+@contextmanager
+def audit_run(*, unnamed: bool = False) -> Iterator[Run]:
+    """A run holds one audit, so a further one gets a run beneath it."""
+    with tracked_run(unnamed=unnamed) as run:
+        with logging_failure():
+            is_taken = entries.OUTCOME_TAG in run.client.get_run(run.id).data.tags
+        with tracked_run(unnamed=True, nested=True) if is_taken else nullcontext(run) as own:
+            yield replace(own, is_nested=is_taken)
+
+
 def log_settings(run: Run, config: Settings, *, shared: bool = False) -> None:
-    """A `shared` run is a team's own, whose name and parameters are left as they are."""
+    """A `shared` run is a team's own, whose parameters are left as they are."""
     run.settings.append(config.model_dump_json())
     params = {"faircode." * shared + key: v for key, v in entries.parameters(config).items()}
     _log(run, {}, params, {})
-    if run.unnamed and not shared:
+    if run.unnamed:
         run.client.set_tag(run.id, "mlflow.runName", config.name)
 
 
@@ -102,7 +120,7 @@ def log_record(
         used = DatasetInput(dataset, [InputTag("mlflow.data.context", "audit")])
         run.client.log_inputs(run.id, [used])
     page = description(record, run.report_link if REPORT_FILE in files else None)
-    metrics = entries.record_metrics(record) if with_metrics else {}
+    metrics = entries.record_metrics(record) if with_metrics or run.is_nested else {}
     _log(run, metrics, {}, entries.tags(record) | {NOTE_TAG: run.note() or page})
 
 

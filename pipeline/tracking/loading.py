@@ -2,9 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
 from contextlib import suppress
-from copy import copy
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +21,6 @@ from pipeline.tracking.session import connect, store_failure
 from pipeline.training.memory import NOTE_FILE, TrainingNote
 
 NOTE_KEY = "faircode_audit"
-UNNAMED = "A model passed to mlflow.models.evaluate"
 
 
 def registry_version(client: mlflow.MlflowClient, uri: str) -> ModelVersion | None:
@@ -35,14 +32,19 @@ def registry_version(client: mlflow.MlflowClient, uri: str) -> ModelVersion | No
         return client.get_model_version(name, str(version[0])) if version else None
 
 
-def identify(model: Any) -> tuple[str, tuple[str, str] | None]:
-    """The description and registered version of a URI, or of what MLflow logged or registered."""
+def model_uri(model: Any) -> str:
+    """From a URI, or from what MLflow logged or registered."""
     if isinstance(model, ModelVersion):
         model = f"models:/{model.name}/{model.version}"
     if not isinstance(uri := getattr(model, "model_uri", model), str):
         raise InputError(
             "For `model`, give a URI such as models:/name/3, or what `log_model` returned."
         )
+    return uri
+
+
+def identify(uri: str) -> tuple[str, tuple[str, str] | None]:
+    """Its description and its registered version."""
     found = None
     if uri.startswith(("models:", "runs:")):
         found = registry_version(client := connect(), uri) or _only_version(client, uri)
@@ -56,12 +58,19 @@ def identify(model: Any) -> tuple[str, tuple[str, str] | None]:
 
 def _only_version(client: mlflow.MlflowClient, uri: str) -> ModelVersion | None:
     """That of a logged model which was registered once. Unity Catalog cannot be searched so."""
+    scheme, key, *path = uri.rstrip("/").split("/", 2)
     with suppress(mlflow.MlflowException):
-        if uri.startswith("models:"):
-            logged = client.get_logged_model(uri.removeprefix("models:/"))
-            versions = client.search_model_versions(f"run_id = '{logged.source_run_id}'")
-            own = [v for v in versions if v.source in (uri, logged.artifact_location)]
-            return own[0] if len(own) == 1 else None
+        run_id = key if scheme == "runs:" else client.get_logged_model(key).source_run_id
+        outputs = client.get_run(str(run_id)).outputs
+        models = [
+            client.get_logged_model(m.model_id) for m in (outputs.model_outputs if outputs else ())
+        ]
+        named = [m for m in models if m.model_id == key or [m.name] == path]
+        sources = {uri, *(source for m in named for source in (m.model_uri, m.artifact_location))}
+        own = [
+            v for v in client.search_model_versions(f"run_id = '{run_id}'") if v.source in sources
+        ]
+        return own[0] if len(own) == 1 else None
     return None
 
 
@@ -78,27 +87,10 @@ def load_model(section: Model, relative_to: Path, scratch: Path) -> LoadedModel:
             f"{description} cannot be loaded: {safe_message(error)[:300]}. Check model.uri, "
             "and that the model's requirements are installed."
         ) from error
-    return _loaded(predictor, section, description, version)
+    return as_loaded(predictor, section, description, version)
 
 
-def adopt_model(model: Any, section: Model, columns: Sequence[str], scratch: Path) -> LoadedModel:
-    """One that `mlflow.models.evaluate` has loaded, or wrapped around a function."""
-    if isinstance(model, mlflow.pyfunc.PyFuncModel):
-        model = copy(model)  # its signature may be set aside
-        model._model_meta = copy(model.metadata)
-    else:
-        meta = mlflow.models.Model(flavors={mlflow.pyfunc.FLAVOR_NAME: {}})
-        model = mlflow.pyfunc.PyFuncModel(meta, model)
-    folder, own = scratch / "model", model.model_id and f"models:/{model.model_id}"
-    if own and NOTE_KEY in (model.metadata.metadata or {}):
-        folder = Path(mlflow.artifacts.download_artifacts(own, dst_path=str(folder)))
-    predictor, uri = Predictor(folder, model), own if section.uri == UNNAMED else section.uri
-    if not (section.inputs or _feature_names(predictor.estimator)):
-        section = section.model_copy(update={"inputs": list(columns)})
-    return _loaded(predictor, section, *(identify(uri) if uri else (UNNAMED, None)))
-
-
-def _loaded(
+def as_loaded(
     predictor: Predictor, section: Model, description: str, version: tuple[str, str] | None
 ) -> LoadedModel:
     note, schema = _note(predictor), predictor.signature
@@ -126,7 +118,7 @@ def _inputs(predictor: Predictor, section: Model, description: str) -> dict[str,
     specs = schema.inputs if schema else []
     if schema and schema.has_input_names() and (not schema.is_tensor_spec() or specs[1:]):
         return {str(spec.name): _kind(spec) for spec in specs}
-    if not (names := section.inputs or _feature_names(predictor.estimator)):
+    if not (names := section.inputs or feature_names(predictor.estimator)):
         raise InputError(
             f"{description} has no signature with column names. List its columns, in order, in "
             "model.inputs."
@@ -144,7 +136,7 @@ def _kind(spec: Any) -> str | None:
     return {**{dtype: kind for kind, dtype in NUMERIC.items()}, "bool": "boolean"}.get(name, name)  # type: ignore[arg-type]
 
 
-def _feature_names(estimator: Any) -> list[str]:
+def feature_names(estimator: Any) -> list[str]:
     """Without the names that LightGBM makes up for the columns of an array."""
     names = getattr(estimator, "feature_names_in_", getattr(estimator, "feature_names", None))
     if names is None and hasattr(estimator, "feature_name"):

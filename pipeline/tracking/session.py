@@ -30,6 +30,7 @@ class Run:
     id: str
     experiment_id: str
     unnamed: bool = False  # nobody chose its name, so we may
+    is_nested: bool = False
     settings: list[str] = field(default_factory=list)  # as text, once they are read
 
     def note(self) -> str | None:
@@ -102,10 +103,10 @@ def _reason(error: BaseException, settings: list[str]) -> str:
     if not isinstance(error, InputError | OSError):
         return f"An unexpected {type(error).__name__}; the terminal has its trace."
     known = "".join(settings).casefold()
-    text = _QUOTED.sub(
-        lambda quoted: quoted[0] if not known or quoted[2].casefold() in known else "…",
-        safe_message(error),
-    )
+    text = safe_message(error)
+    if known and error.__cause__:  # a model or a reader may put values anywhere in its own words
+        text = f"{text.partition(': ')[0]}. The terminal has the rest."
+    text = _QUOTED.sub(lambda q: q[0] if not known or q[2].casefold() in known else "…", text)
     return re.sub("…(, …)+", "…", text)[:1000]
 
 
@@ -116,15 +117,17 @@ def _log_reason(run: Run, reason: str) -> None:
 
 
 @contextmanager
-def tracked_run(*, unnamed: bool = False) -> Iterator[Run]:
+def tracked_run(*, unnamed: bool = False, nested: bool = False) -> Iterator[Run]:
     """The caller's active run, the one in MLFLOW_RUN_ID, or else a new one."""
     client = connect()
-    if active := mlflow.active_run():
+    if (active := mlflow.active_run()) and not nested:
         yield Run(client, active.info.run_id, active.info.experiment_id)
         return
     unnamed |= "MLFLOW_RUN_ID" not in os.environ
     with store_failure("MLflow could not start a run"), store_lock(), environment(**_QUICK):
-        info = mlflow.start_run().info
+        info = mlflow.start_run(
+            experiment_id=active.info.experiment_id if active else None, nested=nested
+        ).info
     run = Run(client, info.run_id, info.experiment_id, unnamed)
     try:
         yield run

@@ -1,6 +1,6 @@
 """The audit that `mlflow.models.evaluate` asks for."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from inspect import signature
@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 import faircode
 from faircode.errors import InputError, suggestion
@@ -19,10 +20,11 @@ from pipeline.config.schema import Config, Settings
 from pipeline.config.spec import as_settings, audit_spec
 from pipeline.decisions.base import Decisions
 from pipeline.decisions.choice import decide
+from pipeline.record.schema import ModelFacts
 from pipeline.sources.source import locate
 from pipeline.tracking.entries import record_metrics
-from pipeline.tracking.evaluated import evaluated_rows
-from pipeline.tracking.loading import UNNAMED, adopt_model, identify
+from pipeline.tracking.evaluated import UNNAMED, adopt_model, evaluated_rows
+from pipeline.tracking.loading import model_uri
 from pipeline.workflow.in_script import named_model, publish, read_call
 from pipeline.workflow.recording import Origin, audit_decisions
 from pipeline.workflow.steps import reading
@@ -30,7 +32,7 @@ from pipeline.workflow.steps import reading
 _CALLER = "mlflow.models.evaluate"
 _PUBLISHING, _SECTIONS = ("baseline", "out", "replace"), ("name", "report", "gate")
 _AUDITING = signature(faircode.audit).parameters.keys() - {"y_true", "y_pred", "data", "groups"}
-_KEYS = {*_PUBLISHING, *_SECTIONS, *_AUDITING, "groups", "model", "min_group_size", "output"}
+_KEYS = {*_PUBLISHING, *_SECTIONS, *_AUDITING, "groups", "model", "min_group_size"}
 
 
 def evaluate_audit(
@@ -43,6 +45,11 @@ def evaluate_audit(
         return {key: given[key] for key in keys if key in given}
 
     frame, label, decision = evaluated_rows(dataset)
+    for name in (name for name in as_list(given["groups"]) if name not in frame):
+        raise InputError(
+            f"groups: MLflow passed on no column {name!r}; with feature_names, it passes on only "
+            f"those. {suggestion(str(name), list(frame.columns))}"
+        )
     options, least = chosen(_AUDITING), given.get("min_group_size", AuditSpec.min_group_size)
     if model is None and "threshold" in given and "score" not in given:
         options["score"], decision = decision, None
@@ -58,15 +65,19 @@ def evaluate_audit(
         record = publish(config, audited, origin, with_metrics=with_metrics, **chosen(_PUBLISHING))
         return record_metrics(record)
 
+    section = (
+        dict(given["model"])
+        if isinstance(given.get("model"), Mapping)
+        else {"uri": given.get("model")}
+    )
     if model is None:
-        facts = named_model(given.get("model"), _CALLER)
+        facts = named_model(section.get("uri"), _CALLER)
         return finish(validate(Settings, settings, _CALLER), Decisions(rows, spec, facts))
     if "score" in given:
         raise InputError("`score` goes with static predictions. A model gives its own scores.")
-    named = identify(given["model"])[1] if "model" in given else None
-    uri = "models:/{}/{}".format(*named) if named else UNNAMED
-    settings["model"] = {"uri": uri, "output": given.get("output", output), "threshold": threshold}
-    with _decided(model, frame, [label], settings) as (config, decisions):
+    uri = {"uri": model_uri(section["uri"]) if section.get("uri") else UNNAMED}
+    settings["model"] = {"output": output, "threshold": threshold} | section | uri
+    with _decided(model, dataset.features_data, frame, settings) as (config, decisions):
         return finish(config, decisions)
 
 
@@ -85,18 +96,31 @@ def _check(given: Mapping[str, Any]) -> None:
 
 @contextmanager
 def _decided(
-    model: Any, frame: pd.DataFrame, labels: list[str | None], settings: dict[str, Any]
+    model: Any, features: Any, frame: pd.DataFrame, settings: dict[str, Any]
 ) -> Iterator[tuple[Config, Decisions]]:
     """Through a file, so that the model gets every check that the command makes."""
     with TemporaryDirectory() as temporary:
         scratch = Path(temporary)
         data = settings["data"] | {"path": str(scratch / "evaluation.parquet")}
         config = validate(Config, settings | {"data": data}, _CALLER)
-        spec, features = audit_spec(config), [name for name in frame if name not in labels]
-        loaded = adopt_model(model, config.model, list(map(str, features)), scratch)
-        wanted = {*loaded.inputs, *config.groups, *labels, spec.weight, spec.person, spec.count}
-        frame[[name for name in frame if name in wanted]].to_parquet(data["path"], index=False)
+        spec, label = audit_spec(config), config.label and config.label.column
+        columns = [name for name in frame.columns if name != label]
+        loaded, outputs = adopt_model(model, config.model, features, columns, scratch)
+        roles = {*config.groups, label, spec.weight, spec.person, spec.count}
+        _write(frame.assign(**outputs), roles, loaded.inputs, data["path"])
         with reading(config, spec, locate(config.data, scratch, scratch), loaded, scratch) as table:
             decisions = decide(table, spec, config, loaded, lambda: None)
+            if outputs:
+                facts = ModelFacts(description=decisions.model.description)
+                decisions = replace(decisions, model=facts, proxies=())
             facts = decisions.model.model_copy(update={"registered": loaded.version})
             yield config, replace(decisions, model=facts)
+
+
+def _write(frame: pd.DataFrame, roles: Collection[Any], inputs: Collection[str], path: str) -> None:
+    kept = frame[[name for name in frame if name in roles or name in inputs]]
+    loose = [n for n in kept.select_dtypes(["object", "category"], "str") if n not in inputs]
+    try:
+        kept.astype(dict.fromkeys(loose, "str")).to_parquet(path, index=False)
+    except pa.ArrowException as error:
+        raise InputError(f"The model's inputs need plain types: {error}") from error

@@ -23,8 +23,8 @@ from pipeline.record.branding import read_branding
 from pipeline.record.schema import ModelFacts, Record
 from pipeline.support.prerequisites import PANGO_MISSING, has_pango
 from pipeline.tracking import audits, versions
-from pipeline.tracking.loading import identify
-from pipeline.tracking.session import logging_failure, tracked_run
+from pipeline.tracking.loading import identify, model_uri
+from pipeline.tracking.session import logging_failure
 from pipeline.workflow.recording import Audited, Origin, audit_decisions, make_record, shareable
 
 
@@ -75,7 +75,7 @@ def read_call(
 def named_model(model: Any, caller: str) -> ModelFacts:
     if model is None:
         return ModelFacts(description=f"Decisions passed in by {caller}")
-    description, version = identify(model)
+    description, version = identify(model_uri(model))
     return ModelFacts(description=description, registered=version)
 
 
@@ -93,7 +93,7 @@ def publish(
     if replace and not audited.decisions.model.registered:
         raise InputError("replace retires a registered version's audits. Name one in `model`.")
     earlier = open_fullest(baseline, audited.decisions.spec) if baseline else None
-    with tracked_run() as run:
+    with audits.audit_run() as run:
         history = audits.begin(run, shareable(config), shared=True)()
         branding = read_branding(config.report, Path())
         stored = make_record(

@@ -45,18 +45,21 @@ class Finished:
     run: "Run | None"
 
 
-def tracking(enabled: bool, *, unnamed: bool = False) -> AbstractContextManager["Run | None"]:
+def tracking(
+    enabled: bool, *, audit: Request | None = None
+) -> AbstractContextManager["Run | None"]:
     """MLflow takes seconds to import, so only the steps that use it do."""
     if not enabled:
         return nullcontext()
+    from pipeline.tracking.audits import audit_run
     from pipeline.tracking.session import tracked_run
 
-    return tracked_run(unnamed=unnamed)
+    return audit_run(unnamed=audit.unnamed_run) if audit else tracked_run()
 
 
 def run_audit(request: Request, *, with_report: bool = True) -> Finished:
     with (
-        tracking(request.tracked, unnamed=request.unnamed_run) as run,
+        tracking(request.tracked, audit=request) as run,
         TemporaryDirectory() as temporary,
     ):
         scratch, config = Path(temporary), _configure(request)

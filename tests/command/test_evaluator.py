@@ -6,6 +6,7 @@ import sys
 from itertools import count
 
 import mlflow
+import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 
@@ -124,3 +125,36 @@ def test_log_audit_names_the_version(cli, client):
     ):
         with pytest.raises(InputError, match=reason):
             log_audit(TABLE.label, TABLE.decision, TABLE.group, model=wrong, **call)
+    _, other, _ = registered()
+    log_audit(TABLE.label, TABLE.decision, TABLE.group, model=f"runs:/{other.run_id}/m", **call)
+    assert "version 1" in pdf_pages("o/report.pdf")[0]
+
+
+@pytest.mark.usefixtures("cli", "client")
+@pytest.mark.parametrize(
+    ("function", "more"),
+    [
+        (lambda rows: TABLE.decision.loc[rows.index].to_numpy(), {}),
+        (lambda rows: rows.decision.sort_values(), {}),
+        (lambda rows: 1 - rows.score, {"threshold": 0.5, "model": {"positive": 0}}),
+    ],
+)
+def test_a_function_gets_the_frame_itself(function, more):
+    odd = {"band": pd.cut(TABLE.years, 2), "mixed": [1, "a"] * 750}
+    table = TABLE.assign(**odd).sample(frac=1, random_state=0)
+    returned, _ = evaluate(function, table, ASKED | more | {"groups": ["group", "band"]})
+    selected = TABLE.decision[TABLE.group == "B"].mean()
+    assert returned.metrics["group/b/selection_rate"] == pytest.approx(selected, abs=0.002)
+
+
+def test_each_version_keeps_its_own_audit(cli, client):
+    unfair, fair = (f"models:/{registered()[0]}/1" for _ in range(2))
+    with pytest.raises(InputError, match="not the model that is evaluated"):
+        evaluate(unfair, TABLE, ASKED | {"model": fair})
+    options = {"targets": "label", "model_type": "classifier", "evaluators": "faircode"}
+    with mlflow.start_run() as run:
+        for uri, table in ((unfair, TABLE), (fair, people(8000))):
+            mlflow.models.evaluate(uri, table, evaluator_config=ASKED, **options)
+    assert [cli("gate", uri).code for uri in (unfair, fair)] == [3, 0]
+    [child] = client.search_runs(["0"], f"tags.mlflow.parentRunId = '{run.info.run_id}'")
+    assert child.data.metrics["gate_passed"] == 1

@@ -8,6 +8,9 @@ import pytest
 from mlflow.protos.databricks_pb2 import INVALID_PARAMETER_VALUE
 from mlflow.store.model_registry.sqlalchemy_store import SqlAlchemyStore
 from mlflow.tracking._model_registry.utils import _get_store_registry
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 from tests.support import one, people
 
@@ -125,3 +128,12 @@ def test_a_version_links_to_each_audit_and_its_pdf(cli, registry):
     assert all(run in cli("gate", uri).out for run in runs)
     cli.audit(TABLE, "--model", uri, "--replace", tracked=True, name=name)
     assert client.get_model_version(name, "1").description.count("(retired)") == 2
+
+
+def test_a_models_own_words_do_not_reach_a_failed_run(cli, client):
+    model = make_pipeline(OneHotEncoder(), LogisticRegression()).fit(TABLE[["years"]], TABLE.label)
+    mlflow.sklearn.save_model(model, "m", pip_requirements=[], serialization_format="cloudpickle")
+    ran = cli.audit(TABLE.assign(years=8675309), "--model", "m", tracked=True)
+    [run] = client.search_runs(["0"], max_results=1)
+    assert (ran.refused("8675309"), "8675309" in str(run.data.tags)) == (True, False)
+    assert "could not score" in run.data.tags["faircode.error"]
