@@ -54,7 +54,7 @@ def harms(pairs: Pairs, counted: Callable[[Rate], Mask]) -> Iterator[Harm]:
             rest = np.average(
                 np.nan_to_num(values), weights=sizes * (np.arange(len(sizes)) != group)
             )
-            is_harm = other == 0 or values[group] - rest > gap / 2
+            is_harm = other == 0 or values[group] - max(rest, values[0] * bool(group)) > gap / 2
             if is_harm and (pairs.names[group], rate.name) not in hidden:
                 names = pairs.names[group], pairs.names[other]
                 a, b = (

@@ -221,10 +221,8 @@ def _small(w: Wording) -> Iterator[str]:
         return f"{among}: {rows:,}" + ("" if size == rows else f", effectively {size:.1f}")
 
     groups = [f"{w.name(name)} ({cases(**found)})" for name, found in w["smallest"].items()]
-    yield (
-        f"Some rates rest on fewer than {w.rules.min_denominator} cases in {series(groups)}. Gaps "
-        "in those rates cannot be cleared: too little data is no evidence of fairness."
-    )
+    yield f"Some rates rest on fewer than {w.rules.min_denominator} cases in {series(groups)}."
+    yield "Gaps in those rates cannot be cleared: too little data is no evidence of fairness."
 
 
 @_finding("not_compared", "Some groups were not compared")
@@ -241,8 +239,9 @@ def _not_compared(w: Wording) -> Iterator[str]:
 
 @_finding("base_rates_differ", "Base rates differ")
 def _base_rates(w: Wording) -> Iterator[str]:
+    yield w.gap(BASE_RATE)
     yield (
-        f"{w.gap(BASE_RATE)} When base rates differ, equalized odds and predictive parity cannot "
+        "When base rates differ, equalized odds and predictive parity cannot "
         "both hold for an imperfect, informative classifier, so reviewers must choose which "
         "matters more."
     )

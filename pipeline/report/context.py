@@ -33,6 +33,7 @@ from pipeline.report.summary import Summary
 from pipeline.report.tables import AttributeTable, Tables
 
 _MOST_PROXIES = 5
+_EXPLAINED_ONCE = ("base_rates_differ", "small_denominator")
 _BARE, _SMALL = (112, 14), (212, 150)
 
 
@@ -84,12 +85,20 @@ def template_context(record: Record, front: Front, room: Room) -> dict[str, Any]
         ),
         "fonts": FONTS,
         "finding_title": title,
-        "finding_text": lambda finding: " ".join(paragraphs(finding, spec, shortened)),
+        "finding_text": lambda finding: " ".join(_not_yet_said(finding, record)),
         "contrasts": lambda finding: list(_contrasts(finding, spec)),
         "plot": plot,
         "scale": lambda axis: draw(Chart("Scale in points", axis, axis, ()), *_BARE, "x"),
         "swatch": swatch,
     }
+
+
+def _not_yet_said(finding: Finding, record: Record) -> list[str]:
+    """Without the explanation that the first finding of its kind has given."""
+    first = next((f for f in record.findings if f.code == finding.code), finding)
+    (opening, *rest), said = (paragraphs(f, record.spec, shortened) for f in (finding, first))
+    is_repeat = first is not finding and finding.code in _EXPLAINED_ONCE
+    return [opening, *(text for text in rest if not (is_repeat and text in said))]
 
 
 def _contrasts(finding: Finding, rules: Rules) -> Iterator[tuple[str, Proportion, Proportion]]:

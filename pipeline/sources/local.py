@@ -80,7 +80,9 @@ class LocalEngine:
 @contextmanager
 def local_engine(scratch: Path) -> Iterator[LocalEngine]:
     with duckdb.connect(config={**_SETTINGS, "temp_directory": str(scratch)}) as connection:
-        connection.execute(f"SET enable_progress_bar = {sys.stdout.isatty()}; SET TimeZone = 'UTC'")
+        # In Jupyter without ipywidgets, DuckDB refuses to SET the bar either way.
+        bar = "enable" if sys.stdout.isatty() else "disable"
+        connection.execute(f"PRAGMA {bar}_progress_bar; SET TimeZone = 'UTC'")
         yield LocalEngine(connection, scratch)
 
 

@@ -66,5 +66,8 @@ def _parts(record: Record, report: str | None, most: int) -> Iterator[str]:
 
 
 def _row(cells: Sequence[str]) -> str:
-    """MLflow gives cells no padding, so each ends in a wide space."""
-    return f"| {'&emsp; | '.join(map(markdown_text, cells))} |"
+    """MLflow gives cells no padding, so their lines are short and end in a wide space."""
+    broken = (
+        markdown_text(cell).replace(" (", "<br>(").replace(") of ", ")<br>of ") for cell in cells
+    )
+    return f"| {'&emsp; | '.join(broken)} |"

@@ -119,7 +119,8 @@ def _decided(
 
 def _write(frame: pd.DataFrame, roles: Collection[Any], inputs: Collection[str], path: str) -> None:
     kept = frame[[name for name in frame if name in roles or name in inputs]]
-    loose = [n for n in kept.select_dtypes(["object", "category"], "str") if n not in inputs]
+    types = {str(name): str(kind) for name, kind in kept.dtypes.items()}
+    loose = [n for n, kind in types.items() if kind in ("object", "category") and n not in inputs]
     try:
         kept.astype(dict.fromkeys(loose, "str")).to_parquet(path, index=False)
     except pa.ArrowException as error:

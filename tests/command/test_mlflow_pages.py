@@ -19,7 +19,7 @@ TRAINED = {"train": {"features": ["signal", "group"], "strategy": "baseline"}}
 
 
 def page(client, ran):
-    return client.get_run(ran.printed("Run")).data.tags["mlflow.note.content"]
+    return client.get_run(ran.printed("Run")).data.tags["mlflow.note.content"].replace("<br>", " ")
 
 
 def test_a_runs_page_answers_without_the_pdf(cli, client):

@@ -1,8 +1,9 @@
 """What a result offers in a notebook."""
 
-import json
 from functools import partial
 
+import nbclient
+import nbformat
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -90,12 +91,14 @@ def test_the_view_stays_short():
 
 
 @pytest.mark.usefixtures("cli")
-def test_the_example_notebook(client):
-    names = {}
-    for cell in json.loads((EXAMPLES / "notebook.ipynb").read_text())["cells"]:
-        if cell["cell_type"] == "code":
-            exec("".join(cell["source"]), names)
-    assert names["result"].outcome == "warning"
-    logged = client.get_run(names["run"].info.run_id).data
-    assert logged.tags["faircode.outcome"] == "warning"
-    assert logged.metrics["group/b/selection_rate"] == names["result"].by_group.selection_rate["B"]
+def test_the_example_notebook_in_jupyter(client):
+    notebook = nbformat.read(EXAMPLES / "notebook.ipynb", as_version=4)
+    nbclient.NotebookClient(notebook).execute()
+    shown = [
+        out.data for cell in notebook.cells for out in cell.get("outputs", ()) if "data" in out
+    ]
+    assert "Warning: similar accuracy" in shown[0]["text/html"]
+    assert sum("image/png" in data for data in shown) == 3
+    [run] = client.search_runs(["0"], max_results=1)
+    assert run.data.tags["faircode.outcome"] == "warning"
+    assert str(run.data.metrics["worst_equalized_odds_gap"]) == shown[-1]["text/plain"]
