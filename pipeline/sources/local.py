@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
@@ -80,9 +80,9 @@ class LocalEngine:
 @contextmanager
 def local_engine(scratch: Path) -> Iterator[LocalEngine]:
     with duckdb.connect(config={**_SETTINGS, "temp_directory": str(scratch)}) as connection:
-        # In Jupyter without ipywidgets, DuckDB refuses to SET the bar either way.
-        bar = "enable" if sys.stdout.isatty() else "disable"
-        connection.execute(f"PRAGMA {bar}_progress_bar; SET TimeZone = 'UTC'")
+        with suppress(duckdb.InvalidInputException):  # Jupyter has no bar without ipywidgets
+            connection.execute(f"SET enable_progress_bar = {sys.stdout.isatty()}")
+        connection.execute("SET TimeZone = 'UTC'")
         yield LocalEngine(connection, scratch)
 
 
