@@ -36,7 +36,8 @@ def choose_cutoffs(
     Without that, selecting nobody would be the most accurate rule for a rare outcome.
     """
     codes, labels = np.unique(rows.follows).tolist(), rows.labels
-    kinds = (rows.covered & (labels == 1), rows.covered & (labels == 0), rows.covered, True)
+    covered = rows.covered
+    kinds = [covered & (labels == 1), covered & (labels == 0), covered, np.ones_like(covered)]
     cutoffs: list[Floats] = []
     selected: list[list[Floats]] = [[] for _ in kinds]
     for code in codes:
