@@ -72,6 +72,12 @@ def adopt_model(
     return as_loaded(Predictor(folder, _as_pyfunc(echo)), section, *name), outputs
 
 
+def declared_inputs(model: Any) -> list[str]:
+    """MLflow gives a model with a signature no other column."""
+    schema = _as_pyfunc(model).metadata.get_input_schema()
+    return list(map(str, schema.input_names())) if schema and schema.has_input_names() else []
+
+
 def _as_pyfunc(model: Any) -> PyFuncModel:
     if not isinstance(model, PyFuncModel):
         return PyFuncModel(mlflow.models.Model(flavors={FLAVOR_NAME: {}}), model)

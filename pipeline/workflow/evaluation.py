@@ -18,12 +18,11 @@ from faircode.values import as_list
 from pipeline.config.loading import validate
 from pipeline.config.schema import Config, Settings
 from pipeline.config.spec import as_settings, audit_spec
-from pipeline.decisions.base import Decisions
+from pipeline.decisions.base import Decisions, model_facts
 from pipeline.decisions.choice import decide
-from pipeline.record.schema import ModelFacts
 from pipeline.sources.source import locate
 from pipeline.tracking.entries import record_metrics
-from pipeline.tracking.evaluated import UNNAMED, adopt_model, evaluated_rows
+from pipeline.tracking.evaluated import UNNAMED, adopt_model, declared_inputs, evaluated_rows
 from pipeline.tracking.loading import model_uri
 from pipeline.workflow.in_script import named_model, publish, read_call
 from pipeline.workflow.recording import Origin, audit_decisions
@@ -111,7 +110,7 @@ def _decided(
         with reading(config, spec, locate(config.data, scratch, scratch), loaded, scratch) as table:
             decisions = decide(table, spec, config, loaded, lambda: None)
             if outputs:
-                facts = ModelFacts(description=decisions.model.description)
+                facts = model_facts(decisions.model.description, declared_inputs(model), spec)
                 decisions = replace(decisions, model=facts, proxies=())
             facts = decisions.model.model_copy(update={"registered": loaded.version})
             yield config, replace(decisions, model=facts)

@@ -158,3 +158,16 @@ def test_each_version_keeps_its_own_audit(cli, client):
     assert [cli("gate", uri).code for uri in (unfair, fair)] == [3, 0]
     [child] = client.search_runs(["0"], f"tags.mlflow.parentRunId = '{run.info.run_id}'")
     assert child.data.metrics["gate_passed"] == 1
+
+
+@pytest.mark.usefixtures("client")
+def test_a_custom_model_with_a_signature_and_several_outputs(cli):
+    class Custom(mlflow.pyfunc.PythonModel):
+        def predict(self, context, rows, params=None):
+            return pd.DataFrame({"reason": rows.group, "ok": rows.signal > 0})
+
+    signature = mlflow.models.infer_signature(TABLE[["group", "signal"]])
+    mlflow.pyfunc.save_model("m", python_model=Custom(), signature=signature, pip_requirements=[])
+    returned, run = evaluate(str(cli.folder / "m"), TABLE, predictions="ok")
+    assert returned.metrics["overall_selection_rate.numerator"] == (TABLE.signal > 0).sum()
+    assert "The model sees group." in run.data.tags["mlflow.note.content"]

@@ -156,3 +156,11 @@ def test_what_is_imported_is_declared_and_what_is_declared_is_imported():
     }
     assert all(used.values()), used
     assert set().union(*used.values()) == declared
+
+
+def test_an_intersection_is_held_against_the_cell_of_the_chosen_references():
+    groups = {"group": TABLE.group, "town": TABLE.town.where(TABLE.index % 2 == 0, "Nice")}
+    result = faircode.audit(
+        TABLE.label, TABLE.decision, groups, reference={"group": "B", "town": "Köln"}
+    )
+    assert set(result.gaps.query("attribute == 'group × town'").reference) == {"B × Köln"}
