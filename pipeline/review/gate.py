@@ -67,9 +67,14 @@ def apply_gate(record: Record, policy: Gate, rules: Rules | None = None) -> Gate
 
 def gate_lines(result: GateResult) -> list[str]:
     hidden = result.failures - len(result.reasons)
-    waived = [f"Waived: {waiver.scope}, because: {waiver.reason}" for waiver in result.waivers]
     more = [f"There are {hidden:,} further reasons like these."] * (hidden > 0)
-    return [*map(str, result.reasons), *more, *waived, *map(str, result.notes)]
+    return [*map(str, result.reasons), *more, *gate_remarks(result)]
+
+
+def gate_remarks(result: GateResult) -> list[str]:
+    """What was waived, and what is left open."""
+    waived = [f"Waived: {waiver.scope}, because: {waiver.reason}" for waiver in result.waivers]
+    return [*waived, *map(str, result.notes)]
 
 
 def gate_markdown(result: GateResult, record: Record) -> str:

@@ -119,22 +119,22 @@ def log_record(
         )
         used = DatasetInput(dataset, [InputTag("mlflow.data.context", "audit")])
         run.client.log_inputs(run.id, [used])
-    page = description(record, run.report_link if REPORT_FILE in files else None)
+    note = run.note() or description(record, run.report_link if REPORT_FILE in files else None)
     metrics = entries.record_metrics(record) if with_metrics or run.is_nested else {}
-    _log(run, metrics, {}, entries.tags(record) | {NOTE_TAG: run.note() or page})
+    _log(run, metrics, {}, entries.tags(record) | {NOTE_TAG: note})
 
 
 def add_report(record: Record, content: bytes, report: Mapping[str, bytes]) -> None:
     """Give the audit's own run the report that it was logged without."""
     client, run_id = connect(), str(record.provenance.run_id)
-    if any(artifact.path == REPORT_FILE for artifact in client.list_artifacts(run_id)):
+    run = Run(client, run_id, client.get_run(run_id).info.experiment_id)
+    if run.has_report() or _download(client, run_id, [RECORD_FILE])[RECORD_FILE] != content:
         return
-    if _download(client, run_id, [RECORD_FILE])[RECORD_FILE] == content:
-        log_files(run := Run(client, run_id, client.get_run(run_id).info.experiment_id), report)
-        if run.note() == description(record, None):
-            client.set_tag(run_id, NOTE_TAG, description(record, run.report_link))
-        if version := record.provenance.model.registered:
-            describe_version(client, version)
+    log_files(run, report)
+    if run.note() == description(record, None):
+        client.set_tag(run_id, NOTE_TAG, description(record, run.report_link))
+    if version := record.provenance.model.registered:
+        describe_version(client, version)
 
 
 def log_gate(run: Run, results: Sequence[GateResult]) -> None:

@@ -7,7 +7,7 @@ from faircode.present.sentences import title
 from faircode.present.wording import change_sentence, harm_sentence, series, shortened
 from pipeline.record.reasons import reasons_by_kind
 from pipeline.record.schema import GateResult, Record
-from pipeline.review.gate import gate_lines
+from pipeline.review.gate import gate_remarks
 from pipeline.support.markdown import markdown_text
 
 LONGEST = 4_900  # stores take 5,000 characters
@@ -28,9 +28,8 @@ def _bullets(heading: str, lines: Iterable[str]) -> str:
 
 def gate_part(gate: GateResult, most: int) -> str:
     reasons = [f"{kind}{': ' * bool(whom)}{whom}." for kind, whom in reasons_by_kind(gate, most)]
-    rest = gate_lines(gate.model_copy(update={"failures": 0, "reasons": []}))
     verdict = "passes" if gate.passed else "fails"
-    return _bullets(f"**The gate {verdict}.**", reasons + first(rest, most, "notes"))
+    return _bullets(f"**The gate {verdict}.**", reasons + first(gate_remarks(gate), most, "notes"))
 
 
 def _parts(record: Record, report: str | None, most: int) -> Iterator[str]:

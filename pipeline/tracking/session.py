@@ -36,6 +36,9 @@ class Run:
     def note(self) -> str | None:
         return self.client.get_run(self.id).data.tags.get(NOTE_TAG)
 
+    def has_report(self) -> bool:
+        return any(file.path == REPORT_FILE for file in self.client.list_artifacts(self.id))
+
     @property
     def report_link(self) -> str:
         return f"{self.link}/artifacts/{REPORT_FILE}"

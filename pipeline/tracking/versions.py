@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from faircode.present.sentences import OUTCOMES
 from faircode.present.wording import series, shortened
-from pipeline.record.schema import REPORT_FILE, Record
+from pipeline.record.schema import Record
 from pipeline.support.markdown import markdown_text
 from pipeline.tracking.entries import GATE_TAG, OUTCOME_TAG, WARNING_TAG, record_verdicts
 from pipeline.tracking.run_page import LONGEST
@@ -117,6 +117,5 @@ def _line(client: MlflowClient, audit: VersionAudit) -> str:
     if not (found := _run(client, audit.run_id)):
         return f"\n- Run {audit.run_id}: {verdicts}"
     run, name = found
-    has_report = any(artifact.path == REPORT_FILE for artifact in client.list_artifacts(run.id))
-    report = f". [PDF]({run.report_link})" * has_report
+    report = f". [PDF]({run.report_link})" * run.has_report()
     return f"\n- [{markdown_text(shortened(name, 80))}]({run.link}): {verdicts}{report}"
