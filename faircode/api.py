@@ -8,8 +8,8 @@ from narwhals.typing import IntoDataFrame, IntoFrame, IntoSeries
 from numpy.typing import ArrayLike
 
 from faircode.counting.arrays import read_arguments
+from faircode.counting.attributes import with_reference
 from faircode.counting.groups import find_group
-from faircode.counting.tally import with_reference
 from faircode.counting.totals import refuse_named_totals
 from faircode.errors import InputError, suggestion
 from faircode.margins import CELLS, Confusion, Counts
@@ -23,20 +23,24 @@ from faircode.spec import (
 from faircode.values import spelling
 
 Values = ArrayLike | str  # a column, or with `data` its name
+Columns = Mapping[str, Values] | Sequence[str] | IntoDataFrame | IntoSeries
 
 
 def audit(
     y_true: Values | None,
     y_pred: Values | None,
-    groups: Mapping[str, Values] | Sequence[str] | IntoDataFrame | IntoSeries,
+    groups: Columns,
     *,
     data: IntoFrame | None = None,
+    controls: Columns | None = None,
+    slices: Columns | None = None,
     reference: Mapping[str, object] | None = None,
     positive: object = None,
     negative: object = None,
     bins: Mapping[str, Sequence[float]] | None = None,
     merge: Mapping[str, Mapping[Any, object]] | None = None,
     unknown: Mapping[str, object] | None = None,
+    codes: Sequence[str] = (),
     score: Values | None = None,
     threshold: float | None = None,
     weight: Values | None = None,
@@ -68,9 +72,14 @@ def audit(
     data
         A pandas, Polars or Spark frame or a DuckDB relation, on whose engine the rows are
         counted. Every column is then given by its name.
+    controls, slices
+        Given like `groups`: legitimate factors to hold equal, and columns in which to search for
+        the worst error rates. Many different numbers are cut at quantiles.
     reference, bins, merge, unknown
-        By attribute: the group to compare against (the largest), rising edges that cut numbers,
+        By name: the group to compare against (the largest), rising edges that cut numbers,
         `{name: [values]}` to join, and values that mean blank.
+    codes
+        The controls and slices whose numbers name categories.
     positive, negative
         The label's value or values for yes and no. Not needed for 0/1 and true/false.
     score, threshold
@@ -97,7 +106,8 @@ def audit(
     -------
     AuditResult
         `outcome`; the data frames `by_group`, `rates`, `gaps`, `overall` and `widest`; `findings`;
-        `plot()`; `scores` where they were given; and the `counts` that all come from.
+        `plot()`; `scores` where they were given; and the `counts` that all come from. Why there
+        is a gap: `controlled`, `strata`, `slices`, `relabellings`, `bounds` and `cutoffs`.
 
     Raises
     ------

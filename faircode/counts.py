@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cached_property, reduce
 from itertools import product
 from math import prod
 from typing import Any
@@ -17,7 +17,8 @@ from faircode.values import BLANK, Codes, Column, Floats
 # Position in CELLS, by label (0, 1, blank) and then decision.
 CELL = np.array([[3, 1], [2, 0], [5, 4]])
 
-Places = tuple[tuple[str, ...], tuple[int, ...]]  # keys, and some cells of their table
+Roles = tuple[str, ...]
+Cell = tuple[Roles, int]  # keys, and a place in their table
 
 
 def crossed_name(parts: Sequence[str]) -> str:
@@ -36,10 +37,37 @@ def crossed(columns: Sequence[Column], lines: int) -> Column:
 
 
 @dataclass(frozen=True)
-class People:
-    """For each line of `keys`: the products, the cubes of weight by label, and the head counts."""
+class Dropped:
+    """Leaves out the rows at these places in the table of `by`."""
 
-    keys: Sequence[Column]
+    by: Roles
+    shape: tuple[int, ...]
+    places: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Derived:
+    """Gives the rows at each of these places a code under a new key."""
+
+    role: str
+    by: Roles
+    shape: tuple[int, ...]
+    codes: tuple[tuple[int, int], ...]
+
+
+@dataclass(frozen=True)
+class Banded:
+    edges: tuple[float, ...]
+
+
+Step = Dropped | Derived | Banded
+
+
+@dataclass(frozen=True)
+class People:
+    """For each line of `codes`: the products, the cubes of weight by label, and the head counts."""
+
+    codes: Sequence[Codes]
     products: Floats
     cubes: Floats
     heads: Floats
@@ -51,57 +79,82 @@ class CountTable:
 
     `label` and `decision` are always keys, and any column can be another. `rows` is always a
     sum; weights or people add `mass`, `square` and `cube`. A person's rows span lines, so
-    `people` makes a pass for each margin.
+    `people` makes a pass for each margin, on which it repeats the table's `steps`.
     """
 
     keys: Mapping[str, Column]
     sums: Mapping[str, Floats]
-    people: Callable[..., People] | None = None
+    people: Callable[[Roles, tuple[Step, ...]], People] | None = None
+    steps: tuple[Step, ...] = ()
 
     @property
     def mass(self) -> Floats:
         return self.sums.get("mass", self.sums["rows"])
 
+    @property
+    def spread(self) -> Floats:
+        """The sum of each row's squared weight, whoever it is about."""
+        return self.sums.get("spread", self.sums.get("square", self.sums["rows"]))
+
+    @cached_property
+    def cells(self) -> Codes:
+        """Each line's position in CELLS."""
+        return np.asarray(CELL[self.keys["label"].codes, self.keys["decision"].codes])
+
     def key(self, by: Sequence[str]) -> Column:
         return crossed([self.keys[role] for role in by], len(self.mass))
 
-    def places(self, by: Sequence[str], keys: Sequence[Column] = ()) -> Codes:
+    def places(self, by: Sequence[str], codes: Sequence[Any] = ()) -> Codes:
         """Each line's cell in the table of these keys, where a blank is the first value."""
-        codes = [key.codes + 1 for key in keys or [self.keys[role] for role in by]]
-        return np.ravel_multi_index(codes, self.shape(by)).astype(np.int64)
+        each = zip(codes or [self.keys[role].codes for role in by], self.shape(by), strict=True)
+        return np.asarray(reduce(lambda place, key: place * key[1] + (key[0] + 1), each, 0))
 
-    def shape(self, by: Sequence[str]) -> list[int]:
-        return [len(self.keys[role].names) + 1 for role in by]
+    def shape(self, by: Sequence[str]) -> tuple[int, ...]:
+        return tuple(len(self.keys[role].names) + 1 for role in by)
+
+    def cell(self, by: Roles, names: Sequence[str]) -> Cell:
+        """A name that the key does not have stands for its blank."""
+        codes = [self.keys[role].code(name) for role, name in zip(by, names, strict=True)]
+        return by, int(self.places(by, codes))
 
     def heads(self, by: Sequence[str]) -> Floats:
         """The people in each cell that `places` counts."""
         size = prod(self.shape(by))
         found = np.bincount(self.places(by), self.sums["alone" if self.people else "rows"], size)
-        if named := self.people and self.people(tuple(by)):
-            found = found + np.bincount(self.places(by, named.keys), named.heads[:, 0], size)
+        if named := self.people and self.people(tuple(by), self.steps):
+            found = found + np.bincount(self.places(by, named.codes), named.heads[:, 0], size)
         return found.astype(float)
 
-    def without(self, by: tuple[str, ...], cells: Codes) -> "CountTable":
+    def without(self, by: Roles, places: Sequence[int]) -> "CountTable":
         """Less the rows in these cells."""
-        kept = ~np.isin(self.places(by), cells)
-        keys = {role: Column(key.codes[kept], key.names) for role, key in self.keys.items()}
-        people = self.people and cache(
-            partial(_excluding, self.people, (by, tuple(cells.tolist())))
+        kept = ~np.isin(self.places(by), places)
+        return CountTable(
+            {role: Column(key.codes[kept], key.names) for role, key in self.keys.items()},
+            {name: sums[kept] for name, sums in self.sums.items()},
+            self.people,
+            (*self.steps, Dropped(by, self.shape(by), tuple(places))),
         )
-        return CountTable(keys, {name: sums[kept] for name, sums in self.sums.items()}, people)
+
+    def keyed(self, role: str, by: Roles, key: Column) -> "CountTable":
+        """With a further key, which follows from the keys `by`."""
+        steps = self.steps
+        if self.people:
+            codes = dict(zip(self.places(by).tolist(), key.codes.tolist(), strict=True))
+            steps = (*steps, Derived(role, by, self.shape(by), tuple(codes.items())))
+        return replace(self, keys={**self.keys, role: key}, steps=steps)
 
     def banded(self, edges: Sequence[float]) -> "CountTable":
         """With a further key, `band`: how many of these rising edges the score reaches."""
         codes = np.searchsorted(edges, self.sums["score_low"], side="right").astype(np.int64)
         band = Column(codes, tuple(map(str, range(len(edges) + 1))))
-        people = self.people and partial(self.people, edges=tuple(edges))
-        return replace(self, keys={**self.keys, "band": band}, people=people)
+        steps = (*self.steps, Banded(tuple(edges)))
+        return replace(self, keys={**self.keys, "band": band}, steps=steps)
 
     def margin(self, by: Sequence[str] = ()) -> dict[str, Confusion]:
         """Each combination of these keys, then UNKNOWN if there are rows with a blank one."""
-        key, cells = self.key(by), CELL[self.keys["label"].codes, self.keys["decision"].codes]
+        key = self.key(by)
         shape = len(key.names) + 1, len(CELLS)
-        places = key.codes % shape[0] * len(CELLS) + cells
+        places = key.codes % shape[0] * len(CELLS) + self.cells
 
         def added(name: str) -> Floats:
             return np.bincount(places, self.sums[name], prod(shape)).reshape(shape).astype(float)
@@ -119,9 +172,10 @@ class CountTable:
         rows, weight, cubes = (s[:, CELL].sum(axis=2) for s in (added("rows"), mass, added("cube")))
         heads = None
         if self.people:
-            named, alone = self.people(tuple(by)), added("alone")[:, CELL].sum(axis=1)
+            named, alone = self.people(tuple(by), self.steps), added("alone")[:, CELL].sum(axis=1)
             heads = np.column_stack([alone.sum(axis=1), alone[:, 1], alone[:, 0]])
-            places = crossed(named.keys, len(named.products)).codes
+            keys = (Column(c, self.keys[r].names) for r, c in zip(by, named.codes, strict=True))
+            places = crossed([*keys], len(named.products)).codes
             np.add.at(products, places, named.products)
             np.add.at(heads, places, named.heads)
             np.add.at(cubes, places, named.cubes)
@@ -131,16 +185,6 @@ class CountTable:
         for place, (totals, matrix) in enumerate(zip(mass, products, strict=True)):
             people = None if heads is None else tuple(map(int, heads[place]))
             yield Moments(_tidy(totals), tuple(map(_tidy, matrix)), heavy, people)  # type: ignore[arg-type]
-
-
-def _excluding(
-    people: Callable[..., People],
-    cells: Places,
-    by: Sequence[str],
-    without: tuple[Places, ...] = (),
-    **more: Any,
-) -> People:
-    return people(by, without=(*without, cells), **more)
 
 
 def _tidy(sums: Floats) -> tuple[float, ...]:

@@ -119,6 +119,11 @@ class AttributeCounts:
     kept_harms: tuple[KeptHarm, ...] = ()
 
     @property
+    def parts(self) -> tuple[str, ...]:
+        """The single attributes that it is made of."""
+        return self.intersection_of or (self.name,)
+
+    @property
     def compared(self) -> dict[str, Confusion]:
         return {name: c for name, c in self.groups.items() if c.rows and name != UNKNOWN}
 
@@ -135,9 +140,7 @@ class AttributeCounts:
 
     def membership(self, group: str) -> Membership:
         """What a group or cell stands for, whatever the order and letter case of the names."""
-        parts = zip(
-            self.intersection_of or [self.name], self.members.get(group, [group]), strict=False
-        )
+        parts = zip(self.parts, self.members.get(group, [group]), strict=False)
         return frozenset((attribute.casefold(), name.casefold()) for attribute, name in parts)
 
 

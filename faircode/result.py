@@ -1,7 +1,7 @@
 """An audit as data frames and as text."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from html import escape
 from textwrap import fill
@@ -9,21 +9,35 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
+from faircode.analysis.cutoffs import Cutoff
 from faircode.analysis.findings import Finding
 from faircode.analysis.gaps import Gap
 from faircode.analysis.results import Estimate, Outcome, Results, analyse
 from faircode.analysis.scores import ScoreAnalysis, Scores
 from faircode.analysis.widest import WidestGap
+from faircode.counting.attributes import margins
 from faircode.counting.engines import Frame
-from faircode.counting.tally import count_rows, margins
+from faircode.counting.tally import Tally
 from faircode.counts import CountTable
 from faircode.errors import InputError, listing
+from faircode.explanation.controls import ControlledGap, StratumGap
+from faircode.explanation.labels import Bound, Relabelling, bounds
+from faircode.explanation.slices import Slice
+from faircode.explanation.whole import (
+    Driver,
+    Explanation,
+    Screen,
+    explain,
+    explaining_findings,
+    relabellings,
+)
 from faircode.margins import AttributeCounts, Counts
 from faircode.measures.metrics import METRICS
 from faircode.present.charts import Chart, score_charts
 from faircode.present.overview import first, rates_table
 from faircode.present.panels import gap_panels, rate_panels
 from faircode.present.protection import protect
+from faircode.present.screening import Protecting
 from faircode.present.sentences import outcome_title, title, with_attribute, worded
 from faircode.present.wording import harm_sentence, printable
 from faircode.spec import AuditSpec, Rules
@@ -51,6 +65,7 @@ class AuditResult:
     results: Results
     findings: tuple[Finding, ...]
     scores: Scores | None = None
+    explanation: Explanation = field(default_factory=Explanation)
 
     @property
     def outcome(self) -> Outcome:
@@ -71,6 +86,34 @@ class AuditResult:
     @property
     def widest(self) -> pd.DataFrame:
         return as_frame(self.results.widest, WidestGap)
+
+    @property
+    def controlled(self) -> pd.DataFrame:
+        return as_frame(self.explanation.against_references(self.counts), ControlledGap)
+
+    @property
+    def strata(self) -> pd.DataFrame:
+        return as_frame(self.explanation.strata, StratumGap)
+
+    @property
+    def slices(self) -> pd.DataFrame:
+        return as_frame(self.explanation.slices, Slice)
+
+    @property
+    def drivers(self) -> pd.DataFrame:
+        return as_frame(self.explanation.drivers, Driver)
+
+    @property
+    def relabellings(self) -> pd.DataFrame:
+        return as_frame(relabellings(self.counts, self.rules, self.findings), Relabelling)
+
+    @property
+    def bounds(self) -> pd.DataFrame:
+        return as_frame(list(bounds(self.counts, self.rules)), Bound)
+
+    @property
+    def cutoffs(self) -> pd.DataFrame:
+        return as_frame(self.scores.cutoffs if self.scores else (), Cutoff)
 
     @property
     def by_group(self) -> pd.DataFrame:
@@ -120,6 +163,12 @@ class AuditResult:
         place = sum(finding.confirmed for finding in self.findings)
         findings = (*self.findings[:place], *worded(obstacles, self.rules), *self.findings[place:])
         return replace(self, results=results, findings=findings)
+
+    def explained(self, explanation: Explanation) -> "AuditResult":
+        found = worded(explaining_findings(explanation, self.counts), self.rules)
+        place = sum(finding.confirmed for finding in self.findings)
+        findings = (*self.findings[:place], *found, *self.findings[place:])
+        return replace(self, explanation=explanation, findings=findings)
 
     def _brief_gaps(self) -> pd.DataFrame:
         brief = self.gaps.drop(columns=["p_value", "note", "more_cases", "beyond_tolerance"])
@@ -171,21 +220,31 @@ class TableAudit:
     def __init__(self, rows: Frame, spec: AuditSpec) -> None:
         if not spec.decision and not (spec.score and spec.threshold is not None):
             raise InputError("Give the decisions, or a score and a threshold.")
-        self.spec, self.table = spec, count_rows(rows, spec)
-        self.counts = margins(self.table, spec)
+        self.spec, self.tally = spec, Tally(rows, spec)
+        self.counts = margins(self.tally.main, spec)
+
+    @cached_property
+    def unexplained(self) -> AuditResult:
+        return self._evaluate(self.tally.main, self.counts)
 
     @cached_property
     def result(self) -> AuditResult:
-        return self._evaluate(self.table, self.counts)
+        return self.unexplained.explained(explain(self.tally, self.counts, Screen()))
 
     @cached_property
     def publishable(self) -> AuditResult:
         """With small groups protected."""
-        table, counts = protect(self.table, self.counts, self.spec)
+        table, counts = protect(self.tally.main, self.counts, self.spec)
         if counts is self.counts:
-            return self.result
-        result = self._evaluate(table, counts)
-        return replace(result, scores=result.scores and replace(result.scores, above_median={}))
+            result = self.unexplained
+        else:
+            result = self._evaluate(table, counts)
+            result = replace(
+                result, scores=result.scores and replace(result.scores, above_median={})
+            )
+        return result.explained(
+            explain(self.tally.like(table), counts, Protecting(counts, self.spec))
+        )
 
     def _evaluate(self, table: CountTable, counts: Counts) -> AuditResult:
         has_scores = self.spec.score and table.mass.any()

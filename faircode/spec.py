@@ -1,15 +1,18 @@
 """What to audit, and by which rules. A config, a library call and a script all build this."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import comb
-from typing import Literal
+from typing import Any, Literal, Self
 
 from faircode.errors import InputError
-from faircode.values import as_list
+from faircode.values import as_list, value_key
 
 MAX_GROUPS = 1_000
 MAX_TABLES = 500
+MAX_NUMBERS = 20  # a column with more different ones is a measure, not a set of categories
+MAX_CONTROLS, MAX_SLICES = 6, 100
+MAX_STRATA = 100_000
 Favourable = Literal["positive", "negative"]
 IntervalMethod = Literal["score", "bootstrap"]
 _NOT_STORED = {"exclude": True}
@@ -86,13 +89,19 @@ class Binary:
 
 @dataclass(frozen=True)
 class Attribute:
-    """With `lists_empty`, the groups in `order` are listed even where they have no rows."""
+    """A column that sorts rows into groups, strata or slices, as its `section` says.
+
+    With `codes`, its numbers name categories. With `lists_empty`, the groups in `order` are
+    listed even where they have no rows.
+    """
 
     name: str
     reference: str | None = None
     bins: Sequence[float] | None = None
     merge: Mapping[str, Sequence[str]] = field(default_factory=dict)
     unknown: Sequence[str] = ()
+    codes: bool = False
+    section: str = "groups"
     max_numbers: int | None = field(default=None, metadata=_NOT_STORED)
     order: Sequence[str] = field(default=(), metadata=_NOT_STORED)
     lists_empty: bool = field(default=False, metadata=_NOT_STORED)
@@ -101,13 +110,17 @@ class Attribute:
         edges = self.bins
         if edges is not None and not (0 < len(edges) < MAX_GROUPS and sorted({*edges}) == [*edges]):
             raise InputError(
-                f"groups.{self.name}.bins must list 1 to {MAX_GROUPS - 1} rising numbers, "
+                f"{self.setting}.bins must list 1 to {MAX_GROUPS - 1} rising numbers, "
                 "such as [25, 45]."
             )
         if edges is not None and self.merge:
             raise InputError(
-                f"groups.{self.name}: `merge` does not apply to `bins`; leave out a bin edge."
+                f"{self.setting}: `merge` does not apply to `bins`; leave out a bin edge."
             )
+
+    @property
+    def setting(self) -> str:
+        return f"{self.section}.{self.name}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,6 +131,8 @@ class AuditSpec(Rules):
     """
 
     attributes: tuple[Attribute, ...]
+    controls: tuple[Attribute, ...] = ()
+    slices: tuple[Attribute, ...] = ()
     label: Binary | None = None
     decision: Binary | None = None
     score: str | None = None
@@ -134,6 +149,7 @@ class AuditSpec(Rules):
             raise InputError("groups is empty. Name at least one attribute.")
         if self.count and self.person:
             raise InputError("A row cannot be both one `person` and a `count` of people. Drop one.")
+        self._check_factors()
         depths = range(1, min(self.intersections, attributes) + 1)
         if (tables := sum(comb(attributes, depth) for depth in depths)) > MAX_TABLES:
             raise InputError(
@@ -141,12 +157,69 @@ class AuditSpec(Rules):
                 f"limit is {MAX_TABLES}. Name fewer groups, or lower `intersections`."
             )
 
+    def _check_factors(self) -> None:
+        for section, most in (("controls", MAX_CONTROLS), ("slices", MAX_SLICES)):
+            if (named := len(getattr(self, section))) > most:
+                raise InputError(f"{section} names {named} columns; the limit is {most}.")
+        if self.slices and not self.label:
+            raise InputError("slices look for high error rates, so they need a label.")
+        groups = {value_key(attribute.name) for attribute in self.attributes}
+        for control in (c for c in self.controls if value_key(c.name) in groups):
+            raise InputError(
+                f"{control.setting} is also in groups. A control is a legitimate factor, and a "
+                "protected group never is one: drop it from one of the two."
+            )
+        outcomes = [part.column for part in (self.label, self.decision) if part] + [self.score]
+        for factor in self.factors.values():
+            if value_key(factor.name) in map(value_key, filter(None, outcomes)):
+                raise InputError(
+                    f"{factor.setting} is the label, the decision or its score, which would "
+                    "explain any result. Drop it."
+                )
+
     @property
     def groups(self) -> dict[str, Attribute]:
         """The attributes by their roles."""
         return {f"group{index}": attribute for index, attribute in enumerate(self.attributes)}
 
     @property
+    def control_roles(self) -> dict[str, Attribute]:
+        return {f"control{index}": control for index, control in enumerate(self.controls)}
+
+    @property
+    def slice_roles(self) -> dict[str, Attribute]:
+        """Without those that are groups, which are searched anyway."""
+        groups = {value_key(attribute.name) for attribute in self.attributes}
+        return {
+            f"slice{n}": s for n, s in enumerate(self.slices) if value_key(s.name) not in groups
+        }
+
+    @property
+    def factors(self) -> dict[str, Attribute]:
+        """The columns that explain, and are no protected groups."""
+        return self.control_roles | self.slice_roles
+
+    @property
+    def keys(self) -> dict[str, Attribute]:
+        return self.groups | self.factors
+
+    def with_keys(self, keys: Mapping[str, Attribute]) -> Self:
+        """With other attributes in these roles."""
+        sections = {"attributes": "group", "controls": "control", "slices": "slice"}
+        changed: dict[str, Any] = {
+            section: tuple(keys.get(f"{role}{n}", a) for n, a in enumerate(getattr(self, section)))
+            for section, role in sections.items()
+        }
+        return replace(self, **changed)
+
+    def unexplained(self) -> Self:
+        return replace(self, controls=(), slices=())
+
+    def roles_of(self, attributes: Sequence[str]) -> tuple[str, ...]:
+        roles = {attribute.name: role for role, attribute in self.groups.items()}
+        return tuple(roles[name] for name in attributes)
+
+    @property
     def roles(self) -> list[str]:
         others = ("label", "decision", "score", "weight", "person", "count")
-        return [*self.groups, *(role for role in others if getattr(self, role))]
+        return [*self.keys, *(role for role in others if getattr(self, role))]

@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from decimal import Decimal
+from decimal import ROUND_FLOOR, Decimal
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,13 @@ class Column:
     codes: Codes
     names: tuple[str, ...]
 
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name: code for code, name in enumerate(self.names)}
+
+    def code(self, name: str) -> int:
+        return self._positions.get(name, BLANK)
+
     def recode(self, new_codes: Iterable[int]) -> Codes:
         # BLANK indexes the last entry, and so stays BLANK.
         return np.array([*new_codes, BLANK], dtype=np.int64)[self.codes]
@@ -83,3 +91,13 @@ def binary_key(value: Any) -> str:
 
 def binary_keys(values: Any) -> set[str]:
     return set(map(binary_key, as_list(values)))
+
+
+def roundest(above: float, up_to: float) -> float:
+    """The number with the fewest digits in this range."""
+    if above < 0 <= up_to:
+        return 0.0
+    top = Decimal(str(up_to))
+    powers = range(top.adjusted(), top.adjusted() - 17, -1)
+    rounded = (float(top.quantize(Decimal(1).scaleb(power), ROUND_FLOOR)) for power in powers)
+    return next((edge for edge in rounded if edge > above), float(up_to))

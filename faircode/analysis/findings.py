@@ -8,8 +8,10 @@ from faircode.inference.proportions import Pair, Proportion
 from faircode.measures.rates import Rate
 
 DISPARITIES = ("masked_error_gap", "recall_parity_hides_fpr_gap", "flagged_gap")
+# These follow from controls and slices.
+FROM_EXPLANATION = ("sign_reverses", "strata_differ", "weak_slice")
 # These explain the data without standing in the way of a pass.
-EXPLANATIONS = ("base_rates_differ", "similar_group_names", "no_labels")
+EXPLANATIONS = ("base_rates_differ", "similar_group_names", "no_labels", *FROM_EXPLANATION)
 # These make parity between groups mean nothing.
 WEAK_MODEL = ("constant_decision", "uninformative_model", "worse_than_chance")
 # These come from the model itself, so the counts cannot show them.

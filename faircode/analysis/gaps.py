@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from math import inf, isfinite
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -38,6 +38,9 @@ class Gap:
     note: str = ""
     more_cases: int | None = None
     beyond_tolerance: bool | None = None
+
+
+AnyGap = TypeVar("AnyGap", bound=Gap)
 
 
 def interval_method(rules: Rules) -> ScoreIntervals | BootstrapIntervals:
@@ -92,7 +95,7 @@ class Judge:
         )
         return (least > high or most < low) and self._is_flagged(metric, pair)
 
-    def measure(self, blank: Gap, metric: Metric, pairs: Sequence[Pair]) -> Gap:
+    def measure(self, blank: AnyGap, metric: Metric, pairs: Sequence[Pair]) -> AnyGap:
         """Fill in a gap from its pairs of proportions, one pair for each rate of the metric."""
         largest = pairs[driver(pairs)]
         value = self._value(metric, largest)

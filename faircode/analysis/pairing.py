@@ -19,7 +19,7 @@ def correlations(rows: Coded, old_decisions: Codes, counts: Counts) -> Correlati
     everyone = Column(np.zeros_like(rows.labels), (EVERYONE,))
     result = {EVERYONE: _by_group(rows, old_decisions, everyone)}
     for a in counts.attributes:
-        key = crossed([single[name] for name in a.intersection_of or [a.name]], len(rows.labels))
+        key = crossed([single[name] for name in a.parts], len(rows.labels))
         found = _by_group(rows, old_decisions, key)
         result[a.name] = {name: found[name] for name in a.compared}
     return result

@@ -15,7 +15,7 @@ from faircode.inference.exact_test import log_table_chance
 from faircode.inference.intervals import Limits, ScoreIntervals
 from faircode.inference.proportions import DIGITS, Pair, Proportion
 from faircode.margins import UNKNOWN, AttributeCounts, Confusion, Counts
-from faircode.measures.metrics import Metric, tested_rates
+from faircode.measures.metrics import Estimator, Metric, tested_rates
 from faircode.measures.rates import Rate, Undefined
 from faircode.spec import Rules
 from faircode.values import BLANK, Codes, Floats
@@ -47,6 +47,7 @@ class Pairs:
         self.names = sorted(
             self.groups, key=lambda name: (name != attribute.reference, -self.groups[name].rows)
         )
+        self._places = {name: place for place, name in enumerate(self.names)}
         self.against, self.group = np.triu_indices(len(self.names), k=1)
         self._proportions: dict[Rate, list[Proportion | Undefined]] = {}
 
@@ -187,6 +188,12 @@ class Pairs:
                 )
             yield gap
 
+    def index(self, group: str, other: str) -> int | None:
+        """The position of their pair, either way round, if both are compared."""
+        first, second = sorted(self.places([group, other]).tolist())
+        before = first * (2 * len(self.names) - first - 1) // 2
+        return None if first == BLANK else before + second - first - 1
+
     def square(self, mask: Mask) -> Mask:
         """By the two groups' places in `names`, either way round. The last place is for none."""
         matrix = np.zeros((len(self.names) + 1,) * 2, dtype=bool)
@@ -194,12 +201,17 @@ class Pairs:
         return matrix
 
     def places(self, names: Iterable[str]) -> Codes:
-        known = {name: place for place, name in enumerate(self.names)}
-        return np.array([known.get(name, BLANK) for name in names], dtype=np.int64)
+        return np.array([self._places.get(name, BLANK) for name in names], dtype=np.int64)
 
-    def gap(self, metric: Metric, group: str, reference: str) -> Gap:
-        sides = {name: self.groups[name] for name in (group, reference)}
-        if isinstance(pairs := metric.estimate(sides, self.rules), Undefined):
+    def estimate(self, rate: Rate, name: str) -> Proportion | Undefined:
+        return self._of_each(rate)[self._places[name]]
+
+    def gap(
+        self, metric: Metric, group: str, reference: str, estimate: Estimator | None = None
+    ) -> Gap:
+        """`estimate` gives other values than the groups' own, such as those at equal controls."""
+        sides, estimate = (group, reference), estimate or self.estimate
+        if isinstance(pairs := metric.paired(sides, estimate, self.rules), Undefined):
             rate, note = pairs.rate, pairs.reason
             # A rare harm that one side never bears has no ratio, but can still be judged.
             pairs = [pairs.sides] if pairs.sides and metric.negligible else []
@@ -207,13 +219,17 @@ class Pairs:
             rate = metric.rates[driver(pairs)]
             initials = "".join(word[0] for word in rate.name.split("_"))
             note = f"driven_by_{initials}_gap" if pairs[1:] else ""
+        n_group, n_reference = (
+            p.total if (p := estimate(rate, name)) else rate.counts(self.groups[name])[1]
+            for name in sides
+        )
         blank = Gap(
             attribute=self.attribute.name,
             group=group,
             reference=reference,
             metric=metric.name,
-            n_group=rate.counts(sides[group])[1],
-            n_reference=rate.counts(sides[reference])[1],
+            n_group=n_group,
+            n_reference=n_reference,
             note=note,
             beyond_tolerance=False,
         )

@@ -8,15 +8,28 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from faircode.analysis.cutoffs import Curves, Cutoff, error_gaps, impact_ratios, nearby
 from faircode.counts import CountTable, crossed_name
 from faircode.inference.auc import auc_with_interval
 from faircode.inference.intervals import ScoreIntervals
 from faircode.inference.proportions import Proportion
 from faircode.margins import AttributeCounts, Confusion, Counts
-from faircode.measures.rates import BASE_RATE, FALSE_POSITIVE_RATE, TRUE_POSITIVE_RATE
+from faircode.measures.metrics import EQUALIZED_ODDS
+from faircode.measures.rates import (
+    BASE_RATE,
+    FALSE_POSITIVE_RATE,
+    SELECTION_RATE,
+    TRUE_POSITIVE_RATE,
+    Rate,
+)
 from faircode.spec import AuditSpec
-from faircode.values import Codes, Floats
+from faircode.values import Codes, Floats, roundest
 
+_AMONG = {
+    SELECTION_RATE: "everyone",
+    TRUE_POSITIVE_RATE: "positives",
+    FALSE_POSITIVE_RATE: "negatives",
+}
 _CURVE_POINTS = 50
 _CALIBRATION_BINS, _FEWEST_IN_BAND = 10, 5
 
@@ -75,6 +88,7 @@ class Scores:
     sweep: tuple[SweepPoint, ...]
     median: float | None
     above_median: dict[str, dict[str, int]]
+    cutoffs: tuple[Cutoff, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -85,6 +99,7 @@ class _Histogram:
     positives: Floats
     negatives: Floats
     rows: Floats
+    everyone: Floats
 
     def reached(self, weights: Floats, bins: Codes) -> Floats:
         """The weight in the given bins and all above them."""
@@ -103,12 +118,14 @@ class ScoreAnalysis:
         self.high = pd.Series(table.sums["score_high"]).groupby(self.bin).max().to_numpy()
         self.running = np.bincount(self.bin, self.mass).cumsum() / self.mass.sum()
         self.banded = table.banded(self.low[self._cuts(_CALIBRATION_BINS)[:-1]][::-1].tolist())
+        self.everyone = self._histogram(np.arange(len(self.bin)))
         recall = TRUE_POSITIVE_RATE.estimate(counts.overall)
         self.recall = recall.value if recall and 0 < recall.value < 1 else 0.5
 
     def run(self) -> Scores:
         groups: list[GroupScores] = []
         sweep: list[SweepPoint] = []
+        cutoffs: list[Cutoff] = []
         for attribute in self.counts.single:
             grouping = self.table.keys[self.roles[attribute.name]]
             order = np.argsort(grouping.codes, kind="stable")
@@ -125,6 +142,7 @@ class ScoreAnalysis:
                 for n in members
             ]
             sweep += self._sweep(attribute, histograms)
+            cutoffs += self._cutoffs(attribute, histograms)
         median, above = self._above_median()
         return Scores(
             lowest=float(self.low[-1]),
@@ -135,6 +153,7 @@ class ScoreAnalysis:
             sweep=tuple(sweep),
             median=median,
             above_median=above,
+            cutoffs=tuple(cutoffs),
         )
 
     def _cuts(self, parts: int) -> Codes:
@@ -149,7 +168,7 @@ class ScoreAnalysis:
         labels, mass = self.labels[lines], self.mass[lines]
         yes, no = (np.bincount(place, mass * (labels == label)).astype(float) for label in (1, 0))
         rows = np.bincount(place, self.rows[lines] * (labels >= 0)).astype(float)
-        return _Histogram(bins, yes, no, rows)
+        return _Histogram(bins, yes, no, rows, np.bincount(place, mass).astype(float))
 
     def _curve_cuts(self, histogram: _Histogram) -> Codes:
         """No point lies just a few cases from the one before, a band's edge or the cutoff."""
@@ -256,20 +275,57 @@ class ScoreAnalysis:
                 mean = float(f"{np.average(middle, weights=self.mass[inside]):.10g}")
                 yield CalibrationBin(mean, Measured(p.value, *self.intervals.rate(p), p.total))
 
+    def _curves(
+        self, attribute: AttributeCounts, histograms: dict[str, _Histogram], rate: Rate, cuts: Codes
+    ) -> Curves:
+        """The rate at each cut, in the groups that reach `min_denominator`."""
+        curves, sizes = [], []
+        for name, histogram in histograms.items():
+            p, weights = rate.estimate(attribute.groups[name]), getattr(histogram, _AMONG[rate])
+            if p and p.size >= self.rules.min_denominator:
+                curves.append((histogram.reached(weights, cuts) / weights.sum()).clip(0, 1))
+                sizes.append(p.size)
+        return np.reshape(curves, (len(sizes), len(cuts))), np.array(sizes)
+
+    def _cutoffs(
+        self, attribute: AttributeCounts, histograms: dict[str, _Histogram]
+    ) -> Iterator[Cutoff]:
+        audited, selected = self._at_threshold(), SELECTION_RATE.estimate(self.counts.overall)
+        others = nearby(self.running, selected.value if selected else 0.5)
+        # A cutoff in the same place as the audited one would only repeat it.
+        others = others[
+            [all(abs(self.running[c] - self.running[a]) > 1e-3 for a in audited) for c in others]
+        ]
+        cuts = np.unique([*others, *audited]).astype(np.int64)
+        selection, *errors = (self._curves(attribute, histograms, rate, cuts) for rate in _AMONG)
+        figures = {**impact_ratios(selection, self.rules), **error_gaps(errors, self.rules)}
+        if TRUE_POSITIVE_RATE.estimate(self.counts.overall):
+            positives = self.everyone.positives
+            figures["recall"] = self.everyone.reached(positives, cuts) / positives.sum()
+        for place, cut in reversed([*enumerate(cuts.tolist())]):
+            yield Cutoff(
+                attribute=attribute.name,
+                threshold=self.threshold
+                if cut in audited and self.threshold is not None
+                else self._round_cutoff(cut),
+                is_audited=cut in audited,
+                selection_rate=float(self.running[cut]),
+                **{name: float(values[place]) for name, values in figures.items()},
+            )
+
+    def _round_cutoff(self, cut: int) -> float:
+        """The shortest number that selects the same rows."""
+        return roundest(float(self.high[cut + 1]), float(self.low[cut]))
+
     def _sweep(
         self, attribute: AttributeCounts, histograms: dict[str, _Histogram]
     ) -> Iterator[SweepPoint]:
-        cuts = np.unique([*self._cuts(_CURVE_POINTS), *self._at_threshold()])
-        spreads = []
-        for rate, side in ((TRUE_POSITIVE_RATE, "positives"), (FALSE_POSITIVE_RATE, "negatives")):
-            curves = [
-                h.reached(getattr(h, side), cuts) / getattr(h, side).sum()
-                for name, h in histograms.items()
-                if (p := rate.estimate(attribute.groups[name]))
-                and p.size >= self.rules.min_denominator
-            ]
-            spreads.append(np.ptp(curves, axis=0).tolist() if curves[1:] else [None] * len(cuts))
-        everyone = self._histogram(np.arange(len(self.bin)))
+        cuts, everyone = (
+            np.unique([*self._cuts(_CURVE_POINTS), *self._at_threshold()]),
+            self.everyone,
+        )
+        errors = (self._curves(attribute, histograms, r, cuts)[0] for r in EQUALIZED_ODDS.rates)
+        spreads = [np.ptp(c, axis=0).tolist() if len(c) > 1 else [None] * len(cuts) for c in errors]
         yes, no = everyone.positives, everyone.negatives
         right = everyone.reached(yes, cuts) + no.sum() - everyone.reached(no, cuts)
         labelled = yes.sum() + no.sum()
@@ -292,7 +348,7 @@ class ScoreAnalysis:
         banded = self.table.banded([nextafter(median, inf)])
 
         def by_group(attribute: AttributeCounts) -> dict[str, int]:
-            by = [self.roles[name] for name in attribute.intersection_of or [attribute.name]]
+            by = [self.roles[name] for name in attribute.parts]
             found = [c.heads for c in banded.margin([*by, "band"]).values()]
             return dict(zip(self.table.key(by).names, found[1::2], strict=False))
 

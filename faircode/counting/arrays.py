@@ -32,11 +32,16 @@ _ARGUMENTS = {"label": "y_true", "decision": "y_pred", "person": "person"} | {
 
 def read_arguments(given: Mapping[str, Any]) -> tuple[Frame, AuditSpec]:
     data = given["data"]
-    groups = _named_groups(given["groups"], by_column_name=data is not None)
+    named = {
+        section: _named_columns(given[section], section, by_column_name=data is not None)
+        for section in ("groups", "controls", "slices")
+        if section == "groups" or given[section] is not None
+    }
+    keys = {f"{section}.{name}": v for section, own in named.items() for name, v in own.items()}
     columns = {role: given[name] for role, name in _ARGUMENTS.items() if given[name] is not None}
     names: dict[str, Any] = {role: _ARGUMENTS[role] for role in columns}
     if data is not None:
-        _check_names(data, {names[role]: column for role, column in columns.items()} | groups)
+        _check_names(data, {names[role]: column for role, column in columns.items()} | keys)
         names = dict(columns)
     coding = {key: spellings(given[key]) for key in ("positive", "negative")}
 
@@ -44,43 +49,56 @@ def read_arguments(given: Mapping[str, Any]) -> tuple[Frame, AuditSpec]:
         advice = Advice(_ARGUMENTS[role], if_fractions=_AS_SCORES * (role == "decision"))
         return Binary(names[role], **values, advice=advice) if role in names else None
 
+    attributes = list(_attributes(named, given))
     spec = AuditSpec(
-        attributes=tuple(_attributes(groups, given)),
+        attributes=tuple(a for a in attributes if a.section == "groups"),
+        controls=tuple(a for a in attributes if a.section == "controls"),
+        slices=tuple(a for a in attributes if a.section == "slices"),
         label=binary("label", **coding),
         decision=binary("decision", **({} if "label" in names else coding)),
         threshold=given["threshold"],
         **{role: names[role] for role in (*_NUMERIC, "person") if role in names},
         **{rule.name: given[rule.name] for rule in fields(Rules)},
     )
-    columns |= {role: groups[attribute.name] for role, attribute in spec.groups.items()}
-    numeric = [*_NUMERIC, *(role for role, attribute in spec.groups.items() if attribute.bins)]
+    columns |= {role: keys[attribute.setting] for role, attribute in spec.keys.items()}
+    numeric = [*_NUMERIC, *(role for role, attribute in spec.keys.items() if attribute.bins)]
     if data is not None:
         return with_roles(data, columns, numeric), spec
-    names |= {role: f"groups.{attribute.name}" for role, attribute in spec.groups.items()}
+    names |= {role: attribute.setting for role, attribute in spec.keys.items()}
     return from_series(_aligned(columns, names), names, numeric), spec
 
 
-def _named_groups(groups: Any, *, by_column_name: bool) -> dict[str, Any]:
-    if hasattr(groups, "columns"):
-        return {str(name): groups[name] for name in groups.columns}
-    if isinstance(groups, Mapping):
-        return {str(name): values for name, values in groups.items()}
-    if getattr(groups, "name", None) not in (None, ""):
-        return {str(groups.name): groups}
-    if by_column_name and all(isinstance(name, str) for name in as_list(groups)):
-        return {name: name for name in as_list(groups)}
-    raise InputError('groups must name each attribute, as in groups={"race": race}.')
+def _named_columns(given: Any, section: str, *, by_column_name: bool) -> dict[str, Any]:
+    if hasattr(given, "columns"):
+        return {str(name): given[name] for name in given.columns}
+    if isinstance(given, Mapping):
+        return {str(name): values for name, values in given.items()}
+    if getattr(given, "name", None) not in (None, ""):
+        return {str(given.name): given}
+    if by_column_name and all(isinstance(name, str) for name in as_list(given)):
+        return {name: name for name in as_list(given)}
+    example = "race" if section == "groups" else "grade"
+    raise InputError(
+        f'{section} must name each column, as in {section}={{"{example}": {example}}}.'
+    )
 
 
-def _attributes(groups: Mapping[str, Any], given: Mapping[str, Any]) -> Iterator[Attribute]:
+def _attributes(
+    named: Mapping[str, Mapping[str, Any]], given: Mapping[str, Any]
+) -> Iterator[Attribute]:
     options = {key: given[key] for key in ("reference", "bins", "merge", "unknown")}
-    for option, values in options.items():
+    codes = dict.fromkeys(as_list(given["codes"]))
+    for option, values in (options | {"codes": codes}).items():
         if values is not None and not isinstance(values, Mapping):
             raise InputError(f'{option} is keyed by attribute, as in {option}={{"race": ...}}.')
-        for name in (name for name in values or {} if name not in groups):
-            hint = suggestion(str(name), list(groups))
-            raise InputError(f"{option} names {name!r}, which is not in groups. {hint}")
-    for name, column in groups.items():
+        sections = ["groups"] if option == "reference" else list(named)
+        known = [name for section in sections for name in named[section]]
+        for name in (name for name in values or {} if name not in known):
+            raise InputError(
+                f"{option} names {name!r}, which is not in {' or '.join(sections)}. "
+                f"{suggestion(str(name), known)}"
+            )
+    for section, name, column in ((s, *item) for s in named for item in named[s].items()):
         reference, bins, merge, unknown = ((values or {}).get(name) for values in options.values())
         yield Attribute(
             name,
@@ -88,6 +106,8 @@ def _attributes(groups: Mapping[str, Any], given: Mapping[str, Any]) -> Iterator
             None if bins is None else tuple(map(float, spellings(bins))),
             {spelling(target): spellings(sources) for target, sources in (merge or {}).items()},
             spellings(unknown),
+            name in codes,
+            section,
             order=declared_order(
                 column if given["data"] is None else column_of(given["data"], column)
             ),

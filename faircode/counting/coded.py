@@ -1,6 +1,7 @@
 """Labels, decisions and groups as small integers, for rows or for lines of counted rows."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,10 +9,11 @@ import pandas as pd
 from faircode.counting.binary import encode_binary, like_label
 from faircode.counting.engines import Frame, fetch
 from faircode.counting.groups import Grouping, encode_groups
+from faircode.counting.quantiles import with_quantile_bins
 from faircode.counting.queries import standardise
 from faircode.counting.totals import refuse_named_totals
 from faircode.errors import InputError
-from faircode.spec import Advice, AuditSpec, Binary
+from faircode.spec import Advice, Attribute, AuditSpec, Binary
 from faircode.values import BLANK, Codes, Floats, distinct_values
 
 
@@ -24,16 +26,14 @@ class Coded:
     groupings: tuple[Grouping, ...]
     weight: Floats | None = None
     person: Codes | None = None
+    factors: tuple[Grouping, ...] = ()
 
 
 def encode(table: pd.DataFrame, spec: AuditSpec, rows: Floats | None = None) -> Coded:
     """Code standardised columns, where each line stands for `rows` rows."""
     if not len(table) or (rows is not None and not rows.any()):
         raise InputError("There are no rows to audit.")
-    groupings = tuple(encode_groups(table[role], a, rows) for role, a in spec.groups.items())
-    for grouping in groupings if spec.count and rows is not None else ():
-        sizes = np.bincount(grouping.codes + 1, rows, len(grouping.names) + 1)[1:]
-        refuse_named_totals(grouping.attribute, dict(zip(grouping.names, sizes, strict=True)))
+    groupings = tuple(encode_key(table[role], a, spec, rows) for role, a in spec.groups.items())
     labels = decisions = np.full(len(table), BLANK)
     if spec.label:
         label_values = distinct_values(table["label"], rows)
@@ -53,8 +53,19 @@ def encode(table: pd.DataFrame, spec: AuditSpec, rows: Floats | None = None) -> 
     return Coded(labels, decisions, groupings)
 
 
+def encode_key(
+    values: "pd.Series[Any]", attribute: Attribute, spec: AuditSpec, rows: Floats | None
+) -> Grouping:
+    grouping = encode_groups(values, attribute, rows)
+    if spec.count and rows is not None:
+        sizes = np.bincount(grouping.codes + 1, rows, len(grouping.names) + 1)[1:]
+        refuse_named_totals(grouping.attribute, dict(zip(grouping.names, sizes, strict=True)))
+    return grouping
+
+
 def code_rows(frame: Frame, spec: AuditSpec) -> Coded:
     """Bring a table's columns into memory, coded and in row order."""
+    spec = with_quantile_bins(frame, spec)
     table = fetch(standardise(frame, spec).drop("score", strict=False))
     coded = encode(table, spec)
     weight = table["weight"].to_numpy(dtype=float, na_value=np.nan) if spec.weight else None
@@ -64,4 +75,5 @@ def code_rows(frame: Frame, spec: AuditSpec) -> Coded:
     if spec.person:
         named, _ = pd.factorize(table["person"])
         person = np.where(named == BLANK, named.max() + (named == BLANK).cumsum(), named)
-    return replace(coded, weight=weight, person=person)
+    factors = tuple(encode_groups(table[role], a, None) for role, a in spec.factors.items())
+    return replace(coded, weight=weight, person=person, factors=factors)

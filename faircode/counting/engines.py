@@ -22,6 +22,11 @@ def fetch(frame: Frame) -> pd.DataFrame:
     return frame.collect(backend="pandas").to_pandas()
 
 
+def first_values(column: Frame, most: int) -> pd.DataFrame:
+    """Up to this many of its different values."""
+    return fetch(column.unique().head(most))
+
+
 def is_in_memory(frame: Frame) -> bool:
     return frame.implementation.is_pandas()
 

@@ -11,10 +11,9 @@ import pandas as pd
 
 from faircode.errors import InputError, suggestion
 from faircode.margins import UNKNOWN
-from faircode.spec import MAX_GROUPS, Attribute
+from faircode.spec import MAX_GROUPS, MAX_NUMBERS, Attribute
 from faircode.values import BLANK, Column, Floats, distinct_values, spelling, value_key
 
-_MAX_FRACTIONS = 20
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d*)(?P<fraction>[.,]\d+)?")
 
 
@@ -53,19 +52,20 @@ def find_group(name: Any, groups: Sequence[str], attribute: str) -> str:
 
 def refuse_too_many(names: Sequence[str], rows: int, attribute: Attribute) -> None:
     # Naming nearly unique values in a report would list people, even where the table is short.
-    if len(names) > MAX_GROUPS or len(names) > max(50, rows / 2):
+    is_sparse = attribute.section != "controls" and len(names) > max(50, rows / 2)
+    if len(names) > MAX_GROUPS or is_sparse:
         raise InputError(
-            f"groups.{attribute.name} has {len(names):,} different values in {rows:,} rows, like "
+            f"{attribute.setting} has {len(names):,} different values in {rows:,} rows, like "
             f"an ID or a continuous measure; the limit is {MAX_GROUPS:,} groups of several rows. "
             "Choose another column, or give a numeric one `bins`, such as [25, 45]."
         )
     numbers = [match for name in names if (match := _NUMBER.fullmatch(name))]
     fractional = any(number["fraction"] for number in numbers)
-    limit = _MAX_FRACTIONS if fractional else attribute.max_numbers
+    limit = MAX_NUMBERS if fractional else attribute.max_numbers
     if limit and len(numbers) > limit:
         codes = "" if fractional else ", or `codes: true` if the numbers name categories"
         raise InputError(
-            f"groups.{attribute.name} looks continuous, with {len(numbers):,} different numbers. "
+            f"{attribute.setting} looks continuous, with {len(numbers):,} different numbers. "
             f"Give it `bins`, such as [25, 45]{codes}."
         )
 
@@ -77,7 +77,7 @@ def _renames(attribute: Attribute) -> dict[str, str | None]:
         for source in [target, *sources]:
             if renames.setdefault(value_key(source), spelling(target)) != spelling(target):
                 raise InputError(
-                    f"groups.{attribute.name}.merge puts {spelling(source)!r} in two groups. "
+                    f"{attribute.setting}.merge puts {spelling(source)!r} in two groups. "
                     "Choose one."
                 )
     return renames | {value_key(value): None for value in [*attribute.unknown, UNKNOWN]}

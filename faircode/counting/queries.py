@@ -1,6 +1,7 @@
 """Every query that touches rows, written once for pandas, Polars, DuckDB and Spark."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -10,7 +11,7 @@ import pandas as pd
 
 from faircode.counting.engines import Frame, fetch, plain
 from faircode.counting.numbers import Cells, as_number
-from faircode.counts import CELL, People
+from faircode.counts import CELL, Banded, Dropped, People, Step
 from faircode.errors import InputError
 from faircode.margins import CELLS
 from faircode.spec import AuditSpec
@@ -18,6 +19,10 @@ from faircode.values import BLANK, WHOLE_NUMBER
 
 
 def standardise(frame: Frame, spec: AuditSpec) -> Frame:
+    return frame.select(**standard_columns(frame, spec))
+
+
+def standard_columns(frame: Frame, spec: AuditSpec) -> dict[str, nw.Expr]:
     """The columns of the spec's roles, with numbers parsed and cutoffs and bins applied."""
     schema = frame.collect_schema()
 
@@ -31,15 +36,15 @@ def standardise(frame: Frame, spec: AuditSpec) -> Frame:
 
     columns = {role: plain(frame, role) for role in spec.roles}
     columns |= {r: number(r, r) for r in ("score", "weight", "count") if r in columns}
-    for role, attribute in spec.groups.items():
+    for role, attribute in spec.keys.items():
         if attribute.bins:
-            numbers = number(role, f"groups.{attribute.name}", attribute.unknown)
+            numbers = number(role, attribute.setting, attribute.unknown)
             columns[role] = cut(role, numbers, attribute.bins)
     if spec.score and spec.threshold is not None and not spec.decision:
         columns["decision"] = cut("score", columns["score"], [spec.threshold])
     if spec.person and schema["person"] in (nw.String, nw.Categorical, nw.Enum):
         columns["person"] = _text_key(nw.col("person"))
-    return frame.select(**columns)
+    return columns
 
 
 def reached(numbers: nw.Expr, cutoffs: Sequence[float]) -> nw.Expr:
@@ -56,10 +61,12 @@ def _text_key(values: nw.Expr) -> nw.Expr:
     return nw.when(~values.is_null() & (text != "")).then(key.str.to_lowercase())
 
 
-def collapse(rows: Frame, spec: AuditSpec, score_bin: nw.Expr | None = None) -> pd.DataFrame:
-    """The one pass: a line for each combination of label, decision, groups and score bin."""
+def collapse(
+    rows: Frame, spec: AuditSpec, by: Iterable[str], score_bin: nw.Expr | None = None
+) -> pd.DataFrame:
+    """The one pass: a line for each combination of label, decision, `by` and score bin."""
     present = rows.collect_schema().names()
-    keys = [*spec.groups, *(role for role in ("label", "decision") if role in present)]
+    keys = [*by, *(role for role in ("label", "decision") if role in present)]
     derived: dict[str, nw.Expr] = {}
     sums = {"records": nw.len()}
     if score_bin is not None:
@@ -79,7 +86,7 @@ def collapse(rows: Frame, spec: AuditSpec, score_bin: nw.Expr | None = None) -> 
         alone = nw.col("person").is_null().cast(nw.Int32) if spec.person else nw.lit(1)
         square = mass * weight * alone
         derived |= {"mass": mass, "square": square, "cube": square * weight}
-        derived |= {"alone": alone} if spec.person else {}
+        derived |= {"alone": alone, "spread": mass * weight} if spec.person else {}
     sums |= {name: nw.col(name).sum() for name in derived if name not in keys}
     rows = rows.with_columns(**derived) if derived else rows
     lines = fetch(rows.group_by(*keys).agg(**sums))
@@ -100,7 +107,24 @@ def recoded(column: str, codes: Mapping[Any, int]) -> nw.Expr:
     return nw.col(column).replace_strict(dict(codes), default=BLANK, return_dtype=nw.Int64)
 
 
-def sum_people(rows: Frame, by: Sequence[str]) -> tuple[pd.DataFrame, People]:
+def after(rows: Frame, steps: Iterable[Step]) -> Frame:
+    """Coded rows, as the steps that a count table took would leave them."""
+    for step in steps:
+        if isinstance(step, Banded):
+            rows = rows.with_columns(band=reached(nw.col("score"), step.edges))
+            continue
+        keys = zip(step.by, step.shape, strict=True)
+        rows = rows.with_columns(
+            place=reduce(lambda place, key: place * key[1] + nw.col(key[0]) + 1, keys, nw.lit(0))
+        )
+        if isinstance(step, Dropped):
+            rows = rows.filter(~nw.col("place").is_in(step.places))
+        else:
+            rows = rows.with_columns(**{step.role: recoded("place", dict(step.codes))})
+    return rows
+
+
+def sum_people(rows: Frame, by: Sequence[str]) -> People:
     """From coded rows: for each combination of `by`, what `Moments` needs of the named people."""
     weight = nw.col("weight") if "weight" in rows.collect_schema() else 1.0
     keys = ["everyone", *by]
@@ -131,4 +155,4 @@ def sum_people(rows: Frame, by: Sequence[str]) -> tuple[pd.DataFrame, People]:
     cubed, heads = (
         lines[list(names)].to_numpy(float) for names in (cubes, ("people", "yes", "no"))
     )
-    return lines, People([], matrices, cubed, heads)
+    return People([lines[role].to_numpy(np.int64) for role in by], matrices, cubed, heads)

@@ -46,7 +46,7 @@ def collapse_with_scores(rows: Frame, spec: AuditSpec) -> tuple[pd.DataFrame, Co
 
 
 def _collapsed(rows: Frame, spec: AuditSpec, score_bin: nw.Expr) -> tuple[pd.DataFrame, Coded]:
-    lines = collapse(rows, spec, score_bin)
+    lines = collapse(rows, spec, spec.groups, score_bin)
     return lines, encode(lines, spec, lines["rows"].to_numpy())
 
 

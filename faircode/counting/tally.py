@@ -1,120 +1,176 @@
-"""From a table on any engine to the count table, and from that to the margins that are audited."""
+"""From a table on any engine to count tables."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cache, reduce
-from itertools import combinations, product
-from math import prod
+from itertools import combinations
+from math import isqrt, prod
 from typing import Any
 
 import narwhals as nw
+import numpy as np
+import pandas as pd
 
-from faircode.counting.coded import encode
+from faircode.counting.coded import Coded, encode, encode_key
 from faircode.counting.engines import Frame, fetch, is_in_memory
-from faircode.counting.groups import encode_groups, find_group
-from faircode.counting.queries import collapse, reached, recoded, standardise, sum_people
+from faircode.counting.groups import encode_groups
+from faircode.counting.quantiles import with_quantile_bins
+from faircode.counting.queries import after, collapse, recoded, standard_columns, sum_people
 from faircode.counting.score_bins import collapse_with_scores
-from faircode.counting.totals import refuse_blank_totals
-from faircode.counts import CountTable, People, Places, crossed_name
+from faircode.counts import Banded, CountTable, Dropped, People, Roles, Step
 from faircode.errors import InputError
-from faircode.margins import AttributeCounts, Confusion, Counts
-from faircode.spec import MAX_GROUPS, AuditSpec
-from faircode.values import Column, spellings
+from faircode.spec import AuditSpec
+from faircode.values import BLANK, Column
 
+MOST_COMBINATIONS = 250_000  # of the keys of one pass, unless there are fewer rows than this
 _SAMPLE_ROWS = 20_000
-_SUMS = ("rows", "mass", "square", "alone", "cube", "score_bin", "score_low", "score_high")
+_SUMS = (
+    "rows", "mass", "square", "spread", "alone", "cube", "score_bin", "score_low", "score_high"
+)  # fmt: skip
+
+Coding = dict[Any, int]  # from the values that a column holds to their codes
 
 
-def count_rows(frame: Frame, spec: AuditSpec) -> CountTable:
-    rows = standardise(frame, spec)
-    if not spec.count and not is_in_memory(rows):
-        _refuse_ids_early(rows, spec)
-    if spec.score:
-        lines, coded = collapse_with_scores(rows, spec)
-    else:
-        lines = collapse(rows, spec)
-        coded = encode(lines, spec, lines["rows"].to_numpy())
-    if "mass" in lines and not lines["mass"].any():
-        raise InputError("Every weight is 0, which leaves nothing to audit.")
-    keys: dict[str, Column] = dict(zip(spec.groups, coded.groupings, strict=True))
-    keys["label"] = Column(coded.labels, ("0", "1"))
-    keys["decision"] = Column(coded.decisions, ("0", "1"))
+class Tally:
+    """Counts rows by the keys that a question needs, and passes over them only where it must.
 
-    def codes(role: str) -> dict[Any, int]:
-        known = lines[role].notna().to_numpy()
-        return dict(zip(lines[role][known].tolist(), keys[role].codes[known].tolist(), strict=True))
+    `main` is the table by the groups, and by score where there is one.
+    """
 
-    @cache
-    def people(
-        by: Sequence[str], edges: Sequence[float] = (), without: Sequence[Places] = ()
-    ) -> People:
-        roles = {"label", "decision", *by, *(role for roles, _ in without for role in roles)}
-        kept = rows.with_columns(
-            **{r: recoded(r, codes(r) if r in lines else {}) for r in roles - {"band"}}
+    def __init__(self, frame: Frame, spec: AuditSpec) -> None:
+        self.spec = spec = with_quantile_bins(frame, spec)
+        self._columns = standard_columns(frame, spec)
+        self._rows = rows = frame.select(**self._columns)
+        self._codings: dict[str, Coding] = {}
+        self._names: dict[str, tuple[str, ...]] = {}
+        self._dropped: tuple[Dropped, ...] = ()
+        if not spec.count and not is_in_memory(rows):
+            _refuse_ids_early(rows, spec)
+        if spec.score:
+            lines, coded = collapse_with_scores(rows, spec)
+        else:
+            lines = collapse(rows, spec, [*spec.groups, *spec.control_roles])
+            coded = encode(lines, spec, lines["rows"].to_numpy())
+        if "mass" in lines and not lines["mass"].any():
+            raise InputError("Every weight is 0, which leaves nothing to audit.")
+        self._records = int(lines["records"].sum())
+        self.main = self._table(lines, _keys(coded, spec))
+        self._tables = [self.main]
+
+    def table(
+        self, by: Sequence[str], only: Mapping[str, Collection[int]] | None = None
+    ) -> CountTable:
+        """With these keys at least. The codes that are not in `only` may be counted as one."""
+        if fitting := [table for table in self._tables if table.keys.keys() >= {*by}]:
+            return min(fitting, key=lambda table: len(table.mass))
+        by = list(dict.fromkeys([*by, *(role for step in self._dropped for role in step.by)]))
+        coarse = {role: self._coarse(role, codes) for role, codes in (only or {}).items()}
+        rows = (
+            self._rows.with_columns(**{r: recoded(r, c) for r, c in coarse.items()})
+            if coarse
+            else self._rows
         )
-        for among, cells in without:
-            place = reduce(
-                lambda a, r: a * (len(keys[r].names) + 1) + nw.col(r) + 1, among, nw.lit(0)
-            )
-            kept = kept.filter(~place.is_in(list(cells)))
-        banded = kept.with_columns(band=reached(nw.col("score"), edges)) if "band" in by else kept
-        found, sums = sum_people(banded, by)
-        names = {role: key.names for role, key in keys.items()} | {
-            "band": spellings(range(len(edges) + 1))
-        }
-        return replace(sums, keys=[Column(found[r].to_numpy(int), names[r]) for r in by])
+        table = self._table(collapse(rows, self.spec, by), {}, coarse)
+        table = reduce(lambda kept, step: kept.without(step.by, step.places), self._dropped, table)
+        self._tables += [] if coarse else [table]
+        return table
 
-    sums = {name: lines[name].to_numpy(dtype=float) for name in _SUMS if name in lines}
-    return CountTable(keys, sums, people if spec.person else None)
+    def fits(self, levels: Sequence[int]) -> bool:
+        """Whether keys with so many values can be counted together in bounded memory."""
+        return min(self._records, prod(levels)) <= MOST_COMBINATIONS
+
+    def covering(self, roles: Sequence[str]) -> Iterator[CountTable]:
+        """Tables among which any two of these keys stand together."""
+        if self._records <= MOST_COMBINATIONS:
+            yield self.table(roles)
+            return
+        blocks: list[dict[str, int]] = [{}]
+        for role in roles:
+            [levels] = self.table([role]).shape([role])
+            if blocks[-1] and prod(blocks[-1].values()) * levels > isqrt(MOST_COMBINATIONS):
+                blocks.append({})
+            blocks[-1][role] = levels
+        for chosen in combinations(blocks, min(2, len(blocks))):
+            yield self.table([role for block in chosen for role in block])
+            del self._tables[1:]
+
+    def like(self, kept: CountTable) -> "Tally":
+        """Without the rows that were taken out of the main table to give `kept`."""
+        other = copy(self)
+        other.main, other._tables = kept, [kept]
+        other._dropped = tuple(step for step in kept.steps if isinstance(step, Dropped))
+        return other
+
+    def has(self, role: str, code: int) -> nw.Expr:
+        """Picks rows from the frame that was counted, or from any with the same columns."""
+        values = [value for value, own in self._codings[role].items() if own == code]
+        return self._columns[role].is_in(values)
+
+    def coding(self, role: str) -> Coding:
+        return self._codings[role]
+
+    def _coarse(self, role: str, used: Collection[int]) -> Coding:
+        spare = min({*range(len(used) + 1)} - {*used})
+        return {
+            value: code if code in used or code == BLANK else spare
+            for value, code in self._codings[role].items()
+        }
+
+    def _table(
+        self, lines: pd.DataFrame, coded: dict[str, Column], coarse: Mapping[str, Coding] = {}
+    ) -> CountTable:
+        """A column is coded on the first pass that counts it, and alike on later ones."""
+        for role, factor in self.spec.factors.items():
+            if role in lines and role not in self._names:
+                coded[role] = encode_key(lines[role], factor, self.spec, lines["rows"].to_numpy())
+        for role, key in coded.items():
+            self._names[role] = key.names
+            self._codings[role] = _coding(lines[role], key) if role in lines else {}
+
+        def known(role: str) -> Column:
+            if role not in lines:
+                return Column(np.full(len(lines), BLANK), self._names[role])
+            codes = (
+                lines[role]
+                if role in coarse
+                else lines[role].astype(object).map(self._codings[role])
+            )
+            return Column(codes.fillna(BLANK).to_numpy(np.int64), self._names[role])
+
+        @cache
+        def people(by: Roles, steps: tuple[Step, ...]) -> People:
+            sources = (role for step in steps if not isinstance(step, Banded) for role in step.by)
+            roles, codings = {"label", "decision", *by, *sources}, self._codings | {**coarse}
+            rows = self._rows.with_columns(
+                **{r: recoded(r, codings[r]) for r in roles & {*codings}}
+            )
+            return sum_people(after(rows, steps), by)
+
+        roles = [role for role in self._names if role in lines or role in ("label", "decision")]
+        return CountTable(
+            {role: coded.get(role) or known(role) for role in roles},
+            {name: lines[name].to_numpy(dtype=float) for name in _SUMS if name in lines},
+            people if self.spec.person else None,
+        )
+
+
+def _keys(coded: Coded, spec: AuditSpec) -> dict[str, Column]:
+    keys: dict[str, Column] = dict(zip(spec.groups, coded.groupings, strict=True))
+    return keys | {
+        "label": Column(coded.labels, ("0", "1")),
+        "decision": Column(coded.decisions, ("0", "1")),
+    }
+
+
+def _coding(values: "pd.Series[Any]", key: Column) -> Coding:
+    first = np.flatnonzero(values.notna() & ~values.duplicated())
+    return dict(zip(values.iloc[first].tolist(), key.codes[first].tolist(), strict=True))
 
 
 def _refuse_ids_early(rows: Frame, spec: AuditSpec) -> None:
     """Counting by an ID would hold every row, so look at the first rows before the full pass."""
-    sample = fetch(rows.head(_SAMPLE_ROWS).group_by(*spec.groups).agg(rows=nw.len()))
-    for role, attribute in spec.groups.items():
+    sample = fetch(rows.head(_SAMPLE_ROWS).group_by(*spec.keys).agg(rows=nw.len()))
+    for role, attribute in spec.keys.items():
         unchosen = replace(attribute, reference=None)
         encode_groups(sample[role], unchosen, sample["rows"].to_numpy(dtype=float))
-
-
-def margins(table: CountTable, spec: AuditSpec) -> Counts:
-    """By each attribute, and by each of their intersections."""
-    single = {
-        r: with_reference(a.name, table.margin([r]), a.reference) for r, a in spec.groups.items()
-    }
-    for attribute in single.values() if spec.count else ():
-        refuse_blank_totals(attribute)
-    intersections, skipped = [], []
-    for by in (
-        c
-        for n in range(1, len(single))
-        if n < spec.intersections
-        for c in combinations(single, n + 1)
-    ):
-        parts, names = tuple(single[r].name for r in by), [table.keys[r].names for r in by]
-        if prod(map(len, names)) > MAX_GROUPS:
-            skipped.append(crossed_name(parts))
-            continue
-        cells = with_reference(crossed_name(parts), table.margin(by))
-        reference = crossed_name([single[role].reference or "" for role in by])
-        intersections.append(
-            replace(
-                cells,
-                reference=reference if reference in cells.compared else cells.reference,
-                intersection_of=parts,
-                members={crossed_name(cell): cell for cell in product(*names)},
-            )
-        )
-    [overall] = table.margin().values()
-    return Counts(overall, (*single.values(), *intersections), tuple(skipped))
-
-
-def with_reference(name: str, groups: dict[str, Confusion], wanted: Any = None) -> AttributeCounts:
-    """Against the wanted group, or else the largest."""
-    compared = AttributeCounts(name, None, groups).compared
-    reference = max(compared, key=lambda group: compared[group].rows, default=None)
-    if wanted is not None and (reference := find_group(wanted, list(groups), name)) not in compared:
-        raise InputError(
-            f"groups.{name}.reference is {reference!r}, which has no audited rows. "
-            "Choose a larger group."
-        )
-    return AttributeCounts(name, reference, groups)

@@ -6,7 +6,7 @@ for a difference as in Newcombe (1998) and for a ratio as in Donner and Zou (201
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from math import inf, sqrt
+from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,16 +17,20 @@ from faircode.inference.proportions import Pair, Proportion
 Interval = tuple[float, float]
 
 
+def _lower_limit(value: Any, size: Any, alpha: float) -> Any:
+    """For one share or an array of them."""
+    events, z = (value * size * 1e6 + 0.5) // 1 / 1e6, -float(ndtri(alpha / 2))
+    limit = (events + z * z / 2 - z * abs(events * (1 - value) + z * z / 4) ** 0.5) / (size + z * z)
+    if np.any(few := events <= 2 + (size > 50)):
+        poisson = gammaincinv(np.where(few & (events > 0), events, 1), alpha) / size
+        limit = np.where(few, np.minimum(limit, poisson).clip(0) * (events > 0), limit)
+    return limit
+
+
 @lru_cache(maxsize=65_536)
-def _lower_limit(value: float, size: float, alpha: float) -> float:
-    events = round(value * size, 6)
-    if events <= 0:
-        return 0.0
-    z = -float(ndtri(alpha / 2))
-    wilson = (events + z * z / 2 - z * sqrt(events * (1 - value) + z * z / 4)) / (size + z * z)
-    if events <= (2 if size <= 50 else 3):
-        wilson = min(wilson, float(gammaincinv(events, alpha)) / size)
-    return max(0.0, wilson)
+def _rate_limits(value: float, size: float, alpha: float) -> Interval:
+    _, low, high, _ = share_limits(value, size, alpha)
+    return float(low), float(high)
 
 
 def larger_size(intervals: Iterable[Interval]) -> Interval:
@@ -42,6 +46,11 @@ class Limits(NamedTuple):
     low: Any
     high: Any
     size: Any
+
+
+def share_limits(value: Any, size: Any, alpha: float) -> Limits:
+    high = 1 - _lower_limit(1 - value, size, alpha)
+    return Limits(value, _lower_limit(value, size, alpha), high, size)
 
 
 def difference(a: Limits, b: Limits) -> tuple[Any, Any]:
@@ -68,8 +77,7 @@ class ScoreIntervals:
         self.alpha = alpha
 
     def rate(self, p: Proportion) -> Interval:
-        low = _lower_limit(p.value, p.size, self.alpha)
-        return low, 1 - _lower_limit(1 - p.value, p.size, self.alpha)
+        return _rate_limits(p.value, p.size, self.alpha)
 
     def limits(self, p: Proportion) -> Limits:
         return Limits(p.value, *self.rate(p), p.size)

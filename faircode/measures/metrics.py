@@ -1,6 +1,6 @@
 """Each metric, declared once, for the statistics, the gate, the MLflow keys and the report."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import inf, log
@@ -19,6 +19,8 @@ from faircode.measures.rates import (
     Undefined,
 )
 from faircode.spec import Rules
+
+Estimator = Callable[[Rate, str], Proportion | Undefined]  # a rate, in the group of this name
 
 
 @dataclass(frozen=True)
@@ -63,16 +65,21 @@ class Metric:
 
     def estimate(self, sides: Mapping[str, Confusion], rules: Rules) -> list[Pair] | Undefined:
         """For a group and then its reference: their two values of each rate."""
+        return self.paired(list(sides), lambda rate, name: rate.estimate(sides[name]), rules)
+
+    def paired(
+        self, sides: Sequence[str], estimate: Estimator, rules: Rules
+    ) -> list[Pair] | Undefined:
         pairs = []
         for rate in self.rates:
             found = []
-            for name, confusion in sides.items():
-                if not (p := rate.estimate(confusion)):
+            for name in sides:
+                if not (p := estimate(rate, name)):
                     return Undefined(rate, f"{p.reason} in {name}")
                 found.append(self.oriented(p, rules))
             a, b = found
             if self.is_ratio and not b.value:
-                where = list(sides)[1] if a.value else "either group"
+                where = sides[1] if a.value else "either group"
                 reason = f"no finite ratio: no {self._events(rules)} in {where}"
                 return Undefined(rate, reason, (a, b))
             pairs.append((a, b))
@@ -112,6 +119,9 @@ METRICS = {
     )
 }  # fmt: skip
 EQUALIZED_ODDS, IMPACT_RATIO = METRICS[_ODDS], METRICS["disparate_impact_ratio"]
+
+# The differences that an explanation splits over strata or inputs.
+PRIMARY = [METRICS[n] for n in (_PARITY, "equal_opportunity_diff", "false_positive_rate_diff")]
 
 
 def tested_rates(metrics: Iterable[Metric]) -> list[Rate]:

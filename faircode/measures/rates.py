@@ -1,10 +1,13 @@
 """Each rate, declared once, and whether it is defined in a group."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
+
+import numpy as np
 
 from faircode.inference.proportions import Pair, Proportion, weighted_share
 from faircode.margins import CELLS, Confusion
+from faircode.values import Floats
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,11 @@ class Rate:
         events = sum(getattr(confusion, cell) for cell in self.events)
         return events, sum(getattr(confusion, cell) for cell in self.out_of)
 
+    @property
+    def indicators(self) -> Floats:
+        """By position in CELLS: 1 where it is an event, and 1 where it is counted."""
+        return np.array([np.isin(CELLS, cells) for cells in (self.events, self.out_of)], float)
+
     def unseen(self, confusion: Confusion) -> set[str]:
         """The cells of its denominator that labels never reach."""
         return confusion.never_labelled & set(self.out_of) if self.needs_labels else set()
@@ -52,6 +60,19 @@ class Rate:
     def is_forced(self, confusion: Confusion) -> bool:
         """Whether it is 0 or 1 by construction, as TPR is with labels for approved cases only."""
         return frozenset(self.unseen(confusion)) in self.test
+
+    def at_extreme(self, *, highest: bool) -> "Rate":
+        """As it would be if each missing label were the one that raises it most, or lowers it."""
+
+        def effect(cell: str) -> int:
+            return (1 if cell in self.events else -(cell in self.out_of)) * (1 if highest else -1)
+
+        taken = {blank: max(cells, key=effect) for blank, cells in _COULD_BE.items()}
+        events, out_of = (
+            (*cells, *(blank for blank, cell in taken.items() if cell in cells))
+            for cells in (self.events, self.out_of)
+        )
+        return replace(self, events=events, out_of=out_of)
 
     def estimate(self, confusion: Confusion) -> Proportion | Undefined:
         events, total = self.counts(confusion)
@@ -69,6 +90,7 @@ class Rate:
 _LABELLED = ("tp", "fp", "fn", "tn")
 _SELECTED = ("tp", "fp", "unlabelled_selected")
 _NOT_SELECTED = ("fn", "tn", "unlabelled_not_selected")
+_COULD_BE = {"unlabelled_selected": ("tp", "fp"), "unlabelled_not_selected": ("fn", "tn")}
 
 BASE_RATE = Rate("base_rate", ("tp", "fn"), _LABELLED, among="labelled rows")
 SELECTION_RATE = Rate("selection_rate", _SELECTED, CELLS, among="rows")
@@ -93,6 +115,8 @@ RATES = (
     PRECISION,
     NEGATIVE_PREDICTIVE_VALUE,
 )
+
+ERROR_RATE = Rate("error_rate", ("fp", "fn"), _LABELLED, among="labelled rows")
 
 # Who has a label: not reported as rates, but they show whether error rates describe everyone.
 LABELLED = Rate("labelled", _LABELLED, CELLS, among="rows")

@@ -9,6 +9,7 @@ from faircode.analysis.changes import Change
 from faircode.analysis.gaps import Gap
 from faircode.analysis.results import Estimate
 from faircode.analysis.scores import GroupScores, Scores
+from faircode.explanation.whole import Driver
 from faircode.measures.metrics import Metric
 from faircode.spec import Rules
 
@@ -157,6 +158,21 @@ def gap_chart(rows: Sequence[Gap | Change], x: Axis, band: Point | None) -> Char
                 else Note((at, place), "«" if value < at else "»", colour)
             )
     return Chart("The gap with its interval, against the tolerance", x, y, marks)
+
+
+def parts_axis(parts: Sequence[Driver]) -> Axis:
+    widest = max(max(-part.ci_low, part.ci_high) for part in parts)
+    reach = max(1, ceil(widest * 20)) / 20
+    return Axis(-reach, reach, "Part of the gap, points", 100)
+
+
+def parts_chart(parts: Sequence[Driver], x: Axis) -> Chart:
+    y = _rows([part.feature for part in parts])
+    marks: list[Mark] = [Line([(0, y.low), (0, y.high)], MUTED, 0.6)]
+    for row, part in enumerate(parts):
+        marks.append(Box((0, row - 0.35), (part.contribution, row + 0.35), RULE))
+        marks.append(Line([(part.ci_low, row), (part.ci_high, row)], INK, 1.5))
+    return Chart("An input's part of the gap, with its interval", x, y, marks)
 
 
 def drawn_groups(scores: Scores, attribute: str) -> list[GroupScores]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -11,33 +12,23 @@ from faircode.analysis.disparities import disparities, masked_pairs
 from faircode.analysis.gaps import Judge
 from faircode.analysis.harms import Harm
 from faircode.analysis.pairs import Mask, Pairs, pair_up
-from faircode.counting.tally import margins, with_reference
-from faircode.counts import CountTable
+from faircode.counting.attributes import margins, with_reference
+from faircode.counts import Cell, CountTable
 from faircode.margins import UNKNOWN, AttributeCounts, Confusion, Counts, KeptHarm, KeptVerdict
 from faircode.measures.metrics import EQUALIZED_ODDS, METRICS
-from faircode.present.suppression import Cell, Exposed, hidden_cells
+from faircode.present.suppression import Exposed, hidden_cells
 from faircode.spec import AuditSpec
+
+
+def cell_of(table: CountTable, spec: AuditSpec, attribute: AttributeCounts, name: str) -> Cell:
+    by = spec.roles_of(attribute.parts)
+    return table.cell(by, attribute.members.get(name, [name] * len(by)))
 
 
 def protect(table: CountTable, whole: Counts, spec: AuditSpec) -> tuple[CountTable, Counts]:
     """The table less the rows that had to be left out, and its margins less the hidden cells."""
-    roles = {attribute.name: role for role, attribute in spec.groups.items()}
-    tables = {
-        a.name: tuple(roles[n] for n in a.intersection_of or [a.name]) for a in whole.attributes
-    }
-
-    def cell(attribute: AttributeCounts, name: str) -> Cell:
-        by, parts = (
-            tables[attribute.name],
-            attribute.members.get(name, [name] * len(tables[attribute.name])),
-        )
-        codes = [places[role].get(part, 0) for role, part in zip(by, parts, strict=True)]
-        return by, int(np.ravel_multi_index(codes, table.shape(by)))
-
-    places = {
-        role: {n: code + 1 for code, n in enumerate(table.keys[role].names)}
-        for role in roles.values()
-    }
+    tables = {attribute.name: spec.roles_of(attribute.parts) for attribute in whole.attributes}
+    cell = partial(cell_of, table, spec)
     references = {cell(a, a.reference) for a in whole.attributes if a.reference}
     kept = table
     while True:
@@ -48,7 +39,7 @@ def protect(table: CountTable, whole: Counts, spec: AuditSpec) -> tuple[CountTab
             break
         except Exposed as exposed:
             for by, cells in groupby(sorted(exposed.cells), key=lambda cell: cell[0]):
-                kept = kept.without(by, np.array([place for _, place in cells]))
+                kept = kept.without(by, [place for _, place in cells])
     if kept is table and not (small or cover):
         return table, whole
 

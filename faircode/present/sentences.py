@@ -9,7 +9,17 @@ from faircode.errors import listing
 from faircode.inference.proportions import gap_size
 from faircode.measures.metrics import EQUALIZED_ODDS, IMPACT_RATIO, METRICS
 from faircode.measures.rates import ACCURACY, BASE_RATE, LABELLED, PRECISION, SELECTION_RATE
-from faircode.present.wording import Wording, beside, chosen, points, series, share
+from faircode.present.wording import (
+    Wording,
+    beside,
+    chosen,
+    percent,
+    points,
+    points_span,
+    series,
+    share,
+    signed_points,
+)
 from faircode.spec import Rules
 
 OUTCOMES: dict[str, str] = {
@@ -253,3 +263,44 @@ def _similar_names(w: Wording) -> Iterator[str]:
         f"{w.group} and {w.reference} are counted as two groups. If they are one, join them with "
         f"`merge` under groups.{w.finding.attribute}."
     )
+
+
+def _also(w: Wording) -> Iterator[str]:
+    if others := [w.name(group) for group, _ in w.finding.related]:
+        yield f"The same goes for {series(others)}."
+
+
+@_finding("sign_reverses", "A gap changes sign at equal controls")
+def _sign_reverses(w: Wording) -> Iterator[str]:
+    raw, value = (signed_points(w[key], w.rules) for key in ("raw", "value"))
+    yield (
+        f"The {METRICS[w['metric']].title.lower()} gap of {w.group} against {w.reference} is "
+        f"{raw} overall, but {value} at equal controls ({points_span(w['ci_low'], w['ci_high'])})."
+    )
+    if w["ci_low"] <= 0 <= w["ci_high"]:
+        yield "What remains could be chance."
+    yield "The groups are spread differently over the strata, and a control can itself be a proxy."
+    yield from _also(w)
+
+
+@_finding("strata_differ", "The average over strata hides a gap")
+def _strata_differ(w: Wording) -> Iterator[str]:
+    average, value = (signed_points(w[key], w.rules) for key in ("average", "value"))
+    yield (
+        f"At equal controls, the {METRICS[w['metric']].title.lower()} gap of {w.group} against "
+        f"{w.reference} averages {average}, but where {w.name(w['stratum'])} it is {value} "
+        f"({points_span(w['ci_low'], w['ci_high'])}; {w['n_group']:,} and "
+        f"{w['n_reference']:,} cases)."
+    )
+    yield from _also(w)
+
+
+@_finding("weak_slice", "The model errs more in some slices")
+def _weak_slice(w: Wording) -> Iterator[str]:
+    yield (
+        f"Where {' & '.join(map(w.name, w['slice'].split(' & ')))}, the "
+        f"{w['rate'].replace('_', ' ')} is {percent(w['value'])} of {w['denominator']:,} cases, "
+        f"against {percent(w['rest'])} for the rest."
+    )
+    if w["slices"] > 1:
+        yield f"That is the clearest of {w['slices']} confirmed slices."

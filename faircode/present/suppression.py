@@ -12,11 +12,9 @@ from math import prod
 import numpy as np
 import pandas as pd
 
-from faircode.counts import CountTable
+from faircode.counts import Cell, CountTable, Roles
 from faircode.values import Floats
 
-Roles = tuple[str, ...]
-Cell = tuple[Roles, int]  # keys, and a place in their table
 _MOST_CELLS = 1_500  # that are examined together; beyond that, each table is on its own
 _ZERO = 1e-6
 
@@ -63,15 +61,41 @@ def hidden_cells(
     return small, cover
 
 
+def safe_cells(
+    table: CountTable, given: Sequence[Cell], offered: Sequence[Cell], least: int
+) -> set[Cell]:
+    """Those of the offered cells, in turn, that can be published beside the given ones."""
+    if len(given) > _MOST_CELLS:
+        given = [
+            cell
+            for cell in given
+            if len(cell[0]) == 1 and any(cell[0][0] in by for by, _ in offered)
+        ]
+    tables = dict.fromkeys(by for by, _ in (*given, *offered))
+    secrets: list[list[Cell]] = []
+    for by in tables | {(role,): None for roles in tables for role in roles}:
+        heads = table.heads(by)
+        secrets += _secrets(table, by, heads, least, [place for own, place in offered if own == by])
+    return {*offered} - (_cover(table, given, offered, secrets, lenient=True) if secrets else set())
+
+
 def _is_shown(table: CountTable, cell: Cell) -> bool:
     """An intersection has no row for a group crossed with the unknown."""
     by, place = cell
     return len(by) == 1 or all(np.unravel_index(place, table.shape(by)))
 
 
-def _secrets(table: CountTable, by: Roles, heads: Floats, least: int) -> Iterator[list[Cell]]:
-    """Each small cell, and the small cells of one group where even their sum is small."""
+def _secrets(
+    table: CountTable, by: Roles, heads: Floats, least: int, near: Sequence[int] = ()
+) -> Iterator[list[Cell]]:
+    """Each small cell, and the small cells of one group where even their sum is small.
+
+    With `near`, only those in a row or column with one of these places, as no other is at risk.
+    """
     places = np.flatnonzero((heads > 0) & (heads < least))
+    if near and by[1:]:
+        lines = zip(*(np.unravel_index(p, table.shape(by)) for p in (places, near)), strict=True)
+        places = places[np.logical_or.reduce([np.isin(own, theirs) for own, theirs in lines])]
     yield from ([(by, place)] for place in places.tolist())
     for groups in np.unravel_index(places, table.shape(by)):
         for group in np.flatnonzero(
@@ -81,9 +105,17 @@ def _secrets(table: CountTable, by: Roles, heads: Floats, least: int) -> Iterato
 
 
 def _cover(
-    table: CountTable, given: Sequence[Cell], offered: Sequence[Cell], secrets: Sequence[list[Cell]]
+    table: CountTable,
+    given: Sequence[Cell],
+    offered: Sequence[Cell],
+    secrets: Sequence[list[Cell]],
+    *,
+    lenient: bool = False,
 ) -> set[Cell]:
-    """Publish the offered cells in turn, but none that would complete a secret."""
+    """Publish the offered cells in turn, but none that would complete a secret.
+
+    With `lenient`, a secret that the given cells already complete is passed over.
+    """
     products = _inner_products(table, [*([cell] for cell in (*given, *offered)), *secrets])
     count = len(given) + len(offered)
     factor, unexplained = np.zeros((count, len(products))), products.diagonal().copy()
@@ -94,7 +126,8 @@ def _cover(
         column = (products[place] - factor[:rank, place] @ factor[:rank]) / np.sqrt(
             unexplained[place]
         )
-        if not (lost := np.flatnonzero((unexplained - column**2)[count:] < _ZERO)).size:
+        lost = np.flatnonzero(((unexplained >= _ZERO) & (unexplained - column**2 < _ZERO))[count:])
+        if not lost.size or (lenient and place < len(given)):
             factor[rank], unexplained, rank = column, unexplained - column**2, rank + 1
         elif place < len(given):
             raise Exposed([cell for secret in lost.tolist() for cell in secrets[secret]])

@@ -34,6 +34,14 @@ def points(gap: float, rules: Rules) -> str:
     return f"{beside(abs(gap) * 100, limits, 1)} points"
 
 
+def signed_points(gap: float, rules: Rules) -> str:
+    return f"{'+' if gap > 0 else '−' * (gap < 0)}{points(gap, rules)}"
+
+
+def points_span(*ends: float | None) -> str:
+    return " to ".join(f"{100 * (end or 0):z.1f}".replace("-", "−") for end in ends)
+
+
 def percent(value: float) -> str:
     """Never 0% or 100% unless it is."""
     return f"{beside(value * 100, [0, 100], 1)}%"

@@ -10,6 +10,7 @@ from faircode.measures.metrics import METRICS, Metric
 from faircode.spec import AuditSpec, Rules
 from faircode.values import binary_keys, spelling, value_key
 
+KEY_SECTIONS = ("groups", "controls", "slices")
 LOCATIONS = ("data.path", "model.uri", "report.logo", "report.templates")
 
 
@@ -99,8 +100,7 @@ class Score(Section):
     threshold: float
 
 
-class Group(Section):
-    reference: Text | None = None
+class Factor(Section):
     merge: dict[Text, Texts] = {}
     unknown: Texts = []
     bins: Annotated[list[float], OneOrMore] | None = None
@@ -111,6 +111,10 @@ class Group(Section):
         if self.bins is not None and self.merge:
             raise InputError("`merge` does not apply to `bins`; leave out a bin edge instead")
         return self
+
+
+class Group(Factor):
+    reference: Text | None = None
 
 
 class Train(Section):
@@ -163,6 +167,7 @@ class Model(Section):
     threshold: float | None = None
     positive: Texts = []
     negative: Texts = []
+    drivers: bool = True
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -247,6 +252,7 @@ class Gate(Section):
     attributes: Texts = []
     metrics: Texts = []
     tolerances: dict[str, float] = {}
+    controlled: bool = False
     no_regression: bool = True
     min_regression: Annotated[float, Field(ge=0)] = 0.25
     waive: Annotated[list[Waiver], OneOrMore] = []
@@ -301,6 +307,8 @@ class Settings(Section):
     favourable: Annotated[Literal["positive", "negative"], AnyCase]
     decisions: DecisionWords | None = None
     groups: Annotated[dict[Name, Group], BeforeValidator(_named_sections), Field(min_length=1)]
+    controls: Annotated[dict[Name, Factor], BeforeValidator(_named_sections)] = {}
+    slices: Annotated[dict[Name, Factor], BeforeValidator(_named_sections)] = {}
     model: Model | None = None
     mitigation: Mitigation | None = None
     audit: Audit = Audit()
@@ -323,8 +331,11 @@ class Settings(Section):
     def _consistent(self) -> Self:
         if re.search(r"[/\\:%\x00-\x1f]", self.name):
             raise InputError("name also names the registered model, so leave out / \\ : and %")
-        if len({value_key(name) for name in self.groups}) < len(self.groups):
-            raise InputError("groups names one column twice")
+        for section in KEY_SECTIONS:
+            if len({*map(value_key, named := getattr(self, section))}) < len(named):
+                raise InputError(f"{section} names one column twice")
+        if self.gate.controlled and not self.controls:
+            raise InputError("gate.controlled needs `controls`")
         self.attribute(self.mitigation_settings.attribute)
         for name in (*self.gate.attributes, *(waiver.attribute for waiver in self.gate.waive)):
             self.attribute(name, "an attribute in gate")

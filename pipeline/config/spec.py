@@ -3,10 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from faircode.spec import Advice, Attribute, AuditSpec, Binary
-from pipeline.config.schema import Audit, Data, Group, Label, Section, Settings, YesNo
+from faircode.spec import MAX_NUMBERS, Advice, Attribute, AuditSpec, Binary
+from pipeline.config.schema import Audit, Data, Factor, Group, Label, Section, Settings, YesNo
 
-_MAX_UNBINNED_NUMBERS = 20
 _LABEL = Advice(setting="label.", otherwise="list it under label.unknown if it means blank")
 _PREDICTION = Advice(
     setting="model.prediction.",
@@ -28,14 +27,9 @@ def audit_spec(settings: Settings) -> AuditSpec:
         favourable=settings.favourable,
         meaning=label.meaning if label else None,
         decisions=(words.positive, words.negative) if (words := settings.decisions) else None,
-        attributes=tuple(
-            Attribute(
-                name,
-                **group.model_dump(exclude={"codes"}),
-                max_numbers=None if group.codes else _MAX_UNBINNED_NUMBERS,
-            )
-            for name, group in settings.groups.items()
-        ),
+        attributes=_attributes(settings, "groups"),
+        controls=_attributes(settings, "controls"),
+        slices=_attributes(settings, "slices"),
         label=_binary(label, _LABEL) if label else None,
         decision=decision,
         score=score.column if score else prediction and prediction.score,
@@ -44,6 +38,18 @@ def audit_spec(settings: Settings) -> AuditSpec:
         person=data.person,
         count=data.count,
         exact_scores=settings.report.local_law_144 is not None,
+    )
+
+
+def _attributes(settings: Settings, section: str) -> tuple[Attribute, ...]:
+    return tuple(
+        Attribute(
+            name,
+            **column.model_dump(),
+            section=section,
+            max_numbers=MAX_NUMBERS if section == "groups" and not column.codes else None,
+        )
+        for name, column in getattr(settings, section).items()
     )
 
 
@@ -66,5 +72,7 @@ def as_settings(spec: AuditSpec) -> dict[str, Any]:
         "decisions": spec.decisions
         and dict(zip(("positive", "negative"), spec.decisions, strict=True)),
         "groups": {attribute.name: section(Group, attribute) for attribute in spec.attributes},
+        "controls": {control.name: section(Factor, control) for control in spec.controls},
+        "slices": {column.name: section(Factor, column) for column in spec.slices},
         "audit": section(Audit, spec),
     }

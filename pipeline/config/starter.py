@@ -16,6 +16,10 @@ _SENSITIVE = re.compile(
 _LABEL = re.compile(r"label|outcome|target|actual|truth|y_true")
 _PREDICTION = re.compile(r"pred|decision|flagged|selected|approved|hired")
 _SCORE = re.compile(r"score|prob")
+_NO_FACTOR = re.compile(
+    rf"{_LABEL.pattern}|{_PREDICTION.pattern}|^(?!credit).*score|prob|weight|(?<![a-z])(id|count)$|^unnamed"
+)
+_CONTROL = re.compile(r"grade|tier|ltv|dti|loan.to|debt|hist|prior|depart|level|product|credit")
 
 
 def _quoted(text: str) -> str:
@@ -57,6 +61,15 @@ def starter_config(name: str, path: str, sample: pd.DataFrame) -> str:
         return f"  {_quoted(column)}: {{}}"
 
     small = [column for column in values if 2 <= distinct[column] <= 20]
+    factors = [
+        column
+        for column in values
+        if (column in small or (column in numeric and distinct[column] > 2))
+        and not (column in groups or _NO_FACTOR.search(column.lower()))
+    ]
+    controls = [c for c in factors if _CONTROL.search(c.lower())] or [
+        c for c in factors if c in small
+    ]
     lines = [
         "name: " + _quoted(re.sub(r"[^\w.-]+", "-", name)),
         "data:",
@@ -74,6 +87,11 @@ def starter_config(name: str, path: str, sample: pd.DataFrame) -> str:
         "# Each group is compared with the largest, unless you name one: {reference: NAME}",
         "groups:" if groups else f"groups:  # fill in; {_choices(small)}",
         *map(group, groups),
+        "",
+        "# Legitimate factors to hold equal, such as a credit grade. Choose them with care.",
+        f"# controls: [{', '.join(map(_quoted, controls[:3])) or 'NAME'}]",
+        "# Columns in which to search for the worst error rates.",
+        f"# slices: [{', '.join(map(_quoted, factors[:20])) or 'NAME'}]",
         "",
         "# Keep one source of decisions.",
         "model:",

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -14,6 +14,9 @@ from faircode.spec import AuditSpec
 from faircode.values import value_key
 from pipeline.record.schema import Candidate, MitigationFacts, ModelFacts, Proxy
 from pipeline.training.memory import TrainingNote
+
+if TYPE_CHECKING:
+    from pipeline.decisions.drivers import Splitter
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,8 @@ class Decisions:
     """Rows to be audited by `spec`, and what is known of how they were decided.
 
     `check` may object to the counts. `findings` stand in the way of a pass. `unaudited` counts
-    the other rows by their use. `coded` is set where the rows are already in memory.
+    the other rows by their use. `coded` is set where the rows are already in memory, and
+    `split` where the model can be asked about other rows.
     """
 
     rows: Frame
@@ -42,6 +46,7 @@ class Decisions:
     notices: Sequence[Statement] = ()
     unaudited: dict[str, int] = field(default_factory=dict)
     proxies: Sequence[Proxy] = ()
+    split: "Splitter | None" = None
     mitigation: MitigationFacts | None = None
     unmitigated: "Decisions | None" = None
     alternatives: Sequence[tuple[Candidate, "Decisions | None"]] = ()

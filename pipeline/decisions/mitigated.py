@@ -10,6 +10,7 @@ from faircode.spec import AuditSpec
 from pipeline.config.schema import Config
 from pipeline.decisions import held_out
 from pipeline.decisions.base import Decisions, NewModel, model_facts
+from pipeline.decisions.drivers import on_sample
 from pipeline.decisions.model import LoadedModel
 from pipeline.decisions.scoring import score_table
 from pipeline.sources.model_inputs import read_inputs
@@ -40,7 +41,7 @@ def mitigated_decisions(
     validation, test = split(everyone, share, spec.seed, stratify=False)
     log.info("Choosing cutoffs on %s rows", f"{len(validation):,}")
     mitigator = held_out.mitigator(everyone, table, config)
-    unchanged = code_rows(plain.rows, plain.spec).decisions
+    unchanged = code_rows(plain.rows, plain.spec.unexplained()).decisions
     before = unchanged[validation.features.index]
     rule, borrowing = mitigator.post_process(validation, before, inputs=list(inputs), **scorer)
 
@@ -54,9 +55,11 @@ def mitigated_decisions(
         findings=plain.findings,
         unaudited={"rows_validation": len(validation)},
         proxies=plain.proxies,
+        split=on_sample(test, rule.columns, rule.chances) if plain.split else None,
         mitigation=held_out.describe(rule, borrowing, test, config),
         unmitigated=replace(
-            held_out.decided(test, unchanged[test.features.index], spec), check=plain.check
+            held_out.decided(test, unchanged[test.features.index], spec.unexplained()),
+            check=plain.check,
         ),
         new_model=NewModel(rule, everyone.features[rule.columns].iloc[:0], note),
     )

@@ -68,7 +68,7 @@ def _held_out(
     table: Table, spec: AuditSpec, note: TrainingNote, hashes: Hashes | None, *, same_file: bool
 ) -> Codes | None:
     """All but the fitted rows, if the table holds the one that the model was fitted on."""
-    coded = code_rows(table.frame, spec)
+    coded = code_rows(table.frame, spec.unexplained())
     everyone = Sample(coded, pd.DataFrame(index=range(len(coded.labels))))
     others = None if hashes is None else unfitted_rows(note, hashes, coded)
     if everyone.split_fingerprint() != note.split_fingerprint:

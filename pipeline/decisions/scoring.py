@@ -13,16 +13,19 @@ import pyarrow as pa
 from faircode.analysis.findings import Finding
 from faircode.counting.coded import code_rows
 from faircode.counting.engines import Frame, fetch, is_on_cluster
+from faircode.counting.tally import Tally
 from faircode.errors import InputError, listing
 from faircode.spec import Advice, AuditSpec, Binary
 from faircode.values import binary_keys
 from pipeline.config.schema import Config
 from pipeline.decisions.base import Decisions, model_facts
 from pipeline.decisions.classes import Classes
+from pipeline.decisions.drivers import on_table
 from pipeline.decisions.model import LoadedModel
 from pipeline.portable.inputs import Reader
 from pipeline.portable.predictor import Reading
-from pipeline.portable.scoring import Scorer
+from pipeline.portable.scoring import Scorer, Swapper
+from pipeline.portable.swaps import Swaps
 from pipeline.record.schema import Proxy
 from pipeline.sources.model_inputs import columns_of, input_reader
 from pipeline.sources.table import Table
@@ -116,6 +119,15 @@ def score_table(
         returns_zero_one=not is_score and bool(span and span.in_unit_range and span.has_zero),
         unnamed_scores=is_score and not model.classes and not names_classes,
     )
+
+    def swapper(swaps: Swaps, tally: Tally) -> Swapper:
+        positives = [value for value, code in tally.coding("decision").items() if code == 1]
+        by_score = spec.threshold is not None and not is_score
+        needed = schema if by_score else pa.schema(added)
+        return Swapper(scorer, reading, needed, spec.threshold, positives, swaps)
+
+    # Where a row's result depends on its batch, a row of mixed values has none.
+    can_split = hasattr(estimator, "chances") or not probe["batch_matters"]
     return Decisions(
         scored,
         spec,
@@ -123,6 +135,7 @@ def score_table(
         check=check,
         findings=list(_unseen(probe["unseen"], model)),
         proxies=_proxies(sample, reader, spec, config),
+        split=on_table(table, reader, swapper) if can_split and config.model.drivers else None,
     ), reading
 
 

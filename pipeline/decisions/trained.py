@@ -8,6 +8,7 @@ from faircode.spec import AuditSpec
 from pipeline.config.schema import Config
 from pipeline.decisions import held_out
 from pipeline.decisions.base import Decisions, NewModel, model_facts
+from pipeline.decisions.drivers import on_sample
 from pipeline.portable.scoring import unseen_shares
 from pipeline.sources.table import Table
 from pipeline.training import features
@@ -86,7 +87,7 @@ def trained_decisions(trained: Trained, spec: AuditSpec, config: Config) -> Deci
     description = f"{family}, trained for this audit (strategy: {fitted.strategy})"
 
     def of(model: Fitted) -> Decisions:
-        return held_out.decided(test, model.decide(test), spec)
+        return held_out.decided(test, model.decide(test), spec.unexplained())
 
     return replace(
         held_out.decided(
@@ -99,6 +100,7 @@ def trained_decisions(trained: Trained, spec: AuditSpec, config: Config) -> Deci
             "rows_unused": trained.rows - len(trainer.training) - validation - len(test),
         },
         proxies=screen_proxies(inputs, trainer.codes, spec),
+        split=on_sample(test, fitted.columns, fitted.chances) if config.model.drivers else None,
         mitigation=held_out.describe(fitted.rule, fitted.borrowing, test, config)
         if fitted.rule
         else None,

@@ -21,8 +21,14 @@ from pipeline.review.gate import with_gate
 
 PAGE_FILE, CHANGES_FILE = "report.html", "changes.csv"
 RATES_FILE, GAPS_FILE = "rates.csv", "results_fairness.csv"
+# Each is the result's table of that name, and is written where it has rows.
+EXPLAINING_FILES = {
+    f"{name}.csv": name
+    for name in ("controlled", "strata", "slices", "relabellings", "bounds", "cutoffs", "drivers")
+}
 FILE_NAMES = (
-    RECORD_FILE, RATES_FILE, GAPS_FILE, CHANGES_FILE, DECISIONS_FILE, PAGE_FILE, REPORT_FILE
+    RECORD_FILE, RATES_FILE, GAPS_FILE, CHANGES_FILE, DECISIONS_FILE, PAGE_FILE, REPORT_FILE,
+    *EXPLAINING_FILES,
 )  # fmt: skip
 _FORMULA = r"^(?![-+]?[\d.]+$)(?=[=+\-@\t\r])"
 
@@ -46,6 +52,10 @@ def table_files(record: Record) -> dict[str, bytes]:
         RATES_FILE: _csv(as_frame(record.results.rates, Estimate)),
         GAPS_FILE: _csv(gaps),
     }
+    tables = {file: getattr(record.result, name) for file, name in EXPLAINING_FILES.items()}
+    files |= {file: _csv(table) for file, table in tables.items() if len(table)}
+    if record.spec.slices:  # an empty search is a result
+        files["slices.csv"] = _csv(tables["slices.csv"])
     if record.comparison:
         files[CHANGES_FILE] = _csv(as_frame(record.comparison.changes, Change))
     return files

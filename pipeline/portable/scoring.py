@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from .encoders import BLANKS, unseen_values
 from .inputs import ModelError, Reader
 from .predictor import Predictor, Reading
+from .swaps import Swaps
 
 _QUOTABLE_ROWS = 30  # a value that fewer rows hold may point to a person
 
@@ -43,7 +44,9 @@ class Scorer:
         }
 
     def score(self, batch: pa.Table, reading: Reading, schema: pa.Schema) -> pa.Table:
-        inputs = self.reader(batch)
+        return self.results(self.reader(batch), reading, schema)
+
+    def results(self, inputs: pd.DataFrame, reading: Reading, schema: pa.Schema) -> pa.Table:
         output = self.predictor.output(inputs, reading)
         try:
             columns = [output.astype("str" if schema[0].type == pa.string() else float)]
@@ -52,6 +55,30 @@ class Scorer:
         if "score" in schema.names:
             columns.append(pd.Series(self.predictor.scores(inputs, reading)))
         return pa.table([pa.array(column) for column in columns], schema.names).cast(schema)
+
+
+@dataclass(frozen=True)
+class Swapper:
+    """Decides by the last of the schema's columns: `threshold` cuts it, or it is in `positives`."""
+
+    scorer: Scorer
+    reading: Reading
+    schema: pa.Schema
+    threshold: float | None
+    positives: list[Any]
+    swaps: Swaps
+
+    def __call__(self, batch: pa.Table) -> dict[str, tuple[float, float]]:
+        sides, weights = (np.asarray(batch[name]) for name in ("side", "mass"))
+        return self.swaps.parts(self._decide, self.scorer.reader(batch), sides, weights)
+
+    def _decide(self, inputs: pd.DataFrame) -> Any:
+        # A mitigated model's draw depends on every value, so its chances stand in for it.
+        if chances := getattr(self.scorer.predictor.estimator, "chances", None):
+            return chances(inputs)
+        values = self.scorer.results(inputs, self.reading, self.schema).columns[-1].to_pandas()
+        is_yes = values.isin(self.positives) if self.threshold is None else values >= self.threshold
+        return is_yes.to_numpy(float)
 
 
 def unseen_shares(estimator: Any, inputs: pd.DataFrame) -> dict[str, dict[str, Any]]:

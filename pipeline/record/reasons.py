@@ -11,6 +11,7 @@ from pipeline.record.schema import GateResult
 _REASONS = {
     "masked_error_gap": "Similar accuracy hides unequal errors",
     "flagged": "A gap is flagged",
+    "in_stratum": "The average over strata hides a gap",
     "past_ceiling": "A gap has passed its waiver’s ceiling",
     "inconclusive": "Harm is not ruled out",
     "unjudged": "A withheld gap may be past the policy’s limit",

@@ -10,9 +10,11 @@ from faircode.analysis.gaps import Gap
 from faircode.analysis.pairing import Correlations
 from faircode.analysis.results import METHOD, Results
 from faircode.analysis.scores import Measured, Scores
+from faircode.explanation.whole import Explanation
 from faircode.margins import Counts
 from faircode.measures.metrics import METRICS
 from faircode.present.sentences import outcome_title
+from faircode.result import AuditResult
 from faircode.spec import AuditSpec
 from pipeline.config.schema import Settings, Waiver
 from pipeline.record.local_law import LawTable
@@ -170,6 +172,7 @@ class Record(Part):
     results: Results
     findings: tuple[Finding, ...]
     notices: list[Statement] = []
+    explanation: Explanation = Explanation()
     scores: Scores | None = None
     proxies: list[Proxy] = []
     mitigation: MitigationFacts | None = Field(
@@ -202,6 +205,12 @@ class Record(Part):
         """The gaps that this data can have, and those that were neither flagged nor cleared."""
         gaps = [gap for gap in self.results.gaps if METRICS[gap.metric].applies_to(self.counts)]
         return gaps, [gap for gap in gaps if gap.verdict in ("inconclusive", "undefined")]
+
+    @property
+    def result(self) -> AuditResult:
+        return AuditResult(
+            self.counts, self.spec, self.results, self.findings, self.scores, self.explanation
+        )
 
     def as_earlier(self) -> Earlier:
         facts = self.provenance

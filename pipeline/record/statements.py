@@ -15,6 +15,13 @@ _SENTENCES = {
         "The model was not logged, because this kind of estimator stores its training rows inside "
         "it."
     ),
+    "gaps_not_split": (
+        "Of {gaps:,} confirmed gaps, {split:,} could be split over the model's inputs."
+    ),
+    "judged_at_equal_controls": (
+        "The policy judges gaps at equal {controls}, not the raw gaps. A control can itself be a "
+        "proxy for a group, or the result of unequal treatment."
+    ),
     "templates_unused": (
         "The audit's own templates were made for an earlier release, so the standard ones are used."
     ),
@@ -33,6 +40,7 @@ _SENTENCES = {
         "({attribute})."
     ),
     "flagged": f"Flagged: {_GAP} is {{value}}.",
+    "in_stratum": f"Hidden by the average: where {{stratum}}, {_GAP} is {{value}}.",
     "inconclusive": f"Inconclusive: {_GAP} is {{value}}.",
     "undefined": f"Undefined: {_GAP} ({{note}}).",
     "unjudged": (
@@ -79,6 +87,8 @@ def stated(code: str, **facts: Any) -> Statement:
     elif "note" in facts:
         shown["value"] = f"without a value ({facts['note']})"
     message = _SENTENCES[code].format(**shown)
+    if facts.get("unmatched_share"):
+        message += f" {facts['unmatched_share']:.1%} of its cases have no match."
     if more := facts.get("more_cases"):
         message += f" About {more:,} more cases would settle it."
     if facts.get("also"):

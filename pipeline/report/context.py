@@ -31,6 +31,7 @@ from pipeline.report.drawing import FONTS, Image, draw, swatch
 from pipeline.report.room import ON_SCREEN, Front, Room
 from pipeline.report.summary import Summary
 from pipeline.report.tables import AttributeTable, Tables
+from pipeline.report.why import Why
 
 _MOST_PROXIES = 5
 _EXPLAINED_ONCE = ("base_rates_differ", "small_denominator")
@@ -72,6 +73,8 @@ def template_context(record: Record, front: Front, room: Room) -> dict[str, Any]
         "selection_metrics": [metric.name for metric in metrics if not metric.needs_labels],
         "error_metrics": [metric.name for metric in metrics if metric.needs_labels],
         "summary": Summary(record, harms, tables, front),
+        "why": Why(record, tables, room),
+        "raw_gap": lambda gap: tables.gaps[gap.attribute, gap.group][gap.metric],
         "attributes": attributes,
         "intersections": tables.of(crossed, room.intersections, room.cells),
         "score_views": _score_views(record, attributes[: room.score_views]),

@@ -49,6 +49,7 @@ def filters(rules: Rules, tolerances: Mapping[str, Any]) -> dict[str, Callable[.
         "area": "{:.4f}".format,
         "count": "{:,.0f}".format,
         "cutoff": _cutoff,
+        "exact": lambda value: _minus(f"{value:.10g}"),
         "few": few,
         "fine_ratio": lambda value: beside(value, [0.8], 3),
         "moment": lambda timestamp: f"{timestamp[:10]} {timestamp[11:16]} UTC",

@@ -17,6 +17,7 @@ from faircode.analysis.findings import MODEL_FINDINGS, Finding, Statement
 from faircode.analysis.pairs import MOST_UNKNOWN, Mask, Pairs, pair_up
 from faircode.analysis.results import METHOD
 from faircode.counts import crossed_name
+from faircode.errors import InputError
 from faircode.inference.proportions import DIGITS
 from faircode.margins import UNKNOWN, AttributeCounts, KeptVerdict
 from faircode.measures.metrics import EQUALIZED_ODDS, METRICS, Metric
@@ -25,6 +26,7 @@ from faircode.spec import Rules
 from pipeline.config.schema import Gate
 from pipeline.record.schema import Comparison, GateResult, Record
 from pipeline.record.statements import stated
+from pipeline.review.controlled import ControlledPairs
 from pipeline.review.waivers import Waivers
 from pipeline.support.markdown import markdown_text
 
@@ -51,6 +53,8 @@ def apply_gate(record: Record, policy: Gate, rules: Rules | None = None) -> Gate
         for name, attribute in keeper.single.items()
         if (unknown := attribute.groups.get(UNKNOWN))
     ]
+    if policy.controlled:
+        notes.append(stated("judged_at_equal_controls", controls=list(record.settings.controls)))
     notes += [] if reasons else keeper.left_open()
     return GateResult(
         failures=sum(map(len, reasons.values())),
@@ -105,8 +109,18 @@ class _Gatekeeper:
         for limit, metrics in groupby(sorted(self.metrics, key=self._limit), self._limit):
             own = replace(rules, **dict(limit))  # type: ignore[arg-type]
             for metric, pairs in product(metrics, pair_up(self.counts, own, self.known)):
-                if {*(pairs.attribute.intersection_of or [pairs.attribute.name])} <= {*self.single}:
-                    self.tables[pairs.attribute.name][metric] = pairs
+                if {*pairs.attribute.parts} <= {*self.single}:
+                    self.tables[pairs.attribute.name][metric] = self._as_judged(pairs)
+
+    def _as_judged(self, pairs: Pairs) -> Pairs:
+        if not self.policy.controlled:
+            return pairs
+        if not self.record.spec.controls or self.rules.alpha != self.record.spec.alpha:
+            raise InputError(
+                "gate.controlled needs an audit with `controls`, at the same confidence. Audit "
+                "again with this config."
+            )
+        return ControlledPairs(pairs, self.record.explanation.controlled, self.record.spec)
 
     def _limit(self, metric: Metric) -> list[tuple[str, float]]:
         """A tolerance for equalized odds also holds for its parts, unless they have their own."""
@@ -130,6 +144,7 @@ class _Gatekeeper:
             for name in map(crossed_name, combinations(self.single, size)):
                 if name in self.counts.skipped_intersections:
                     yield _reason("not_audited", attribute=name)
+        yield from self._hidden_strata() if self.policy.controlled else ()
         if self.policy.no_regression and self.record.comparison:
             yield from self._regressions(self.record.comparison)
 
@@ -142,7 +157,7 @@ class _Gatekeeper:
                 yield f
 
     def _flagged(self, table: Mapping[Metric, Pairs]) -> Iterator[Reason]:
-        if odds := table.get(EQUALIZED_ODDS):
+        if (odds := table.get(EQUALIZED_ODDS)) and not self.policy.controlled:
             masked = {EQUALIZED_ODDS: masked_pairs(odds)[0]}
             yield from self._by_group("masked_error_gap", table, masked)
         yield from self._by_group(
@@ -230,6 +245,17 @@ class _Gatekeeper:
             )
 
         return ((code, partial(reason, found[group])) for group in sorted(found))
+
+    def _hidden_strata(self) -> Iterator[Reason]:
+        for gap in (gap for gap in self.record.explanation.strata if gap.is_hidden):
+            metric, attribute = METRICS[gap.metric], self.single.get(gap.attribute)
+            is_gated = any(metric.rates[0] in gated.rates for gated in self.metrics)
+            if (
+                attribute
+                and is_gated
+                and not self.waivers.cover_group(attribute, gap.group, metric)
+            ):
+                yield _reason("in_stratum", **vars(gap))
 
     def _regressions(self, comparison: Comparison) -> Iterator[Reason]:
         for name, group in comparison.vanished:

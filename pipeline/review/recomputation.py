@@ -9,6 +9,7 @@ from typing import Any
 from faircode.analysis.changes import gap_changes
 from faircode.analysis.findings import MODEL_FINDINGS, Finding
 from faircode.analysis.results import METHOD
+from faircode.explanation.whole import Explanation
 from faircode.margins import CELLS, Counts
 from faircode.measures.metrics import METRICS
 from faircode.result import evaluate
@@ -31,6 +32,7 @@ def record_scope(record: Record) -> Iterator[str]:
         "intervals, p-values and verdicts"
     )
     (checked if record.method == METHOD else taken).append("findings, the outcome and the gate")
+    taken += ["controls, slices and drivers"] * (record.explanation != Explanation())
     taken += ["verdicts of withheld cells"] * any(a.kept_verdicts for a in record.counts.attributes)
     if record.comparison:
         (checked if record.comparison.baseline_counts else taken).append("changes")
@@ -71,7 +73,7 @@ def recomputed(record: Record) -> Iterator[str]:
         ):
             yield f"The {cell} counts of {attribute.name} do not add up to the total."
     stated = [finding for finding in record.findings if finding.code in MODEL_FINDINGS]
-    result = evaluate(counts, spec, record.metrics).despite(stated)
+    result = evaluate(counts, spec, record.metrics).explained(record.explanation).despite(stated)
     unchecked = _unchecked(record, record.method)
     yield from _differences("results", record.results, result.results, unchecked)
     if record.method == METHOD:

@@ -7,11 +7,12 @@ import narwhals as nw
 
 from faircode.counting.engines import fetch
 from faircode.counting.numbers import as_number
+from faircode.counting.quantiles import is_measure
 from faircode.counting.totals import refuse_named_totals
 from faircode.errors import InputError
-from faircode.spec import MAX_GROUPS, AuditSpec
+from faircode.spec import MAX_GROUPS, Attribute, AuditSpec
 from faircode.values import binary_keys, spellings
-from pipeline.config.schema import Config
+from pipeline.config.schema import KEY_SECTIONS, Config
 from pipeline.sources.columns import Wanted
 from pipeline.sources.table import Table
 
@@ -24,7 +25,7 @@ def wanted_columns(
     data, train, prediction = config.data, config.model.train, config.model.prediction
     by_setting: dict[str, Sequence[str | None]] = {
         "label.column": [config.label.column] if config.label else [],
-        "groups": list(config.groups),
+        **{section: list(getattr(config, section)) for section in KEY_SECTIONS},
         "data.keep": list(data.keep),
         "data.person": [data.person],
         "data.weight": [data.weight],
@@ -52,16 +53,23 @@ def prepare(table: Table, config: Config, spec: AuditSpec) -> Table:
     def number(name: str) -> nw.Expr:
         return as_number(table.cells(name), if_blank=_LEAVE_OUT)
 
+    def is_text_measure(factor: Attribute) -> bool:
+        return table.dtype(factor.name) == nw.String and is_measure(
+            table.cells(factor.name), factor
+        )
+
     table = table.with_columns(count=number(spec.count)) if spec.count else table
     table = table.keep(config.data.keep)
-    named = {role: attribute.name for role, attribute in spec.groups.items()}
+    named = {role: attribute.name for role, attribute in spec.keys.items()}
     named |= {role: part.column for role in ("label", "decision") if (part := getattr(spec, role))}
     named |= {"person": spec.person} if spec.person else {}
     if spec.count and table.storage.separator:
         _refuse_totals(table, {*table.names} - {*map(table.spelt, named.values())})
     roles = {role: nw.col(table.column(name)) for role, name in named.items()}
     roles |= {
-        r: as_number(table.cells(a.name), a.unknown) for r, a in spec.groups.items() if a.bins
+        role: as_number(table.cells(a.name), a.unknown)
+        for role, a in spec.keys.items()
+        if a.bins or (role in spec.factors and is_text_measure(a))
     }
     roles |= {role: number(name) for role in ("score", "weight") if (name := getattr(spec, role))}
     if (prediction := config.model.prediction) and prediction.counts:

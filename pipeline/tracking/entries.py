@@ -15,12 +15,13 @@ from faircode.present.overview import rate_text
 from faircode.present.wording import beside
 from faircode.result import as_frame
 from faircode.spec import Rules
-from pipeline.config.schema import Settings
+from pipeline.config.schema import KEY_SECTIONS, Settings
 from pipeline.record.schema import Record, headline
 from pipeline.tracking.keys import slug
 
 NAME_TAG, OUTCOME_TAG, HEADLINE_TAG = "faircode.name_key", "faircode.outcome", "faircode.headline"
 WARNING_TAG, GATE_TAG = "faircode.warning", "faircode.gate"
+_USERS_KEYS = tuple(f"{section}." for section in (*KEY_SECTIONS, "keep", "params"))
 _PARTS = ("ci_low", "ci_high", "denominator")
 _RATE_PARTS = ("numerator", *_PARTS)
 _GAP_PARTS = ("ci_low", "ci_high", "p_value", "p_adjusted", "n_group", "n_reference")
@@ -38,7 +39,7 @@ def parameters(config: Settings) -> dict[str, str]:
     """Keys are dotted, so they never meet those that `mlflow run` logged."""
 
     def flat(prefix: str, value: Any) -> Iterator[tuple[str, str]]:
-        if isinstance(value, dict) and not prefix.endswith(("groups.", "keep.", "params.")):
+        if isinstance(value, dict) and not prefix.endswith(_USERS_KEYS):
             for key, inner in value.items():
                 yield from flat(f"{prefix}{key}.", inner)
         elif value not in (None, [], {}):
@@ -46,8 +47,10 @@ def parameters(config: Settings) -> dict[str, str]:
             text = single if isinstance(single, str) else json.dumps(single, ensure_ascii=False)
             yield prefix[:-1], text[:6000]
 
-    settings = config.model_dump(mode="json", exclude={"report", "groups"})
-    settings["groups"] = {n: g.model_dump(exclude_defaults=True) for n, g in config.groups.items()}
+    settings = config.model_dump(mode="json", exclude={"report", *KEY_SECTIONS})
+    for section in KEY_SECTIONS:
+        named = getattr(config, section)
+        settings[section] = {n: own.model_dump(exclude_defaults=True) for n, own in named.items()}
     return dict(flat("", settings))
 
 
@@ -111,6 +114,12 @@ def tags(record: Record) -> dict[str, str]:
 
 def record_metrics(record: Record) -> dict[str, float]:
     found = metrics(record.results, record.findings) | score_metrics(record.scores)
+    for gap in record.explanation.against_references(record.counts):
+        if gap.attribute in record.settings.groups:
+            key = f"{slug(gap.attribute)}/{slug(gap.group)}/controlled_{gap.metric}"
+            found |= _entries(key, gap, (*_GAP_PARTS, "unmatched_share"))
+    if record.spec.slices:
+        found["confirmed_slices"] = float(sum(own.confirmed for own in record.explanation.slices))
     found["gate_passed"] = float(bool(record.gate and record.gate.passed))
     # MLflow lists metrics by name, about seven at a time, and an underscore comes first.
     return found | {

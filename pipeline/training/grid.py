@@ -19,7 +19,7 @@ Tried = tuple[Candidate, Fitted | None]
 
 def search(trainer: Trainer, spec: AuditSpec, metric: str) -> tuple[Fitted, list[Tried]]:
     """The smallest gap on the metric, within the stated loss of accuracy."""
-    tried = _fit_all(trainer, replace(spec, intersections=1))
+    tried = _fit_all(trainer, replace(spec.unexplained(), intersections=1))
     standings = [
         (seen.gaps[metric].value, seen.accuracy.value, fitted, _skill(seen))
         for candidate, fitted in tried

@@ -28,13 +28,14 @@ class Sample:
 
     def take(self, rows: Codes) -> "Sample":
         coded = self.coded
-        columns = {
+        columns: dict[str, Any] = {
             name: values[rows]
             for name, values in vars(coded).items()
             if isinstance(values, np.ndarray)
         }
-        groupings = tuple(replace(g, codes=g.codes[rows]) for g in coded.groupings)
-        return Sample(replace(coded, groupings=groupings, **columns), self.features.iloc[rows])
+        for name in ("groupings", "factors"):
+            columns[name] = tuple(replace(g, codes=g.codes[rows]) for g in getattr(coded, name))
+        return Sample(replace(coded, **columns), self.features.iloc[rows])
 
     def labelled(self) -> "Sample":
         return self.take(np.flatnonzero(self.coded.labels != BLANK))
@@ -54,14 +55,21 @@ class Sample:
             "weight": coded.weight,
             "person": coded.person,
         }
-        for role, g in zip(spec.groups, coded.groupings, strict=True):
+        keys = {}
+        for (role, given), g in zip(
+            spec.keys.items(), (*coded.groupings, *coded.factors), strict=False
+        ):
             columns[role] = pd.Categorical.from_codes(g.codes, pd.Index(g.names))
+            keys[role] = Attribute(
+                g.attribute,
+                g.reference,
+                codes=True,
+                section=given.section,
+                order=g.names,
+                lists_empty=True,
+            )
         spec = replace(
-            spec,
-            attributes=tuple(
-                Attribute(g.attribute, g.reference, order=g.names, lists_empty=True)
-                for g in coded.groupings
-            ),
+            spec.with_keys(keys),
             label=Binary("label"),
             decision=Binary("decision", advice=Advice("The model's decision")),
             score=None if scores is None else "score",

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.model_selection import KFold
 from sklearn.pipeline import Pipeline
 
@@ -36,6 +37,10 @@ class Fitted:
 
     def decide(self, rows: Sample) -> Codes:
         return np.asarray((self.rule or self.plain).predict(rows.features[self.columns]))
+
+    def chances(self, inputs: pd.DataFrame) -> Floats:
+        """Of a positive decision, before any draw."""
+        return self.rule.chances(inputs) if self.rule else self.plain.predict(inputs).astype(float)
 
     def scores(self, rows: Sample) -> Floats | None:
         if self.strategy == "in_processing":

@@ -16,7 +16,7 @@ from faircode.errors import InputError, suggestion
 from faircode.spec import AuditSpec
 from faircode.values import as_list
 from pipeline.config.loading import validate
-from pipeline.config.schema import Config, Settings
+from pipeline.config.schema import KEY_SECTIONS, Config, Settings
 from pipeline.config.spec import as_settings, audit_spec
 from pipeline.decisions.base import Decisions, model_facts
 from pipeline.decisions.choice import decide
@@ -44,11 +44,12 @@ def evaluate_audit(
         return {key: given[key] for key in keys if key in given}
 
     frame, label, decision = evaluated_rows(dataset)
-    for name in (name for name in as_list(given["groups"]) if name not in frame):
-        raise InputError(
-            f"groups: MLflow passed on no column {name!r}; with feature_names, it passes on only "
-            f"those. {suggestion(str(name), list(frame.columns))}"
-        )
+    for key in KEY_SECTIONS:
+        for name in (name for name in as_list(given.get(key)) if name not in frame):
+            raise InputError(
+                f"{key}: MLflow passed on no column {name!r}; with feature_names, it passes on "
+                f"only those. {suggestion(str(name), list(frame.columns))}"
+            )
     options, least = chosen(_AUDITING), given.get("min_group_size", AuditSpec.min_group_size)
     if model is None and "threshold" in given and "score" not in given:
         options["score"], decision = decision, None
@@ -105,13 +106,19 @@ def _decided(
         spec, label = audit_spec(config), config.label and config.label.column
         columns = [name for name in frame.columns if name != label]
         loaded, outputs = adopt_model(model, config.model, features, columns, scratch)
-        roles = {*config.groups, label, spec.weight, spec.person, spec.count}
+        roles = {
+            *(key.name for key in spec.keys.values()),
+            label,
+            spec.weight,
+            spec.person,
+            spec.count,
+        }
         _write(frame.assign(**outputs), roles, loaded.inputs, data["path"])
         with reading(config, spec, locate(config.data, scratch, scratch), loaded, scratch) as table:
             decisions = decide(table, spec, config, loaded, lambda: None)
             if outputs:
                 facts = model_facts(decisions.model.description, declared_inputs(model), spec)
-                decisions = replace(decisions, model=facts, proxies=())
+                decisions = replace(decisions, model=facts, proxies=(), split=None)
             facts = decisions.model.model_copy(update={"registered": loaded.version})
             yield config, replace(decisions, model=facts)
 

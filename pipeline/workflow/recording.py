@@ -2,7 +2,7 @@
 
 import platform
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
@@ -72,6 +72,12 @@ def audit_decisions(decisions: Decisions) -> Audited:
 
     audit, facts = run(decisions), decisions.mitigation
     result = audit.publishable.despite(decisions.findings)
+    if decisions.split:
+        from pipeline.decisions.drivers import drivers
+
+        parts, notices = drivers(decisions.split, len(decisions.model.inputs), result, audit.tally)
+        result = replace(result, explanation=replace(result.explanation, drivers=tuple(parts)))
+        decisions = replace(decisions, notices=[*decisions.notices, *notices])
     if facts and decisions.unmitigated:
         sides = {"before": run(decisions.unmitigated).publishable, "after": result}
         seen = {when: headline(side.results, facts.attribute) for when, side in sides.items()}
@@ -103,7 +109,7 @@ def make_record(
     # Rows never leave a cluster.
     apart = is_on_cluster(decisions.rows) or decisions.spec.count
     if not (rows or apart) and whole.overall.rows <= _MAX_PAIRED_ROWS:
-        rows = code_rows(decisions.rows, decisions.spec)
+        rows = code_rows(decisions.rows, decisions.spec.unexplained())
     key = pairing.row_key(rows, origin.sha256, origin.data_secret) if rows else None
     marks, bits = key.seal(rows.decisions) if key and rows else (None, None)
     versions = {"faircode-audit": __version__, "python": platform.python_version()}
@@ -132,13 +138,14 @@ def make_record(
         results=result.results,
         findings=result.findings,
         notices=list(decisions.notices),
+        explanation=result.explanation,
         scores=result.scores,
         proxies=list(decisions.proxies),
         mitigation=audited.mitigation,
         alternatives=[candidate for candidate, _ in audited.alternatives],
         history=list(history),
         branding=branding,
-        local_law=law_tables(config, whole, audited.audit.result.scores)
+        local_law=law_tables(config, whole, audited.audit.unexplained.scores)
         if config.report.local_law_144
         else None,
     )

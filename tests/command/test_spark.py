@@ -47,7 +47,10 @@ def test_spark_gives_the_same_results(cli, spark, monkeypatch):
         remote = cli.audit(
             table, data={**(data or {}), "engine": "spark", **(on_spark or {})}, **settings
         )
-        assert all(remote.record[part] == local[part] for part in ("counts", "results", "findings"))
+        assert all(remote.record[part] == local[part] for part in ("counts", "results"))
+        assert [f["message"] for f in remote.record["findings"]] == [
+            f["message"] for f in local["findings"]
+        ]
         assert not (remote.folder / "decisions.bits").exists()
         return local, remote.record
 
@@ -60,7 +63,13 @@ def test_spark_gives_the_same_results(cli, spark, monkeypatch):
         groups={"group": {}, "years": {"bins": [10, 20]}},
         model={"score": {"column": "score", "threshold": 0.5}},
         audit={"min_group_size": 1},
+        controls=["signal"],
+        slices=["town"],
     )
+    for part, figure in (("controlled", "ci_low"), ("strata", "value"), ("slices", "value")):
+        ours, theirs = ([row[figure] for row in r["explanation"][part]] for r in (local, remote))
+        assert theirs == pytest.approx(ours)
+        assert ours
     assert remote["scores"] == local["scores"]
     men = TABLE[TABLE.sex == "Male"]
     in_pandas = faircode.audit(
@@ -80,12 +89,15 @@ def test_spark_gives_the_same_results(cli, spark, monkeypatch):
     mlflow.sklearn.save_model(
         model, "model", signature=infer_signature(inputs), pip_requirements=[]
     )
-    same("parts", on_spark={"path": None, "table": "applicants"}, model={"uri": "model"})
+    both = same("parts", on_spark={"path": None, "table": "applicants"}, model={"uri": "model"})
+    ours, theirs = ([d["contribution"] for d in r["explanation"]["drivers"]] for r in both)
+    assert theirs == pytest.approx(ours, abs=0.02)
+    assert ours
 
     mlflow.sklearn.save_model(
         model, "chances", pyfunc_predict_fn="predict_proba", pip_requirements=[]
     )
-    same("parts", model={"uri": "chances"})
+    same("parts", model={"uri": "chances", "drivers": False})
     mlflow.pyfunc.save_model("echo", python_model=echo(), pip_requirements=[])
     for ending in ("csv", "parquet"):
         file, read = saved(awkward(0), ending)

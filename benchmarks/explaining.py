@@ -1,0 +1,145 @@
+"""Coverage and error rates of controls, slices, drivers and the two checks on labels."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, ndtr
+
+import faircode
+from benchmarks.coverage import lowest
+from benchmarks.results import Figure
+from benchmarks.verdicts import highest
+from faircode.explanation.labels import extremes, fewest_relabellings, gap_extremes
+from faircode.measures.rates import TRUE_POSITIVE_RATE
+from pipeline.portable.swaps import Swaps
+
+
+def controlled_coverage(strata: int, rows: int, strength: float, design: str, draws: int) -> float:
+    """Of the true gap at the group's mix, over the strata in which it has a match."""
+    random, covered = np.random.default_rng([strata, rows]), 0
+    level = random.normal(size=strata)
+    mixes = [np.exp(tilt * level) / np.exp(tilt * level).sum() for tilt in (0.6, -0.3)]
+    rates = expit(strength * level - 0.7 + np.array([[0.5], [0]]) * (1 + np.sin(7 * level)))
+    side = np.repeat([0, 1], [rows, 1_000])
+    for _ in range(draws):
+        stratum = np.concatenate(
+            [random.choice(strata, n, p=m) for n, m in zip((rows, 1_000), mixes, strict=True)]
+        )
+        decision, kept = random.random(len(side)) < rates[side, stratum], np.arange(len(side))
+        options: dict[str, Any] = {}
+        if design == "weights":
+            options["weight"] = random.lognormal(0, 0.7, len(side))
+        if design == "clusters":
+            options["person"] = kept = np.repeat(kept, random.geometric(0.4, len(kept)))
+        gap = faircode.audit(
+            None, decision[kept], {"side": side[kept]}, reference={"side": 1},
+            controls={"stratum": stratum[kept]}, codes=["stratum"], **options,
+        ).explanation.controlled[0]  # fmt: skip
+        matched = np.unique(stratum[side == 1])
+        truth = np.average((rates[0] - rates[1])[matched], weights=mixes[0][matched])
+        covered += (gap.ci_low or 0) <= truth <= (gap.ci_high or 0)
+    return covered / draws
+
+
+def slice_table(random: Any, rise: float = 0) -> pd.DataFrame:
+    """Twelve columns of four values make 1,104 cells. The FPR rises where c3 is 1 and c7 is 2."""
+    table = pd.DataFrame(random.integers(0, 4, (16_000, 12))).add_prefix("c")
+    label = np.arange(16_000) % 2
+    planted = (table["c3"] == 1) & (table["c7"] == 2) & (label == 0)
+    return table.assign(
+        label=label, decision=label ^ (random.random(16_000) < 0.15 + rise * planted)
+    )
+
+
+def confirmed_slices(table: pd.DataFrame, **options: Any) -> list[str]:
+    columns = [f"c{n}" for n in range(1, 12)]
+    result = faircode.audit("label", "decision", ["c0"], data=table, slices=columns, **options)
+    return [found.slice for found in result.explanation.slices if found.confirmed]
+
+
+def confirmed_in_noise(design: str, draws: int = 400) -> float:
+    random, confirmed = np.random.default_rng(3), 0
+    for _ in range(draws):
+        table = slice_table(random).assign(weight=random.lognormal(0, 0.7, 16_000)).reset_index()
+        if design == "clusters":
+            table = table.loc[np.repeat(table.index, random.geometric(0.5, len(table)))]
+        options = {"weights": {"weight": "weight"}, "clusters": {"person": "index"}}
+        confirmed += bool(confirmed_slices(table, **options.get(design, {})))
+    return confirmed / draws
+
+
+def planted_found(seed: int, draws: int = 300) -> float:
+    random = np.random.default_rng(seed)
+    return (
+        sum("c3=1 & c7=2" in confirmed_slices(slice_table(random, 0.1)) for _ in range(draws))
+        / draws
+    )
+
+
+def known_model(random: Any, rows: int) -> tuple[pd.DataFrame, Any, dict[str, float]]:
+    """It selects where a + b > 0. The group's a is lower and its b higher; c only reveals it."""
+    side = np.repeat([0, 1], [rows, 2_000])
+    shifts = {"a": -0.6, "b": 0.2, "c": 3.0}
+    inputs = pd.DataFrame({n: random.normal(s * (side == 0)) for n, s in shifts.items()})
+    none, a, b, both = ndtr(np.array([0, -0.6, 0.2, -0.4]) / np.sqrt(2))
+    return inputs, side, {"a": (a - none + both - b) / 2, "b": (b - none + both - a) / 2, "c": 0}
+
+
+def driver_coverage(rows: int, draws: int) -> float:
+    random, covered = np.random.default_rng(rows), []
+
+    def decide(inputs: pd.DataFrame) -> Any:
+        return (inputs["a"] + inputs["b"] > 0).to_numpy(float)
+
+    for seed in range(draws):
+        inputs, side, truth = known_model(random, rows)
+        ours, theirs = (decide(inputs[side == own]).mean() for own in (0, 1))
+        swaps = Swaps((ours, theirs), (rows, 2_000), 2_000, seed)
+        parts = swaps.parts(decide, inputs, side, np.ones(len(side)))
+        covered.append([abs(parts[n][0] - truth[n]) <= 1.96 * parts[n][1] ** 0.5 for n in "ab"])
+    return float(np.mean(covered, axis=0).min())
+
+
+def _confusion(label: Any, decision: Any, known: Any = True) -> faircode.Confusion:
+    cells = np.bincount(np.where(known, 2 * label + decision, 4 + decision), minlength=6)
+    names = ("tn", "fp", "fn", "tp", "unlabelled_not_selected", "unlabelled_selected")
+    return faircode.Confusion(**dict(zip(names, cells, strict=True)))
+
+
+def label_figures(draws: int) -> Iterator[Figure]:
+    random, covered, overstated = np.random.default_rng(5), [], []
+    for _ in range(draws):
+        label = (random.random((2, 1_500)) < 0.4) * 1
+        decision = (random.random(label.shape) < 0.2 + 0.5 * label) * 1
+        # The group's missed positives are the likeliest to lack a label, or to have a wrong one.
+        missed = (label == 1) & (decision == 0) & (np.arange(2) == 0)[:, None]
+        known = random.random(label.shape) > 0.03 + 0.5 * missed
+        ends = [
+            extremes(TRUE_POSITIVE_RATE, _confusion(*side), 0.05)
+            for side in zip(label, decision, known, strict=True)
+        ]
+        gap = gap_extremes(*ends)
+        covered.append(gap["ci_low"] <= 0 <= gap["ci_high"])
+        wrong = missed & (random.random(label.shape) < 0.6)
+        ours, theirs = (_confusion(*side) for side in zip(label - wrong, decision, strict=True))
+        overstated.append(
+            (fewest_relabellings(TRUE_POSITIVE_RATE, ours, theirs, 0.05) or 0) > wrong.sum()
+        )
+    yield Figure("Bounds with missing labels cover the gap", float(np.mean(covered)), at_least=0.93)
+    yield Figure(
+        "More wrong labels are needed than were planted", float(np.mean(overstated)), at_most=0.05
+    )
+
+
+def figures() -> Iterator[Figure]:
+    designs: list[Any] = [*product((5, 50, 400), (100, 300), (0.5, 3), ["plain"])]
+    designs += product((5, 400), [200], [2], ("weights", "clusters"))
+    yield lowest("Gap at equal controls", controlled_coverage, [(*d, 600) for d in designs])
+    noise = [("plain",), ("weights",), ("clusters",)]
+    yield highest("A slice is confirmed in noise", confirmed_in_noise, noise)
+    yield lowest("A rise of 10 points in one cell is found", planted_found, [(1,), (2,)], 0.9)
+    yield lowest("An input's part of a gap", driver_coverage, [(100, 300), (2_000, 300)])
+    yield from label_figures(1_000)

@@ -1,0 +1,148 @@
+"""Everything that explains an audit's gaps, and the findings that follow from it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import islice, product
+
+from faircode.analysis.findings import Finding
+from faircode.analysis.gaps import Gap
+from faircode.analysis.pairs import Pairs, pair_up
+from faircode.counting.tally import Tally
+from faircode.explanation.controls import Controlled, ControlledGap, StratumGap, with_strata
+from faircode.explanation.labels import LABELLED_RATES, Relabelling, relabelling
+from faircode.explanation.slices import Find, Slice, SliceSearch
+from faircode.margins import Counts
+from faircode.measures.metrics import METRICS, PRIMARY
+from faircode.measures.rates import Rate
+from faircode.spec import Rules
+
+_MOST_RELABELLED = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class Driver:
+    """A row of drivers.csv: one input's part of a gap."""
+
+    attribute: str
+    group: str
+    reference: str
+    metric: str
+    feature: str
+    contribution: float
+    ci_low: float
+    ci_high: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explanation:
+    """What needs more than the stored counts. `slices_tried` counts the cells and rates tested."""
+
+    controlled: tuple[ControlledGap, ...] = ()
+    strata: tuple[StratumGap, ...] = ()
+    slices: tuple[Slice, ...] = ()
+    slices_tried: int = 0
+    drivers: tuple[Driver, ...] = ()
+
+    def against_references(self, counts: Counts) -> list[ControlledGap]:
+        """The other pairs are kept for the gate."""
+        references = {(attribute.name, attribute.reference) for attribute in counts.attributes}
+        return [gap for gap in self.controlled if (gap.attribute, gap.reference) in references]
+
+
+class Screen:
+    """Decides what is shown of an explanation. This one shows all."""
+
+    def controls(
+        self, source: Controlled, gaps: list[ControlledGap], strata: list[StratumGap]
+    ) -> tuple[list[ControlledGap], list[StratumGap]]:
+        return gaps, strata
+
+    def finds(self, search: SliceSearch) -> list[Find]:
+        return search.finds
+
+
+def explain(tally: Tally, counts: Counts, screen: Screen) -> Explanation:
+    spec, found = tally.spec, Explanation()
+    if spec.slices and counts.overall.labelled:
+        search = SliceSearch(tally, counts.overall)
+        slices = filter(None, map(search.measured, screen.finds(search)))
+        first: dict[str, Slice] = {}  # each rate's strongest is listed even where it may be chance
+        listed = (s for s in slices if first.setdefault(s.rate, s) is s or s.confirmed)
+        ranked = sorted(listed, key=lambda own: own.p_adjusted)
+        found = replace(found, slices=tuple(ranked), slices_tried=search.tests)
+    if spec.controls:
+        table = with_strata(tally.table([*spec.groups, *spec.control_roles]), spec)
+        for pairs in pair_up(counts, spec, list(METRICS.values())):
+            gaps = list((source := Controlled(table, pairs, spec)).gaps())
+            strata = [] if pairs.attribute.intersection_of else list(source.strata(gaps))
+            gaps, strata = screen.controls(source, gaps, strata)
+            found = replace(
+                found, controlled=(*found.controlled, *gaps), strata=(*found.strata, *strata)
+            )
+    return found
+
+
+def confirmed_gaps(
+    counts: Counts, rules: Rules, findings: Sequence[Finding], rates: Sequence[Rate]
+) -> Iterator[tuple[Pairs, Rate, int]]:
+    """Each flagged gap on these rates that a finding tells of, the largest harms first."""
+    confirmed = [finding for finding in findings if finding.confirmed]
+    attributes = pair_up(counts, rules, list(METRICS.values())) if confirmed else []
+    named = {pairs.attribute.name: pairs for pairs in attributes}
+    told = [(f.attribute, f.group, f.reference) for f in confirmed]
+    told += [(f.attribute, *pair) for f in confirmed for pair in f.related]
+    flags = cache(lambda name, rate: named[name].flagged_on(rate))
+    places = ((a, named[str(a)].index(str(one), str(other))) for a, one, other in told)
+    for (name, index), rate in product(dict.fromkeys(places), rates):
+        if index is not None and flags(name, rate)[index]:
+            yield named[str(name)], rate, index
+
+
+def relabellings(
+    counts: Counts, rules: Rules, findings: Sequence[Finding], most: int = _MOST_RELABELLED
+) -> list[Relabelling]:
+    gaps = confirmed_gaps(counts, rules, findings, LABELLED_RATES)
+    return [relabelling(*gap) for gap in islice(gaps, most)]
+
+
+def explaining_findings(found: Explanation, counts: Counts) -> Iterator[Finding]:
+    primary, controlled = {metric.name for metric in PRIMARY}, found.against_references(counts)
+    for attribute in counts.single:
+        averages = {
+            (gap.group, gap.metric): gap
+            for gap in controlled
+            if gap.attribute == attribute.name and gap.metric in primary
+        }
+        reversed_ = [gap for gap in averages.values() if _reverses(gap)]
+        hidden = [gap for gap in found.strata if gap.attribute == attribute.name and gap.is_hidden]
+        if reversed_:
+            lead = max(reversed_, key=lambda gap: abs(gap.raw or 0) * (gap.n_group or 0))
+            yield _about("sign_reverses", lead, reversed_)
+        if hidden:
+            worst = min(hidden, key=lambda gap: gap.p_value or 0)
+            yield _about(
+                "strata_differ", worst, hidden, average=averages[worst.group, worst.metric].value
+            )
+    if confirmed := [vars(found) for found in found.slices if found.confirmed]:
+        yield Finding(
+            code="weak_slice",
+            evidence=confirmed[0] | {"slices": len({c["slice"] for c in confirmed})},
+        )
+
+
+def _reverses(gap: ControlledGap) -> bool:
+    is_clear = (gap.raw_ci_low or 0) > 0 or (gap.raw_ci_high or 0) < 0
+    return is_clear and (gap.raw or 0) * (gap.value or 0) < 0
+
+
+def _about(code: str, lead: Gap, every: Sequence[Gap], **more: object) -> Finding:
+    others = dict.fromkeys((gap.group, gap.reference) for gap in every if gap.group != lead.group)
+    return Finding(
+        code=code,
+        attribute=lead.attribute,
+        group=lead.group,
+        reference=lead.reference,
+        related=tuple(others),
+        evidence=vars(lead) | more,
+    )
