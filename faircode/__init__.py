@@ -1,9 +1,10 @@
 """Group fairness statistics for binary classifiers, computed from counts."""
 
 from faircode.analysis.findings import Finding
-from faircode.api import accuracy_equality_and_equalized_odds, audit, audit_counts
+from faircode.api import accuracy_equality_and_equalized_odds, audit, audit_counts, monitor
 from faircode.errors import InputError
 from faircode.margins import Confusion
+from faircode.monitor_result import MonitorResult
 from faircode.result import AuditResult
 
 __all__ = [
@@ -11,7 +12,9 @@ __all__ = [
     "Confusion",
     "Finding",
     "InputError",
+    "MonitorResult",
     "accuracy_equality_and_equalized_odds",
     "audit",
     "audit_counts",
+    "monitor",
 ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
+from inspect import signature
 from typing import Any
 
 from narwhals.typing import IntoDataFrame, IntoFrame, IntoSeries
@@ -10,14 +11,18 @@ from numpy.typing import ArrayLike
 from faircode.counting.arrays import read_arguments
 from faircode.counting.attributes import with_reference
 from faircode.counting.groups import find_group
+from faircode.counting.tally import Tally
 from faircode.counting.totals import refuse_named_totals
 from faircode.errors import InputError, suggestion
 from faircode.margins import CELLS, Confusion, Counts
+from faircode.monitor_result import MonitorResult
+from faircode.monitoring.history import history
 from faircode.result import AuditResult, TableAudit, evaluate
 from faircode.spec import (
     MAX_GROUPS,
     Favourable,
     IntervalMethod,
+    PeriodLength,
     Rules,
 )
 from faircode.values import spelling
@@ -125,6 +130,54 @@ def audit(
     'inconclusive'
     """
     return TableAudit(*read_arguments(locals())).result
+
+
+def monitor(
+    y_true: Values | None,
+    y_pred: Values | None,
+    groups: Columns,
+    period: Values,
+    *,
+    by: PeriodLength | None = None,
+    day_first: bool | None = None,
+    labels_take: str | None = None,
+    as_of: str | None = None,
+    **options: Any,
+) -> MonitorResult:
+    """Follow each gap period by period, with alarms that allow for looking every time.
+
+    Parameters
+    ----------
+    y_true, y_pred, groups, options
+        As for `audit`, without `controls` and `slices`.
+    period, by
+        Each decision's date, and the period's length: day, week, month, quarter or year.
+    day_first
+        For dates such as 03/04/2026, where no day above 12 shows the order.
+    labels_take, as_of
+        How long labels take, such as "90 days", and the date up to which they are known (the
+        last decision's). Until then a period's labels are not used.
+
+    Returns
+    -------
+    MonitorResult
+        `alarm`; the data frames `periods`, `alarms` and `status`; `findings`; and `plot()`.
+    """
+    dating = {
+        key: value
+        for key, value in locals().items()
+        if key not in ("y_true", "y_pred", "groups", "options")
+    }
+    for name in options.keys() - (
+        known := signature(audit).parameters.keys() - {"controls", "slices"}
+    ):
+        raise TypeError(f"monitor() has no argument {name!r}. {suggestion(name, sorted(known))}")
+    if period is None:
+        raise InputError("period is None. Give each decision's date.")
+    call = signature(audit).bind(y_true, y_pred, groups, **options)
+    call.apply_defaults()
+    rows, spec = read_arguments(call.arguments | dating)
+    return MonitorResult(history(Tally(rows, spec).main, spec, least=1), spec)
 
 
 def audit_counts(

@@ -129,7 +129,7 @@ class CountTable:
         """Less the rows in these cells."""
         kept = ~np.isin(self.places(by), places)
         return CountTable(
-            {role: Column(key.codes[kept], key.names) for role, key in self.keys.items()},
+            {role: replace(key, codes=key.codes[kept]) for role, key in self.keys.items()},
             {name: sums[kept] for name, sums in self.sums.items()},
             self.people,
             (*self.steps, Dropped(by, self.shape(by), tuple(places))),

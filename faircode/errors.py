@@ -1,15 +1,23 @@
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 class InputError(ValueError):
     """Input that cannot be audited. The message names the cause and the way out."""
 
 
+def leading(items: Sequence[T], most: int) -> Sequence[T]:
+    """The first few, or all of them where that would leave out only one."""
+    return items[: most + (len(items) == most + 1)]
+
+
 def listing(names: Iterable[object], limit: int = 12) -> str:
     """Quote names for a message, cut short where there are many."""
     names = list(names)
-    limit += len(names) == limit + 1
+    limit = len(leading(names, limit))
     shown = ", ".join(repr(str(name)[:80]) for name in names[:limit])
     return shown if len(names) <= limit else f"{shown} and {len(names) - limit:,} more"
 

@@ -218,8 +218,6 @@ class TableAudit:
     """Of a table whose columns are named by the spec's roles. It is counted on its own engine."""
 
     def __init__(self, rows: Frame, spec: AuditSpec) -> None:
-        if not spec.decision and not (spec.score and spec.threshold is not None):
-            raise InputError("Give the decisions, or a score and a threshold.")
         self.spec, self.tally = spec, Tally(rows, spec)
         self.counts = margins(self.tally.main, spec)
 

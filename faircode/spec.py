@@ -1,11 +1,13 @@
 """What to audit, and by which rules. A config, a library call and a script all build this."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date
 from math import comb
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
-from faircode.errors import InputError
+from faircode.errors import InputError, suggestion
 from faircode.values import as_list, value_key
 
 MAX_GROUPS = 1_000
@@ -13,7 +15,10 @@ MAX_TABLES = 500
 MAX_NUMBERS = 20  # a column with more different ones is a measure, not a set of categories
 MAX_CONTROLS, MAX_SLICES = 6, 100
 MAX_STRATA = 100_000
+MAX_PERIODS, MAX_PERIOD_CELLS = 5_000, 200_000
 Favourable = Literal["positive", "negative"]
+PeriodLength = Literal["day", "week", "month", "quarter", "year"]
+DURATION = re.compile(r"(?i)(\d{1,4}) *(day|week|month|year)s?")
 IntervalMethod = Literal["score", "bootstrap"]
 _NOT_STORED = {"exclude": True}
 
@@ -123,6 +128,38 @@ class Attribute:
         return f"{self.section}.{self.name}"
 
 
+@dataclass(frozen=True)
+class Period:
+    """The column of dates, and how long labels take. `setting` stands before these in messages.
+
+    Without `by`, it is the month, or the dates' own unit where that is longer.
+    """
+
+    column: str
+    by: PeriodLength | None = None
+    day_first: bool | None = None
+    labels_take: str | None = None
+    as_of: str | None = None
+    setting: str = field(default="", compare=False, metadata=_NOT_STORED)
+
+    def __post_init__(self) -> None:
+        if self.by not in (None, *(lengths := get_args(PeriodLength))):
+            raise InputError(
+                f"{self.setting}by is {self.by!r}. {suggestion(str(self.by), lengths)}"
+            )
+        if self.labels_take is not None and not DURATION.fullmatch(self.labels_take):
+            raise InputError(
+                f"{self.setting}labels_take is {self.labels_take!r}. Give a number and its unit, "
+                "such as 90 days or 6 months."
+            )
+        try:
+            date.fromisoformat(self.as_of or "2000-01-01")
+        except ValueError:
+            raise InputError(
+                f"{self.setting}as_of is {self.as_of!r}. Write it like 2026-12-31."
+            ) from None
+
+
 @dataclass(frozen=True, kw_only=True)
 class AuditSpec(Rules):
     """Columns go by the user's names here. The table to be counted names them by their `roles`.
@@ -140,6 +177,7 @@ class AuditSpec(Rules):
     weight: str | None = None
     person: str | None = None
     count: str | None = None
+    period: Period | None = None
     exact_scores: bool = False
     min_group_size: int = 5
 
@@ -221,5 +259,5 @@ class AuditSpec(Rules):
 
     @property
     def roles(self) -> list[str]:
-        others = ("label", "decision", "score", "weight", "person", "count")
+        others = ("label", "decision", "score", "weight", "person", "count", "period")
         return [*self.keys, *(role for role in others if getattr(self, role))]

@@ -219,17 +219,13 @@ class Pairs:
             rate = metric.rates[driver(pairs)]
             initials = "".join(word[0] for word in rate.name.split("_"))
             note = f"driven_by_{initials}_gap" if pairs[1:] else ""
-        n_group, n_reference = (
-            p.total if (p := estimate(rate, name)) else rate.counts(self.groups[name])[1]
-            for name in sides
-        )
         blank = Gap(
             attribute=self.attribute.name,
             group=group,
             reference=reference,
             metric=metric.name,
-            n_group=n_group,
-            n_reference=n_reference,
+            n_group=rate.counts(self.groups[group])[1],
+            n_reference=rate.counts(self.groups[reference])[1],
             note=note,
             beyond_tolerance=False,
         )

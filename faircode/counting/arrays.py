@@ -1,5 +1,6 @@
 """From the arguments of `faircode.audit` to a table and a spec."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from itertools import pairwise
@@ -18,19 +19,20 @@ from faircode.counting.engines import (
     with_roles,
 )
 from faircode.errors import InputError, suggestion
-from faircode.spec import Advice, Attribute, AuditSpec, Binary, Rules
+from faircode.spec import Advice, Attribute, AuditSpec, Binary, Period, Rules
 from faircode.values import as_list, spelling, spellings
 
 _AS_SCORES = (
     "If these are probabilities, pass them as `score=` with a `threshold=`, and y_pred=None."
 )
 _NUMERIC = ("score", "weight", "count")
-_ARGUMENTS = {"label": "y_true", "decision": "y_pred", "person": "person"} | {
+_ARGUMENTS = {"label": "y_true", "decision": "y_pred", "person": "person", "period": "period"} | {
     r: r for r in _NUMERIC
 }
 
 
 def read_arguments(given: Mapping[str, Any]) -> tuple[Frame, AuditSpec]:
+    given = defaultdict(lambda: None, given)
     data = given["data"]
     named = {
         section: _named_columns(given[section], section, by_column_name=data is not None)
@@ -45,6 +47,8 @@ def read_arguments(given: Mapping[str, Any]) -> tuple[Frame, AuditSpec]:
         names = dict(columns)
     coding = {key: spellings(given[key]) for key in ("positive", "negative")}
 
+    dating = {key: given[key] for key in ("by", "day_first", "labels_take", "as_of")}
+
     def binary(role: str, **values: Any) -> Binary | None:
         advice = Advice(_ARGUMENTS[role], if_fractions=_AS_SCORES * (role == "decision"))
         return Binary(names[role], **values, advice=advice) if role in names else None
@@ -57,8 +61,9 @@ def read_arguments(given: Mapping[str, Any]) -> tuple[Frame, AuditSpec]:
         label=binary("label", **coding),
         decision=binary("decision", **({} if "label" in names else coding)),
         threshold=given["threshold"],
+        period=Period(names["period"], **dating) if "period" in names else None,
         **{role: names[role] for role in (*_NUMERIC, "person") if role in names},
-        **{rule.name: given[rule.name] for rule in fields(Rules)},
+        **{rule.name: given[rule.name] for rule in fields(Rules) if rule.name in given},
     )
     columns |= {role: keys[attribute.setting] for role, attribute in spec.keys.items()}
     numeric = [*_NUMERIC, *(role for role, attribute in spec.keys.items() if attribute.bins)]

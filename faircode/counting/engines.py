@@ -70,18 +70,20 @@ def from_series(
 ) -> Frame:
     """pandas lets a column mix types, which no query can work on."""
     typed = {
-        role: _one_type(values.reset_index(drop=True), names[role], role in numeric)
+        role: _one_type(values.reset_index(drop=True), role, names[role], role in numeric)
         for role, values in series.items()
     }
     return lazy(pd.DataFrame(typed))
 
 
-def _one_type(values: "pd.Series[Any]", name: str, is_numeric: bool) -> "pd.Series[Any]":
+def _one_type(values: "pd.Series[Any]", role: str, name: str, is_numeric: bool) -> "pd.Series[Any]":
     if values.dtype == np.float16:  # no engine has it; going by its text keeps a 0.7 at 0.7
         distinct, places = np.unique(values.to_numpy(), return_inverse=True)
         return pd.Series(distinct.astype(str).astype(float)[places])
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
         return values
+    if role == "period" and values.dtype.kind == "M":
+        return pd.to_datetime(values).dt.tz_localize(None)
     if is_numeric and pd.api.types.infer_dtype(values) in _NUMBERS:
         return pd.to_numeric(values).astype(
             "f4" if str(values.dtype) in ("Float32", "float[pyarrow]") else float

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import narwhals as nw
 import numpy as np
+import pandas as pd
 
 from faircode.counting.engines import Frame, fetch, first_values
 from faircode.counting.numbers import Cells, as_number, survey
@@ -13,7 +14,7 @@ from faircode.values import roundest
 
 _PARTS = 5
 _LEEWAY = 0.02  # an edge may miss its quantile by this share of the rows, to be a round number
-_STEPS_A_DECADE = 5_000
+_STEPS_A_DECADE, _MOST_PASSES = 5_000, 3
 _FIRST_ROWS = 20_000
 
 
@@ -54,18 +55,30 @@ def is_measure(cells: Cells, factor: Attribute) -> bool:
 
 def _edges(rows: Frame) -> Iterator[float]:
     """From a fine histogram, so that no engine holds the values, and all engines agree."""
-    value = nw.col("value")
-    step = (((value.abs() + 1e-300).log(10) + 301) * _STEPS_A_DECADE).floor()
-    lines = fetch(
-        rows.filter(~value.is_null())
-        .with_columns(step=step, negative=value < 0)
-        .group_by("negative", "step")
-        .agg(nw.col("rows").sum(), low=value.min(), high=value.max())
-    ).sort_values("low")
+    centre = 0.0
+    for _ in range(_MOST_PASSES):
+        lines = _histogram(rows, centre)
+        mixed = lines["rows"] * (lines["low"] < lines["high"])
+        if not (mixed > _LEEWAY * lines["rows"].sum()).any():
+            break
+        centre = float(lines["low"].iloc[int(mixed.argmax())])
     if len(lines) < 2:
         return
-    running = lines["rows"].astype(float).cumsum().to_numpy()
+    running = lines["rows"].cumsum().to_numpy()
     for part in range(1, _PARTS):
         shares = part / _PARTS + np.array([-_LEEWAY, _LEEWAY])
         first, last = np.searchsorted(running, shares * running[-1]).clip(max=len(lines) - 2)
         yield roundest(lines["high"].iloc[first], lines["low"].iloc[last + 1])
+
+
+def _histogram(rows: Frame, centre: float) -> pd.DataFrame:
+    """Its steps are finest near the centre, and no outlier makes them coarser."""
+    value = nw.col("value")
+    step = (((value - centre).abs() + 1e-300).log(10) * _STEPS_A_DECADE).floor()
+    lines = fetch(
+        rows.filter(~value.is_null())
+        .with_columns(step=step, below=value < centre)
+        .group_by("below", "step")
+        .agg(nw.col("rows").sum(), low=value.min(), high=value.max())
+    )
+    return lines.astype({"rows": float}).sort_values("low")

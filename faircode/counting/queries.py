@@ -9,6 +9,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
+from faircode.counting.dates import day_key
 from faircode.counting.engines import Frame, fetch, plain
 from faircode.counting.numbers import Cells, as_number
 from faircode.counts import CELL, Banded, Dropped, People, Step
@@ -42,6 +43,8 @@ def standard_columns(frame: Frame, spec: AuditSpec) -> dict[str, nw.Expr]:
             columns[role] = cut(role, numbers, attribute.bins)
     if spec.score and spec.threshold is not None and not spec.decision:
         columns["decision"] = cut("score", columns["score"], [spec.threshold])
+    if spec.period:
+        columns["period"] = day_key(frame, "period")
     if spec.person and schema["person"] in (nw.String, nw.Categorical, nw.Enum):
         columns["person"] = _text_key(nw.col("person"))
     return columns

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from faircode.counting.coded import Coded, encode, encode_key
+from faircode.counting.dates import encode_periods
 from faircode.counting.engines import Frame, fetch, is_in_memory
 from faircode.counting.groups import encode_groups
 from faircode.counting.quantiles import with_quantile_bins
@@ -39,6 +40,8 @@ class Tally:
     """
 
     def __init__(self, frame: Frame, spec: AuditSpec) -> None:
+        if not spec.decision and not (spec.score and spec.threshold is not None):
+            raise InputError("Give the decisions, or a score and a threshold.")
         self.spec = spec = with_quantile_bins(frame, spec)
         self._columns = standard_columns(frame, spec)
         self._rows = rows = frame.select(**self._columns)
@@ -47,15 +50,18 @@ class Tally:
         self._dropped: tuple[Dropped, ...] = ()
         if not spec.count and not is_in_memory(rows):
             _refuse_ids_early(rows, spec)
-        if spec.score:
+        if spec.score and not spec.period:
             lines, coded = collapse_with_scores(rows, spec)
         else:
-            lines = collapse(rows, spec, [*spec.groups, *spec.control_roles])
+            lines = collapse(
+                rows, spec, [*spec.groups, *spec.control_roles, *["period"] * bool(spec.period)]
+            )
             coded = encode(lines, spec, lines["rows"].to_numpy())
         if "mass" in lines and not lines["mass"].any():
             raise InputError("Every weight is 0, which leaves nothing to audit.")
         self._records = int(lines["records"].sum())
-        self.main = self._table(lines, _keys(coded, spec))
+        dated = {"period": encode_periods(lines["period"], spec.period)} if spec.period else {}
+        self.main = self._table(lines, _keys(coded, spec) | dated)
         self._tables = [self.main]
 
     def table(
@@ -170,7 +176,10 @@ def _coding(values: "pd.Series[Any]", key: Column) -> Coding:
 
 def _refuse_ids_early(rows: Frame, spec: AuditSpec) -> None:
     """Counting by an ID would hold every row, so look at the first rows before the full pass."""
-    sample = fetch(rows.head(_SAMPLE_ROWS).group_by(*spec.keys).agg(rows=nw.len()))
+    keys = [*spec.keys, *["period"] * bool(spec.period)]
+    sample = fetch(rows.head(_SAMPLE_ROWS).group_by(*keys).agg(rows=nw.len()))
+    if spec.period and sample["period"].nunique() > _SAMPLE_ROWS / 2:
+        encode_periods(sample["period"], spec.period)
     for role, attribute in spec.keys.items():
         unchosen = replace(attribute, reference=None)
         encode_groups(sample[role], unchosen, sample["rows"].to_numpy(dtype=float))

@@ -12,19 +12,20 @@ from faircode.errors import InputError
 from faircode.explanation.matching import Matched, Stratified
 from faircode.inference.intervals import difference, share_limits
 from faircode.inference.proportions import Proportion
-from faircode.margins import UNKNOWN
+from faircode.margins import UNKNOWN, Verdict
 from faircode.measures.metrics import PRIMARY, Metric
 from faircode.measures.rates import Rate, Undefined
 from faircode.spec import MAX_STRATA, AuditSpec
-from faircode.values import Column
+from faircode.values import BLANK, Column
 
-ALL_PAIRS = 8  # the largest groups of a single attribute, which are also held against each other
+ALL_PAIRS = 8  # the largest groups of an attribute, which are also held against each other
+TOO_FEW_MATCHED = "too few cases have a match"
 _STRATA_SHOWN, _GROUPS_SHOWN, _FEWEST_IN_STRATUM = 12, 12, 10
 
 
 @dataclass(frozen=True, kw_only=True)
 class ControlledGap(Gap):
-    """A row of controlled.csv: `value` is at the group's own mix of strata."""
+    """A row of controlled.csv: `value` is at the group's own mix. The counts are of all cases."""
 
     raw: float | None = None
     raw_ci_low: float | None = None
@@ -76,10 +77,20 @@ class Controlled:
         found = ((name, self.pairs.estimate(rate, name)) for name in self.pairs.names)
         return {self.key.code(name): p for name, p in found if p}
 
+    def unmatched_people(self) -> dict[str, float]:
+        """By group: those in strata where the reference has no rows."""
+        strata = self.table.keys["stratum"].codes
+        theirs = strata[
+            (self.key.codes == self.key.code(self.pairs.names[0])) & (self.table.mass > 0)
+        ]
+        apart = Column(np.where(np.isin(strata, theirs), BLANK, self.key.codes), self.key.names)
+        heads = self.table.keyed("apart", (*self.by, "stratum"), apart).heads(["apart"])
+        return dict(zip(self.key.names, heads[1:].tolist(), strict=True))
+
     def gaps(self) -> Iterator[ControlledGap]:
         """Those against the reference come first."""
         names = self.pairs.names
-        for place, reference in enumerate(names[: 1 if self.by[1:] else ALL_PAIRS - 1]):
+        for place, reference in enumerate(names[: ALL_PAIRS - 1]):
             matched = {r: s.against(self.key.code(reference)) for r, s in self.rates.items()}
             for group in names[place + 1 : ALL_PAIRS if place else None]:
                 own = {rate: found.get(self.key.code(group)) for rate, found in matched.items()}
@@ -99,10 +110,10 @@ class Controlled:
         found = [m for rate in metric.rates if (m := matched[rate])]
         unmatched = max((m.unmatched for m in found), default=None)
         cases = min((side.total for m in found for side in m.pair or ()), default=0)
-        if gap.verdict == "within_tolerance" and (unmatched or 0) > MOST_UNKNOWN_IGNORED:
-            gap = replace(gap, verdict="inconclusive", note="too many cases have no match")
-        elif gap.verdict == "within_tolerance" and cases < self.pairs.rules.min_denominator:
-            gap = replace(gap, verdict="inconclusive")
+        is_thin = cases < self.pairs.rules.min_denominator
+        if gap.verdict != "undefined" and (is_thin or (unmatched or 0) > MOST_UNKNOWN_IGNORED):
+            verdict: Verdict = "flagged" if gap.verdict == "flagged" else "inconclusive"
+            gap = replace(gap, verdict=verdict, note=TOO_FEW_MATCHED, more_cases=None)
         return ControlledGap(
             **vars(gap),
             raw=raw.value,
@@ -115,22 +126,22 @@ class Controlled:
         """For each group against the reference: the strata that stand out, and the largest."""
         pairs, metrics = self.pairs, {m.name: m for m in self.metrics if m in PRIMARY}
         for average in averages:
-            is_shown = average.group in pairs.names[: _GROUPS_SHOWN + 1]
+            most = _STRATA_SHOWN * (average.group in pairs.names[: _GROUPS_SHOWN + 1])
             is_own = average.reference == pairs.names[0] and average.metric in metrics
-            if is_shown and is_own and average.value is not None:
-                yield from self._by_stratum(average, metrics[average.metric], average.value)
+            if is_own and average.value is not None:
+                yield from self._by_stratum(average, metrics[average.metric], average.value, most)
 
-    def _by_stratum(self, average: Gap, metric: Metric, usual: float) -> Iterator[StratumGap]:
+    def _by_stratum(
+        self, average: Gap, metric: Metric, usual: float, most: int
+    ) -> Iterator[StratumGap]:
         rules, rate = self.pairs.rules, self.rates[metric.rates[0]]
         codes = [self.key.code(name) for name in (average.group, average.reference)]
         sums = [rate.of(code) for code in codes]
         strata = np.flatnonzero(np.minimum(sums[0].rows, sums[1].rows) >= _FEWEST_IN_STRATUM)
         sums = [side.at(strata) for side in sums]
         sizes = [rate.sizes(code, side) for code, side in zip(codes, sums, strict=True)]
-        shown = min(len(self.pairs.names) - 1, _GROUPS_SHOWN) * sum(
-            m in PRIMARY for m in self.metrics
-        )
-        judge = Judge(rules, max(1, len(strata)) * shown)
+        tested = (len(self.pairs.names) - 1) * sum(m in PRIMARY for m in self.metrics)
+        judge = Judge(rules, max(1, len(strata)) * tested)
         low, high = difference(
             *(
                 share_limits(side.mean, size, rules.alpha / judge.correction)
@@ -140,7 +151,9 @@ class Controlled:
         gaps, limit = sums[0].mean - sums[1].mean, metric.band(rules)[1]
         hidden = np.where(gaps > 0, low > max(0, usual), high < min(0, usual))
         hidden &= (abs(gaps) > limit) & (abs(gaps - usual) > limit)
-        for place in sorted(np.lexsort((-sums[0].rows, ~hidden))[:_STRATA_SHOWN].tolist()):
+        for place in sorted(
+            np.lexsort((-sums[0].rows, ~hidden))[: most or int(hidden.any())].tolist()
+        ):
             a, b = (
                 Proportion(
                     int(s.events[place]), int(s.rows[place]), s.mean[place].item(), n[place].item()

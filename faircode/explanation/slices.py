@@ -9,17 +9,18 @@ import numpy as np
 import pandas as pd
 from scipy.special import rel_entr
 
-from faircode.analysis.gaps import p_value
 from faircode.counting.tally import Tally
 from faircode.counts import CountTable, Roles
 from faircode.explanation.controls import conditions
+from faircode.inference.exact_test import exact_p_value
 from faircode.inference.intervals import ScoreIntervals
 from faircode.inference.proportions import Pair, Proportion
 from faircode.margins import CELLS, UNKNOWN, Confusion
 from faircode.measures.rates import ERROR_RATE, FALSE_NEGATIVE_RATE, FALSE_POSITIVE_RATE, Rate
 from faircode.values import Codes, Column, Floats
 
-RATES = (ERROR_RATE, FALSE_POSITIVE_RATE, FALSE_NEGATIVE_RATE)
+# Each rate's share of the risk of a false find. The first mostly repeats the other two.
+RATES = {ERROR_RATE: 0.1, FALSE_POSITIVE_RATE: 0.45, FALSE_NEGATIVE_RATE: 0.45}
 _MOST_CANDIDATES, _MOST_SHOWN = 60, 4  # for each rate
 _SECOND_COLUMN_ADDS = 3  # log likelihood, over that of either column alone
 
@@ -49,13 +50,14 @@ class Find:
 
 
 class SliceSearch:
-    """`tests` counts the cells and rates that were tried. `table` has the keys of all `finds`."""
+    """`tests` counts the cells that were tried, by rate. `table` has the keys of all `finds`."""
 
     def __init__(self, tally: Tally, overall: Confusion) -> None:
         self.tally, self.spec = tally, tally.spec
         self.columns = self.spec.groups | self.spec.slice_roles
         self.overall = {rate: p for rate in RATES if (p := rate.estimate(overall))}
-        self.whole, self.tests = _sums(tally.main, np.zeros_like(tally.main.cells), 1), 0
+        self.whole = _sums(tally.main, np.zeros_like(tally.main.cells), 1)
+        self.tests: dict[Rate, int] = {}
         self.table, candidates = self._within_memory(self._search())
         self.finds = sorted(
             (find for rate in self.overall for find in self._merged(rate, candidates)),
@@ -80,7 +82,7 @@ class SliceSearch:
             cases, evidence = self._evidence(rate, sums)
             repeats = (cases == np.append(cases, -1)[parents]).any(axis=0)
             tried = (evidence >= 0) & ~repeats
-            self.tests += int(tried.sum())
+            self.tests[rate] = int(tried.sum())
             alone = np.append(evidence, -np.inf)[parents].max(axis=0)
             worse = np.flatnonzero(
                 tried
@@ -163,14 +165,18 @@ class SliceSearch:
                 for cases, value, size in self._sides(rate, new, self.whole[:, 0])
             )
             is_new = a.total >= max(self.spec.min_denominator, known[0] @ rate.indicators[1])
-            if not shown or (is_new and self._chance((a, b)) < self.spec.alpha):
+            if not shown or (is_new and self._chance(find.rate, (a, b)) < self.spec.alpha):
                 yield find
                 taken, shown = taken | inside, shown + 1
             if shown == _MOST_SHOWN:
                 return
 
-    def _chance(self, pair: Pair) -> float:
-        return min(1.0, p_value(pair) * self.tests) if pair[0].value > pair[1].value else 1.0
+    def _correction(self, rate: Rate) -> float:
+        return self.tests[rate] / RATES[rate]
+
+    def _chance(self, rate: Rate, pair: Pair) -> float:
+        chance = exact_p_value(*pair[0].effective_counts, *pair[1].effective_counts, greater=True)
+        return min(1.0, chance * self._correction(rate))
 
     def measured(self, find: Find) -> Slice | None:
         """On all rows, with the weights and people of the slice itself."""
@@ -183,7 +189,7 @@ class SliceSearch:
             (*self.table.keys[role].names, UNKNOWN)[code]
             for role, code in zip(find.by, find.codes, strict=True)
         ]
-        low, high = ScoreIntervals(self.spec.alpha / self.tests).rate(a)
+        low, high = ScoreIntervals(self.spec.alpha / self._correction(find.rate)).rate(a)
         return Slice(
             slice=conditions([self.columns[role].name for role in find.by], names),
             rate=find.rate.name,
@@ -193,7 +199,7 @@ class SliceSearch:
             rest=b.value,
             ci_low=low,
             ci_high=high,
-            p_adjusted=(chance := self._chance((a, b))),
+            p_adjusted=(chance := self._chance(find.rate, (a, b))),
             confirmed=chance < self.spec.alpha,
         )
 

@@ -70,7 +70,7 @@ def explain(tally: Tally, counts: Counts, screen: Screen) -> Explanation:
         first: dict[str, Slice] = {}  # each rate's strongest is listed even where it may be chance
         listed = (s for s in slices if first.setdefault(s.rate, s) is s or s.confirmed)
         ranked = sorted(listed, key=lambda own: own.p_adjusted)
-        found = replace(found, slices=tuple(ranked), slices_tried=search.tests)
+        found = replace(found, slices=tuple(ranked), slices_tried=sum(search.tests.values()))
     if spec.controls:
         table = with_strata(tally.table([*spec.groups, *spec.control_roles]), spec)
         for pairs in pair_up(counts, spec, list(METRICS.values())):
@@ -120,7 +120,7 @@ def explaining_findings(found: Explanation, counts: Counts) -> Iterator[Finding]
             lead = max(reversed_, key=lambda gap: abs(gap.raw or 0) * (gap.n_group or 0))
             yield _about("sign_reverses", lead, reversed_)
         if hidden:
-            worst = min(hidden, key=lambda gap: gap.p_value or 0)
+            worst = min(hidden, key=lambda gap: (gap.value is None, gap.p_value or 0))
             yield _about(
                 "strata_differ", worst, hidden, average=averages[worst.group, worst.metric].value
             )

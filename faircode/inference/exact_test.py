@@ -10,7 +10,10 @@ from scipy.special import gammaln
 
 
 @lru_cache(maxsize=65_536)
-def exact_p_value(events_a: int, trials_a: int, events_b: int, trials_b: int) -> float:
+def exact_p_value(
+    events_a: int, trials_a: int, events_b: int, trials_b: int, *, greater: bool = False
+) -> float:
+    """With `greater` it is one-sided: the chance of as many events in a, or more."""
     events, trials = events_a + events_b, trials_a + trials_b
     mean = events * trials_a / trials
     deviation = sqrt(mean * (1 - events / trials) * trials_b / trials)
@@ -19,13 +22,15 @@ def exact_p_value(events_a: int, trials_a: int, events_b: int, trials_b: int) ->
     first = max(0, events - trials_b, int(mean - reach))
     last = min(events, trials_a, int(mean + reach))
     if not first <= events_a <= last:
-        return 0.0
+        return float(greater and events_a < first)
     # Ratios of neighbouring tables stay exact where factorials of large counts lose digits.
     k = np.arange(first, last, dtype=float)
     steps = (events - k) * (trials_a - k) / ((k + 1) * (trials_b - events + k + 1))
     log_chance = np.concatenate([[0.0], np.cumsum(np.log(steps))])
     chance = np.exp(log_chance - log_chance.max())
     as_extreme = log_chance <= log_chance[events_a - first] + 1e-7
+    if greater:
+        as_extreme = np.arange(first, last + 1) >= events_a
     return min(1.0, float(chance[as_extreme].sum() / chance.sum()))
 
 

@@ -1,7 +1,7 @@
 """Each metric, declared once, for the statistics, the gate, the MLflow keys and the report."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import inf, log
 from typing import Literal
@@ -55,9 +55,17 @@ class Metric:
         low, high = sorted((limit, round(1 / limit, DIGITS) if self.is_ratio else -limit))
         return low, high
 
+    def is_complement(self, rules: Rules) -> bool:
+        return self.of == ("favourable" if rules.favourable == "negative" else "adverse")
+
     def oriented(self, p: Proportion, rules: Rules) -> Proportion:
-        is_negative = self.of == ("favourable" if rules.favourable == "negative" else "adverse")
-        return p.complement() if is_negative else p
+        return p.complement() if self.is_complement(rules) else p
+
+    def under(self, rules: Rules, limits: Mapping[str, float]) -> Rules:
+        """With its own limit among those by metric. A part has its whole's, unless it has one."""
+        inherited = limits.get(self.part_of or "") if self.limit == "tolerance" else None
+        limit = limits.get(self.name, inherited)
+        return rules if limit is None else replace(rules, **{self.limit: limit})  # type: ignore[arg-type]
 
     def size(self, value: float) -> float:
         """How far a value is from parity; for a ratio, on the log scale."""

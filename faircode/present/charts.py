@@ -36,7 +36,8 @@ class Axis:
 
     def ticks(self) -> list[tuple[float, str]]:
         if self.names:
-            return list(enumerate(self.names))
+            every: list[tuple[float, str]] = list(enumerate(self.names))
+            return [every[0], every[len(every) // 2], every[-1]] if self.ends_only else every
         if self.ends_only:
             return [self._tick(at) for at in (self.low, int(self.is_log), self.high)]
         rough = (self.high - self.low) / 4 or 1
@@ -82,7 +83,13 @@ class Note:
     colour: str = INK
 
 
-Mark = Line | Box | Dot | Note
+@dataclass(frozen=True)
+class Area:
+    outline: Sequence[Point]
+    colour: str
+
+
+Mark = Line | Box | Area | Dot | Note
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from faircode.present.charts import Box, Chart, Dot, Line, Mark
+from faircode.present.charts import Area, Box, Chart, Dot, Line, Mark
 from faircode.present.wording import printable, shortened
 
 _ACROSS = 3
@@ -72,6 +72,8 @@ def _mark(axes: Axes, mark: Mark) -> None:
     elif isinstance(mark, Box):
         (a, b), (c, d) = mark.corner, mark.opposite
         axes.add_patch(Rectangle((a, b), c - a, d - b, color=mark.colour, linewidth=0))
+    elif isinstance(mark, Area):
+        axes.fill(*zip(*mark.outline, strict=True), color=mark.colour, linewidth=0)
     elif isinstance(mark, Dot):
         fill = "white" if mark.shape == "ring" else mark.colour
         shape = "D" if mark.shape == "diamond" else "o"

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from faircode.analysis.results import Estimate, Results
+from faircode.errors import leading
 from faircode.margins import Counts
 from faircode.measures.rates import (
     ACCURACY,
@@ -36,7 +37,7 @@ def rates_table(counts: Counts, results: Results, most: int) -> tuple[list[list[
     }
     harmed = [(h.attribute, name) for h in results.harms for name in (h.group, h.reference)]
     ranked = dict.fromkeys([*filter(sizes.get, harmed), *sorted(sizes, key=lambda g: -sizes[g])])
-    shown = set(list(ranked)[: most + (len(ranked) == most + 1)])
+    shown = set(leading(list(ranked), most))
     found = {(r.attribute, r.group, r.rate): r for r in results.rates}
     rows = [
         [

@@ -10,7 +10,6 @@ from faircode.explanation.controls import Controlled, ControlledGap, StratumGap
 from faircode.explanation.slices import Find, SliceSearch
 from faircode.explanation.whole import Screen
 from faircode.margins import UNKNOWN, Counts
-from faircode.measures.metrics import METRICS
 from faircode.present.protection import cell_of
 from faircode.present.suppression import safe_cells
 from faircode.spec import AuditSpec
@@ -45,20 +44,38 @@ class Protecting(Screen):
     def controls(
         self, source: Controlled, gaps: list[ControlledGap], strata: list[StratumGap]
     ) -> tuple[list[ControlledGap], list[StratumGap]]:
-        # Less the raw gap, one that leaves out only a few cases would tell of those.
-        exposing = {(g.group, g.reference) for g in gaps if self._has_few_unmatched(g)}
-        gaps = [_rounded(gap) if (gap.group, gap.reference) in exposing else gap for gap in gaps]
-        strata = [gap for gap in strata if (gap.group, gap.reference) not in exposing]
-        return gaps, self._safe(source, strata) if strata else []
-
-    def _has_few_unmatched(self, gap: ControlledGap) -> bool:
-        share = gap.unmatched_share or 0
-        is_few = share * (gap.n_group or 0) < (1 - share) * (self.spec.min_group_size - 0.5)
-        return share > 0 and is_few and not METRICS[gap.metric].needs_labels
-
-    def _safe(self, source: Controlled, strata: Sequence[StratumGap]) -> list[StratumGap]:
-        [role], key = source.by, source.table.keys["stratum"]
+        if not gaps:
+            return gaps, strata
+        reference, least = source.pairs.names[0], self.spec.min_group_size
+        # Beside the raw gap, one that leaves out only a few people would tell of those.
+        exposing = {name for name, heads in source.unmatched_people().items() if 0 < heads < least}
+        overall = {(g.group, g.reference): g.unmatched_share for g in reversed(gaps)}
+        gaps = [
+            _blurred(gap, overall[gap.group, gap.reference])
+            if gap.group in exposing or (gap.reference != reference and least > 1)
+            else gap
+            for gap in gaps
+        ]
+        # With every stratum beside it, their average would tell the same.
         ranked = sorted(strata, key=lambda gap: (not gap.is_hidden, -(gap.n_group or 0)))
+        spared = {
+            own
+            for group in exposing
+            for own in list(
+                dict.fromkeys((g.group, g.stratum) for g in ranked if g.group == group)
+            )[-2:]
+        }
+        safe = self._safe(source, [gap for gap in ranked if (gap.group, gap.stratum) not in spared])
+        return gaps, [
+            gap if gap in safe else _verdict_only(gap)
+            for gap in strata
+            if gap in safe or gap.is_hidden
+        ]
+
+    def _safe(self, source: Controlled, ranked: Sequence[StratumGap]) -> set[StratumGap]:
+        if not ranked:
+            return set()
+        [role], key = source.by, source.table.keys["stratum"]
         offered = dict.fromkeys(
             (role, name, gap.stratum) for gap in ranked for name in (gap.reference, gap.group)
         )
@@ -72,14 +89,22 @@ class Protecting(Screen):
         given = [*self._published(table), *(cells[own] for own in self._shown)]
         safe = safe_cells(table, given, [cells[own] for own in offered], self.spec.min_group_size)
         self._shown += [own for own in offered if cells[own] in safe]
-        return [
+        return {
             gap
-            for gap in strata
+            for gap in ranked
             if all(cells[role, name, gap.stratum] in safe for name in (gap.group, gap.reference))
-        ]
+        }
 
 
-def _rounded(gap: ControlledGap) -> ControlledGap:
-    figures = ("value", "ci_low", "ci_high", "p_value", "p_adjusted", "unmatched_share")
-    known = {name: value for name in figures if (value := getattr(gap, name)) is not None}
-    return replace(gap, **{name: round(value, 3) for name, value in known.items()})
+def _blurred(gap: ControlledGap, unmatched: float | None) -> ControlledGap:
+    """Its share of unmatched cases is that of all rows, which says nothing of their labels."""
+    figures = ("value", "ci_low", "ci_high", "p_value", "p_adjusted")
+    known = {name: round(value, 3) for name in figures if (value := getattr(gap, name)) is not None}
+    return replace(gap, unmatched_share=unmatched, **known)
+
+
+def _verdict_only(gap: StratumGap) -> StratumGap:
+    """A gap that the average hides must still be told, and still fail a gate."""
+    subjects = {key: getattr(gap, key) for key in ("attribute", "group", "reference", "metric")}
+    note = "withheld: it would give a small cell away"
+    return StratumGap(**subjects, stratum=gap.stratum, is_hidden=True, verdict="flagged", note=note)

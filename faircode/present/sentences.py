@@ -56,7 +56,7 @@ def paragraphs(finding: Finding, rules: Rules, name: Callable[[str], str] = str)
         found.append("With this few cases the gap could be chance; it is not ruled out either.")
     if finding.beyond_tolerance:
         found.append("Even allowing for chance, that is beyond the tolerance.")
-    elif finding.confirmed:
+    elif finding.confirmed and finding.code in DISPARITIES:
         found.append("The gap is real, but its true size may be inside the tolerance or outside.")
     if finding.code in DISPARITIES and finding.related:
         others = [f"{name(a)} against {name(b)}" for a, b in finding.related]
@@ -73,12 +73,12 @@ def worded(findings: Iterable[Finding], rules: Rules) -> tuple[Finding, ...]:
     return tuple(replace(f, message=" ".join(paragraphs(f, rules))) for f in findings)
 
 
-def _finding(code: str, title: str) -> Callable[[_Writer], _Writer]:
+def finding_kind(code: str, title: str) -> Callable[[_Writer], _Writer]:
     TITLES[code] = title
     return lambda writer: _WRITERS.setdefault(code, writer)
 
 
-@_finding("masked_error_gap", "Similar accuracy hides unequal errors")
+@finding_kind("masked_error_gap", "Similar accuracy hides unequal errors")
 def _masked(w: Wording) -> Iterator[str]:
     a, b = w.pair(ACCURACY)
     sides = f"{w.group} ({a.value:.1%}) and {w.reference} ({b.value:.1%})"
@@ -100,13 +100,13 @@ def _errors(w: Wording) -> Iterator[str]:
             yield w.gap(rate) + doubt
 
 
-@_finding("recall_parity_hides_fpr_gap", "Similar recall hides unequal false positives")
+@finding_kind("recall_parity_hides_fpr_gap", "Similar recall hides unequal false positives")
 def _recall_parity(w: Wording) -> Iterator[str]:
     yield "Recall is similar, but false positives are not."
     yield from (w.gap(rate) for rate in (*EQUALIZED_ODDS.rates, PRECISION) if w.finding.pair(rate))
 
 
-@_finding("flagged_gap", "A gap is real, and may exceed the tolerance")
+@finding_kind("flagged_gap", "A gap is real, and may exceed the tolerance")
 def _flagged(w: Wording) -> Iterator[str]:
     rate, *others = (metric := METRICS[str(w.finding.metric)]).rates
     if others:
@@ -134,7 +134,7 @@ def _withheld_gap(w: Wording) -> Iterator[str]:
     )
 
 
-@_finding("withheld_groups", "Some groups are too small to show")
+@finding_kind("withheld_groups", "Some groups are too small to show")
 def _withheld(w: Wording) -> Iterator[str]:
     yield (
         f"To protect the few people in {series(list(map(w.name, w['groups'])))}, their rows are "
@@ -142,7 +142,7 @@ def _withheld(w: Wording) -> Iterator[str]:
     )
 
 
-@_finding("constant_decision", "The model decides alike for all, or nearly")
+@finding_kind("constant_decision", "The model decides alike for all, or nearly")
 def _constant(w: Wording) -> Iterator[str]:
     yield (
         f"The model {chosen(w.rules)} {w['selected']:,} of {w['rows']:,} cases. "
@@ -158,12 +158,12 @@ def _by_label(w: Wording) -> str:
     )
 
 
-@_finding("uninformative_model", "The model barely tells the labels apart")
+@finding_kind("uninformative_model", "The model barely tells the labels apart")
 def _uninformative(w: Wording) -> Iterator[str]:
     yield f"{_by_label(w)} That is hardly better than chance, so parity means little."
 
 
-@_finding("worse_than_chance", "The model does worse than chance")
+@finding_kind("worse_than_chance", "The model does worse than chance")
 def _inverted(w: Wording) -> Iterator[str]:
     yield (
         f"{_by_label(w)} That is worse than chance: the decisions may be inverted. Check which "
@@ -171,7 +171,7 @@ def _inverted(w: Wording) -> Iterator[str]:
     )
 
 
-@_finding("unknown_groups", "Many rows have no known group")
+@finding_kind("unknown_groups", "Many rows have no known group")
 def _unknown(w: Wording) -> Iterator[str]:
     a, b = w.pair(SELECTION_RATE)
     yield (
@@ -184,7 +184,7 @@ def _unknown(w: Wording) -> Iterator[str]:
         yield "The known groups are under half of the rows, and may not stand for the rest."
 
 
-@_finding("unseen_values", "The model never saw many of an input’s values")
+@finding_kind("unseen_values", "The model never saw many of an input’s values")
 def _unseen(w: Wording) -> Iterator[str]:
     named = [value for value in w["examples"] if value is not None]
     examples = [listing(named)] * bool(named) + ["a blank"] * (None in w["examples"])
@@ -196,7 +196,7 @@ def _unseen(w: Wording) -> Iterator[str]:
     )
 
 
-@_finding("training_rows", "The model was trained on some of these rows")
+@finding_kind("training_rows", "The model was trained on some of these rows")
 def _training_rows(_: Wording) -> Iterator[str]:
     yield (
         "The model seems to have been trained on some of the audited rows, and those cannot be "
@@ -205,7 +205,7 @@ def _training_rows(_: Wording) -> Iterator[str]:
     )
 
 
-@_finding("no_labels", "Errors could not be checked")
+@finding_kind("no_labels", "Errors could not be checked")
 def _no_labels(w: Wording) -> Iterator[str]:
     yield (
         f"None of the {w['rows']:,} rows has a label, so accuracy, error rates, equalized odds "
@@ -213,7 +213,7 @@ def _no_labels(w: Wording) -> Iterator[str]:
     )
 
 
-@_finding("selected_labels", "Error rates describe a selected sample")
+@finding_kind("selected_labels", "Error rates describe a selected sample")
 def _selected_labels(w: Wording) -> Iterator[str]:
     a, b = w.pair(LABELLED)
     if w.finding.group:
@@ -225,7 +225,7 @@ def _selected_labels(w: Wording) -> Iterator[str]:
     yield f"{lack} {_SELECTED_SAMPLE}"
 
 
-@_finding("small_denominator", "Some groups have too few cases")
+@finding_kind("small_denominator", "Some groups have too few cases")
 def _small(w: Wording) -> Iterator[str]:
     def cases(among: str, rows: int, size: float) -> str:
         return f"{among}: {rows:,}" + ("" if size == rows else f", effectively {size:.1f}")
@@ -235,7 +235,7 @@ def _small(w: Wording) -> Iterator[str]:
     yield "Gaps in those rates cannot be cleared: too little data is no evidence of fairness."
 
 
-@_finding("not_compared", "Some groups were not compared")
+@finding_kind("not_compared", "Some groups were not compared")
 def _not_compared(w: Wording) -> Iterator[str]:
     if limit := w["limit"]:
         yield (
@@ -247,7 +247,7 @@ def _not_compared(w: Wording) -> Iterator[str]:
         yield f"The audited rows hold {found} of {w.finding.attribute}, so nothing was compared."
 
 
-@_finding("base_rates_differ", "Base rates differ")
+@finding_kind("base_rates_differ", "Base rates differ")
 def _base_rates(w: Wording) -> Iterator[str]:
     yield w.gap(BASE_RATE)
     yield (
@@ -257,7 +257,7 @@ def _base_rates(w: Wording) -> Iterator[str]:
     )
 
 
-@_finding("similar_group_names", "Two group names look alike")
+@finding_kind("similar_group_names", "Two group names look alike")
 def _similar_names(w: Wording) -> Iterator[str]:
     yield (
         f"{w.group} and {w.reference} are counted as two groups. If they are one, join them with "
@@ -270,7 +270,7 @@ def _also(w: Wording) -> Iterator[str]:
         yield f"The same goes for {series(others)}."
 
 
-@_finding("sign_reverses", "A gap changes sign at equal controls")
+@finding_kind("sign_reverses", "A gap changes sign at equal controls")
 def _sign_reverses(w: Wording) -> Iterator[str]:
     raw, value = (signed_points(w[key], w.rules) for key in ("raw", "value"))
     yield (
@@ -283,22 +283,26 @@ def _sign_reverses(w: Wording) -> Iterator[str]:
     yield from _also(w)
 
 
-@_finding("strata_differ", "The average over strata hides a gap")
+@finding_kind("strata_differ", "The average over strata hides a gap")
 def _strata_differ(w: Wording) -> Iterator[str]:
-    average, value = (signed_points(w[key], w.rules) for key in ("average", "value"))
+    there = "it is beyond the tolerance (its figures are withheld)"
+    if w["value"] is not None:
+        span, cases = points_span(w["ci_low"], w["ci_high"]), (w["n_group"], w["n_reference"])
+        there = "it is {} ({}; {:,} and {:,} cases)".format(
+            signed_points(w["value"], w.rules), span, *cases
+        )
     yield (
         f"At equal controls, the {METRICS[w['metric']].title.lower()} gap of {w.group} against "
-        f"{w.reference} averages {average}, but where {w.name(w['stratum'])} it is {value} "
-        f"({points_span(w['ci_low'], w['ci_high'])}; {w['n_group']:,} and "
-        f"{w['n_reference']:,} cases)."
+        f"{w.reference} averages {signed_points(w['average'], w.rules)}, but where "
+        f"{w.conditions('stratum')} {there}."
     )
     yield from _also(w)
 
 
-@_finding("weak_slice", "The model errs more in some slices")
+@finding_kind("weak_slice", "The model errs more in some slices")
 def _weak_slice(w: Wording) -> Iterator[str]:
     yield (
-        f"Where {' & '.join(map(w.name, w['slice'].split(' & ')))}, the "
+        f"Where {w.conditions('slice')}, the "
         f"{w['rate'].replace('_', ' ')} is {percent(w['value'])} of {w['denominator']:,} cases, "
         f"against {percent(w['rest'])} for the rest."
     )

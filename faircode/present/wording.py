@@ -132,6 +132,9 @@ class Wording:
     def __getitem__(self, key: str) -> Any:
         return (self.finding.evidence or {}).get(key)
 
+    def conditions(self, key: str) -> str:
+        return " & ".join(map(self.name, self[key].split(" & ")))
+
     def pair(self, rate: Rate) -> Pair:
         pair = self.finding.pair(rate)
         assert pair, "each kind of finding holds the rates that its sentences need"

@@ -42,6 +42,7 @@ _COMMANDS = {
     "init": ("write a starter config, audit.yaml, from a table's columns", ("table", "--out")),
     "compare": ("report what changed between two audits", ("old", "new", "--out")),
     "gate": ("exit 0 if an audit meets the policy, else 3", ("run", "--config", "--summary")),
+    "monitor": ("follow dated decisions; exit 3 while an alarm stands", _AUDITING),
     "report": ("render the report again from a record", ("run", "--out")),
     "verify": ("check a PDF against the counts inside it", ("pdf", "--data")),
     "train": ("only train, log and register the model", ("config", "--data", "--set")),
@@ -49,6 +50,9 @@ _COMMANDS = {
 }
 _OWN_HELP = {
     ("init", "--out"): "write audit.yaml here (default: this folder)",
+    ("monitor", "config"): "the YAML config (default: a synthetic example)",
+    ("monitor", "--baseline"): "draw the gaps of this release audit as lines",
+    ("monitor", "--replace"): argparse.SUPPRESS,
     ("verify", "--data"): "also check that this is the audited data",
 }
 _MLFLOW_DEFAULTS = {
@@ -64,7 +68,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="faircode-audit",
         description="Audit a binary classifier for unequal treatment of groups.",
-        epilog="Exit codes: 0 done, 2 bad input, 3 gate or verification failed.",
+        epilog="Exit codes: 0 done, 2 bad input, 3 an alarm, or gate or verification failed.",
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")

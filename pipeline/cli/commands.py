@@ -18,8 +18,9 @@ from pipeline.config.schema import Data
 from pipeline.config.starter import starter_config
 from pipeline.outputs.files import PAGE_FILE, output_files
 from pipeline.outputs.folder import OutputFolder, is_among
-from pipeline.outputs.stored import Stored, open_audits, open_fullest
-from pipeline.record.schema import RECORD_FILE, REPORT_FILE, GateResult
+from pipeline.outputs.stored import Stored, open_audits, open_fullest, open_records
+from pipeline.record.migration import parse_any
+from pipeline.record.schema import RECORD_FILE, REPORT_FILE, AnyRecord, GateResult, Record
 from pipeline.review.compare import stored_correlations, with_comparison
 from pipeline.review.gate import apply_gate, gate_lines, gate_markdown, with_gate
 from pipeline.sources.columns import Wanted
@@ -33,9 +34,9 @@ from pipeline.workflow.request import Request
 FAILED = 3
 
 
-def _request(arguments: Namespace) -> Request:
+def _request(arguments: Namespace, example: Path = DEFAULT_CONFIG) -> Request:
     given = {key: value for key, value in vars(arguments).items() if value}  # MLproject passes ""
-    config = expanded(given.get("config", str(DEFAULT_CONFIG)))
+    config = expanded(given.get("config", str(example)))
     if not config.exists() and config.parts[0] == "examples":
         config = PROJECT / config
     return Request(
@@ -73,13 +74,27 @@ def run(arguments: Namespace, *, with_report: bool = True) -> int:
     request = _request(arguments)
     with _writing(request.out, with_report=with_report):
         finished = workflow.run_audit(request, with_report=with_report)
+    _print_finished(finished)
+    return 0
+
+
+def monitor(arguments: Namespace) -> int:
+    from pipeline.workflow.monitoring import run_monitoring
+
+    request = _request(arguments, DEFAULT_CONFIG.with_name("monitoring.yaml"))
+    with _writing(request.out):
+        finished = run_monitoring(request)
+    _print_finished(finished)
+    return FAILED if any(finding.confirmed for finding in finished.record.findings) else 0
+
+
+def _print_finished(finished: workflow.Finished) -> None:
     print_summary(finished.record)
-    say(f"{'Report' if with_report else 'Record'}: {finished.file}")
+    say(f"{'Report' if finished.file.name == REPORT_FILE else 'Record'}: {finished.file}")
     if version := finished.record.provenance.model.registered:
         say("Model:  models:/{}/{}".format(*version))
     if finished.run:
         say(f"Run:    {finished.run.id}\nMLflow: {finished.run.how_to_open}")
-    return 0
 
 
 def audit(arguments: Namespace) -> int:
@@ -92,7 +107,7 @@ def train(arguments: Namespace) -> int:
     return 0
 
 
-def _publish(arguments: Namespace, load: Callable[[], Stored]) -> int:
+def _publish(arguments: Namespace, load: Callable[[], Stored[AnyRecord]]) -> int:
     """Write a stored audit's files; under `mlflow run`, also to the run that it made."""
     with _writing(_out(arguments)), workflow.tracking("MLFLOW_RUN_ID" in os.environ) as tracked:
         stored = load()
@@ -104,30 +119,35 @@ def _publish(arguments: Namespace, load: Callable[[], Stored]) -> int:
 
             with logging_failure(f"The report is in {file}"):
                 log_files(tracked, files)
-        if stored.record.provenance.run_id and (tracked or not stored.read_from):
-            _add_to_its_run(stored, {name: files[name] for name in (REPORT_FILE, PAGE_FILE)})
+        has_run = stored.record.provenance.run_id and (tracked or not stored.read_from)
+        if has_run and isinstance(stored.record, Record):
+            _add_to_its_run(
+                stored.record,
+                stored.content,
+                {name: files[name] for name in (REPORT_FILE, PAGE_FILE)},
+            )
     print_summary(stored.record)
     say(f"Report: {file}")
     return 0
 
 
-def _add_to_its_run(stored: Stored, report: dict[str, bytes]) -> None:
+def _add_to_its_run(record: Record, content: bytes, report: dict[str, bytes]) -> None:
     from pipeline.tracking.audits import add_report
     from pipeline.tracking.session import store_failure
 
     try:
         with store_failure("The report was not added to the audit's run"):
-            add_report(stored.record, stored.content, report)
+            add_report(record, content, report)
     except InputError as error:  # whoever may only read the store still gets the report
         bullet(str(error))
 
 
 def report(arguments: Namespace) -> int:
-    return _publish(arguments, lambda: open_audits(arguments.run)[0])
+    return _publish(arguments, lambda: open_records(arguments.run, parse_any)[0])
 
 
 def compare(arguments: Namespace) -> int:
-    def compared() -> Stored:
+    def compared() -> Stored[Record]:
         new = open_fullest(arguments.new)
         old = open_fullest(arguments.old, new.record.spec)
         paired = stored_correlations(old.record, new.record)

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from textwrap import fill
 from traceback import format_exception
 
-from faircode.errors import InputError
+from faircode.errors import InputError, leading
 from faircode.present.sentences import with_attribute
 from faircode.present.wording import change_sentence, harm_sentence, printable
-from pipeline.record.schema import Record
+from pipeline.record.schema import AnyRecord, Monitoring, Record
 from pipeline.support.redaction import safe_message
 
 _MOST_FINDINGS = 3
@@ -54,19 +54,23 @@ def bullet(text: str) -> None:
     say(fill(text, 100, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False))
 
 
-def print_summary(record: Record) -> None:
+def print_summary(record: AnyRecord) -> None:
     data = record.provenance.data
     say(f"\n{record.outcome_title}")
     say(
         f"{record.settings.name}: {data.rows_audited:,} {'synthetic ' * data.synthetic}rows audited"
     )
-    for harm in record.results.harms[:2]:
+    for harm in record.results.harms[:2] if isinstance(record, Record) else ():
         bullet(harm_sentence(harm, record.spec))
-    shown = record.findings[: _MOST_FINDINGS + (len(record.findings) == _MOST_FINDINGS + 1)]
+    shown = leading(record.findings, _MOST_FINDINGS if isinstance(record, Record) else 8)
     for finding in shown:
         bullet(with_attribute(finding))
     if more := len(record.findings) - len(shown):
         bullet(f"The report has {more} further findings.")
+    if isinstance(record, Monitoring):
+        uncleared = sum(status.state == "open" for status in record.statuses)
+        bullet(f"Gaps that the data cannot yet clear: {uncleared:,} of {len(record.statuses):,}.")
+        return
     if unsettled := len(record.comparisons[1]):
         bullet(f"Gaps with too little data to flag or clear: {unsettled:,}.")
     if record.comparison:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 
 from faircode.errors import InputError, suggestion
 from faircode.measures.metrics import METRICS, Metric
-from faircode.spec import AuditSpec, Rules
+from faircode.spec import AuditSpec, Period, PeriodLength, Rules
 from faircode.values import binary_keys, spelling, value_key
 
 KEY_SECTIONS = ("groups", "controls", "slices")
@@ -61,6 +61,24 @@ class Section(BaseModel):
         return {k: v for k, v in given.items() if v is not None or k not in cls.model_fields}
 
 
+class Dates(Section):
+    column: Name
+    by: Annotated[PeriodLength, AnyCase] | None = None
+    day_first: bool | None = None
+    labels_take: Text | None = None
+    as_of: Text | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _column_alone(cls, given: Any) -> Any:
+        return {"column": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _valid(self) -> Self:
+        Period(**self.model_dump())
+        return self
+
+
 class Data(Section):
     path: Name | None = None
     table: Name | None = None
@@ -75,6 +93,7 @@ class Data(Section):
     person: Name | None = None
     weight: Name | None = None
     count: Name | None = None
+    period: Dates | None = None
     engine: Annotated[Literal["duckdb", "spark"], AnyCase] = "duckdb"
 
 

@@ -12,14 +12,16 @@ from faircode.analysis.changes import Change
 from faircode.analysis.gaps import Gap
 from faircode.analysis.results import Estimate
 from faircode.errors import InputError
+from faircode.monitoring.alarms import Alarm, Status
 from faircode.result import as_frame
 from pipeline.outputs.stored import Stored, record_in
-from pipeline.record.migration import parse_record
+from pipeline.record.migration import parse_any
 from pipeline.record.pairing import DECISIONS_FILE, is_sealed
-from pipeline.record.schema import RECORD_FILE, REPORT_FILE, Record
-from pipeline.review.gate import with_gate
+from pipeline.record.schema import RECORD_FILE, REPORT_FILE, AnyRecord, Monitoring
+from pipeline.review.gate import as_shown
 
 PAGE_FILE, CHANGES_FILE = "report.html", "changes.csv"
+PERIODS_FILE, STATUS_FILE, ALARMS_FILE = "periods.csv", "status.csv", "alarms.csv"
 RATES_FILE, GAPS_FILE = "rates.csv", "results_fairness.csv"
 # Each is the result's table of that name, and is written where it has rows.
 EXPLAINING_FILES = {
@@ -28,19 +30,26 @@ EXPLAINING_FILES = {
 }
 FILE_NAMES = (
     RECORD_FILE, RATES_FILE, GAPS_FILE, CHANGES_FILE, DECISIONS_FILE, PAGE_FILE, REPORT_FILE,
-    *EXPLAINING_FILES,
+    PERIODS_FILE, STATUS_FILE, ALARMS_FILE, *EXPLAINING_FILES,
 )  # fmt: skip
 _FORMULA = r"^(?![-+]?[\d.]+$)(?=[=+\-@\t\r])"
 
 
 def _csv(table: pd.DataFrame) -> bytes:
     """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
-    texts = table.select_dtypes(exclude="number").columns
+    texts = table.select_dtypes(exclude=["number", "bool"]).columns
     safe = {name: table[name].astype(object).replace(_FORMULA, "'", regex=True) for name in texts}
     return table.assign(**safe).to_csv(index=False, lineterminator="\n").encode()
 
 
-def table_files(record: Record) -> dict[str, bytes]:
+def table_files(record: AnyRecord) -> dict[str, bytes]:
+    if isinstance(record, Monitoring):
+        status = as_frame(record.statuses, Status)
+        return {
+            PERIODS_FILE: _csv(record.result.periods),
+            STATUS_FILE: _csv(status),
+            ALARMS_FILE: _csv(as_frame(record.alarms, Alarm)),
+        }
     gaps = as_frame(record.results.gaps, Gap)
     if record.alternatives:
         gaps = pd.concat(
@@ -61,14 +70,14 @@ def table_files(record: Record) -> dict[str, bytes]:
     return files
 
 
-def output_files(stored: Stored, *, with_report: bool = True) -> dict[str, bytes]:
+def output_files(stored: Stored[AnyRecord], *, with_report: bool = True) -> dict[str, bytes]:
     files = {RECORD_FILE: stored.content} | table_files(stored.record)
     if stored.decisions and is_sealed(stored.decisions, stored.record.provenance.data.rows_decided):
         files[DECISIONS_FILE] = stored.decisions
     if with_report:
         from pipeline.report.render import render
 
-        files[PAGE_FILE], files[REPORT_FILE] = render(with_gate(stored.record), stored.content)
+        files[PAGE_FILE], files[REPORT_FILE] = render(as_shown(stored.record), stored.content)
     return files
 
 
@@ -76,11 +85,11 @@ def recognised_files(files: Sequence[Path]) -> Iterator[str]:
     """In a folder without a manifest: its record, and the files that show they came from it."""
     for file in (file for file in files if file.name == RECORD_FILE):
         with suppress(InputError):
-            record = parse_record(content := file.read_bytes(), file.name)
+            record = parse_any(content := file.read_bytes(), file.name)
             yield from (f.name for f in files if _comes_from(f, Stored(record, content)))
 
 
-def _comes_from(file: Path, stored: Stored) -> bool:
+def _comes_from(file: Path, stored: Stored[AnyRecord]) -> bool:
     found, pairing = file.read_bytes(), stored.record.provenance.pairing
     with suppress(ValueError, KeyError):
         if file.name == DECISIONS_FILE:

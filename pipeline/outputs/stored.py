@@ -1,27 +1,31 @@
 """Opening an audit again."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Generic, Self, TypeVar, cast
 
 from faircode.errors import InputError
 from faircode.spec import AuditSpec
 from faircode.values import value_key
 from pipeline.record.migration import parse_record
 from pipeline.record.pairing import DECISIONS_FILE
-from pipeline.record.schema import RECORD_FILE, Record
+from pipeline.record.schema import RECORD_FILE, AnyRecord, Record
 from pipeline.review.compare import check_comparable, differences
 from pipeline.sources.source import expanded
 
+Kind = TypeVar("Kind", bound=AnyRecord, covariant=True)
+
 
 @dataclass(frozen=True)
-class Stored:
-    record: Record
+class Stored(Generic[Kind]):
+    record: Kind
     content: bytes
     decisions: bytes | None = None
     read_from: tuple[Path, ...] = ()
 
-    def of_version(self, registered: tuple[str, str] | None) -> "Stored":
+    def of_version(self, registered: tuple[str, str] | None) -> Self:
         if registered is None:
             return self
         facts = self.record.provenance
@@ -29,7 +33,7 @@ class Stored:
         record = self.record.model_copy(
             update={"provenance": facts.model_copy(update={"model": model})}
         )
-        return replace(self, record=record, content=record.to_json())
+        return replace(self, record=cast("Kind", record), content=record.to_json())
 
 
 def record_in(file: Path) -> bytes:
@@ -40,7 +44,11 @@ def record_in(file: Path) -> bytes:
     return read_report(file)[0]
 
 
-def open_audits(reference: str) -> list[Stored]:
+def open_audits(reference: str) -> list[Stored[Record]]:
+    return open_records(reference, parse_record)
+
+
+def open_records(reference: str, parse: Callable[[bytes, str], Kind]) -> list[Stored[Kind]]:
     """From an output folder, its audit.json or report.pdf, a run id, or a registered version.
 
     Only a version can have several. The worst comes first.
@@ -67,7 +75,7 @@ def open_audits(reference: str) -> list[Stored]:
         )
     return [
         Stored(
-            parse_record(f[RECORD_FILE], reference),
+            parse(f[RECORD_FILE], reference),
             f[RECORD_FILE],
             f.get(DECISIONS_FILE),
             read_from,
@@ -76,10 +84,10 @@ def open_audits(reference: str) -> list[Stored]:
     ]
 
 
-def open_fullest(reference: str, like: AuditSpec | None = None) -> Stored:
+def open_fullest(reference: str, like: AuditSpec | None = None) -> Stored[Record]:
     """The audit with the most rows times attributes; with `like`, among those comparable to it."""
 
-    def fullness(stored: Stored) -> tuple[bool, int, str]:
+    def fullness(stored: Stored[Record]) -> tuple[bool, int, str]:
         record = stored.record
         own, wanted = (
             {value_key(a.name) for a in s.attributes} for s in (record.spec, like or record.spec)

@@ -12,7 +12,7 @@ from faircode.margins import UNKNOWN
 from faircode.measures.metrics import METRICS
 from pipeline.config.schema import Settings
 from pipeline.config.spec import audit_spec
-from pipeline.record.schema import FORMAT, Record
+from pipeline.record.schema import FORMAT, AnyRecord, Monitoring, Record
 
 _FORMAT_1_METRICS = (
     "demographic_parity_diff", "disparate_impact_ratio", "equal_opportunity_diff",
@@ -22,6 +22,14 @@ _FORMAT_1_METRICS = (
 
 
 def parse_record(content: bytes, origin: str) -> Record:
+    if isinstance(record := parse_any(content, origin), Monitoring):
+        raise InputError(
+            f"{origin} is from `monitor`, which gives no release verdict. Name an audit from `run`."
+        )
+    return record
+
+
+def parse_any(content: bytes, origin: str) -> AnyRecord:
     try:
         stored = json.loads(content)
         version = stored["format"]
@@ -33,7 +41,8 @@ def parse_record(content: bytes, origin: str) -> Record:
             "Upgrade faircode-audit to open it."
         )
     try:
-        record = Record.model_validate(_from_format_1(stored) if version == 1 else stored)
+        kind = Monitoring if stored.get("kind") == "monitoring" else Record
+        record = kind.model_validate(_from_format_1(stored) if version == 1 else stored)
     except ValidationError as error:
         problem = error.errors()[0]
         where = ".".join(map(str, problem["loc"]))

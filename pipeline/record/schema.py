@@ -1,5 +1,6 @@
 """audit.json: all that compare, gate, verify and the report need, and no person's row."""
 
+from functools import cached_property
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -13,7 +14,11 @@ from faircode.analysis.scores import Measured, Scores
 from faircode.explanation.whole import Explanation
 from faircode.margins import Counts
 from faircode.measures.metrics import METRICS
+from faircode.monitor_result import MonitorResult
+from faircode.monitoring.alarms import Alarm, Status
+from faircode.monitoring.history import History
 from faircode.present.sentences import outcome_title
+from faircode.present.trend_sentences import ALARM_TITLES
 from faircode.result import AuditResult
 from faircode.spec import AuditSpec
 from pipeline.config.schema import Settings, Waiver
@@ -159,8 +164,8 @@ class GateResult(Part):
         return not self.failures
 
 
-class Record(Part):
-    """Whatever judges the counts goes by `spec`, `metrics` and `method`."""
+class Document(Part):
+    """What every record has. Whatever judges its counts goes by `spec`, `metrics` and `method`."""
 
     format: Literal[2] = 2
     method: int = METHOD
@@ -168,10 +173,48 @@ class Record(Part):
     spec: AuditSpec
     settings: Settings
     provenance: Provenance
-    counts: Counts
-    results: Results
     findings: tuple[Finding, ...]
     notices: list[Statement] = []
+    branding: Branding = Branding()
+
+    def to_json(self) -> bytes:
+        return self.model_dump_json(indent=1, by_alias=True).encode() + b"\n"
+
+
+class ReleaseGap(Part):
+    attribute: str
+    group: str
+    metric: str
+    value: float
+
+
+class Monitoring(Document):
+    """`release` is the audit whose gaps the charts draw as lines."""
+
+    kind: Literal["monitoring"] = "monitoring"
+    periods: History
+    alarms: tuple[Alarm, ...]
+    statuses: tuple[Status, ...]
+    release: Provenance | None = None
+    release_gaps: list[ReleaseGap] = []
+
+    @property
+    def in_alarm(self) -> bool:
+        return any(alarm.ended is None for alarm in self.alarms)
+
+    @property
+    def outcome_title(self) -> str:
+        return ALARM_TITLES[self.in_alarm]
+
+    @cached_property
+    def result(self) -> MonitorResult:
+        """Worked out anew from the counts."""
+        return MonitorResult(self.periods, self.spec, self.settings.gate.tolerances)
+
+
+class Record(Document):
+    counts: Counts
+    results: Results
     explanation: Explanation = Explanation()
     scores: Scores | None = None
     proxies: list[Proxy] = []
@@ -183,7 +226,6 @@ class Record(Part):
     gate: GateResult | None = None
     local_law: list[LawTable] | None = None
     history: list[Earlier] = []
-    branding: Branding = Branding()
 
     @property
     def outcome_title(self) -> str:
@@ -216,8 +258,8 @@ class Record(Part):
         facts = self.provenance
         return Earlier(created=facts.created, run_id=facts.run_id, headline=headline(self.results))
 
-    def to_json(self) -> bytes:
-        return self.model_dump_json(indent=1, by_alias=True).encode() + b"\n"
+
+AnyRecord = Record | Monitoring
 
 
 def headline(results: Results, attribute: str | None = None) -> Headline:

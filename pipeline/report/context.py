@@ -21,13 +21,13 @@ from faircode.present.charts import (
     gap_chart,
     score_charts,
 )
-from faircode.present.sentences import paragraphs, title
+from faircode.present.sentences import paragraphs
 from faircode.present.wording import befell, chosen, refused, shortened
 from faircode.spec import Rules
 from pipeline.record.local_law import law_tables
 from pipeline.record.schema import Proxy, Record
 from pipeline.report.charts import history_chart, tradeoff_chart
-from pipeline.report.drawing import FONTS, Image, draw, swatch
+from pipeline.report.drawing import Image, draw
 from pipeline.report.room import ON_SCREEN, Front, Room
 from pipeline.report.summary import Summary
 from pipeline.report.tables import AttributeTable, Tables
@@ -55,21 +55,12 @@ def template_context(record: Record, front: Front, room: Room) -> dict[str, Any]
         return draw(gap_chart([row], axis, band), *_BARE, "")
 
     return {
-        "record": record,
-        "config": config,
-        "audit": spec,
-        "data": record.provenance.data,
-        "model": record.provenance.model,
         "gate": record.gate,
-        "on_screen": on_screen,
-        "room": room,
         "labelled": counts.overall.labelled > 0,
         "weighted": counts.overall.moments is not None,
         "chosen": chosen(spec),
         "refused": refused(spec),
         "harm_titles": {rate.name: befell(rate.name, spec) for rate in harmful_rates(spec)},
-        "metric_titles": {name: metric.title for name, metric in METRICS.items()},
-        "ratios": [name for name, metric in METRICS.items() if metric.is_ratio],
         "selection_metrics": [metric.name for metric in metrics if not metric.needs_labels],
         "error_metrics": [metric.name for metric in metrics if metric.needs_labels],
         "summary": Summary(record, harms, tables, front),
@@ -86,13 +77,10 @@ def template_context(record: Record, front: Front, room: Room) -> dict[str, Any]
         "settings_text": yaml.safe_dump(
             settings, sort_keys=False, allow_unicode=True, default_flow_style=None, width=96
         ),
-        "fonts": FONTS,
-        "finding_title": title,
         "finding_text": lambda finding: " ".join(_not_yet_said(finding, record)),
         "contrasts": lambda finding: list(_contrasts(finding, spec)),
         "plot": plot,
         "scale": lambda axis: draw(Chart("Scale in points", axis, axis, ()), *_BARE, "x"),
-        "swatch": swatch,
     }
 
 

@@ -7,7 +7,19 @@ from html import escape
 from math import log
 from typing import Literal
 
-from faircode.present.charts import BAND, INK, MUTED, Axis, Box, Chart, Line, Mark, Note, Point
+from faircode.present.charts import (
+    BAND,
+    INK,
+    MUTED,
+    Area,
+    Axis,
+    Box,
+    Chart,
+    Line,
+    Mark,
+    Note,
+    Point,
+)
 
 FONTS = "'Noto Sans', 'Liberation Sans', 'Helvetica Neue', Arial, 'DejaVu Sans', sans-serif"
 _PAD = 6
@@ -35,7 +47,11 @@ def draw(chart: Chart, width: int, height: int, axes: Literal["xy", "x", ""] = "
                 _line([(left, y(tick)), (right, y(tick))], BAND, 0.8),
                 _text(left - 4, y(tick) + 3, label, "end"),
             ]
-        parts += [_text(x(tick), bottom + 12, label) for tick, label in chart.x.ticks()]
+        # A date at either end would not fit if it were centred on its tick.
+        parts += [
+            _text(min(x(tick), width - 2.8 * len(label)), bottom + 12, label)
+            for tick, label in chart.x.ticks()
+        ]
         parts += [
             _text((left + right) / 2, height - 3, chart.x.title, colour=INK),
             _text(0, 10, chart.y.title, "start", INK),
@@ -71,6 +87,8 @@ def _mark(mark: Mark, x: Callable[[float], float], y: Callable[[float], float]) 
     if isinstance(mark, Box):
         (a, b), (c, d) = ((x(across), y(up)) for across, up in (mark.corner, mark.opposite))
         return _shape([(a, b), (c, b), (c, d), (a, d)], mark.colour)
+    if isinstance(mark, Area):
+        return _shape([(x(a), y(b)) for a, b in mark.outline], mark.colour)
     a, b = x(mark.at[0]), y(mark.at[1])
     if isinstance(mark, Note):
         return _text(a, b + 3, mark.text, colour=mark.colour)

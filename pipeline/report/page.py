@@ -6,10 +6,14 @@ import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from faircode.errors import InputError
-from pipeline.record.schema import Record
+from faircode.measures.metrics import METRICS
+from faircode.present.sentences import title
+from pipeline.record.schema import AnyRecord, Monitoring
 from pipeline.report.context import template_context
+from pipeline.report.drawing import FONTS, swatch
 from pipeline.report.formats import filters
-from pipeline.report.room import Front, Room
+from pipeline.report.monitoring import monitoring_context
+from pipeline.report.room import ON_SCREEN, Front, Room
 from pipeline.support.resources import TEMPLATES
 
 
@@ -26,7 +30,9 @@ class TemplateFailure(InputError):
     """A team's own template does not fit this report."""
 
 
-def html(record: Record, content: bytes, front: Front, room: Room, *, spelt: bool = False) -> str:
+def html(
+    record: AnyRecord, content: bytes, front: Front, room: Room, *, spelt: bool = False
+) -> str:
     own = dict(record.branding.templates)
     own["own.css"] = own.pop("print.css", "")  # it follows ours, so new parts keep their style
     # A record may come from someone else, and it carries its overridden templates.
@@ -39,12 +45,29 @@ def html(record: Record, content: bytes, front: Front, room: Room, *, spelt: boo
         bytecode_cache=_COMPILED,
     )
     jinja.filters |= filters(record.spec, record.settings.gate.tolerances)
-    jinja.globals |= template_context(record, front, room) | {
+    if isinstance(record, Monitoring):
+        template, context = "monitoring.html", monitoring_context(record, room)
+    else:
+        template, context = "report.html", template_context(record, front, room)
+    jinja.globals |= context | {
+        "record": record,
+        "config": record.settings,
+        "audit": record.spec,
+        "data": record.provenance.data,
+        "model": record.provenance.model,
+        "on_screen": room is ON_SCREEN,
+        "room": room,
+        "front": front,
+        "fonts": FONTS,
+        "swatch": swatch,
+        "finding_title": title,
+        "metric_titles": {name: metric.title for name, metric in METRICS.items()},
+        "ratios": [name for name, metric in METRICS.items() if metric.is_ratio],
         "characters_spelt": spelt,
         "record_sha256": hashlib.sha256(content).hexdigest(),
     }
     try:
-        return jinja.get_template("report.html").render()
+        return jinja.get_template(template).render()
     except Exception as error:  # a team's own template may raise anything
         if not record.branding.templates:
             raise

@@ -18,10 +18,10 @@ from weasyprint.urls import FatalURLFetchingError, URLFetcher
 from faircode.errors import InputError
 from faircode.present import sentences
 from faircode.present.wording import printable
-from pipeline.record.schema import RECORD_FILE, Record
+from pipeline.record.schema import RECORD_FILE, AnyRecord, Monitoring
 from pipeline.record.statements import stated
 from pipeline.report.page import TemplateFailure, html
-from pipeline.report.room import FRONT_PAGES, FRONTS, MOST_PAGES, ON_SCREEN, ROOMS
+from pipeline.report.room import FRONT_PAGES, FRONTS, MONITORING_PAGES, MOST_PAGES, ON_SCREEN, ROOMS
 from pipeline.support.environment import environment
 from pipeline.support.resources import TEMPLATES
 from pipeline.support.version import __version__
@@ -41,13 +41,13 @@ def generator() -> str:
     return f"faircode-audit {__version__}+{digest.hexdigest()[:12]}"
 
 
-def render(record: Record, content: bytes) -> tuple[bytes, bytes]:
+def render(record: AnyRecord, content: bytes) -> tuple[bytes, bytes]:
     """The page and the PDF. `content` is the record as stored, which the PDF embeds unchanged."""
     record, page = _with_usable_templates(record, content)
     return page.encode(), _pdf(record, content, None)
 
 
-def render_like(record: Record, content: bytes, keywords: str) -> bytes:
+def render_like(record: AnyRecord, content: bytes, keywords: str) -> bytes:
     """The PDF again, with the room that another one's keywords name, whatever the fonts here."""
     named = (
         fit for fit in product(range(len(FRONTS)), range(len(ROOMS))) if _keyword(fit) == keywords
@@ -59,7 +59,7 @@ def _keyword(fit: Sequence[int]) -> str:
     return "layout {}.{}".format(*fit)
 
 
-def _with_usable_templates(record: Record, content: bytes) -> tuple[Record, str]:
+def _with_usable_templates(record: AnyRecord, content: bytes) -> tuple[AnyRecord, str]:
     try:
         return record, html(record, content, FRONTS[0], ON_SCREEN)
     except TemplateFailure:
@@ -73,9 +73,10 @@ def _with_usable_templates(record: Record, content: bytes) -> tuple[Record, str]
     )
 
 
-def _pdf(record: Record, content: bytes, fixed: tuple[int, ...] | None) -> bytes:
+def _pdf(record: AnyRecord, content: bytes, fixed: tuple[int, ...] | None) -> bytes:
     """Laid out again with less room while it is too long, and with codes for missing glyphs."""
     (front, room), codes = fixed or (0, 0), dict[int, str]()
+    most_pages = MONITORING_PAGES if isinstance(record, Monitoring) else MOST_PAGES
     while True:
         page = html(record, content, FRONTS[front], ROOMS[room], spelt=bool(codes)).translate(codes)
         with _MissingGlyphs() as missing, _rendering(record, content) as options:
@@ -83,7 +84,7 @@ def _pdf(record: Record, content: bytes, fixed: tuple[int, ...] | None) -> bytes
             last = next((n for n, p in enumerate(document.pages, 1) if "sign_off" in p.anchors), 0)
             tighter = (
                 min(front + (last > FRONT_PAGES), len(FRONTS) - 1),
-                min(room + (len(document.pages) > MOST_PAGES), len(ROOMS) - 1),
+                min(room + (len(document.pages) > most_pages), len(ROOMS) - 1),
             )
             if not fixed and tighter != (front, room):
                 front, room = tighter
@@ -121,7 +122,7 @@ class _MissingGlyphs(logging.Handler):
 
 
 @contextmanager
-def _rendering(record: Record, content: bytes) -> Iterator[dict[str, Any]]:
+def _rendering(record: AnyRecord, content: bytes) -> Iterator[dict[str, Any]]:
     """WeasyPrint's options, and what else it needs to give the same bytes each time."""
     created = datetime.fromisoformat(record.provenance.created)
     attachment = weasyprint.Attachment(

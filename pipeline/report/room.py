@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-FRONT_PAGES, MOST_PAGES = 2, 40
+FRONT_PAGES, MOST_PAGES, MONITORING_PAGES = 2, 40, 4
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,10 @@ class Room:
     lines: int = 24  # of any other table or list
     explained: int = 8  # lines of a table that explains
     splits: int = 1  # gaps that are shown by stratum or by input
+    trends: int = 7  # groups whose gaps are drawn by period
 
 
 # A PDF takes the first of each with which it keeps to its pages.
 FRONTS = (Front(), Front(type_size=0.9), Front(3, 10, 2, 2, 1, 0.85), Front(2, 6, 1, 1, 0, 0.78))
-ROOMS = (Room(), Room(4, 8, 3, 5, 8, 2, 16, 16), Room(2, 6, 1, 4, 6, 1, 10, 10))
-ON_SCREEN = Room(100, 1000, 60, 100, 500, 40, 2000, 2000, 200, 12)
+ROOMS = (Room(), Room(4, 8, 3, 5, 8, 2, 16, 16, trends=5), Room(2, 6, 1, 4, 6, 1, 10, 10, trends=3))
+ON_SCREEN = Room(100, 1000, 60, 100, 500, 40, 2000, 2000, 200, 12, 60)

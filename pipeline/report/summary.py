@@ -9,6 +9,7 @@ from faircode.analysis.findings import DISPARITIES, MODEL_FINDINGS, WEAK_MODEL
 from faircode.analysis.gaps import Gap
 from faircode.analysis.harms import Harm
 from faircode.analysis.results import Estimate
+from faircode.errors import leading
 from faircode.margins import AttributeCounts
 from faircode.measures.metrics import METRICS
 from faircode.present.charts import ACCENT, MUTED, rate_chart
@@ -67,7 +68,7 @@ class Summary:
         harmed: dict[tuple[str, str], dict[str, Harm]] = defaultdict(dict)
         for harm in harms:
             harmed[harm.attribute, harm.group][harm.rate] = harm
-        room = front.harmed + (len(harmed) == front.harmed + 1)
+        room = len(leading(list(harmed), front.harmed))
         self.harms, self.more_harmed = list(harmed.items())[:room], max(0, len(harmed) - room)
         self.picture_first = not harms or (
             harms[0].attribute == self.attribute and harms[0].group in self.groups

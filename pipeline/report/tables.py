@@ -8,6 +8,7 @@ from faircode.analysis.gaps import Gap
 from faircode.analysis.harms import Harm
 from faircode.analysis.results import Estimate
 from faircode.analysis.widest import WidestGap
+from faircode.errors import leading
 from faircode.margins import UNKNOWN, AttributeCounts, Confusion
 from faircode.measures.metrics import EQUALIZED_ODDS, METRICS
 from faircode.present.charts import Axis, gap_axis
@@ -80,7 +81,7 @@ class Tables:
         name, reference = attribute.name, attribute.reference
         listed = [*(n for n, c in attribute.groups.items() if c.rows), *attribute.cover]
         listed = [n for n in listed if n != UNKNOWN or not attribute.intersection_of]
-        most += len(listed) == most + 1
+        most = len(leading(listed, most))
         shown = set(
             sorted(listed, key=lambda n: (n != reference, self.urgency(attribute, n)))[:most]
         )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from faircode.analysis.cutoffs import Cutoff
+from faircode.errors import leading
 from faircode.explanation.controls import ControlledGap, StratumGap
 from faircode.explanation.labels import Bound, Relabelling, bounds
 from faircode.explanation.whole import Driver, relabellings
@@ -78,7 +79,7 @@ class Why:
             gaps[part.attribute, part.group, part.reference, part.metric].append(part)
 
         def split(parts: list[Driver]) -> Split:
-            shown = parts[: self.most + (len(parts) == self.most + 1)]
+            shown = leading(parts, self.most)
             axis = parts_axis(shown)
             bars = [(part, draw(parts_chart([part], axis), *_BAR, "")) for part in shown]
             scale = draw(Chart("Scale in points", axis, axis, ()), *_BAR, "x")

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from faircode.analysis.gaps import Gap
-from faircode.analysis.pairs import MOST_UNKNOWN_IGNORED, Mask, Pairs
-from faircode.explanation.controls import ControlledGap
+from faircode.analysis.pairs import Mask, Pairs
+from faircode.explanation.controls import TOO_FEW_MATCHED, ControlledGap
 from faircode.measures.metrics import METRICS, Metric
 from faircode.measures.rates import Rate
 from faircode.spec import Rules
@@ -15,7 +15,7 @@ from faircode.spec import Rules
 class ControlledPairs(Pairs):
     """The record has these gaps and not the strata's counts, so other limits go by the intervals.
 
-    A pair of a single attribute that has no such gap keeps its raw one.
+    A pair that has no such gap keeps its raw one.
     """
 
     def __init__(self, raw: Pairs, gaps: Sequence[ControlledGap], audited: Rules) -> None:
@@ -26,7 +26,7 @@ class ControlledPairs(Pairs):
             self.stored[gap.metric][self.index(gap.group, gap.reference)] = gap
 
     def _where(self, metric: Metric, holds: Callable[[ControlledGap], bool], raw: Mask) -> Mask:
-        mask = raw & (not self.attribute.intersection_of)
+        mask = raw.copy()
         for index, gap in self.stored[metric.name].items():
             mask[index] = holds(gap)
         return mask
@@ -56,7 +56,7 @@ class ControlledPairs(Pairs):
             return (
                 (inside or (stands and gap.verdict == "within_tolerance"))
                 and cases >= self.rules.min_denominator
-                and (gap.unmatched_share or 0) <= MOST_UNKNOWN_IGNORED
+                and gap.note != TOO_FEW_MATCHED
             )
 
         return self._where(metric, is_cleared, self.raw.cleared(metric))

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import fields
 from functools import partial
-from itertools import combinations, groupby, product
+from itertools import combinations, product
 from operator import lt
 from typing import Any
 
@@ -17,14 +17,14 @@ from faircode.analysis.findings import MODEL_FINDINGS, Finding, Statement
 from faircode.analysis.pairs import MOST_UNKNOWN, Mask, Pairs, pair_up
 from faircode.analysis.results import METHOD
 from faircode.counts import crossed_name
-from faircode.errors import InputError
+from faircode.errors import InputError, leading
 from faircode.inference.proportions import DIGITS
 from faircode.margins import UNKNOWN, AttributeCounts, KeptVerdict
 from faircode.measures.metrics import EQUALIZED_ODDS, METRICS, Metric
 from faircode.present.sentences import worded
 from faircode.spec import Rules
 from pipeline.config.schema import Gate
-from pipeline.record.schema import Comparison, GateResult, Record
+from pipeline.record.schema import AnyRecord, Comparison, GateResult, Record
 from pipeline.record.statements import stated
 from pipeline.review.controlled import ControlledPairs
 from pipeline.review.waivers import Waivers
@@ -32,6 +32,10 @@ from pipeline.support.markdown import markdown_text
 
 _MOST_OF_A_KIND = 12
 Reason = tuple[str, Callable[[], Statement]]  # its kind; it is worded only if among the first
+
+
+def as_shown(record: AnyRecord) -> AnyRecord:
+    return with_gate(record) if isinstance(record, Record) else record
 
 
 def with_gate(record: Record) -> Record:
@@ -59,11 +63,7 @@ def apply_gate(record: Record, policy: Gate, rules: Rules | None = None) -> Gate
     return GateResult(
         failures=sum(map(len, reasons.values())),
         tally={kind: len(found) for kind, found in reasons.items()},
-        reasons=[
-            r()
-            for found in reasons.values()
-            for r in found[: _MOST_OF_A_KIND + (len(found) == _MOST_OF_A_KIND + 1)]
-        ],
+        reasons=[r() for found in reasons.values() for r in leading(found, _MOST_OF_A_KIND)],
         waivers=policy.waive,
         notes=notes + [stated("judged_again")] * (record.method != METHOD),
     )
@@ -106,8 +106,9 @@ class _Gatekeeper:
         ]
         # For each gated attribute or intersection, its pairs under each metric's tolerance.
         self.tables: dict[str, dict[Metric, Pairs]] = defaultdict(dict)
-        for limit, metrics in groupby(sorted(self.metrics, key=self._limit), self._limit):
-            own = replace(rules, **dict(limit))  # type: ignore[arg-type]
+        under = {metric: metric.under(rules, policy.tolerances) for metric in self.metrics}
+        for own in {repr(own): own for own in under.values()}.values():
+            metrics = [metric for metric in self.metrics if under[metric] == own]
             for metric, pairs in product(metrics, pair_up(self.counts, own, self.known)):
                 if {*pairs.attribute.parts} <= {*self.single}:
                     self.tables[pairs.attribute.name][metric] = self._as_judged(pairs)
@@ -121,13 +122,6 @@ class _Gatekeeper:
                 "again with this config."
             )
         return ControlledPairs(pairs, self.record.explanation.controlled, self.record.spec)
-
-    def _limit(self, metric: Metric) -> list[tuple[str, float]]:
-        """A tolerance for equalized odds also holds for its parts, unless they have their own."""
-        limits = self.policy.tolerances
-        inherited = limits.get(metric.part_of or "") if metric.limit == "tolerance" else None
-        limit = limits.get(metric.name, inherited)
-        return [] if limit is None else [(metric.limit, limit)]
 
     def reasons(self) -> Iterator[Reason]:
         for finding in self._findings():

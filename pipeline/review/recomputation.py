@@ -13,7 +13,7 @@ from faircode.explanation.whole import Explanation
 from faircode.margins import CELLS, Counts
 from faircode.measures.metrics import METRICS
 from faircode.result import evaluate
-from pipeline.record.schema import Record
+from pipeline.record.schema import AnyRecord, Monitoring, Record
 from pipeline.review.gate import apply_gate
 
 _NAMING = ("attribute", "group", "rate", "metric", "code")
@@ -22,7 +22,11 @@ _INFERENCE = {
 }  # fmt: skip
 
 
-def record_scope(record: Record) -> Iterator[str]:
+def record_scope(record: AnyRecord) -> Iterator[str]:
+    if isinstance(record, Monitoring):
+        yield "Recomputed from each period's counts: rates and gaps; alarms; findings."
+        yield from ["Taken as stored: the release audit's gaps."] * bool(record.release)
+        return
     checked, taken = (
         ["rates and gaps"],
         ["score, proxy and candidate figures"]
@@ -59,19 +63,34 @@ def _unchecked(record: Record, method: int) -> set[str]:
     return judged if _infers_alike(record) else judged | _INFERENCE
 
 
-def recomputed(record: Record) -> Iterator[str]:
-    counts, spec, outcome = record.counts, record.spec, record.results.outcome
-    if counts.overall.rows != record.provenance.data.rows_audited:
+def recomputed(record: AnyRecord) -> Iterator[str]:
+    tables = (
+        [record.counts]
+        if isinstance(record, Record)
+        else [p.counts for p in record.periods.periods]
+    )
+    if sum(counts.overall.rows for counts in tables) != record.provenance.data.rows_audited:
         yield "The counts do not add up to the number of audited rows."
-    if any(getattr(spec, rule) != value for rule, value in record.settings.audit):
+    if any(getattr(record.spec, rule) != value for rule, value in record.settings.audit):
         yield "The settings differ from the rules that were applied."
-    for attribute, cell in product(
-        (a for a in counts.attributes if not (a.intersection_of and a.withheld)), CELLS
-    ):
-        if sum(getattr(c, cell) for c in attribute.groups.values()) != getattr(
-            counts.overall, cell
-        ):
-            yield f"The {cell} counts of {attribute.name} do not add up to the total."
+    for counts, cell in product(tables, CELLS):
+        for attribute in (a for a in counts.attributes if not (a.intersection_of and a.withheld)):
+            if sum(getattr(c, cell) for c in attribute.groups.values()) != getattr(
+                counts.overall, cell
+            ):
+                yield f"The {cell} counts of {attribute.name} do not add up to the total."
+    yield from _audit(record) if isinstance(record, Record) else _monitoring(record)
+
+
+def _monitoring(record: Monitoring) -> Iterator[str]:
+    result, own = record.result, [f for f in record.findings if f.code not in MODEL_FINDINGS]
+    yield from _differences("alarms", record.alarms, result.course.alarms, set())
+    yield from _differences("statuses", record.statuses, result.course.statuses, set())
+    yield from _differences("findings", own, result.findings, {"message"})
+
+
+def _audit(record: Record) -> Iterator[str]:
+    counts, spec, outcome = record.counts, record.spec, record.results.outcome
     stated = [finding for finding in record.findings if finding.code in MODEL_FINDINGS]
     result = evaluate(counts, spec, record.metrics).explained(record.explanation).despite(stated)
     unchecked = _unchecked(record, record.method)

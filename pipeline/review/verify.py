@@ -12,8 +12,8 @@ from faircode.analysis.findings import DISPARITIES, WEAK_MODEL
 from faircode.errors import InputError
 from faircode.measures.metrics import EQUALIZED_ODDS, METRICS
 from faircode.present.wording import shortened
-from pipeline.record.migration import parse_record
-from pipeline.record.schema import Record
+from pipeline.record.migration import parse_any
+from pipeline.record.schema import AnyRecord, Record
 from pipeline.report.embedded import read_report
 from pipeline.report.render import generator, render_like
 from pipeline.review.document import (
@@ -23,7 +23,7 @@ from pipeline.review.document import (
     has_same_layout,
     missing_pages,
 )
-from pipeline.review.gate import with_gate
+from pipeline.review.gate import as_shown
 from pipeline.review.recomputation import recomputed, record_scope
 from pipeline.sources.source import Source
 
@@ -37,7 +37,7 @@ _RELEASE = re.compile(r"faircode-audit \S+\+[0-9a-f]{12}")
 def verify_report(pdf: Path, data: Source | None) -> tuple[list[str], list[str]]:
     """What does not agree, and what was checked."""
     content, document = read_report(pdf)
-    record = parse_record(content, pdf.name)
+    record = parse_any(content, pdf.name)
     pages, scope = _pages(record, content, document)
     problems = list(islice(chain(recomputed(record), pages, additions(document)), 20))
     if data:
@@ -48,12 +48,16 @@ def verify_report(pdf: Path, data: Source | None) -> tuple[list[str], list[str]]
     return problems, [*record_scope(record), scope, _LIMITS]
 
 
-def _pages(record: Record, content: bytes, found: PdfReader) -> tuple[Iterable[str], str]:
+def _pages(record: AnyRecord, content: bytes, found: PdfReader) -> tuple[Iterable[str], str]:
     made_by = str(found.metadata and found.metadata.creator)
     # Anything but the name of another release counts as this one, so erasing it gains nothing.
     is_earlier = _RELEASE.fullmatch(made_by) or (record.method == 1 and made_by == "faircode-audit")
     if is_earlier and made_by != generator():
-        figures = _first_release_figures(record) if made_by == "faircode-audit" else []
+        figures = (
+            _first_release_figures(record)
+            if isinstance(record, Record) and made_by == "faircode-audit"
+            else []
+        )
         lead = ", and the leading finding's names and figures" * bool(figures)
         return chain(missing_pages(found), _printed(record, figures, found)), (
             "Another release laid out these pages. Checked on them: that none is missing, and on "
@@ -61,7 +65,7 @@ def _pages(record: Record, content: bytes, found: PdfReader) -> tuple[Iterable[s
             "Their other text and figures were not checked; `report` renders them from the record."
         )
     keywords = str(found.metadata and found.metadata.keywords)
-    expected = PdfReader(BytesIO(render_like(with_gate(record), content, keywords)))
+    expected = PdfReader(BytesIO(render_like(as_shown(record), content, keywords)))
     if has_same_layout(found, expected):
         return changed_pages(found, expected), "Checked: everything that is drawn on every page."
     return changed_content(found, expected), (
@@ -102,9 +106,9 @@ def _first_release_figures(record: Record) -> list[str]:
     return rows
 
 
-def _printed(record: Record, figures: Sequence[str], found: PdfReader) -> Iterator[str]:
+def _printed(record: AnyRecord, figures: Sequence[str], found: PdfReader) -> Iterator[str]:
     page = "".join(found.pages[0].extract_text().split())
-    outcome = record.results.outcome.replace("_", " ").capitalize()
-    for text in (f"{outcome}:", f"{record.counts.overall.rows:,} rows", *figures):
+    outcome = re.findall(r"[^:.]+[:.]", record.outcome_title)[0]
+    for text in (outcome, f"{record.provenance.data.rows_audited:,} rows", *figures):
         if "".join(text.split()) not in page:
             yield f"Page one does not print “{text}”, which its record gives."

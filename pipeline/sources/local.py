@@ -66,6 +66,15 @@ class LocalEngine:
         numbered = frame.to_native().project("*, hash(row_number() OVER ()) AS draw")
         return lazy(numbered.filter(f"draw % {one_in} = 0")).drop("draw")
 
+    def clock_time(self, frame: Frame, column: str, zone: str) -> Frame:
+        is_offset = zone[0] in "+-"
+        named, offset = (
+            duckdb.ConstantExpression(z)
+            for z in (("UTC", zone.lstrip("+")) if is_offset else (zone, "0:00"))
+        )
+        local = f"timezone({named}, {column}) + ({offset} || ':00')::INTERVAL"
+        return lazy(frame.to_native().project(f"* REPLACE ({local} AS {column})"))
+
     def collect(self, frame: Frame) -> pa.Table:
         return frame.to_native().to_arrow_table()
 

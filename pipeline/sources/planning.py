@@ -25,7 +25,11 @@ def wanted_columns(
     data, train, prediction = config.data, config.model.train, config.model.prediction
     by_setting: dict[str, Sequence[str | None]] = {
         "label.column": [config.label.column] if config.label else [],
-        **{section: list(getattr(config, section)) for section in KEY_SECTIONS},
+        **{
+            section: [a.name for a in spec.keys.values() if a.section == section]
+            for section in KEY_SECTIONS
+        },
+        "data.period.column": [spec.period.column] if spec.period else [],
         "data.keep": list(data.keep),
         "data.person": [data.person],
         "data.weight": [data.weight],
@@ -63,6 +67,7 @@ def prepare(table: Table, config: Config, spec: AuditSpec) -> Table:
     named = {role: attribute.name for role, attribute in spec.keys.items()}
     named |= {role: part.column for role in ("label", "decision") if (part := getattr(spec, role))}
     named |= {"person": spec.person} if spec.person else {}
+    named |= {"period": spec.period.column} if spec.period else {}
     if spec.count and table.storage.separator:
         _refuse_totals(table, {*table.names} - {*map(table.spelt, named.values())})
     roles = {role: nw.col(table.column(name)) for role, name in named.items()}
@@ -72,6 +77,11 @@ def prepare(table: Table, config: Config, spec: AuditSpec) -> Table:
         if a.bins or (role in spec.factors and is_text_measure(a))
     }
     roles |= {role: number(name) for role in ("score", "weight") if (name := getattr(spec, role))}
+    if spec.period and (zone := table.zone(spec.period.column)):
+        table = replace(
+            table,
+            frame=table.engine.clock_time(table.frame, table.column(spec.period.column), zone),
+        )
     if (prediction := config.model.prediction) and prediction.counts:
         roles["decision"] = number(prediction.column)
         return _one_row_a_decision(table.with_columns(**roles), prediction.column)

@@ -11,10 +11,9 @@ from urllib.parse import unquote
 
 from faircode.errors import InputError
 from pipeline.config.schema import Data
-from pipeline.sources.synthetic import lending_table
+from pipeline.sources.synthetic import SYNTHETIC
 from pipeline.support.redaction import public_name
 
-SYNTHETIC = "synthetic:lending"
 # Tables whose folders keep the files of deleted and replaced rows, by the mark of each.
 TABLE_LOGS = {"_delta_log/*": "Delta", ".hoodie/*": "Hudi", "metadata/*.metadata.json": "Iceberg"}
 log = logging.getLogger(__name__)
@@ -65,9 +64,12 @@ def locate(data: Data, relative_to: Path, scratch: Path) -> Source:
     location = data.path
     if location is None:
         return Source(str(data.table))
-    if location == SYNTHETIC:
-        lending_table().to_csv(file := scratch / "lending.csv", index=False, lineterminator="\n")
-        return Source("synthetic lending table", (file,))
+    if location in SYNTHETIC:
+        name = location.partition(":")[2]
+        SYNTHETIC[location]().to_csv(
+            file := scratch / f"{name}.csv", index=False, lineterminator="\n"
+        )
+        return Source(f"synthetic {name} table", (file,))
     if location.lower().startswith(("http://", "https://")):
         return Source(public_name(location), (_download(location, data.sha256),))
     if "://" in location:

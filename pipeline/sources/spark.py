@@ -79,6 +79,11 @@ class SparkEngine:
     def sample(self, frame: Frame, one_in: int) -> Frame:
         return lazy(frame.to_native().sample(1 / one_in, seed=0))
 
+    def clock_time(self, frame: Frame, column: str, zone: str) -> Frame:
+        from pyspark.sql.functions import from_utc_timestamp
+
+        return lazy(frame.to_native().withColumn(column, from_utc_timestamp(column, zone)))
+
     def collect(self, frame: Frame) -> pa.Table:
         return frame.to_native().toArrow()
 

@@ -45,6 +45,9 @@ class Engine(Protocol):
 
     def sample(self, frame: Frame, one_in: int) -> Frame: ...
 
+    def clock_time(self, frame: Frame, column: str, zone: str) -> Frame:
+        """With this column's instants as the clocks of that zone showed them."""
+
     def collect(self, frame: Frame) -> pa.Table: ...
 
 
@@ -110,6 +113,12 @@ class Table:
 
     def dtype(self, name: str) -> nw.dtypes.DType:
         return self.frame.collect_schema()[self.column(name)]
+
+    def zone(self, name: str) -> str | None:
+        """Where the file says in which zone a column's times were taken. Engines forget that."""
+        schema, spelt = self.storage.schema, self.spelt(name)
+        stored = schema.field(spelt).type if schema and spelt in schema.names else None
+        return zone if (zone := getattr(stored, "tz", None)) != "UTC" else None
 
     def verbatim(self, name: str) -> str:
         return f"v{self.column(name)[1:]}"

@@ -61,7 +61,8 @@ def audit_run(*, unnamed: bool = False) -> Iterator[Run]:
     """A run holds one audit, so a further one gets a run beneath it."""
     with tracked_run(unnamed=unnamed) as run:
         with logging_failure():
-            is_taken = entries.OUTCOME_TAG in run.client.get_run(run.id).data.tags
+            tags = run.client.get_run(run.id).data.tags
+            is_taken = entries.OUTCOME_TAG in tags or entries.ALARM_TAG in tags
         with tracked_run(unnamed=True, nested=True) if is_taken else nullcontext(run) as own:
             yield replace(own, is_nested=is_taken)
 

@@ -20,7 +20,7 @@ from pipeline.record.schema import Record, headline
 from pipeline.tracking.keys import slug
 
 NAME_TAG, OUTCOME_TAG, HEADLINE_TAG = "faircode.name_key", "faircode.outcome", "faircode.headline"
-WARNING_TAG, GATE_TAG = "faircode.warning", "faircode.gate"
+WARNING_TAG, GATE_TAG, ALARM_TAG = "faircode.warning", "faircode.gate", "faircode.alarm"
 _USERS_KEYS = tuple(f"{section}." for section in (*KEY_SECTIONS, "keep", "params"))
 _PARTS = ("ci_low", "ci_high", "denominator")
 _RATE_PARTS = ("numerator", *_PARTS)

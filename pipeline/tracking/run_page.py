@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from faircode.present.overview import first, rates_table
-from faircode.present.sentences import title
+from faircode.present.sentences import title, with_attribute
 from faircode.present.wording import change_sentence, harm_sentence, series, shortened
 from pipeline.record.reasons import reasons_by_kind
-from pipeline.record.schema import GateResult, Record
+from pipeline.record.schema import GateResult, Monitoring, Record
 from pipeline.review.gate import gate_remarks
 from pipeline.support.markdown import markdown_text
 
@@ -21,8 +21,19 @@ def description(record: Record, report: str | None) -> str:
     return text[:LONGEST]
 
 
-def _bullets(heading: str, lines: Iterable[str]) -> str:
-    items = [f"- {markdown_text(shortened(line, 300))}" for line in lines]
+def monitoring_description(record: Monitoring, report: str) -> str:
+    names, statuses = record.periods.names, record.statuses
+    facts = (
+        f"{record.provenance.data.rows_audited:,} rows by {record.periods.by}: step 0 is "
+        f"{names[0]}, and step {len(names) - 1} is {names[-1]}. Of {len(statuses):,} gaps, the "
+        f"data cannot yet clear {sum(status.state == 'open' for status in statuses):,}."
+    )
+    findings = first([with_attribute(finding) for finding in record.findings], 8, "findings")
+    return _bullets(f"**{record.outcome_title}.** [Open the PDF]({report}). {facts}", findings, 450)
+
+
+def _bullets(heading: str, lines: Iterable[str], longest: int = 300) -> str:
+    items = [f"- {markdown_text(shortened(line, longest))}" for line in lines]
     return "\n".join([f"{heading}\n", *items]) if items else heading
 
 

@@ -23,13 +23,14 @@ from pipeline.record.schema import (
     DataFacts,
     Earlier,
     MitigationFacts,
+    Pairing,
     Provenance,
     Record,
     headline,
 )
 from pipeline.review.compare import with_comparison
 from pipeline.review.gate import with_gate
-from pipeline.sources.source import SYNTHETIC
+from pipeline.sources.synthetic import SYNTHETIC
 from pipeline.support.redaction import public_name, without_secrets
 from pipeline.support.version import __version__
 
@@ -96,14 +97,42 @@ def shareable(config: Settings) -> Settings:
     return Settings.model_validate(without_secrets(settings))
 
 
+def provenance_of(
+    config: Settings,
+    decisions: Decisions,
+    origin: Origin,
+    decided: int,
+    published: int,
+    marks: Pairing | None = None,
+) -> Provenance:
+    versions = {"faircode-audit": __version__, "python": platform.python_version()}
+    return Provenance(
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        command=origin.command,
+        run_id=origin.run_id,
+        versions=versions | {name: version(name) for name in _LIBRARIES},
+        data=DataFacts(
+            name=origin.data_name,
+            sha256=origin.sha256,
+            synthetic=config.data.synthetic or config.data.path in SYNTHETIC,
+            rows_left_out=origin.rows_left_out,
+            rows_withheld=decided - published,
+            rows_audited=published,
+            **decisions.unaudited,
+        ),
+        model=decisions.model,
+        pairing=marks,
+    )
+
+
 def make_record(
     config: Settings,
     audited: Audited,
     origin: Origin,
     branding: Branding,
-    baseline: Stored | None,
+    baseline: Stored[Record] | None,
     history: Sequence[Earlier],
-) -> Stored:
+) -> Stored[Record]:
     decisions, result, rows = audited.decisions, audited.result, audited.decisions.coded
     whole = audited.audit.counts
     # Rows never leave a cluster.
@@ -112,23 +141,8 @@ def make_record(
         rows = code_rows(decisions.rows, decisions.spec.unexplained())
     key = pairing.row_key(rows, origin.sha256, origin.data_secret) if rows else None
     marks, bits = key.seal(rows.decisions) if key and rows else (None, None)
-    versions = {"faircode-audit": __version__, "python": platform.python_version()}
-    provenance = Provenance(
-        created=datetime.now(UTC).isoformat(timespec="seconds"),
-        command=origin.command,
-        run_id=origin.run_id,
-        versions=versions | {name: version(name) for name in _LIBRARIES},
-        data=DataFacts(
-            name=origin.data_name,
-            sha256=origin.sha256,
-            synthetic=config.data.synthetic or config.data.path == SYNTHETIC,
-            rows_left_out=origin.rows_left_out,
-            rows_withheld=whole.overall.rows - result.counts.overall.rows,
-            rows_audited=result.counts.overall.rows,
-            **decisions.unaudited,
-        ),
-        model=decisions.model,
-        pairing=marks,
+    provenance = provenance_of(
+        config, decisions, origin, whole.overall.rows, result.counts.overall.rows, marks
     )
     record = Record(
         spec=audit_spec(config) if config.model else decisions.spec,

@@ -30,11 +30,11 @@ class Request:
         )
         return Path() if typed else self.config.parent
 
-    def command(self, config: Config, shareable: Settings) -> str:
+    def command(self, config: Config, shareable: Settings, name: str = "run") -> str:
         """The command to reproduce the audit, without what was taken out of the config."""
         shipped = self.config.is_relative_to(DEFAULT_CONFIG.parent)
         file = self.config.relative_to(PROJECT) if shipped else self.config
-        words = ["faircode-audit", "run", public_name(str(file))]
+        words = ["faircode-audit", name, public_name(str(file))]
         for option in ("data", "model", "baseline"):
             if value := getattr(self, option):
                 words += [f"--{option}", public_name(value)]

@@ -23,7 +23,7 @@ from pipeline.outputs.files import GAPS_FILE, PAGE_FILE, RATES_FILE, output_file
 from pipeline.outputs.folder import OutputFolder
 from pipeline.outputs.stored import open_fullest
 from pipeline.record.branding import read_branding
-from pipeline.record.schema import RECORD_FILE, REPORT_FILE, Earlier, Record
+from pipeline.record.schema import RECORD_FILE, REPORT_FILE, AnyRecord, Earlier
 from pipeline.record.statements import stated
 from pipeline.sources.engines import open_table
 from pipeline.sources.planning import prepare, wanted_columns
@@ -40,7 +40,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Finished:
-    record: Record
+    record: AnyRecord
     file: Path
     run: "Run | None"
 
@@ -62,7 +62,7 @@ def run_audit(request: Request, *, with_report: bool = True) -> Finished:
         tracking(request.tracked, audit=request) as run,
         TemporaryDirectory() as temporary,
     ):
-        scratch, config = Path(temporary), _configure(request)
+        scratch, config = Path(temporary), configure(request)
         spec = audit_spec(config)
         history: Callable[[], list[Earlier]] = list
         if run:
@@ -79,7 +79,7 @@ def run_audit(request: Request, *, with_report: bool = True) -> Finished:
         inputs = [request.config, *source.files, *(baseline.read_from if baseline else ())]
         output = OutputFolder(request.out, inputs)
         output.check([RECORD_FILE, RATES_FILE, GAPS_FILE, *[PAGE_FILE, REPORT_FILE] * with_report])
-        model = _load_model(config, request, scratch)
+        model = load_configured(config, request, scratch)
         if request.replace and not (run and model and model.version):
             raise InputError(
                 "--replace retires a registered version's audits, so it needs tracking and a model "
@@ -93,7 +93,7 @@ def run_audit(request: Request, *, with_report: bool = True) -> Finished:
                 request.command(config, shareable(config)),
                 run.id if run else None,
                 table.name,
-                _while_renderer_loads(fingerprint) if with_report else fingerprint(),
+                while_renderer_loads(fingerprint) if with_report else fingerprint(),
                 table.rows_left_out,
                 source.secret,
             )
@@ -132,7 +132,7 @@ def run_training(request: Request) -> tuple["Run", tuple[str, str]]:
     from pipeline.tracking.session import logging_failure, tracked_run
 
     with tracked_run(unnamed=request.unnamed_run) as run, TemporaryDirectory() as temporary:
-        scratch, config = Path(temporary), _configure(request)
+        scratch, config = Path(temporary), configure(request)
         with logging_failure():
             log_settings(run, shareable(config))
         check_name(config.name)
@@ -147,13 +147,13 @@ def run_training(request: Request) -> tuple["Run", tuple[str, str]]:
             return run, log_model(run, new_model, config.name, None, scratch)
 
 
-def _configure(request: Request) -> Config:
+def configure(request: Request) -> Config:
     return load_config(
         request.config, data=request.data, model=request.model, changes=request.changes
     )
 
 
-def _load_model(config: Config, request: Request, scratch: Path) -> LoadedModel | None:
+def load_configured(config: Config, request: Request, scratch: Path) -> LoadedModel | None:
     if not config.model.uri:
         return None
     from pipeline.tracking.loading import load_model
@@ -172,7 +172,7 @@ def reading(
         yield prepare(table, config, spec)
 
 
-def _while_renderer_loads(fingerprint: Callable[[], str | None]) -> str | None:
+def while_renderer_loads(fingerprint: Callable[[], str | None]) -> str | None:
     """Counting fills every core, and importing only one, so a large file is hashed for free."""
     with ThreadPoolExecutor(1) as hashing:
         hashed = hashing.submit(fingerprint)

@@ -121,3 +121,16 @@ def test_init_suggests_controls_and_slices(cli):
     text = (cli.folder / "audit.yaml").read_text()
     assert "# controls: [grade]" in text
     assert "# slices: [group, signal, years, town, grade]" in text
+
+
+def test_a_few_unmatched_people_neither_show_nor_hide_a_stratum(cli):
+    table = graded(extra=0.3).assign(person=lambda t: t.index)
+    lone = table.index[table.group == "B"][:6]
+    table.loc[lone, ["grade", "person", "label"]] = None, lone[0], 1
+    ran = cli.audit(table, data={"person": "person"}, controls="grade", gate={"controlled": True})
+    controlled = ran.table("controlled.csv")
+    assert controlled.unmatched_share.nunique() == 1
+    assert controlled.n_group.tolist()[:4] == ran.gaps.n_group.tolist()[:4]
+    assert controlled.value.equals(controlled.value.round(3))
+    assert ran.table("strata.csv").stratum.nunique() == 2
+    assert "where grade=A" in cli("gate", ran.folder).out

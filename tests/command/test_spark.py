@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 import faircode
 from tests.command.test_model_contract import ROLES, awkward, echo, saved
+from tests.command.test_monitoring import PERIOD, monitor, periods
 from tests.support import BIN, needs, people
 
 TABLE = people(3000, gap=0.8).assign(
@@ -105,6 +106,18 @@ def test_spark_gives_the_same_results(cli, spark, monkeypatch):
 
     TABLE.replace({"A": "Métis", "B": "Mètis"}).to_csv("t.csv", encoding="cp1252", index=False)
     same("t.csv")
+
+    days = pd.Timestamp("2026-01-01 12:00") + pd.to_timedelta(TABLE.years * 5, "D")
+    monkeypatch.setattr("pipeline.report.render.render", lambda *_: (b"", b""))
+    for dated in (days.dt.tz_localize("Pacific/Kiritimati"), days.dt.strftime("%d %b %Y %H:%M")):
+        TABLE.assign(day=dated).to_parquet("dated.parquet", coerce_timestamps="us")
+        ours, theirs = (
+            periods(
+                monitor(cli, "dated.parquet", "--no-tracking", data=PERIOD | {"engine": engine})
+            )
+            for engine in ("duckdb", "spark")
+        )
+        pd.testing.assert_frame_equal(ours, theirs)
 
     by_api = [faircode.audit("label", "decision", ["group"], data=d).gaps for d in (frame, TABLE)]
     pd.testing.assert_frame_equal(*by_api)

@@ -119,6 +119,14 @@ def test_every_engine_and_row_order_cuts_numbers_alike():
         pd.testing.assert_frame_equal(first, other)
 
 
+@pytest.mark.parametrize(("start", "step"), [(20_200_101, 1), (41.85, 1e-4), (-1e9, 3)])
+def test_numbers_in_a_narrow_range_are_still_cut_in_five(start, step):
+    table = people(3000).assign(day=lambda t: start + step * (t.index % 300))
+    table.loc[:9, "day"] = 0
+    strata = audit(table, controls=["day"]).strata.query("metric == @PARITY")
+    assert strata.eval("n_group + n_reference").tolist() == pytest.approx([600] * 5, abs=130)
+
+
 def test_copies_of_a_persons_row_add_no_certainty():
     table = people(gap=0.4).reset_index()
     once = one(audit(table).controlled, metric=PARITY)

@@ -1,0 +1,1 @@
+"""Rates and gaps period by period, and alarms that allow for looking every time."""

@@ -1,0 +1,139 @@
+"""dated rows -> decisions -> counts by period -> alarms -> record -> report -> MLflow"""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from faircode.counting.tally import Tally
+from faircode.errors import InputError
+from faircode.margins import Confusion
+from faircode.measures.metrics import METRICS
+from faircode.monitor_result import MonitorResult
+from faircode.monitoring.history import History, history
+from faircode.present.sentences import worded
+from faircode.spec import AuditSpec, Period
+from faircode.values import value_key
+from pipeline.config.schema import Config
+from pipeline.config.spec import audit_spec
+from pipeline.decisions.choice import decide
+from pipeline.outputs.files import GAPS_FILE, PAGE_FILE, PERIODS_FILE, output_files
+from pipeline.outputs.folder import OutputFolder
+from pipeline.outputs.stored import Stored, open_fullest
+from pipeline.record.branding import read_branding
+from pipeline.record.schema import RECORD_FILE, REPORT_FILE, Monitoring, Record, ReleaseGap
+from pipeline.sources.source import locate
+from pipeline.workflow.recording import Origin, provenance_of, shareable
+from pipeline.workflow.request import Request
+from pipeline.workflow.steps import (
+    Finished,
+    configure,
+    load_configured,
+    reading,
+    tracking,
+    while_renderer_loads,
+)
+
+log = logging.getLogger(__name__)
+
+
+def run_monitoring(request: Request) -> Finished:
+    with tracking(request.tracked, audit=request) as run, TemporaryDirectory() as temporary:
+        scratch, config = Path(temporary), configure(request)
+        spec = _spec(config, request)
+        branding = read_branding(config.report, request.config.parent)
+        release = _release(request.baseline, spec) if request.baseline else None
+        source = locate(config.data, request.folder_of("data", "path"), scratch)
+        inputs = [request.config, *source.files, *(release.read_from if release else ())]
+        output = OutputFolder(request.out, inputs)
+        output.check([RECORD_FILE, PERIODS_FILE, PAGE_FILE, REPORT_FILE])
+        _refuse_audit_in(request.out)
+        model, fingerprint = load_configured(config, request, scratch), cache(source.fingerprint)
+        with reading(config, spec, source, model, scratch) as table:
+            decisions = decide(table, spec, config, model, fingerprint)
+            counted = Tally(decisions.rows, decisions.spec).main
+            if decisions.check:
+                decisions.check(*counted.margin().values())
+            periods = history(counted, decisions.spec, spec.min_group_size)
+        command = request.command(config, shareable(config), "monitor")
+        origin = Origin(
+            command,
+            run.id if run else None,
+            table.name,
+            while_renderer_loads(fingerprint),
+            table.rows_left_out + periods.undated,
+        )
+        decided = int(counted.sums["rows"].sum()) - periods.undated
+        result = MonitorResult(periods, spec, config.gate.tolerances)
+        record = Monitoring(
+            spec=spec,
+            settings=shareable(config),
+            provenance=provenance_of(config, decisions, origin, decided, periods.rows),
+            findings=(*result.findings, *worded(decisions.findings, spec)),
+            notices=list(decisions.notices),
+            branding=branding,
+            periods=periods,
+            alarms=result.course.alarms,
+            statuses=result.course.statuses,
+            release=release.record.provenance if release else None,
+            release_gaps=list(_release_gaps(release.record, periods, spec)) if release else [],
+        )
+        log.info("Writing the report")
+        files = output_files(Stored(record, record.to_json()))
+        file = output.write(files, f"{config.name}-monitoring") / REPORT_FILE
+        if run:
+            from pipeline.tracking.monitoring import log_monitoring
+            from pipeline.tracking.session import logging_failure
+
+            log.info("Wrote %s; logging to MLflow", file)
+            with logging_failure(f"The report itself is complete, in {file}"):
+                log_monitoring(run, record, files)
+        return Finished(record, file, run)
+
+
+def _spec(config: Config, request: Request) -> AuditSpec:
+    if not config.data.period:
+        raise InputError("monitor needs each decision's date. Set data.period: {column: NAME}.")
+    if config.model.train or config.mitigation:
+        raise InputError(
+            "monitor follows a model that is in use, so it takes no model.train or mitigation. "
+            "Give the model's uri, or the column of its decisions."
+        )
+    if request.replace:
+        raise InputError("monitor never changes a version's audits. Leave out --replace.")
+    period = Period(**config.data.period.model_dump(), setting="data.period.")
+    return replace(audit_spec(config).unexplained(), period=period)
+
+
+def _refuse_audit_in(folder: Path | None) -> None:
+    """Replacing it would lose a release verdict."""
+    if folder and (folder / GAPS_FILE).is_file() and (folder / RECORD_FILE).is_file():
+        raise InputError(f"{folder} holds a release audit. Use another --out.")
+
+
+def _release(reference: str, spec: AuditSpec) -> Stored[Record]:
+    """Without labels here, its label is no obstacle."""
+    return open_fullest(
+        reference,
+        spec if spec.label else replace(spec, label=open_fullest(reference).record.spec.label),
+    )
+
+
+def _release_gaps(release: Record, periods: History, spec: AuditSpec) -> Iterator[ReleaseGap]:
+    """Against the references used here, whatever its own were."""
+    audited = {
+        (value_key(a.name), value_key(name)): counts
+        for a in release.counts.single
+        for name, counts in a.compared.items()
+    }
+    for attribute, names in periods.groups.items():
+        found = {n: audited.get((value_key(attribute), value_key(n)), Confusion()) for n in names}
+        for group, metric in product(names[1:], METRICS.values()):
+            pairs = metric.estimate({name: found[name] for name in (group, names[0])}, spec)
+            if pairs and not pairs[1:]:
+                a, b = (side.value for side in pairs[0])
+                value = a / b if metric.is_ratio else a - b
+                yield ReleaseGap(attribute=attribute, group=group, metric=metric.name, value=value)
