@@ -12,8 +12,8 @@ from statsmodels.stats.proportion import proportion_confint
 import faircode
 from benchmarks.results import Figure
 from faircode.inference.auc import auc_with_interval
+from faircode.inference.averages import Average
 from faircode.inference.intervals import ScoreIntervals
-from faircode.inference.proportions import Proportion
 
 SIZES = [(5, 500), (10, 500), (20, 500), (30, 30), (50, 1000), (200, 200), (1000, 1000)]
 RATES = [(0.02, 0.02), (0.05, 0.2), (0.1, 0.1), (0.3, 0.5), (0.5, 0.5), (0.8, 0.6), (0.95, 0.8)]
@@ -22,9 +22,9 @@ Sizes = tuple[int, int]
 Rates = tuple[float, float]
 
 
-def _outcomes(size: int, rate: float) -> list[tuple[Proportion, float]]:
+def _outcomes(size: int, rate: float) -> list[tuple[Average, float]]:
     chances = binom.pmf(np.arange(size + 1), size, rate)
-    return [(Proportion(k, size, k / size, size), c) for k, c in enumerate(chances) if c > 1e-9]
+    return [(Average(k, size, k / size, size), c) for k, c in enumerate(chances) if c > 1e-9]
 
 
 def exact_cell(sizes: Sizes, rates: Rates) -> tuple[float, float, float, float]:
@@ -52,7 +52,7 @@ def odds_coverage(sizes: Sizes, tprs: Rates, fprs: Rates, draws: int = 10_000) -
     truth = max(abs(tprs[0] - tprs[1]), abs(fprs[0] - fprs[1]))
     trials, held = [*sizes, *sizes], 0
     for events in np.random.default_rng(1).binomial(trials, [*tprs, *fprs], (draws, 4)).tolist():
-        a, b, c, d = (Proportion(k, n, k / n, n) for k, n in zip(events, trials, strict=True))
+        a, b, c, d = (Average(k, n, k / n, n) for k, n in zip(events, trials, strict=True))
         low, high = INTERVALS.larger_gap([(a, b), (c, d)])
         held += low <= truth <= high
     return held / draws

@@ -5,7 +5,7 @@ from importlib import import_module
 
 from benchmarks.results import publish
 
-PARTS = ("coverage", "designs", "verdicts", "gate", "explaining", "monitoring")
+PARTS = ("coverage", "designs", "verdicts", "gate", "explaining", "monitoring", "tasks")
 
 if __name__ == "__main__":
     modules = (import_module(f"benchmarks.{part}") for part in sys.argv[1:] or PARTS)

@@ -24,11 +24,12 @@ from faircode.spec import (
     IntervalMethod,
     PeriodLength,
     Rules,
+    Task,
 )
 from faircode.values import spelling
 
 Values = ArrayLike | str  # a column, or with `data` its name
-Columns = Mapping[str, Values] | Sequence[str] | IntoDataFrame | IntoSeries
+Columns = Mapping[str, Values | Mapping[str, Any]] | Sequence[str] | IntoDataFrame | IntoSeries
 
 
 def audit(
@@ -37,6 +38,7 @@ def audit(
     groups: Columns,
     *,
     data: IntoFrame | None = None,
+    task: Task = "binary",
     controls: Columns | None = None,
     slices: Columns | None = None,
     reference: Mapping[str, object] | None = None,
@@ -51,11 +53,13 @@ def audit(
     weight: Values | None = None,
     person: Values | None = None,
     count: Values | None = None,
-    favourable: Favourable | None = None,
+    favourable: Favourable | Sequence[object] | None = None,
+    order: Sequence[object] | None = None,
     meaning: str | None = None,
     decisions: tuple[str, str] | None = None,
     confidence: float = Rules.confidence,
-    tolerance: float = Rules.tolerance,
+    tolerance: float | None = None,
+    deviations: float | None = None,
     min_ratio: float = Rules.min_ratio,
     max_error_ratio: float = Rules.max_error_ratio,
     small_accuracy_gap: float = Rules.small_accuracy_gap,
@@ -73,10 +77,13 @@ def audit(
         Labels and decisions, as lists, NumPy arrays, or pandas or Polars series. `y_true` may
         have blanks or be None. `y_pred` may be None where `score` and `threshold` decide.
     groups
-        Each attribute's column by its name, a data frame of them, or one named series.
+        Each attribute's column by its name, a data frame of them, or one named series. An
+        attribute that was never recorded is a mapping of each group's column of probabilities.
     data
         A pandas, Polars or Spark frame or a DuckDB relation, on whose engine the rows are
         counted. Every column is then given by its name.
+    task
+        Two classes, several, or amounts such as prices.
     controls, slices
         Given like `groups`: legitimate factors to hold equal, and columns in which to search for
         the worst error rates. Many different numbers are cut at quantiles.
@@ -94,10 +101,15 @@ def audit(
     favourable, meaning
         Which decision is good for the person, and what a positive label says of them. Without
         `favourable` the words are neutral, and the impact ratio is that of positive decisions.
+        With several classes it lists the good ones; for amounts it is "higher" or "lower".
+    order
+        All classes, best first, instead of `favourable`. Each cut is then audited too.
     decisions
         Your words for a positive and a negative decision, such as ("approved", "declined").
     confidence, tolerance, min_ratio
-        The intervals' level, the largest tolerated gap, and the lowest tolerated impact ratio.
+        The intervals' level, the largest tolerated gap (0.10), and the lowest impact ratio.
+    deviations
+        For amounts, the tolerance in standard deviations (0.2), unless `tolerance` is in units.
     max_error_ratio
         How many times as often one group may bear an error, or the adverse decision.
     small_accuracy_gap, min_denominator
@@ -177,7 +189,7 @@ def monitor(
     call = signature(audit).bind(y_true, y_pred, groups, **options)
     call.apply_defaults()
     rows, spec = read_arguments(call.arguments | dating)
-    return MonitorResult(history(Tally(rows, spec).main, spec, least=1), spec)
+    return MonitorResult(history(Tally(rows, spec).main, spec), spec)
 
 
 def audit_counts(
@@ -188,8 +200,11 @@ def audit_counts(
     **rules: Any,
 ) -> AuditResult:
     """Audit one attribute from each group's confusion counts, by the rules that `audit` takes."""
-    for name in rules.keys() - (known := [rule.name for rule in fields(Rules)]):
-        raise TypeError(f"audit_counts() has no argument {name!r}. {suggestion(name, known)}")
+    known = {rule.name for rule in fields(Rules)} & signature(audit).parameters.keys()
+    for name in rules.keys() - (known := known - {"task", "order", "deviations"}):
+        raise TypeError(
+            f"audit_counts() has no argument {name!r}. {suggestion(name, sorted(known))}"
+        )
     groups = {spelling(name): confusion for name, confusion in counts.items()}
     if len(groups) < len(counts) or "" in groups:
         raise InputError("Each group needs a name of its own.")

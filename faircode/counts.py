@@ -3,13 +3,14 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from itertools import product
 from math import prod
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from faircode.margins import CELLS, UNKNOWN, Confusion, Moments
 from faircode.values import BLANK, Codes, Column, Floats
@@ -71,6 +72,7 @@ class People:
     products: Floats
     cubes: Floats
     heads: Floats
+    shared: Mapping[str, Floats]  # by amount: what pairs of one person's rows add to its squares
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,7 @@ class CountTable:
     sums: Mapping[str, Floats]
     people: Callable[[Roles, tuple[Step, ...]], People] | None = None
     steps: tuple[Step, ...] = ()
+    centres: Mapping[str, float] = field(default_factory=dict)  # taken off each amount's sums
 
     @property
     def mass(self) -> Floats:
@@ -127,12 +130,16 @@ class CountTable:
 
     def without(self, by: Roles, places: Sequence[int]) -> "CountTable":
         """Less the rows in these cells."""
-        kept = ~np.isin(self.places(by), places)
+        steps = (*self.steps, Dropped(by, self.shape(by), tuple(places)))
+        return replace(
+            self.lines(~np.isin(self.places(by), places)), people=self.people, steps=steps
+        )
+
+    def lines(self, kept: NDArray[np.bool_]) -> "CountTable":
+        """Only these, and without knowing who is who."""
+        keys = {role: replace(key, codes=key.codes[kept]) for role, key in self.keys.items()}
         return CountTable(
-            {role: replace(key, codes=key.codes[kept]) for role, key in self.keys.items()},
-            {name: sums[kept] for name, sums in self.sums.items()},
-            self.people,
-            (*self.steps, Dropped(by, self.shape(by), tuple(places))),
+            keys, {name: sums[kept] for name, sums in self.sums.items()}, centres=self.centres
         )
 
     def keyed(self, role: str, by: Roles, key: Column) -> "CountTable":
@@ -181,12 +188,12 @@ class CountTable:
             np.add.at(cubes, places, named.cubes)
         # Against rows of its own group and label, as a survey may weight those apart on purpose.
         scale = products[:, CELL[:, :, None], CELL[:, None, :]].sum(axis=(2, 3)) * weight
-        [heavy] = _tidy((cubes * rows / np.where(scale, scale, np.inf)).max(keepdims=True)[0])
+        [heavy] = tidy((cubes * rows / np.where(scale, scale, np.inf)).max(keepdims=True)[0])
         for place, (totals, matrix) in enumerate(zip(mass, products, strict=True)):
             people = None if heads is None else tuple(map(int, heads[place]))
-            yield Moments(_tidy(totals), tuple(map(_tidy, matrix)), heavy, people)  # type: ignore[arg-type]
+            yield Moments(tidy(totals), tuple(map(tidy, matrix)), heavy, people)  # type: ignore[arg-type]
 
 
-def _tidy(sums: Floats) -> tuple[float, ...]:
+def tidy(sums: Floats, digits: int = 12) -> tuple[float, ...]:
     # Engines add in different orders; the digits that differ carry no information.
-    return tuple(float(f"{value:.12g}") for value in sums)
+    return tuple(float(f"{value:.{digits}g}") for value in sums)

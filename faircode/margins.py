@@ -1,13 +1,15 @@
 """The count table's margins: all that an audit keeps of the rows."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 from faircode.errors import InputError
 
 CELLS = ("tp", "fp", "fn", "tn", "unlabelled_selected", "unlabelled_not_selected")
 UNKNOWN = "(unknown)"
 Verdict = Literal["flagged", "within_tolerance", "inconclusive", "undefined"]
+TableKey = tuple[str | None, str | None]  # an attribute, and a class if there are several
 Membership = frozenset[tuple[str, str]]
 
 
@@ -27,9 +29,25 @@ class Moments:
     people: tuple[int, int, int] | None = None
 
 
+@dataclass(frozen=True)
+class Amount:
+    """A number's mean in a group. Its `error` allows for weights, people and long tails."""
+
+    mean: float
+    variance: float
+    error: float
+    size: float
+    kurtosis: float = 0  # of all rows
+
+
 @dataclass(frozen=True, kw_only=True)
 class Confusion:
-    """Rows of one group by label and decision."""
+    """Rows of one group by label and decision.
+
+    A regression decides nothing, so its rows count as negative, and `amounts` has its means.
+    Where the group is known only by probabilities, the cells are the expected rows, `moments`
+    weighs them by probability, and `regressed` has each cell's slope and its variance.
+    """
 
     tp: int = 0
     fp: int = 0
@@ -38,6 +56,8 @@ class Confusion:
     unlabelled_selected: int = 0
     unlabelled_not_selected: int = 0
     moments: Moments | None = None
+    regressed: Moments | None = field(default=None, repr=False)
+    amounts: dict[str, Amount] | None = field(default=None, repr=False, hash=False)
 
     def __post_init__(self) -> None:
         for cell in CELLS:
@@ -105,7 +125,9 @@ class AttributeCounts:
     """One attribute's groups. Rows without a group stand under UNKNOWN and join no comparison.
 
     Where small groups are protected, those `too_small` and those hidden as their `cover` are
-    named, but are not in `groups`.
+    named, but are not in `groups`. With `of_class`, a positive is that class. `information` is
+    set where groups are estimated: what a row of each is worth beside one of a recorded group.
+    `pictures` has a group's rows by true and given class, or the quantiles of its predictions.
     """
 
     name: str
@@ -117,6 +139,13 @@ class AttributeCounts:
     cover: tuple[str, ...] = ()
     kept_verdicts: tuple[KeptVerdict, ...] = ()
     kept_harms: tuple[KeptHarm, ...] = ()
+    of_class: str | None = None
+    information: dict[str, float] = field(default_factory=dict)
+    pictures: dict[str, tuple[tuple[float, ...], ...]] = field(default_factory=dict)
+
+    @property
+    def key(self) -> TableKey:
+        return self.name, self.of_class
 
     @property
     def parts(self) -> tuple[str, ...]:
@@ -141,14 +170,34 @@ class AttributeCounts:
     def membership(self, group: str) -> Membership:
         """What a group or cell stands for, whatever the order and letter case of the names."""
         parts = zip(self.parts, self.members.get(group, [group]), strict=False)
-        return frozenset((attribute.casefold(), name.casefold()) for attribute, name in parts)
+        named = [*parts, *([("", self.of_class)] if self.of_class else [])]
+        return frozenset((attribute.casefold(), name.casefold()) for attribute, name in named)
 
 
 @dataclass(frozen=True)
 class Counts:
+    """With several classes, `overall` and `attributes` count a right decision as a true positive
+    and a wrong one as a false negative. `by_class` then has each class, or set of `classes`,
+    against the rest, and `class_totals` its overall counts.
+    """
+
     overall: Confusion
     attributes: tuple[AttributeCounts, ...]
     skipped_intersections: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
+    by_class: tuple[AttributeCounts, ...] = ()
+    class_totals: dict[str, Confusion] = field(default_factory=dict)
+
+    @property
+    def tables(self) -> tuple[AttributeCounts, ...]:
+        return (*self.attributes, *self.by_class)
+
+    def with_tables(self, tables: Iterable[AttributeCounts]) -> "Counts":
+        tables, split = tuple(tables), len(self.attributes)
+        return replace(self, attributes=tables[:split], by_class=tables[split:])
+
+    def total(self, of_class: str | None) -> Confusion:
+        return self.overall if of_class is None else self.class_totals[of_class]
 
     @property
     def single(self) -> list[AttributeCounts]:
@@ -156,3 +205,8 @@ class Counts:
 
     def attribute(self, name: str | None) -> AttributeCounts:
         return next(attribute for attribute in self.attributes if attribute.name == name)
+
+
+def table_of(row: Any) -> TableKey:
+    """Of any row of results."""
+    return row.attribute, row.of_class

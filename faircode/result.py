@@ -32,10 +32,11 @@ from faircode.explanation.whole import (
     relabellings,
 )
 from faircode.margins import AttributeCounts, Counts
-from faircode.measures.metrics import METRICS
+from faircode.measures.metrics import METRICS, metrics_of
+from faircode.measures.scale import in_units
 from faircode.present.charts import Chart, score_charts
 from faircode.present.overview import first, rates_table
-from faircode.present.panels import gap_panels, rate_panels
+from faircode.present.panels import gap_panels, picture_panels, rate_panels
 from faircode.present.protection import protect
 from faircode.present.screening import Protecting
 from faircode.present.sentences import outcome_title, title, with_attribute, worded
@@ -55,7 +56,10 @@ def as_frame(rows: Sequence[Any], kind: type) -> pd.DataFrame:
     optional: dict[object, str] = {float | None: "float64", int | None: "Int64"}
     types = {f.name: optional[f.type] for f in fields(kind) if f.type in optional}
     whole = (name for name in _COUNTS if name in types and frame[name].notna().all())
-    return frame.astype(types | dict.fromkeys(whole, "int64"))
+    frame = frame.astype(types | dict.fromkeys(whole, "int64"))
+    if "of_class" in frame and (classes := frame.pop("of_class")).notna().any():
+        frame["class"] = classes
+    return frame
 
 
 @dataclass(frozen=True, repr=False)
@@ -119,6 +123,8 @@ class AuditResult:
     def by_group(self) -> pd.DataFrame:
         """A column for each rate, and a row for each group, under its attribute if several."""
         rates = self.rates
+        if "class" in rates:
+            rates["rate"] += ("/" + rates["class"]).fillna("")
         keys = rates[["attribute", "group"]].drop_duplicates()
         table = rates.pivot(index=["attribute", "group"], columns="rate", values="value")
         table = table.loc[pd.MultiIndex.from_frame(keys), rates["rate"].unique()]
@@ -127,7 +133,9 @@ class AuditResult:
         return pd.DataFrame(table).rename_axis(columns=None)
 
     def plot(
-        self, kind: Literal["rates", "gaps", "scores"] = "rates", attribute: str | None = None
+        self,
+        kind: Literal["rates", "gaps", "scores", "spread"] = "rates",
+        attribute: str | None = None,
     ) -> "Figure":
         """With intervals, for each single attribute or for the one that is named."""
         from faircode.present.figures import figure
@@ -137,22 +145,30 @@ class AuditResult:
             "rates": lambda a: rate_panels(self.results, a),
             "gaps": lambda a: gap_panels(self.results, a, self.counts, self.rules),
             "scores": lambda a: score_charts(scores, a.name) if scores else (),
+            "spread": lambda a: picture_panels(a, self.counts),
         }
         for given, choices in ((kind, kinds), (attribute, known)):
             if given is not None and given not in choices:
                 raise InputError(f"plot() has no {given!r}. Choose from {listing(choices)}.")
+        named = [attribute] if attribute else [a.name for a in self.counts.single]
         panels = [
-            (f"{a.name}, against {a.reference}" if kind == "gaps" else a.name, charts)
-            for a in ([known[attribute]] if attribute else self.counts.single)
-            if (charts := list(kinds[kind](a)))
+            (
+                a.name
+                + f": {a.of_class}" * bool(a.of_class)
+                + f", against {a.reference}" * (kind == "gaps"),
+                charts,
+            )
+            for a in self.counts.tables
+            if a.name in named and (charts := list(kinds[kind](a)))
         ]
         if not panels:
-            need = (
-                "`score=`, and groups with enough of both labels"
-                if kind == "scores"
-                else "two groups"
+            needs = {
+                "scores": "`score=`, and groups with enough of both labels",
+                "spread": "several classes with labels, or a regression",
+            }
+            raise InputError(
+                f"There are no {kind} to plot. That needs {needs.get(kind, 'two groups')}."
             )
-            raise InputError(f"There are no {kind} to plot. That needs {need}.")
         return figure(panels)
 
     def despite(self, obstacles: Sequence[Finding]) -> "AuditResult":
@@ -208,9 +224,10 @@ class AuditResult:
         )
 
 
-def evaluate(counts: Counts, rules: Rules, metrics: Iterable[str] = METRICS) -> AuditResult:
+def evaluate(counts: Counts, rules: Rules, metrics: Iterable[str] = ()) -> AuditResult:
     """Measure and judge counts, such as those stored in an audit's record."""
-    results, findings = analyse(counts, rules, [METRICS[name] for name in metrics])
+    rules, named = in_units(rules, counts), [METRICS[name] for name in metrics]
+    results, findings = analyse(counts, rules, named or metrics_of(rules.task))
     return AuditResult(counts, rules, results, worded(findings, rules))
 
 

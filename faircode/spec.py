@@ -2,21 +2,25 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from datetime import date
-from math import comb
+from itertools import product
+from math import comb, inf
 from typing import Any, Literal, Self, get_args
 
 from faircode.errors import InputError, suggestion
-from faircode.values import as_list, value_key
+from faircode.values import as_list, binary_key, binary_keys, value_key
 
 MAX_GROUPS = 1_000
 MAX_TABLES = 500
+MAX_CLASSES, MAX_PROBABILITIES = 50, 20
+DEVIATIONS = 0.2  # the default tolerance of a regression
 MAX_NUMBERS = 20  # a column with more different ones is a measure, not a set of categories
 MAX_CONTROLS, MAX_SLICES = 6, 100
 MAX_STRATA = 100_000
 MAX_PERIODS, MAX_PERIOD_CELLS = 5_000, 200_000
-Favourable = Literal["positive", "negative"]
+Task = Literal["binary", "multiclass", "regression"]
+Favourable = Literal["positive", "negative", "higher", "lower"]
 PeriodLength = Literal["day", "week", "month", "quarter", "year"]
 DURATION = re.compile(r"(?i)(\d{1,4}) *(day|week|month|year)s?")
 IntervalMethod = Literal["score", "bootstrap"]
@@ -25,9 +29,20 @@ _NOT_STORED = {"exclude": True}
 
 @dataclass(frozen=True, kw_only=True)
 class Rules:
-    """How gaps are measured, judged and worded. Without `favourable`, the words take no side."""
+    """How gaps are measured, judged and worded. Without `favourable`, the words take no side.
 
+    Of several classes, those in `favoured` are good for a person, or they stand in `order`, best
+    first; `for_class` gives the rules of one. A regression's tolerances are in the outcome's
+    units, and where `deviations` is set they follow from the counts.
+    """
+
+    task: Task = "binary"
     favourable: Favourable | None = None
+    favoured: tuple[str, ...] = ()
+    order: tuple[str, ...] = ()
+    of_class: str | None = field(default=None, metadata=_NOT_STORED)
+    deviations: float | None = None
+    prediction_tolerance: float = 0.10
     meaning: str | None = None
     decisions: tuple[str, str] | None = None  # the user's words for a positive and a negative one
     confidence: float = 0.95
@@ -42,16 +57,27 @@ class Rules:
     intersections: int = 2
 
     def __post_init__(self) -> None:
+        is_amount = self.task == "regression"
+        sides = ("higher", "lower") if is_amount else ("positive", "negative")
         checks = {
-            "favourable": (
-                self.favourable in ("positive", "negative", None),
-                "positive or negative",
+            "task": (self.task in get_args(Task), "binary, multiclass or regression"),
+            "favourable": (self.favourable in (*sides, None), " or ".join(sides)),
+            "deviations": (
+                self.deviations is None or (is_amount and self.deviations > 0),
+                "a number above 0, with task: regression",
             ),
+            "prediction_tolerance": (self.prediction_tolerance > 0, "a number above 0"),
             "confidence": (0.5 <= self.confidence <= 0.9999, "a share from 0.5 to 0.9999"),
-            "tolerance": (0 < self.tolerance < 1, "a share between 0 and 1, such as 0.10"),
+            "tolerance": (
+                0 < self.tolerance < (inf if is_amount else 1),
+                "a number above 0" if is_amount else "a share between 0 and 1, such as 0.10",
+            ),
             "min_ratio": (0 < self.min_ratio < 1, "a ratio between 0 and 1, such as 0.8"),
             "max_error_ratio": (1 < self.max_error_ratio < 1e6, "a ratio above 1, such as 2"),
-            "small_accuracy_gap": (0 <= self.small_accuracy_gap < 1, "a share such as 0.05"),
+            "small_accuracy_gap": (
+                is_amount or 0 <= self.small_accuracy_gap < 1,
+                "a share such as 0.05",
+            ),
             "min_denominator": (self.min_denominator >= 1, "1 or more"),
             "intervals": (self.intervals in ("score", "bootstrap"), "score or bootstrap"),
             "resamples": (100 <= self.resamples <= 100_000, "100 to 100000"),
@@ -62,6 +88,37 @@ class Rules:
         for name, (holds, wanted) in checks.items():
             if not holds:
                 raise InputError(f"{name} is {getattr(self, name)!r}. Use {wanted}.")
+
+    def class_sets(self, classes: Sequence[str]) -> dict[str, tuple[str, ...]]:
+        """What is audited against the rest: each class, each cut, and the favoured together."""
+        sets = {name: (name,) for name in classes} | {
+            f"{classes[last]} or better": tuple(classes[: last + 1])
+            for last in range(1, len(classes) - 1)
+            if self.order
+        }
+        favoured = tuple(name for name in classes if binary_key(name) in binary_keys(self.favoured))
+        return sets | (
+            {" or ".join(favoured): favoured} if 1 < len(favoured) < len(classes) - 1 else {}
+        )
+
+    def for_class(self, name: str | None) -> "Rules":
+        """A class in the middle of an order is neither good nor bad. A set of classes is good."""
+        if name is None:
+            return self
+        good = binary_keys(self.favoured or self.order[:1])
+        is_set = (
+            binary_key(name) not in binary_keys(self.order)
+            if self.order
+            else (len(good) > 1 and binary_keys(name.split(" or ")) == good)
+        )
+        side: Favourable | None = None
+        if is_set or binary_key(name) in good:
+            side = "positive"
+        elif self.favoured or binary_key(name) in binary_keys(self.order[-1:]):
+            side = "negative"
+        words = f"classed as “{name}”", f"not classed as “{name}”"
+        rules = {rule.name: getattr(self, rule.name) for rule in fields(Rules)}
+        return replace(Rules(**rules), favourable=side, of_class=name, decisions=words)
 
     @property
     def alpha(self) -> float:
@@ -107,6 +164,7 @@ class Attribute:
     unknown: Sequence[str] = ()
     codes: bool = False
     section: str = "groups"
+    probabilities: Mapping[str, str] = field(default_factory=dict)  # each group's column
     max_numbers: int | None = field(default=None, metadata=_NOT_STORED)
     order: Sequence[str] = field(default=(), metadata=_NOT_STORED)
     lists_empty: bool = field(default=False, metadata=_NOT_STORED)
@@ -117,6 +175,12 @@ class Attribute:
             raise InputError(
                 f"{self.setting}.bins must list 1 to {MAX_GROUPS - 1} rising numbers, "
                 "such as [25, 45]."
+            )
+        if self.probabilities and (edges or self.merge or self.unknown):
+            raise InputError(f"{self.setting}: `probabilities` take no bins, merge or unknown.")
+        if len(self.probabilities) > MAX_PROBABILITIES:
+            raise InputError(
+                f"{self.setting} has over {MAX_PROBABILITIES} probabilities. Add some up."
             )
         if edges is not None and self.merge:
             raise InputError(
@@ -188,12 +252,44 @@ class AuditSpec(Rules):
         if self.count and self.person:
             raise InputError("A row cannot be both one `person` and a `count` of people. Drop one.")
         self._check_factors()
+        self._check_task()
         depths = range(1, min(self.intersections, attributes) + 1)
         if (tables := sum(comb(attributes, depth) for depth in depths)) > MAX_TABLES:
             raise InputError(
                 f"{attributes} attributes and their intersections make {tables:,} tables; the "
                 f"limit is {MAX_TABLES}. Name fewer groups, or lower `intersections`."
             )
+
+    def _check_task(self) -> None:
+        codings = (part.positive or part.negative for part in (self.label, self.decision) if part)
+        unsupported = {
+            "slices": self.slices,
+            "monitoring": self.period,
+            "a score or threshold": self.score or self.threshold is not None,
+            "positive or negative values": any(codings),
+            "words for two decisions": self.decisions,
+            "controls": self.controls and self.task == "multiclass",
+            "group probabilities": self.estimated and self.task == "regression",
+            "bootstrap intervals": self.intervals == "bootstrap" and self.task == "regression",
+        }
+        for what in (
+            what for what, given in unsupported.items() if given and self.task != "binary"
+        ):
+            raise InputError(f"task: {self.task} does not take {what}.")
+        if self.task != "multiclass" and (self.favoured or self.order):
+            raise InputError("A list of favourable classes, or an order, needs task: multiclass.")
+        if self.task == "multiclass" and (self.favourable or (self.favoured and self.order)):
+            raise InputError("For task: multiclass, list the favourable classes or their order.")
+        if len(binary_keys(self.order)) < len(self.order):
+            raise InputError("order lists a class twice.")
+        unsupported = {
+            "controls": self.controls,
+            "monitoring": self.period,
+            "bootstrap intervals": self.intervals == "bootstrap",
+        }
+        for attribute, (what, given) in product(self.estimated.values(), unsupported.items()):
+            if given:
+                raise InputError(f"{attribute.setting}.probabilities do not go with {what}.")
 
     def _check_factors(self) -> None:
         for section, most in (("controls", MAX_CONTROLS), ("slices", MAX_SLICES)):
@@ -217,8 +313,21 @@ class AuditSpec(Rules):
 
     @property
     def groups(self) -> dict[str, Attribute]:
-        """The attributes by their roles."""
-        return {f"group{index}": attribute for index, attribute in enumerate(self.attributes)}
+        """The recorded attributes by their roles."""
+        return {f"group{n}": a for n, a in enumerate(self.attributes) if not a.probabilities}
+
+    @property
+    def estimated(self) -> dict[str, Attribute]:
+        return {f"group{n}": a for n, a in enumerate(self.attributes) if a.probabilities}
+
+    @property
+    def probabilities(self) -> dict[str, str]:
+        """The columns of the estimated attributes, by their roles."""
+        return {
+            f"{role}_{place}": column
+            for role, attribute in self.estimated.items()
+            for place, column in enumerate(attribute.probabilities.values())
+        }
 
     @property
     def control_roles(self) -> dict[str, Attribute]:
@@ -250,6 +359,11 @@ class AuditSpec(Rules):
         }
         return replace(self, **changed)
 
+    @property
+    def is_pairable(self) -> bool:
+        """Whether a bit for each row tells how two versions' decisions move together."""
+        return self.task == "binary" and not (self.count or self.estimated)
+
     def unexplained(self) -> Self:
         return replace(self, controls=(), slices=())
 
@@ -260,4 +374,4 @@ class AuditSpec(Rules):
     @property
     def roles(self) -> list[str]:
         others = ("label", "decision", "score", "weight", "person", "count", "period")
-        return [*self.keys, *(role for role in others if getattr(self, role))]
+        return [*self.keys, *self.probabilities, *(role for role in others if getattr(self, role))]

@@ -21,7 +21,7 @@ class FairnessEvaluator(ModelEvaluator):
         # MLflow asks from `_evaluate` only those that were chosen. One that was chosen without
         # its settings must say so; declining would skip the audit in silence.
         is_chosen = sys._getframe(1).f_code.co_name == "_evaluate"
-        return is_chosen or "favourable" in (evaluator_config or {})
+        return is_chosen or bool({"favourable", "order"} & {*(evaluator_config or ())})
 
     def evaluate(
         self,

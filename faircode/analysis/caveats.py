@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
-from math import inf
+from math import inf, sqrt
 from typing import Any
 
 from faircode.analysis.findings import Finding, as_evidence
 from faircode.analysis.gaps import Judge
 from faircode.analysis.pairs import MOST_UNKNOWN, Pairs
+from faircode.inference.averages import gap_size
 from faircode.inference.intervals import ScoreIntervals
-from faircode.inference.proportions import gap_size
 from faircode.margins import UNKNOWN, AttributeCounts, Confusion, Counts
 from faircode.measures.metrics import tested_rates
 from faircode.measures.rates import (
@@ -19,6 +20,9 @@ from faircode.measures.rates import (
     LABELLED,
     LABELLED_IF_NOT_SELECTED,
     LABELLED_IF_SELECTED,
+    MEAN_ERROR,
+    MEAN_LABEL,
+    MEAN_PREDICTION,
     SELECTION_RATE,
     TRUE_POSITIVE_RATE,
     Rate,
@@ -26,15 +30,33 @@ from faircode.measures.rates import (
 from faircode.spec import MAX_GROUPS, Rules
 
 _NEARLY_NONE = 0.01
+_LEAST_INFORMATION, _LEAST_CORRELATION = 0.1, 0.05
 _LEAST_LEAD, _LEAST_ODDS_RATIO = 0.05, 1.5  # of the true over the false positive rate
 
 
 def caveats(counts: Counts, attributes: Sequence[Pairs], rules: Rules) -> Iterator[Finding]:
-    yield from weak_model(counts.overall, rules)
-    yield from _missing_labels(counts.overall, rules)
+    """Of several classes, the first to earn a kind of caveat speaks for the others."""
+    told: dict[object, Finding] = {}
+    for finding in _caveats(counts, attributes, rules):
+        told.setdefault(
+            (finding.code, finding.attribute) if finding.of_class else id(finding), finding
+        )
+    return iter(told.values())
+
+
+def _caveats(counts: Counts, attributes: Sequence[Pairs], rules: Rules) -> Iterator[Finding]:
+    yield from weak_model(counts, rules)
+    for name in counts.class_totals or [None]:
+        yield from (replace(f, of_class=name) for f in _missing_labels(counts.total(name), rules))
     small: set[tuple[str, str]] = set()
     for pairs in attributes:
         yield from _small_denominators(pairs, small, has_labels=counts.overall.labelled > 0)
+        if pairs.attribute.of_class and not pairs.attribute.intersection_of:
+            yield from _unknown_groups(pairs, counts)
+            yield from _differing(pairs, "base_rates_differ", BASE_RATE)
+        if pairs.attribute.of_class:
+            continue
+        yield from _estimated(pairs.attribute)
         if not pairs.attribute.intersection_of:
             if names := [name for name in pairs.attribute.too_small if name != UNKNOWN]:
                 yield Finding(
@@ -47,16 +69,54 @@ def caveats(counts: Counts, attributes: Sequence[Pairs], rules: Rules) -> Iterat
                 yield Finding(
                     code="not_compared", attribute=pairs.attribute.name, evidence=evidence
                 )
-            yield from _unknown_groups(pairs, counts)
-            yield from _differing(pairs, "selected_labels", LABELLED, rules.tolerance)
+            yield from () if counts.classes else _unknown_groups(pairs, counts)
+            yield from _differing(pairs, "selected_labels", LABELLED, _share_tolerance(rules))
             yield from _differing(pairs, "base_rates_differ", BASE_RATE)
             yield from _similar_names(pairs.attribute)
     for name in counts.skipped_intersections:
         yield Finding(code="not_compared", attribute=name, evidence={"limit": MAX_GROUPS})
 
 
-def weak_model(overall: Confusion, rules: Rules) -> Iterator[Finding]:
+def _share_tolerance(rules: Rules) -> float:
+    return Rules.tolerance if rules.task == "regression" else rules.tolerance
+
+
+def _estimated(attribute: AttributeCounts) -> Iterator[Finding]:
+    if attribute.information:
+        yield Finding(code="estimated_groups", attribute=attribute.name)
+    if weak := {n: x for n, x in attribute.information.items() if x < _LEAST_INFORMATION}:
+        yield Finding(
+            code="weak_probabilities", attribute=attribute.name, evidence={"groups": weak}
+        )
+
+
+def weak_model(counts: Counts, rules: Rules) -> Iterator[Finding]:
     """A model that does nothing, or tosses a coin, treats all groups alike."""
+    if rules.task == "regression":
+        return _weak_regression(counts.overall, rules)
+    found = {name: list(_weak(counts.total(name), rules)) for name in counts.classes or [None]}
+    name, first = next(iter(found.items()))
+    return (replace(finding, of_class=name) for finding in first if all(found.values()))
+
+
+def _weak_regression(overall: Confusion, rules: Rules) -> Iterator[Finding]:
+    amounts = overall.amounts or {}
+    label, prediction, error = (
+        amounts.get(m.name) for m in (MEAN_LABEL, MEAN_PREDICTION, MEAN_ERROR)
+    )
+    if prediction and not prediction.variance:
+        yield Finding(code="constant_decision", evidence={"rows": overall.rows})
+    elif label and prediction and error and label.variance and label.size >= rules.min_denominator:
+        shared = (label.variance + prediction.variance - error.variance) / 2
+        correlation = shared / sqrt(label.variance * prediction.variance)
+        if correlation < _LEAST_CORRELATION and not overall.unlabelled:
+            yield Finding(code="uninformative_model", evidence={"correlation": correlation})
+    for what, amount in (("labels", label), ("predictions", prediction)):
+        if rules.deviations and amount and amount.kurtosis > max(20, amount.size / 4):
+            yield Finding(code="extreme_values", evidence={"what": what})
+
+
+def _weak(overall: Confusion, rules: Rules) -> Iterator[Finding]:
     selected, rows = SELECTION_RATE.counts(overall)
     chosen = SELECTION_RATE.estimate(overall)
     is_rare = chosen and min(chosen.value, 1 - chosen.value) < _NEARLY_NONE
@@ -81,7 +141,9 @@ def _unknown_groups(pairs: Pairs, counts: Counts) -> Iterator[Finding]:
         uncleared = [metric.name for metric in required if not unknown.cleared(metric).all()]
         if uncleared or pairs.attribute.unknown_share > MOST_UNKNOWN:
             evidence = {"share": pairs.attribute.unknown_share, "uncleared": uncleared}
-            yield unknown.finding("unknown_groups", 0, [SELECTION_RATE], evidence=evidence)
+            yield unknown.finding(
+                "unknown_groups", 0, [SELECTION_RATE, MEAN_PREDICTION], evidence=evidence
+            )
 
 
 def _missing_labels(overall: Confusion, rules: Rules) -> Iterator[Finding]:
@@ -110,6 +172,8 @@ def _small_denominators(
         sizes = {
             r: p.size if (p := r.estimate(counts)) else 0 for r in rates if not r.is_forced(counts)
         }
+        if not sizes:
+            continue
         rate = min(sizes, key=sizes.__getitem__)
         if sizes[rate] < pairs.rules.min_denominator:
             small[name] = {"among": rate.among, "rows": rate.counts(counts)[1], "size": sizes[rate]}
@@ -120,7 +184,7 @@ def _small_denominators(
         names = sorted(small, key=lambda name: (name == reference, small[name]["size"]))
         yield Finding(
             code="small_denominator",
-            attribute=pairs.attribute.name,
+            **pairs.subject,
             group=names[0],
             reference=reference,
             related=tuple((name, reference) for name in names[1:]),

@@ -8,15 +8,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from math import copysign, isfinite, log, sqrt
-from typing import Literal
+from typing import Any, Literal
 
 from faircode.analysis.pairing import Correlations
 from faircode.analysis.results import EVERYONE
+from faircode.inference.averages import Average, Pair
 from faircode.inference.intervals import Interval, ScoreIntervals, larger_size
-from faircode.inference.proportions import Pair, Proportion
 from faircode.margins import Confusion, Counts
-from faircode.measures.metrics import Metric
-from faircode.measures.rates import ACCURACY, Undefined
+from faircode.measures.metrics import Metric, masking
+from faircode.measures.rates import ACCURACY, Undefined, rates_of
 from faircode.spec import Rules
 
 ChangeVerdict = Literal["better", "worse", "no_clear_change", "undefined"]
@@ -37,6 +37,7 @@ class Change:
     ci_high: float | None = None
     verdict: ChangeVerdict = "undefined"
     note: str = ""
+    of_class: str | None = None
 
 
 @dataclass(frozen=True)
@@ -91,13 +92,13 @@ class _Versions:
     def rho(self) -> float:
         """The correlation of the two gaps, from that of each side."""
 
-        def error(p: Proportion) -> float:
+        def error(p: Average) -> float:
             low, high = ScoreIntervals(0.3173).rate(p)  # one standard error each way
             return (high - low) / ((high + low) / 2 if self.is_ratio else 1)
 
         old, new = [error(p) for p in self.old], [error(p) for p in self.new]
         shared = sum(r * a * b for r, a, b in zip(self.correlations, old, new, strict=True))
-        return shared / sqrt(sum(a * a for a in old) * sum(b * b for b in new))
+        return shared / sqrt(sum(a * a for a in old) * sum(b * b for b in new)) if shared else 0.0
 
 
 def _growth(parts: Sequence[_Versions], alpha: float) -> Interval:
@@ -154,18 +155,20 @@ def gap_changes(
 def _comparable(
     old: Counts, new: Counts, rules: Rules, paired: Correlations, metrics: Sequence[Metric]
 ) -> Iterator[tuple[Change, list[_Versions]]]:
-    was = {a.membership(name): c for a in old.attributes for name, c in a.compared.items()}
-    for attribute in new.attributes:
+    was = {a.membership(name): c for a in old.tables for name, c in a.compared.items()}
+    for attribute in new.tables:
+        own, rates = rules.for_class(attribute.of_class), rates_of(rules.task, attribute.of_class)
+        compared = [m for m in metrics if m.rates[0] in rates and not m.is_standardised]
         if attribute.intersection_of and was.keys().isdisjoint(
             map(attribute.membership, attribute.compared)
         ):
             continue
-        for group, metric in product(attribute.compared, metrics):
+        for group, metric in product(attribute.compared, compared):
             if (reference := attribute.reference or group) == group:
                 continue
             news = {name: attribute.groups[name] for name in (group, reference)}
             olds = {name: was.get(attribute.membership(name), Confusion()) for name in news}
-            before, after = metric.estimate(olds, rules), metric.estimate(news, rules)
+            before, after = metric.estimate(olds, own), metric.estimate(news, own)
             parts, note = [], ""
             if isinstance(before, Undefined):
                 note = f"undefined in the old audit: {before.reason}"
@@ -179,28 +182,33 @@ def _comparable(
                         paired.get(attribute.name, {}).get(n, {}).get(rate.name, 0) for n in news
                     ]
                     parts.append(_Versions(a, b, (rho[0], rho[1]), metric.is_ratio))
-            subjects = {"attribute": attribute.name, "group": group, "reference": reference}
-            yield Change(**subjects, metric=metric.name, note=note), parts  # type: ignore[arg-type]
+            subjects: dict[str, Any] = {"attribute": attribute.name, "of_class": attribute.of_class}
+            yield (
+                Change(**subjects, group=group, reference=reference, metric=metric.name, note=note),
+                parts,
+            )
 
 
 def accuracy_change(
     old: Counts, new: Counts, rules: Rules, paired: Correlations | None = None
 ) -> Change | None:
-    """The change in overall accuracy, where higher is better."""
-    a, b = ACCURACY.estimate(old.overall), ACCURACY.estimate(new.overall)
-    if not (a and b) or ACCURACY.unseen(old.overall) != ACCURACY.unseen(new.overall):
+    """The change in overall accuracy, or in the mean absolute error."""
+    rate = masking(rules.task)[0]
+    a, b = rate.estimate(old.overall), rate.estimate(new.overall)
+    if not (a and b) or rate.unseen(old.overall) != rate.unseen(new.overall):
         return None
     before, after = (_Estimate(p.value, *ScoreIntervals(rules.alpha).rate(p)) for p in (a, b))
     low, high = after.minus(before, paired[EVERYONE][EVERYONE][ACCURACY.name] if paired else 0.0)
+    gain = (low, high) if rate is ACCURACY else (-high, -low)
     return Change(
         attribute=EVERYONE,
         group=EVERYONE,
         reference="",
-        metric=ACCURACY.name,
+        metric=rate.name,
         old=a.value,
         new=b.value,
         change=b.value - a.value,
         ci_low=low,
         ci_high=high,
-        verdict="better" if low > 0 else "worse" if high < 0 else "no_clear_change",
+        verdict="better" if gain[0] > 0 else "worse" if gain[1] < 0 else "no_clear_change",
     )

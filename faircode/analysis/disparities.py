@@ -10,13 +10,12 @@ from faircode.analysis.findings import Finding
 from faircode.analysis.harms import Harm, by_people, harms
 from faircode.analysis.intersections import adds
 from faircode.analysis.pairs import Mask, Pairs
+from faircode.inference.averages import gap_size
 from faircode.inference.intervals import ScoreIntervals
-from faircode.inference.proportions import gap_size
-from faircode.margins import AttributeCounts, KeptVerdict
-from faircode.measures.metrics import EQUALIZED_ODDS, METRICS, Metric, tested_rates
-from faircode.measures.rates import ACCURACY, FALSE_POSITIVE_RATE, TRUE_POSITIVE_RATE, Rate
+from faircode.margins import AttributeCounts, KeptVerdict, table_of
+from faircode.measures.metrics import METRICS, Metric, masking, tested_rates
+from faircode.measures.rates import FALSE_POSITIVE_RATE, TRUE_POSITIVE_RATE, Rate
 
-_ERROR_RATES = EQUALIZED_ODDS.rates
 _MOST_PAIRS = 100  # beyond this, a finding lists one pair for each group
 
 
@@ -26,12 +25,13 @@ def _proven(pairs: Pairs, rate: Rate) -> Mask:
 
 def masked_pairs(pairs: Pairs) -> tuple[Mask, Mask]:
     """Those whose similar accuracy hides unequal errors: confirmed, and not."""
-    odds = np.maximum(*map(pairs.sizes, _ERROR_RATES))
-    masked = (pairs.sizes(ACCURACY) <= pairs.rules.small_accuracy_gap) & (
-        odds >= pairs.rules.tolerance
+    similar, errors = masking(pairs.rules.task)
+    largest = np.max([pairs.sizes(rate) for rate in errors.rates], axis=0)
+    masked = (pairs.sizes(similar) <= pairs.rules.small_accuracy_gap) & (
+        largest >= pairs.rules.tolerance
     )
     proven = (
-        masked & np.logical_or(*(_proven(pairs, rate) for rate in _ERROR_RATES))
+        masked & np.any([_proven(pairs, r) for r in errors.rates], axis=0)
         if masked.any()
         else masked
     )
@@ -40,11 +40,11 @@ def masked_pairs(pairs: Pairs) -> tuple[Mask, Mask]:
 
 def disparities(attributes: Sequence[Pairs]) -> tuple[list[Finding], tuple[Harm, ...]]:
     """The confirmed findings come first, in the order of their harms."""
-    single = {pairs.attribute.name: pairs for pairs in attributes}
+    single = {pairs.attribute.key: pairs for pairs in attributes}
     findings: list[Finding] = []
     all_harms: list[Harm] = []
     for pairs in attributes:
-        parts = [single[name] for name in pairs.attribute.intersection_of]
+        parts = [single[name, pairs.attribute.of_class] for name in pairs.attribute.intersection_of]
         counted = cache(partial(adds, pairs, parts))
         all_harms += (own := by_people(harms(pairs, counted)))
         leading = [{harm.group, harm.reference} for harm in own]
@@ -53,14 +53,12 @@ def disparities(attributes: Sequence[Pairs]) -> tuple[list[Finding], tuple[Harm,
         findings += _kept(pairs.attribute)
     ranked = by_people(all_harms)
     places = {
-        (h.attribute, frozenset((h.group, h.reference))): n
+        (table_of(h), frozenset((h.group, h.reference))): n
         for n, h in reversed([*enumerate(ranked)])
     }
 
     def rank(f: Finding) -> tuple[bool, int, bool]:
-        place = places.get(
-            (str(f.attribute), frozenset((str(f.group), str(f.reference)))), len(ranked)
-        )
+        place = places.get((table_of(f), frozenset((str(f.group), str(f.reference)))), len(ranked))
         return not f.confirmed, place if f.confirmed else 0, f.code != "masked_error_gap"
 
     return sorted(findings, key=rank), ranked
@@ -70,29 +68,30 @@ def _candidates(
     pairs: Pairs, parts: Sequence[Pairs], counted: Callable[[Rate], Mask]
 ) -> Iterator[tuple[str, list[Metric], Mask, bool]]:
     rules, fpr_gap = pairs.rules, METRICS["false_positive_rate_diff"]
+    errors = masking(rules.task)[1]
     similar = pairs.sizes(TRUE_POSITIVE_RATE) <= min(rules.small_accuracy_gap, rules.tolerance)
     hidden = similar & (pairs.sizes(FALSE_POSITIVE_RATE) >= rules.tolerance)
     hidden = hidden & counted(FALSE_POSITIVE_RATE) if hidden.any() else hidden
     shown = pairs.significant(FALSE_POSITIVE_RATE, hidden)
     masked, doubtful = masked_pairs(pairs)
     if any(masked_pairs(part)[0].any() for part in parts):  # the warning stands already
-        masked = masked & np.logical_or(*(_proven(pairs, r) & counted(r) for r in _ERROR_RATES))
+        masked = masked & np.any([_proven(pairs, r) & counted(r) for r in errors.rates], axis=0)
         doubtful = np.zeros_like(doubtful)
-    yield "masked_error_gap", [EQUALIZED_ODDS], masked, True
-    yield "masked_error_gap", [EQUALIZED_ODDS], doubtful, False
+    yield "masked_error_gap", [errors], masked, True
+    yield "masked_error_gap", [errors], doubtful, False
     yield "recall_parity_hides_fpr_gap", [fpr_gap], shown, True
     yield "recall_parity_hides_fpr_gap", [fpr_gap], hidden & ~shown, False
 
     # A rate's gap is told once for a pair, by the first metric that flags it.
     told: dict[object, Mask] = defaultdict(lambda: np.zeros_like(shown))
-    for metric in sorted(pairs.metrics, key=lambda metric: metric is not EQUALIZED_ODDS):
+    for metric in sorted(pairs.metrics, key=lambda metric: metric is not errors):
         family = [metric, *(m for m in pairs.metrics if m.part_of == metric.name)]
         new = np.zeros_like(shown)
         for rate in () if metric.part_of else metric.rates:
             if (flagged := pairs.flagged(family, rate)).any():
                 new |= flagged & ~told[rate.test] & counted(rate)
                 told[rate.test] |= flagged
-        new &= ~(masked | shown) if metric is EQUALIZED_ODDS else True
+        new &= ~(masked | shown) if metric is errors else True
         yield "flagged_gap", family, new, True
 
 
@@ -105,6 +104,7 @@ def _kept(attribute: AttributeCounts) -> Iterator[Finding]:
         yield Finding(
             code=code,
             attribute=attribute.name,
+            of_class=attribute.of_class,
             group=lead.group,
             reference=lead.reference,
             metric=metric,
@@ -145,15 +145,15 @@ def _merged(
             or (gap_size(pair) >= rules.tolerance and judge.is_significant(pair))
         )
     ]
-    evidence = {}
+    evidence, similar = {}, masking(rules.task)[0]
     if code == "masked_error_gap":
         evidence["accuracy_interval"] = ScoreIntervals(rules.alpha).difference(
-            *pairs.pair(ACCURACY, lead)
+            *pairs.pair(similar, lead)
         )
     yield pairs.finding(
         code,
         lead,
-        [*tested_rates(pairs.metrics), *metric.rates],
+        [*tested_rates(pairs.metrics), *metric.rates, similar],
         evidence=evidence,
         confirmed=confirmed,
         beyond_tolerance=any(

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from faircode.inference.proportions import Pair, Proportion
+from faircode.inference.averages import Average, Pair
 from faircode.measures.rates import Rate
 
 DISPARITIES = ("masked_error_gap", "recall_parity_hides_fpr_gap", "flagged_gap")
@@ -13,7 +13,7 @@ FROM_EXPLANATION = ("sign_reverses", "strata_differ", "weak_slice")
 # These explain the data without standing in the way of a pass.
 EXPLANATIONS = ("base_rates_differ", "similar_group_names", "no_labels", *FROM_EXPLANATION)
 # These make parity between groups mean nothing.
-WEAK_MODEL = ("constant_decision", "uninformative_model", "worse_than_chance")
+WEAK_MODEL = ("constant_decision", "uninformative_model", "worse_than_chance", "extreme_values")
 # These come from the model itself, so the counts cannot show them.
 MODEL_FINDINGS = ("unseen_values", "training_rows")
 
@@ -27,6 +27,7 @@ class Statement:
     group: str | None = None
     reference: str | None = None
     metric: str | None = None
+    of_class: str | None = None
     evidence: dict[str, Any] | None = field(default_factory=dict, hash=False)
     message: str = field(default="", compare=False)
 
@@ -49,8 +50,11 @@ class Finding(Statement):
     def pair(self, rate: Rate) -> Pair | None:
         """The two sides' values of a rate, if the evidence has them."""
         sides = (self.evidence or {}).get(rate.name)
-        return (Proportion(**sides[0]), Proportion(**sides[1])) if sides else None
+        return (Average(**sides[0]), Average(**sides[1])) if sides else None
 
 
 def as_evidence(pairs: Mapping[Rate, Pair]) -> dict[str, Any]:
-    return {rate.name: [dict(vars(side)) for side in pair] for rate, pair in pairs.items()}
+    return {
+        rate.name: [{k: v for k, v in vars(side).items() if v is not None} for side in pair]
+        for rate, pair in pairs.items()
+    }

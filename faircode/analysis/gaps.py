@@ -8,10 +8,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from faircode.inference.averages import DIGITS, Average, Pair, gap_size
 from faircode.inference.bootstrap import BootstrapIntervals
 from faircode.inference.exact_test import exact_p_value
 from faircode.inference.intervals import Interval, Limits, ScoreIntervals, difference, ratio_lows
-from faircode.inference.proportions import DIGITS, Pair, Proportion, gap_size
+from faircode.inference.welch import welch_p_value
 from faircode.margins import Verdict
 from faircode.measures.metrics import Metric
 from faircode.spec import Rules
@@ -38,6 +39,7 @@ class Gap:
     note: str = ""
     more_cases: int | None = None
     beyond_tolerance: bool | None = None
+    of_class: str | None = None
 
 
 AnyGap = TypeVar("AnyGap", bound=Gap)
@@ -55,22 +57,29 @@ def driver(pairs: Sequence[Pair]) -> int:
 
 
 def p_value(pair: Pair) -> float:
+    if (a := pair[0]).error is not None:
+        b = pair[1]
+        return float(welch_p_value(a.value - b.value, (a.error, b.error), (a.size, b.size)))
     return exact_p_value(*pair[0].effective_counts, *pair[1].effective_counts)
 
 
 @dataclass(frozen=True)
 class Judge:
-    """The rules of one attribute. `correction` multiplies its p-values."""
+    """The rules of one attribute. `correction` multiplies its p-values.
+
+    Where its groups are only estimated, it `can_clear` nothing.
+    """
 
     rules: Rules
     correction: int
+    can_clear: bool = True
 
     def is_significant(self, pair: Pair) -> bool:
         return p_value(pair) * max(1, self.correction) < self.rules.alpha
 
     def clears(self, metric: Metric, parts: Iterable[tuple[Limits, Limits]]) -> Any:
         """For one pair of groups or an array of them, with limits from `intervals_for`."""
-        (low, high), slack, cleared = metric.band(self.rules), 10.0**-DIGITS, True
+        (low, high), slack, cleared = metric.band(self.rules), 10.0**-DIGITS, self.can_clear
         for a, b in parts:
             down, up = difference(a, b)
             reach = np.maximum(-down, up) - slack
@@ -119,7 +128,9 @@ class Judge:
                 ci_low=low if isfinite(low) else None,
                 ci_high=high if isfinite(high) else None,
                 verdict=verdict,
-                more_cases=self._more_cases(metric, pairs) if verdict == "inconclusive" else None,
+                more_cases=self._more_cases(metric, pairs)
+                if verdict == "inconclusive" and self.can_clear
+                else None,
             )
         return replace(
             blank,
@@ -168,5 +179,5 @@ class Judge:
         return max(1, round(float(f"{rows:.2g}")))
 
 
-def _at_least(p: Proportion, size: int) -> Proportion:
-    return p if p.size >= size else Proportion(p.events, p.total, p.value, size)
+def _at_least(p: Average, size: int) -> Average:
+    return p if p.size >= size else p.at_size(size)

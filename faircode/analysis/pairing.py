@@ -7,7 +7,7 @@ from faircode.analysis.results import EVERYONE
 from faircode.counting.coded import Coded
 from faircode.counts import CELL, crossed
 from faircode.margins import CELLS, Counts
-from faircode.measures.metrics import METRICS
+from faircode.measures.metrics import metrics_of
 from faircode.values import Codes, Column, Floats
 
 Correlations = dict[str, dict[str, dict[str, float]]]
@@ -37,7 +37,7 @@ def _by_group(rows: Coded, old_decisions: Codes, key: Column) -> dict[str, dict[
         return np.bincount(unit_groups, values, size).astype(float)
 
     result: dict[str, dict[str, float]] = {name: {} for name in names}
-    for rate in dict.fromkeys(rate for metric in METRICS.values() for rate in metric.rates):
+    for rate in dict.fromkeys(rate for metric in metrics_of("binary") for rate in metric.rates):
         residuals, shares = [], []
         for decisions in (old_decisions, rows.decisions):
             cells = CELL[rows.labels, decisions]

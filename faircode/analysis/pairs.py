@@ -1,5 +1,6 @@
 """All pairs of groups within one attribute."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
@@ -11,12 +12,14 @@ from numpy.typing import NDArray
 
 from faircode.analysis.findings import Finding, as_evidence
 from faircode.analysis.gaps import Gap, Judge, driver
+from faircode.inference.averages import DIGITS, Average, Pair
 from faircode.inference.exact_test import log_table_chance
 from faircode.inference.intervals import Limits, ScoreIntervals
-from faircode.inference.proportions import DIGITS, Pair, Proportion
+from faircode.inference.welch import welch_p_value
 from faircode.margins import UNKNOWN, AttributeCounts, Confusion, Counts
 from faircode.measures.metrics import Estimator, Metric, tested_rates
-from faircode.measures.rates import Rate, Undefined
+from faircode.measures.rates import ACCURACY, Mean, Rate, Undefined, rates_of
+from faircode.measures.scale import pooled_deviation
 from faircode.spec import Rules
 from faircode.values import BLANK, Codes, Floats
 
@@ -25,7 +28,10 @@ MOST_UNKNOWN_IGNORED, MOST_UNKNOWN = 0.05, 0.5
 
 
 class Pairs:
-    """Arrays have one entry for each pair: `group[i]` against `against[i]`."""
+    """Arrays have one entry for each pair: `group[i]` against `against[i]`.
+
+    For one of several classes, `whole` has the counts from which accuracy is taken.
+    """
 
     def __init__(
         self,
@@ -33,6 +39,7 @@ class Pairs:
         judge: Judge,
         metrics: Sequence[Metric],
         groups: Mapping[str, Confusion] | None = None,
+        whole: Mapping[str, Confusion] | None = None,
     ) -> None:
         self.attribute, self.judge, self.metrics, self.rules = (
             attribute,
@@ -40,7 +47,7 @@ class Pairs:
             metrics,
             judge.rules,
         )
-        self.groups = groups or attribute.compared
+        self.groups, self.whole = groups or attribute.compared, whole
         self._chances: dict[object, Floats] = {}
         self._flags: dict[tuple[Metric, Rate], Mask] = {}
         # The reference first, then by size, so that each pair reads against its larger side.
@@ -49,12 +56,17 @@ class Pairs:
         )
         self._places = {name: place for place, name in enumerate(self.names)}
         self.against, self.group = np.triu_indices(len(self.names), k=1)
-        self._proportions: dict[Rate, list[Proportion | Undefined]] = {}
+        self._averages: dict[Rate, list[Average | Undefined]] = {}
 
-    def _of_each(self, rate: Rate) -> list[Proportion | Undefined]:
-        if rate not in self._proportions:
-            self._proportions[rate] = [rate.estimate(self.groups[name]) for name in self.names]
-        return self._proportions[rate]
+    def _of_each(self, rate: Rate) -> list[Average | Undefined]:
+        if rate not in self._averages:
+            groups = self.whole if self.whole and rate is ACCURACY else self.groups
+            self._averages[rate] = [rate.estimate(groups[name]) for name in self.names]
+        return self._averages[rate]
+
+    @property
+    def subject(self) -> dict[str, Any]:
+        return {"attribute": self.attribute.name, "of_class": self.attribute.of_class}
 
     def array(self, rate: Rate, field: str) -> Floats:
         return np.array([getattr(p, field) if p else np.nan for p in self._of_each(rate)])
@@ -63,8 +75,8 @@ class Pairs:
         return self.names[self.group[index]], self.names[self.against[index]]
 
     def pair(self, rate: Rate, index: int) -> Pair:
-        proportions = self._of_each(rate)
-        a, b = proportions[self.group[index]], proportions[self.against[index]]
+        averages = self._of_each(rate)
+        a, b = averages[self.group[index]], averages[self.against[index]]
         assert a and b, "only pairs with a defined gap are looked up"  # noqa: PT018
         return a, b
 
@@ -107,10 +119,15 @@ class Pairs:
         if reference is None or attribute.unknown_share <= MOST_UNKNOWN_IGNORED:
             return None
         groups = {name: attribute.groups[name] for name in (reference, UNKNOWN)}
-        return Pairs(attribute, self.judge, self.metrics, groups)
+        return Pairs(attribute, self.judge, self.metrics, groups, self.whole)
 
     def log_chance(self, rate: Rate) -> Floats:
         """Lower for pairs whose gap is harder to put down to chance."""
+        if rate.test not in self._chances and isinstance(rate, Mean):
+            values, errors, sizes = (self.array(rate, f) for f in ("value", "error", "size"))
+            sides = ((own[self.group], own[self.against]) for own in (errors, sizes))
+            chance = welch_p_value(values[self.group] - values[self.against], *sides)
+            self._chances[rate.test] = np.log(np.nan_to_num(chance, nan=1) + 1e-300)
         if rate.test not in self._chances:
             counts = [p.effective_counts if p else (0, 0) for p in self._of_each(rate)]
             events, trials = np.array(counts, dtype=float).reshape(-1, 2).T
@@ -125,6 +142,8 @@ class Pairs:
         # A p-value lies between its table's chance and that times the number of tables,
         # so few of many pairs need the exact sum.
         room = log(self.rules.alpha / max(1, self.judge.correction)) - self.log_chance(rate)
+        if isinstance(rate, Mean):
+            return among & (room > 0)
         trials = np.nan_to_num(self.array(rate, "size"))
         tables = np.minimum(trials[self.group], trials[self.against]) + 2
         result: Mask = among & (room > np.log(tables) + 0.01)
@@ -159,7 +178,7 @@ class Pairs:
         """About one pair, with those of the rates that are defined for it as evidence."""
         group, reference = self.pair_names(index)
         defined = {r: self.pair(r, index) for r in rates if not np.isnan(self.sizes(r)[index])}
-        fields |= {"attribute": self.attribute.name, "group": group, "reference": reference}
+        fields |= {**self.subject, "group": group, "reference": reference}
         evidence = as_evidence(defined) | fields.pop("evidence", {})
         return Finding(code=code, evidence=evidence, **fields)
 
@@ -172,7 +191,7 @@ class Pairs:
         for name, metric in product(others if attribute.reference else (), self.metrics):
             if name in notes:
                 gap = Gap(
-                    attribute=attribute.name,
+                    **self.subject,
                     group=name,
                     reference=reference,
                     metric=metric.name,
@@ -203,7 +222,7 @@ class Pairs:
     def places(self, names: Iterable[str]) -> Codes:
         return np.array([self._places.get(name, BLANK) for name in names], dtype=np.int64)
 
-    def estimate(self, rate: Rate, name: str) -> Proportion | Undefined:
+    def estimate(self, rate: Rate, name: str) -> Average | Undefined:
         return self._of_each(rate)[self._places[name]]
 
     def gap(
@@ -220,7 +239,7 @@ class Pairs:
             initials = "".join(word[0] for word in rate.name.split("_"))
             note = f"driven_by_{initials}_gap" if pairs[1:] else ""
         blank = Gap(
-            attribute=self.attribute.name,
+            **self.subject,
             group=group,
             reference=reference,
             metric=metric.name,
@@ -229,7 +248,16 @@ class Pairs:
             note=note,
             beyond_tolerance=False,
         )
-        return self.judge.measure(blank, metric, pairs) if pairs else blank
+        gap = self.judge.measure(blank, metric, pairs) if pairs else blank
+        return self._standardised(gap, rate) if metric.is_standardised else gap
+
+    def _standardised(self, gap: Gap, rate: Rate) -> Gap:
+        deviation = pooled_deviation(rate, (self.groups[n] for n in (gap.group, gap.reference)))
+        figures = {name: getattr(gap, name) for name in ("value", "ci_low", "ci_high")}
+        scaled: dict[str, Any] = {
+            n: x / deviation if deviation and x is not None else None for n, x in figures.items()
+        }
+        return replace(gap, **scaled, note=gap.note if deviation else "no spread within the groups")
 
     def gap_at(self, metric: Metric, index: int) -> Gap:
         """An infinite ratio is given the other way round, as 0."""
@@ -245,8 +273,11 @@ def pair_up(counts: Counts, rules: Rules, metrics: Sequence[Metric]) -> list[Pai
     and does not blunt the tests of the others.
     """
 
+    def own(attribute: AttributeCounts) -> list[Metric]:
+        return [m for m in metrics if m.rates[0] in rates_of(rules.task, attribute.of_class)]
+
     def tests(attribute: AttributeCounts) -> int:
-        groups, rates = attribute.compared.values(), tested_rates(metrics)
+        groups, rates = attribute.compared.values(), tested_rates(own(attribute))
         defined = (
             sum(bool(r.estimate(c)) for c in groups)
             for r in rates
@@ -254,9 +285,23 @@ def pair_up(counts: Counts, rules: Rules, metrics: Sequence[Metric]) -> list[Pai
         )
         return sum(comb(count + len(attribute.cover), 2) for count in defined)
 
-    needed = [tests(attribute) for attribute in counts.attributes]
-    shares = sum(count > 0 for count in needed)
+    needed: Counter[str] = Counter()  # an attribute's classes share its part
+    for attribute in counts.tables:
+        needed[attribute.name] += tests(attribute)
+    shares, wholes = (
+        len(+needed),
+        {attribute.name: attribute.groups for attribute in counts.attributes},
+    )
     return [
-        Pairs(attribute, Judge(rules, correction=count * shares), metrics)
-        for attribute, count in zip(counts.attributes, needed, strict=True)
+        Pairs(
+            attribute,
+            Judge(
+                rules.for_class(attribute.of_class),
+                needed[attribute.name] * shares,
+                not attribute.information,
+            ),
+            own(attribute),
+            whole=wholes[attribute.name] if attribute.of_class else None,
+        )
+        for attribute in counts.tables
     ]

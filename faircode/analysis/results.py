@@ -12,10 +12,10 @@ from faircode.analysis.gaps import Gap, interval_method
 from faircode.analysis.harms import Harm
 from faircode.analysis.pairs import Pairs, pair_up
 from faircode.analysis.widest import WidestGap, widest
-from faircode.inference.proportions import DIGITS
-from faircode.margins import UNKNOWN, AttributeCounts, Confusion, Counts
+from faircode.inference.averages import DIGITS
+from faircode.margins import UNKNOWN, AttributeCounts, Confusion, Counts, TableKey
 from faircode.measures.metrics import METRICS, Metric
-from faircode.measures.rates import RATES
+from faircode.measures.rates import Mean, rates_of
 from faircode.spec import Rules
 
 Outcome = Literal["warning", "flagged", "inconclusive", "within_tolerance"]
@@ -38,6 +38,7 @@ class Estimate:
     ci_high: float | None = None
     effective_n: float | None = None
     note: str = ""
+    of_class: str | None = None
 
 
 @dataclass(frozen=True)
@@ -58,17 +59,26 @@ def analyse(
     counts: Counts, rules: Rules, metrics: Sequence[Metric]
 ) -> tuple[Results, tuple[Finding, ...]]:
     attributes = pair_up(counts, rules, metrics)
-    differences = [(p, metric) for p in attributes for metric in metrics if not metric.is_ratio]
+    differences = [
+        (p, metric)
+        for p in attributes
+        for metric in p.metrics
+        if not (metric.is_ratio or metric.is_standardised)
+    ]
     gaps = tuple(gap for pairs in attributes for gap in pairs.gaps())
     apart = tuple(gap for pairs, m in differences if (gap := widest(pairs, m, rules.alpha)))
     # The widest of these is the audit's headline, so their intervals hold together.
-    shared = rules.alpha / len(counts.single)
+    shared = rules.alpha / len(counts.single) / max(1, len(counts.class_totals))
     found, harms = disparities(attributes)
     findings = (*found, *caveats(counts, attributes, rules))
     results = Results(
         outcome=_outcome(counts, attributes, gaps, apart, findings),
-        overall=tuple(_estimates(EVERYONE, EVERYONE, counts.overall, rules)),
-        rates=tuple(rate for attribute in counts.attributes for rate in _rates(attribute, rules)),
+        overall=tuple(
+            rate
+            for name in (None, *counts.class_totals)
+            for rate in _estimates((EVERYONE, name), EVERYONE, counts.total(name), rules)
+        ),
+        rates=tuple(rate for attribute in counts.tables for rate in _rates(attribute, rules)),
         gaps=gaps,
         widest=apart,
         # Noise in tiny groups would top every ranking, so they count only where nothing else does.
@@ -88,24 +98,33 @@ def analyse(
 
 def _rates(attribute: AttributeCounts, rules: Rules) -> Iterator[Estimate]:
     for group, confusion in attribute.groups.items():
-        yield from _estimates(attribute.name, group, confusion, rules)
-    for (group, note), rate in product(attribute.withheld.items(), RATES):
-        yield Estimate(attribute=attribute.name, group=group, rate=rate.name, note=note)
+        yield from _estimates(attribute.key, group, confusion, rules)
+    for (group, note), rate in product(
+        attribute.withheld.items(), rates_of(rules.task, attribute.of_class)
+    ):
+        yield Estimate(
+            attribute=attribute.name,
+            of_class=attribute.of_class,
+            group=group,
+            rate=rate.name,
+            note=note,
+        )
 
 
 def _estimates(
-    attribute: str, group: str, confusion: Confusion, rules: Rules
+    table: TableKey, group: str, confusion: Confusion, rules: Rules
 ) -> Iterator[Estimate]:
-    method = interval_method(rules)
-    for rate in RATES:
+    method, (attribute, of_class) = interval_method(rules), table
+    for rate in rates_of(rules.task, of_class):
         numerator, denominator = rate.counts(confusion)
         p = rate.estimate(confusion)
         low, high = method.rate(p) if p else (None, None)
         yield Estimate(
-            attribute=attribute,
+            attribute=str(attribute),
+            of_class=of_class,
             group=group,
             rate=rate.name,
-            numerator=numerator,
+            numerator=None if isinstance(rate, Mean) else numerator,
             denominator=denominator,
             value=p.value if p else None,
             ci_low=low,
@@ -127,12 +146,16 @@ def _outcome(
         return "warning" if "masked_error_gap" in confirmed else "flagged"
     cleared = (
         all(g.verdict == "within_tolerance" for g in gaps if METRICS[g.metric].applies_to(counts))
-        and all(round(gap.value, DIGITS) <= attributes[0].rules.tolerance for gap in apart)
+        and all(
+            round(gap.value, DIGITS) <= METRICS[gap.metric].band(attributes[0].rules)[1]
+            for gap in apart
+        )
         and all(finding.code in EXPLANATIONS for finding in findings)
         and all(c.rows or name == UNKNOWN for a in counts.single for name, c in a.groups.items())
         and all(
             pairs.cleared(metric).all()
-            for pairs in attributes[: len(counts.single)]
+            for pairs in attributes
+            if not pairs.attribute.intersection_of
             for metric in pairs.metrics
             if metric.required and metric.applies_to(counts)
         )

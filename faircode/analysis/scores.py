@@ -11,8 +11,8 @@ from scipy.special import ndtri
 from faircode.analysis.cutoffs import Curves, Cutoff, error_gaps, impact_ratios, nearby
 from faircode.counts import CountTable, crossed_name
 from faircode.inference.auc import auc_with_interval
+from faircode.inference.averages import Average
 from faircode.inference.intervals import ScoreIntervals
-from faircode.inference.proportions import Proportion
 from faircode.margins import AttributeCounts, Confusion, Counts
 from faircode.measures.metrics import EQUALIZED_ODDS
 from faircode.measures.rates import (
@@ -126,7 +126,7 @@ class ScoreAnalysis:
         groups: list[GroupScores] = []
         sweep: list[SweepPoint] = []
         cutoffs: list[Cutoff] = []
-        for attribute in self.counts.single:
+        for attribute in (a for a in self.counts.single if not a.information):
             grouping = self.table.keys[self.roles[attribute.name]]
             order = np.argsort(grouping.codes, kind="stable")
             starts = np.searchsorted(grouping.codes[order], np.arange(len(grouping.names) + 1))
@@ -222,7 +222,7 @@ class ScoreAnalysis:
         return replace(result, roc=roc, calibration=tuple(bands))
 
     def _matched(
-        self, histogram: _Histogram, yes: Proportion, no: Proportion
+        self, histogram: _Histogram, yes: Average, no: Average
     ) -> tuple[Measured, Measured]:
         """FPR and precision where the group's recall is the matched one, splitting ties evenly."""
         caught = np.concatenate([[0.0], histogram.positives.cumsum()])
@@ -352,4 +352,8 @@ class ScoreAnalysis:
             found = [c.heads for c in banded.margin([*by, "band"]).values()]
             return dict(zip(self.table.key(by).names, found[1::2], strict=False))
 
-        return median, {attribute.name: by_group(attribute) for attribute in self.counts.attributes}
+        return median, {
+            attribute.name: by_group(attribute)
+            for attribute in self.counts.attributes
+            if not attribute.information
+        }

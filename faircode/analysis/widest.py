@@ -1,13 +1,14 @@
 """The two groups of an attribute that are furthest apart."""
 
 from dataclasses import dataclass, replace
+from math import inf
 
 import numpy as np
 
 from faircode.analysis.pairs import Mask, Pairs
 from faircode.inference.intervals import ScoreIntervals, difference
 from faircode.measures.metrics import Metric
-from faircode.measures.rates import Rate
+from faircode.measures.rates import Mean, Rate
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +28,7 @@ class WidestGap:
     ci_high: float
     n_higher: int
     n_lower: int
+    of_class: str | None = None
 
 
 def widest(
@@ -62,14 +64,16 @@ def _widest_on(
     (high, higher), (low, lower) = sorted(sides, key=lambda side: -side[0].value)
     lows, highs = difference(*pairs.limits(metric, rate, together))
     return WidestGap(
-        attribute=pairs.attribute.name,
+        **pairs.subject,
         metric=metric.name,
         rate=rate.name,
         higher=higher,
         lower=lower,
         value=round(high.value - low.value, 15),
         ci_low=together.difference(high, low)[0],
-        ci_high=min(1.0, float(np.maximum(-lows, highs)[among].max())),
+        ci_high=min(
+            inf if isinstance(rate, Mean) else 1.0, float(np.maximum(-lows, highs)[among].max())
+        ),
         n_higher=high.total,
         n_lower=low.total,
     )

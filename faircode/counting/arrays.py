@@ -19,7 +19,7 @@ from faircode.counting.engines import (
     with_roles,
 )
 from faircode.errors import InputError, suggestion
-from faircode.spec import Advice, Attribute, AuditSpec, Binary, Period, Rules
+from faircode.spec import DEVIATIONS, Advice, Attribute, AuditSpec, Binary, Period, Rules
 from faircode.values import as_list, spelling, spellings
 
 _AS_SCORES = (
@@ -40,10 +40,17 @@ def read_arguments(given: Mapping[str, Any]) -> tuple[Frame, AuditSpec]:
         if section == "groups" or given[section] is not None
     }
     keys = {f"{section}.{name}": v for section, own in named.items() for name, v in own.items()}
+    chances: dict[str, Any] = {}
+    for name, values in named["groups"].items():
+        if own := _probabilities(values):
+            del keys[f"groups.{name}"]
+            chances |= {f"groups.{name}.{group}": column for group, column in own.items()}
     columns = {role: given[name] for role, name in _ARGUMENTS.items() if given[name] is not None}
     names: dict[str, Any] = {role: _ARGUMENTS[role] for role in columns}
     if data is not None:
-        _check_names(data, {names[role]: column for role, column in columns.items()} | keys)
+        _check_names(
+            data, {names[role]: column for role, column in columns.items()} | keys | chances
+        )
         names = dict(columns)
     coding = {key: spellings(given[key]) for key in ("positive", "negative")}
 
@@ -63,14 +70,37 @@ def read_arguments(given: Mapping[str, Any]) -> tuple[Frame, AuditSpec]:
         threshold=given["threshold"],
         period=Period(names["period"], **dating) if "period" in names else None,
         **{role: names[role] for role in (*_NUMERIC, "person") if role in names},
-        **{rule.name: given[rule.name] for rule in fields(Rules) if rule.name in given},
+        **_rules(given),
     )
     columns |= {role: keys[attribute.setting] for role, attribute in spec.keys.items()}
-    numeric = [*_NUMERIC, *(role for role, attribute in spec.keys.items() if attribute.bins)]
+    columns |= dict(zip(spec.probabilities, chances.values(), strict=True))
+    numeric = [*_NUMERIC, *spec.probabilities, *("label", "decision") * (spec.task == "regression")]
+    numeric += (role for role, attribute in spec.keys.items() if attribute.bins)
     if data is not None:
         return with_roles(data, columns, numeric), spec
     names |= {role: attribute.setting for role, attribute in spec.keys.items()}
+    names |= dict(zip(spec.probabilities, chances, strict=True))
     return from_series(_aligned(columns, names), names, numeric), spec
+
+
+def _rules(given: Mapping[str, Any]) -> dict[str, Any]:
+    rules = {f.name: given[f.name] for f in fields(Rules) if given[f.name] is not None}
+    if rules.get("task") == "regression" and "tolerance" not in rules:
+        rules.setdefault("deviations", DEVIATIONS)
+    if rules.get("task") == "multiclass" or not isinstance(given["favourable"], str | None):
+        rules["favoured"] = spellings(rules.pop("favourable", None))
+    return rules | {"order": spellings(given["order"])}
+
+
+def _probabilities(values: Any) -> dict[str, Any]:
+    """Each group's column, where an attribute is given by a mapping or a data frame of them."""
+    if isinstance(values, Mapping):
+        return {spelling(k): v for k, v in values.get("probabilities", values).items()}
+    return (
+        {spelling(k): values[k] for k in values.columns}
+        if len(getattr(values, "columns", ())) > 1
+        else {}
+    )
 
 
 def _named_columns(given: Any, section: str, *, by_column_name: bool) -> dict[str, Any]:
@@ -84,7 +114,7 @@ def _named_columns(given: Any, section: str, *, by_column_name: bool) -> dict[st
         return {name: name for name in as_list(given)}
     example = "race" if section == "groups" else "grade"
     raise InputError(
-        f'{section} must name each column, as in {section}={{"{example}": {example}}}.'
+        f'{section} must name each attribute, as in {section}={{"{example}": {example}}}.'
     )
 
 
@@ -105,6 +135,7 @@ def _attributes(
             )
     for section, name, column in ((s, *item) for s in named for item in named[s].items()):
         reference, bins, merge, unknown = ((values or {}).get(name) for values in options.values())
+        chances = _probabilities(column) if section == "groups" else {}
         yield Attribute(
             name,
             None if reference is None else spelling(reference),
@@ -113,8 +144,9 @@ def _attributes(
             spellings(unknown),
             name in codes,
             section,
+            {group: own if isinstance(own, str) else group for group, own in chances.items()},
             order=declared_order(
-                column if given["data"] is None else column_of(given["data"], column)
+                column if given["data"] is None or chances else column_of(given["data"], column)
             ),
         )
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from faircode.counting.binary import encode_binary, like_label
+from faircode.counting.classes import encode_classes
 from faircode.counting.engines import Frame, fetch
 from faircode.counting.groups import Grouping, encode_groups
 from faircode.counting.quantiles import with_quantile_bins
@@ -14,12 +15,15 @@ from faircode.counting.queries import standardise
 from faircode.counting.totals import refuse_named_totals
 from faircode.errors import InputError
 from faircode.spec import Advice, Attribute, AuditSpec, Binary
-from faircode.values import BLANK, Codes, Floats, distinct_values
+from faircode.values import BLANK, Codes, Column, Floats, distinct_values
 
 
 @dataclass(frozen=True)
 class Coded:
-    """Labels and decisions are 1, 0 or -1 for blank."""
+    """Labels and decisions are positions among `classes`, or -1 for blank.
+
+    In a regression every one is 0, and `outcomes` has the labels' numbers.
+    """
 
     labels: Codes
     decisions: Codes
@@ -27,6 +31,8 @@ class Coded:
     weight: Floats | None = None
     person: Codes | None = None
     factors: tuple[Grouping, ...] = ()
+    classes: tuple[str, ...] = ("0", "1")
+    outcomes: Floats | None = None
 
 
 def encode(table: pd.DataFrame, spec: AuditSpec, rows: Floats | None = None) -> Coded:
@@ -34,23 +40,27 @@ def encode(table: pd.DataFrame, spec: AuditSpec, rows: Floats | None = None) -> 
     if not len(table) or (rows is not None and not rows.any()):
         raise InputError("There are no rows to audit.")
     groupings = tuple(encode_key(table[role], a, spec, rows) for role, a in spec.groups.items())
-    labels = decisions = np.full(len(table), BLANK)
-    if spec.label:
-        label_values = distinct_values(table["label"], rows)
-        labels = encode_binary(label_values, spec.label)
-    if "decision" in table:
-        values = distinct_values(table["decision"], rows)
-        coding = spec.decision or Binary("score", advice=Advice("score"))
+    blank = Column(np.full(len(table), BLANK), ())
+    labels, decisions = (
+        distinct_values(table[role], rows) if role in table else blank
+        for role in ("label", "decision")
+    )
+    coding = spec.decision or Binary("score", advice=Advice("score"))
+    if spec.task == "multiclass":
+        labels, decisions = encode_classes(labels, decisions, spec)
+        coded = Coded(labels.codes, decisions.codes, groupings, classes=labels.names)
+    else:
+        true = encode_binary(labels, spec.label) if spec.label else blank.codes
         if spec.decision and spec.label:
-            coding = like_label(values, coding, label_values, spec.label)
-        decisions = encode_binary(values, coding)
-        if (blank := decisions == BLANK).any():
-            count = int(blank.sum() if rows is None else rows[blank].sum())
-            raise InputError(
-                f"{coding.advice.name} is blank in {count:,} of the rows. "
-                f"Every audited row needs a decision: fill it in, or {coding.advice.otherwise}."
-            )
-    return Coded(labels, decisions, groupings)
+            coding = like_label(decisions, coding, labels, spec.label)
+        coded = Coded(true, encode_binary(decisions, coding), groupings)
+    if "decision" in table and (missing := coded.decisions == BLANK).any():
+        count = int(missing.sum() if rows is None else rows[missing].sum())
+        raise InputError(
+            f"{coding.advice.name} is blank in {count:,} of the rows. "
+            f"Every audited row needs a decision: fill it in, or {coding.advice.otherwise}."
+        )
+    return coded
 
 
 def encode_key(
@@ -76,4 +86,7 @@ def code_rows(frame: Frame, spec: AuditSpec) -> Coded:
         named, _ = pd.factorize(table["person"])
         person = np.where(named == BLANK, named.max() + (named == BLANK).cumsum(), named)
     factors = tuple(encode_groups(table[role], a, None) for role, a in spec.factors.items())
-    return replace(coded, weight=weight, person=person, factors=factors)
+    outcomes = (
+        table["outcome"].to_numpy(dtype=float, na_value=np.nan) if "outcome" in table else None
+    )
+    return replace(coded, weight=weight, person=person, factors=factors, outcomes=outcomes)

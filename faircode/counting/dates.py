@@ -13,13 +13,14 @@ import pandas as pd
 from faircode.counting.engines import Frame, plain
 from faircode.errors import InputError
 from faircode.spec import DURATION, MAX_PERIODS, Period
-from faircode.values import BLANK, Column, spelling
+from faircode.values import BLANK, Column, Floats, spelling
 
 _FREQUENCIES = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
+_LENGTHS = {frequency: length for length, frequency in _FREQUENCIES.items()}
 _NAMES = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "year": "%Y"}
 _TIME = (
-    r"(?i)(?:T|,? +(?:at +)?)[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?(?: *[ap]\.?m\.?)?"
-    r"(?: *(?:Z|UTC|GMT|[A-Z]{1,3}T\b))?(?: *[+-][0-9]{2}(?::?[0-9]{2})?)?(?:\[.*\])?"
+    r"(?i)(?:T|,? +(?:at +)?)[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?(?: *[ap]\.?m\b\.?)?"
+    r"(?: *(?:Z|UTC|GMT|[A-Z]{1,3}T\b))?(?: *[+-][0-9]{2}(?::?[0-9]{2})?)?(?: *\[?\w+/[\w/]+\]?)?"
 )
 _EITHER_WAY = re.compile(r"(\d{1,2})[/.-] ?(\d{1,2})[/.-] ?(\d{4}|\d{2})")
 _BLANKS = ("", "na", "n/a", "nan", "nat", "null", "none", "?", "-", ".")
@@ -31,17 +32,22 @@ _RESPELT = (
     (r"^(\d{1,2})[./-](\d{4})$", r"\2-\1"),
     (r"(?i)^q([1-4])\W*(\d{4})$", r"\2Q\1"),
     (r"(?i)^(\d{4})\W*q([1-4])$", r"\1Q\2"),
-    (r"(?i)^([a-z]{3,9})[-'](\d{2})$", r"\1 20\2"),
+    (r"(?i)^([a-z]{3,9})[-']([0-6]\d)$", r"\1 20\2"),
+    (r"(?i)^([a-z]{3,9})[-'](\d{2})$", r"\1 19\2"),
 )
 
 
 @dataclass(frozen=True)
 class Calendar(Column):
-    """Its names are every period from the first to the last. `pending` ones await their labels."""
+    """Its names are every period from the first to the last. `pending` ones await their labels.
+
+    `latest` is the last with more than a few stray rows.
+    """
 
     by: str
     starts: tuple[str, ...]
     pending: int
+    latest: int
 
 
 def day_key(frame: Frame, column: str) -> nw.Expr:
@@ -56,20 +62,23 @@ def day_key(frame: Frame, column: str) -> nw.Expr:
     return nw.when(~values.is_null()).then(values.cast(nw.String).str.replace_all(_TIME, ""))
 
 
-def encode_periods(values: "pd.Series[Any]", period: Period) -> Calendar:
+def encode_periods(values: "pd.Series[Any]", rows: Floats, period: Period) -> Calendar:
     codes, uniques = pd.factorize(values)
     spans = _parsed([_text(value) for value in uniques], period)
     if not (known := [span for span in spans if span]):
         raise InputError(f"The dates in {period.column!r} are all blank. Name another column.")
     lengths = list(_FREQUENCIES)
+    sizes = np.bincount(codes + 1, rows, len(spans) + 1)[1:]
     longest = max(known, key=lambda span: span.end_time - span.start_time)
-    unit = lengths[list(_FREQUENCIES.values()).index(longest.freqstr[0])]
-    default = max(unit, "month", key=lengths.index)
+    unit, usual = (
+        _LENGTHS[span.freqstr[0]] for span in (longest, spans[sizes.argmax()] or longest)
+    )
+    default = max(usual, "month", key=lengths.index)
     by: str = period.by or default
     if lengths.index(by) < lengths.index(unit):
         raise InputError(
-            f"{period.column!r} holds {str(longest)!r}, which does not tell the {by}. Set "
-            f"{period.setting}by to {unit}."
+            f"{period.column!r} holds {str(longest)!r}, which does not tell the {by}. Correct "
+            f"it, or set {period.setting}by to {unit}."
         )
     # A week belongs to the month of its middle, as in ISO's rule for years.
     middles = [span and (span.start_time + (span.end_time - span.start_time) / 2) for span in spans]
@@ -82,13 +91,25 @@ def encode_periods(values: "pd.Series[Any]", period: Period) -> Calendar:
         )
     axis = pd.period_range(own.min(), own.max())
     names = axis.strftime("%Y-Q%q") if by == "quarter" else axis.start_time.strftime(_NAMES[by])
-    as_of = pd.Timestamp(period.as_of or max(span.end_time for span in known)).normalize()
+    places = np.append(axis.get_indexer(own), BLANK)
+    # A mistyped year must not make every label due.
+    volume = np.bincount(places[:-1] + 1, sizes, len(axis) + 1)[1:]
+    latest = (
+        int(np.flatnonzero(volume >= np.median(volume[volume > 0]) / 20)[-1]) if volume.any() else 0
+    )
+    ends = (
+        span.end_time
+        for span, place in zip(spans, places, strict=False)
+        if span and place <= latest
+    )
+    as_of = pd.Timestamp(period.as_of or max(ends)).normalize()
     return Calendar(
-        np.append(axis.get_indexer(own), BLANK)[codes].astype(np.int64),
+        places[codes].astype(np.int64),
         tuple(names),
         by,
         tuple(axis.start_time.strftime("%Y-%m-%d")),
         _pending(axis, period, as_of),
+        latest,
     )
 
 
@@ -144,7 +165,12 @@ def _is_day_first(dates: Sequence[re.Match[str]], period: Period) -> bool:
     if period.day_first is not None or not dates:
         return bool(period.day_first)
     first, second, last = np.array([[int(part) for part in date.groups()] for date in dates]).T
-    if last.max() <= 31 and second.max() <= 12 and np.ptp(first) < np.ptp(last):
+    if (
+        last.max() <= 31
+        and second.max() <= 12
+        and np.ptp(first) <= max(3, np.ptp(last))
+        and first.min() > 12
+    ):
         raise InputError(
             f"{period.column!r} holds {dates[0][0]!r}, whose year could come first or last. Write "
             f"years with four digits, or set {period.setting}day_first if it comes last."

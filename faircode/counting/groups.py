@@ -83,7 +83,7 @@ def _renames(attribute: Attribute) -> dict[str, str | None]:
     return renames | {value_key(value): None for value in [*attribute.unknown, UNKNOWN]}
 
 
-def _natural_order(name: str) -> list[tuple[int, str]]:
+def natural_order(name: str) -> list[tuple[int, str]]:
     parts = re.split(r"(\d{1,18})", name.casefold())
     return [(int(part) if index % 2 else 0, part) for index, part in enumerate(parts)]
 
@@ -96,7 +96,7 @@ def _named(column: Column, attribute: Attribute) -> Column:
     renamed = {key: renames.get(key, name) for key, name in spelt.items()}
     names = list(dict.fromkeys(name for name in renamed.values() if name))
     if not attribute.order:
-        names.sort(key=_natural_order)
+        names.sort(key=natural_order)
     position = {name: code for code, name in enumerate(names)}
     codes = (position.get(renamed[name.casefold()] or "", BLANK) for name in column.names)
     return Column(column.recode(codes), tuple(names))

@@ -9,9 +9,11 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
+from faircode.counting.amounts import amount_columns, amount_sums
 from faircode.counting.dates import day_key
 from faircode.counting.engines import Frame, fetch, plain
 from faircode.counting.numbers import Cells, as_number
+from faircode.counting.probabilities import probability_sums
 from faircode.counts import CELL, Banded, Dropped, People, Step
 from faircode.errors import InputError
 from faircode.margins import CELLS
@@ -43,6 +45,13 @@ def standard_columns(frame: Frame, spec: AuditSpec) -> dict[str, nw.Expr]:
             columns[role] = cut(role, numbers, attribute.bins)
     if spec.score and spec.threshold is not None and not spec.decision:
         columns["decision"] = cut("score", columns["score"], [spec.threshold])
+    columns |= {role: number(role, f"Column {name!r}") for role, name in spec.probabilities.items()}
+    if spec.task == "regression":
+        columns["outcome"] = nw.lit(None, nw.Float64)
+        for role, amount in (("label", "outcome"), ("decision", "prediction")):
+            if part := getattr(spec, role):
+                columns[amount] = number(role, part.advice.name, part.unknown)
+                columns[role] = nw.when(~columns[amount].is_null()).then(nw.lit(0))
     if spec.period:
         columns["period"] = day_key(frame, "period")
     if spec.person and schema["person"] in (nw.String, nw.Categorical, nw.Enum):
@@ -75,21 +84,26 @@ def collapse(
     if score_bin is not None:
         derived["score_bin"] = score_bin
         keys.append("score_bin")
+    if score_bin is not None and spec.score:
         sums |= {"score_low": nw.col("score").min(), "score_high": nw.col("score").max()}
-    if spec.count:
-        count = nw.col("count")
+    count = mass = nw.col("count") if spec.count else None
+    spread = None
+    if count is not None:
         derived["bad_count"] = _fails((count >= 0) & (count < 1e12) & (count == count.round()))
         derived["rows"] = count
     if spec.weight or spec.person:
         weight = nw.col("weight") if spec.weight else nw.lit(1.0)
-        mass = weight * nw.col("count") if spec.count else weight
+        mass = weight if count is None else weight * count
         if spec.weight:
             derived["bad_weight"] = _fails((weight >= 0) & (weight < 1e90))
+            spread = mass * weight
         # A row without a person is a person of its own; named people are summed apart.
         alone = nw.col("person").is_null().cast(nw.Int32) if spec.person else nw.lit(1)
         square = mass * weight * alone
         derived |= {"mass": mass, "square": square, "cube": square * weight}
         derived |= {"alone": alone, "spread": mass * weight} if spec.person else {}
+    derived |= probability_sums(spec, count, mass, spread)
+    derived |= amount_sums(mass, spread) if spec.task == "regression" else {}
     sums |= {name: nw.col(name).sum() for name in derived if name not in keys}
     rows = rows.with_columns(**derived) if derived else rows
     lines = fetch(rows.group_by(*keys).agg(**sums))
@@ -143,14 +157,16 @@ def sum_people(rows: Frame, by: Sequence[str]) -> People:
     products = {f"p{a}{b}": nw.col(CELLS[a]) * nw.col(CELLS[b]) for a, b in pairs}
     cubes = {f"c{n}": (nw.col(CELLS[a]) + nw.col(CELLS[b])) ** 3 for n, (a, b) in enumerate(CELL)}
     decided = {"yes": nw.col("decision").max(), "least": nw.col("decision").min()}
+    amounts = [name for name in amount_columns() if name in rows.collect_schema()]
+    each, shared = _pairs_of_rows(amounts, weight)
     lines = fetch(
         rows.filter(~nw.col("person").is_null())
-        .with_columns(**in_cell, everyone=nw.lit(0))
+        .with_columns(**in_cell, **each, everyone=nw.lit(0))
         .group_by("person", *keys)
-        .agg(nw.col(*CELLS).sum(), **decided)
-        .with_columns(**products, **cubes, no=1 - nw.col("least"))
+        .agg(nw.col(*CELLS, *each).sum(), **decided)
+        .with_columns(**products, **cubes, **shared, no=1 - nw.col("least"))
         .group_by(*keys)
-        .agg(nw.col(*products, *cubes, "yes", "no").sum(), people=nw.len())
+        .agg(nw.col(*products, *cubes, *shared, "yes", "no").sum(), people=nw.len())
     )
     matrices = np.zeros((len(lines), len(CELLS), len(CELLS)))
     for a, b in pairs:
@@ -158,4 +174,26 @@ def sum_people(rows: Frame, by: Sequence[str]) -> People:
     cubed, heads = (
         lines[list(names)].to_numpy(float) for names in (cubes, ("people", "yes", "no"))
     )
-    return People([lines[role].to_numpy(np.int64) for role in by], matrices, cubed, heads)
+    pairs_add = {
+        a: lines[[f"{a}_{part}" for part in ("yy", "wy", "ww")]].to_numpy(float) for a in amounts
+    }
+    return People(
+        [lines[role].to_numpy(np.int64) for role in by], matrices, cubed, heads, pairs_add
+    )
+
+
+def _pairs_of_rows(
+    amounts: Sequence[str], weight: nw.Expr | float
+) -> tuple[dict[str, nw.Expr], dict[str, nw.Expr]]:
+    """What to sum for each person, and from that the products of two different rows of theirs."""
+    each: dict[str, nw.Expr] = {}
+    shared = {}
+    for name in amounts:
+        w = (~nw.col(name).is_null()).cast(nw.Float64) * weight
+        parts = {"w": w, "y": nw.col(name).fill_null(0.0) * w}
+        each |= {f"{name}_{a}": part for a, part in parts.items()}
+        for a, b in ("yy", "wy", "ww"):
+            each[f"{name}_own_{a}{b}"] = parts[a] * parts[b]
+            whole = nw.col(f"{name}_{a}") * nw.col(f"{name}_{b}")
+            shared[f"{name}_{a}{b}"] = whole - nw.col(f"{name}_own_{a}{b}")
+    return each, shared

@@ -12,6 +12,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
+from faircode.counting.amounts import centred
 from faircode.counting.coded import Coded, encode, encode_key
 from faircode.counting.dates import encode_periods
 from faircode.counting.engines import Frame, fetch, is_in_memory
@@ -26,9 +27,6 @@ from faircode.values import BLANK, Column
 
 MOST_COMBINATIONS = 250_000  # of the keys of one pass, unless there are fewer rows than this
 _SAMPLE_ROWS = 20_000
-_SUMS = (
-    "rows", "mass", "square", "spread", "alone", "cube", "score_bin", "score_low", "score_high"
-)  # fmt: skip
 
 Coding = dict[Any, int]  # from the values that a column holds to their codes
 
@@ -50,7 +48,12 @@ class Tally:
         self._dropped: tuple[Dropped, ...] = ()
         if not spec.count and not is_in_memory(rows):
             _refuse_ids_early(rows, spec)
-        if spec.score and not spec.period:
+        self._centres: dict[str, float] = {}
+        if spec.task == "regression":
+            self._rows, self._centres, step = centred(rows)
+            lines = collapse(self._rows, spec, spec.groups, step)
+            coded = encode(lines, spec, lines["rows"].to_numpy())
+        elif spec.score and not spec.period:
             lines, coded = collapse_with_scores(rows, spec)
         else:
             lines = collapse(
@@ -60,7 +63,11 @@ class Tally:
         if "mass" in lines and not lines["mass"].any():
             raise InputError("Every weight is 0, which leaves nothing to audit.")
         self._records = int(lines["records"].sum())
-        dated = {"period": encode_periods(lines["period"], spec.period)} if spec.period else {}
+        dated = (
+            {"period": encode_periods(lines["period"], lines["rows"].to_numpy(), spec.period)}
+            if spec.period
+            else {}
+        )
         self.main = self._table(lines, _keys(coded, spec) | dated)
         self._tables = [self.main]
 
@@ -156,16 +163,21 @@ class Tally:
         roles = [role for role in self._names if role in lines or role in ("label", "decision")]
         return CountTable(
             {role: coded.get(role) or known(role) for role in roles},
-            {name: lines[name].to_numpy(dtype=float) for name in _SUMS if name in lines},
+            {
+                name: lines[name].to_numpy(float, na_value=0)
+                for name in lines.columns
+                if name not in roles
+            },
             people if self.spec.person else None,
+            centres=self._centres,
         )
 
 
 def _keys(coded: Coded, spec: AuditSpec) -> dict[str, Column]:
     keys: dict[str, Column] = dict(zip(spec.groups, coded.groupings, strict=True))
     return keys | {
-        "label": Column(coded.labels, ("0", "1")),
-        "decision": Column(coded.decisions, ("0", "1")),
+        "label": Column(coded.labels, coded.classes),
+        "decision": Column(coded.decisions, coded.classes),
     }
 
 
@@ -177,9 +189,11 @@ def _coding(values: "pd.Series[Any]", key: Column) -> Coding:
 def _refuse_ids_early(rows: Frame, spec: AuditSpec) -> None:
     """Counting by an ID would hold every row, so look at the first rows before the full pass."""
     keys = [*spec.keys, *["period"] * bool(spec.period)]
+    if not keys:
+        return
     sample = fetch(rows.head(_SAMPLE_ROWS).group_by(*keys).agg(rows=nw.len()))
     if spec.period and sample["period"].nunique() > _SAMPLE_ROWS / 2:
-        encode_periods(sample["period"], spec.period)
+        encode_periods(sample["period"], sample["rows"].to_numpy(float), spec.period)
     for role, attribute in spec.keys.items():
         unchosen = replace(attribute, reference=None)
         encode_groups(sample[role], unchosen, sample["rows"].to_numpy(dtype=float))

@@ -10,8 +10,8 @@ from faircode.analysis.pairs import MOST_UNKNOWN_IGNORED, Pairs
 from faircode.counts import CountTable
 from faircode.errors import InputError
 from faircode.explanation.matching import Matched, Stratified
-from faircode.inference.intervals import difference, share_limits
-from faircode.inference.proportions import Proportion
+from faircode.inference.averages import Average
+from faircode.inference.intervals import difference
 from faircode.margins import UNKNOWN, Verdict
 from faircode.measures.metrics import PRIMARY, Metric
 from faircode.measures.rates import Rate, Undefined
@@ -73,7 +73,7 @@ class Controlled:
         rates = dict.fromkeys(rate for metric in self.metrics for rate in metric.rates)
         self.rates = {r: Stratified(table, self.key, r, self._estimates(r)) for r in rates}
 
-    def _estimates(self, rate: Rate) -> dict[int, Proportion]:
+    def _estimates(self, rate: Rate) -> dict[int, Average]:
         found = ((name, self.pairs.estimate(rate, name)) for name in self.pairs.names)
         return {self.key.code(name): p for name, p in found if p}
 
@@ -99,7 +99,7 @@ class Controlled:
     def _gap(
         self, metric: Metric, group: str, reference: str, matched: dict[Rate, Matched | None]
     ) -> ControlledGap:
-        def estimate(rate: Rate, name: str) -> Proportion | Undefined:
+        def estimate(rate: Rate, name: str) -> Average | Undefined:
             if (found := matched[rate]) and found.pair:
                 return found.pair[name == reference]
             both = all(self.pairs.estimate(rate, side) for side in (group, reference))
@@ -139,14 +139,11 @@ class Controlled:
         sums = [rate.of(code) for code in codes]
         strata = np.flatnonzero(np.minimum(sums[0].rows, sums[1].rows) >= _FEWEST_IN_STRATUM)
         sums = [side.at(strata) for side in sums]
-        sizes = [rate.sizes(code, side) for code, side in zip(codes, sums, strict=True)]
+        sides = list(zip(codes, sums, strict=True))
         tested = (len(self.pairs.names) - 1) * sum(m in PRIMARY for m in self.metrics)
         judge = Judge(rules, max(1, len(strata)) * tested)
         low, high = difference(
-            *(
-                share_limits(side.mean, size, rules.alpha / judge.correction)
-                for side, size in zip(sums, sizes, strict=True)
-            )
+            *(rate.limits(*side, rules.alpha / judge.correction) for side in sides)
         )
         gaps, limit = sums[0].mean - sums[1].mean, metric.band(rules)[1]
         hidden = np.where(gaps > 0, low > max(0, usual), high < min(0, usual))
@@ -154,12 +151,7 @@ class Controlled:
         for place in sorted(
             np.lexsort((-sums[0].rows, ~hidden))[: most or int(hidden.any())].tolist()
         ):
-            a, b = (
-                Proportion(
-                    int(s.events[place]), int(s.rows[place]), s.mean[place].item(), n[place].item()
-                )
-                for s, n in zip(sums, sizes, strict=True)
-            )
+            a, b = (rate.average(*side, place) for side in sides)
             blank = StratumGap(
                 attribute=average.attribute,
                 group=average.group,

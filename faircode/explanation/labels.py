@@ -39,6 +39,7 @@ class Relabelling:
     value: float
     labels: int | None
     labelled: int
+    of_class: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +59,7 @@ class Bound:
     ci_high: float
     unlabelled: int
     rows: int
+    of_class: str | None = None
 
 
 def relabelling(pairs: Pairs, rate: Rate, index: int) -> Relabelling:
@@ -67,7 +69,7 @@ def relabelling(pairs: Pairs, rate: Rate, index: int) -> Relabelling:
         for name in ((group, reference) if a.value > b.value else (reference, group))
     )
     return Relabelling(
-        attribute=pairs.attribute.name,
+        **pairs.subject,
         group=group,
         reference=reference,
         rate=rate.name,
@@ -160,14 +162,19 @@ def gap_extremes(ours: Sequence[Limits], theirs: Sequence[Limits]) -> dict[str, 
 
 
 def bounds(counts: Counts, rules: Rules) -> Iterator[Bound]:
-    if not (counts.overall.unlabelled and counts.overall.labelled):
+    if not (counts.overall.unlabelled and counts.overall.labelled) or rules.task == "regression":
         return
-    for attribute, rate in product(counts.single, LABELLED_RATES):
+    recorded = (
+        a for a in counts.by_class or counts.attributes if not (a.intersection_of or a.information)
+    )
+    rates = [rate for rate in LABELLED_RATES if not (counts.classes and rate is ACCURACY)]
+    for attribute, rate in product(recorded, rates):
         groups, reference = attribute.compared, attribute.reference
         ends = {name: extremes(rate, own, rules.alpha) for name, own in groups.items()}
         for name, (low, high) in ends.items():
             own = Bound(
                 attribute=attribute.name,
+                of_class=attribute.of_class,
                 group=name,
                 rate=rate.name,
                 low=low.value,

@@ -1,60 +1,19 @@
 """A group's rate beside the one that its reference would have with the group's mix of strata."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from math import sqrt
 
 import numpy as np
 import pandas as pd
 
+from faircode.counting.sums import Sums, line_sums, over
 from faircode.counts import CountTable
-from faircode.inference.proportions import Pair, Proportion
-from faircode.measures.rates import Rate
-from faircode.values import Codes, Column, Floats
+from faircode.inference.averages import Average, Pair
+from faircode.inference.intervals import Limits, mean_limits, share_limits
+from faircode.measures.rates import Mean, Rate
+from faircode.values import Column, Floats
 
 _UNSEEN_CASES = 2  # allowed for in the variance, so that strata which all agree are no certainty
-
-
-class Sums(NamedTuple):
-    """Over the cases of each cell, with weights w and results y."""
-
-    rows: Floats
-    events: Floats
-    w: Floats
-    wy: Floats
-    wyy: Floats
-    ww: Floats
-    wwy: Floats
-    wwyy: Floats
-
-    def at(self, cells: Codes) -> "Sums":
-        return Sums(*(sums[cells] for sums in self))
-
-    def added(self, places: Codes, size: int) -> "Sums":
-        return Sums(*(np.bincount(places, sums, size).astype(float) for sums in self))
-
-    @property
-    def mean(self) -> Floats:
-        return _over(self.wy, self.w)
-
-    @property
-    def variance(self) -> Floats:
-        return np.maximum(0, _over(self.wyy, self.w) - self.mean**2)
-
-    @property
-    def size(self) -> Floats:
-        """Kish's effective size."""
-        return _over(self.w**2, self.ww)
-
-
-def _over(top: Floats, bottom: Floats) -> Floats:
-    return np.divide(top, bottom, out=np.zeros(np.shape(top)), where=bottom > 0)
-
-
-def line_sums(table: CountTable, rate: Rate) -> Sums:
-    event, counted = rate.indicators[:, table.cells]
-    rows, w, ww = table.sums["rows"], table.mass, table.spread
-    wy, wwy = w * event, ww * event
-    return Sums(rows * counted, rows * event, w * counted, wy, wy, ww * counted, wwy, wwy)
 
 
 @dataclass(frozen=True)
@@ -69,7 +28,7 @@ class Stratified:
     """One rate by group and stratum. `whole` is each group's own estimate, by its code."""
 
     def __init__(
-        self, table: CountTable, groups: Column, rate: Rate, whole: dict[int, Proportion]
+        self, table: CountTable, groups: Column, rate: Rate, whole: dict[int, Average]
     ) -> None:
         strata, lines = table.keys["stratum"], line_sums(table, rate)
         used = np.flatnonzero((lines.w > 0) & np.isin(groups.codes, list(whole)))
@@ -79,17 +38,34 @@ class Stratified:
         self._groups, self._strata = len(groups.names), len(strata.names)
         self._totals = self.sums.added(self.group, self._groups)
         # What repeated people and heavy weights cost a whole group, they cost each of its strata.
-        self._worth = np.ones(self._groups)
-        self._worth[list(whole)] = [p.size for p in whole.values()]
-        self._worth = np.minimum(1, _over(self._worth, self._totals.size))
+        self.is_mean, variance = isinstance(rate, Mean), self._totals.variance
+        worth = np.ones(self._groups)
+        for code, p in whole.items():
+            worth[code] = max(1, variance[code] / p.error**2) if p.error else p.size
+        self._worth = np.minimum(1, over(worth, self._totals.size))
 
     def of(self, group: int) -> Sums:
         """By stratum."""
         own = np.flatnonzero(self.group == group)
         return self.sums.at(own).added(self.stratum[own], self._strata)
 
-    def sizes(self, group: int, sums: Sums) -> Floats:
-        return np.asarray(sums.size * self._worth[group])
+    def limits(self, group: int, sums: Sums, alpha: float) -> Limits:
+        """Of a group's value in each stratum."""
+        size, errors = self._precision(group, sums)
+        return (
+            mean_limits(sums.mean, errors, size, alpha)
+            if self.is_mean
+            else share_limits(sums.mean, size, alpha)
+        )
+
+    def average(self, group: int, sums: Sums, place: int) -> Average:
+        size, error = (own[place].item() for own in self._precision(group, sums))
+        events, rows, mean = (own[place].item() for own in (sums.events, sums.rows, sums.mean))
+        return Average(int(events), int(rows), mean, size, error if self.is_mean else None)
+
+    def _precision(self, group: int, sums: Sums) -> tuple[Floats, Floats]:
+        size = sums.size * self._worth[group]
+        return size, np.sqrt((sums.variance + self._totals.variance[group] / sums.size) / size)
 
     def against(self, reference: int) -> dict[int, Matched]:
         """The variance is Abadie and Imbens's (2006), carried by the two effective sizes."""
@@ -105,33 +81,41 @@ class Stratified:
         share, squares = own.w / ours.w[group], own.ww / ours.w[group] ** 2
         expected = total(share * other.mean)
         centre = other.mean + (ours.mean - expected)[group]
-        scatter = _over(total(own.wwyy - 2 * centre * own.wwy + centre**2 * own.ww), ours.w**2)
+        scatter = over(total(own.wwyy - 2 * centre * own.wwy + centre**2 * own.ww), ours.w**2)
         # As if each stratum had one more case, which varies as the reference does overall.
         usual = max(self._totals.variance[reference], 0)
         within = other.variance + usual / other.size
         borrowed = total((share**2 - squares) * within / other.size)
         worth, their_worth = self._worth, self._worth[reference]
-        variance = _over(scatter, np.minimum(worth, their_worth)) + borrowed / their_worth
+        variance = over(scatter, np.minimum(worth, their_worth)) + borrowed / their_worth
         sizes = (
             ours.size * worth,
-            _over(np.full(self._groups, their_worth), total(share**2 / other.size)),
+            over(np.full(self._groups, their_worth), total(share**2 / other.size)),
         )
         their_variance = total(share * (other.variance + other.mean**2)) - expected**2
-        plain = _over(ours.variance, sizes[0]) + _over(their_variance, sizes[1])
-        unseen = _UNSEEN_CASES * sum(_over(np.ones(self._groups), size**2) for size in sizes)
-        gain = _over(plain + unseen, variance + unseen)
+        plain = over(ours.variance, sizes[0]) + over(their_variance, sizes[1])
+        unseen = _UNSEEN_CASES * over(np.ones((2, self._groups)), np.square(sizes)).sum(axis=0)
+        unseen *= usual if self.is_mean else 1
+        gain = over(plain + unseen, variance + unseen)
         their_rows = total(other.rows)
 
         def pair(code: int) -> Pair:
             rows, value = int(their_rows[code]), round(float(expected[code]), 14)
-            a, b = (round(float(size[code] * gain[code]), 6) for size in sizes)
             mean = round(float(ours.mean[code]), 14)
+            if self.is_mean:  # each side takes its share of the variance, as no size can carry it
+                m, n = (float(size[code]) for size in sizes)
+                whole = float(variance[code] + unseen[code]) / (m + n)
+                return (
+                    Average(0, int(ours.rows[code]), mean, m, sqrt(whole * n)),
+                    Average(0, rows, value, n, sqrt(whole * m)),
+                )
+            a, b = (round(float(size[code] * gain[code]), 6) for size in sizes)
             return (
-                Proportion(int(ours.events[code]), int(ours.rows[code]), mean, a),
-                Proportion(round(value * rows), rows, value, b),
+                Average(int(ours.events[code]), int(ours.rows[code]), mean, a),
+                Average(round(value * rows), rows, value, b),
             )
 
-        unmatched = 1 - _over(ours.w, self._totals.w)
+        unmatched = 1 - over(ours.w, self._totals.w)
         return {
             code: Matched(
                 pair(code) if ours.w[code] else None, round(float(unmatched[code]), 12) + 0.0

@@ -12,9 +12,9 @@ from scipy.special import rel_entr
 from faircode.counting.tally import Tally
 from faircode.counts import CountTable, Roles
 from faircode.explanation.controls import conditions
+from faircode.inference.averages import Average, Pair
 from faircode.inference.exact_test import exact_p_value
 from faircode.inference.intervals import ScoreIntervals
-from faircode.inference.proportions import Pair, Proportion
 from faircode.margins import CELLS, UNKNOWN, Confusion
 from faircode.measures.rates import ERROR_RATE, FALSE_NEGATIVE_RATE, FALSE_POSITIVE_RATE, Rate
 from faircode.values import Codes, Column, Floats
@@ -161,7 +161,7 @@ class SliceSearch:
             inside = self._inside(find)
             _, new, _, known = _sums(self.table, inside + 2 * taken, 4).swapaxes(0, 1)
             a, b = (
-                Proportion(0, int(cases), float(value), float(size))
+                Average(0, int(cases), float(value), float(size))
                 for cases, value, size in self._sides(rate, new, self.whole[:, 0])
             )
             is_new = a.total >= max(self.spec.min_denominator, known[0] @ rate.indicators[1])

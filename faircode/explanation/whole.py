@@ -12,9 +12,10 @@ from faircode.counting.tally import Tally
 from faircode.explanation.controls import Controlled, ControlledGap, StratumGap, with_strata
 from faircode.explanation.labels import LABELLED_RATES, Relabelling, relabelling
 from faircode.explanation.slices import Find, Slice, SliceSearch
-from faircode.margins import Counts
-from faircode.measures.metrics import METRICS, PRIMARY
-from faircode.measures.rates import Rate
+from faircode.margins import Counts, table_of
+from faircode.measures.metrics import PRIMARY, metrics_of
+from faircode.measures.rates import ACCURACY, Rate
+from faircode.measures.scale import in_units
 from faircode.spec import Rules
 
 _MOST_RELABELLED = 100
@@ -73,7 +74,7 @@ def explain(tally: Tally, counts: Counts, screen: Screen) -> Explanation:
         found = replace(found, slices=tuple(ranked), slices_tried=sum(search.tests.values()))
     if spec.controls:
         table = with_strata(tally.table([*spec.groups, *spec.control_roles]), spec)
-        for pairs in pair_up(counts, spec, list(METRICS.values())):
+        for pairs in pair_up(counts, in_units(spec, counts), metrics_of(spec.task)):
             gaps = list((source := Controlled(table, pairs, spec)).gaps())
             strata = [] if pairs.attribute.intersection_of else list(source.strata(gaps))
             gaps, strata = screen.controls(source, gaps, strata)
@@ -87,22 +88,25 @@ def confirmed_gaps(
     counts: Counts, rules: Rules, findings: Sequence[Finding], rates: Sequence[Rate]
 ) -> Iterator[tuple[Pairs, Rate, int]]:
     """Each flagged gap on these rates that a finding tells of, the largest harms first."""
-    confirmed = [finding for finding in findings if finding.confirmed]
-    attributes = pair_up(counts, rules, list(METRICS.values())) if confirmed else []
-    named = {pairs.attribute.name: pairs for pairs in attributes}
-    told = [(f.attribute, f.group, f.reference) for f in confirmed]
-    told += [(f.attribute, *pair) for f in confirmed for pair in f.related]
+    estimated = {attribute.name for attribute in counts.single if attribute.information}
+    confirmed = [f for f in findings if f.confirmed and f.attribute not in estimated]
+    attributes = pair_up(counts, rules, metrics_of(rules.task)) if confirmed else []
+    named = {pairs.attribute.key: pairs for pairs in attributes}
+    told = [(table_of(f), f.group, f.reference) for f in confirmed]
+    told += [(table_of(f), *pair) for f in confirmed for pair in f.related]
     flags = cache(lambda name, rate: named[name].flagged_on(rate))
-    places = ((a, named[str(a)].index(str(one), str(other))) for a, one, other in told)
+    places = ((a, named[a].index(str(one), str(other))) for a, one, other in told)
     for (name, index), rate in product(dict.fromkeys(places), rates):
         if index is not None and flags(name, rate)[index]:
-            yield named[str(name)], rate, index
+            yield named[name], rate, index
 
 
 def relabellings(
     counts: Counts, rules: Rules, findings: Sequence[Finding], most: int = _MOST_RELABELLED
 ) -> list[Relabelling]:
-    gaps = confirmed_gaps(counts, rules, findings, LABELLED_RATES)
+    # Of several classes, a wrong label need not make a wrong decision right.
+    rates = [rate for rate in LABELLED_RATES if not (counts.classes and rate is ACCURACY)]
+    gaps = confirmed_gaps(counts, rules, findings, rates)
     return [relabelling(*gap) for gap in islice(gaps, most)]
 
 

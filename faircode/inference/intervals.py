@@ -4,15 +4,15 @@ Wilson limits with the Poisson correction near 0 and 1 (Brown, Cai and DasGupta,
 for a difference as in Newcombe (1998) and for a ratio as in Donner and Zou (2012).
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import gammaincinv, ndtri
+from scipy.special import gammaincinv, ndtri, stdtrit
 
-from faircode.inference.proportions import Pair, Proportion
+from faircode.inference.averages import Average, Pair
 
 Interval = tuple[float, float]
 
@@ -53,6 +53,11 @@ def share_limits(value: Any, size: Any, alpha: float) -> Limits:
     return Limits(value, _lower_limit(value, size, alpha), high, size)
 
 
+def mean_limits(value: Any, error: Any, size: Any, alpha: float) -> Limits:
+    reach = -stdtrit(np.maximum(size - 1, 1), alpha / 2) * error
+    return Limits(value, value - reach, value + reach, size)
+
+
 def difference(a: Limits, b: Limits) -> tuple[Any, Any]:
     gap = a.value - b.value
     return (
@@ -72,24 +77,37 @@ def ratio_lows(a: Limits, b: Limits) -> tuple[Any, Any]:
     return low(a, b), low(b, a)
 
 
+def _spanning(intervals: Iterable[Any]) -> Interval:
+    lows, highs = zip(*intervals, strict=True)
+    return float(min(lows)), float(max(highs))
+
+
 class ScoreIntervals:
     def __init__(self, alpha: float) -> None:
         self.alpha = alpha
 
-    def rate(self, p: Proportion) -> Interval:
-        return _rate_limits(p.value, p.size, self.alpha)
+    def rate(self, p: Average) -> Interval:
+        return _spanning(self.limits(own)[1:3] for own in (p, p.by_weight) if own)
 
-    def limits(self, p: Proportion) -> Limits:
-        return Limits(p.value, *self.rate(p), p.size)
+    def limits(self, p: Average) -> Limits:
+        if p.error is not None:
+            return mean_limits(p.value, p.error, p.size, self.alpha)
+        return Limits(p.value, *_rate_limits(p.value, p.size, self.alpha), p.size)
 
-    def difference(self, a: Proportion, b: Proportion) -> Interval:
-        low, high = difference(self.limits(a), self.limits(b))
-        return max(-1.0, float(low)), min(1.0, float(high))
+    def _both(self, a: Average, b: Average) -> Iterator[tuple[Limits, Limits]]:
+        """Where groups are estimated there are two estimates, and an interval spans both."""
+        yield self.limits(a), self.limits(b)
+        if (ours := a.by_weight) and (theirs := b.by_weight):
+            yield self.limits(ours), self.limits(theirs)
 
-    def ratio(self, a: Proportion, b: Proportion) -> Interval:
+    def difference(self, a: Average, b: Average) -> Interval:
+        low, high = _spanning(difference(*limits) for limits in self._both(a, b))
+        return (max(-1.0, low), min(1.0, high)) if a.error is None else (low, high)
+
+    def ratio(self, a: Average, b: Average) -> Interval:
         """The upper end is infinite where b's lower limit is 0."""
-        low, inverse = map(float, ratio_lows(self.limits(a), self.limits(b)))
-        return low, 1 / inverse if inverse else inf
+        lows = (ratio_lows(*limits) for limits in self._both(a, b))
+        return _spanning((low, 1 / float(inverse) if inverse else inf) for low, inverse in lows)
 
     def larger_gap(self, pairs: Sequence[Pair]) -> Interval:
         """For the size of the larger true gap, from intervals that hold together."""

@@ -6,21 +6,25 @@ from functools import partial
 from math import inf, log
 from typing import Literal
 
-from faircode.inference.proportions import DIGITS, Pair, Proportion
+from faircode.inference.averages import DIGITS, Average, Pair
 from faircode.margins import Confusion, Counts
 from faircode.measures.rates import (
     ACCURACY,
     FALSE_NEGATIVE_RATE,
     FALSE_POSITIVE_RATE,
+    MEAN_ABSOLUTE_ERROR,
+    MEAN_ERROR,
+    MEAN_PREDICTION,
     PRECISION,
     SELECTION_RATE,
     TRUE_POSITIVE_RATE,
+    Mean,
     Rate,
     Undefined,
 )
-from faircode.spec import Rules
+from faircode.spec import Rules, Task
 
-Estimator = Callable[[Rate, str], Proportion | Undefined]  # a rate, in the group of this name
+Estimator = Callable[[Rate, str], Average | Undefined]  # a rate, in the group of this name
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,8 @@ class Metric:
     `limit` names the rule that bounds it. `of` turns the selection rate into that of the
     favourable or the adverse decision. A metric that is `part_of` another shares that one's
     findings. A ratio is also cleared where the rates differ by no more than `negligible`.
-    A pass needs every pair of groups cleared on each metric that is `required`.
+    A pass needs every pair of groups cleared on each metric that is `required`. One that
+    `is_standardised` is its whole, with its verdict, in the pair's pooled standard deviations.
     """
 
     name: str
@@ -42,10 +47,16 @@ class Metric:
     part_of: str | None = None
     negligible: float = 0
     required: bool = False
+    is_standardised: bool = False
 
     @property
     def needs_labels(self) -> bool:
         return any(rate.needs_labels for rate in self.rates)
+
+    @property
+    def task(self) -> Task:
+        """Several classes have the metrics of two."""
+        return "regression" if isinstance(self.rates[0], Mean) else "binary"
 
     def applies_to(self, counts: Counts) -> bool:
         return bool(counts.overall.labelled) or not self.needs_labels
@@ -58,12 +69,13 @@ class Metric:
     def is_complement(self, rules: Rules) -> bool:
         return self.of == ("favourable" if rules.favourable == "negative" else "adverse")
 
-    def oriented(self, p: Proportion, rules: Rules) -> Proportion:
+    def oriented(self, p: Average, rules: Rules) -> Average:
         return p.complement() if self.is_complement(rules) else p
 
     def under(self, rules: Rules, limits: Mapping[str, float]) -> Rules:
         """With its own limit among those by metric. A part has its whole's, unless it has one."""
-        inherited = limits.get(self.part_of or "") if self.limit == "tolerance" else None
+        whole = METRICS[self.part_of or self.name]
+        inherited = limits.get(whole.name) if self.limit == whole.limit else None
         limit = limits.get(self.name, inherited)
         return rules if limit is None else replace(rules, **{self.limit: limit})  # type: ignore[arg-type]
 
@@ -100,7 +112,11 @@ class Metric:
         return f"{self.of if rules.favourable else neutral} decisions"
 
 
-_ODDS, _PARITY = "equalized_odds_diff", "demographic_parity_diff"
+_ODDS, _PARITY, _PREDICTION = (
+    "equalized_odds_diff",
+    "demographic_parity_diff",
+    "mean_prediction_diff",
+)
 
 _rare_harm = partial(Metric, is_ratio=True, limit="max_error_ratio", negligible=0.01, required=True)
 
@@ -124,12 +140,41 @@ METRICS = {
         _rare_harm("false_positive_rate_ratio", "False positive ratio", (FALSE_POSITIVE_RATE,)),
         _rare_harm("false_negative_rate_ratio", "False negative ratio", (FALSE_NEGATIVE_RATE,)),
         _rare_harm("adverse_rate_ratio", "Adverse decision ratio", (SELECTION_RATE,), of="adverse"),
+        Metric(
+            _PREDICTION, "Mean prediction", (MEAN_PREDICTION,),
+            limit="prediction_tolerance", required=True,
+        ),
+        Metric(
+            "standardized_mean_diff", "Standardised prediction", (MEAN_PREDICTION,),
+            limit="prediction_tolerance", part_of=_PREDICTION, is_standardised=True,
+        ),
+        Metric("mean_error_diff", "Mean error", (MEAN_ERROR,), required=True),
+        Metric(
+            "mean_absolute_error_diff", "Mean absolute error", (MEAN_ABSOLUTE_ERROR,), required=True
+        ),
     )
 }  # fmt: skip
 EQUALIZED_ODDS, IMPACT_RATIO = METRICS[_ODDS], METRICS["disparate_impact_ratio"]
 
 # The differences that an explanation splits over strata or inputs.
-PRIMARY = [METRICS[n] for n in (_PARITY, "equal_opportunity_diff", "false_positive_rate_diff")]
+PRIMARY = [
+    METRICS[name]
+    for name in (
+        _PARITY, "equal_opportunity_diff", "false_positive_rate_diff",
+        _PREDICTION, "mean_error_diff",
+    )
+]  # fmt: skip
+
+
+def metrics_of(task: Task) -> list[Metric]:
+    return [m for m in METRICS.values() if (m.task == "regression") == (task == "regression")]
+
+
+def masking(task: Task) -> tuple[Rate, Metric]:
+    """The measure that can look alike, and the unequal errors that it can hide."""
+    if task == "regression":
+        return MEAN_ABSOLUTE_ERROR, METRICS["mean_error_diff"]
+    return ACCURACY, EQUALIZED_ODDS
 
 
 def tested_rates(metrics: Iterable[Metric]) -> list[Rate]:

@@ -5,8 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from faircode.inference.proportions import Pair, Proportion, weighted_share
+from faircode.inference.averages import Average, Pair, regressed_share, weighted_share
 from faircode.margins import CELLS, Confusion
+from faircode.spec import Task
 from faircode.values import Floats
 
 
@@ -74,17 +75,36 @@ class Rate:
         )
         return replace(self, events=events, out_of=out_of)
 
-    def estimate(self, confusion: Confusion) -> Proportion | Undefined:
+    def estimate(self, confusion: Confusion) -> Average | Undefined:
         events, total = self.counts(confusion)
         if confusion.unlabelled and self.is_forced(confusion):
             return Undefined(self, "only one decision has labels")
         if not total:
             return Undefined(self, f"no {self.among}")
         if confusion.moments is None:
-            return Proportion(events, total, events / total, total)
-        if share := weighted_share(confusion.moments, self.events, self.out_of, total):
-            return Proportion(events, total, *share)
-        return Undefined(self, f"no {self.among} with weight")
+            return Average(events, total, events / total, total)
+        if not (share := weighted_share(confusion.moments, self.events, self.out_of, total)):
+            return Undefined(self, f"no {self.among} with weight")
+        if confusion.regressed is None:
+            return Average(events, total, *share)
+        if slope := regressed_share(confusion.regressed, self.events, self.out_of):
+            return Average(events, total, *slope, weighted=share)
+        return Undefined(self, "the probabilities say too little")
+
+
+@dataclass(frozen=True)
+class Mean(Rate):
+    """The mean of a number over the rows `out_of`. It is compared and judged as a rate is."""
+
+    @property
+    def test(self) -> frozenset[frozenset[str]]:
+        return frozenset({frozenset({self.name})})
+
+    def estimate(self, confusion: Confusion) -> Average | Undefined:
+        total, amount = self.counts(confusion)[1], (confusion.amounts or {}).get(self.name)
+        if not amount or total < 2:
+            return Undefined(self, f"{'too few' if total else 'no'} {self.among}")
+        return Average(0, total, amount.mean, amount.size, amount.error)
 
 
 _LABELLED = ("tp", "fp", "fn", "tn")
@@ -116,9 +136,21 @@ RATES = (
     NEGATIVE_PREDICTIVE_VALUE,
 )
 
+MEAN_LABEL = Mean("mean_label", (), _LABELLED, among="labelled rows")
+MEAN_PREDICTION = Mean("mean_prediction", (), CELLS, among="rows")
+MEAN_ERROR = Mean("mean_error", (), _LABELLED, among="labelled rows")
+MEAN_ABSOLUTE_ERROR = Mean("mean_absolute_error", (), _LABELLED, among="labelled rows")
+MEANS = (MEAN_LABEL, MEAN_PREDICTION, MEAN_ERROR, MEAN_ABSOLUTE_ERROR)
 ERROR_RATE = Rate("error_rate", ("fp", "fn"), _LABELLED, among="labelled rows")
 
 # Who has a label: not reported as rates, but they show whether error rates describe everyone.
 LABELLED = Rate("labelled", _LABELLED, CELLS, among="rows")
 LABELLED_IF_SELECTED = Rate("labelled", ("tp", "fp"), _SELECTED, among="positive decisions")
 LABELLED_IF_NOT_SELECTED = Rate("labelled", ("fn", "tn"), _NOT_SELECTED, among="negative decisions")
+
+
+def rates_of(task: Task, of_class: str | None = None) -> tuple[Rate, ...]:
+    """Accuracy is that over all classes, so no single class has one."""
+    if task == "multiclass":
+        return tuple(rate for rate in RATES if (rate is ACCURACY) == (of_class is None))
+    return MEANS if task == "regression" else RATES

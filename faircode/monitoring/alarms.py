@@ -6,23 +6,27 @@ from typing import Any, Literal
 
 import numpy as np
 
+from faircode.inference.averages import Average, Pair
 from faircode.inference.intervals import ScoreIntervals
-from faircode.inference.proportions import Pair, Proportion
-from faircode.inference.sequential import Shares, episodes, is_shown_lately, log_returns
+from faircode.inference.sequential import RECENT, Shares, episodes, is_shown_lately, log_returns
 from faircode.measures.metrics import Metric
+from faircode.monitoring.history import History
 from faircode.monitoring.trends import Range, Trends
 from faircode.spec import Rules
 from faircode.values import Codes
 
+Origin = Literal["always", "new", "reversed", "again", "unclear"]
+_LATELY, _STALE = 3, 2  # periods
 _WIDEST_BOUNDS = 0.25  # where missing labels leave more of a rate open, its period is passed over
 _STRICT = 0.002  # for periods that were picked by their gap
 
 
 @dataclass(frozen=True, kw_only=True)
 class Alarm:
-    """`value` is the gap from `since` on, and `before` the one until then.
+    """`value` is the gap from `since` on, `before` the one until then, and `lately` the last one.
 
-    Its `origin` is `always` where the first periods show it too, and `new` where they rule it out.
+    Its `origin` is `always` where the earlier periods show it too, `new` where they are within
+    tolerance, `reversed` where they are beyond it the other way, and `again` after an ended alarm.
     """
 
     attribute: str
@@ -32,9 +36,10 @@ class Alarm:
     since: str
     raised: str
     ended: str | None
-    origin: Literal["always", "new", "unclear"]
+    origin: Origin
     value: float | None
     before: float | None
+    lately: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,9 +58,11 @@ class Watch:
     """One metric of one attribute. Each group is watched twice: above the reference, and below."""
 
     def __init__(
-        self, trends: Trends, metric: Metric, rules: Rules, periods: list[str], risk: float
+        self, trends: Trends, metric: Metric, rules: Rules, history: History, risk: float
     ) -> None:
-        self.trends, self.metric, self.rules, self.periods = trends, metric, rules, periods
+        self.trends, self.metric, self.rules, self.periods = trends, metric, rules, history.names
+        waiting = sum(period.pending for period in history.periods) * metric.needs_labels
+        self.last_due = min(history.latest, len(self.periods) - 1 - waiting)
         ours, theirs = trends.sides(metric, metric.rates[0])
         self.upper, self.lower = _joined(ours, theirs), _joined(theirs, ours)
         widths = (side.high.value - side.low.value for side in (self.upper, self.lower))
@@ -93,14 +100,20 @@ class Watch:
                 since=self.periods[episode.since],
                 raised=self.periods[episode.raised],
                 ended=None if episode.ended is None else self.periods[episode.ended],
-                origin=self._origin(before),
+                origin="again"
+                if any(e.gap == episode.gap and e.raised < episode.raised for e in self.episodes)
+                else self._origin(before),
                 value=self._value(episode.gap, during),
                 before=self._value(episode.gap, before),
+                lately=self._value(
+                    episode.gap,
+                    self._pooled(episode.gap, slice(episode.since, episode.ended), _LATELY),
+                ),
             )
 
-    def _pooled(self, gap: int, periods: slice) -> Pair | None:
+    def _pooled(self, gap: int, periods: slice, last: int = 0) -> Pair | None:
         """Both sides with the same weight in each period, so that seasons make no gap."""
-        used = np.arange(len(self.periods))[periods][self.telling[periods, gap]]
+        used = np.arange(len(self.periods))[periods][self.telling[periods, gap]][-last:]
         sides = [(s.low.value + s.high.value)[used, gap] / 2 for s in (self.upper, self.lower)]
         sizes = [np.maximum(side.low.size[used, gap], 1e-9) for side in (self.upper, self.lower)]
         if not len(used):
@@ -108,7 +121,7 @@ class Watch:
         weights = 1 / (1 / sizes[0] + 1 / sizes[1])
         weights /= weights.sum()
         a, b = (
-            Proportion(0, 0, min(1.0, float(weights @ values)), 1 / float(weights**2 @ (1 / size)))
+            Average(0, 0, min(1.0, float(weights @ values)), 1 / float(weights**2 @ (1 / size)))
             for values, size in zip(sides, sizes, strict=True)
         )
         return a, b
@@ -119,11 +132,13 @@ class Watch:
         ours, theirs = (side.value for side in pair[:: 1 if gap < len(self.trends.others) else -1])
         return (ours / theirs if theirs else None) if self.metric.is_ratio else ours - theirs
 
-    def _origin(self, before: Pair | None) -> Literal["always", "new", "unclear"]:
+    def _origin(self, before: Pair | None) -> Origin:
         if before is None:
             return "always"
-        intervals, limit = ScoreIntervals(_STRICT), self.metric.band(self.rules)[1]
+        intervals, (least, limit) = ScoreIntervals(_STRICT), self.metric.band(self.rules)
         low, high = (intervals.ratio if self.metric.is_ratio else intervals.difference)(*before)
+        if high < least:
+            return "reversed"
         return "always" if low > limit else "new" if high < limit else "unclear"
 
     def statuses(self) -> Iterator[Status]:
@@ -131,7 +146,11 @@ class Watch:
         standing = {episode.gap % groups for episode in self.episodes if episode.ended is None}
         for gap in range(groups):
             used = np.flatnonzero(self.telling[:, gap])
-            is_cleared = len(used) and all(self._is_cleared(g, used) for g in (gap, gap + groups))
+            recent = used[used > self.last_due - RECENT]
+            is_current = len(recent) and recent[-1] > self.last_due - _STALE
+            is_cleared = is_current and all(
+                self._is_cleared(g, recent) for g in (gap, gap + groups)
+            )
             yield Status(
                 **self._subjects(gap),
                 state="alarm" if gap in standing else "cleared" if is_cleared else "open",

@@ -9,7 +9,7 @@ import pandas as pd
 
 from faircode.analysis.findings import Finding
 from faircode.analysis.pairs import Mask
-from faircode.measures.metrics import METRICS, PRIMARY, Metric
+from faircode.measures.metrics import METRICS, PRIMARY, Metric, metrics_of
 from faircode.measures.rates import LABELLED, RATES
 from faircode.monitoring.alarms import Alarm, Status, Watch
 from faircode.monitoring.history import History
@@ -23,7 +23,9 @@ class Course:
 
     def __init__(self, history: History, rules: Rules, limits: Mapping[str, float]) -> None:
         self.history, self.rules, self.limits = history, rules, limits
-        self.metrics = [m for m in METRICS.values() if history.has_labels or not m.needs_labels]
+        self.metrics = [
+            m for m in metrics_of(rules.task) if history.has_labels or not m.needs_labels
+        ]
         self._leaps = list(leaps(history))
         self.doubts = {
             now: "the base rate has leapt" for periods, _ in self._leaps for now in periods
@@ -46,7 +48,7 @@ class Course:
                 trends,
                 metric,
                 metric.under(self.rules, self.limits),
-                self.history.names,
+                self.history,
                 self.rules.alpha / (len(compared) * len(metrics) * 2 * len(trends.others)),
             )
             for trends in compared

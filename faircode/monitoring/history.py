@@ -1,6 +1,6 @@
 """The count table's margins in each period: all that monitoring keeps of the rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from math import prod
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from faircode.counting.attributes import with_reference
 from faircode.counting.dates import Calendar
-from faircode.counts import CountTable, Roles
+from faircode.counts import Cell, CountTable
 from faircode.errors import InputError
 from faircode.margins import UNKNOWN, AttributeCounts, Counts
 from faircode.spec import MAX_PERIOD_CELLS, AuditSpec
@@ -32,6 +32,7 @@ class History:
     by: str
     periods: tuple[PeriodCounts, ...]
     groups: dict[str, tuple[str, ...]]
+    latest: int
     undated: int = 0
 
     @property
@@ -50,8 +51,11 @@ class History:
         return [period.counts.attribute(attribute) for period in self.periods]
 
 
-def history(table: CountTable, spec: AuditSpec, least: int) -> History:
-    """Where a group has fewer than `least` people in a period, those rows join no count."""
+# Gives the table less the rows that cannot be published, and the cells that are hidden besides.
+Protector = Callable[[CountTable, AuditSpec], tuple[CountTable, set[Cell]]]
+
+
+def history(table: CountTable, spec: AuditSpec, protect: Protector | None = None) -> History:
     calendar = table.keys["period"]
     assert isinstance(calendar, Calendar)
     cells = sum(prod(table.shape(("period", role))) for role in spec.groups)
@@ -60,14 +64,10 @@ def history(table: CountTable, spec: AuditSpec, least: int) -> History:
             f"Periods times groups make {cells:,}; the limit is {MAX_PERIOD_CELLS:,}. Choose "
             "longer periods, or fewer groups."
         )
-    kept = table.without(("period",), [0])
-    undated, dated = int(table.sums["rows"].sum() - kept.sums["rows"].sum()), kept
-    while small := [
-        (by, p) for r in spec.groups if (p := _small(kept, by := ("period", r), least))
-    ]:
-        for by, places in small:
-            kept = kept.without(by, places)
-    attributes = [list(_by_period(kept, dated, role, a.name)) for role, a in spec.groups.items()]
+    dated = table.without(("period",), [0])
+    undated = int(table.sums["rows"].sum() - dated.sums["rows"].sum())
+    kept, hidden = protect(dated, spec) if protect else (dated, set())
+    attributes = [list(_by_period(kept, dated, hidden, r, a.name)) for r, a in spec.groups.items()]
     overall, first_pending = kept.margin(["period"]), len(calendar.names) - calendar.pending
     periods = (
         PeriodCounts(name, start, Counts(overall[name], tuple(own)), place >= first_pending)
@@ -75,14 +75,9 @@ def history(table: CountTable, spec: AuditSpec, least: int) -> History:
             zip(calendar.names, calendar.starts, *attributes, strict=True)
         )
     )
-    return History(calendar.by, tuple(periods), dict(_groups(dated, spec)), undated)
-
-
-def _small(table: CountTable, by: Roles, least: int) -> list[int]:
-    if least < 2:
-        return []
-    heads = table.heads(by)
-    return list(map(int, np.flatnonzero((heads > 0) & (heads < least))))
+    return History(
+        calendar.by, tuple(periods), dict(_groups(dated, spec)), calendar.latest, undated
+    )
 
 
 def _groups(table: CountTable, spec: AuditSpec) -> Iterator[tuple[str, tuple[str, ...]]]:
@@ -93,7 +88,7 @@ def _groups(table: CountTable, spec: AuditSpec) -> Iterator[tuple[str, tuple[str
 
 
 def _by_period(
-    kept: CountTable, whole: CountTable, role: str, attribute: str
+    kept: CountTable, whole: CountTable, hidden: Collection[Cell], role: str, attribute: str
 ) -> Iterator[AttributeCounts]:
     key = kept.keys[role]
     names = (*key.names, UNKNOWN)
@@ -104,10 +99,12 @@ def _by_period(
     )
     by = ("period", role)
     rows = np.bincount(whole.places(by), whole.sums["rows"], prod(whole.shape(by)))
-    for present in np.roll(rows.reshape(whole.shape(by))[1:], -1, axis=1):
-        groups = dict(zip(names, found, strict=False))
-        gone = (
-            name for name, had in zip(names, present, strict=True) if had and not groups[name].rows
-        )
-        filled = {name: counts for name, counts in groups.items() if counts.rows}
+    for places in np.roll(np.arange(len(rows)).reshape(whole.shape(by))[1:], -1, axis=1).tolist():
+        groups = list(zip(names, places, found, strict=False))
+        filled = {
+            name: counts
+            for name, place, counts in groups
+            if counts.rows and (by, place) not in hidden
+        }
+        gone = (name for name, place, _ in groups if rows[place] and name not in filled)
         yield AttributeCounts(attribute, None, filled, too_small=tuple(gone))

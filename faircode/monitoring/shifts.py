@@ -32,7 +32,7 @@ def _differ(a: Any, b: Any, times: float, alpha: float) -> Any:
 
 
 def leaps(history: History) -> Iterator[tuple[list[int], Finding]]:
-    """Runs of periods whose base rate has leapt away from that of most labelled rows."""
+    """Runs of periods whose base rate has leapt away from the usual one, or drifted far from it."""
     counts = {
         now: np.array([p.value * p.size, p.size])
         for now, period in enumerate(history.periods)
@@ -42,16 +42,22 @@ def leaps(history: History) -> Iterator[tuple[list[int], Finding]]:
     def pooled(periods: Sequence[int]) -> Any:
         return sum(counts[now] for now in periods)
 
+    def departs(own: Any, run: Sequence[int], nearest: Sequence[int]) -> bool:
+        is_leap = _differ(own, pooled(nearest), _LEAP, _STRICT)
+        return bool(is_leap or _differ(own, pooled(run[:3]), _LEAP**2, _STRICT))
+
     runs: list[list[int]] = []
     for now in counts:
-        if not runs or _differ(counts[now], pooled(runs[-1][-3:]), _LEAP, _STRICT):
+        if not runs or departs(counts[now], runs[-1], runs[-1][-3:]):
             runs.append([])
         runs[-1].append(now)
-    usual = max(runs, key=lambda run: pooled(run)[1], default=[])
+    # Labels go wrong late more often than early, and a run of one label says nothing.
+    rarer = [min(events, cases - events) for events, cases in map(pooled, runs)]
+    usual = next((run for run, own in zip(runs, rarer, strict=True) if own >= max(rarer) / 5), [])
 
     def is_odd(run: list[int]) -> bool:
         nearest = usual[:3] if run[0] < usual[0] else usual[-3:]
-        return run is not usual and bool(_differ(pooled(run), pooled(nearest), _LEAP, _STRICT))
+        return run is not usual and departs(pooled(run), usual, nearest)
 
     for odd, alike in groupby(runs, is_odd):
         if odd:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from faircode.analysis.pairs import MOST_UNKNOWN_IGNORED
+from faircode.inference.averages import DIGITS
 from faircode.inference.intervals import Limits, difference, ratio_lows, share_limits
-from faircode.inference.proportions import DIGITS
-from faircode.inference.sequential import Shares
+from faircode.inference.sequential import RECENT, Shares
 from faircode.margins import UNKNOWN
 from faircode.measures.metrics import Metric
 from faircode.measures.rates import Rate
@@ -63,7 +64,10 @@ class Trends:
     ) -> None:
         self.attribute, self.names, self.rules = attribute, history.groups[attribute], rules
         self.periods, self.doubted = history.of(attribute), doubted
-        self.others = [place for place, name in enumerate(self.names) if place and name != UNKNOWN]
+        # Rows of unknown group are watched like a group, where they are too many to ignore.
+        unknown = (own.unknown_share for own in self.periods[: history.latest + 1][-RECENT:])
+        skipped = UNKNOWN if max(unknown) <= MOST_UNKNOWN_IGNORED else None
+        self.others = [place for place, name in enumerate(self.names) if place and name != skipped]
         self._ranges: dict[Rate, Range] = {}
 
     def range(self, rate: Rate) -> Range:

@@ -1,8 +1,8 @@
 """What each chart shows, in the data's own units. The report and `plot()` both draw these."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from math import ceil, floor, log10
+from math import ceil, floor, fsum, log10
 from typing import Literal
 
 from faircode.analysis.changes import Change
@@ -11,7 +11,8 @@ from faircode.analysis.results import Estimate
 from faircode.analysis.scores import GroupScores, Scores
 from faircode.explanation.whole import Driver
 from faircode.measures.metrics import Metric
-from faircode.spec import Rules
+from faircode.spec import DEVIATIONS, Rules
+from faircode.values import roundest
 
 INK, MUTED, RULE, BAND, ACCENT = "#1c2127", "#59636e", "#c4cad1", "#e6e9ed", "#a32219"
 # Told apart without colour vision, and by their dashes in black and white.
@@ -50,7 +51,11 @@ class Axis:
         return list(map(self._tick, ticks))
 
     def _tick(self, at: float) -> tuple[float, str]:
-        return at, f"{at * self.unit:z.6g}".replace("-", "−")
+        value = at * self.unit
+        size, short = next(
+            ((n, s) for n, s in ((1e6, "m"), (1e3, "k")) if abs(value) >= 10 * n), (1, "")
+        )
+        return at, f"{value / size:z.6g}{short}".replace("-", "−")
 
 
 @dataclass(frozen=True)
@@ -130,11 +135,71 @@ def rate_chart(rates: Sequence[Estimate], colour: str = MUTED) -> Chart:
     )
 
 
+def mean_chart(means: Sequence[Estimate]) -> Chart:
+    marks: list[Mark] = []
+    for row, mean in enumerate(means):
+        if mean.value is not None and mean.ci_low is not None and mean.ci_high is not None:
+            marks += [Line([(mean.ci_low, row), (mean.ci_high, row)]), Dot((mean.value, row))]
+    title = means[0].rate.replace("_", " ").capitalize()
+    x = amount_axis([end for m in means for end in (m.ci_low, m.ci_high) if end is not None], title)
+    return Chart(f"{title}, with its interval", x, _rows([mean.group for mean in means]), marks)
+
+
+def amount_axis(values: Sequence[float], title: str) -> Axis:
+    low, high = min(values), max(values)
+    room = (high - low) / 10 or 1
+    return Axis(roundest(low - 2 * room, low), -roundest(-high - 2 * room, -high), title)
+
+
+def spread_chart(quantiles: Mapping[str, Sequence[float]], x: Axis) -> Chart:
+    """A box holds the middle half of a group's predictions, and its line the middle 80%."""
+    marks: list[Mark] = []
+    for row, (least, low, median, high, most) in enumerate(quantiles.values()):
+        marks += [
+            Line([(least, row), (most, row)], MUTED, 1),
+            Box((low, row - 0.35), (high, row + 0.35), RULE),
+            Line([(median, row - 0.35), (median, row + 0.35)], INK, 1.8),
+        ]
+    return Chart("How the predictions are spread", x, _rows(list(quantiles)), marks)
+
+
+def confusion_chart(classes: Sequence[str], rows: Sequence[Sequence[float]]) -> Chart:
+    """A row for each true class. The darker a cell, the more of that row is given its class."""
+    marks: list[Mark] = []
+    for true, given in enumerate(rows):
+        total = fsum(given)
+        for place, share in enumerate(cases / (total or 1) for cases in given):
+            grey = round(244 - 200 * share)
+            marks.append(
+                Box(
+                    (place - 0.48, true - 0.48),
+                    (place + 0.48, true + 0.48),
+                    f"#{f'{grey:02x}' * 3}",
+                )
+            )
+            if len(classes) <= 8 and total:
+                marks.append(
+                    Note((place, true), f"{100 * share:.0f}", "#fff" if share > 0.55 else INK)
+                )
+    x = Axis(-0.5, len(classes) - 0.5, "Given class", names=classes)
+    return Chart(
+        "The share of each true class that is given each class",
+        x,
+        replace(_rows(classes), title="True class, %"),
+        marks,
+    )
+
+
 def gap_axis(rows: Iterable[Gap | Change], metric: Metric, rules: Rules) -> Axis:
     if metric.is_ratio:
         sizes = [max(r.value, 1 / r.value) for r in rows if isinstance(r, Gap) and r.value]
         times = next((n for n in (4, 10, 25) if n > max(sizes, default=1)), 100)
         return Axis(1 / times, times, metric.title, is_log=True, ends_only=True)
+    if rules.task == "regression":
+        ends = [abs(end) for r in rows for end in (r.ci_low, r.ci_high) if end is not None]
+        limit = DEVIATIONS if metric.is_standardised else metric.band(rules)[1]
+        reach = roundest(most := min(max([1.5 * limit, *ends]), 20 * limit), 1.5 * most)
+        return Axis(-reach, reach, f"{metric.title} gap")
     # The wide intervals of tiny groups run off the edge instead of squeezing all the others.
     known = [(r.ci_low, r.ci_high) for r in rows if r.ci_low is not None and r.ci_high is not None]
     narrow = [(low, high) for low, high in known if high - low < 0.3] or known

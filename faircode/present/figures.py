@@ -52,7 +52,7 @@ def _draw(axes: Axes, chart: Chart) -> None:
     for axis, scale in ((axes.xaxis, chart.x), (axes.yaxis, chart.y)):
         places, labels = zip(*scale.ticks(), strict=True)
         axis.set_ticks(places, [_name(label) for label in labels], parse_math=False)
-        axis.set_label_text(scale.title)
+        axis.set_label_text(scale.title, parse_math=False)
     for mark in chart.marks:
         _mark(axes, mark)
     axes.set(xlim=(chart.x.low, chart.x.high), ylim=(chart.y.low, chart.y.high))

@@ -9,13 +9,21 @@ from typing import Any
 import numpy as np
 
 from faircode.analysis.disparities import disparities, masked_pairs
-from faircode.analysis.gaps import Judge
 from faircode.analysis.harms import Harm
 from faircode.analysis.pairs import Mask, Pairs, pair_up
 from faircode.counting.attributes import margins, with_reference
 from faircode.counts import Cell, CountTable
-from faircode.margins import UNKNOWN, AttributeCounts, Confusion, Counts, KeptHarm, KeptVerdict
-from faircode.measures.metrics import EQUALIZED_ODDS, METRICS
+from faircode.margins import (
+    UNKNOWN,
+    AttributeCounts,
+    Confusion,
+    Counts,
+    KeptHarm,
+    KeptVerdict,
+    table_of,
+)
+from faircode.measures.metrics import METRICS, masking, metrics_of
+from faircode.measures.scale import in_units
 from faircode.present.suppression import Exposed, hidden_cells
 from faircode.spec import AuditSpec
 
@@ -27,9 +35,15 @@ def cell_of(table: CountTable, spec: AuditSpec, attribute: AttributeCounts, name
 
 def protect(table: CountTable, whole: Counts, spec: AuditSpec) -> tuple[CountTable, Counts]:
     """The table less the rows that had to be left out, and its margins less the hidden cells."""
-    tables = {attribute.name: spec.roles_of(attribute.parts) for attribute in whole.attributes}
+    tables = {
+        attribute.name: spec.roles_of(attribute.parts)
+        for attribute in whole.attributes
+        if not attribute.information
+    }
     cell = partial(cell_of, table, spec)
-    references = {cell(a, a.reference) for a in whole.attributes if a.reference}
+    references = {
+        cell(a, a.reference) for a in whole.attributes if a.reference and a.name in tables
+    }
     kept = table
     while True:
         try:
@@ -44,6 +58,10 @@ def protect(table: CountTable, whole: Counts, spec: AuditSpec) -> tuple[CountTab
         return table, whole
 
     def published(full: AttributeCounts, left: AttributeCounts) -> AttributeCounts:
+        if full.information:
+            return replace(
+                left, reference=full.reference if full.reference in left.groups else left.reference
+            )
         named = [
             n
             for n, c in full.groups.items()
@@ -63,28 +81,35 @@ def protect(table: CountTable, whole: Counts, spec: AuditSpec) -> tuple[CountTab
         reference = full.reference if full.reference in shown.compared else shown.reference
         if reference is None and hidden:
             reference = full.reference if full.reference in hidden else hidden[0]
-        return replace(full, reference=reference, groups=groups, too_small=too_small, cover=hidden)
+        return replace(
+            full,
+            reference=reference,
+            groups=groups,
+            pictures=left.pictures,
+            too_small=too_small,
+            cover=hidden,
+        )
 
     unreferenced = tuple(replace(attribute, reference=None) for attribute in spec.attributes)
     rest = whole if kept is table else margins(kept, replace(spec, attributes=unreferenced))
-    counts = replace(rest, attributes=tuple(map(published, whole.attributes, rest.attributes)))
-    return kept, _with_verdicts(counts, whole, spec)
+    counts = rest.with_tables(map(published, whole.tables, rest.tables))
+    return kept, _with_verdicts(counts, whole, in_units(spec, counts))
 
 
 def _with_verdicts(counts: Counts, whole: Counts, spec: AuditSpec) -> Counts:
     """Cover keeps its verdicts, and no larger group's flag is lost."""
-    metrics = list(METRICS.values())
+    metrics = metrics_of(spec.task)
     shown, full = pair_up(counts, spec, metrics), []
     for own, every in zip(shown, pair_up(whole, spec, metrics), strict=True):
-        judge = Judge(
-            spec, min(filter(None, (own.judge.correction, every.judge.correction)), default=0)
-        )
+        least = min(filter(None, (own.judge.correction, every.judge.correction)), default=0)
         large = {n: c for n, c in every.groups.items() if c.heads >= spec.min_group_size}
         attribute = replace(every.attribute, reference=own.attribute.reference, groups=large)
-        full.append(Pairs(attribute, judge, metrics))
+        full.append(
+            Pairs(attribute, replace(own.judge, correction=least), own.metrics, whole=every.whole)
+        )
     findings, harms = disparities(full)
     earned = {
-        (f.attribute, f.metric, frozenset(pair)): f.code
+        (table_of(f), f.metric, frozenset(pair)): f.code
         for f in reversed(findings)
         for pair in ((f.group, f.reference), *f.related)
         if f.confirmed
@@ -97,7 +122,7 @@ def _with_verdicts(counts: Counts, whole: Counts, spec: AuditSpec) -> Counts:
         )
         for own, every in zip(shown, full, strict=True)
     )
-    return replace(counts, attributes=tuple(attributes))
+    return counts.with_tables(attributes)
 
 
 def _kept_verdicts(own: Pairs, every: Pairs, earned: Mapping[Any, str]) -> Iterator[KeptVerdict]:
@@ -109,7 +134,7 @@ def _kept_verdicts(own: Pairs, every: Pairs, earned: Mapping[Any, str]) -> Itera
 
     warned = unseen(masked_pairs(every)[0], masked_pairs(own)[0])
     for metric in every.metrics:
-        flagged, masked = every.flagged([metric]), warned & (metric is EQUALIZED_ODDS)
+        flagged, masked = every.flagged([metric]), warned & (metric is masking(every.rules.task)[1])
         differs = np.logical_or.reduce(
             [every.significant(rate, hidden & (every.sizes(rate) > 0)) for rate in metric.rates]
         )
@@ -119,7 +144,7 @@ def _kept_verdicts(own: Pairs, every: Pairs, earned: Mapping[Any, str]) -> Itera
         tells = flagged & ~every.flagged([lead]) if metric.part_of else flagged | masked
         for index in np.flatnonzero(wanted | ((every.against == 0) & hidden)).tolist():
             gap = every.gap(metric, *(names := every.pair_names(index)))
-            keys = ((gap.attribute, m.name, frozenset(names)) for m in (metric, lead))
+            keys = ((table_of(gap), m.name, frozenset(names)) for m in (metric, lead))
             yield KeptVerdict(
                 *names,
                 metric.name,
@@ -135,7 +160,7 @@ def _kept_harms(
     attribute: AttributeCounts, harms: Sequence[Harm], least: int
 ) -> Iterator[KeptHarm]:
     for harm in harms:
-        if harm.attribute == attribute.name and {harm.group, harm.reference} & {*attribute.cover}:
+        if table_of(harm) == attribute.key and {harm.group, harm.reference} & {*attribute.cover}:
             step = 10 ** max(len(str(harm.people)) - 1, len(str(least)))
             people = max(step, round(harm.people / step) * step)
             yield KeptHarm(harm.group, harm.reference, harm.rate, people)

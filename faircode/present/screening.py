@@ -27,6 +27,7 @@ class Protecting(Screen):
         return [
             cell_of(table, self.spec, attribute, name)
             for attribute in self.counts.attributes
+            if not attribute.information
             for name, counts in attribute.groups.items()
             if counts.rows and (name != UNKNOWN or not attribute.intersection_of)
         ]

@@ -6,11 +6,19 @@ from dataclasses import replace
 from faircode.analysis.findings import DISPARITIES, Finding
 from faircode.analysis.pairs import MOST_UNKNOWN
 from faircode.errors import listing
-from faircode.inference.proportions import gap_size
-from faircode.measures.metrics import EQUALIZED_ODDS, IMPACT_RATIO, METRICS
-from faircode.measures.rates import ACCURACY, BASE_RATE, LABELLED, PRECISION, SELECTION_RATE
+from faircode.inference.averages import gap_size
+from faircode.measures.metrics import EQUALIZED_ODDS, IMPACT_RATIO, METRICS, masking
+from faircode.measures.rates import (
+    ACCURACY,
+    BASE_RATE,
+    LABELLED,
+    MEAN_PREDICTION,
+    PRECISION,
+    SELECTION_RATE,
+)
 from faircode.present.wording import (
     Wording,
+    amount,
     beside,
     chosen,
     percent,
@@ -80,14 +88,17 @@ def finding_kind(code: str, title: str) -> Callable[[_Writer], _Writer]:
 
 @finding_kind("masked_error_gap", "Similar accuracy hides unequal errors")
 def _masked(w: Wording) -> Iterator[str]:
-    a, b = w.pair(ACCURACY)
-    sides = f"{w.group} ({a.value:.1%}) and {w.reference} ({b.value:.1%})"
+    similar, errors = masking(w.rules.task)
+    a, b = (
+        f"{p.value:.1%}" if p.error is None else amount(p.value, w.rules) for p in w.pair(similar)
+    )
+    what, sides = similar.title.capitalize(), f"{w.group} ({a}) and {w.reference} ({b})"
     if (most := max(map(abs, w["accuracy_interval"]))) <= w.rules.small_accuracy_gap:
-        yield f"Accuracy is similar for {sides}, but the errors are not."
+        yield f"{what} is similar for {sides}, but the errors are not."
     else:
         doubt = f"though its true gap could be {points(most, w.rules)}"
-        yield f"Accuracy looks similar for {sides}, {doubt}. The errors are not similar."
-    yield from _errors(w)
+        yield f"{what} looks similar for {sides}, {doubt}. The errors are not similar."
+    yield from _errors(w) if errors is EQUALIZED_ODDS else map(w.gap, errors.rates)
 
 
 def _errors(w: Wording) -> Iterator[str]:
@@ -119,7 +130,7 @@ def _flagged(w: Wording) -> Iterator[str]:
         times = f"{beside(low / high, w.rules.ratio_band, 2)} times as often as {better}"
         decision = "the favourable" if w.rules.favourable else "a positive"
         yield f"{w.gap(rate)} {worse} got {decision} decision {times}."
-    elif rate is ACCURACY:
+    elif rate is ACCURACY and w.rules.task == "binary":
         a, b = map(w.finding.pair, EQUALIZED_ODDS.rates)
         odds = points(max(gap_size(a), gap_size(b)), w.rules) if a and b else "undefined"
         yield f"{w.gap(rate)} Their equalized-odds gap is {odds}."
@@ -144,6 +155,9 @@ def _withheld(w: Wording) -> Iterator[str]:
 
 @finding_kind("constant_decision", "The model decides alike for all, or nearly")
 def _constant(w: Wording) -> Iterator[str]:
+    if w["selected"] is None:
+        yield f"All {w['rows']:,} predictions are the same, so parity between groups means nothing."
+        return
     yield (
         f"The model {chosen(w.rules)} {w['selected']:,} of {w['rows']:,} cases. "
         f"It decides alike for {'' if w['selected'] in (0, w['rows']) else 'nearly '}all, so "
@@ -152,6 +166,8 @@ def _constant(w: Wording) -> Iterator[str]:
 
 
 def _by_label(w: Wording) -> str:
+    if w["correlation"] is not None:
+        return f"The predictions' correlation with the labels is {w['correlation']:.2f}."
     return (
         f"The model {chosen(w.rules)} {w['among_true']:.1%} of cases with a positive label and "
         f"{w['among_false']:.1%} of those with a negative one."
@@ -174,14 +190,46 @@ def _inverted(w: Wording) -> Iterator[str]:
 @finding_kind("unknown_groups", "Many rows have no known group")
 def _unknown(w: Wording) -> Iterator[str]:
     a, b = w.pair(SELECTION_RATE)
-    yield (
-        f"{w.finding.attribute} is unknown in {w['share']:.1%} of the rows. The model "
-        f"{chosen(w.rules)} {share(a)} of those and {share(b)} in the {w.reference} group."
-    )
+    shares = f"{share(a)} of those and {share(b)} in the {w.reference} group"
+    those = f"The model {chosen(w.rules)} {shares}."
+    if w.finding.pair(MEAN_PREDICTION):
+        those = w.gap(MEAN_PREDICTION)
+    yield f"{w.finding.attribute} is unknown in {w['share']:.1%} of the rows. {those}"
     if titles := [METRICS[name].title.lower() for name in w["uncleared"]]:
         yield f"They are not cleared on {series(titles, 5)}, so a harmed group could be among them."
     if w["share"] > MOST_UNKNOWN:
         yield "The known groups are under half of the rows, and may not stand for the rest."
+
+
+@finding_kind("extreme_values", "A few extreme values set the tolerance")
+def _extreme(w: Wording) -> Iterator[str]:
+    yield (
+        f"A few {w['what']} make up most of their standard deviation, so a tolerance that follows "
+        "from it means little. Correct them, or give audit.tolerance in the outcome's units."
+    )
+
+
+@finding_kind("estimated_groups", "The groups are estimated")
+def _estimated(w: Wording) -> Iterator[str]:
+    yield (
+        f"Nobody's {w.name(str(w.finding.attribute))} is recorded here. Its gaps are estimated "
+        "from probabilities, assuming that those are right, and that within a group they tell "
+        "nothing more about a person's decision or label."
+    )
+    yield (
+        "Where they do, as a neighbourhood can, the true gap may be outside the interval. So no "
+        "gap is cleared."
+    )
+
+
+@finding_kind("weak_probabilities", "The probabilities say too little")
+def _weak_probabilities(w: Wording) -> Iterator[str]:
+    groups = [f"{w.name(name)} ({worth:.0%})" for name, worth in w["groups"].items()]
+    yield (
+        f"They hardly tell some groups from the others, so a row is worth only a small part of one "
+        f"whose group is recorded: {series(groups)}. A slight fault in the assumption then moves "
+        "these gaps a long way."
+    )
 
 
 @finding_kind("unseen_values", "The model never saw many of an input’s values")
@@ -207,6 +255,9 @@ def _training_rows(_: Wording) -> Iterator[str]:
 
 @finding_kind("no_labels", "Errors could not be checked")
 def _no_labels(w: Wording) -> Iterator[str]:
+    if w.rules.task == "regression":
+        yield f"None of the {w['rows']:,} rows has a label, so only predictions are compared."
+        return
     yield (
         f"None of the {w['rows']:,} rows has a label, so accuracy, error rates, equalized odds "
         "and precision could not be checked. Only selection rates are compared."
@@ -272,10 +323,11 @@ def _also(w: Wording) -> Iterator[str]:
 
 @finding_kind("sign_reverses", "A gap changes sign at equal controls")
 def _sign_reverses(w: Wording) -> Iterator[str]:
+    span = points_span(w["ci_low"], w["ci_high"], w.rules)
     raw, value = (signed_points(w[key], w.rules) for key in ("raw", "value"))
     yield (
         f"The {METRICS[w['metric']].title.lower()} gap of {w.group} against {w.reference} is "
-        f"{raw} overall, but {value} at equal controls ({points_span(w['ci_low'], w['ci_high'])})."
+        f"{raw} overall, but {value} at equal controls ({span})."
     )
     if w["ci_low"] <= 0 <= w["ci_high"]:
         yield "What remains could be chance."
@@ -287,7 +339,10 @@ def _sign_reverses(w: Wording) -> Iterator[str]:
 def _strata_differ(w: Wording) -> Iterator[str]:
     there = "it is beyond the tolerance (its figures are withheld)"
     if w["value"] is not None:
-        span, cases = points_span(w["ci_low"], w["ci_high"]), (w["n_group"], w["n_reference"])
+        span, cases = (
+            points_span(w["ci_low"], w["ci_high"], w.rules),
+            (w["n_group"], w["n_reference"]),
+        )
         there = "it is {} ({}; {:,} and {:,} cases)".format(
             signed_points(w["value"], w.rules), span, *cases
         )

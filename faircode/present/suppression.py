@@ -15,7 +15,7 @@ import pandas as pd
 from faircode.counts import Cell, CountTable, Roles
 from faircode.values import Floats
 
-_MOST_CELLS = 1_500  # that are examined together; beyond that, each table is on its own
+MOST_CELLS = 1_500  # that are examined together; beyond that, each table is on its own
 _ZERO = 1e-6
 
 
@@ -35,10 +35,10 @@ def hidden_cells(
     small = {(by, place) for by in tables for _, place in filled[by] if heads[by][place] < least}
     if exposed := [cell for cell in small if len(cell[0]) == 1]:
         raise Exposed(exposed)
-    secrets = {by: list(_secrets(table, by, heads[by], least)) for by in tables if len(by) > 1}
+    secrets = {by: list(secrets_of(table, by, heads[by], least)) for by in tables if len(by) > 1}
     batches = (
         [list(secrets)]
-        if sum(map(len, filled.values())) <= _MOST_CELLS
+        if sum(map(len, filled.values())) <= MOST_CELLS
         else [[by] for by in secrets]
     )
     cover: set[Cell] = set()
@@ -65,7 +65,7 @@ def safe_cells(
     table: CountTable, given: Sequence[Cell], offered: Sequence[Cell], least: int
 ) -> set[Cell]:
     """Those of the offered cells, in turn, that can be published beside the given ones."""
-    if len(given) > _MOST_CELLS:
+    if len(given) > MOST_CELLS:
         given = [
             cell
             for cell in given
@@ -75,8 +75,21 @@ def safe_cells(
     secrets: list[list[Cell]] = []
     for by in tables | {(role,): None for roles in tables for role in roles}:
         heads = table.heads(by)
-        secrets += _secrets(table, by, heads, least, [place for own, place in offered if own == by])
+        secrets += secrets_of(
+            table, by, heads, least, [place for own, place in offered if own == by]
+        )
     return {*offered} - (_cover(table, given, offered, secrets, lenient=True) if secrets else set())
+
+
+def derivable(
+    table: CountTable, given: Sequence[Cell], secrets: Sequence[list[Cell]]
+) -> Sequence[Cell]:
+    """The cells of the first secrets that the given cells complete."""
+    try:
+        _cover(table, given, [], secrets)
+    except Exposed as exposed:
+        return exposed.cells
+    return []
 
 
 def _is_shown(table: CountTable, cell: Cell) -> bool:
@@ -85,7 +98,7 @@ def _is_shown(table: CountTable, cell: Cell) -> bool:
     return len(by) == 1 or all(np.unravel_index(place, table.shape(by)))
 
 
-def _secrets(
+def secrets_of(
     table: CountTable, by: Roles, heads: Floats, least: int, near: Sequence[int] = ()
 ) -> Iterator[list[Cell]]:
     """Each small cell, and the small cells of one group where even their sum is small.

@@ -132,13 +132,7 @@ def label_chart(course: Course) -> Chart:
 
 def volume_chart(course: Course) -> Chart:
     rows = np.array([period.counts.overall.rows for period in course.history.periods], float)
-    unit = next((n for n in (1e6, 1e3) if rows.max() >= 10 * n), 1)
-    y = Axis(
-        0,
-        max(1, rows.max()) * 1.05,
-        {1e6: "Rows, millions", 1e3: "Rows, thousands"}.get(unit, "Rows"),
-        1 / unit,
-    )
+    y = Axis(0, max(1, rows.max()) * 1.05, "Rows")
     return Chart("The rows in each period", _axis(course), y, list(_line(rows)))
 
 

@@ -38,12 +38,14 @@ def _periods(w: Wording) -> str:
 @finding_kind("alarm", "A gap is beyond its tolerance")
 def _alarm(w: Wording) -> Iterator[str]:
     yield (
-        f"{_subject(w)} has been {_gap(w, 'value')} since about {w['since']}. The alarm has stood "
-        f"since {w['raised']}."
+        f"{_subject(w)} has averaged {_gap(w, 'value')} since about {w['since']}, and lately "
+        f"{_gap(w, 'lately')}. The alarm has stood since {w['raised']}."
     )
     yield {
         "always": "It was always there: the first periods show it too.",
         "new": f"It was not always there: until then it was {_gap(w, 'before')}.",
+        "reversed": f"Until then it ran the other way, at {_gap(w, 'before')}.",
+        "again": "It has come back, after an earlier alarm ended.",
         "unclear": "The earlier periods cannot tell whether it was always there.",
     }[w["origin"]]
     if also := [METRICS[name].title.lower() for name in w["also"]]:

@@ -1,6 +1,7 @@
 """The phrases that sentences about groups are made of."""
 
 from collections.abc import Callable, Sequence
+from math import floor, log10
 from typing import Any
 
 import numpy as np
@@ -8,16 +9,18 @@ import numpy as np
 from faircode.analysis.changes import Change
 from faircode.analysis.findings import Finding
 from faircode.analysis.harms import Harm
-from faircode.inference.proportions import Pair, Proportion
+from faircode.inference.averages import Average, Pair
 from faircode.measures.metrics import METRICS, Metric
 from faircode.measures.rates import (
     ACCURACY,
     BASE_RATE,
     FALSE_NEGATIVE_RATE,
     FALSE_POSITIVE_RATE,
+    MEAN_ERROR,
     PRECISION,
     SELECTION_RATE,
     TRUE_POSITIVE_RATE,
+    Mean,
     Rate,
 )
 from faircode.spec import Rules
@@ -25,11 +28,22 @@ from faircode.spec import Rules
 _DECISIONS = {
     "positive": ("selected", "turned down"),
     "negative": ("singled out", "passed over"),
-    None: ("classed as positive", "classed as negative"),
+    "neutral": ("classed as positive", "classed as negative"),
+    "class": ("given the class", "not given the class"),
 }
 
 
+def amount(value: float, rules: Rules) -> str:
+    """In the outcome's units, with digits enough to tell it from a tolerance."""
+    limits = [rules.tolerance, rules.prediction_tolerance]
+    digits = min(8, max(0, 1 - floor(log10(min(limits)))))
+    whole, point, rest = beside(value, limits, digits).partition(".")
+    return f"{'−' * whole.startswith('-')}{abs(int(whole)):,}{point}{rest}"
+
+
 def points(gap: float, rules: Rules) -> str:
+    if rules.task == "regression":
+        return amount(abs(gap), rules)
     limits = [100 * rules.tolerance, 100 * rules.small_accuracy_gap]
     return f"{beside(abs(gap) * 100, limits, 1)} points"
 
@@ -38,7 +52,10 @@ def signed_points(gap: float, rules: Rules) -> str:
     return f"{'+' if gap > 0 else '−' * (gap < 0)}{points(gap, rules)}"
 
 
-def points_span(*ends: float | None) -> str:
+def points_span(low: float | None, high: float | None, rules: Rules) -> str:
+    ends = low, high
+    if rules.task == "regression":
+        return " to ".join(amount(end or 0, rules) for end in ends)
     return " to ".join(f"{100 * (end or 0):z.1f}".replace("-", "−") for end in ends)
 
 
@@ -47,7 +64,9 @@ def percent(value: float) -> str:
     return f"{beside(value * 100, [0, 100], 1)}%"
 
 
-def share(p: Proportion) -> str:
+def share(p: Average) -> str:
+    if p.weighted:
+        return f"an estimated {percent(p.value)}"
     weighted = "" if abs(p.value - p.events / p.total) < 1e-9 else " weighted"
     return f"{p.events:,} of {p.total:,} ({percent(p.value)}{weighted})"
 
@@ -68,12 +87,27 @@ def shortened(text: str, longest: int = 44) -> str:
 
 def befell(rate: str, rules: Rules) -> str:
     """What a harm on this rate did to a person."""
+    if rules.task == "regression":
+        side = "lower" if rules.favourable == "higher" else "higher"
+        harms = {
+            "mean_prediction": f"given {side} predictions",
+            "mean_error": f"predicted too {side[:-2]}",
+        }
+        return harms.get(rate, "predicted less well")
     yes, no = chosen(rules), refused(rules)
     errors = {"false_positive_rate": f"wrongly {yes}", "false_negative_rate": f"wrongly {no}"}
     return errors.get(rate, yes if rules.favourable == "negative" else no)
 
 
 def harm_sentence(harm: Harm, rules: Rules) -> str:
+    rules = rules.for_class(harm.of_class)
+    if rules.task == "regression":
+        means = " against ".join(amount(side.value, rules) for side in harm.sides or ())
+        return (
+            f"{harm.group} ({harm.attribute}): {'about ' * (not means)}{harm.people:,} cases were "
+            f"{befell(harm.rate, rules)}, compared with {harm.reference} "
+            f"({harm.rate.replace('_', ' ')} {means or 'withheld'})."
+        )
     rates = " against ".join(percent(side.value) for side in harm.sides or ()) or "rates withheld"
     return (
         f"{harm.group} ({harm.attribute}): about {harm.people:,} more were "
@@ -81,13 +115,20 @@ def harm_sentence(harm: Harm, rules: Rules) -> str:
     )
 
 
+def _words(rules: Rules) -> tuple[str, str]:
+    return (
+        rules.decisions
+        or _DECISIONS[rules.favourable or "neutral" if rules.task == "binary" else "class"]
+    )
+
+
 def chosen(rules: Rules) -> str:
     """What a positive decision does to a person."""
-    return (rules.decisions or _DECISIONS[rules.favourable])[0]
+    return _words(rules)[0]
 
 
 def refused(rules: Rules) -> str:
-    return (rules.decisions or _DECISIONS[rules.favourable])[1]
+    return _words(rules)[1]
 
 
 def beside(value: float, limits: Sequence[float], digits: int) -> str:
@@ -111,6 +152,9 @@ def change_sentence(change: Change, rules: Rules, name: Callable[[str], str] = s
         for x in (change.old or 0, change.new or 0)
     )
     what, unit = (metric.title, "") if metric.is_ratio else (f"{metric.title} gap", " points")
+    if rules.task == "regression":
+        old, new, unit = points(change.old or 0, rules), points(change.new or 0, rules), ""
+    what += f" for “{name(change.of_class)}”" if change.of_class else ""
     return (
         f"{what} of {name(change.group)} ({name(change.attribute)}): {change.verdict}, "
         f"from {old} to {new}{unit}."
@@ -126,7 +170,7 @@ class Wording:
     """One finding's subjects and evidence, ready for a sentence."""
 
     def __init__(self, finding: Finding, rules: Rules, name: Callable[[str], str]) -> None:
-        self.finding, self.rules, self.name = finding, rules, name
+        self.finding, self.rules, self.name = finding, rules.for_class(finding.of_class), name
         self.group, self.reference = name(finding.group or ""), name(finding.reference or "")
 
     def __getitem__(self, key: str) -> Any:
@@ -141,12 +185,21 @@ class Wording:
         return pair
 
     def _label_is(self, truth: bool) -> str:
+        if self.rules.of_class:
+            return f"the label was {'not ' * (not truth)}“{self.name(self.rules.of_class)}”"
         if self.rules.meaning:
             return f"“{self.rules.meaning}” was {'true' if truth else 'false'}"
         return f"the label was {'positive' if truth else 'negative'}"
 
     def gap(self, rate: Rate) -> str:
         (a, b), verb = self.pair(rate), chosen(self.rules)
+        if isinstance(rate, Mean):
+            ours, theirs = (f"{amount(p.value, self.rules)} over {p.total:,} cases" for p in (a, b))
+            return (
+                f"The {rate.title}{' (prediction less label)' * (rate is MEAN_ERROR)} is {ours} in "
+                f"the {self.group} group and {theirs} in the {self.reference} group: a gap of "
+                f"{points(a.value - b.value, self.rules)}."
+            )
         counts = (
             f"{share(a)} in the {self.group} group and {share(b)} in the {self.reference} group"
         )

@@ -62,9 +62,10 @@ def read_policy(path: Path) -> tuple[Gate | None, dict[str, Any]]:
         validate(Config, settings, path.name) if is_whole else validate(Policy, settings, path.name)
     )
     gate = found.gate if is_whole or "gate" in settings else None
-    return gate, found.audit.model_dump(
+    rules = found.audit.model_dump(
         exclude={"intersections", "min_group_size"}, exclude_unset=not is_whole
     )
+    return gate, {"deviations": None} | rules if "tolerance" in rules else rules
 
 
 def _assign(settings: dict[str, Any], keys: Sequence[str], value: Any) -> None:
@@ -94,11 +95,8 @@ def _explain(kind: type[BaseModel], problem: Mapping[str, Any]) -> str:
         if location[-1] in kind.model_fields:
             return f"{setting} is not a setting. Put `{location[-1]}` at the top level."
         return f"{setting} is not a setting. {suggestion(location[-1], keys)}"
-    if setting == "favourable" and (problem["type"] == "missing" or given is None):
-        return (
-            "favourable is required. Write `positive` if a positive decision is good for the "
-            "person (a loan, a job), or `negative` if it is bad for them (flagged as a risk)."
-        )
+    if setting == "favourable":
+        return str(problem["ctx"]["error"])
     if problem["type"] == "missing" or given is None:
         return f"{setting} is required, and has no value."
     if problem["type"] == "value_error":

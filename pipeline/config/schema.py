@@ -1,14 +1,22 @@
 """Every setting, its default and its rules. Records store a Config, so changes need a migration."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
-from faircode.errors import InputError, suggestion
-from faircode.measures.metrics import METRICS, Metric
-from faircode.spec import AuditSpec, Period, PeriodLength, Rules
-from faircode.values import binary_keys, spelling, value_key
+from faircode.errors import InputError, listing, suggestion
+from faircode.measures.metrics import METRICS, Metric, metrics_of
+from faircode.spec import DEVIATIONS, AuditSpec, Period, PeriodLength, Rules, Task
+from faircode.values import binary_keys, spelling, spellings, value_key
 
 KEY_SECTIONS = ("groups", "controls", "slices")
 LOCATIONS = ("data.path", "model.uri", "report.logo", "report.templates")
@@ -44,7 +52,7 @@ Texts = Annotated[list[Text], OneOrMore]
 Name = Annotated[Text, Field(pattern=r"\S")]
 Names = Annotated[list[Name], OneOrMore]
 Share = Annotated[float, Field(gt=0, lt=1)]
-Family = Literal["logistic_regression", "random_forest", "gradient_boosting"]
+Family = Literal["logistic_regression", "linear_regression", "random_forest", "gradient_boosting"]
 Inputs = Literal["baseline", "unawareness", "unawareness_proxy_removal"]
 Strategy = Literal[Inputs, "in_processing", "post_processing"]
 Constraint = Literal["equalized_odds", "equal_opportunity", "demographic_parity"]
@@ -134,6 +142,7 @@ class Factor(Section):
 
 class Group(Factor):
     reference: Text | None = None
+    probabilities: dict[Text, Name] = {}
 
 
 class Train(Section):
@@ -205,6 +214,7 @@ class Model(Section):
 class Audit(Section):
     confidence: float = Rules.confidence
     tolerance: float = Rules.tolerance
+    deviations: float | None = None
     min_ratio: float = Rules.min_ratio
     max_error_ratio: float = Rules.max_error_ratio
     small_accuracy_gap: float = Rules.small_accuracy_gap
@@ -217,8 +227,11 @@ class Audit(Section):
 
     @model_validator(mode="after")
     def _in_range(self) -> Self:
-        Rules(**self.model_dump(exclude={"min_group_size"}))
+        self.check("regression")  # whose tolerance has the widest range
         return self
+
+    def check(self, task: Task) -> None:
+        Rules(task=task, **self.model_dump(exclude={"min_group_size"}))
 
 
 class Mitigation(Section):
@@ -248,21 +261,29 @@ class Waiver(Section):
     reason: Name
     metric: Text | None = None
     ceiling: Annotated[float, Field(gt=0)] | None = None
+    of_class: Text | None = None
 
     @property
     def scope(self) -> str:
+        of = self.of_class and f" for {self.of_class}"
         on, up_to = (
             self.metric and f" on {self.metric}",
             self.ceiling and f" up to {self.ceiling:g}",
         )
-        return f"{self.attribute} {self.group}{on or ''}{up_to or ''}"
+        return f"{self.attribute} {self.group}{on or ''}{of or ''}{up_to or ''}"
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         metric = None if self.metric is None else _metric(self.metric)
         if self.ceiling and not metric:
             raise InputError("a waiver's `ceiling` needs its `metric`")
-        if self.ceiling and metric and not metric.is_ratio and self.ceiling >= 1:
+        if (
+            self.ceiling
+            and metric
+            and not metric.is_ratio
+            and metric.task == "binary"
+            and self.ceiling >= 1
+        ):
             raise InputError(f"the `ceiling` of {metric.name} is a share, such as 0.15")
         return self
 
@@ -281,8 +302,16 @@ class Gate(Section):
         for name in self.metrics:
             _metric(name)
         for name, limit in self.tolerances.items():
-            Rules(**{_metric(name).limit: limit})  # type: ignore[arg-type]
+            if (metric := _metric(name)).is_standardised:
+                raise InputError(f"{name} has the verdict of {metric.part_of}; give that the limit")
+            metric.under(Rules(task=metric.task), {name: limit})
         return self
+
+    def check(self, task: Task) -> None:
+        named = (*self.metrics, *self.tolerances, *(w.metric for w in self.waive if w.metric))
+        known = [metric.name for metric in metrics_of(task)]
+        for name in (name for name in named if name not in known):
+            raise InputError(f"gate: task {task} has no {name}. Use one of: {listing(known)}.")
 
 
 class Policy(Section):
@@ -317,13 +346,25 @@ class DecisionWords(Section):
     negative: Annotated[Name, Field(max_length=30)]
 
 
+_FAVOURABLE = {
+    "binary": "favourable is required. Write `positive` if a positive decision is good for the "
+    "person (a loan, a job), or `negative` if it is bad for them (flagged as a risk).",
+    "regression": "favourable is required. Write `higher` if a higher prediction is good for the "
+    "person (a valuation), or `lower` if it is bad for them (a price).",
+    "multiclass": "Give one of favourable, the classes that are good for the person ([] for none), "
+    "and order, all classes with the best first.",
+}
+
+
 class Settings(Section):
     """As a record stores them. A script's call names no file and no model."""
 
     name: Annotated[Text, Field(min_length=1, max_length=120)]
     data: Data = Data()
     label: Label | None = None
-    favourable: Annotated[Literal["positive", "negative"], AnyCase]
+    task: Annotated[Task, AnyCase] = "binary"
+    order: Texts = []
+    favourable: Annotated[Any, Field(validate_default=True)] = None
     decisions: DecisionWords | None = None
     groups: Annotated[dict[Name, Group], BeforeValidator(_named_sections), Field(min_length=1)]
     controls: Annotated[dict[Name, Factor], BeforeValidator(_named_sections)] = {}
@@ -333,6 +374,35 @@ class Settings(Section):
     audit: Audit = Audit()
     gate: Gate = Gate()
     report: Report = Report()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _defaults_of_a_regression(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or _lower(given.get("task")) != "regression":
+            return given
+        audit, model = given.get("audit") or {}, given.get("model")
+        if isinstance(audit, dict) and audit.get("tolerance") is None:
+            given = given | {"audit": {"deviations": DEVIATIONS} | audit}
+        train = model.get("train") if isinstance(model, dict) else None
+        if isinstance(train, dict) and not (train.get("family") or train.get("estimator")):
+            given = given | {
+                "model": given["model"] | {"train": train | {"family": "linear_regression"}}
+            }
+        return given
+
+    @field_validator("favourable")
+    @classmethod
+    def _for_the_task(cls, given: Any, known: ValidationInfo) -> str | list[str] | None:
+        task = known.data.get("task", "binary")
+        if task == "multiclass" and (given is not None) != bool(known.data.get("order")):
+            return None if given is None else list(spellings(given))
+        sides = ["higher", "lower"] if task == "regression" else ["positive", "negative"]
+        if task != "multiclass" and _lower(given) in sides:
+            return str(_lower(given))
+        if given is None or task == "multiclass":
+            raise InputError(_FAVOURABLE[task])
+        hint = "Set task: multiclass." if isinstance(given, list) else suggestion(str(given), sides)
+        raise InputError(f"favourable is {repr(given)[:80]}. {hint}")
 
     @property
     def mitigation_settings(self) -> Mitigation:
@@ -353,6 +423,11 @@ class Settings(Section):
         for section in KEY_SECTIONS:
             if len({*map(value_key, named := getattr(self, section))}) < len(named):
                 raise InputError(f"{section} names one column twice")
+        try:
+            self.audit.check(self.task)
+        except InputError as error:
+            raise InputError(f"audit: {error}") from None
+        self.gate.check(self.task)
         if self.gate.controlled and not self.controls:
             raise InputError("gate.controlled needs `controls`")
         self.attribute(self.mitigation_settings.attribute)
@@ -361,6 +436,13 @@ class Settings(Section):
         if law := self.report.local_law_144:
             for key in ("sex", "race"):
                 self.attribute(getattr(law, key), f"report.local_law_144.{key}")
+                if self.groups[self.attribute(getattr(law, key))].probabilities:
+                    raise InputError(
+                        "report.local_law_144 counts people by their recorded sex and race, so it "
+                        "does not take `probabilities`"
+                    )
+            if self.task != "binary":
+                raise InputError(f"report.local_law_144 does not go with task: {self.task}")
             if self.audit.intersections < 2:
                 raise InputError("report.local_law_144 needs audit.intersections of 2 or more")
         return self
@@ -383,6 +465,29 @@ class Config(Settings):
                 raise InputError(f"{fitted} needs a row for each case, so drop data.count")
         if self.model.prediction and self.model.prediction.counts and not self.data.count:
             raise InputError("model.prediction.counts needs data.count, the column of all cases")
-        if self.mitigation and self.model.prediction:
+        if self.mitigation and self.model.prediction and self.task == "binary":
             raise InputError("mitigation moves cutoffs, so give model.score, not model.prediction")
+        return self
+
+    @model_validator(mode="after")
+    def _supported(self) -> Self:
+        model, train = self.model, self.model.train
+        if (train or self.mitigation) and any(g.probabilities for g in self.groups.values()):
+            raise InputError("groups with `probabilities` go with neither training nor mitigation")
+        other = "logistic_regression" if self.task == "regression" else "linear_regression"
+        if train and other in train.family:
+            raise InputError(f"model.train.family {other} does not fit task: {self.task}")
+        unsupported = {
+            "mitigation": self.mitigation or (train and {*train.strategy} - {*get_args(Inputs)}),
+            "a grid of candidates": train and train.candidates[1:],
+            "model.score; name the column in model.prediction": model.score,
+            "model.prediction.counts": model.prediction and model.prediction.counts,
+            "model.threshold, positive or negative": model.threshold is not None
+            or model.positive
+            or model.negative,
+        }
+        for what in (
+            what for what, given in unsupported.items() if given and self.task != "binary"
+        ):
+            raise InputError(f"task: {self.task} does not take {what}")
         return self

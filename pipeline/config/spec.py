@@ -6,7 +6,10 @@ from typing import Any
 from faircode.spec import MAX_NUMBERS, Advice, Attribute, AuditSpec, Binary
 from pipeline.config.schema import Audit, Data, Factor, Group, Label, Section, Settings, YesNo
 
-_LABEL = Advice(setting="label.", otherwise="list it under label.unknown if it means blank")
+_LABEL = Advice(
+    setting="label.",
+    otherwise="list it under label.unknown if it means blank. For more classes, set `task`",
+)
 _PREDICTION = Advice(
     setting="model.prediction.",
     otherwise="list the values of the rows to audit in data.keep",
@@ -17,14 +20,17 @@ _PREDICTION = Advice(
 
 def audit_spec(settings: Settings) -> AuditSpec:
     """A model's decisions have no column yet, so their source completes the spec."""
-    label, data = settings.label, settings.data
+    label, data, is_by_class = settings.label, settings.data, settings.task == "multiclass"
     prediction, score = (getattr(settings.model, key, None) for key in ("prediction", "score"))
     decision = prediction and _binary(prediction, _PREDICTION)
     if prediction and prediction.counts:
         decision = Binary(prediction.column, ["1"], ["0"])
     return AuditSpec(
         **settings.audit.model_dump(),
-        favourable=settings.favourable,
+        task=settings.task,
+        favourable=None if is_by_class else settings.favourable,
+        favoured=tuple(settings.favourable or ()) if is_by_class else (),
+        order=tuple(settings.order),
         meaning=label.meaning if label else None,
         decisions=(words.positive, words.negative) if (words := settings.decisions) else None,
         attributes=_attributes(settings, "groups"),
@@ -68,7 +74,11 @@ def as_settings(spec: AuditSpec) -> dict[str, Any]:
     return {
         "data": section(Data, spec),
         "label": spec.label and section(Label, spec, spec.label),
-        "favourable": spec.favourable,
+        "task": spec.task,
+        "order": spec.order,
+        "favourable": spec.favoured
+        if spec.task == "multiclass" and not spec.order
+        else spec.favourable,
         "decisions": spec.decisions
         and dict(zip(("positive", "negative"), spec.decisions, strict=True)),
         "groups": {attribute.name: section(Group, attribute) for attribute in spec.attributes},

@@ -2,24 +2,17 @@
 
 import json
 import re
+from collections.abc import Iterator
 
 import pandas as pd
 
-from faircode.counting.engines import lazy
-from faircode.counting.numbers import Cells, survey
-from faircode.values import binary_keys
+from pipeline.config.recognition import Columns
 
-_SENSITIVE = re.compile(
-    r"(?<![a-z])(race|rac1p|ethnic\w*|sex|gender|agep?|religion|disab\w*|nationality|marital\w*)"
-    r"(?![a-z])"
-)
-_LABEL = re.compile(r"label|outcome|target|actual|truth|y_true")
-_PREDICTION = re.compile(r"pred|decision|flagged|selected|approved|hired")
-_SCORE = re.compile(r"score|prob")
-_NO_FACTOR = re.compile(
-    rf"{_LABEL.pattern}|{_PREDICTION.pattern}|^(?!credit).*score|prob|weight|(?<![a-z])(id|count)$|^unnamed"
-)
-_CONTROL = re.compile(r"grade|tier|ltv|dti|loan.to|debt|hist|prior|depart|level|product|credit")
+_FAVOURABLE = {
+    "binary": "`positive` if a positive decision is good for the person, else `negative`.",
+    "regression": "`higher` if a higher prediction is good for the person, else `lower`.",
+    "multiclass": "the classes that are good for the person; or, instead, `order`, best first.",
+}
 
 
 def _quoted(text: str) -> str:
@@ -35,70 +28,63 @@ def _choices(columns: list[str]) -> str:
     return f"for example: {', '.join(map(_quoted, columns[:8]))}" if columns else "none stands out"
 
 
+def _listed(columns: list[str]) -> str:
+    return f"[{', '.join(map(_quoted, columns)) or 'NAME'}]"
+
+
+def _column(table: Columns, named: list[str], indent: str) -> Iterator[str]:
+    if len(named) != 1:
+        yield f"{indent}column:  # fill in; {_choices(table.candidates)}"
+        return
+    yield f"{indent}column: {_quoted(named[0])}  # chosen by its name: check it"
+    if table.task == "binary" and (found := table.keys[named[0]]) != {"0", "1"}:
+        yield f"{indent}positive:  # fill in: {' or '.join(map(_quoted, sorted(found)))}"
+
+
+def _groups(table: Columns) -> Iterator[str]:
+    yield "groups:" + f"  # fill in; {_choices(table.small)}" * (
+        not (table.groups or table.probabilities)
+    )
+    for column in table.groups:
+        bins = "{bins: [25, 45, 65]}  # choose the edges" if table.is_measure(column) else "{}"
+        yield f"  {_quoted(column)}: {bins}"
+    if shares := ", ".join(f"{name}: {_quoted(c)}" for name, c in table.probabilities.items()):
+        yield f"  estimated_race: {{probabilities: {{{shares}}}}}  # by their names: check them"
+
+
 def starter_config(name: str, path: str, sample: pd.DataFrame) -> str:
-    values = {str(column): sample[column].dropna().astype(str) for column in sample}
-    texts = {c: Cells(lazy(found.to_frame("text")), "text", c) for c, found in values.items()}
-    numeric = {column for column, cells in texts.items() if survey(cells).mostly_numbers}
-    distinct = {column: len(binary_keys(texts.unique())) for column, texts in values.items()}
-    groups = [column for column in values if _SENSITIVE.search(column.lower())]
-    binary = [column for column in values if distinct[column] == 2 and column not in groups]
-    scores = [c for c in values if c in numeric and _SCORE.search(c.lower())]
-
-    def yes_no(pattern: re.Pattern[str], indent: str) -> list[str]:
-        named = [column for column in binary if pattern.search(column.lower())]
-        if len(named) != 1:
-            return [f"{indent}column:  # fill in; {_choices(binary)}"]
-        lines = [f"{indent}column: {_quoted(named[0])}  # chosen by its name: check it"]
-        if (found := binary_keys(values[named[0]].unique())) != {"0", "1"}:
-            lines.append(
-                f"{indent}positive:  # fill in: {' or '.join(map(_quoted, sorted(found)))}"
-            )
-        return lines
-
-    def group(column: str) -> str:
-        if column in numeric and distinct[column] > 20:
-            return f"  {_quoted(column)}: {{bins: [25, 45, 65]}}  # choose the edges"
-        return f"  {_quoted(column)}: {{}}"
-
-    small = [column for column in values if 2 <= distinct[column] <= 20]
-    factors = [
-        column
-        for column in values
-        if (column in small or (column in numeric and distinct[column] > 2))
-        and not (column in groups or _NO_FACTOR.search(column.lower()))
-    ]
-    controls = [c for c in factors if _CONTROL.search(c.lower())] or [
-        c for c in factors if c in small
-    ]
+    table = Columns(sample)
+    is_binary = table.task == "binary"
+    classes = sorted(table.keys[table.predictions[0]]) if table.task == "multiclass" else []
+    score = _quoted(table.scores[0]) if table.scores else "NAME"
     lines = [
         "name: " + _quoted(re.sub(r"[^\w.-]+", "-", name)),
+        not is_binary and f"task: {table.task}  # going by the predictions: check it",
         "data:",
         f"  path: {_quoted(path)}",
         "",
         "# What really happened. Delete this section if the table does not say.",
         "label:",
-        *yes_no(_LABEL, "  "),
-        "  meaning:  # what a positive label says of a person, such as: repaid the loan",
+        *_column(table, table.labels, "  "),
+        is_binary and "  meaning:  # what a positive label says of a person: repaid the loan",
         "",
-        "# Fill in: `positive` if a positive decision is good for the person, else `negative`.",
-        "favourable:",
-        "# decisions: {positive: approved, negative: declined}  # the report's words for them",
+        f"# Fill in: {_FAVOURABLE[table.task]}",
+        "favourable:" + f"  # among {_listed(classes)}" * bool(classes),
+        is_binary and "# decisions: {positive: approved, negative: declined}  # the report's words",
         "",
         "# Each group is compared with the largest, unless you name one: {reference: NAME}",
-        "groups:" if groups else f"groups:  # fill in; {_choices(small)}",
-        *map(group, groups),
-        "",
-        "# Legitimate factors to hold equal, such as a credit grade. Choose them with care.",
-        f"# controls: [{', '.join(map(_quoted, controls[:3])) or 'NAME'}]",
-        "# Columns in which to search for the worst error rates.",
-        f"# slices: [{', '.join(map(_quoted, factors[:20])) or 'NAME'}]",
+        *_groups(table),
+        not (classes or table.probabilities)
+        and f"# controls: {_listed(table.controls[:3])}  # legitimate factors to hold equal",
+        is_binary
+        and f"# slices: {_listed(table.slices[:20])}  # where to search for the worst errors",
         "",
         "# Keep one source of decisions.",
         "model:",
         "  prediction:",
-        *yes_no(_PREDICTION, "    "),
-        f"  # score: {{column: {_quoted(scores[0]) if scores else 'NAME'}, threshold: NUMBER}}",
+        *_column(table, table.predictions, "    "),
+        is_binary and f"  # score: {{column: {score}, threshold: NUMBER}}",
         "  # uri: models:/NAME/VERSION",
-        "  # train: {family: logistic_regression, features: [NAME, NAME]}",
+        "  # train: {features: [NAME, NAME]}",
     ]
-    return "\n".join(lines) + "\n"
+    return "".join(f"{line}\n" for line in lines if line is not False)

@@ -55,5 +55,6 @@ class Decisions:
 
 def model_facts(description: str, inputs: Sequence[str], spec: AuditSpec) -> ModelFacts:
     keys = {value_key(name) for name in inputs}
-    groups = [a.name for a in spec.attributes if value_key(a.name) in keys]
+    named = (*(a.name for a in spec.attributes), *spec.probabilities.values())
+    groups = [name for name in named if value_key(name) in keys]
     return ModelFacts(description=description, inputs=list(inputs), group_inputs=groups)

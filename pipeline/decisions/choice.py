@@ -36,7 +36,8 @@ def decide(
         return mitigated_decisions(table, spec, config, None, fingerprint())
     log.info("Counting decisions")
     if spec.decision:
-        source = f"Decisions in column {spec.decision.column}"
+        what = "Predictions" if spec.task == "regression" else "Decisions"
+        source = f"{what} in column {spec.decision.column}"
     else:
         source = f"Column {spec.score}, positive at {spec.threshold:g} or more"
     return Decisions(table.frame, spec, ModelFacts(description=source))

@@ -1,12 +1,12 @@
 """Which of a model's outputs stands for the positive class: read or asked for, never guessed."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import sqrt
 
 from faircode.errors import InputError, listing, suggestion
 from faircode.margins import Confusion
-from faircode.values import binary_keys
+from faircode.values import binary_keys, spellings
 from pipeline.config.schema import Config
 from pipeline.decisions.model import LoadedModel
 from pipeline.portable.predictor import Reading
@@ -55,6 +55,27 @@ class Classes:
         raise InputError(
             f"{self.model.description} returns the columns {listing(names)}{known}, and does not "
             f"say which is for {self._positive}. Name it in model.output."
+        )
+
+    def whole_reading(self, types: Mapping[str, str]) -> Reading:
+        """Of an amount, or of one class among several."""
+        model, names, task = self.model, list(types), self.config.task
+        if task == "regression" and model.classes:
+            raise InputError(
+                f"{model.description} is a classifier, so task: regression does not fit."
+            )
+        if self.config.model.output or "prediction" in names or len(names) == 1:
+            return replace(self.reading(types), classes=())
+        choices: Sequence[object] = names
+        if names == [str(place) for place in range(len(names))] and len(model.classes) == len(
+            names
+        ):
+            choices = model.classes
+        if task == "multiclass" and all(map(_is_number, types.values())):
+            return Reading(names, choices=spellings(choices))
+        raise InputError(
+            f"{model.description} returns the columns {listing(names)}. Name the one to audit in "
+            "model.output."
         )
 
     def _places(self, classes: Sequence[object]) -> list[int]:

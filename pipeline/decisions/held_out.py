@@ -50,6 +50,7 @@ def training_note(
     return TrainingNote(
         marks=make_marks(inputs, hashes, everyone.coded, test.features.index),
         data_sha256=sha256,
+        task=config.task,
         rows=len(everyone),
         split_fingerprint=everyone.split_fingerprint(),
         test_size=test_size,
@@ -80,5 +81,5 @@ def describe(
 def decided(
     rows: Sample, decisions: Codes, spec: AuditSpec, scores: Floats | None = None
 ) -> Decisions:
-    coded = replace(rows.coded, decisions=decisions.astype(np.int64))
+    coded = replace(rows.coded, decisions=decisions.astype(np.int64)) if spec.is_pairable else None
     return Decisions(*rows.table(decisions, spec, scores), coded=coded)

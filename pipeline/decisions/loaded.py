@@ -25,6 +25,10 @@ def loaded_decisions(
     fingerprint: Callable[[], str | None],
 ) -> Decisions:
     note = model.note
+    if note and note.task != spec.task:
+        raise InputError(
+            f"{model.description} was trained with task: {note.task}. Use the same one."
+        )
     if (
         note
         and spec.label

@@ -50,8 +50,11 @@ def score_table(
     )
     [probe] = engine.summarise(columns_of(sample, reader), scorer.probe, at_once=True)
     classes, types = Classes(model, config, _label_keys(table, config)), probe["types"]
-    reading = classes.reading(types)
-    kind, estimator = types[reading.columns[0]], model.predictor.estimator
+    reading = classes.reading(types) if spec.task == "binary" else classes.whole_reading(types)
+    kind, estimator = (
+        "str" if reading.choices else types[reading.columns[0]],
+        model.predictor.estimator,
+    )
     is_number = kind.startswith(("float", "int", "uint", "bool"))
     added = {
         "output": pa.float32() if kind == "float32" else pa.float64() if is_number else pa.string()
@@ -69,6 +72,17 @@ def score_table(
         progress=lambda done: log.info("Scored %s of %s rows", f"{done:,}", f"{rows:,}"),
     )
     output, threshold = nw.col("output"), config.model.threshold
+    decisions = Decisions(
+        scored.with_columns(decision=output),
+        replace(
+            spec, decision=Binary("output", advice=Advice(f"The output of {model.description}"))
+        ),
+        model_facts(model.description, list(model.inputs), spec),
+        findings=list(_unseen(probe["unseen"], model)),
+        proxies=_proxies(sample, reader, spec, config),
+    )
+    if spec.task != "binary":
+        return decisions, reading
     span = _span(scored) if is_number else None
     is_probability = (
         len(types) > 1 and not config.model.output and reading.columns != ["prediction"]
@@ -128,13 +142,12 @@ def score_table(
 
     # Where a row's result depends on its batch, a row of mixed values has none.
     can_split = hasattr(estimator, "chances") or not probe["batch_matters"]
-    return Decisions(
-        scored,
-        spec,
-        model_facts(model.description + cutoff, list(model.inputs), spec),
+    return replace(
+        decisions,
+        rows=scored,
+        spec=spec,
+        model=model_facts(model.description + cutoff, list(model.inputs), spec),
         check=check,
-        findings=list(_unseen(probe["unseen"], model)),
-        proxies=_proxies(sample, reader, spec, config),
         split=on_table(table, reader, swapper) if can_split and config.model.drivers else None,
     ), reading
 
@@ -178,7 +191,7 @@ def _unseen(shares: Mapping[str, Any], model: LoadedModel) -> Iterator[Finding]:
 
 
 def _proxies(sample: Table, reader: Reader, spec: AuditSpec, config: Config) -> list[Proxy]:
-    if spec.count or is_on_cluster(sample.frame):
+    if spec.count or spec.estimated or is_on_cluster(sample.frame):
         return []
     table = sample.in_memory()
     attributes = tuple(replace(attribute, reference=None) for attribute in spec.attributes)

@@ -58,7 +58,7 @@ def train_model(
         rest, validation = split(rest, share, train.seed, stratify=train.stratify)
     training = capped(rest.labelled(), train.max_rows, train.seed)
     mitigator = held_out.mitigator(everyone, table, config) if mitigated else None
-    trainer = Trainer(train, columns, codes, mitigator, training, validation)
+    trainer = Trainer(train, columns, codes, mitigator, training, validation, spec.task)
 
     candidates: list[Tried] = []
     if len(train.candidates) == 1:
@@ -81,6 +81,7 @@ def trained_decisions(trained: Trained, spec: AuditSpec, config: Config) -> Deci
     fitted, test, trainer = trained.fitted, trained.test, trained.trainer
     log.info("Auditing %s held-out rows", f"{len(test):,}")
     cutoff = None if fitted.rule else 0.5 if hasattr(fitted.plain, "predict_proba") else 0.0
+    is_binary = spec.task == "binary"
     validation = len(trainer.validation or ())
     inputs = replace(trainer.training, features=trainer.training.features[fitted.inputs])
     family = fitted.family if "." in fitted.family else fitted.family.replace("_", " ").capitalize()
@@ -92,7 +93,9 @@ def trained_decisions(trained: Trained, spec: AuditSpec, config: Config) -> Deci
     return replace(
         held_out.decided(
             test, fitted.decide(test), replace(spec, threshold=cutoff), fitted.scores(test)
-        ),
+        )
+        if is_binary
+        else held_out.decided(test, fitted.decide(test), spec),
         model=model_facts(description, fitted.columns, spec),
         unaudited={
             "rows_training": len(trainer.training),
@@ -100,7 +103,9 @@ def trained_decisions(trained: Trained, spec: AuditSpec, config: Config) -> Deci
             "rows_unused": trained.rows - len(trainer.training) - validation - len(test),
         },
         proxies=screen_proxies(inputs, trainer.codes, spec),
-        split=on_sample(test, fitted.columns, fitted.chances) if config.model.drivers else None,
+        split=on_sample(test, fitted.columns, fitted.chances)
+        if config.model.drivers and is_binary
+        else None,
         mitigation=held_out.describe(fitted.rule, fitted.borrowing, test, config)
         if fitted.rule
         else None,

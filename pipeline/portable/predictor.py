@@ -23,12 +23,14 @@ class Reading:
     """Where the positive class is.
 
     The output is the sum of `columns` of what the model returns, or with `complement` one minus
-    that. `classes` are the positive ones' places in the estimator's own probabilities.
+    that. `classes` are the positive ones' places in the estimator's own probabilities. With
+    `choices`, one for each column, the output is that of the largest.
     """
 
     columns: Sequence[str] = ()
     complement: bool = False
     classes: Sequence[int] = ()
+    choices: Sequence[str] = ()
 
 
 def estimator_scores(estimator: Any, inputs: Any, classes: Sequence[int] = (1,)) -> Floats | None:
@@ -90,6 +92,9 @@ class Predictor:
 
     def output(self, inputs: pd.DataFrame, reading: Reading) -> "pd.Series[Any]":
         table = self.returned(inputs)[list(reading.columns)]
+        if reading.choices:
+            chosen = np.array(reading.choices, object)[table.to_numpy(float).argmax(axis=1)]
+            return pd.Series(chosen).where(table.notna().all(axis=1))
         output = table.sum(axis=1, skipna=False) if reading.columns[1:] else table.iloc[:, 0]
         return 1 - output if reading.complement else output
 

@@ -14,6 +14,7 @@ _REASONS = {
     "in_stratum": "The average over strata hides a gap",
     "past_ceiling": "A gap has passed its waiver’s ceiling",
     "inconclusive": "Harm is not ruled out",
+    "estimated": "Estimated groups are never cleared",
     "unjudged": "A withheld gap may be past the policy’s limit",
     "too_small": "Too few people to show",
     "no_rows": "No audited rows",
@@ -38,6 +39,7 @@ def reasons_by_kind(
 
 def subject(about: Statement) -> str:
     attribute = shortened(str(about.attribute), 30 if about.group else 70)
+    attribute += f": {shortened(about.of_class, 24)}" if about.of_class and about.group else ""
     if about.group == UNKNOWN:
         return f"rows of unknown {attribute}"
     return f"{shortened(about.group, 36)} ({attribute})" if about.group else attribute

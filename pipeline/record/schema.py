@@ -13,7 +13,7 @@ from faircode.analysis.results import METHOD, Results
 from faircode.analysis.scores import Measured, Scores
 from faircode.explanation.whole import Explanation
 from faircode.margins import Counts
-from faircode.measures.metrics import METRICS
+from faircode.measures.metrics import METRICS, metrics_of
 from faircode.monitor_result import MonitorResult
 from faircode.monitoring.alarms import Alarm, Status
 from faircode.monitoring.history import History
@@ -169,7 +169,9 @@ class Document(Part):
 
     format: Literal[2] = 2
     method: int = METHOD
-    metrics: tuple[str, ...] = Field(default_factory=lambda: tuple(METRICS))
+    metrics: tuple[str, ...] = Field(
+        default_factory=lambda: tuple(m.name for m in metrics_of("binary"))
+    )
     spec: AuditSpec
     settings: Settings
     provenance: Provenance
@@ -267,7 +269,11 @@ def headline(results: Results, attribute: str | None = None) -> Headline:
     rates = {
         e.rate: Measured(e.value, e.ci_low, e.ci_high, e.denominator)
         for e in results.overall
-        if e.value is not None and e.ci_low is not None and e.ci_high is not None and e.denominator
+        if e.of_class is None
+        and e.value is not None
+        and e.ci_low is not None
+        and e.ci_high is not None
+        and e.denominator
     }
     gaps: dict[str, Measured] = {}
     for gap in sorted(results.widest_reliable, key=lambda gap: gap.value):

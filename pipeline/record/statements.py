@@ -5,7 +5,7 @@ from typing import Any
 from faircode.analysis.findings import Statement
 from faircode.present.wording import beside
 
-_GAP = "{metric} of {group} against {reference} ({attribute})"
+_GAP = "{metric}{for_class} of {group} against {reference} ({attribute})"
 _SENTENCES = {
     "unknown_training": (
         "The audit cannot tell whether the model was trained on any of these rows. If it was, its "
@@ -37,7 +37,11 @@ _SENTENCES = {
     ),
     "masked_error_gap": (
         "Confirmed warning: similar accuracy hides unequal errors for {group} against {reference} "
-        "({attribute})."
+        "({attribute}){for_class}."
+    ),
+    "estimated": (
+        f"Never cleared, as the groups are estimated: {_GAP} is {{value}}. To go on regardless, "
+        "waive the group."
     ),
     "flagged": f"Flagged: {_GAP} is {{value}}.",
     "in_stratum": f"Hidden by the average: where {{stratum}}, {_GAP} is {{value}}.",
@@ -65,8 +69,8 @@ _SENTENCES = {
     ),
     "past_ceiling": f"Past its waiver's ceiling of {{ceiling:g}}: {_GAP} is {{value}}.",
     "left_open": (
-        "Left open in {attribute}: {open:,} of {pairs:,} pairs of groups are not cleared on "
-        "{metrics}."
+        "Left open in {attribute}{for_class}: {open:,} of {pairs:,} pairs of groups are not "
+        "cleared on {metrics}."
     ),
     "not_gated": "Left open, as the policy leaves them out: {names}.",
     "no_labels": "Left open: without labels, no error rate was checked.",
@@ -74,7 +78,7 @@ _SENTENCES = {
         "An earlier release made this audit. The gate applies today's rules to its counts."
     ),
 }
-_SUBJECTS = ("attribute", "group", "reference", "metric")
+_SUBJECTS = ("attribute", "group", "reference", "metric", "of_class")
 
 
 def stated(code: str, **facts: Any) -> Statement:
@@ -86,6 +90,7 @@ def stated(code: str, **facts: Any) -> Statement:
         shown["value"] = value if None in ends else "{} [{}, {}]".format(value, *limits)
     elif "note" in facts:
         shown["value"] = f"without a value ({facts['note']})"
+    shown["for_class"] = f" for “{name}”" if (name := facts.get("of_class")) else ""
     message = _SENTENCES[code].format(**shown)
     if facts.get("unmatched_share"):
         message += f" {facts['unmatched_share']:.1%} of its cases have no match."

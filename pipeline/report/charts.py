@@ -5,13 +5,14 @@ from itertools import count
 from math import ceil, floor
 
 from faircode.analysis.scores import Measured
+from faircode.measures.metrics import Metric
 from faircode.present.charts import ACCENT, INK, MUTED, RULE, Axis, Chart, Dot, Line, Mark, Note
 
 _AROUND = ((1, 1), (-1, 1), (1, -1), (-1, -1), (0, 1.2), (0, -1.2))
 
 
 def history_chart(
-    title: str, gaps: Sequence[Measured | None], top: float, tolerance: float
+    metric: Metric, gaps: Sequence[Measured | None], top: float, tolerance: float
 ) -> Chart:
     x = Axis(
         -0.5, len(gaps) - 0.5, "Audit, oldest first", names=[str(n + 1) for n in range(len(gaps))]
@@ -27,7 +28,12 @@ def history_chart(
             Line([(place, max(0, gap.ci_low)), (place, gap.ci_high)], colour, 1),
             Dot((place, gap.value), colour),
         ]
-    y = Axis(0, ceil(top * 10) / 10, f"{title}, points", 100)
+    title = f"{metric.title} gap"
+    y = (
+        Axis(0, top, title)
+        if metric.task == "regression"
+        else Axis(0, ceil(top * 10) / 10, f"{title}, points", 100)
+    )
     return Chart(f"{title} in each audit, with intervals", x, y, marks)
 
 

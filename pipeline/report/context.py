@@ -1,6 +1,7 @@
 """Everything that the templates show, worked out beforehand so that they do no arithmetic."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import yaml
@@ -11,8 +12,8 @@ from faircode.analysis.findings import Finding
 from faircode.analysis.gaps import Gap
 from faircode.analysis.harms import harmful_rates
 from faircode.analysis.pairs import pair_up
-from faircode.inference.proportions import Proportion
-from faircode.measures.metrics import EQUALIZED_ODDS, METRICS
+from faircode.inference.averages import Average
+from faircode.measures.metrics import EQUALIZED_ODDS, METRICS, PRIMARY, masking
 from faircode.measures.rates import ACCURACY, TRUE_POSITIVE_RATE
 from faircode.present.charts import (
     Axis,
@@ -22,12 +23,14 @@ from faircode.present.charts import (
     score_charts,
 )
 from faircode.present.sentences import paragraphs
-from faircode.present.wording import befell, chosen, refused, shortened
+from faircode.present.wording import befell, chosen, harm_sentence, refused, shortened
 from faircode.spec import Rules
 from pipeline.record.local_law import law_tables
 from pipeline.record.schema import Proxy, Record
+from pipeline.report.by_class import flattened
 from pipeline.report.charts import history_chart, tradeoff_chart
 from pipeline.report.drawing import Image, draw
+from pipeline.report.pictures import confusions, spreads
 from pipeline.report.room import ON_SCREEN, Front, Room
 from pipeline.report.summary import Summary
 from pipeline.report.tables import AttributeTable, Tables
@@ -39,15 +42,20 @@ _BARE, _SMALL = (112, 14), (212, 150)
 
 
 def template_context(record: Record, front: Front, room: Room) -> dict[str, Any]:
+    whole, record = record, flattened(record)
     config, spec, counts = record.settings, record.spec, record.counts
     on_screen, harms = room is ON_SCREEN, record.results.harms
     if record.method == 1 and any(finding.confirmed for finding in record.findings):
         # Format 1 stored the flags, but not how many people each one stands for.
         harms = disparities(pair_up(counts, spec, [METRICS[name] for name in record.metrics]))[1]
     tables = Tables(record, harms)
-    attributes = tables.of(counts.single, room.attributes, room.groups)
-    crossed = counts.attributes[len(counts.single) :]
+    own = [a for a in counts.attributes if a.of_class or not counts.classes]
+    single, crossed = (
+        [a for a in own if bool(a.intersection_of) == side] for side in (False, True)
+    )
+    attributes = tables.of(single, room.attributes, room.groups)
     metrics = [METRICS[name] for name in record.metrics if METRICS[name].applies_to(counts)]
+    tabled = [m for m in metrics if not (counts.classes and m.rates[0] is ACCURACY)]
     settings = config.model_dump(mode="json", exclude_defaults=True, exclude={"report": {"notes"}})
 
     def plot(row: Gap | Change, axis: Axis) -> Image:
@@ -55,16 +63,37 @@ def template_context(record: Record, front: Front, room: Room) -> dict[str, Any]
         return draw(gap_chart([row], axis, band), *_BARE, "")
 
     return {
+        "record": record,
         "gate": record.gate,
+        "unit": " points" * (spec.task != "regression"),
+        "in_units": "in the outcome’s units" if spec.task == "regression" else "in points",
+        "metrics": [metric.name for metric in metrics],
+        "plotted": [metric.name for metric in metrics if metric in PRIMARY],
+        "estimated": [attribute.name for attribute in counts.single if attribute.information],
+        "tables": (len(single), len(crossed)),
+        "wholes": tables.of(
+            [a for a in counts.single if not a.of_class], room.score_views, room.groups
+        ),
+        "spreads": spreads,
+        "confusions": lambda table: confusions(table, room.cells),
+        "harm_text": lambda harm: harm_sentence(
+            replace(
+                harm,
+                group=shortened(harm.group),
+                reference=shortened(harm.reference),
+                attribute=shortened(harm.attribute.removesuffix(f": {harm.of_class}")),
+            ),
+            spec,
+        ),
         "labelled": counts.overall.labelled > 0,
         "weighted": counts.overall.moments is not None,
         "chosen": chosen(spec),
         "refused": refused(spec),
         "harm_titles": {rate.name: befell(rate.name, spec) for rate in harmful_rates(spec)},
-        "selection_metrics": [metric.name for metric in metrics if not metric.needs_labels],
-        "error_metrics": [metric.name for metric in metrics if metric.needs_labels],
+        "selection_metrics": [metric.name for metric in tabled if not metric.needs_labels],
+        "error_metrics": [metric.name for metric in tabled if metric.needs_labels],
         "summary": Summary(record, harms, tables, front),
-        "why": Why(record, tables, room),
+        "why": Why(whole, tables, room),
         "raw_gap": lambda gap: tables.gaps[gap.attribute, gap.group][gap.metric],
         "attributes": attributes,
         "intersections": tables.of(crossed, room.intersections, room.cells),
@@ -92,10 +121,11 @@ def _not_yet_said(finding: Finding, record: Record) -> list[str]:
     return [opening, *(text for text in rest if not (is_repeat and text in said))]
 
 
-def _contrasts(finding: Finding, rules: Rules) -> Iterator[tuple[str, Proportion, Proportion]]:
+def _contrasts(finding: Finding, rules: Rules) -> Iterator[tuple[str, Average, Average]]:
     """The rates that a finding about a gap rests on."""
     metric = METRICS[str(finding.metric)]
-    similar = {"masked_error_gap": [ACCURACY], "recall_parity_hides_fpr_gap": [TRUE_POSITIVE_RATE]}
+    rules, alike = rules.for_class(finding.of_class), masking(rules.task)[0]
+    similar = {"masked_error_gap": [alike], "recall_parity_hides_fpr_gap": [TRUE_POSITIVE_RATE]}
     for rate in (*similar.get(finding.code, ()), *metric.rates):
         if pair := finding.pair(rate):
             a, b = (metric.oriented(side, rules) for side in pair)
@@ -148,10 +178,12 @@ def _history(record: Record) -> dict[str, Any] | None:
         return None
     audits, tolerance = [*record.history, record.as_earlier()], record.spec.tolerance
     metrics = ("accuracy_equality_diff", "equalized_odds_diff", "demographic_parity_diff")
+    if record.spec.task == "regression":
+        metrics = ("mean_absolute_error_diff", "mean_error_diff", "mean_prediction_diff")
     lines = {name: [audit.headline.gaps.get(name) for audit in audits] for name in metrics}
     top = max([1.5 * tolerance, *(gap.ci_high for gaps in lines.values() for gap in gaps if gap)])
     charts = (
-        history_chart(f"{METRICS[n].title} gap", gaps, top, tolerance)
+        history_chart(METRICS[n], gaps, top, METRICS[n].band(record.spec)[1])
         for n, gaps in lines.items()
         if any(gaps)
     )

@@ -34,8 +34,11 @@ class Image:
 
 def draw(chart: Chart, width: int, height: int, axes: Literal["xy", "x", ""] = "xy") -> Image:
     """Sizes are in CSS pixels. With "x", it draws the scale for a column of bare charts."""
+    margin = (
+        max(30, 6 + 5.5 * max(len(label) for _, label in chart.y.ticks())) if axes == "xy" else 0
+    )
     left, right, top, bottom = (
-        (30, width - 10, 20, height - 28)
+        (margin, width - 10, 20, height - 28)
         if axes == "xy"
         else (_PAD * 2, width - _PAD * 2, 0, height)
     )
@@ -59,7 +62,7 @@ def draw(chart: Chart, width: int, height: int, axes: Literal["xy", "x", ""] = "
     if axes == "x":
         parts += [
             _text(x(tick), height - 2, label)
-            for tick, label in replace(chart.x, ends_only=True).ticks()
+            for tick, label in replace(chart.x, ends_only=width < 300).ticks()
         ]
     parts += [_mark(mark, x, y) for mark in chart.marks]
     size = f'width="{width}" height="{height}" viewBox="0 0 {width} {height}"'

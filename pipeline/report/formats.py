@@ -1,11 +1,10 @@
 """Numbers as the report prints them. Templates get these as filters."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from typing import Any
 
-from faircode.measures.metrics import METRICS
-from faircode.present.wording import beside, percent, series, shortened
+from faircode.measures.metrics import Metric, metrics_of
+from faircode.present.wording import amount, beside, percent, series, shortened
 from faircode.spec import Rules
 
 
@@ -27,19 +26,26 @@ def _cutoff(level: float | None) -> str:
     return "everybody" if level < -1e300 else f"a score of {_minus(f'{level:.6g}')} or more"
 
 
+def style_of(metric: Metric) -> str:
+    """The filter that prints its values."""
+    return "ratio" if metric.is_ratio else "deviations" if metric.is_standardised else "points"
+
+
 def filters(rules: Rules, tolerances: Mapping[str, Any]) -> dict[str, Callable[..., str]]:
     """A figure gets more digits where rounding would hide which side of a limit it is on."""
+    is_amount = rules.task == "regression"
     gaps: list[float] = [rules.small_accuracy_gap]
     ratios: list[float] = []
-    for metric in METRICS.values():
-        own = replace(
-            rules, **{metric.limit: tolerances.get(metric.name, getattr(rules, metric.limit))}
-        )
+    for metric in metrics_of(rules.task):
+        own = metric.under(rules, tolerances)
         (ratios if metric.is_ratio else gaps).extend((*metric.band(rules), *metric.band(own)))
     in_points, ratios = [100 * gap for gap in set(gaps) if gap > 0], list(set(ratios))
 
     def points(value: float) -> str:
-        return _minus(beside(value * 100, in_points, 1))
+        return amount(value, rules) if is_amount else _minus(beside(value * 100, in_points, 1))
+
+    def signed(style: str) -> Callable[[float], str]:
+        return lambda x: "+" * (x > 0 and bool(found[style](x).strip("0."))) + found[style](x)
 
     def span(row: Any, style: str = "points") -> str:
         ends = (row.ci_low, row.ci_high)
@@ -64,10 +70,15 @@ def filters(rules: Rules, tolerances: Mapping[str, Any]) -> dict[str, Callable[.
         "percent_points": lambda value: percent(value)[:-1],
         "percent_setting": lambda value: f"{value * 100:g}%",
         "points": points,
-        "points_setting": lambda value: f"{value * 100:g}",
+        "points_setting": number if is_amount else lambda value: f"{value * 100:g}",
         "ratio": lambda value: _minus(beside(value, ratios, 2)),
         "shortened": shortened,
-        "signed_points": lambda value: "+" * (round(value * 100, 1) > 0) + points(value),
+        "signed_points": signed("points"),
+        "signed_deviations": signed("deviations"),
+        "signed_ratio": lambda value: found["ratio"](value),
+        "deviations": lambda value: _minus(beside(value, [rules.deviations or 0], 2)),
+        "rate": points if is_amount else percent,
+        "rate_end": points if is_amount else lambda value: percent(value)[:-1],
         "span": span,
         "styled": lambda value, style: found[style](value),
         "words": lambda name: name.replace("_", " "),

@@ -11,7 +11,7 @@ from faircode.present.sentences import title
 from pipeline.record.schema import AnyRecord, Monitoring
 from pipeline.report.context import template_context
 from pipeline.report.drawing import FONTS, swatch
-from pipeline.report.formats import filters
+from pipeline.report.formats import filters, style_of
 from pipeline.report.monitoring import monitoring_context
 from pipeline.report.room import ON_SCREEN, Front, Room
 from pipeline.support.resources import TEMPLATES
@@ -49,7 +49,7 @@ def html(
         template, context = "monitoring.html", monitoring_context(record, room)
     else:
         template, context = "report.html", template_context(record, front, room)
-    jinja.globals |= context | {
+    jinja.globals |= {
         "record": record,
         "config": record.settings,
         "audit": record.spec,
@@ -62,10 +62,11 @@ def html(
         "swatch": swatch,
         "finding_title": title,
         "metric_titles": {name: metric.title for name, metric in METRICS.items()},
+        "styles": {name: style_of(metric) for name, metric in METRICS.items()},
         "ratios": [name for name, metric in METRICS.items() if metric.is_ratio],
         "characters_spelt": spelt,
         "record_sha256": hashlib.sha256(content).hexdigest(),
-    }
+    } | context
     try:
         return jinja.get_template(template).render()
     except Exception as error:  # a team's own template may raise anything

@@ -12,31 +12,35 @@ from pipeline.report.formats import few
 
 
 def still_open(record: Record, lead: Finding | None, most: int) -> Iterator[str]:
-    counts, single = record.counts, record.counts.single
+    counts, names = record.counts, {attribute.name for attribute in record.counts.single}
+    single = [attribute for attribute in counts.single if not attribute.of_class]
     if counts.overall.rows and not counts.overall.labelled:
-        yield "The data has no labels, so accuracy, error rates and precision could not be checked."
+        what = (
+            "errors" if record.spec.task == "regression" else "accuracy, error rates and precision"
+        )
+        yield f"The data has no labels, so {what} could not be checked."
     gaps, unsettled = record.comparisons
     if unsettled:
         own = dict.fromkeys(
             f"{shortened(g.group, 24)} ({shortened(g.attribute, 16)})"
             for g in unsettled
-            if g.attribute in record.settings.groups
+            if g.attribute in names
         )
-        crossed = ["combinations of attributes"] * any(
-            g.attribute not in record.settings.groups for g in unsettled
-        )
+        crossed = ["combinations of attributes"] * any(g.attribute not in names for g in unsettled)
         yield (
             f"Of {len(gaps):,} comparisons, {len(unsettled):,} could be neither flagged nor "
             f"cleared, for {few([*own, *crossed], most)}. That is no evidence of fairness."
         )
     kinds: dict[str, dict[str | None, None]] = defaultdict(dict)
     for f in record.findings:
-        is_minor = f.code in EXPLANATIONS or f.attribute not in (None, *record.settings.groups)
-        if f is not lead and not (f.confirmed or is_minor or f.code == "withheld_groups"):
+        is_minor = f.code in EXPLANATIONS or f.attribute not in (None, *names)
+        if f is not lead and not (
+            f.confirmed or is_minor or f.code in ("withheld_groups", "estimated_groups")
+        ):
             kinds[TITLES[f.code] + " (not confirmed)" * (f.code in DISPARITIES)][f.attribute] = None
     if told := [
-        f"{kind}: {few(filter(None, names), 2)}." if any(names) else f"{kind}."
-        for kind, names in kinds.items()
+        f"{kind}: {few(filter(None, whose), 2)}." if any(whose) else f"{kind}."
+        for kind, whose in kinds.items()
     ]:
         yield " ".join(told)
     if small := [name for attribute in single for name in attribute.too_small]:

@@ -5,14 +5,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from faircode.analysis.findings import DISPARITIES, MODEL_FINDINGS, WEAK_MODEL
 from faircode.analysis.gaps import Gap
 from faircode.analysis.harms import Harm
 from faircode.analysis.results import Estimate
 from faircode.errors import leading
 from faircode.margins import AttributeCounts
-from faircode.measures.metrics import METRICS
-from faircode.present.charts import ACCENT, MUTED, rate_chart
+from faircode.measures.metrics import METRICS, metrics_of
+from faircode.measures.rates import MEANS
+from faircode.present.charts import ACCENT, MUTED, Axis, mean_chart, rate_chart
 from faircode.present.sentences import paragraphs
 from faircode.present.wording import change_sentence, series, shortened
 from pipeline.record.reasons import reasons_by_kind, subject
@@ -41,15 +44,12 @@ class Summary:
     def __init__(self, record: Record, harms: Sequence[Harm], tables: Tables, front: Front) -> None:
         self.front = front
         self._record, self._tables, findings = record, tables, record.findings
+        single = {attribute.name for attribute in record.counts.single}
         candidates = (
             *(f for f in findings if f.confirmed and f.code == "masked_error_gap"),
             *(f for f in findings if f.confirmed),
             *(f for f in findings if f.code in (*WEAK_MODEL, *MODEL_FINDINGS)),
-            *(
-                f
-                for f in findings
-                if f.code in DISPARITIES and f.attribute in record.settings.groups
-            ),
+            *(f for f in findings if f.code in DISPARITIES and f.attribute in single),
         )
         self.lead = lead = next(iter(candidates), None)
         self.attribute, self.groups = self._pair()
@@ -63,7 +63,9 @@ class Summary:
             is_pictured = lead.code == "flagged_gap" and not METRICS[str(lead.metric)].is_ratio
             self.paragraphs = [*self.paragraphs[: not is_pictured], self.paragraphs[-1]]
         warnings = (f for f in findings if f.confirmed and f.code == "masked_error_gap")
-        others = [subject(finding) for finding in warnings if finding is not lead]
+        others = [
+            subject(replace(finding, of_class=None)) for finding in warnings if finding is not lead
+        ]
         self.other_warnings = series(others, min(2, front.names)) if others else ""
         harmed: dict[tuple[str, str], dict[str, Harm]] = defaultdict(dict)
         for harm in harms:
@@ -77,7 +79,7 @@ class Summary:
     def _pair(self) -> tuple[str | None, tuple[str, ...]]:
         if (lead := self.lead) and lead.group and lead.reference:
             return lead.attribute, (lead.group, lead.reference)
-        for metric in ("equalized_odds_diff", "demographic_parity_diff"):
+        for metric in ("equalized_odds_diff", "demographic_parity_diff", "mean_prediction_diff"):
             if gaps := [
                 gap for gap in self._record.results.widest_reliable if gap.metric == metric
             ]:
@@ -95,14 +97,32 @@ class Summary:
             names = [own, *(_ERROR_RATES[own == "false_negative_rate" :])]
         if any(counts.attribute(self.attribute).groups[g].never_labelled for g in self.groups):
             names = ["selection_rate", "precision"]
-        for name in names:
+        if self._record.spec.task == "regression":
+            names = [
+                mean.name
+                for mean in MEANS[:0:-1]
+                if counts.overall.labelled or not mean.needs_labels
+            ]
+        for name in (name for name in names if name in sides[0]):
             a, b = (side[name] for side in sides)
             gap = None if a.value is None or b.value is None else round(abs(a.value - b.value), 12)
             stressed = lead is not None and name in lead.significant_rates
-            bars = (
-                draw(rate_chart([r], ACCENT if stressed else MUTED), 170, 16, "") for r in (a, b)
-            )
+            charts = [rate_chart([side], ACCENT if stressed else MUTED) for side in (a, b)]
+            if a.numerator is None and gap is not None:
+                charts = [replace(mean_chart([side]), x=self._axis(a, b)) for side in (a, b)]
+            bars = (draw(chart, 170, 16, "") for chart in charts)
             yield Panel(name, list(zip((a, b), bars, strict=True)), gap, stressed)
+
+    def _axis(self, a: Estimate, b: Estimate) -> Axis:
+        """All means on one scale, so that their gaps can be set side by side."""
+        means = (self._tables.rates[a.attribute, side.group] for side in (a, b))
+        ends = [
+            [(own[m.name].ci_low or 0, own[m.name].ci_high or 0) for m in MEANS[1:]]
+            for own in means
+        ]
+        reach = 0.55 * max(np.ptp(ends, axis=(0, 2)).max(), 2 * self._record.spec.tolerance)
+        middle = (min(a.ci_low or 0, b.ci_low or 0) + max(a.ci_high or 0, b.ci_high or 0)) / 2
+        return Axis(middle - reach, middle + reach)
 
     @property
     def gate_reasons(self) -> list[tuple[str, str]]:
@@ -113,7 +133,11 @@ class Summary:
     def required(self) -> list[str]:
         """The measures on which a pass cleared every pair."""
         listed, counts = self._record.settings.gate.metrics, self._record.counts
-        usual = [name for name, m in METRICS.items() if m.required and m.applies_to(counts)]
+        usual = [
+            m.name
+            for m in metrics_of(self._record.spec.task)
+            if m.required and m.applies_to(counts)
+        ]
         return [METRICS[name].title.lower() for name in listed or usual]
 
     @property

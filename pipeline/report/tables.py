@@ -13,6 +13,7 @@ from faircode.margins import UNKNOWN, AttributeCounts, Confusion
 from faircode.measures.metrics import EQUALIZED_ODDS, METRICS
 from faircode.present.charts import Axis, gap_axis
 from pipeline.record.schema import Record
+from pipeline.report.formats import style_of
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ class Tables:
             if n in shown
         ]
         differences = (
-            g for row in rows for g in row.gaps.values() if not METRICS[g.metric].is_ratio
+            g for row in rows for g in row.gaps.values() if style_of(METRICS[g.metric]) == "points"
         )
         return AttributeTable(
             name,

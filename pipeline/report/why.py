@@ -109,7 +109,9 @@ class Why:
         """By group, then by rate and whether it is a gap."""
         found: dict[tuple[str, str], dict[tuple[str, bool], Bound]] = defaultdict(dict)
         for bound in bounds(self.record.counts, self.record.spec):
-            found[bound.attribute, bound.group][bound.rate, bool(bound.reference)] = bound
+            found[bound.attribute + f": {bound.of_class}" * bool(bound.of_class), bound.group][
+                bound.rate, bool(bound.reference)
+            ] = bound
         shown = sorted(found, key=lambda group: self.tables.place(*group))[: self.most]
         return {group: own for group, own in found.items() if group in shown}
 
@@ -131,11 +133,12 @@ class Why:
     def _sentences(self) -> Iterator[str]:
         spec, told = self.record.spec, {f.code: f for f in reversed(self.record.findings)}
         if gap := next((gap for gap in self.controlled if gap.value is not None), None):
+            span = points_span(gap.ci_low, gap.ci_high, spec)
             controls = series([shortened(name, 24) for name in self.record.settings.controls], 3)
             yield (
                 f"At equal {controls}, the {METRICS[gap.metric].title.lower()} gap of "
                 f"{shortened(gap.group)} goes from {signed_points(gap.raw or 0, spec)} to "
-                f"{signed_points(gap.value or 0, spec)} ({points_span(gap.ci_low, gap.ci_high)}); "
+                f"{signed_points(gap.value or 0, spec)} ({span}); "
                 "a control can itself be a proxy."
             )
         if "strata_differ" in told:

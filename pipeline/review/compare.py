@@ -9,10 +9,10 @@ from faircode.analysis.changes import Change, accuracy_change, gap_changes
 from faircode.analysis.findings import Finding, Statement
 from faircode.analysis.pairing import Correlations
 from faircode.errors import InputError
-from faircode.margins import Counts
-from faircode.measures.metrics import METRICS
+from faircode.margins import Counts, TableKey, table_of
+from faircode.measures.metrics import METRICS, metrics_of
 from faircode.spec import Attribute, AuditSpec
-from faircode.values import binary_keys, value_key
+from faircode.values import binary_key, binary_keys, value_key
 from pipeline.config.schema import Settings
 from pipeline.record.schema import EARLIER_AUDITS, Comparison, Record
 from pipeline.record.statements import stated
@@ -28,14 +28,17 @@ def differences(old: AuditSpec, new: AuditSpec) -> list[str]:
 
     def grouping(a: Attribute) -> object:
         merged = {value_key(to): {*map(value_key, names)} for to, names in a.merge.items()}
-        return list(a.bins or ()), merged, {*map(value_key, a.unknown)}
+        return bool(a.probabilities), list(a.bins or ()), merged, {*map(value_key, a.unknown)}
 
     before = {value_key(a.name): grouping(a) for a in old.attributes}
     shared = [a for a in new.attributes if value_key(a.name) in before]
     differing = {
         "label": label(old) != label(new),
         "label.meaning": len({value_key(spec.meaning) for spec in (old, new)} - {""}) > 1,
-        "favourable": old.favourable != new.favourable,
+        "task": old.task != new.task,
+        "favourable": (old.favourable, binary_keys(old.favoured))
+        != (new.favourable, binary_keys(new.favoured)),
+        "order": [*map(binary_key, old.order)] != [*map(binary_key, new.order)],
         "groups": not shared,
         **{f"groups.{a.name}": before[value_key(a.name)] != grouping(a) for a in shared},
     }
@@ -113,10 +116,8 @@ def _as_printed(change: Change) -> Change:
     return replace(change, **figures)  # type: ignore[arg-type]
 
 
-def _memberships(counts: Counts) -> dict[tuple[str | None, str | None], object]:
-    return {
-        (a.name, n): a.membership(n) for a in counts.attributes for n in (*a.groups, *a.withheld)
-    }
+def _memberships(counts: Counts) -> dict[tuple[TableKey, str | None], object]:
+    return {(a.key, n): a.membership(n) for a in counts.tables for n in (*a.groups, *a.withheld)}
 
 
 def _only_in(record: Record, other: Record) -> Iterator[Finding]:
@@ -130,7 +131,7 @@ def _only_in(record: Record, other: Record) -> Iterator[Finding]:
             kinds: list[object] = [rate.test for rate in rates]
             kinds = kinds or [(f.code, f.metric)]
             pairs = ((f.group, f.reference), *f.related)
-            sides = {p: frozenset(members.get((f.attribute, name)) for name in p) for p in pairs}
+            sides = {p: frozenset(members.get((table_of(f), name)) for name in p) for p in pairs}
             yield f, {pair: {(kind, sides[pair]) for kind in kinds} for pair in pairs}
 
     known = {claim for _, made in claims(other) for found in made.values() for claim in found}
@@ -166,17 +167,17 @@ def _notices(old: Settings, new: Settings) -> Iterator[Statement]:
 
 def _ratio_notes(old: Record, new: Record, changes: Sequence[Change]) -> Iterator[Statement]:
     """Where a gap clearly moved one way as a difference, and the other way as a ratio."""
-    rates = {m.name: m.rates[0] for m in METRICS.values() if not (m.is_ratio or m.rates[1:])}
+    rates = {m.name: m.rates[0] for m in metrics_of("binary") if not (m.is_ratio or m.rates[1:])}
     members = [_memberships(record.counts) for record in (old, new)]
     values = [
-        {(known.get((r.attribute, r.group)), r.rate): r.value for r in record.results.rates}
+        {(known.get((table_of(r), r.group)), r.rate): r.value for r in record.results.rates}
         for record, known in zip((old, new), members, strict=True)
     ]
     for change in changes:
         if change.verdict not in ("better", "worse") or change.metric not in rates:
             continue
         rate = rates[change.metric]
-        groups = [members[1][change.attribute, name] for name in (change.group, change.reference)]
+        groups = [members[1][table_of(change), name] for name in (change.group, change.reference)]
         sides = [[version[group, rate.name] or 0 for group in groups] for version in values]
         if not all(all(side) for side in sides):
             continue

@@ -27,7 +27,8 @@ class ControlledPairs(Pairs):
 
     def _where(self, metric: Metric, holds: Callable[[ControlledGap], bool], raw: Mask) -> Mask:
         mask = raw.copy()
-        for index, gap in self.stored[metric.name].items():
+        judged = metric.part_of if metric.is_standardised else metric.name
+        for index, gap in self.stored[str(judged)].items():
             mask[index] = holds(gap)
         return mask
 

@@ -18,9 +18,10 @@ from faircode.analysis.pairs import MOST_UNKNOWN, Mask, Pairs, pair_up
 from faircode.analysis.results import METHOD
 from faircode.counts import crossed_name
 from faircode.errors import InputError, leading
-from faircode.inference.proportions import DIGITS
-from faircode.margins import UNKNOWN, AttributeCounts, KeptVerdict
-from faircode.measures.metrics import EQUALIZED_ODDS, METRICS, Metric
+from faircode.inference.averages import DIGITS
+from faircode.margins import UNKNOWN, AttributeCounts, KeptVerdict, TableKey, table_of
+from faircode.measures.metrics import EQUALIZED_ODDS, METRICS, Metric, masking, metrics_of
+from faircode.measures.scale import in_units
 from faircode.present.sentences import worded
 from faircode.spec import Rules
 from pipeline.config.schema import Gate
@@ -46,7 +47,8 @@ def with_gate(record: Record) -> Record:
 
 def apply_gate(record: Record, policy: Gate, rules: Rules | None = None) -> GateResult:
     """`rules` replace those that the audit was made with."""
-    keeper = _Gatekeeper(record, policy, rules or record.spec)
+    policy.check(record.spec.task)
+    keeper = _Gatekeeper(record, policy, in_units(rules or record.spec, record.counts))
     reasons: dict[str, list[Callable[[], Statement]]] = defaultdict(list)
     for kind, reason in keeper.reasons():
         reasons[kind].append(reason)
@@ -98,20 +100,22 @@ class _Gatekeeper:
         named = {record.settings.attribute(name, "gate.attributes") for name in policy.attributes}
         self.single = {a.name: a for a in self.counts.single if a.name in named or not named}
         self.waivers = Waivers(record, policy)
-        self.known = [METRICS[n] for n in (record.metrics if record.method == METHOD else METRICS)]
+        self.known = [
+            m for m in metrics_of(rules.task) if m.name in record.metrics or record.method != METHOD
+        ]
         listed = [METRICS[name] for name in policy.metrics] or self.known
         self.metrics = sorted(listed, key=lambda metric: metric is not EQUALIZED_ODDS)
         self.required = [
             m for m in self.metrics if policy.metrics or (m.required and m.applies_to(self.counts))
         ]
         # For each gated attribute or intersection, its pairs under each metric's tolerance.
-        self.tables: dict[str, dict[Metric, Pairs]] = defaultdict(dict)
+        self.tables: dict[TableKey, dict[Metric, Pairs]] = defaultdict(dict)
         under = {metric: metric.under(rules, policy.tolerances) for metric in self.metrics}
         for own in {repr(own): own for own in under.values()}.values():
             metrics = [metric for metric in self.metrics if under[metric] == own]
             for metric, pairs in product(metrics, pair_up(self.counts, own, self.known)):
-                if {*pairs.attribute.parts} <= {*self.single}:
-                    self.tables[pairs.attribute.name][metric] = self._as_judged(pairs)
+                if metric in pairs.metrics and {*pairs.attribute.parts} <= {*self.single}:
+                    self.tables[pairs.attribute.key][metric] = self._as_judged(pairs)
 
     def _as_judged(self, pairs: Pairs) -> Pairs:
         if not self.policy.controlled:
@@ -133,7 +137,9 @@ class _Gatekeeper:
             yield from self._flagged(table)
             yield from self._withheld(table)
         for name, attribute in self.single.items():
-            yield from self._uncleared(attribute, self.tables[name])
+            for table in (table for (own, _), table in self.tables.items() if own == name):
+                yield from self._uncleared(table)
+            yield from self._unaudited(attribute)
         for size in range(2, min(len(self.single), self.record.spec.intersections) + 1):
             for name in map(crossed_name, combinations(self.single, size)):
                 if name in self.counts.skipped_intersections:
@@ -143,7 +149,7 @@ class _Gatekeeper:
             yield from self._regressions(self.record.comparison)
 
     def _findings(self) -> Iterator[Finding]:
-        yield from worded(weak_model(self.counts.overall, self.rules), self.rules)
+        yield from worded(weak_model(self.counts, self.rules), self.rules)
         for f in self.record.findings:
             if f.code in MODEL_FINDINGS or (
                 f.code == "not_compared" and f.attribute in self.single
@@ -151,11 +157,12 @@ class _Gatekeeper:
                 yield f
 
     def _flagged(self, table: Mapping[Metric, Pairs]) -> Iterator[Reason]:
-        if (odds := table.get(EQUALIZED_ODDS)) and not self.policy.controlled:
-            masked = {EQUALIZED_ODDS: masked_pairs(odds)[0]}
+        errors = masking(self.rules.task)[1]
+        if errors in table and not self.policy.controlled:
+            masked = {errors: masked_pairs(table[errors])[0]}
             yield from self._by_group("masked_error_gap", table, masked)
         yield from self._by_group(
-            "flagged", table, {m: table[m].flagged([m]) for m in self.metrics}
+            "flagged", table, {m: table[m].flagged([m]) for m in self.metrics if m in table}
         )
         for metric, pairs in table.items():
             for waiver, _, past in self.waivers.reach(pairs, metric):
@@ -167,7 +174,7 @@ class _Gatekeeper:
 
     def _withheld(self, table: Mapping[Metric, Pairs]) -> Iterator[Reason]:
         """Without counts, a real gap cannot be judged by another limit than the audit's own."""
-        attribute = table[self.metrics[0]].attribute
+        attribute = next(iter(table.values())).attribute
         failing: dict[tuple[str, str], KeptVerdict] = {}
         for kept in attribute.kept_verdicts:
             if (metric := METRICS[kept.metric]) not in table or any(
@@ -184,17 +191,21 @@ class _Gatekeeper:
         note = "withheld, so no ceiling or other tolerance can be applied"
         for (code, _), kept in failing.items():
             about = {"group": kept.group, "reference": kept.reference, "metric": kept.metric}
-            yield _reason(code, attribute=attribute.name, **about, note=note)
+            yield _reason(
+                code, attribute=attribute.name, of_class=attribute.of_class, **about, note=note
+            )
 
-    def _uncleared(
-        self, attribute: AttributeCounts, table: Mapping[Metric, Pairs]
-    ) -> Iterator[Reason]:
+    def _uncleared(self, table: Mapping[Metric, Pairs]) -> Iterator[Reason]:
         """Too little data does not pass: some metrics must be shown to be within tolerance."""
-        unsettled = {m: ~table[m].cleared(m) & ~table[m].flagged([m]) for m in self.required}
-        yield from self._by_group("inconclusive", table, unsettled)
-        if unknown := {m: pairs for m in self.required if (pairs := table[m].with_unknown())}:
+        required = {metric: table[metric] for metric in self.required if metric in table}
+        unsettled = {m: ~pairs.cleared(m) & ~pairs.flagged([m]) for m, pairs in required.items()}
+        is_estimated = any(pairs.attribute.information for pairs in required.values())
+        yield from self._by_group("estimated" if is_estimated else "inconclusive", table, unsettled)
+        if unknown := {m: pairs for m, own in required.items() if (pairs := own.with_unknown())}:
             uncleared = {metric: ~pairs.cleared(metric) for metric, pairs in unknown.items()}
             yield from self._by_group("inconclusive", unknown, uncleared)
+
+    def _unaudited(self, attribute: AttributeCounts) -> Iterator[Reason]:
         for group in attribute.too_small:
             if group != UNKNOWN and not self.waivers.cover_group(attribute, group):
                 yield _reason("too_small", attribute=attribute.name, group=group)
@@ -255,15 +266,15 @@ class _Gatekeeper:
         for name, group in comparison.vanished:
             if name in self.single and not self.waivers.cover_group(self.single[name], group):
                 yield _reason("vanished", attribute=name, group=group)
-        worse: dict[tuple[str, str], Change] = {}
+        worse: dict[tuple[TableKey, str], Change] = {}
         for c in (change for change in comparison.changes if change.verdict == "worse"):
-            if pairs := self.tables.get(c.attribute, {}).get(metric := METRICS[c.metric]):
+            if pairs := self.tables.get(table_of(c), {}).get(metric := METRICS[c.metric]):
                 growth = metric.size(c.new or 0) - metric.size(c.old or 0)
                 least = self.policy.min_regression * metric.size(metric.band(pairs.rules)[1])
                 # Pairs against the reference come first, in the order of the names.
                 waived = self.waivers.cover(pairs, metric)[pairs.names.index(c.group) - 1]
                 if round(growth - least, DIGITS) >= 0 and not waived:
-                    worse.setdefault((c.attribute, c.group), c)
+                    worse.setdefault((table_of(c), c.group), c)
         yield from (_reason("worse", **vars(c)) for c in worse.values())
 
     def left_open(self) -> Iterator[Statement]:
@@ -273,9 +284,9 @@ class _Gatekeeper:
         names = [a.name for a in self.counts.single if a.name not in self.single]
         if names := names + [m.name for m in self.known if m not in self.metrics]:
             yield stated("not_gated", names=names)
-        for name, table in self.tables.items():
-            attribute = table[self.metrics[0]].attribute
-            if attribute.intersection_of and attribute.withheld:
+        for (name, of_class), table in self.tables.items():
+            attribute = next(iter(table.values())).attribute
+            if attribute.intersection_of and attribute.withheld and not of_class:
                 small, cover = len(attribute.too_small), len(attribute.cover)
                 yield stated("cells_withheld", attribute=name, small=small, cover=cover)
             masks = {
@@ -286,6 +297,7 @@ class _Gatekeeper:
                 yield stated(
                     "left_open",
                     attribute=name,
+                    of_class=of_class,
                     metrics=metrics,
                     open=int(either.sum()),
                     pairs=len(either),

@@ -1,7 +1,7 @@
 """Check a record against its own counts."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import is_dataclass
+from dataclasses import is_dataclass, replace
 from itertools import product
 from math import isclose
 from typing import Any
@@ -12,6 +12,7 @@ from faircode.analysis.results import METHOD
 from faircode.explanation.whole import Explanation
 from faircode.margins import CELLS, Counts
 from faircode.measures.metrics import METRICS
+from faircode.measures.scale import in_units
 from faircode.result import evaluate
 from pipeline.record.schema import AnyRecord, Monitoring, Record
 from pipeline.review.gate import apply_gate
@@ -71,13 +72,18 @@ def recomputed(record: AnyRecord) -> Iterator[str]:
     )
     if sum(counts.overall.rows for counts in tables) != record.provenance.data.rows_audited:
         yield "The counts do not add up to the number of audited rows."
-    if any(getattr(record.spec, rule) != value for rule, value in record.settings.audit):
+    rules = replace(record.spec, **dict(record.settings.audit))
+    if record.spec != in_units(rules, tables[0]):
         yield "The settings differ from the rules that were applied."
     for counts, cell in product(tables, CELLS):
-        for attribute in (a for a in counts.attributes if not (a.intersection_of and a.withheld)):
-            if sum(getattr(c, cell) for c in attribute.groups.values()) != getattr(
-                counts.overall, cell
-            ):
+        # Estimated groups have rounded counts.
+        for attribute in (a for a in counts.tables if not a.information):
+            rest = getattr(counts.total(attribute.of_class), cell)
+            rest -= sum(getattr(c, cell) for c in attribute.groups.values())
+            hides_rows = attribute.withheld and (
+                attribute.intersection_of or isinstance(record, Monitoring)
+            )
+            if rest < 0 or (rest and not hides_rows):
                 yield f"The {cell} counts of {attribute.name} do not add up to the total."
     yield from _audit(record) if isinstance(record, Record) else _monitoring(record)
 

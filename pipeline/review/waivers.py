@@ -6,7 +6,7 @@ import numpy as np
 
 from faircode.analysis.pairs import Mask, Pairs
 from faircode.errors import InputError, suggestion
-from faircode.margins import UNKNOWN, AttributeCounts
+from faircode.margins import UNKNOWN, AttributeCounts, Membership
 from faircode.measures.metrics import METRICS, Metric
 from faircode.values import value_key
 from pipeline.config.schema import Gate, Waiver
@@ -21,7 +21,7 @@ def _is_for(waiver: Waiver, metric: Metric) -> bool:
 class Waivers:
     def __init__(self, record: Record, policy: Gate) -> None:
         vanished = record.comparison.vanished if record.comparison else []
-        self.by_group: list[tuple[tuple[str, str], Waiver]] = []
+        self.by_group: list[tuple[Membership, Waiver]] = []
         for waiver in policy.waive:
             attribute = record.counts.attribute(
                 record.settings.attribute(waiver.attribute, "gate.waive")
@@ -43,14 +43,19 @@ class Waivers:
                     f"gate.waive names {waiver.group!r}, the reference, which would waive all of "
                     f"{attribute.name}. Choose another reference, or set gate.attributes."
                 )
-            self.by_group.append(((attribute.name.casefold(), key), waiver))
+            classes = list(record.counts.class_totals)
+            if waiver.of_class and value_key(waiver.of_class) not in map(value_key, classes):
+                hint = suggestion(waiver.of_class, classes) if classes else "Leave it out."
+                raise InputError(f"gate.waive: there is no class {waiver.of_class!r}. {hint}")
+            of_class = [("", value_key(waiver.of_class))] if waiver.of_class else []
+            self.by_group.append((frozenset([(attribute.name.casefold(), key), *of_class]), waiver))
 
     def cover_group(
         self, attribute: AttributeCounts, group: str, metric: Metric | None = None
     ) -> bool:
         """Whether it is waived whole, or for this metric whatever the gap's size."""
         return any(
-            key in attribute.membership(group)
+            key <= attribute.membership(group)
             and (not waiver.metric or (metric and _is_for(waiver, metric) and not waiver.ceiling))
             for key, waiver in self.by_group
         )
@@ -63,7 +68,7 @@ class Waivers:
         for key, waiver in self.by_group:
             if _is_for(waiver, metric):
                 members = np.array(
-                    [key in pairs.attribute.membership(n) for n in pairs.names], bool
+                    [key <= pairs.attribute.membership(n) for n in pairs.names], bool
                 )
                 about = members[pairs.group] | members[pairs.against]
                 past = [pairs.beyond(metric, rate, waiver.ceiling) for rate in metric.rates]

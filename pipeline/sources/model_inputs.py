@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from faircode.counting.engines import Frame
 from faircode.counting.numbers import as_number, is_number, survey
+from faircode.values import value_key
 from pipeline.config.schema import Config
 from pipeline.portable.inputs import NUMERIC, TEXT, Input, Reader
 from pipeline.sources.parquet import stored_categories
@@ -50,9 +51,7 @@ def read_inputs(table: Table, kinds: Mapping[str, str | None], config: Config) -
 
 def blank_words(table: Table, name: str, config: Config) -> list[str]:
     """A group's `unknown` values, but no number among them: a served model would get that."""
-    groups = (
-        group for key, group in config.groups.items() if table.spelt(key) == table.spelt(name)
-    )
+    groups = (group for key, group in config.groups.items() if value_key(key) == value_key(name))
     return [word for group in groups for word in group.unknown if not is_number(word)]
 
 

@@ -29,6 +29,7 @@ def wanted_columns(
             section: [a.name for a in spec.keys.values() if a.section == section]
             for section in KEY_SECTIONS
         },
+        "groups' probabilities": list(spec.probabilities.values()),
         "data.period.column": [spec.period.column] if spec.period else [],
         "data.keep": list(data.keep),
         "data.person": [data.person],
@@ -44,7 +45,7 @@ def wanted_columns(
     for key in ("features", "proxies", "categorical"):
         by_setting[f"model.train.{key}"] = getattr(train, key, None) or []
     settings = {name: setting for setting, names in by_setting.items() for name in names if name}
-    early = (a for a in spec.attributes if not (a.bins or data.keep or data.count))
+    early = (a for a in spec.groups.values() if not (a.bins or data.keep or data.count))
     groups = [replace(attribute, reference=None, max_numbers=None) for attribute in early]
     others = train is not None and train.features is None
     verbatim = bool(train or config.model.uri or config.mitigation)
@@ -77,6 +78,11 @@ def prepare(table: Table, config: Config, spec: AuditSpec) -> Table:
         if a.bins or (role in spec.factors and is_text_measure(a))
     }
     roles |= {role: number(name) for role in ("score", "weight") if (name := getattr(spec, role))}
+    roles |= {role: as_number(table.cells(name)) for role, name in spec.probabilities.items()}
+    if spec.task == "regression" and spec.label:
+        roles["label"] = as_number(table.cells(spec.label.column), spec.label.unknown)
+    if spec.task == "regression" and spec.decision:
+        roles["decision"] = number(spec.decision.column)
     if spec.period and (zone := table.zone(spec.period.column)):
         table = replace(
             table,

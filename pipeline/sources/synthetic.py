@@ -1,6 +1,7 @@
 """Invented tables, on which the examples run offline."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -53,7 +54,40 @@ def production_table(seed: int = 11) -> pd.DataFrame:
     )
 
 
+def offers_table(seed: int = 5) -> pd.DataFrame:
+    """Prices and three-way decisions, for a community that is recorded and also estimated.
+
+    The errors are as large in both communities, but Riverside's price runs high, and its sound
+    applications are more often only referred.
+    """
+    random = np.random.default_rng(seed)
+    chance = random.beta(0.5, 0.9, ROWS).round(2)
+    riverside, risk = random.random(ROWS) < chance, random.normal(size=ROWS)
+    fair_rate = 7 + 1.5 * risk
+    error = random.normal(np.where(riverside, 0.6, 0), np.where(riverside, 0.7, 0.95))
+    seen = risk + random.normal(0, 0.45, ROWS) + 0.4 * riverside * (risk < 0.3)
+
+    def tier(level: Any) -> Any:
+        return np.array(["approve", "refer", "decline"])[np.digitize(level, [-0.2, 0.9])]
+
+    return pd.DataFrame(
+        {
+            "community": np.where(riverside, "Riverside", "Hillside"),
+            "p_riverside": chance,
+            "p_hillside": (1 - chance).round(2),
+            "grade": np.array([*"ABCD"])[
+                np.digitize(risk + random.normal(0, 0.6, ROWS), [-1, 0, 1])
+            ],
+            "fair_rate": fair_rate.round(2),
+            "offered_rate": (fair_rate + error).round(2),
+            "reviewed_as": tier(risk),
+            "decision": tier(seen),
+        }
+    )
+
+
 SYNTHETIC: dict[str, Callable[[], pd.DataFrame]] = {
     "synthetic:lending": lending_table,
+    "synthetic:offers": offers_table,
     "synthetic:production": production_table,
 }

@@ -27,7 +27,8 @@ _RATE_PARTS = ("numerator", *_PARTS)
 _GAP_PARTS = ("ci_low", "ci_high", "p_value", "p_adjusted", "n_group", "n_reference")
 _HEADLINE = (
     "gate_passed", "confirmed_warning", "overall_accuracy", "worst_equalized_odds_gap",
-    "worst_demographic_parity_gap", "worst_accuracy_equality_gap",
+    "worst_demographic_parity_gap", "worst_accuracy_equality_gap", "overall_mean_absolute_error",
+    "worst_mean_prediction_gap", "worst_mean_error_gap", "worst_mean_absolute_error_gap",
 )  # fmt: skip
 
 
@@ -72,14 +73,21 @@ def metrics(results: Results, findings: tuple[Finding, ...]) -> dict[str, float]
     for metric, gap in top.gaps.items():
         found |= _entries(worst_key(metric), gap, _PARTS)
     for rate in results.overall:
-        found |= _entries(f"overall_{rate.rate}", rate, _RATE_PARTS)
+        of_class = f"/{slug(rate.of_class)}" if rate.of_class else ""
+        found |= _entries(f"overall_{rate.rate}{of_class}", rate, _RATE_PARTS)
     for rate in results.rates:
-        found |= _entries(
-            f"{slug(rate.attribute)}/{slug(rate.group)}/{rate.rate}", rate, _RATE_PARTS
-        )
+        found |= _entries(_key(rate, rate.rate), rate, _RATE_PARTS)
     for row in results.gaps:
-        found |= _entries(f"{slug(row.attribute)}/{slug(row.group)}/{row.metric}", row, _GAP_PARTS)
+        found |= _entries(_key(row, row.metric), row, _GAP_PARTS)
     return found
+
+
+def _key(row: Estimate | Gap, name: str) -> str:
+    return "/".join([*map(slug, filter(None, (row.attribute, row.group, row.of_class))), name])
+
+
+def _subject(row: Estimate | Gap, name: str) -> str:
+    return f"{row.group} ({row.attribute}): {name}" + f" for {row.of_class}" * bool(row.of_class)
 
 
 def score_metrics(scores: Scores | None) -> dict[str, float]:
@@ -116,7 +124,7 @@ def record_metrics(record: Record) -> dict[str, float]:
     found = metrics(record.results, record.findings) | score_metrics(record.scores)
     for gap in record.explanation.against_references(record.counts):
         if gap.attribute in record.settings.groups:
-            key = f"{slug(gap.attribute)}/{slug(gap.group)}/controlled_{gap.metric}"
+            key = _key(gap, f"controlled_{gap.metric}")
             found |= _entries(key, gap, (*_GAP_PARTS, "unmatched_share"))
     if record.spec.slices:
         found["confirmed_slices"] = float(sum(own.confirmed for own in record.explanation.slices))
@@ -131,10 +139,8 @@ def tables(record: Record) -> dict[str, pd.DataFrame]:
     """MLflow sets the second column of each run side by side, on rows named by the first."""
     rates, gaps = record.results.rates, record.results.gaps
     leading = {
-        "rates.json": [(f"{r.group} ({r.attribute}): {r.rate}", rate_text(r)) for r in rates],
-        "gaps.json": [
-            (f"{g.group} ({g.attribute}): {g.metric}", _gap_text(g, record.spec)) for g in gaps
-        ],
+        "rates.json": [(_subject(r, r.rate), rate_text(r)) for r in rates],
+        "gaps.json": [(_subject(g, g.metric), _gap_text(g, record.spec)) for g in gaps],
     }
     frames = as_frame(rates, Estimate), as_frame(gaps, Gap)
     return {

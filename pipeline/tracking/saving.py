@@ -21,6 +21,7 @@ from mlflow.types import ColSpec, Schema, TensorSpec
 from mlflow.types.schema import AnyType
 
 from faircode.errors import InputError
+from faircode.spec import Task
 from pipeline import portable
 from pipeline.decisions.base import NewModel
 from pipeline.decisions.model import LoadedModel
@@ -69,7 +70,7 @@ def log_model(
     """Returns the registered name and version."""
     common: dict[str, Any] = {
         "name": "model",
-        "signature": _signature(new.inputs),
+        "signature": _signature(new.inputs, new.note.task),
         "metadata": {NOTE_KEY: new.note.model_dump(exclude={"marks", "earlier"})},
     }
     (folder := scratch / "rule").mkdir()
@@ -145,7 +146,7 @@ def _requirements(types: list[str]) -> list[str]:
     return [f"{name}=={version(name)}" for name in sorted(names)]
 
 
-def _signature(inputs: pd.DataFrame) -> ModelSignature:
+def _signature(inputs: pd.DataFrame, task: Task) -> ModelSignature:
     kinds = {dtype: kind for kind, dtype in NUMERIC.items()}
     kinds |= {"bool": "boolean", "object": "boolean", "str": "string"}
 
@@ -155,4 +156,5 @@ def _signature(inputs: pd.DataFrame) -> ModelSignature:
         return ColSpec(kind or AnyType(), name, required=dtype.kind != "i" and kind is not None)
 
     columns = [spec(str(name), dtype) for name, dtype in inputs.dtypes.items()]
-    return ModelSignature(Schema(columns), Schema([TensorSpec(np.dtype("int64"), (-1,))]))  # type: ignore[arg-type]
+    output = np.dtype({"binary": "int64", "multiclass": "object", "regression": "float64"}[task])
+    return ModelSignature(Schema(columns), Schema([TensorSpec(output, (-1,))]))  # type: ignore[arg-type]

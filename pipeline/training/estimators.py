@@ -7,13 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.compose import ColumnTransformer
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
 
 from faircode.errors import InputError, suggestion
+from faircode.spec import Task
 from faircode.values import Codes
 from pipeline.config.schema import Train
 from pipeline.portable.encoders import BLANKS
@@ -22,15 +28,23 @@ MAX_CATEGORIES = 100
 LEAST_PEOPLE = 5
 EMAIL = r"\S@\S+\.\w"
 
-_FAMILIES: dict[str, tuple[type, dict[str, Any]]] = {
+_CLASSIFIERS: dict[str, tuple[type, dict[str, Any]]] = {
     "logistic_regression": (LogisticRegression, {"max_iter": 1000}),
     "random_forest": (RandomForestClassifier, {"min_samples_leaf": 5}),
     "gradient_boosting": (HistGradientBoostingClassifier, {}),
 }
+_REGRESSORS: dict[str, tuple[type, dict[str, Any]]] = {
+    "linear_regression": (Ridge, {}),
+    "random_forest": (RandomForestRegressor, {"min_samples_leaf": 5}),
+    "gradient_boosting": (HistGradientBoostingRegressor, {}),
+}
 
 
-def make_estimator(family: str, train: Train) -> Any:
-    kind, defaults = _FAMILIES.get(family) or (_imported(family), {})
+def make_estimator(family: str, train: Train, task: Task) -> Any:
+    kind, defaults = (_REGRESSORS if task == "regression" else _CLASSIFIERS).get(family) or (
+        _imported(family),
+        {},
+    )
     try:
         estimator = kind(**defaults | train.params)
     except TypeError as error:

@@ -61,7 +61,9 @@ def strategy_columns(table: Table, config: Config, train: Train) -> dict[Strateg
 def code_columns(table: Table, config: Config) -> list[str]:
     """Columns whose numbers name categories."""
     listed = config.model.train.categorical if config.model.train else []
-    groups = [name for name, group in config.groups.items() if not group.bins]
+    groups = [
+        name for name, group in config.groups.items() if not (group.bins or group.probabilities)
+    ]
     return [table.spelt(name) for name in (*listed, *groups)]
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from faircode.counting.coded import Coded
+from faircode.spec import Task
 from faircode.values import Codes, value_key
 
 NOTE_FILE = "training_note.json"
@@ -46,6 +47,7 @@ class TrainingNote(BaseModel):
     seed: int
     stratify: bool
     positive: list[str]
+    task: Task = "binary"
     earlier: "TrainingNote | None" = None  # where these rows were another model's held-out rows
     marks: Marks | None = None
     unseen: dict[str, float] = {}
@@ -57,8 +59,8 @@ def _order(hashes: Hashes, rows: Coded) -> Codes:
         pd.util.hash_array(np.array([*map(value_key, g.names), ""], object))[g.codes]
         for g in sorted(rows.groupings, key=lambda g: value_key(g.attribute))
     )
-    weights = () if rows.weight is None else (rows.weight,)
-    return np.lexsort((*weights, *groups, rows.labels, hashes))
+    numbers = (own for own in (rows.outcomes, rows.weight) if own is not None)
+    return np.lexsort((*numbers, *groups, rows.labels, hashes))
 
 
 def _signed(hashes: Hashes, counters: int) -> tuple[Codes, Codes]:

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from sklearn.model_selection import GroupShuffleSplit, train_test_split
 
 from faircode.counting.coded import Coded
 from faircode.counting.engines import Frame, lazy
 from faircode.counting.groups import Grouping
 from faircode.errors import InputError
-from faircode.spec import Advice, Attribute, AuditSpec, Binary
+from faircode.spec import Advice, Attribute, AuditSpec, Binary, Task
 from faircode.values import BLANK, Codes, Floats
 
 
@@ -40,6 +41,15 @@ class Sample:
     def labelled(self) -> "Sample":
         return self.take(np.flatnonzero(self.coded.labels != BLANK))
 
+    def targets(self, task: Task) -> NDArray[Any]:
+        """What a model is to return for these rows; blank where they have no label."""
+        labels = self.coded.labels
+        if self.coded.outcomes is not None:
+            return self.coded.outcomes
+        if task == "multiclass":
+            return np.array([*self.coded.classes, None], object)[labels]
+        return np.where(labels == BLANK, np.nan, labels) if (labels == BLANK).any() else labels
+
     def grouping(self, attribute: str) -> Grouping:
         return next(g for g in self.coded.groupings if g.attribute == attribute)
 
@@ -48,7 +58,7 @@ class Sample:
     ) -> tuple[Frame, AuditSpec]:
         """These rows with their decisions, to be audited. Groups keep their place if empty."""
         coded = self.coded
-        columns: dict[str, Any] = {"label": np.where(coded.labels == BLANK, np.nan, coded.labels)}
+        columns: dict[str, Any] = {"label": self.targets(spec.task)}
         columns |= {
             "decision": decisions,
             "score": scores,
@@ -97,8 +107,8 @@ def split(sample: Sample, share: float, seed: int, *, stratify: bool) -> tuple[S
             rest, held_out = next(splitter.split(rows, groups=person))
     except ValueError as error:
         raise InputError(
-            f"{len(sample):,} rows, {(labels == 1).sum():,} of them positive, are too few to hold "
-            f"out {share:.0%}. Use more rows of each label."
+            f"{len(sample):,} rows, with {np.unique(labels, return_counts=True)[1].min():,} of the "
+            f"rarest label, are too few to hold out {share:.0%}. Use more rows of each label."
         ) from error
     return sample.take(np.sort(rest)), sample.take(np.sort(held_out))
 

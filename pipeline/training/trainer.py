@@ -11,6 +11,7 @@ from sklearn.model_selection import KFold
 from sklearn.pipeline import Pipeline
 
 from faircode.errors import InputError
+from faircode.spec import Task
 from faircode.values import Codes, Floats
 from pipeline.config.schema import Strategy, Train
 from pipeline.portable.predictor import estimator_scores
@@ -56,13 +57,14 @@ class Trainer:
     mitigator: Mitigator | None
     training: Sample
     validation: Sample | None
+    task: Task
 
     def fit(self, family: str, strategy: Strategy) -> Fitted:
         mitigator = self.mitigator if strategy in ("in_processing", "post_processing") else None
         inputs = self.columns[strategy]
         if not inputs:
             raise InputError(f"model.train leaves {strategy} no columns. List some in `features`.")
-        features, labels = self.training.features[inputs], self.training.coded.labels
+        features, labels = self.training.features[inputs], self.training.targets(self.task)
         if len(set(labels.tolist())) < 2:
             raise InputError("The training rows do not hold both labels. Check label.positive.")
 
@@ -70,10 +72,18 @@ class Trainer:
             preparation = make_preparation(
                 features, self.codes, self.train.encoding, self.training.coded.person
             )
-            return preparation, make_estimator(family, self.train)
+            return preparation, make_estimator(family, self.train, self.task)
 
         with _explained(family):
-            plain = Pipeline(list(zip(("prepare", "classify"), parts(), strict=True)))
+            plain = Pipeline(
+                list(
+                    zip(
+                        ("prepare", "regress" if self.task == "regression" else "classify"),
+                        parts(),
+                        strict=True,
+                    )
+                )
+            )
             plain.fit(features, labels)
             if mitigator is None:
                 return Fitted(family, strategy, inputs, plain)

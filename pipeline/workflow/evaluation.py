@@ -44,7 +44,7 @@ def evaluate_audit(
         return {key: given[key] for key in keys if key in given}
 
     frame, label, decision = evaluated_rows(dataset)
-    for key in KEY_SECTIONS:
+    for key in (key for key in KEY_SECTIONS if not isinstance(given.get(key), Mapping)):
         for name in (name for name in as_list(given.get(key)) if name not in frame):
             raise InputError(
                 f"{key}: MLflow passed on no column {name!r}; with feature_names, it passes on "
@@ -87,7 +87,11 @@ def _check(given: Mapping[str, Any]) -> None:
             f"The faircode evaluator has no setting {key!r}. {suggestion(key, sorted(_KEYS))}"
         )
     names = given.get("groups")
-    if "favourable" not in given or not isinstance(names, str | list | tuple) or not as_list(names):
+    if (
+        not given.keys() & {"favourable", "order"}
+        or not isinstance(names, str | list | tuple | dict)
+        or not as_list(names)
+    ):
         raise InputError(
             'Name the group columns and the favourable decision: evaluator_config={"faircode": '
             '{"groups": ["race"], "favourable": "positive"}}.'
@@ -108,6 +112,7 @@ def _decided(
         loaded, outputs = adopt_model(model, config.model, features, columns, scratch)
         roles = {
             *(key.name for key in spec.keys.values()),
+            *spec.probabilities.values(),
             label,
             spec.weight,
             spec.person,

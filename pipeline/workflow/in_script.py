@@ -34,7 +34,7 @@ def log_audit(
     groups: Any,
     *,
     name: str,
-    favourable: str,
+    favourable: Any = None,
     model: Any = None,
     replace: bool = False,
     baseline: str | None = None,

@@ -11,9 +11,10 @@ from tempfile import TemporaryDirectory
 from faircode.counting.tally import Tally
 from faircode.errors import InputError
 from faircode.margins import Confusion
-from faircode.measures.metrics import METRICS
+from faircode.measures.metrics import metrics_of
 from faircode.monitor_result import MonitorResult
 from faircode.monitoring.history import History, history
+from faircode.present.period_protection import protect_periods
 from faircode.present.sentences import worded
 from faircode.spec import AuditSpec, Period
 from faircode.values import value_key
@@ -57,7 +58,7 @@ def run_monitoring(request: Request) -> Finished:
             counted = Tally(decisions.rows, decisions.spec).main
             if decisions.check:
                 decisions.check(*counted.margin().values())
-            periods = history(counted, decisions.spec, spec.min_group_size)
+            periods = history(counted, decisions.spec, protect_periods)
         command = request.command(config, shareable(config), "monitor")
         origin = Origin(
             command,
@@ -131,7 +132,7 @@ def _release_gaps(release: Record, periods: History, spec: AuditSpec) -> Iterato
     }
     for attribute, names in periods.groups.items():
         found = {n: audited.get((value_key(attribute), value_key(n)), Confusion()) for n in names}
-        for group, metric in product(names[1:], METRICS.values()):
+        for group, metric in product(names[1:], metrics_of(spec.task)):
             pairs = metric.estimate({name: found[name] for name in (group, names[0])}, spec)
             if pairs and not pairs[1:]:
                 a, b = (side.value for side in pairs[0])

@@ -10,6 +10,8 @@ from typing import Any
 from faircode.analysis.pairing import correlations
 from faircode.counting.coded import code_rows
 from faircode.counting.engines import is_on_cluster
+from faircode.measures.metrics import metrics_of
+from faircode.measures.scale import in_units
 from faircode.result import AuditResult, TableAudit
 from pipeline.config.schema import LOCATIONS, Settings
 from pipeline.config.spec import audit_spec
@@ -136,7 +138,7 @@ def make_record(
     decisions, result, rows = audited.decisions, audited.result, audited.decisions.coded
     whole = audited.audit.counts
     # Rows never leave a cluster.
-    apart = is_on_cluster(decisions.rows) or decisions.spec.count
+    apart = is_on_cluster(decisions.rows) or not decisions.spec.is_pairable
     if not (rows or apart) and whole.overall.rows <= _MAX_PAIRED_ROWS:
         rows = code_rows(decisions.rows, decisions.spec.unexplained())
     key = pairing.row_key(rows, origin.sha256, origin.data_secret) if rows else None
@@ -145,7 +147,8 @@ def make_record(
         config, decisions, origin, whole.overall.rows, result.counts.overall.rows, marks
     )
     record = Record(
-        spec=audit_spec(config) if config.model else decisions.spec,
+        spec=in_units(audit_spec(config) if config.model else decisions.spec, result.counts),
+        metrics=tuple(metric.name for metric in metrics_of(config.task)),
         settings=shareable(config),
         provenance=provenance,
         counts=result.counts,

@@ -80,6 +80,19 @@ def test_a_small_group_is_withheld_in_its_period_and_many_groups_fit_four_pages(
     assert len(ran.pages) <= 4
 
 
+def test_the_small_cells_of_one_attribute_take_no_rows_from_another(cli, monkeypatch):
+    monkeypatch.setattr("pipeline.report.render.render", lambda *_: (b"", b""))
+    table = DATED.assign(day="2026-01", town="Nice", language=DATED.group)
+    scattered = table.index[table.group == "B"][:160]
+    table.loc[scattered, ["town", "decision"]] = [[f"town {n // 4}", 1] for n in range(160)]
+    rows = periods(monitor(cli, table, "--no-tracking", groups=["group", "town"]))
+    assert one(rows, group="B", metric=PARITY).n_group == (table.group == "B").sum()
+    # Language A less group A would be this one person.
+    table.loc[scattered[0], "language"] = "A"
+    rows = periods(monitor(cli, table, "--no-tracking", groups=["group", "language"]))
+    assert rows.query("group == 'A' and metric == 'selection_rate'").n_group.nunique() == 1
+
+
 def test_excel_and_zoned_parquet_dates_are_read_as_written(cli, monkeypatch):
     monkeypatch.setattr("pipeline.report.render.render", lambda *_: (b"", b""))
     table = DATED[:600].assign(day=lambda t: t.day.dt.to_period("M").dt.start_time)

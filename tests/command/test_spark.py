@@ -12,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 import faircode
 from tests.command.test_model_contract import ROLES, awkward, echo, saved
 from tests.command.test_monitoring import PERIOD, monitor, periods
+from tests.command.test_tasks import AMOUNTS, CLASSES, ESTIMATED, blurred, prices, tiers
 from tests.support import BIN, needs, people
 
 TABLE = people(3000, gap=0.8).assign(
@@ -106,6 +107,26 @@ def test_spark_gives_the_same_results(cli, spark, monkeypatch):
 
     TABLE.replace({"A": "Métis", "B": "Mètis"}).to_csv("t.csv", encoding="cp1252", index=False)
     same("t.csv")
+
+    for table, settings in (
+        (prices(), AMOUNTS),
+        (
+            tiers().join(blurred(3000)[["p_a", "p_b"]]),
+            CLASSES | {"groups": ESTIMATED | {"sex": {}}},
+        ),
+    ):
+        table.to_parquet("task.parquet")
+        ours, theirs = (
+            cli.audit(
+                "task.parquet",
+                data={"engine": engine, "weight": "score", "person": "years"}
+                if "p_a" not in table
+                else {"engine": engine},
+                **settings,
+            ).gaps
+            for engine in ("duckdb", "spark")
+        )
+        pd.testing.assert_frame_equal(ours, theirs)
 
     days = pd.Timestamp("2026-01-01 12:00") + pd.to_timedelta(TABLE.years * 5, "D")
     monkeypatch.setattr("pipeline.report.render.render", lambda *_: (b"", b""))

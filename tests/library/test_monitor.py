@@ -90,6 +90,22 @@ def test_an_alarm_says_since_when_and_ends_when_the_gap_is_cleared():
     assert one(mended.status, metric=PARITY).state == "cleared"
 
 
+def test_old_periods_clear_nothing_and_unknown_rows_are_watched():
+    table = history(np.zeros(120))
+    gone = table.assign(group=table.group.mask((table.group == "A") & (table.month > "2025"), "a2"))
+    assert set(monitored(gone).status.query("group == 'B'").state) == {"open"}
+    unknown = history(np.full(120, 0.25)).query("group == 'B'").assign(group=None)
+    assert set(monitored(pd.concat([table, unknown])).alarms.group) == {"(unknown)"}
+
+
+def test_a_mistyped_year_makes_no_label_due():
+    table = DATED.assign(day=DATED.day.mask(DATED.index == 0, pd.Timestamp("2052-01-05")))
+    assert (
+        findings(monitor(table, labels_take="1 month"), "labels_pending")[0].evidence["first"]
+        == "2026-02"
+    )
+
+
 def test_little_data_neither_alarms_nor_clears():
     result = monitored(history(np.zeros(120), (10, 10)).query("month < '2016-07'"))
     assert not result.alarm
@@ -129,6 +145,14 @@ def test_a_leap_in_the_base_rate_is_named_and_not_followed(real_data):
     )
 
 
+def test_the_sound_periods_are_kept_even_where_they_are_few(real_data):
+    table = pd.read_csv(real_data / "compas-bands-by-month.csv").query("month >= '2014-03'")
+    result = faircode.monitor(
+        "two_year_recid", None, ["sex"], "month", data=table, score="decile_score", threshold=5
+    )
+    assert findings(result, "base_rate_leap")[0].evidence["first"] == "2014-04"
+
+
 def test_plain_years_give_the_published_gaps(real_data):
     table = pd.read_parquet(real_data / "acs-employment-ma-by-year.parquet")
     result = faircode.monitor("employed", "prediction", ["DIS"], "year", data=table)
@@ -159,6 +183,7 @@ def test_groups_that_come_go_or_shift_are_reported_and_empty_periods_stay():
 SPELLINGS = [
     "%Y-%m-%d", "%Y-%m-%dT23:30:00-05:00", "%Y-%m-%d 00:00:00.000Z", "%Y-%m", "%Y%m", "%Y%m%d",
     "%m/%Y", "%d/%m/%Y", "%m/%d/%y 1:05 PM", "%d.%m.%Y", "%Y/%m/%d", "%d %B %Y", "%b %d, %Y",
+    "%F 23:00 America/New_York",
     "%d-%b-%y", "%b-%y", "%B %Y", "%a %b %d 10:00:00 UTC %Y",
 ]  # fmt: skip
 
@@ -208,10 +233,11 @@ def test_periods_of_each_length_are_named(by, first, count):
         (["03/04/2026", "05/04/2026"], {}, "day_first"),
         (["13/04/2026", "04/13/2026"], {}, "day_first"),
         (["26-03-05", "26-04-21"], {}, "first or last"),
+        (["24/01/01", "25/02/01"], {}, "first or last"),
         (["March", "April"], {}, "not a date with its year"),
         (["2026-02-30", "2026-03-01"], {}, "2026-02-30"),
         ([1_770_000_000, 1_780_000_000], {}, "not a date"),
-        ([2025, 2026], {"by": "month"}, "Set by to year"),
+        ([2025, 2026], {"by": "month"}, "set by to year"),
         (["1926-03-01", "2026-03-01"], {"by": "day"}, "the limit is"),
         ([None, None], {}, "all blank"),
     ],

@@ -1,7 +1,8 @@
-"""A share of rows, and how many independent rows it is worth."""
+"""A share of rows or a mean, and how many independent rows it is worth."""
 
 from dataclasses import dataclass
 from functools import lru_cache
+from math import sqrt
 from typing import final
 
 import numpy as np
@@ -18,16 +19,31 @@ DIGITS = 12
 
 @final
 @dataclass(frozen=True)
-class Proportion:
-    """`events` out of `total` rows. `value` is weighted, and `size` is its effective n."""
+class Average:
+    """`events` out of `total` rows. `value` is weighted, and `size` is its effective n.
+
+    The mean of a number has no events, and a standard `error`. Where the group is estimated,
+    `weighted` has the value and size that weighting rows by their probability gives.
+    """
 
     events: int
     total: int
     value: float
     size: float
+    error: float | None = None
+    weighted: tuple[float, float] | None = None
 
-    def complement(self) -> "Proportion":
-        return Proportion(self.total - self.events, self.total, 1 - self.value, self.size)
+    def complement(self) -> "Average":
+        other = self.weighted and (1 - self.weighted[0], self.weighted[1])
+        return Average(self.total - self.events, self.total, 1 - self.value, self.size, None, other)
+
+    def at_size(self, size: float) -> "Average":
+        error = self.error and self.error * sqrt(self.size / size)
+        return Average(self.events, self.total, self.value, size, error, self.weighted)
+
+    @property
+    def by_weight(self) -> "Average | None":
+        return self.weighted and Average(self.events, self.total, *self.weighted)
 
     @property
     def effective_counts(self) -> tuple[int, int]:
@@ -35,7 +51,7 @@ class Proportion:
         return round(self.value * trials), trials
 
 
-Pair = tuple[Proportion, Proportion]
+Pair = tuple[Average, Average]
 
 
 def gap_size(pair: Pair) -> float:
@@ -67,3 +83,24 @@ def weighted_share(
     excess = max(0.0, min(1.0, moments.heavy / rows) - _ORDINARY_SPREAD * kish)
     doubt = (excess * max(value, 1 - value)) ** 2 * excess / (excess + _SLIGHT_SHARE)
     return value, round(1 / (1 / size + doubt / max(spread, excess, 1e-12)), 6)
+
+
+def regressed_share(
+    slopes: Moments, events: tuple[str, ...], out_of: tuple[str, ...]
+) -> tuple[float, float] | None:
+    """A ratio of two regressions on the probabilities, and the size that its variance implies."""
+    is_event, counted = np.array([[c in cells for c in CELLS] for cells in (events, out_of)], float)
+    if (weight := float(counted @ slopes.totals)) <= 1e-9:
+        return None
+    value = float(np.clip(is_event @ slopes.totals / weight, 0, 1))
+    products = np.array(slopes.products) / weight**2
+
+    def variance(share: float) -> float:
+        residual = is_event - share * counted
+        return float(residual @ products @ residual)
+
+    # Near 0 or 1 the slope's error stays, where that of a count would vanish.
+    least = float(counted @ products @ counted)
+    edge = min(0.5, 2 * max(sqrt(variance(value)), least))
+    share = float(np.clip(value, edge, 1 - edge))
+    return value, round(min(1 / least, share * (1 - share) / variance(share)), 6)

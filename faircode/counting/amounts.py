@@ -1,0 +1,125 @@
+"""A regression's sums over the rows, and each group's means from them."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from math import floor, log10
+
+import narwhals as nw
+import numpy as np
+
+from faircode.counting.engines import Frame, fetch
+from faircode.counting.sums import line_sums, over
+from faircode.counts import CountTable, crossed, tidy
+from faircode.errors import InputError
+from faircode.margins import Amount
+from faircode.measures.rates import MEANS, Rate
+from faircode.values import Column
+
+QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
+_STEPS_A_DEVIATION, _MOST_STEPS = 50, 300
+_TAIL_CASES = 10  # for each unit of excess kurtosis, so many cases are taken to vary as all rows do
+
+
+def amount_columns() -> dict[str, nw.Expr]:
+    prediction, outcome = nw.col("prediction"), nw.col("outcome")
+    values = (outcome, prediction, prediction - outcome, (prediction - outcome).abs())
+    return {mean.name: value for mean, value in zip(MEANS, values, strict=True)}
+
+
+def centred(rows: Frame) -> tuple[Frame, dict[str, float], nw.Expr]:
+    """With each amount less a round centre, so that its powers keep their digits; the centres;
+    and a key that sorts predictions into narrow steps.
+    """
+    columns = amount_columns()
+    rows = rows.with_columns(**columns)
+    found = (
+        fetch(
+            rows.select(
+                *(nw.col(name).mean() for name in columns),
+                **{f"{name}_spread": nw.col(name).std() for name in columns},
+            )
+        )
+        .astype(float)
+        .fillna(0)
+        .iloc[0]
+    )
+    if not (found.abs() < 1e60).all():
+        raise InputError("The labels or predictions hold numbers too large to be real. Check them.")
+    spreads = {name: float(f"{found[f'{name}_spread']:.2g}") or 1.0 for name in columns}
+    centres = {n: round(float(found[n]), 3 - floor(log10(spreads[n]))) for n in columns}
+    rows = rows.with_columns(**{name: nw.col(name) - centre for name, centre in centres.items()})
+    step = nw.col("mean_prediction") * (_STEPS_A_DEVIATION / spreads["mean_prediction"])
+    return rows, centres, step.floor().clip(-_MOST_STEPS, _MOST_STEPS)
+
+
+def amount_sums(mass: nw.Expr | None, spread: nw.Expr | None) -> dict[str, nw.Expr]:
+    """By name and power, under the weights; `_w` marks those under the squared weights."""
+    sums: dict[str, nw.Expr] = {}
+    for name in amount_columns():
+        value = nw.col(name)
+        powers = {1: value, 2: value * value, 4: value * value * value * value}
+        sums |= {f"{name}{n}": x if mass is None else x * mass for n, x in powers.items()}
+        if spread is not None:
+            sums |= {f"{name}{n}_w": powers[n] * spread for n in (1, 2)}
+    return sums
+
+
+def amounts(table: CountTable, by: Sequence[str]) -> list[dict[str, Amount]]:
+    """For each value of `table.key(by)`, and last for its blank."""
+    key = table.key(by)
+    found: list[dict[str, Amount]] = [{} for _ in range(len(key.names) + 1)]
+    for mean in MEANS:
+        for own, amount in zip(found, _amounts(table, by, key, mean), strict=True):
+            own.update({mean.name: amount} if amount else {})
+    return found
+
+
+def _amounts(
+    table: CountTable, by: Sequence[str], key: Column, mean: Rate
+) -> Iterator[Amount | None]:
+    places, size = key.codes % (len(key.names) + 1), len(key.names) + 1
+    lines = line_sums(table, mean)
+    own, everyone = lines.added(places, size), lines.added(0 * places, 1)
+    squares, ww = own.wwyy - 2 * own.mean * own.wwy + own.mean**2 * own.ww, own.ww
+    if table.people:
+        named = table.people(tuple(by), table.steps)
+        keys = [
+            Column(codes, table.keys[r].names) for r, codes in zip(by, named.codes, strict=True)
+        ]
+        shared = np.zeros((size, 3))
+        np.add.at(shared, crossed(keys, len(named.heads)).codes, named.shared[mean.name])
+        yy, wy, pairs = shared.T
+        squares, ww = (
+            squares + np.maximum(0, yy - 2 * own.mean * wy + own.mean**2 * pairs),
+            ww + pairs,
+        )
+    people = over(own.w**2, ww)
+    unbiased = over(people, people - 1)
+    usual = float(everyone.variance[0])
+    fourth = float(over(table.sums[f"{mean.name}4"].sum(keepdims=True), everyone.w)[0])
+    kurtosis = fourth / usual**2 if usual > 1e-150 else 0.0
+    # A small group seldom shows the long tail that all rows do, and would look too sure of itself.
+    borrowed = 1 + _TAIL_CASES * max(0.0, kurtosis - 3)
+    lacking = np.maximum(0, usual - own.variance * unbiased) * borrowed / (borrowed + people)
+    errors = np.sqrt(over(squares.clip(0), own.w**2) * unbiased + over(lacking, people))
+    figures = own.mean + table.centres[mean.name], own.variance * unbiased, errors, people
+    for weight, row in zip(own.w, np.transpose(figures), strict=True):
+        yield Amount(*tidy(np.append(row, round(kurtosis, 6)))) if weight > 0 else None
+
+
+def quantiles(table: CountTable, role: str, least: int) -> Iterator[tuple[str, tuple[float, ...]]]:
+    """Of each group's predictions, if it has so many, to about 0.02 standard deviations."""
+    key, (_, step) = table.keys[role], np.unique(table.sums["score_bin"], return_inverse=True)
+    sums = [
+        np.bincount(step, x).astype(float) for x in (table.sums["mean_prediction1"], table.mass)
+    ]
+    middles = over(*sums) + table.centres["mean_prediction"]
+    order = np.argsort(key.codes, kind="stable")
+    starts = np.searchsorted(key.codes[order], np.arange(len(key.names) + 1))
+    for name, (first, last) in zip(key.names, pairwise(starts), strict=True):
+        own = order[first:last]
+        if table.sums["rows"][own].sum() >= least and table.mass[own].any():
+            found = np.quantile(
+                middles[step[own]], QUANTILES, weights=table.mass[own], method="inverted_cdf"
+            )
+            yield name, tuple(float(f"{value:.6g}") for value in found)

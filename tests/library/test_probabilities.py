@@ -1,0 +1,107 @@
+import duckdb
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+
+import faircode
+from benchmarks.tasks import estimated_coverage
+from tests.support import findings, one, people
+
+PARITY = "demographic_parity_diff"
+
+
+def blurred(rows=6000, gap=0.0, seed=0):
+    """`p_b` is each row's true chance of being in B."""
+    table, random = people(rows, seed, gap), np.random.default_rng(seed + 1)
+    is_b = table.group == "B"
+    chance = random.beta(0.45 + is_b, 0.55 + ~is_b).round(2)
+    return table.assign(p_b=chance, p_a=(1 - chance).round(2))
+
+
+def audit(table, data=None, groups=None, **options):
+    groups = {"race": groups or {"A": "p_a", "B": "p_b"}}
+    return faircode.audit(
+        "label",
+        "decision",
+        groups,
+        data=table if data is None else data,
+        reference={"race": "A"},
+        **options,
+    )
+
+
+def test_compas_keeps_its_gap_when_race_is_known_only_by_surname(real_data):
+    table = pd.read_csv(real_data / "compas-surname-proxy.csv")
+    columns = {name: f"pr_{name}" for name in ("white", "black", "hisp", "other")}
+    result = faircode.audit(
+        "two_year_recid",
+        "flagged",
+        {"race": {"probabilities": columns}},
+        data=table,
+        count="count",
+        reference={"race": "white"},
+    )
+    gap = one(result.gaps, group="black", metric=PARITY)
+    assert gap.value == pytest.approx(0.2248, abs=1e-4)
+    assert gap.ci_low < 0.0644
+    assert gap.ci_high == pytest.approx(0.2814, abs=0.01)
+    assert gap.verdict == "flagged"
+
+
+@pytest.mark.parametrize("weight", [None, "weight"])
+def test_each_rate_is_a_ratio_of_two_regressions(weight):
+    table = blurred(gap=0.5).assign(weight=lambda t: t.years + 1.0)
+
+    def slopes(values):
+        return sm.WLS(values, table[["p_a", "p_b"]], table[weight] if weight else 1).fit().params
+
+    recalls = slopes(table.decision * table.label) / slopes(table.label)
+    for data in (table, duckdb.from_df(table)):
+        rates = audit(table, data, weight=weight).by_group
+        assert rates.selection_rate.tolist() == pytest.approx(slopes(table.decision).tolist())
+        assert rates.true_positive_rate.tolist() == pytest.approx(recalls.tolist())
+
+
+def test_certain_probabilities_give_the_recorded_gaps_and_still_clear_nothing():
+    table = people(20_000).assign(p_b=lambda t: (t.group == "B") * 1.0, p_a=lambda t: 1 - t.p_b)
+    result = audit(table)
+    recorded = faircode.audit("label", "decision", ["group"], data=table, reference={"group": "A"})
+    columns = ["value", "ci_low", "ci_high"]
+    assert result.gaps[columns].to_numpy() == pytest.approx(
+        recorded.gaps[columns].to_numpy(), abs=1e-4
+    )
+    assert (recorded.outcome, result.outcome) == ("within_tolerance", "inconclusive")
+    assert set(result.gaps.verdict) == {"inconclusive"}
+    assert [f.code for f in result.findings] == ["estimated_groups"]
+
+
+def test_what_is_left_to_one_is_a_group_and_blanks_are_unknown():
+    table = blurred(gap=0.5)
+    whole, rest = audit(table), audit(table, groups={"A": "p_a"})
+    assert one(rest.gaps, group="(other)", metric=PARITY).value == pytest.approx(
+        one(whole.gaps, metric=PARITY).value
+    )
+    table.loc[:99, ["p_a", "p_b"]] = np.nan
+    assert audit(table).by_group.selection_rate["(unknown)"] == pytest.approx(
+        table.decision[:100].mean()
+    )
+
+
+def test_probabilities_that_say_little_get_a_finding():
+    noise = people(4000).assign(p_b=lambda t: 0.4 + t.years / 300, p_a=lambda t: 1 - t.p_b)
+    assert findings(audit(noise), "weak_probabilities")
+    assert set(audit(noise.assign(p_a=0.6, p_b=0.4)).gaps.verdict) == {"undefined"}
+    assert not findings(audit(blurred()), "weak_probabilities")
+
+
+def test_percentages_and_controls_are_refused():
+    table = blurred(500)
+    with pytest.raises(faircode.InputError, match="Divide percentages by 100"):
+        audit(table.assign(p_a=table.p_a * 100))
+    with pytest.raises(faircode.InputError, match="do not go with controls"):
+        audit(table, controls=["town"])
+
+
+def test_intervals_hold_where_the_assumption_does():
+    assert estimated_coverage(1, 0.3, draws=30) >= 0.9
