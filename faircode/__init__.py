@@ -1,4 +1,4 @@
-"""Group fairness statistics for binary classifiers, computed from counts."""
+"""Group fairness statistics for classifiers and regressions, computed from counts."""
 
 from faircode.analysis.findings import Finding
 from faircode.api import accuracy_equality_and_equalized_odds, audit, audit_counts, monitor

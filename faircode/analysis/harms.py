@@ -21,6 +21,7 @@ from faircode.measures.rates import (
     Rate,
 )
 from faircode.spec import Rules
+from faircode.values import binary_key
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +45,8 @@ def harmful_rates(rules: Rules) -> list[Rate]:
     """Where no decision is known to be the favourable one, either error is a harm."""
     if rules.task == "regression":
         return [*(MEAN_PREDICTION, MEAN_ERROR) * bool(rules.favourable), MEAN_ABSOLUTE_ERROR]
+    if rules.order[2:] and binary_key(rules.of_class) == binary_key(rules.order[-1]):
+        return []  # the last cut tells of the same people
     if rules.favourable is None:
         return [FALSE_POSITIVE_RATE, FALSE_NEGATIVE_RATE]
     error = FALSE_NEGATIVE_RATE if rules.favourable == "positive" else FALSE_POSITIVE_RATE
@@ -73,6 +76,8 @@ def harms(pairs: Pairs, counted: Callable[[Rate], Mask]) -> Iterator[Harm]:
             is_harm = (
                 other == 0 or values[group] - max(rest, values[0] if group else rest) > gap / 2
             )
+            if rate is MEAN_ERROR:  # nor is being predicted rightly, where others are flattered
+                is_harm = is_harm and values[group] - is_better > gap / 2
             if is_harm and (pairs.names[group], rate.name) not in hidden:
                 names = pairs.names[group], pairs.names[other]
                 a, b = (
@@ -100,7 +105,7 @@ def by_people(found: Iterable[Harm]) -> tuple[Harm, ...]:
 
 
 def _weight(harm: Harm) -> float:
-    """For a mean, the gap over all the group's cases."""
+    """For a mean, the gap over all cases of the smaller side."""
     if harm.rate not in (mean.name for mean in MEANS):
         return harm.people
-    return harm.people * gap_size(harm.sides) if harm.sides else 0
+    return min(side.total for side in harm.sides) * gap_size(harm.sides) if harm.sides else 0

@@ -147,7 +147,7 @@ class Controlled:
         )
         gaps, limit = sums[0].mean - sums[1].mean, metric.band(rules)[1]
         hidden = np.where(gaps > 0, low > max(0, usual), high < min(0, usual))
-        hidden &= (abs(gaps) > limit) & (abs(gaps - usual) > limit)
+        hidden &= (abs(gaps) > limit) & (abs(gaps - usual) > max(limit, abs(usual)))
         for place in sorted(
             np.lexsort((-sums[0].rows, ~hidden))[: most or int(hidden.any())].tolist()
         ):

@@ -105,7 +105,7 @@ def harm_sentence(harm: Harm, rules: Rules) -> str:
         means = " against ".join(amount(side.value, rules) for side in harm.sides or ())
         return (
             f"{harm.group} ({harm.attribute}): {'about ' * (not means)}{harm.people:,} cases were "
-            f"{befell(harm.rate, rules)}, compared with {harm.reference} "
+            f"{befell(harm.rate, rules)} on average, compared with {harm.reference} "
             f"({harm.rate.replace('_', ' ')} {means or 'withheld'})."
         )
     rates = " against ".join(percent(side.value) for side in harm.sides or ()) or "rates withheld"

@@ -67,7 +67,7 @@ _MLFLOW_DEFAULTS = {
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="faircode-audit",
-        description="Audit a binary classifier for unequal treatment of groups.",
+        description="Audit a model for unequal treatment of groups.",
         epilog="Exit codes: 0 done, 2 bad input, 3 an alarm, or gate or verification failed.",
     )
     parser.add_argument("--version", action="version", version=__version__)
