@@ -17,7 +17,9 @@ from faircode.values import Column
 
 QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
 _STEPS_A_DEVIATION, _MOST_STEPS = 50, 300
-_TAIL_CASES = 10  # for each unit of excess kurtosis, so many cases are taken to vary as all rows do
+# For each unit of excess kurtosis, so many cases are taken to vary as all rows do.
+_TAIL_CASES, _MOST_TAIL_CASES = 10, 200
+_SMALL = 40  # cases, at which a long tail of its own may double a group's variance
 
 
 def amount_columns() -> dict[str, nw.Expr]:
@@ -99,9 +101,10 @@ def _amounts(
     fourth = float(over(table.sums[f"{mean.name}4"].sum(keepdims=True), everyone.w)[0])
     kurtosis = fourth / usual**2 if usual > 1e-150 else 0.0
     # A small group seldom shows the long tail that all rows do, and would look too sure of itself.
-    borrowed = 1 + _TAIL_CASES * max(0.0, kurtosis - 3)
-    lacking = np.maximum(0, usual - own.variance * unbiased) * borrowed / (borrowed + people)
-    errors = np.sqrt(over(squares.clip(0), own.w**2) * unbiased + over(lacking, people))
+    tail = min(_MOST_TAIL_CASES, _TAIL_CASES * max(0.0, kurtosis - 3))
+    lacking = np.maximum(0, usual - own.variance * unbiased) * (1 + tail) / (1 + tail + people)
+    variance = over(squares.clip(0), own.w**2) * unbiased + over(lacking, people)
+    errors = np.sqrt(variance * (1 + over(_SMALL * tail / (1 + tail + people), people)))
     figures = own.mean + table.centres[mean.name], own.variance * unbiased, errors, people
     for weight, row in zip(own.w, np.transpose(figures), strict=True):
         yield Amount(*tidy(np.append(row, round(kurtosis, 6)))) if weight > 0 else None
