@@ -37,7 +37,10 @@ class Amount:
     variance: float
     error: float
     size: float
-    kurtosis: float = 0  # of all rows
+    # Of all rows: the mean distance from the mean, in standard deviations; and a prediction's
+    # correlation with the label.
+    distance: float = 1
+    correlation: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -198,10 +198,11 @@ class AuditResult:
             f"{outcome_title(self.outcome, self.findings)} ({self.counts.overall.rows:,} rows)"
         ]
         parts += [fill(line, 100, subsequent_indent="  ") for line in self._finding_lines()]
+        digits = "{:.4g}" if self.rules.task == "regression" else "{:.3f}"
         for attribute in self.counts.attributes:
             if len(attribute.compared) > 1 and not attribute.intersection_of:
                 table = self._brief_gaps().xs(attribute.name).droplevel("reference")
-                text = table.to_string(float_format="{:.3f}".format, max_rows=_PRINTED_ROWS)
+                text = table.to_string(float_format=digits.format, max_rows=_PRINTED_ROWS)
                 parts.append(f"{attribute.name}, against {attribute.reference}:\n{text}")
         return printable("\n\n".join(parts))
 

@@ -30,15 +30,21 @@ class FairnessEvaluator(ModelEvaluator):
         evaluator_config: Any,
         model: Any = None,
         model_id: str | None = None,
+        model_type: str | None = None,
         predictions: str | None = None,
         **_: Any,
     ) -> EvaluationResult:
+        implied = {"task": "regression"} if model_type == "regressor" else {}
         with _our_package():
             from pipeline.workflow.evaluation import evaluate_audit
 
             # Given a model's id, MLflow logs the metrics that are returned.
             metrics = evaluate_audit(
-                model, dataset, evaluator_config or {}, predictions, with_metrics=model_id is None
+                model,
+                dataset,
+                implied | (evaluator_config or {}),
+                predictions,
+                with_metrics=model_id is None,
             )
         return EvaluationResult(metrics, {})
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from math import inf, sqrt
+from math import inf
 from typing import Any
 
 from faircode.analysis.findings import Finding, as_evidence
@@ -20,7 +20,6 @@ from faircode.measures.rates import (
     LABELLED,
     LABELLED_IF_NOT_SELECTED,
     LABELLED_IF_SELECTED,
-    MEAN_ERROR,
     MEAN_LABEL,
     MEAN_PREDICTION,
     SELECTION_RATE,
@@ -31,6 +30,7 @@ from faircode.spec import MAX_GROUPS, Rules
 
 _NEARLY_NONE = 0.01
 _LEAST_INFORMATION, _LEAST_CORRELATION = 0.1, 0.05
+_LEAST_DISTANCE = 0.45  # a normal curve has 0.8; a placeholder in 5% of the rows gives 0.44
 _LEAST_LEAD, _LEAST_ODDS_RATIO = 0.05, 1.5  # of the true over the false positive rate
 
 
@@ -95,24 +95,21 @@ def weak_model(counts: Counts, rules: Rules) -> Iterator[Finding]:
     if rules.task == "regression":
         return _weak_regression(counts.overall, rules)
     found = {name: list(_weak(counts.total(name), rules)) for name in counts.classes or [None]}
-    name, first = next(iter(found.items()))
-    return (replace(finding, of_class=name) for finding in first if all(found.values()))
+    name = max(found, key=lambda name: SELECTION_RATE.counts(counts.total(name))[0])
+    return (replace(finding, of_class=name) for finding in found[name] if all(found.values()))
 
 
 def _weak_regression(overall: Confusion, rules: Rules) -> Iterator[Finding]:
     amounts = overall.amounts or {}
-    label, prediction, error = (
-        amounts.get(m.name) for m in (MEAN_LABEL, MEAN_PREDICTION, MEAN_ERROR)
-    )
+    label, prediction = (amounts.get(mean.name) for mean in (MEAN_LABEL, MEAN_PREDICTION))
+    can_tell = label and label.size >= rules.min_denominator
+    correlation = prediction.correlation if prediction and can_tell else None
     if prediction and not prediction.variance:
         yield Finding(code="constant_decision", evidence={"rows": overall.rows})
-    elif label and prediction and error and label.variance and label.size >= rules.min_denominator:
-        shared = (label.variance + prediction.variance - error.variance) / 2
-        correlation = shared / sqrt(label.variance * prediction.variance)
-        if correlation < _LEAST_CORRELATION and not overall.unlabelled:
-            yield Finding(code="uninformative_model", evidence={"correlation": correlation})
+    elif correlation is not None and correlation < _LEAST_CORRELATION:
+        yield Finding(code="uninformative_model", evidence={"correlation": correlation})
     for what, amount in (("labels", label), ("predictions", prediction)):
-        if rules.deviations and amount and amount.kurtosis > max(20, amount.size / 4):
+        if rules.deviations and amount and amount.distance < _LEAST_DISTANCE:
             yield Finding(code="extreme_values", evidence={"what": what})
 
 

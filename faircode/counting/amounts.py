@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from math import floor, log10
+from math import floor, log10, sqrt
 
 import narwhals as nw
 import numpy as np
@@ -12,14 +12,15 @@ from faircode.counting.sums import line_sums, over
 from faircode.counts import CountTable, crossed, tidy
 from faircode.errors import InputError
 from faircode.margins import Amount
-from faircode.measures.rates import MEANS, Rate
-from faircode.values import Column
+from faircode.measures.rates import MEAN_ERROR, MEAN_LABEL, MEAN_PREDICTION, MEANS, Rate
+from faircode.values import BLANK, Column
 
 QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
+_SCALES = (MEAN_LABEL.name, MEAN_PREDICTION.name)  # the amounts that set a tolerance
 _STEPS_A_DEVIATION, _MOST_STEPS = 50, 300
 # For each unit of excess kurtosis, so many cases are taken to vary as all rows do.
 _TAIL_CASES, _MOST_TAIL_CASES = 10, 200
-_SMALL = 40  # cases, at which a long tail of its own may double a group's variance
+_SKEW = 4.5  # over the root of its size: what the longest tail may add to a group's variance
 
 
 def amount_columns() -> dict[str, nw.Expr]:
@@ -55,11 +56,12 @@ def centred(rows: Frame) -> tuple[Frame, dict[str, float], nw.Expr]:
 
 
 def amount_sums(mass: nw.Expr | None, spread: nw.Expr | None) -> dict[str, nw.Expr]:
-    """By name and power, under the weights; `_w` marks those under the squared weights."""
+    """By name and power (0 for the absolute value); `_w` marks those under the squared weights."""
     sums: dict[str, nw.Expr] = {}
     for name in amount_columns():
         value = nw.col(name)
         powers = {1: value, 2: value * value, 4: value * value * value * value}
+        powers |= {0: value.abs()} if name in _SCALES else {}
         sums |= {f"{name}{n}": x if mass is None else x * mass for n, x in powers.items()}
         if spread is not None:
             sums |= {f"{name}{n}_w": powers[n] * spread for n in (1, 2)}
@@ -98,16 +100,34 @@ def _amounts(
     people = over(own.w**2, ww)
     unbiased = over(people, people - 1)
     usual = float(everyone.variance[0])
-    fourth = float(over(table.sums[f"{mean.name}4"].sum(keepdims=True), everyone.w)[0])
+    fourth, distance = (
+        float(over(table.sums.get(f"{mean.name}{n}", lines.w).sum(keepdims=True), everyone.w)[0])
+        for n in (4, 0)
+    )
+    distance = round(distance / usual**0.5, 6) if mean.name in _SCALES and usual > 1e-150 else 1
+    correlation = _correlation(table) if mean is MEAN_PREDICTION else None
     kurtosis = fourth / usual**2 if usual > 1e-150 else 0.0
     # A small group seldom shows the long tail that all rows do, and would look too sure of itself.
     tail = min(_MOST_TAIL_CASES, _TAIL_CASES * max(0.0, kurtosis - 3))
     lacking = np.maximum(0, usual - own.variance * unbiased) * (1 + tail) / (1 + tail + people)
     variance = over(squares.clip(0), own.w**2) * unbiased + over(lacking, people)
-    errors = np.sqrt(variance * (1 + over(_SMALL * tail / (1 + tail + people), people)))
+    errors = np.sqrt(variance * (1 + over(_SKEW * tail / _MOST_TAIL_CASES, np.sqrt(people))))
     figures = own.mean + table.centres[mean.name], own.variance * unbiased, errors, people
     for weight, row in zip(own.w, np.transpose(figures), strict=True):
-        yield Amount(*tidy(np.append(row, round(kurtosis, 6)))) if weight > 0 else None
+        value, spread, error, size_of_group = tidy(row)
+        amount = Amount(value, spread, error, size_of_group, distance, correlation)
+        yield amount if weight > 0 else None
+
+
+def _correlation(table: CountTable) -> float | None:
+    labelled = table.lines(table.keys["label"].codes != BLANK)
+    label, prediction, error = (
+        float(line_sums(labelled, mean).added(0 * labelled.cells, 1).variance[0])
+        for mean in (MEAN_LABEL, MEAN_PREDICTION, MEAN_ERROR)
+    )
+    if not label or prediction < 1e-10 * label:  # below that, only rounding would be left
+        return 0.0 if label else None
+    return round((label + prediction - error) / 2 / sqrt(label * prediction), 6)
 
 
 def quantiles(table: CountTable, role: str, least: int) -> Iterator[tuple[str, tuple[float, ...]]]:

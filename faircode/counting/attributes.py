@@ -8,7 +8,7 @@ from math import prod
 from typing import Any
 
 from faircode.counting.amounts import amounts, quantiles
-from faircode.counting.classes import against_the_rest, matrices, right_or_wrong
+from faircode.counting.classes import against_the_rest, matrices, occurring, right_or_wrong
 from faircode.counting.groups import find_group
 from faircode.counting.probabilities import estimated_groups
 from faircode.counting.totals import refuse_blank_totals
@@ -28,13 +28,13 @@ def margins(table: CountTable, spec: AuditSpec) -> Counts:
         )
     if spec.task == "binary":
         return _margins(table, spec)
-    classes = table.keys["decision"].names
+    classes = occurring(table, spec)
     each = {
         name: _margins(against_the_rest(table, members), spec)
         for name, members in spec.class_sets(classes).items()
     }
     return replace(
-        _pictured(_margins(right_or_wrong(table), spec), spec, partial(matrices, table)),
+        _pictured(_margins(right_or_wrong(table), spec), spec, partial(matrices, table, classes)),
         classes=classes,
         by_class=tuple(
             replace(a, of_class=name) for name, own in each.items() for a in own.attributes

@@ -17,11 +17,9 @@ _YES_NO = ("0", "1")
 
 def encode_classes(labels: Column, decisions: Column, spec: AuditSpec) -> tuple[Column, Column]:
     """Both by one list of classes: in the spec's order, or else by name."""
-    blank = binary_keys(spec.label.unknown if spec.label else ())
-    true, given = (
-        {binary_key(n): n for n in c.names if binary_key(n) not in blank}
-        for c in (labels, decisions)
-    )
+    unknown = binary_keys(spec.label.unknown if spec.label else ())
+    true, given = ({binary_key(name): name for name in c.names} for c in (labels, decisions))
+    true = {key: name for key, name in true.items() if key not in unknown}
     found = given | true
     if len(found) > MAX_CLASSES:
         raise InputError(
@@ -52,8 +50,8 @@ def encode_classes(labels: Column, decisions: Column, spec: AuditSpec) -> tuple[
     keys = list(map(binary_key, spec.order)) or sorted(found, key=natural_order)
     names, codes = tuple(found.get(key, key) for key in keys), {k: n for n, k in enumerate(keys)}
     a, b = (
-        Column(c.recode(codes.get(binary_key(n), BLANK) for n in c.names), names)
-        for c in (labels, decisions)
+        Column(c.recode(codes[k] if k in own else BLANK for k in map(binary_key, c.names)), names)
+        for c, own in ((labels, true), (decisions, given))
     )
     return a, b
 
@@ -83,12 +81,22 @@ def _as_binary(table: CountTable, is_true: Any, is_given: Any) -> CountTable:
     return given.keyed("label", ("label",), Column(labels, _YES_NO))
 
 
-def matrices(table: CountTable, role: str) -> Iterator[tuple[str, tuple[tuple[float, ...], ...]]]:
+def occurring(table: CountTable, spec: AuditSpec) -> tuple[str, ...]:
+    """A class that only withheld rows had would give those rows away."""
+    codes = np.union1d(table.keys["label"].codes, table.keys["decision"].codes)
+    return tuple(
+        n for code, n in enumerate(table.keys["label"].names) if spec.order or code in codes
+    )
+
+
+def matrices(
+    table: CountTable, classes: Sequence[str], role: str
+) -> Iterator[tuple[str, tuple[tuple[float, ...], ...]]]:
     """Each group's labelled rows, by true and then by given class."""
     by = (role, "label", "decision")
     rows = np.bincount(table.places(by), table.sums["rows"], prod(table.shape(by)))
-    for name, own in zip(
-        table.keys[role].names, rows.reshape(table.shape(by))[1:, 1:, 1:], strict=True
-    ):
+    places = [table.keys["label"].code(name) + 1 for name in classes]
+    each = rows.reshape(table.shape(by))[1:, places][:, :, places]
+    for name, own in zip(table.keys[role].names, each, strict=True):
         if own.any():
             yield name, tuple(map(tuple, own.tolist()))

@@ -5,13 +5,14 @@ from itertools import combinations_with_replacement
 import narwhals as nw
 import numpy as np
 
+from faircode.counting.sums import over
 from faircode.counts import CountTable, tidy
 from faircode.errors import InputError
 from faircode.margins import CELLS, UNKNOWN, Confusion, Moments
 from faircode.spec import Attribute, AuditSpec
 from faircode.values import Floats
 
-OTHER = "(other)"
+OTHER, SQUARED = "(other)", "_squared"
 _ROUNDING = 0.005  # where less than this share of all rows is left to 1, it is no group
 _MOST_SUM, _MOST_MEAN_SUM = 1.25, 1.05
 
@@ -28,6 +29,15 @@ def probability_columns(role: str, attribute: Attribute) -> tuple[list[nw.Expr],
     return [*known, (1 - total - blank).clip(0.0), blank], bad
 
 
+def squared_probabilities(spec: AuditSpec) -> dict[str, nw.Expr]:
+    """How much each row says about each group."""
+    return {
+        f"{role}_{place}{SQUARED}": column * column
+        for role, attribute in spec.estimated.items()
+        for place, column in enumerate(probability_columns(role, attribute)[0])
+    }
+
+
 def probability_sums(
     spec: AuditSpec, count: nw.Expr | None, mass: nw.Expr | None, spread: nw.Expr | None
 ) -> dict[str, nw.Expr]:
@@ -36,6 +46,8 @@ def probability_sums(
     def times(value: nw.Expr, factor: nw.Expr | None) -> nw.Expr:
         return value if factor is None else value * factor
 
+    for name, square in squared_probabilities(spec).items():
+        sums[name] = times(square * square, spread if spec.weight else mass)
     for role, attribute in spec.estimated.items():
         columns, bad = probability_columns(role, attribute)
         sums[f"{role}_bad"] = bad.cast(nw.Int32)
@@ -115,15 +127,25 @@ def _sums(
             f"{attribute.setting}.probabilities must each be from 0 to 1, and add up to at most 1; "
             f"{f'{bad:,}' if bad else 'many'} rows do not. Divide percentages by 100."
         )
-    for name in (name for name, size in zip(names[:-2], sizes, strict=False) if size < least):
+    # Heavy people and rows of tiny probability add to a group's size, but hide nobody.
+    shared = table.people((), table.steps).shared if table.people else {}
+    fourths = [
+        table.sums[name].sum() + (shared[name][:, 0].sum() if shared else 0)
+        for name in (f"{role}_{place}{SQUARED}" for place in places)
+    ]
+    is_few = (
+        np.minimum(sizes, over(pairs("").sum(axis=0).diagonal() ** 2, np.array(fourths))).round(6)
+        < least
+    )
+    for name in (name for name, few in zip(names[:-2], is_few, strict=False) if few):
         raise InputError(
-            f"{attribute.setting}.probabilities.{name} adds up to fewer than {least} rows. Leave "
+            f"{attribute.setting}.probabilities.{name} rests on fewer than {least} people. Leave "
             f"it out, and it counts among {OTHER}."
         )
-    # A few rows of their own would be given away, so they join the smallest group.
+    # A few people of their own would be given away, so they join the smallest group.
     joined, smallest = np.eye(len(names)), int(sizes[:-2].argmin())
-    joined[-2:, smallest] = sizes[-2:] < least
-    kept = (sizes >= least) & ((sizes >= _ROUNDING * everyone) | (np.array(names) != OTHER))
+    joined[-2:, smallest] = is_few[-2:]
+    kept = ~is_few & ((sizes >= _ROUNDING * everyone) | (np.array(names) != OTHER))
     mix = joined[:, kept]
     names = [name for name, is_kept in zip(names, kept, strict=True) if is_kept]
     return names, rows @ mix, mass @ mix, mix.T @ pairs("") @ mix, mix.T @ pairs("_w", "") @ mix

@@ -13,7 +13,7 @@ from faircode.counting.amounts import amount_columns, amount_sums
 from faircode.counting.dates import day_key
 from faircode.counting.engines import Frame, fetch, plain
 from faircode.counting.numbers import Cells, as_number
-from faircode.counting.probabilities import probability_sums
+from faircode.counting.probabilities import SQUARED, probability_sums
 from faircode.counts import CELL, Banded, Dropped, People, Step
 from faircode.errors import InputError
 from faircode.margins import CELLS
@@ -157,7 +157,7 @@ def sum_people(rows: Frame, by: Sequence[str]) -> People:
     products = {f"p{a}{b}": nw.col(CELLS[a]) * nw.col(CELLS[b]) for a, b in pairs}
     cubes = {f"c{n}": (nw.col(CELLS[a]) + nw.col(CELLS[b])) ** 3 for n, (a, b) in enumerate(CELL)}
     decided = {"yes": nw.col("decision").max(), "least": nw.col("decision").min()}
-    amounts = [name for name in amount_columns() if name in rows.collect_schema()]
+    amounts = [n for n in rows.collect_schema() if n in amount_columns() or n.endswith(SQUARED)]
     each, shared = _pairs_of_rows(amounts, weight)
     lines = fetch(
         rows.filter(~nw.col("person").is_null())

@@ -41,8 +41,8 @@ class Sums(NamedTuple):
         return over(self.w**2, self.ww)
 
 
-def over(top: Floats, bottom: Floats) -> Floats:
-    return np.divide(top, bottom, out=np.zeros(np.shape(top)), where=bottom > 0)
+def over(top: Floats | float, bottom: Floats) -> Floats:
+    return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom > 0)
 
 
 def line_sums(table: CountTable, rate: Rate) -> Sums:

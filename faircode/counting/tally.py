@@ -17,6 +17,7 @@ from faircode.counting.coded import Coded, encode, encode_key
 from faircode.counting.dates import encode_periods
 from faircode.counting.engines import Frame, fetch, is_in_memory
 from faircode.counting.groups import encode_groups
+from faircode.counting.probabilities import squared_probabilities
 from faircode.counting.quantiles import with_quantile_bins
 from faircode.counting.queries import after, collapse, recoded, standard_columns, sum_people
 from faircode.counting.score_bins import collapse_with_scores
@@ -156,7 +157,8 @@ class Tally:
             sources = (role for step in steps if not isinstance(step, Banded) for role in step.by)
             roles, codings = {"label", "decision", *by, *sources}, self._codings | {**coarse}
             rows = self._rows.with_columns(
-                **{r: recoded(r, codings[r]) for r in roles & {*codings}}
+                **{r: recoded(r, codings[r]) for r in roles & {*codings}},
+                **({} if by else squared_probabilities(self.spec)),
             )
             return sum_people(after(rows, steps), by)
 

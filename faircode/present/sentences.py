@@ -282,7 +282,8 @@ def _small(w: Wording) -> Iterator[str]:
         return f"{among}: {rows:,}" + ("" if size == rows else f", effectively {size:.1f}")
 
     groups = [f"{w.name(name)} ({cases(**found)})" for name, found in w["smallest"].items()]
-    yield f"Some rates rest on fewer than {w.rules.min_denominator} cases in {series(groups)}."
+    of = f" for “{w.name(w.finding.of_class)}”" if w.finding.of_class else ""
+    yield f"Some rates{of} rest on fewer than {w.rules.min_denominator} cases in {series(groups)}."
     yield "Gaps in those rates cannot be cleared: too little data is no evidence of fairness."
 
 

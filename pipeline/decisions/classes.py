@@ -72,6 +72,12 @@ class Classes:
         ):
             choices = model.classes
         if task == "multiclass" and all(map(_is_number, types.values())):
+            keys = binary_keys(choices)
+            if not (keys <= self.labels or self.labels <= keys):
+                raise InputError(
+                    f"{model.description} has an output for each of {listing(choices)}, and the "
+                    f"labels are {listing(sorted(self.labels))}. Write the classes alike in both."
+                )
             return Reading(names, choices=spellings(choices))
         raise InputError(
             f"{model.description} returns the columns {listing(names)}. Name the one to audit in "

@@ -123,6 +123,17 @@ def test_loaded_models_give_the_audit_of_their_own_predictions(cli):
             cli.audit(table, model={"uri": name}, **settings).gaps, expected
         )
     assert cli.audit(prices(), model={"uri": "chances"}, **AMOUNTS).refused("is a classifier")
+    renamed = tiers().assign(label=lambda t: t.label.factorize()[0] + 1)
+    settings = CLASSES | {"model": {"uri": "chances"}, "favourable": [1]}
+    assert cli.audit(renamed, **settings).refused("has an output for each of")
+
+
+def test_a_class_that_only_withheld_rows_have_is_not_named(cli):
+    table = tiers()
+    table.loc[:1, ["group", "decision"]] = ["X", "fraud"]
+    ran = cli.audit(table, **CLASSES)
+    assert ran.record["counts"]["classes"] == ["approve", "decline", "refer"]
+    assert "fraud" not in str(ran.record)
 
 
 @pytest.mark.parametrize(("table", "settings"), [(prices(gap=1), AMOUNTS), (tiers(gap=1), CLASSES)])

@@ -105,3 +105,15 @@ def test_percentages_and_controls_are_refused():
 
 def test_intervals_hold_where_the_assumption_does():
     assert estimated_coverage(1, 0.3, draws=30) >= 0.9
+
+
+@pytest.mark.parametrize(
+    ("rows", "others", "options"), [(4, 0.002, {}), (60, 0, {"person": "who"})]
+)
+def test_a_group_that_rests_on_a_few_people_is_refused(rows, others, options):
+    table = blurred().assign(
+        p_x=others, who=lambda t: np.where(t.index < rows, t.index % 2, t.index)
+    )
+    table.loc[: rows - 1, ["p_a", "p_b", "p_x"]] = [0, 0, 1]
+    with pytest.raises(faircode.InputError, match="X rests on fewer than 5 people"):
+        audit(table, groups={"A": "p_a", "B": "p_b", "X": "p_x"}, **options)

@@ -97,9 +97,10 @@ def test_the_tolerance_is_a_fifth_of_a_deviation_or_in_units():
     assert audit(unfair, tolerance=2).outcome == "within_tolerance"
 
 
-def test_one_wild_value_cannot_buy_a_pass():
+@pytest.mark.parametrize("rows", [1, 6, 400])
+def test_placeholders_cannot_buy_a_pass(rows):
     table = prices(20_000, gap=0.4)
-    table.loc[0, ["label", "decision"]] = 1e6
+    table.loc[: rows - 1, ["label", "decision"]] = 9999
     assert findings(result := audit(table), "extreme_values")
     assert result.outcome != "within_tolerance"
 
@@ -154,3 +155,13 @@ def test_long_tails_neither_clear_a_gap_nor_flag_a_fair_model():
 def test_what_a_regression_does_not_take_is_refused_by_name(options, message):
     with pytest.raises(faircode.InputError, match=message):
         audit(prices(100), **options)
+
+
+def test_a_blank_label_does_not_hide_a_useless_model():
+    table = prices(5000)
+    table["decision"] = np.random.default_rng(1).permutation(table.decision)
+    table.loc[0, "label"] = np.nan
+    [found] = findings(audit(table), "uninformative_model")
+    assert found.evidence["correlation"] == pytest.approx(
+        table.label.corr(table.decision), abs=1e-5
+    )
