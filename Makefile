@@ -24,7 +24,7 @@ lint: $(VENV)/.dev
 	$(VENV)/bin/lint-imports
 
 bench: $(VENV)/.dev
-	$(VENV)/bin/python -m benchmarks.speed
+	$(VENV)/bin/python -m benchmarks.speed $(ARGS)
 
 bench-statistics: $(VENV)/.dev
 	$(VENV)/bin/python -m benchmarks.error_rates $(ARGS)

@@ -242,7 +242,7 @@ class AuditSpec(Rules):
     person: str | None = None
     count: str | None = None
     period: Period | None = None
-    exact_scores: bool = False
+    exact_median: bool = False
     min_group_size: int = 5
 
     def __post_init__(self) -> None:

@@ -1,5 +1,7 @@
 """How closely two versions' rates move together when they decided on the same rows."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
@@ -25,24 +27,51 @@ def correlations(rows: Coded, old_decisions: Codes, counts: Counts) -> Correlati
     return result
 
 
-def _by_group(rows: Coded, old_decisions: Codes, key: Column) -> dict[str, dict[str, float]]:
-    names, groups, size = key.names, key.codes + 1, len(key.names) + 1
-    weight = np.ones(len(groups)) if rows.weight is None else rows.weight
-    units, unit_groups = np.arange(len(groups)), groups
+class _Cases(NamedTuple):
+    """Rows, or sets of like rows. `spread` is their squared weights over their squared weight."""
+
+    groups: Codes
+    old: Codes
+    new: Codes
+    weight: Floats
+    spread: Floats | float = 1.0
+
+
+def _cases(rows: Coded, old_decisions: Codes, key: Column) -> _Cases:
+    old, new = (CELL.astype(np.int8)[rows.labels, d] for d in (old_decisions, rows.decisions))
     if rows.person is not None:
-        units, distinct = pd.factorize(rows.person * size + groups)
+        return _Cases(
+            key.codes + 1, old, new, np.ones(len(old)) if rows.weight is None else rows.weight
+        )
+    shape = len(key.names) + 1, len(CELLS), len(CELLS)
+    places = np.ravel_multi_index((key.codes + 1, old, new), shape)
+    weight = np.bincount(places, rows.weight).astype(float)
+    squares = weight if rows.weight is None else np.bincount(places, rows.weight**2)
+    filled = np.flatnonzero(weight)
+    groups, before, after = np.unravel_index(filled, shape)
+    return _Cases(groups, before, after, weight[filled], squares[filled] / weight[filled] ** 2)
+
+
+def _by_group(rows: Coded, old_decisions: Codes, key: Column) -> dict[str, dict[str, float]]:
+    names, size = key.names, len(key.names) + 1
+    cases = _cases(rows, old_decisions, key)
+    units, unit_groups = np.arange(len(cases.groups)), cases.groups
+    if rows.person is not None:
+        units, distinct = pd.factorize(rows.person * size + cases.groups)
         unit_groups = distinct % size
 
     def total(values: Floats) -> Floats:
         return np.bincount(unit_groups, values, size).astype(float)
 
+    def product(a: Floats, b: Floats) -> Floats:
+        return total(a * b * cases.spread)
+
     result: dict[str, dict[str, float]] = {name: {} for name in names}
     for rate in dict.fromkeys(rate for metric in metrics_of("binary") for rate in metric.rates):
         residuals, shares = [], []
-        for decisions in (old_decisions, rows.decisions):
-            cells = CELL[rows.labels, decisions]
+        for cells in (cases.old, cases.new):
             events, counted = (
-                np.bincount(units, weight * np.isin(CELLS, part)[cells]).astype(float)
+                np.bincount(units, cases.weight * np.isin(CELLS, part)[cells]).astype(float)
                 for part in (rate.events, rate.out_of)
             )
             mass = np.where(total(counted) > 0, total(counted), np.inf)[unit_groups]
@@ -50,9 +79,9 @@ def _by_group(rows: Coded, old_decisions: Codes, key: Column) -> dict[str, dict[
             shares.append(counted / mass)
         # As if one more person changed decision each way (Bonett and Price, 2012), so that a few
         # changes, or none, never read as certainty.
-        shared = total(residuals[0] * residuals[1])
-        kept = shared - np.clip(shared, 0, total(shares[0] ** 2) * total(shares[1] ** 2))
-        scale = np.sqrt(total(residuals[0] ** 2) * total(residuals[1] ** 2))
+        shared = product(*residuals)
+        kept = shared - np.clip(shared, 0, np.prod([product(s, s) for s in shares], axis=0))
+        scale = np.sqrt(np.prod([product(r, r) for r in residuals], axis=0))
         rho = np.divide(kept, scale, out=np.zeros(size), where=scale > 0)
         for name, value in zip(names, rho[1:].round(9).tolist(), strict=True):
             result[name][rate.name] = value

@@ -78,7 +78,7 @@ class SweepPoint:
 
 @dataclass(frozen=True, kw_only=True)
 class Scores:
-    """`above_median` counts people by attribute and group, where scores were counted exactly."""
+    """`above_median` counts people by attribute and group, where the median is known exactly."""
 
     lowest: float
     highest: float
@@ -340,11 +340,13 @@ class ScoreAnalysis:
             )
 
     def _above_median(self) -> tuple[float | None, dict[str, dict[str, int]]]:
-        if (self.low < self.high).any() or (self.table.people and not self.rules.exact_scores):
-            return None, {}
         running = np.bincount(self.bin, self.rows).cumsum()
-        ranks = [(running[-1] + 1) // 2, running[-1] // 2 + 1]
-        median = float(self.low[np.searchsorted(running, ranks)].mean())
+        middle = np.searchsorted(running, [(running[-1] + 1) // 2, running[-1] // 2 + 1])
+        if (self.low < self.high)[middle].any() or (
+            self.table.people and not self.rules.exact_median
+        ):
+            return None, {}
+        median = float(self.low[middle].mean())
         banded = self.table.banded([nextafter(median, inf)])
 
         def by_group(attribute: AttributeCounts) -> dict[str, int]:

@@ -6,6 +6,7 @@ from dataclasses import fields
 from itertools import pairwise
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -14,6 +15,7 @@ from faircode.counting.engines import (
     Frame,
     column_of,
     declared_order,
+    from_own_series,
     from_series,
     lazy,
     with_roles,
@@ -80,6 +82,8 @@ def read_arguments(given: Mapping[str, Any]) -> tuple[Frame, AuditSpec]:
         return with_roles(data, columns, numeric), spec
     names |= {role: attribute.setting for role, attribute in spec.keys.items()}
     names |= dict(zip(spec.probabilities, chances, strict=True))
+    if (frame := from_own_series(columns)) is not None:
+        return frame, spec
     return from_series(_aligned(columns, names), names, numeric), spec
 
 
@@ -181,6 +185,10 @@ def _aligned(columns: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, 
 def _as_series(values: Any, name: str) -> "pd.Series[Any]":
     if isinstance(values, pd.Series | pd.api.extensions.ExtensionArray):
         return pd.Series(values, copy=False)
+    if isinstance(
+        own := nw.from_native(values, series_only=True, pass_through=True), nw.Series
+    ) and own.dtype in (nw.String, nw.Categorical, nw.Enum):
+        return own.to_pandas()  # without making Python strings
     # NumPy would turn the NaN in a list of strings into the text "nan".
     array = np.asarray(values, dtype=None if hasattr(values, "__array__") else object)
     if array.ndim == 2 and array.shape[1] == 1:

@@ -77,7 +77,12 @@ def code_rows(frame: Frame, spec: AuditSpec) -> Coded:
     """Bring a table's columns into memory, coded and in row order."""
     spec = with_quantile_bins(frame, spec)
     table = fetch(standardise(frame, spec).drop("score", strict=False))
-    coded = encode(table, spec)
+    factors = tuple(encode_groups(table[role], a, None) for role, a in spec.factors.items())
+    return with_numbers(replace(encode(table, spec), factors=factors), table, spec)
+
+
+def with_numbers(coded: Coded, table: pd.DataFrame, spec: AuditSpec) -> Coded:
+    """With each row's weight, person and outcome."""
     weight = table["weight"].to_numpy(dtype=float, na_value=np.nan) if spec.weight else None
     if weight is not None and not (np.isfinite(weight) & (weight >= 0)).all():
         raise InputError("Every row needs a weight that is a finite number, 0 or more.")
@@ -85,8 +90,7 @@ def code_rows(frame: Frame, spec: AuditSpec) -> Coded:
     if spec.person:
         named, _ = pd.factorize(table["person"])
         person = np.where(named == BLANK, named.max() + (named == BLANK).cumsum(), named)
-    factors = tuple(encode_groups(table[role], a, None) for role, a in spec.factors.items())
     outcomes = (
         table["outcome"].to_numpy(dtype=float, na_value=np.nan) if "outcome" in table else None
     )
-    return replace(coded, weight=weight, person=person, factors=factors, outcomes=outcomes)
+    return replace(coded, weight=weight, person=person, outcomes=outcomes)

@@ -1,16 +1,20 @@
 """Every difference between pandas, Polars, DuckDB and Spark. Other code speaks narwhals."""
 
+import os
 from collections.abc import Collection, Mapping
+from functools import cache
 from typing import Any, cast
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from faircode.errors import InputError
 from faircode.values import spelling, spellings
 
 Frame = nw.LazyFrame[Any]
+_PANDAS_ROWS = 250_000  # past this, DuckDB repays the time that it takes to start
 _NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
 
 
@@ -68,12 +72,36 @@ def column_of(table: Any, name: str) -> Any:
 def from_series(
     series: Mapping[str, "pd.Series[Any]"], names: Mapping[str, str], numeric: Collection[str]
 ) -> Frame:
-    """pandas lets a column mix types, which no query can work on."""
+    """pandas lets a column mix types, which no query can work on, and counts on one core."""
     typed = {
         role: _one_type(values.reset_index(drop=True), role, names[role], role in numeric)
         for role, values in series.items()
     }
-    return lazy(pd.DataFrame(typed))
+    table = pd.DataFrame(typed, copy=False)
+    if len(table) <= _PANDAS_ROWS:
+        return lazy(table)
+    return lazy(_database(os.getpid()).cursor().from_arrow(pa.Table.from_pandas(table, nthreads=1)))
+
+
+@cache
+def _database(_process: int) -> Any:
+    """One for each process, as its threads do not survive a fork. It never writes rows to disk."""
+    import duckdb
+
+    return duckdb.connect(config={"temp_directory": ""})
+
+
+def from_own_series(columns: Mapping[str, Any]) -> Frame | None:
+    """Where all are Polars series of one length, their own engine counts them."""
+    series = {
+        role: nw.from_native(c, series_only=True, pass_through=True) for role, c in columns.items()
+    }
+    if all(
+        isinstance(s, nw.Series) and s.implementation.is_polars() and s.dtype != nw.Object
+        for s in series.values()
+    ):
+        return nw.from_dict(series).lazy() if len({*map(len, series.values())}) == 1 else None
+    return None
 
 
 def _one_type(values: "pd.Series[Any]", role: str, name: str, is_numeric: bool) -> "pd.Series[Any]":
@@ -81,6 +109,8 @@ def _one_type(values: "pd.Series[Any]", role: str, name: str, is_numeric: bool) 
         distinct, places = np.unique(values.to_numpy(), return_inverse=True)
         return pd.Series(distinct.astype(str).astype(float)[places])
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
+        return values
+    if isinstance(values.dtype, pd.StringDtype) and len(values) > _PANDAS_ROWS:
         return values
     if role == "period" and values.dtype.kind == "M":
         return pd.to_datetime(values).dt.tz_localize(None)

@@ -20,6 +20,8 @@ from faircode.margins import CELLS
 from faircode.spec import AuditSpec
 from faircode.values import BLANK, WHOLE_NUMBER
 
+_FEW_VALUES = 16
+
 
 def standardise(frame: Frame, spec: AuditSpec) -> Frame:
     return frame.select(**standard_columns(frame, spec))
@@ -119,8 +121,15 @@ def _fails(condition: nw.Expr) -> nw.Expr:
 
 
 def recoded(column: str, codes: Mapping[Any, int]) -> nw.Expr:
-    if not codes:
-        return nw.lit(BLANK)
+    if len(codes) <= _FEW_VALUES:  # comparisons are several times quicker than a look-up
+        found = nw.lit(BLANK, nw.Int64)
+        for value, code in codes.items():
+            found = (
+                nw.when(nw.col(column) == nw.lit(value))
+                .then(nw.lit(code, nw.Int64))
+                .otherwise(found)
+            )
+        return found
     return nw.col(column).replace_strict(dict(codes), default=BLANK, return_dtype=nw.Int64)
 
 

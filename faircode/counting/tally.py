@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 
 from faircode.counting.amounts import centred
-from faircode.counting.coded import Coded, encode, encode_key
+from faircode.counting.coded import Coded, encode, encode_key, with_numbers
 from faircode.counting.dates import encode_periods
 from faircode.counting.engines import Frame, fetch, is_in_memory
-from faircode.counting.groups import encode_groups
+from faircode.counting.groups import Grouping, encode_groups
 from faircode.counting.probabilities import squared_probabilities
 from faircode.counting.quantiles import with_quantile_bins
 from faircode.counting.queries import after, collapse, recoded, standard_columns, sum_people
@@ -120,6 +120,18 @@ class Tally:
         """Picks rows from the frame that was counted, or from any with the same columns."""
         values = [value for value, own in self._codings[role].items() if own == code]
         return self._columns[role].is_in(values)
+
+    def coded_rows(self) -> Coded:
+        """In row order. The engine codes them, so that each takes a few bytes of memory."""
+        codes = {role: recoded(role, self._codings[role]).cast(nw.Int16) for role in self.main.keys}
+        numbers = [role for role in ("weight", "person") if role in self._columns]
+        table = fetch(self._rows.with_columns(**codes).select(*codes, *numbers))
+        groupings = tuple(
+            Grouping(table[role].to_numpy(), self._names[role], attribute.name)
+            for role, attribute in self.spec.groups.items()
+        )
+        coded = Coded(table["label"].to_numpy(), table["decision"].to_numpy(), groupings)
+        return with_numbers(coded, table, self.spec)
 
     def coding(self, role: str) -> Coding:
         return self._codings[role]

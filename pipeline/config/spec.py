@@ -43,7 +43,7 @@ def audit_spec(settings: Settings) -> AuditSpec:
         weight=data.weight,
         person=data.person,
         count=data.count,
-        exact_scores=settings.report.local_law_144 is not None,
+        exact_median=settings.report.local_law_144 is not None,
     )
 
 

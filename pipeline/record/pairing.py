@@ -4,6 +4,7 @@ import hashlib
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from math import ceil
 
 import numpy as np
@@ -11,7 +12,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
 from faircode.counting.coded import Coded
-from faircode.values import Codes
+from faircode.values import Codes, Column
 from pipeline.record.schema import Pairing
 
 DECISIONS_FILE = "decisions.bits"
@@ -45,7 +46,7 @@ class RowKey:
             bare = self.cipher.decrypt(bits, None) if is_sealed(bits, rows) else bits
         except InvalidTag:
             return None
-        return np.unpackbits(np.frombuffer(bare, np.uint8), count=rows).astype(np.int64)
+        return np.unpackbits(np.frombuffer(bare, np.uint8), count=rows).view(np.int8)
 
 
 def row_key(
@@ -58,16 +59,20 @@ def row_key(
         private.update(part)
 
     feed(rows.labels.astype(np.int8).tobytes())
-    kinds = rows.labels + 1
+    columns = [Column(rows.labels, rows.classes)]
     for grouping in sorted(rows.groupings, key=lambda g: g.attribute.casefold()):
         feed(repr([name.casefold() for name in grouping.names]).encode())
         feed(grouping.codes.astype("<i2").tobytes())
-        kinds = kinds * (len(grouping.names) + 1) + grouping.codes + 1
-    for column in (rows.weight, rows.person):
-        feed(b"" if column is None else column.astype("<f8").tobytes())
+        columns.append(grouping)
+    for numbers in (rows.weight, rows.person):
+        feed(b"" if numbers is None else numbers.astype("<f8").tobytes())
     # Tables sorted by label and group look alike whoever is in them, so they must be one file.
-    starts = np.append(kinds[:1], kinds[1:][kinds[1:] != kinds[:-1]])
-    is_sorted = len(starts) < 2 * len(np.unique(starts[:100_000]))
+    changes = reduce(np.logical_or, (c.codes[1:] != c.codes[:-1] for c in columns))
+    first = np.append(0, np.flatnonzero(changes)[:99_999] + 1)
+    starts = np.zeros_like(first)
+    for column in columns:
+        starts = starts * (len(column.names) + 1) + column.codes[first] + 1
+    is_sorted = int(np.count_nonzero(changes)) + 1 < 2 * len(np.unique(starts))
     if is_sorted or len(zlib.compress(starts[:2000].astype(np.uint8).tobytes())) < _GUESSABLE_BYTES:
         if not (data_sha256 and (secret := data_secret())):
             return None

@@ -6,6 +6,7 @@ import io
 import lzma
 import zipfile
 from collections.abc import Callable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -55,10 +56,21 @@ def encoding_of(file: Path) -> str:
 
 
 def read_lines(file: Path, encoding: str) -> Iterator[str]:
+    return chain.from_iterable(map(lines_of, read_blocks(file, encoding)))
+
+
+def lines_of(block: str) -> Iterator[str]:
+    return io.StringIO(block, newline="")
+
+
+def read_blocks(file: Path, encoding: str, size: int = 8192, skip: int = 0) -> Iterator[str]:
+    """Whole lines, about `size` characters at a time, past the first `skip` lines."""
     with io.TextIOWrapper(_open(file), encoding, newline="") as text:
         try:
-            yield text.readline().removeprefix("\ufeff")
-            yield from text
+            start = "".join(islice(iter(text.readline, ""), skip, skip + 1)).removeprefix("\ufeff")
+            while block := "".join((start, text.read(size), text.readline())):
+                yield block
+                start = ""
         except UnicodeDecodeError as error:
             raise InputError(
                 f"{file.name}, row {_undecodable_row(file, encoding):,}, has a character that is "

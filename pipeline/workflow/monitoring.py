@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -32,10 +31,10 @@ from pipeline.workflow.request import Request
 from pipeline.workflow.steps import (
     Finished,
     configure,
+    fingerprinting,
     load_configured,
     reading,
     tracking,
-    while_renderer_loads,
 )
 
 log = logging.getLogger(__name__)
@@ -52,7 +51,8 @@ def run_monitoring(request: Request) -> Finished:
         output = OutputFolder(request.out, inputs)
         output.check([RECORD_FILE, PERIODS_FILE, PAGE_FILE, REPORT_FILE])
         _refuse_audit_in(request.out)
-        model, fingerprint = load_configured(config, request, scratch), cache(source.fingerprint)
+        model = load_configured(config, request, scratch)
+        fingerprint = fingerprinting(source, with_report=True)
         with reading(config, spec, source, model, scratch) as table:
             decisions = decide(table, spec, config, model, fingerprint)
             counted = Tally(decisions.rows, decisions.spec).main
@@ -64,7 +64,7 @@ def run_monitoring(request: Request) -> Finished:
             command,
             run.id if run else None,
             table.name,
-            while_renderer_loads(fingerprint),
+            fingerprint(),
             table.rows_left_out + periods.undated,
         )
         decided = int(counted.sums["rows"].sum()) - periods.undated

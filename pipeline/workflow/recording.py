@@ -8,7 +8,6 @@ from importlib.metadata import version
 from typing import Any
 
 from faircode.analysis.pairing import correlations
-from faircode.counting.coded import code_rows
 from faircode.counting.engines import is_on_cluster
 from faircode.measures.metrics import metrics_of
 from faircode.measures.scale import in_units
@@ -140,7 +139,7 @@ def make_record(
     # Rows never leave a cluster.
     apart = is_on_cluster(decisions.rows) or not decisions.spec.is_pairable
     if not (rows or apart) and whole.overall.rows <= _MAX_PAIRED_ROWS:
-        rows = code_rows(decisions.rows, decisions.spec.unexplained())
+        rows = audited.audit.tally.coded_rows()
     key = pairing.row_key(rows, origin.sha256, origin.data_secret) if rows else None
     marks, bits = key.seal(rows.decisions) if key and rows else (None, None)
     provenance = provenance_of(

@@ -2,10 +2,9 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from functools import cache
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -29,6 +28,7 @@ from pipeline.sources.engines import open_table
 from pipeline.sources.planning import prepare, wanted_columns
 from pipeline.sources.source import Source, locate
 from pipeline.sources.table import Table
+from pipeline.support.background import started
 from pipeline.workflow.recording import Origin, audit_decisions, make_record, shareable
 from pipeline.workflow.request import Request
 
@@ -85,7 +85,7 @@ def run_audit(request: Request, *, with_report: bool = True) -> Finished:
                 "--replace retires a registered version's audits, so it needs tracking and a model "
                 "such as models:/name/3."
             )
-        fingerprint = cache(source.fingerprint)
+        fingerprint = fingerprinting(source, with_report=with_report)
         with reading(config, spec, source, model, scratch) as table:
             decisions = decide(table, spec, config, model, fingerprint)
             audited = audit_decisions(_without_stored_rows(decisions) if run else decisions)
@@ -93,7 +93,7 @@ def run_audit(request: Request, *, with_report: bool = True) -> Finished:
                 request.command(config, shareable(config)),
                 run.id if run else None,
                 table.name,
-                while_renderer_loads(fingerprint) if with_report else fingerprint(),
+                fingerprint(),
                 table.rows_left_out,
                 source.secret,
             )
@@ -172,12 +172,12 @@ def reading(
         yield prepare(table, config, spec)
 
 
-def while_renderer_loads(fingerprint: Callable[[], str | None]) -> str | None:
-    """Counting fills every core, and importing only one, so a large file is hashed for free."""
-    with ThreadPoolExecutor(1) as hashing:
-        hashed = hashing.submit(fingerprint)
+def fingerprinting(source: Source, *, with_report: bool) -> Callable[[], str | None]:
+    hashing = started(source.fingerprint)
+    # Counting fills every core, and importing only one, so a large file is hashed for free.
+    if with_report and not wait([hashing], timeout=0.05).done:
         import_module("pipeline.report.render")
-        return hashed.result()
+    return hashing.result
 
 
 def _without_stored_rows(decisions: Decisions) -> Decisions:

@@ -1,8 +1,17 @@
 """Files that would give a wrong count are refused, and the advice in each message works."""
 
+import csv
+from unittest.mock import patch
+
+import openpyxl
 import pandas as pd
 import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
 
+from faircode import InputError
+from pipeline.sources.columns import Wanted
+from pipeline.sources.files import delimited
 from tests.command.test_files import ROWS, SETTINGS, TABLE, assert_clean_result, edited, save
 from tests.support import UNPROTECTED, one, people
 
@@ -125,3 +134,44 @@ def test_stray_quotes_around_commas(cli):
     lines[10], lines[11] = lines[10].replace("fine", '"a, b'), lines[11].replace("fine", 'c, d"')
     (cli.folder / "t.csv").write_text("\n".join(lines))
     assert cli.audit("t.csv").refused("row 11", "stray")
+
+
+@pytest.mark.parametrize("cell", ["H1048576", "XFD1048576"])
+def test_a_stray_cell_far_from_a_sheets_table_is_named(cli, cell):
+    book = openpyxl.load_workbook(file := save(cli.folder / "t.xlsx", ROWS))
+    book.active[cell].number_format = "0.00"
+    book.save(file)
+    assert_clean_result(cli.audit(file, **SETTINGS))
+    book.active[cell] = "x"
+    book.save(file)
+    assert cli.audit(file, **SETTINGS).refused("stray cell", "row 1,048,576")
+
+
+@given(
+    rows=st.lists(
+        st.lists(st.text('ab ,"\n\r\u00a0é', max_size=4), min_size=3, max_size=3), max_size=12
+    ),
+    quoting=st.sampled_from([csv.QUOTE_ALL, csv.QUOTE_MINIMAL]),
+    block=st.integers(1, 40),
+    places=st.sampled_from([[0], [1, 2], [0, 1, 2]]),
+)
+def test_cells_and_row_numbers_do_not_depend_on_where_blocks_end(
+    tmp_path_factory, rows, quoting, block, places
+):
+    file = tmp_path_factory.getbasetemp() / "blocks.csv"
+    with file.open("w", newline="", encoding="utf-8") as text:
+        csv.writer(text, quoting=quoting).writerows([["x", "y", "z"], *rows])
+    sheet = delimited.read_delimited(file, "utf-8", Wanted({"x": "", "y": ""}))
+    try:
+        with patch.multiple(delimited, _BLOCK=block, _BLOCK_A_COLUMN=0):
+            batches = list(sheet.batches(places))
+    except InputError as error:
+        assume("look like rows" not in str(error))
+        raise
+    found = {
+        number: [batch.cells[place][at].as_py().strip() for place in places]
+        for batch in batches
+        for at, number in enumerate(batch.numbers)
+    }
+    filled = ((number, row) for number, row in enumerate(rows, 2) if "".join(row).strip())
+    assert found == {number: [row[place].strip() for place in places] for number, row in filled}

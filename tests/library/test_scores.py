@@ -1,12 +1,17 @@
+from dataclasses import replace
+
 import duckdb
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from scipy.stats import bootstrap, mannwhitneyu
 from sklearn.metrics import precision_recall_curve, roc_auc_score, roc_curve
 from statsmodels.stats.proportion import proportion_confint
 
 import faircode
+from faircode.counting.arrays import read_arguments
+from faircode.result import TableAudit
 from tests.support import people
 
 TABLE = people(3000, gap=0.8)
@@ -153,3 +158,33 @@ def test_precision_is_as_uncertain_as_its_few_sampled_negatives():
     group = scores(table.assign(weight=100 - 99 * table.label), weight="weight").groups[0]
     odds = [p / (1 - p) for p in (group.matched_precision.ci_low, group.matched_precision.ci_high)]
     assert odds[1] / odds[0] >= group.matched_fpr.ci_high / group.matched_fpr.ci_low
+
+
+@pytest.mark.parametrize(
+    "spread", [lambda s: s, lambda s: np.exp(25 * s), lambda s: s**9 + (s > 0.999)]
+)
+def test_the_laws_median_is_exact_on_binned_scores(monkeypatch, spread):
+    for name, value in (("EXACT_ROWS", 100), ("_NEAR_MEDIAN", 2), ("_BINS", 64)):
+        monkeypatch.setattr(f"faircode.counting.score_bins.{name}", value)
+    table = TABLE.assign(score=spread(TABLE.score))
+    given = {"y_true": "label", "groups": ["group"], "score": "score", "threshold": 0.37}
+    rows, spec = read_arguments(given | {"data": duckdb.from_df(table)})
+    found = TableAudit(rows, replace(spec, exact_median=True)).result.scores
+    assert found.median == table.score.median()
+    expected = (table.score > found.median).groupby(table.group).sum()
+    assert found.above_median == {"group": expected.to_dict()}
+    [audited] = (cutoff for cutoff in found.cutoffs if cutoff.is_audited)
+    assert audited.selection_rate == pytest.approx((table.score >= 0.37).mean())
+
+
+def test_long_arrays_and_series_give_the_result_of_short_ones(monkeypatch):
+    table = TABLE.assign(group=TABLE.group.mask(TABLE.index % 9 == 0, " a").mask(TABLE.index < 40))
+
+    def audit(columns):
+        groups = {"group": columns["group"]}
+        return faircode.audit(columns["label"], columns["decision"], groups, score=columns["score"])
+
+    expected, polars = audit(table), pl.from_pandas(table)
+    monkeypatch.setattr("faircode.counting.engines._PANDAS_ROWS", 10)
+    for columns in (table, table.astype(object), polars, dict(table) | {"group": polars["group"]}):
+        assert audit(columns) == expected

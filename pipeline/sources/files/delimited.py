@@ -2,21 +2,25 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import count, islice
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from faircode.errors import InputError
 from pipeline.sources.columns import HEADER_ROWS, Wanted
-from pipeline.sources.files.sheet import CHUNK_ROWS, Batch, Sheet, as_columns
-from pipeline.support.text import read_lines
+from pipeline.sources.files.sheet import TEXT, Batch, Columns, Row, Sheet, in_batches
+from pipeline.support.background import ahead
+from pipeline.support.text import lines_of, read_blocks, read_lines
 
+_BLOCK, _BLOCK_A_COLUMN = 3_000_000, 10_000  # characters
+_MOST_THREADS = 4
 _SEPARATORS = ",;\t|"
 _NUMBER = re.compile(r"[-+]?[\d.,]+%?")
 
@@ -40,65 +44,93 @@ def read_delimited(file: Path, encoding: str, wanted: Wanted) -> Sheet:
     names = header.names
     for spaced in islice(csv.reader(top, delimiter=separator), header.rows):
         names = spaced if [name.lstrip(" ") for name in spaced] == header.names else names
-    records = _Records(file.name, separator, len(names), wanted.verbatim)
-    return Sheet(names, records.batches(read_lines(file, encoding), header.rows), separator)
+    records = _Records(file, encoding, separator, len(names), header.rows, wanted.verbatim)
+    return Sheet(names, records.batches, separator)
 
 
 @dataclass(frozen=True)
 class _Records:
-    file: str
+    path: Path
+    encoding: str
     separator: str
     width: int
+    rows_above: int
     verbatim: bool
 
-    def batches(self, lines: Iterator[str], done: int) -> Iterator[Batch]:
-        for _ in islice(csv.reader(lines, delimiter=self.separator, skipinitialspace=True), done):
-            pass
-        while chunk := list(islice(lines, CHUNK_ROWS)):
-            if columns := self._unquoted_columns("".join(chunk)):
-                yield Batch(np.arange(done, done := done + len(chunk)) + 1, columns)
-                continue
-            rows = list(self._quoted_rows(chunk, lines, done))
-            done += len(rows)
-            if filled := [row for row in rows if row[1]]:
-                numbers, cells, verbatim = zip(*filled, strict=True)
-                as_pandas = as_columns(verbatim) if self.verbatim else None
-                yield Batch(np.array(numbers), as_columns(cells), as_pandas)
+    @property
+    def file(self) -> str:
+        return self.path.name
 
-    def _unquoted_columns(self, text: str) -> list[pa.Array] | None:
-        """Arrow splits plain, even lines several times faster than the csv module."""
-        names = [str(position) for position in range(self.width)]
-        with suppress(pa.ArrowInvalid):
-            if '"' not in text:
-                table = pyarrow.csv.read_csv(
-                    pa.BufferReader(text.encode()),
-                    pyarrow.csv.ReadOptions(column_names=names),
-                    pyarrow.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
-                    pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-                )
-                return [column.combine_chunks() for column in table.columns]
-        return None
-
-    def _quoted_rows(
-        self, chunk: list[str], more: Iterator[str], row: int
-    ) -> Iterator[tuple[int, list[str], list[str]]]:
-        """The rows that start in the chunk. The last may run on into `more`."""
-        lines: list[str] = []
-        # Strict, because a lenient reader lets one stray quote swallow the rows after it.
-        reader = csv.reader(
-            _noted(chain(chunk, more), lines),
-            delimiter=self.separator,
-            skipinitialspace=True,
-            strict=True,
+    def batches(self, places: Sequence[int]) -> Iterator[Batch]:
+        top = read_lines(self.path, self.encoding)
+        reader = csv.reader(top, delimiter=self.separator, skipinitialspace=True)
+        numbers = count(len(list(islice(reader, self.rows_above))) + 1)
+        size = _BLOCK + _BLOCK_A_COLUMN * len(places)
+        blocks = ahead(
+            lambda text: (text, self._plain_columns(text, places)),
+            read_blocks(self.path, self.encoding, size, reader.line_num),
+            min(_MOST_THREADS, pa.cpu_count()),
         )
-        while reader.line_num < len(chunk):
+        for text, columns in blocks:
+            if columns:
+                end = (first := next(numbers)) + len(columns[places[0]])
+                numbers = count(end)
+                yield Batch(np.arange(first, end), columns)
+            else:
+                yield from in_batches(self._rows(text, (t for t, _ in blocks), numbers), places)
+
+    def _plain_columns(self, text: str, places: Sequence[int]) -> Columns | None:
+        """Arrow is many times faster than the csv module, where each line is one full row."""
+        block = text.encode()
+        if text.startswith("\ufeff") or (b'"' in block and not self._is_well_quoted(block)):
+            return None
+        names = [str(place) for place in places]
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(block),
+                pyarrow.csv.ReadOptions(
+                    column_names=[str(place) for place in range(self.width)],
+                    use_threads=False,
+                    block_size=len(block) + 1,
+                ),
+                pyarrow.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(
+                    include_columns=names, column_types=dict.fromkeys(names, TEXT), check_utf8=False
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        columns = {place: table[str(place)].combine_chunks() for place in places}
+        return None if _may_have_an_empty_row(columns.values()) else columns
+
+    def _is_well_quoted(self, block: bytes) -> bool:
+        """Every quote opens or closes a cell within one line, or is doubled inside one."""
+        cell = rf'(?:"(?:[^"\r\n]|"")*"|[^"{self.separator}\r\n]*)'
+        pattern = rf"^(?:{cell}[{self.separator}\r\n])*{cell}$"
+        return bool(pc.match_substring_regex(pa.scalar(block), pattern).as_py())
+
+    def _rows(self, text: str, more: Iterator[str], numbers: Iterator[int]) -> Iterator[Row]:
+        """Up to the first row that ends where a block does."""
+        waiting, lines = deque(lines_of(text)), []
+
+        def noted() -> Iterator[str]:
+            while waiting:
+                lines.append(waiting.popleft())
+                yield lines[-1]
+                waiting.extend(() if waiting else lines_of(next(more, "")))
+
+        # Strict, because a lenient reader lets one stray quote swallow the rows after it.
+        reader = csv.reader(noted(), delimiter=self.separator, skipinitialspace=True, strict=True)
+        while waiting:
             lines.clear()
-            cells = verbatim = self._next_row(reader, row := row + 1)
+            cells, verbatim = self._next_row(reader, row := next(numbers)), None
             if len(lines) > 1:
                 self._refuse_swallowed_rows(lines, row)
             if self.verbatim and cells:
-                verbatim = next(csv.reader(lines, delimiter=self.separator))
-            yield row, cells, verbatim if len(verbatim) == len(cells) else cells
+                as_pandas = next(csv.reader(lines, delimiter=self.separator))
+                verbatim = as_pandas if len(as_pandas) == len(cells) else cells
+            if cells:
+                yield row, cells, verbatim
 
     def _next_row(self, reader: Iterator[list[str]], row: int) -> list[str]:
         try:
@@ -142,7 +174,10 @@ class _Records:
             )
 
 
-def _noted(lines: Iterable[str], notes: list[str]) -> Iterator[str]:
-    for line in lines:
-        notes.append(line)
-        yield line
+def _may_have_an_empty_row(columns: Iterable[pa.DictionaryArray]) -> bool:
+    is_empty = pa.scalar(True)
+    for column in columns:
+        if not pc.any(blank := pc.equal(pc.utf8_trim_whitespace(column.dictionary), "")).as_py():
+            return False
+        is_empty = pc.and_(is_empty, blank.take(column.indices))
+    return bool(pc.any(is_empty).as_py())

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -31,8 +32,8 @@ def read_json(file: Path, encoding: str, data: Data, wanted: Wanted) -> Sheet:
                 yield number, _checked(_parsed(entry, where), where, wanted)
 
     header = list({key: None for _, record in records() for key in record})
-    rows = ((number, [record.get(key) for key in header]) for number, record in records())
-    return Sheet(header, in_batches(rows, data.decimal))
+    rows = ((number, [record.get(key) for key in header], None) for number, record in records())
+    return Sheet(header, partial(in_batches, rows, decimal=data.decimal))
 
 
 def _parsed(text: str, where: str) -> Any:

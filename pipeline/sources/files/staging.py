@@ -4,11 +4,11 @@ import csv
 import logging
 import lzma
 import zlib
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import reduce
+from itertools import chain
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -23,12 +23,12 @@ from faircode.values import value_key
 from pipeline.config.schema import Data
 from pipeline.sources.columns import Wanted
 from pipeline.sources.files.formats import read_sheet
-from pipeline.sources.files.sheet import Batch, Sheet
+from pipeline.sources.files.sheet import TEXT, Batch, Sheet
 from pipeline.sources.source import Source
 
 FORMULA_ERRORS = ("#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!")
 BLANK_CELLS = ("", "#N/A")
-_LONG_FILE_ROWS = 20_000
+_LONG_FILE_ROWS = 5_000
 _PROGRESS_ROWS = 2_000_000
 log = logging.getLogger(__name__)
 
@@ -58,10 +58,16 @@ def stage(source: Source, data: Data, wanted: Wanted, target: Path) -> Staged:
     names = list(positions)
     chosen = replace(wanted, settings=dict.fromkeys(names, "data.path"), others=False, optional=())
     kinds = "cv" if wanted.verbatim else "c"
-    columns = [(f"{kind}{index}", pa.string()) for kind in kinds for index in range(len(names))]
+    columns = [(f"{kind}{index}", TEXT) for kind in kinds for index in range(len(names))]
     schema = pa.schema([(ROW, pa.int64()), *columns])
     separators, done = set(), 0
-    with pq.ParquetWriter(target, schema) as writer:
+    with pq.ParquetWriter(
+        target,
+        schema,
+        use_dictionary=schema.names[1:],
+        column_encoding={ROW: "DELTA_BINARY_PACKED"},
+        write_statistics=False,
+    ) as writer:
         for file in source.files:
             with readable(file):
                 sheet = first if file == source.files[0] else sheet_of(file, chosen)
@@ -70,8 +76,13 @@ def stage(source: Source, data: Data, wanted: Wanted, target: Path) -> Staged:
                     value_key(n): p for n, p in chosen.positions(sheet.header, file.name).items()
                 }
                 places = [found[value_key(name)] for name in names]
-                for batch in sheet.batches:
-                    arrays = _tidied(batch, sheet.header, places, needed, file.name)[: len(schema)]
+                twins = _twins(sheet.header, places[:needed])
+                for batch in sheet.batches(sorted({*places, *chain(*twins.values())})):
+                    _check(batch, sheet.header, twins, file.name)
+                    arrays = [batch.numbers, *(_tidied(batch.cells[place]) for place in places)]
+                    arrays += (
+                        (batch.verbatim or batch.cells)[p] for p in places if wanted.verbatim
+                    )
                     table = pa.table(arrays, schema=schema)
                     if not done and len(table) > _LONG_FILE_ROWS:
                         _refuse_ids(table, names, wanted)
@@ -112,37 +123,52 @@ def readable(file: Path) -> Iterator[None]:
 
 
 def _with_partitions(sheet: Sheet, partitions: Mapping[str, str | None]) -> Sheet:
-    def extended(batch: Batch) -> Batch:
-        extra = [pa.repeat(value or "", len(batch.numbers)) for value in partitions.values()]
-        return Batch(batch.numbers, batch.cells + extra, batch.verbatim and batch.verbatim + extra)
+    def batches(places: Sequence[int]) -> Iterator[Batch]:
+        for batch in sheet.batches([place for place in places if place < len(sheet.header)] or [0]):
+            extra = {
+                place: pa.repeat(value or "", len(batch.numbers)).dictionary_encode()
+                for place, value in enumerate(partitions.values(), len(sheet.header))
+            }
+            yield Batch(
+                batch.numbers, batch.cells | extra, batch.verbatim and batch.verbatim | extra
+            )
 
-    return replace(sheet, header=[*sheet.header, *partitions], batches=map(extended, sheet.batches))
+    return replace(sheet, header=[*sheet.header, *partitions], batches=batches)
 
 
-def _tidied(
-    batch: Batch, header: list[str], places: list[int], needed: int, file: str
-) -> list[pa.Array]:
-    """The row numbers, the columns at `places` tidied, then the same verbatim; no empty row."""
-    trimmed = [pc.utf8_trim_whitespace(column.fill_null("")) for column in batch.cells]
-    keys = [value_key(name) for name in header]
-    for place in places[:needed]:
-        if (at := _first(pc.is_in(trimmed[place], pa.array(FORMULA_ERRORS)))) >= 0:
+def _twins(header: list[str], places: list[int]) -> dict[int, list[int]]:
+    """For each of these columns, the others that have its name."""
+    alike: dict[str | int, list[int]] = defaultdict(list)
+    for place, name in enumerate(header):
+        alike[value_key(name) or place].append(place)
+    return {p: [q for q in alike[value_key(header[p]) or p] if q != p] for p in places}
+
+
+def _check(batch: Batch, header: list[str], twins: Mapping[int, list[int]], file: str) -> None:
+    def trimmed(place: int) -> pa.Array:
+        return pc.utf8_trim_whitespace(batch.cells[place].dictionary_decode().fill_null(""))
+
+    for place, others in twins.items():
+        values = pc.utf8_trim_whitespace(batch.cells[place].dictionary)
+        if pc.any(pc.is_in(values, pa.array(FORMULA_ERRORS))).as_py():
+            at = _first(pc.is_in(trimmed(place), pa.array(FORMULA_ERRORS)))
             raise InputError(
-                f"Column {header[place]!r} of {file} holds {trimmed[place][at]} in row "
+                f"Column {header[place]!r} of {file} holds {trimmed(place)[at]} in row "
                 f"{batch.numbers[at]}, a formula's error. Repair the formula, or clear the cell."
             )
-        for twin in (p for p, key in enumerate(keys) if key and key == keys[place] and p != place):
-            if (at := _first(pc.not_equal(trimmed[twin], trimmed[place]))) >= 0:
+        for twin in others:
+            if (at := _first(pc.not_equal(trimmed(twin), trimmed(place)))) >= 0:
                 raise InputError(
                     f"{file} has two different columns named {header[twin]!r}; they first differ "
                     f"in row {batch.numbers[at]}. Rename or delete one."
                 )
-    tidy = [
-        pc.if_else(pc.is_in(trimmed[p], pa.array(BLANK_CELLS)), None, trimmed[p]) for p in places
-    ]
-    arrays = [pa.array(batch.numbers), *tidy, *((batch.verbatim or batch.cells)[p] for p in places)]
-    used = reduce(pc.or_, (pc.not_equal(column, "") for column in trimmed))
-    return arrays if pc.all(used).as_py() else [array.filter(used) for array in arrays]
+
+
+def _tidied(column: pa.DictionaryArray) -> pa.DictionaryArray:
+    values = pc.utf8_trim_whitespace(column.dictionary)
+    values = pc.if_else(pc.is_in(values, pa.array(BLANK_CELLS)), None, values)
+    is_tidy = values.equals(column.dictionary)
+    return column if is_tidy else values.dictionary_encode().take(column.indices)
 
 
 def _first(mask: pa.Array) -> int:

@@ -2,9 +2,11 @@
 
 import re
 from datetime import date
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import ParseError
 from zipfile import ZipFile
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError
@@ -14,6 +16,7 @@ from faircode.values import value_key
 from pipeline.config.schema import Data
 from pipeline.sources.columns import HEADER_ROWS, Wanted
 from pipeline.sources.files.sheet import Sheet, in_batches
+from pipeline.sources.files.stray_cells import refuse_stray_cells
 
 
 def read_workbook(file: Path, data: Data, wanted: Wanted) -> Sheet:
@@ -48,8 +51,8 @@ def read_workbook(file: Path, data: Data, wanted: Wanted) -> Sheet:
             isinstance(r[column], date) or r[column] == "" for r in islice(rows, header.rows, None)
         )
     ]
-    body = islice(enumerate(rows, start=1), header.rows, None)
-    return Sheet(header.names, in_batches(body, data.decimal), times=times)
+    body = ((number, row, None) for number, row in enumerate(rows, 1) if number > header.rows)
+    return Sheet(header.names, partial(in_batches, body, decimal=data.decimal), times=times)
 
 
 def _sheets(file: Path, chosen: str | None, *, with_merges: bool) -> dict[str, CalamineSheet]:
@@ -59,8 +62,9 @@ def _sheets(file: Path, chosen: str | None, *, with_merges: bool) -> dict[str, C
             if not names:
                 hint = suggestion(str(chosen), book.sheet_names)
                 raise InputError(f"data.sheet: {file.name} has no sheet {chosen!r}. {hint}")
+            refuse_stray_cells(file, names)
             return {n: book.get_sheet_by_name(n, load_merged_cells=with_merges) for n in names}
-    except CalamineError as error:
+    except (CalamineError, ParseError) as error:
         raise InputError(f"{file.name} cannot be read as a workbook: {error}") from error
 
 

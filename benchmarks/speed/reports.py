@@ -1,0 +1,62 @@
+"""What the PDF and the gate cost beside the audit."""
+
+import shutil
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from benchmarks.results import Figure
+from benchmarks.timing import COMMAND, DATA, command, draw, peak, ratio, seconds, words, write_table
+
+COMPAS = DATA / "compas-two-years.csv"
+
+
+def pdf(folder: Path) -> Iterator[Figure]:
+    if not COMPAS.exists():
+        print(f"The PDF is not timed: {COMPAS.name} is missing.", file=sys.stderr)
+        return
+    settings: dict[str, Any] = {
+        "label": {"column": "two_year_recid"},
+        "favourable": "negative",
+        "groups": ["race", "sex", "age_cat"],
+        "model": {"score": {"column": "decile_score", "threshold": 5}},
+    }
+    file = Path(shutil.copy(COMPAS, folder))
+    run, audit = seconds(
+        *(command(*words(n, file, "--no-tracking", **settings)) for n in ("run", "audit")),
+        repeats=7,
+    )
+    yield ratio("`run` over `audit` on COMPAS", run, audit, 3)
+    attributes = {f"a{n}": f"'v' || {draw(41 + n, 2 + n % 5)}" for n in range(31)}
+    file = write_table(folder / "t.parquet", 50_000, "label decision", **attributes)
+    runs = [
+        words(name, file, "--no-tracking", groups=list(attributes)) for name in ("run", "audit")
+    ]
+    whole, without = seconds(*(command(*run) for run in runs))
+    figure = ratio("The PDF of 31 attributes over COMPAS's", whole - without, run - audit, 3)
+    yield replace(figure, detail=f"{figure.detail}; the audit itself {without:.1f} s")
+    yield peak("31 attributes", runs[0], folder)
+
+
+def gate(folder: Path) -> Iterator[Figure]:
+    team = f"floor(pow({draw(7, 1_000_000)} / 1e6, 2) * 1000)::INT"
+    decision = f"({draw(3, 1000)} < 150 + 400 * {draw(1, 2)} + {team} % 7 * 50)::INT"
+    file = write_table(
+        folder / "t.parquet", 1_000_000, "label", team=f"'group ' || {team}", decision=decision
+    )
+    run = words("audit", file, "--no-tracking")
+    audit, judged = seconds(command(*run), command(COMMAND, "gate", run[-2]))
+    yield ratio("`gate` over `audit` on 1,000 unequal groups", judged, audit, 1)
+
+
+def grid(folder: Path) -> Iterator[Figure]:
+    if COMPAS.exists():
+        run = command(COMMAND, "run", "examples/compas-grid.yaml", "--data", COMPAS, cwd=folder)
+        yield Figure(
+            "Fifteen candidates on COMPAS, seconds", seconds(run, repeats=1)[0], ".0f", at_most=180
+        )
+
+
+PARTS = (pdf, gate, grid)
