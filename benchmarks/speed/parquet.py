@@ -1,6 +1,5 @@
 """The command on long Parquet files, beside the bare group-by that each job needs."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -58,8 +57,6 @@ JOBS: dict[str, tuple[str, str, float, dict[str, Any]]] = {
 def huge(folder: Path) -> Iterator[Figure]:
     """The same command on a short file gives what start-up and the report cost."""
     for job, (columns, needed, most, settings) in JOBS.items():
-        if (only := os.environ.get("JOB")) and only != job:
-            continue
         short, long = (write_table(folder / f"{n}.parquet", n, columns) for n in (200_000, HUGE))
         name = "monitor" if job == "Monitoring" else "run"
         runs = [words(name, file, "--no-tracking", **settings) for file in (short, long)]

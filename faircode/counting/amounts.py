@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from math import floor, log10, sqrt
+from math import sqrt
 
 import narwhals as nw
 import numpy as np
@@ -35,24 +35,18 @@ def centred(rows: Frame) -> tuple[Frame, dict[str, float], nw.Expr]:
     """
     columns = amount_columns()
     rows = rows.with_columns(**columns)
-    found = (
-        fetch(
-            rows.select(
-                *(nw.col(name).mean() for name in columns),
-                **{f"{name}_spread": nw.col(name).std() for name in columns},
-            )
-        )
-        .astype(float)
-        .fillna(0)
-        .iloc[0]
-    )
+    prediction = nw.col(MEAN_PREDICTION.name)
+    means = rows.select(nw.col(*columns).mean(), square=(prediction * prediction).mean())
+    found = fetch(means).astype(float).fillna(0).iloc[0]
     if not (found.abs() < 1e60).all():
         raise InputError("The labels or predictions hold numbers too large to be real. Check them.")
-    spreads = {name: float(f"{found[f'{name}_spread']:.2g}") or 1.0 for name in columns}
-    centres = {n: round(float(found[n]), 3 - floor(log10(spreads[n]))) for n in columns}
+    centres = {name: float(f"{found[name]:.9g}") for name in columns}
+    variance = max(found["square"] - found[MEAN_PREDICTION.name] ** 2, 1e-14 * found["square"])
+    step = prediction * (_STEPS_A_DEVIATION / (float(f"{sqrt(variance):.2g}") or 1))
+    # DuckDB's own clipping takes as long as all the sums.
+    beyond = nw.when(step > 0).then(_MOST_STEPS).otherwise(-_MOST_STEPS)
     rows = rows.with_columns(**{name: nw.col(name) - centre for name, centre in centres.items()})
-    step = nw.col("mean_prediction") * (_STEPS_A_DEVIATION / spreads["mean_prediction"])
-    return rows, centres, step.floor().clip(-_MOST_STEPS, _MOST_STEPS)
+    return rows, centres, nw.when(step.abs() < _MOST_STEPS).then(step.floor()).otherwise(beyond)
 
 
 def amount_sums(mass: nw.Expr | None, spread: nw.Expr | None) -> dict[str, nw.Expr]:

@@ -28,7 +28,9 @@ def fetch(frame: Frame) -> pd.DataFrame:
 
 def first_values(column: Frame, most: int) -> pd.DataFrame:
     """Up to this many of its different values."""
-    return fetch(column.unique().head(most))
+    names = column.collect_schema().names()
+    # `unique` would number every row, which takes ten times as long.
+    return fetch(column.group_by(*names).agg(_rows=nw.len()).select(*names).head(most))
 
 
 def is_in_memory(frame: Frame) -> bool:

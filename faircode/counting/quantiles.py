@@ -16,6 +16,7 @@ _PARTS = 5
 _LEEWAY = 0.02  # an edge may miss its quantile by this share of the rows, to be a round number
 _STEPS_A_DECADE, _MOST_PASSES = 5_000, 3
 _FIRST_ROWS = 20_000
+_NUMBER_START = r"\W*\d"
 
 
 def with_quantile_bins(frame: Frame, spec: AuditSpec) -> AuditSpec:
@@ -43,7 +44,7 @@ def is_measure(cells: Cells, factor: Attribute) -> bool:
     # The first rows nearly always tell, and spare a pass that would hold every value.
     values = first_values(column.head(_FIRST_ROWS), MAX_GROUPS)
     texts = values.iloc[:, 0].dropna().astype(str)
-    if not dtype.is_numeric() and len(texts) and not texts.str.contains(r"\d").any():
+    if not dtype.is_numeric() and len(texts) and not texts.str.match(_NUMBER_START).any():
         return False
     if len(texts) <= MAX_NUMBERS and len(values := first_values(column, MAX_GROUPS)) <= MAX_NUMBERS:
         return False

@@ -35,7 +35,8 @@ def _binned(rows: Frame, spec: AuditSpec) -> tuple[pd.DataFrame, Coded]:
         return _collapsed(rows, spec, score)
     # Most scores are probabilities, which spares them a pass for their extent.
     if low >= 0 and high <= 1:
-        lines, coded = _collapsed(rows, spec, score_bin := (score * _BINS).floor().clip(0, _BINS))
+        score_bin = nw.when(score.is_between(0, 1)).then((score * _BINS).floor())
+        lines, coded = _collapsed(rows, spec, score_bin)
         low, high = float(lines["score_low"].min()), float(lines["score_high"].max())
     else:
         low, high, _ = _extent(rows)

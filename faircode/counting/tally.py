@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import replace
 from functools import cache, reduce
 from itertools import combinations
 from math import isqrt, prod
@@ -16,7 +15,8 @@ from faircode.counting.amounts import centred
 from faircode.counting.coded import Coded, encode, encode_key, with_numbers
 from faircode.counting.dates import encode_periods
 from faircode.counting.engines import Frame, fetch, is_in_memory
-from faircode.counting.groups import Grouping, encode_groups
+from faircode.counting.groups import Grouping
+from faircode.counting.limits import refuse_early
 from faircode.counting.probabilities import squared_probabilities
 from faircode.counting.quantiles import with_quantile_bins
 from faircode.counting.queries import after, collapse, recoded, standard_columns, sum_people
@@ -27,7 +27,6 @@ from faircode.spec import AuditSpec
 from faircode.values import BLANK, Column
 
 MOST_COMBINATIONS = 250_000  # of the keys of one pass, unless there are fewer rows than this
-_SAMPLE_ROWS = 20_000
 
 Coding = dict[Any, int]  # from the values that a column holds to their codes
 
@@ -48,7 +47,7 @@ class Tally:
         self._names: dict[str, tuple[str, ...]] = {}
         self._dropped: tuple[Dropped, ...] = ()
         if not spec.count and not is_in_memory(rows):
-            _refuse_ids_early(rows, spec)
+            refuse_early(rows, spec)
         self._centres: dict[str, float] = {}
         if spec.task == "regression":
             self._rows, self._centres, step = centred(rows)
@@ -198,16 +197,3 @@ def _keys(coded: Coded, spec: AuditSpec) -> dict[str, Column]:
 def _coding(values: "pd.Series[Any]", key: Column) -> Coding:
     first = np.flatnonzero(values.notna() & ~values.duplicated())
     return dict(zip(values.iloc[first].tolist(), key.codes[first].tolist(), strict=True))
-
-
-def _refuse_ids_early(rows: Frame, spec: AuditSpec) -> None:
-    """Counting by an ID would hold every row, so look at the first rows before the full pass."""
-    keys = [*spec.keys, *["period"] * bool(spec.period)]
-    if not keys:
-        return
-    sample = fetch(rows.head(_SAMPLE_ROWS).group_by(*keys).agg(rows=nw.len()))
-    if spec.period and sample["period"].nunique() > _SAMPLE_ROWS / 2:
-        encode_periods(sample["period"], sample["rows"].to_numpy(float), spec.period)
-    for role, attribute in spec.keys.items():
-        unchosen = replace(attribute, reference=None)
-        encode_groups(sample[role], unchosen, sample["rows"].to_numpy(dtype=float))

@@ -7,15 +7,15 @@ import numpy as np
 
 from faircode.analysis.gaps import Gap, Judge
 from faircode.analysis.pairs import MOST_UNKNOWN_IGNORED, Pairs
+from faircode.counting.limits import refuse_many_strata
 from faircode.counts import CountTable
-from faircode.errors import InputError
 from faircode.explanation.matching import Matched, Stratified
 from faircode.inference.averages import Average
 from faircode.inference.intervals import difference
 from faircode.margins import UNKNOWN, Verdict
 from faircode.measures.metrics import PRIMARY, Metric
 from faircode.measures.rates import Rate, Undefined
-from faircode.spec import MAX_STRATA, AuditSpec
+from faircode.spec import AuditSpec
 from faircode.values import BLANK, Column
 
 ALL_PAIRS = 8  # the largest groups of an attribute, which are also held against each other
@@ -49,11 +49,7 @@ def with_strata(table: CountTable, spec: AuditSpec) -> CountTable:
     """With the key `stratum`: each combination of controls that occurs. A blank is a value."""
     by = tuple(spec.control_roles)
     places, codes = np.unique(table.places(by), return_inverse=True)
-    if len(places) > MAX_STRATA:
-        raise InputError(
-            f"The controls make {len(places):,} strata; the limit is {MAX_STRATA:,}. Name fewer "
-            "controls, or give them `bins` or `merge`."
-        )
+    refuse_many_strata(len(places))
     values = (
         np.array([UNKNOWN, *table.keys[role].names], object)[own]
         for role, own in zip(by, np.unravel_index(places, table.shape(by)), strict=True)

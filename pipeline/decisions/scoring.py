@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from faircode.analysis.findings import Finding
 from faircode.counting.coded import code_rows
-from faircode.counting.engines import Frame, fetch, is_on_cluster
+from faircode.counting.engines import Frame, fetch, first_values, is_on_cluster
 from faircode.counting.tally import Tally
 from faircode.errors import InputError, listing
 from faircode.spec import Advice, AuditSpec, Binary
@@ -177,7 +177,7 @@ def _decision(model: LoadedModel, config: Config) -> Binary:
 def _label_keys(table: Table, config: Config) -> set[str]:
     if not config.label:
         return set()
-    values = fetch(table.frame.select(table.column(config.label.column)).unique().head(1000))
+    values = first_values(table.frame.select(table.column(config.label.column)), 1000)
     return binary_keys(values.iloc[:, 0]) - binary_keys(config.label.unknown) - {""}
 
 

@@ -58,6 +58,10 @@ def prepare(table: Table, config: Config, spec: AuditSpec) -> Table:
     def number(name: str) -> nw.Expr:
         return as_number(table.cells(name), if_blank=_LEAVE_OUT)
 
+    def amount(name: str) -> nw.Expr:
+        """The audit checks a column of numbers itself, and checking twice is slow."""
+        return nw.col(table.column(name)) if table.dtype(name).is_float() else number(name)
+
     def is_text_measure(factor: Attribute) -> bool:
         return table.dtype(factor.name) == nw.String and is_measure(
             table.cells(factor.name), factor
@@ -77,12 +81,12 @@ def prepare(table: Table, config: Config, spec: AuditSpec) -> Table:
         for role, a in spec.keys.items()
         if a.bins or (role in spec.factors and is_text_measure(a))
     }
-    roles |= {role: number(name) for role in ("score", "weight") if (name := getattr(spec, role))}
+    roles |= {role: amount(name) for role in ("score", "weight") if (name := getattr(spec, role))}
     roles |= {role: as_number(table.cells(name)) for role, name in spec.probabilities.items()}
-    if spec.task == "regression" and spec.label:
+    if spec.task == "regression" and spec.label and not table.dtype(spec.label.column).is_float():
         roles["label"] = as_number(table.cells(spec.label.column), spec.label.unknown)
     if spec.task == "regression" and spec.decision:
-        roles["decision"] = number(spec.decision.column)
+        roles["decision"] = amount(spec.decision.column)
     if spec.period and (zone := table.zone(spec.period.column)):
         table = replace(
             table,
