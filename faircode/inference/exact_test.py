@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import gammaln
 
 
-@lru_cache(maxsize=65_536)
+@lru_cache(maxsize=2**18)
 def exact_p_value(
     events_a: int, trials_a: int, events_b: int, trials_b: int, *, greater: bool = False
 ) -> float:

@@ -1,6 +1,7 @@
 """Each rate, declared once, and whether it is defined in a group."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -49,7 +50,7 @@ class Rate:
         events = sum(getattr(confusion, cell) for cell in self.events)
         return events, sum(getattr(confusion, cell) for cell in self.out_of)
 
-    @property
+    @cached_property
     def indicators(self) -> Floats:
         """By position in CELLS: 1 where it is an event, and 1 where it is counted."""
         return np.array([np.isin(CELLS, cells) for cells in (self.events, self.out_of)], float)

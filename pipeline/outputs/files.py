@@ -38,7 +38,10 @@ _FORMULA = r"^(?![-+]?[\d.]+$)(?=[=+\-@\t\r])"
 def _csv(table: pd.DataFrame) -> bytes:
     """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
     texts = table.select_dtypes(exclude=["number", "bool"]).columns
-    safe = {name: table[name].astype(object).replace(_FORMULA, "'", regex=True) for name in texts}
+    safe = {}
+    for name in texts:
+        codes, values = pd.factorize(table[name].astype(object), use_na_sentinel=False)
+        safe[name] = pd.Series(values).replace(_FORMULA, "'", regex=True).to_numpy()[codes]
     return table.assign(**safe).to_csv(index=False, lineterminator="\n").encode()
 
 

@@ -4,6 +4,7 @@ import hashlib
 import io
 import logging
 import re
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
@@ -91,7 +92,7 @@ def _pdf(record: AnyRecord, content: bytes, fixed: tuple[int, ...] | None) -> by
                 continue
             document.metadata.generator = generator()
             document.metadata.keywords = [_keyword((front, room))]
-            pdf: bytes = document.write_pdf(**options)
+            pdf: bytes = document.write_pdf(finisher=_pack_record, **options)
         if codes or not missing:
             return pdf
         codes = {ord(character): f"[U+{ord(character):04X}]" for character in missing}
@@ -100,6 +101,14 @@ def _pdf(record: AnyRecord, content: bytes, fixed: tuple[int, ...] | None) -> by
             "font for them, such as Noto, and run `faircode-audit report`.",
             printable(" ".join(sorted(missing)[:10])),
         )
+
+
+def _pack_record(_: object, pdf: Any) -> None:
+    """The writer would compress it twice at the highest level, which outlasts the layout."""
+    for part in pdf.objects:
+        if getattr(part, "extra", {}).get("Type") == "/EmbeddedFile":
+            part.stream, part.compress = [zlib.compress(b"\n".join(part.stream), 4)], False
+            part.extra["Filter"] = "/FlateDecode"
 
 
 class _MissingGlyphs(logging.Handler):
