@@ -12,8 +12,8 @@ from benchmarks.results import Figure
 from benchmarks.verdicts import highest
 from faircode.margins import AttributeCounts, Confusion, Counts
 from faircode.spec import Favourable
-from pipeline.config.schema import Group as GroupSection
 from pipeline.config.schema import Settings
+from pipeline.config.sections import Group as GroupSection
 from pipeline.config.spec import audit_spec
 from pipeline.record.schema import Record
 from pipeline.review.gate import apply_gate

@@ -35,7 +35,7 @@ def _binned(rows: Frame, spec: AuditSpec) -> tuple[pd.DataFrame, Coded]:
         return _collapsed(rows, spec, score)
     # Most scores are probabilities, which spares them a pass for their extent.
     if low >= 0 and high <= 1:
-        score_bin = nw.when(score.is_between(0, 1)).then((score * _BINS).floor())
+        score_bin: nw.Expr = nw.when(score.is_between(0, 1)).then((score * _BINS).floor())
         lines, coded = _collapsed(rows, spec, score_bin)
         low, high = float(lines["score_low"].min()), float(lines["score_high"].max())
     else:

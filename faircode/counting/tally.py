@@ -195,5 +195,7 @@ def _keys(coded: Coded, spec: AuditSpec) -> dict[str, Column]:
 
 
 def _coding(values: "pd.Series[Any]", key: Column) -> Coding:
-    first = np.flatnonzero(values.notna() & ~values.duplicated())
-    return dict(zip(values.iloc[first].tolist(), key.codes[first].tolist(), strict=True))
+    places, distinct = pd.factorize(values)
+    codes = np.empty(len(distinct) + 1, np.int64)  # the last takes the blanks
+    codes[places] = key.codes
+    return dict(zip(distinct.tolist(), codes.tolist(), strict=False))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import combinations, zip_longest
 from math import prod
 
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import rel_entr
 
+from faircode.analysis.pairs import Mask
 from faircode.counting.tally import Tally
 from faircode.counts import CountTable, Roles
 from faircode.explanation.controls import conditions
@@ -150,24 +152,26 @@ class SliceSearch:
                 kept.append(find)
         return self.tally.table([*self.spec.groups, *used], used), kept
 
-    def _inside(self, find: Find) -> Codes:
+    def _inside(self, find: Find) -> Mask:
         keys = (self.table.keys[r].codes == c for r, c in zip(find.by, find.codes, strict=True))
-        return np.asarray(np.logical_and.reduce(list(keys)), np.int64)
+        return np.asarray(reduce(np.logical_and, keys))
 
     def _merged(self, rate: Rate, candidates: Sequence[Find]) -> Iterator[Find]:
         """A later find must lie mostly outside the earlier ones, and be confirmed by that part."""
         taken, shown = np.zeros(len(self.table.mass), dtype=np.int64), 0
+        counted = rate.indicators[1]
         for find in (find for find in candidates if find.rate is rate):
-            inside = self._inside(find)
-            _, new, _, known = _sums(self.table, inside + 2 * taken, 4).swapaxes(0, 1)
+            inside = np.flatnonzero(self._inside(find))
+            new, known = _sums(self.table, taken[inside], 2, inside).swapaxes(0, 1)
+            if shown and new[0] @ counted < max(self.spec.min_denominator, known[0] @ counted):
+                continue
             a, b = (
                 Average(0, int(cases), float(value), float(size))
                 for cases, value, size in self._sides(rate, new, self.whole[:, 0])
             )
-            is_new = a.total >= max(self.spec.min_denominator, known[0] @ rate.indicators[1])
-            if not shown or (is_new and self._chance(find.rate, (a, b)) < self.spec.alpha):
+            if not shown or self._chance(find.rate, (a, b)) < self.spec.alpha:
                 yield find
-                taken, shown = taken | inside, shown + 1
+                taken[inside], shown = 1, shown + 1
             if shown == _MOST_SHOWN:
                 return
 
@@ -180,7 +184,7 @@ class SliceSearch:
 
     def measured(self, find: Find) -> Slice | None:
         """On all rows, with the weights and people of the slice itself."""
-        key = Column(self._inside(find), ("rest", "slice"))
+        key = Column(self._inside(find).astype(np.int64), ("rest", "slice"))
         sides = self.table.keyed("inside", find.by, key).margin(["inside"])
         a, b = (find.rate.estimate(sides[name]) for name in ("slice", "rest"))
         if not (a and b):
@@ -204,12 +208,14 @@ class SliceSearch:
         )
 
 
-def _sums(table: CountTable, places: Codes, size: int) -> Floats:
+def _sums(
+    table: CountTable, places: Codes, size: int, lines: Codes | slice = slice(None)
+) -> Floats:
     """Rows, weights and squared weights, by place and then by position in CELLS."""
-    places = places * len(CELLS) + table.cells
+    places = places * len(CELLS) + table.cells[lines]
 
     def added(values: Floats) -> Floats:
-        return np.bincount(places, values, size * len(CELLS)).reshape(size, -1).astype(float)
+        return np.bincount(places, values[lines], size * len(CELLS)).reshape(size, -1).astype(float)
 
     rows = added(table.sums["rows"])
     return np.array(

@@ -14,7 +14,7 @@ from faircode.errors import InputError
 from faircode.values import spelling
 from pipeline.cli.terminal import bullet, print_summary, say
 from pipeline.config.loading import read_policy
-from pipeline.config.schema import Data
+from pipeline.config.sections import Data
 from pipeline.config.starter import starter_config
 from pipeline.outputs.files import PAGE_FILE, output_files
 from pipeline.outputs.folder import OutputFolder, is_among

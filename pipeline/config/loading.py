@@ -7,7 +7,8 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 
 from faircode.errors import InputError, suggestion
-from pipeline.config.schema import Config, Gate, Policy
+from pipeline.config.schema import Config
+from pipeline.config.sections import Gate, Policy
 from pipeline.config.yaml_text import MAX_BYTES, parse_yaml
 from pipeline.support.text import encoding_of, read_lines
 

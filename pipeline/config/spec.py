@@ -4,7 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from faircode.spec import MAX_NUMBERS, Advice, Attribute, AuditSpec, Binary
-from pipeline.config.schema import Audit, Data, Factor, Group, Label, Section, Settings, YesNo
+from pipeline.config.schema import Settings
+from pipeline.config.sections import Audit, Data, Factor, Group, Label, Section, YesNo
 
 _LABEL = Advice(
     setting="label.",

@@ -7,7 +7,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from faircode.errors import InputError, suggestion
-from pipeline.config.schema import Report
+from pipeline.config.sections import Report
 from pipeline.record.schema import Branding
 from pipeline.support.resources import TEMPLATES
 

@@ -21,7 +21,8 @@ from faircode.present.sentences import outcome_title
 from faircode.present.trend_sentences import ALARM_TITLES
 from faircode.result import AuditResult
 from faircode.spec import AuditSpec
-from pipeline.config.schema import Settings, Waiver
+from pipeline.config.schema import Settings
+from pipeline.config.sections import Waiver
 from pipeline.record.local_law import LawTable
 
 FORMAT = 2

@@ -24,7 +24,7 @@ from faircode.measures.metrics import EQUALIZED_ODDS, METRICS, Metric, masking, 
 from faircode.measures.scale import in_units
 from faircode.present.sentences import worded
 from faircode.spec import Rules
-from pipeline.config.schema import Gate
+from pipeline.config.sections import Gate
 from pipeline.record.schema import AnyRecord, Comparison, GateResult, Record
 from pipeline.record.statements import stated
 from pipeline.review.controlled import ControlledPairs

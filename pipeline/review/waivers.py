@@ -9,7 +9,7 @@ from faircode.errors import InputError, suggestion
 from faircode.margins import UNKNOWN, AttributeCounts, Membership
 from faircode.measures.metrics import METRICS, Metric
 from faircode.values import value_key
-from pipeline.config.schema import Gate, Waiver
+from pipeline.config.sections import Gate, Waiver
 from pipeline.record.schema import Record
 
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from pipeline.config.schema import Data
+from pipeline.config.sections import Data
 from pipeline.sources.columns import Wanted
 from pipeline.sources.local import local_engine, local_table
 from pipeline.sources.source import Source

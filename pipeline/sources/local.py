@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 from faircode.counting.engines import Frame, lazy
 from faircode.counting.numbers import ROW
 from faircode.errors import InputError
-from pipeline.config.schema import Data
+from pipeline.config.sections import Data
 from pipeline.sources import parquet
 from pipeline.sources.columns import Wanted
 from pipeline.sources.files.formats import JSON, PARQUET, STATA, WORKBOOKS, suffix

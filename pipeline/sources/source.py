@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 from faircode.errors import InputError
-from pipeline.config.schema import Data
+from pipeline.config.sections import Data
 from pipeline.sources.synthetic import SYNTHETIC
 from pipeline.support.redaction import public_name
 

@@ -20,7 +20,7 @@ from faircode.counting.engines import Frame, lazy
 from faircode.errors import InputError
 from faircode.values import value_key
 from pipeline import portable
-from pipeline.config.schema import Data
+from pipeline.config.sections import Data
 from pipeline.portable.batches import mapped, summarised
 from pipeline.portable.inputs import ModelError
 from pipeline.sources.columns import Wanted

@@ -12,7 +12,7 @@ from mlflow.data.evaluation_dataset import EvaluationDataset
 from mlflow.pyfunc import FLAVOR_NAME, PyFuncModel
 
 from faircode.errors import InputError
-from pipeline.config.schema import Model
+from pipeline.config.sections import Model
 from pipeline.decisions.model import LoadedModel
 from pipeline.portable.predictor import Predictor
 from pipeline.tracking.loading import NOTE_KEY, as_loaded, feature_names, identify, registry_version

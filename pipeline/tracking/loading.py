@@ -11,7 +11,7 @@ from mlflow.entities.model_registry import ModelVersion
 from mlflow.store.artifact.utils.models import get_model_name_and_version
 
 from faircode.errors import InputError
-from pipeline.config.schema import Model
+from pipeline.config.sections import Model
 from pipeline.decisions.model import LoadedModel
 from pipeline.portable.inputs import NUMERIC
 from pipeline.portable.predictor import Predictor

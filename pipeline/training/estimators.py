@@ -21,7 +21,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEnc
 from faircode.errors import InputError, suggestion
 from faircode.spec import Task
 from faircode.values import Codes
-from pipeline.config.schema import Train
+from pipeline.config.sections import Train
 from pipeline.portable.encoders import BLANKS
 
 MAX_CATEGORIES = 100

@@ -12,7 +12,8 @@ from faircode.counting.engines import fetch
 from faircode.counting.numbers import survey
 from faircode.errors import InputError
 from faircode.values import Codes, value_key
-from pipeline.config.schema import Config, Strategy, Train
+from pipeline.config.schema import Config
+from pipeline.config.sections import Strategy, Train
 from pipeline.sources.model_inputs import blank_words, read_inputs
 from pipeline.sources.table import Table
 from pipeline.training.estimators import EMAIL, MAX_CATEGORIES

@@ -8,7 +8,7 @@ from joblib import Parallel, cpu_count, delayed
 from faircode.errors import InputError
 from faircode.result import TableAudit
 from faircode.spec import AuditSpec
-from pipeline.config.schema import Strategy
+from pipeline.config.sections import Strategy
 from pipeline.record.schema import Candidate, Headline, headline
 from pipeline.training.trainer import Fitted, Trainer
 

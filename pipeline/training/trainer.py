@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from faircode.errors import InputError
 from faircode.spec import Task
 from faircode.values import Codes, Floats
-from pipeline.config.schema import Strategy, Train
+from pipeline.config.sections import Strategy, Train
 from pipeline.portable.predictor import estimator_scores
 from pipeline.portable.rule import DecisionRule
 from pipeline.training.estimators import make_estimator, make_preparation

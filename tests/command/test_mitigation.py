@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 
 import faircode
-from pipeline.config.schema import Mitigation
+from pipeline.config.sections import Mitigation
 from pipeline.training.cutoffs import Scored, choose_cutoffs
 from tests.support import one, people
 

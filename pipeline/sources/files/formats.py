@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pipeline.config.schema import Data
+from pipeline.config.sections import Data
 from pipeline.sources.columns import Wanted
 from pipeline.sources.files.delimited import read_delimited
 from pipeline.sources.files.json_records import read_json

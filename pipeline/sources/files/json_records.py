@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from faircode.errors import InputError
-from pipeline.config.schema import Data
+from pipeline.config.sections import Data
 from pipeline.sources.columns import Wanted
 from pipeline.sources.files.sheet import Sheet, in_batches
 from pipeline.support.text import read_lines

@@ -20,7 +20,7 @@ from faircode.counting.groups import encode_groups
 from faircode.counting.numbers import ROW
 from faircode.errors import InputError
 from faircode.values import value_key
-from pipeline.config.schema import Data
+from pipeline.config.sections import Data
 from pipeline.sources.columns import Wanted
 from pipeline.sources.files.formats import read_sheet
 from pipeline.sources.files.sheet import TEXT, Batch, Sheet

@@ -13,7 +13,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Cell
 
 from faircode.errors import InputError, listing, suggestion
 from faircode.values import value_key
-from pipeline.config.schema import Data
+from pipeline.config.sections import Data
 from pipeline.sources.columns import HEADER_ROWS, Wanted
 from pipeline.sources.files.sheet import Sheet, in_batches
 from pipeline.sources.files.stray_cells import refuse_stray_cells
