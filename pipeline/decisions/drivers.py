@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from math import ceil, prod, sqrt
 
 import narwhals as nw
@@ -11,7 +12,7 @@ import pyarrow as pa
 from scipy.special import ndtri
 
 from faircode.analysis.findings import Statement
-from faircode.counting.engines import Frame, fetch
+from faircode.counting.engines import Frame, fetch, is_on_cluster
 from faircode.counting.tally import Tally
 from faircode.explanation.whole import Driver, confirmed_gaps
 from faircode.measures.metrics import PRIMARY
@@ -20,7 +21,7 @@ from faircode.result import AuditResult
 from pipeline.portable.inputs import Reader
 from pipeline.portable.swaps import Decide, Swaps
 from pipeline.record.statements import stated
-from pipeline.sources.table import Table
+from pipeline.sources.table import BATCH_ROWS, Table
 from pipeline.training.sample import Sample
 
 UNEXPLAINED = "(unexplained)"
@@ -64,23 +65,37 @@ def on_sample(rows: Sample, columns: list[str], decide: Decide) -> Splitter:
 
 
 def on_table(
-    table: Table, reader: Reader, work: Callable[[Swaps, Tally], Callable[[pa.Table], Parts]]
+    table: Table,
+    size: int,
+    reader: Reader,
+    work: Callable[[Swaps, Tally], Callable[[pa.Table], Parts]],
 ) -> Splitter:
     """The work is done where the rows are."""
+    one_in = ceil(size / BATCH_ROWS)
+
+    @cache
+    def pool() -> Frame:
+        """One sample serves all large groups, and spares each a pass."""
+        return table.sample(BATCH_ROWS).in_memory().frame
 
     def split(contrast: Contrast, tally: Tally) -> Parts:
         spec, inputs = tally.spec, dict.fromkeys(source.column for source in reader.inputs)
         [role] = spec.roles_of([contrast.attribute])
         factors = (nw.col(r).cast(nw.Float64) for r in ("weight", "count") if getattr(spec, r))
         mass = prod(factors, start=nw.lit(1.0, nw.Float64))
-        among = table.frame
-        if contrast.label is not None:
-            among = among.filter(tally.has("label", contrast.label))
+        is_wanted = [tally.has("label", contrast.label)] if contrast.label is not None else []
 
         def drawn(side: int) -> Frame:
-            own = among.filter(tally.has(role, tally.main.keys[role].code(contrast.groups[side])))
-            own = own.select(*inputs, side=nw.lit(side), mass=mass)
-            rows = fetch(own.select(nw.len())).iloc[0].item() if spec.count else contrast.rows[side]
+            is_own = tally.has(role, tally.main.keys[role].code(contrast.groups[side]))
+            rows, frame = contrast.rows[side], table.frame
+            if (
+                not spec.count
+                and not is_on_cluster(frame)
+                and rows >= one_in * _SIDE_ROWS > _SIDE_ROWS
+            ):
+                rows, frame = rows // one_in, pool()
+            own = frame.filter(is_own, *is_wanted).select(*inputs, side=nw.lit(side), mass=mass)
+            rows = fetch(own.select(nw.len())).iloc[0].item() if spec.count else rows
             return table.engine.sample(own, max(1, ceil(rows / _SIDE_ROWS)))
 
         both = nw.concat([drawn(0), drawn(1)])

@@ -148,7 +148,9 @@ def score_table(
         spec=spec,
         model=model_facts(model.description + cutoff, list(model.inputs), spec),
         check=check,
-        split=on_table(table, reader, swapper) if can_split and config.model.drivers else None,
+        split=on_table(table, rows, reader, swapper)
+        if can_split and config.model.drivers
+        else None,
     ), reading
 
 

@@ -16,6 +16,17 @@ from .encoders import booster_categories
 from .inputs import ModelError
 
 Floats = NDArray[np.float64]
+_FEW_ROWS, _ASK_ONE_IN, _CLOSE = 1_000, 50, 1e-4
+_BY_PROBABILITY = (
+    "sklearn.LogisticRegression",
+    "sklearn.RandomForestClassifier",
+    "sklearn.ExtraTreesClassifier",
+    "sklearn.GradientBoostingClassifier",
+    "sklearn.HistGradientBoostingClassifier",
+    "sklearn.MLPClassifier",
+    "lightgbm.LGBMClassifier",
+    "xgboost.XGBClassifier",
+)
 
 
 @dataclass(frozen=True)
@@ -41,6 +52,17 @@ def estimator_scores(estimator: Any, inputs: Any, classes: Sequence[int] = (1,))
     if hasattr(estimator, "decision_function") and len(estimator.classes_) == 2:
         return np.asarray(estimator.decision_function(inputs) * (2 * classes[0] - 1), dtype=float)
     return None
+
+
+def _takes_likelier_class(estimator: Any) -> bool:
+    """Whether its library defines `predict` as the larger of two probabilities."""
+
+    def name(step: Any) -> str:
+        return f"{type(step).__module__.partition('.')[0]}.{type(step).__name__}"
+
+    while name(estimator) == "sklearn.Pipeline":
+        estimator = estimator[-1]
+    return name(estimator) in _BY_PROBABILITY and len(estimator.classes_) == 2
 
 
 class Predictor:
@@ -90,7 +112,18 @@ class Predictor:
             raise ModelError(f"it returned {len(table):,} results for {len(inputs):,} rows.")
         return table[:rows].rename(columns=str).reset_index(drop=True).infer_objects()
 
-    def output(self, inputs: pd.DataFrame, reading: Reading) -> "pd.Series[Any]":
+    def output(
+        self, inputs: pd.DataFrame, reading: Reading, scores: Floats | None = None
+    ) -> "pd.Series[Any]":
+        """Where `scores` settle the class, only a sample and the close cases are asked again."""
+        if scores is not None and len(scores) > _FEW_ROWS and _takes_likelier_class(self.estimator):
+            asked = ~(np.abs(scores - 0.5) > _CLOSE) | (np.arange(len(scores)) % _ASK_ONE_IN == 0)
+            answers, sides = self.output(inputs[asked], reading), (scores > 0.5).astype(int)
+            seen, first = np.unique(sides[asked], return_index=True)
+            if len(seen) == 2:
+                implied: pd.Series[Any] = answers.iloc[first[sides]].reset_index(drop=True)
+                if implied[asked].reset_index(drop=True).equals(answers):
+                    return implied
         table = self.returned(inputs)[list(reading.columns)]
         if reading.choices:
             chosen = np.array(reading.choices, object)[table.to_numpy(float).argmax(axis=1)]

@@ -47,13 +47,14 @@ class Scorer:
         return self.results(self.reader(batch), reading, schema)
 
     def results(self, inputs: pd.DataFrame, reading: Reading, schema: pa.Schema) -> pa.Table:
-        output = self.predictor.output(inputs, reading)
+        scores = self.predictor.scores(inputs, reading) if "score" in schema.names else None
+        output = self.predictor.output(inputs, reading, scores)
         try:
             columns = [output.astype("str" if schema[0].type == pa.string() else float)]
         except ValueError as error:
             raise ModelError("it returns numbers for some rows and text for others.") from error
         if "score" in schema.names:
-            columns.append(pd.Series(self.predictor.scores(inputs, reading)))
+            columns.append(pd.Series(scores))
         return pa.table([pa.array(column) for column in columns], schema.names).cast(schema)
 
 

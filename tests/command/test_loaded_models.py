@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 from mlflow.models import ModelSignature, infer_signature
 from mlflow.types import ColSpec, Schema
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
 
 import faircode
 from tests.support import people
@@ -131,3 +133,22 @@ def test_inputs_reach_the_model_in_its_own_types(cli):
     model = {"uri": "m", "positive": "hire"}
     assert list(cli.audit("t.parquet", model=model).rates.numerator) == counts(TABLE.decision)
     assert cli.audit(table.assign(day="01/06/2024"), model=model).refused("'day'", "2026-12-31")
+
+
+@pytest.mark.parametrize("positive", ["no", "yes"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        LogisticRegression(),
+        RandomForestClassifier(4, max_depth=30, random_state=0),  # many ties
+        FixedThresholdClassifier(LogisticRegression(), threshold=0.5003),
+    ],
+)
+def test_decisions_taken_from_scores_are_the_models_own(cli, model, positive):
+    table = people(9000, gap=0.2).assign(label=lambda t: t.label.map({0: "no", 1: "yes"}))
+    inputs = table[["signal", "years"]]
+    model.fit(inputs[:1500], table.label[:1500])
+    mlflow.sklearn.save_model(model, "m", pip_requirements=[], serialization_format="cloudpickle")
+    label = {"column": "label", "positive": positive}
+    expected = cli.audit(table.assign(decision=model.predict(inputs)), label=label).rates
+    pd.testing.assert_frame_equal(cli.audit(table, model={"uri": "m"}, label=label).rates, expected)
