@@ -44,7 +44,8 @@ def _points(record: Monitoring) -> Iterator[Metric]:
     for step, period in enumerate(periods):
         yield Metric("_headline/alarm", float(alarms.get(period.name, 0)), times[step], step)
         yield Metric("rows", period.counts.overall.rows, times[step], step)
-    table = table[~table["metric"].isin(_REPEATED)]
+    # A run's page shows each key's last point, so an interval is logged only beside its value.
+    table = table[~table["metric"].isin(_REPEATED)].dropna(subset="value")
     points = table.melt(
         ["period", "attribute", "group", "reference", "metric"], list(_PARTS), "part", "figure"
     )
