@@ -42,15 +42,15 @@ def wide_csv(folder: Path) -> Iterator[Figure]:
 
 
 def stray_cell(folder: Path) -> Iterator[Figure]:
-    for cell in ("A1048576", "XFD1048576"):
+    for cell, unused in (("A1048576", 1), ("A1048576", 20), ("XFD1048576", 20)):
         sheet = (book := openpyxl.Workbook()).worksheets[0]
-        sheet.append(["team", "label", "decision", *(f"x{n}" for n in range(20))])
+        sheet.append(["team", "label", "decision", *(f"x{n}" for n in range(unused))])
         for row in range(200):
-            sheet.append([f"group {row % 3}", row % 2, row // 2 % 2, *range(20)])
+            sheet.append([f"group {row % 3}", row % 2, row // 2 % 2, *range(unused)])
         sheet[cell] = " "
         book.save(file := folder / f"{cell}.xlsx")
         yield peak(
-            f"A workbook of 200 rows with a cell in {cell}",
+            f"A workbook of 200 rows and {unused + 3} columns, with a cell in {cell}",
             words("audit", file, "--no-tracking"),
             folder,
             500,

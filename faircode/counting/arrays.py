@@ -187,8 +187,8 @@ def _as_series(values: Any, name: str) -> "pd.Series[Any]":
         return pd.Series(values, copy=False)
     if isinstance(
         own := nw.from_native(values, series_only=True, pass_through=True), nw.Series
-    ) and own.dtype in (nw.String, nw.Categorical, nw.Enum):
-        return own.to_pandas()  # without making Python strings
+    ) and own.dtype in (nw.String, nw.Categorical, nw.Enum, nw.Datetime):
+        return own.to_pandas()  # NumPy would make Python strings, or drop the zone
     # NumPy would turn the NaN in a list of strings into the text "nan".
     array = np.asarray(values, dtype=None if hasattr(values, "__array__") else object)
     if array.ndim == 2 and array.shape[1] == 1:

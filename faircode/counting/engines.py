@@ -46,6 +46,8 @@ def plain(frame: Frame, column: str) -> nw.Expr:
     dtype = frame.collect_schema()[column]
     if dtype in (nw.Categorical, nw.Enum) and not is_in_memory(frame):
         return nw.col(column).cast(nw.String)
+    if dtype == nw.Datetime("ns"):  # a query's constants hold no nanoseconds, so none would match
+        return nw.col(column).cast(nw.Datetime("us"))
     if dtype.is_nested():
         raise InputError(f"A column holds {dtype}. Give each row a single value.")
     # DuckDB's test for NaN trusts Parquet statistics; this one does not.
@@ -111,7 +113,8 @@ def _one_type(values: "pd.Series[Any]", role: str, name: str, is_numeric: bool) 
         distinct, places = np.unique(values.to_numpy(), return_inverse=True)
         return pd.Series(distinct.astype(str).astype(float)[places])
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
-        return values
+        # In this machine's byte order and at most 64 bits, as engines hold numbers.
+        return values.astype(np.dtype(f"{values.dtype.kind}{min(8, values.dtype.itemsize)}"))
     if isinstance(values.dtype, pd.StringDtype) and len(values) > _PANDAS_ROWS:
         return values
     if role == "period" and values.dtype.kind == "M":

@@ -245,3 +245,10 @@ def test_periods_of_each_length_are_named(by, first, count):
 def test_dates_that_are_unclear_get_a_message(dates, options, message):
     with pytest.raises(faircode.InputError, match=message):
         monitor(DATED.assign(day=dates * 2000), **options)
+
+
+def test_a_polars_date_keeps_its_zone_beside_other_columns():
+    dates = pd.Series(pd.to_datetime(["2020-02-01 05:00", "2020-02-15 05:00"] * 50))
+    zoned, decisions = pl.from_pandas(dates.dt.tz_localize("Asia/Tokyo")), np.arange(100) % 2
+    result = faircode.monitor(None, decisions, {"group": list("aabb") * 25}, zoned, by="month")
+    assert set(result.periods.period) == {"2020-02"}

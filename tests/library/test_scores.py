@@ -188,3 +188,10 @@ def test_long_arrays_and_series_give_the_result_of_short_ones(monkeypatch):
     monkeypatch.setattr("faircode.counting.engines._PANDAS_ROWS", 10)
     for columns in (table, table.astype(object), polars, dict(table) | {"group": polars["group"]}):
         assert audit(columns) == expected
+
+
+@pytest.mark.parametrize("kind", [">f8", np.longdouble])
+def test_numbers_that_no_engine_holds_are_converted(monkeypatch, kind):
+    monkeypatch.setattr("faircode.counting.engines._PANDAS_ROWS", 10)
+    odd = TABLE.assign(score=TABLE.score.to_numpy().astype(kind))
+    assert scores(odd).groups == scores(TABLE).groups

@@ -1,3 +1,4 @@
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -86,3 +87,13 @@ def test_a_group_that_happens_to_lack_heavy_rows_is_not_taken_at_its_word():
     result = faircode.audit(None, np.arange(2200) % 5 == 0, {"g": group}, weight=weight)
     # Two such rows are expected there, and if both were selected the rate would be 47%.
     assert one(result.rates, group="1", rate="selection_rate").ci_high > 0.44
+
+
+def test_people_are_counted_in_groups_that_are_times_with_nanoseconds():
+    table = people(600).assign(person=lambda t: t.index // 2)
+    table["group"] = pd.to_datetime((table.group == "A") * 86_400 * 10**9 + 123)
+    found, expected = (
+        faircode.audit("label", "decision", ["group"], data=data, person="person").rates
+        for data in (duckdb.from_df(table), table)
+    )
+    pd.testing.assert_series_equal(found.ci_low, expected.ci_low)

@@ -8,7 +8,7 @@ from zipfile import ZipFile, is_zipfile
 
 from faircode.errors import InputError
 
-_MOST_CELLS, _MOST_EMPTY_A_CELL = 2_000_000, 50
+_MOST_CELLS, _MOST_EMPTY_A_CELL = 5_000_000, 50
 _EXTENT = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
 _FILLED = re.compile(rb'[<:]c [^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)><(?!/)')
 _BYTES_A_CELL = 20  # at least
@@ -30,8 +30,8 @@ def refuse_stray_cells(file: Path, sheets: Collection[str]) -> None:
             if _is_sparse(column, row, cells):
                 raise InputError(
                     f"The sheet {name!r} of {file.name} has {cells:,} cells, but reaches to column "
-                    f"{column.decode()} and row {int(row):,}. Delete the stray cell; Ctrl+End "
-                    "finds it."
+                    f"{column.decode()} and row {int(row):,}. Delete the stray cells there, "
+                    "or choose another sheet with data.sheet."
                 )
 
 

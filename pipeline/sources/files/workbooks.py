@@ -34,10 +34,9 @@ def read_workbook(file: Path, data: Data, wanted: Wanted) -> Sheet:
             f"The sheets {listing(alike)} of {file.name} have the same columns. "
             "Choose one with data.sheet."
         )
-    rows: list[list[Any]] = [
-        [cell.value if isinstance(cell, CellError) else cell for cell in row]
-        for row in sheets[best].to_python(skip_empty_area=False, preserve_errors=True)
-    ]
+    rows: list[list[Any]] = sheets[best].to_python(skip_empty_area=False, preserve_errors=True)
+    for row in rows:
+        row[:] = (cell.value if isinstance(cell, CellError) else cell for cell in row)
     if is_ods:
         _refuse_merged_rows(file)
     # A cell merged downwards, as a group's name often is, holds for each of its rows.
