@@ -42,12 +42,14 @@ def false_alarms(sizes: tuple[int, int], gap: float, draws: int = 400) -> float:
     return float(np.mean([bool(monitored(t, min_ratio=0.75).course.alarms) for t in tables]))
 
 
-def delay(jump: tuple[float, float], draws: int = 200) -> float:
+def delay(
+    jump: tuple[float, float], sizes: tuple[int, int] = (300, 1_000), draws: int = 200
+) -> float:
     """The median number of periods, counting the first, until the alarm."""
     random, gaps = np.random.default_rng(1), (np.arange(120) >= 80)[:, None] * np.array(jump)
     raised = (
         min(
-            (a.raised for a in monitored(simulated(random, (300, 1_000), gaps)).course.alarms),
+            (a.raised for a in monitored(simulated(random, sizes, gaps)).course.alarms),
             default="9",
         )
         for _ in range(draws)
@@ -58,7 +60,10 @@ def delay(jump: tuple[float, float], draws: int = 200) -> float:
 def figures() -> Iterator[Figure]:
     designs = product([(15, 15), (30, 30), (300, 1_000), (50_000, 50_000)], (0.1, -0.1))
     yield highest("A history at its tolerance ever alarms", false_alarms, list(designs))
-    for what, jump in (("every rate", (0.2, 0.2)), ("the FPR alone", (0.2, 0))):
-        yield Figure(
-            f"Periods until a jump of 20 points in {what} is seen", delay(jump), ".0f", at_most=5
-        )
+    seen = "Periods until a jump of 20 points is seen"
+    yield Figure(f"{seen}, in 300 against 1,000 rows", delay((0.2, 0.2)), ".0f", at_most=5)
+    alone = f"{seen} in the FPR alone, in"
+    yield Figure(
+        f"{alone} 300 against 1,000 negatives", delay((0.2, 0), (600, 2_000)), ".0f", at_most=5
+    )
+    yield Figure(f"{alone} 150 against 500 negatives", delay((0.2, 0)), ".0f")

@@ -11,7 +11,7 @@ import pandas as pd
 
 from faircode.counting.amounts import amount_columns, amount_sums
 from faircode.counting.dates import day_key
-from faircode.counting.engines import Frame, fetch, plain
+from faircode.counting.engines import Frame, fetch, first_values, plain
 from faircode.counting.numbers import Cells, as_number
 from faircode.counting.probabilities import SQUARED, probability_sums
 from faircode.counts import CELL, Banded, Dropped, People, Step
@@ -20,7 +20,7 @@ from faircode.margins import CELLS
 from faircode.spec import AuditSpec
 from faircode.values import BLANK, WHOLE_NUMBER
 
-_FEW_VALUES = 16
+_FEW_VALUES, _FEW_TEXT_KEYS, _MOST_SPELLINGS = 16, 8, 10_000
 
 
 def standardise(frame: Frame, spec: AuditSpec) -> Frame:
@@ -108,12 +108,32 @@ def collapse(
     derived |= amount_sums(mass, spread) if spec.task == "regression" else {}
     sums |= {name: nw.col(name).sum() for name in derived if name not in keys}
     rows = rows.with_columns(**derived) if derived else rows
-    lines = fetch(rows.group_by(*keys).agg(**sums))
+    lines = _grouped(rows, keys, sums)
     for role, wanted in (("count", "a whole number"), ("weight", "a finite number")):
         if f"bad_{role}" in lines and (bad := int(lines[f"bad_{role}"].sum())):
             raise InputError(f"{bad:,} rows have a {role} that is not {wanted}, 0 or more.")
     lines["rows"] = lines["rows" if spec.count else "records"].astype(float)
     return lines
+
+
+def _grouped(rows: Frame, keys: Sequence[str], sums: Mapping[str, nw.Expr]) -> pd.DataFrame:
+    """Many keys give nearly a line a row, so their texts are then numbered by the engine."""
+    schema = rows.collect_schema()
+    texts = [key for key in keys if schema[key] == nw.String]
+    names = {}
+    for key in texts if len(texts) > _FEW_TEXT_KEYS else ():
+        if len(found := first_values(rows.select(key), _MOST_SPELLINGS)) < _MOST_SPELLINGS:
+            names[key] = found[key].dropna().tolist()
+    places = {key: recoded(key, {n: p for p, n in enumerate(own)}) for key, own in names.items()}
+    if places:
+        rows = rows.with_columns(**{key: place.cast(nw.Int16) for key, place in places.items()})
+    lines = fetch(rows.group_by(*keys).agg(**sums))
+    return lines.assign(
+        **{
+            key: pd.Categorical.from_codes(lines[key].to_numpy(), pd.Index(own))
+            for key, own in names.items()
+        }
+    )
 
 
 def _fails(condition: nw.Expr) -> nw.Expr:

@@ -164,3 +164,17 @@ def test_an_intersection_is_held_against_the_cell_of_the_chosen_references():
         TABLE.label, TABLE.decision, groups, reference={"group": "B", "town": "Köln"}
     )
     assert set(result.gaps.query("attribute == 'group × town'").reference) == {"B × Köln"}
+
+
+def test_many_text_attributes_count_alike_on_an_engine():
+    random = np.random.default_rng(0)
+    names = {
+        f"a{n}": random.choice(["x", " X", "y", None, *map(str, range(2 * n))], 2000)
+        for n in range(10)
+    }
+    table = people(2000).assign(**names, person=lambda t: t.index // 2)
+    found, expected = (
+        faircode.audit("label", "decision", [*names], data=data, intersections=1, person="person")
+        for data in (duckdb.from_df(table), table)
+    )
+    assert found == expected
