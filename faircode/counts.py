@@ -107,6 +107,11 @@ class CountTable:
     def key(self, by: Sequence[str]) -> Column:
         return crossed([self.keys[role] for role in by], len(self.mass))
 
+    def key_of(self, named: People, by: Sequence[str]) -> Column:
+        """Like `key`, for the lines of named people."""
+        keys = [Column(c, self.keys[r].names) for r, c in zip(by, named.codes, strict=True)]
+        return crossed(keys, len(named.heads))
+
     def places(self, by: Sequence[str], codes: Sequence[Any] = ()) -> Codes:
         """Each line's cell in the table of these keys, where a blank is the first value."""
         each = zip(codes or [self.keys[role].codes for role in by], self.shape(by), strict=True)
@@ -181,8 +186,7 @@ class CountTable:
         if self.people:
             named, alone = self.people(tuple(by), self.steps), added("alone")[:, CELL].sum(axis=1)
             heads = np.column_stack([alone.sum(axis=1), alone[:, 1], alone[:, 0]])
-            keys = (Column(c, self.keys[r].names) for r, c in zip(by, named.codes, strict=True))
-            places = crossed([*keys], len(named.products)).codes
+            places = self.key_of(named, by).codes
             np.add.at(products, places, named.products)
             np.add.at(heads, places, named.heads)
             np.add.at(cubes, places, named.cubes)

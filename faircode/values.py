@@ -64,6 +64,12 @@ class Column:
     def code(self, name: str) -> int:
         return self._positions.get(name, BLANK)
 
+    def members(self) -> dict[str, Codes]:
+        """Each value's positions, in rising order."""
+        order = np.argsort(self.codes, kind="stable")
+        starts = np.searchsorted(self.codes[order], np.arange(len(self.names) + 1))
+        return dict(zip(self.names, np.split(order, starts)[1:-1], strict=True))
+
     def recode(self, new_codes: Iterable[int]) -> Codes:
         # BLANK indexes the last entry, and so stays BLANK.
         return np.array([*new_codes, BLANK], dtype=np.int64)[self.codes]

@@ -71,8 +71,8 @@ def _by_group(rows: Coded, old_decisions: Codes, key: Column) -> dict[str, dict[
         residuals, shares = [], []
         for cells in (cases.old, cases.new):
             events, counted = (
-                np.bincount(units, cases.weight * np.isin(CELLS, part)[cells]).astype(float)
-                for part in (rate.events, rate.out_of)
+                np.bincount(units, cases.weight * part[cells]).astype(float)
+                for part in rate.indicators
             )
             mass = np.where(total(counted) > 0, total(counted), np.inf)[unit_groups]
             residuals.append((events - total(events)[unit_groups] / mass * counted) / mass)

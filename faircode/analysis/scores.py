@@ -111,7 +111,6 @@ class ScoreAnalysis:
     def __init__(self, table: CountTable, counts: Counts, spec: AuditSpec) -> None:
         self.table, self.counts, self.rules, self.threshold = table, counts, spec, spec.threshold
         self.intervals, self.labels = ScoreIntervals(spec.alpha), table.keys["label"].codes
-        self.roles = {attribute.name: role for role, attribute in spec.groups.items()}
         _, self.bin = np.unique(-table.sums["score_bin"], return_inverse=True)
         self.rows, self.mass = table.sums["rows"], table.mass
         self.low = pd.Series(table.sums["score_low"]).groupby(self.bin).min().to_numpy()
@@ -127,16 +126,11 @@ class ScoreAnalysis:
         sweep: list[SweepPoint] = []
         cutoffs: list[Cutoff] = []
         for attribute in (a for a in self.counts.single if not a.information):
-            grouping = self.table.keys[self.roles[attribute.name]]
-            order = np.argsort(grouping.codes, kind="stable")
-            starts = np.searchsorted(grouping.codes[order], np.arange(len(grouping.names) + 1))
-            members = {
-                name: order[starts[code] : starts[code + 1]]
-                for code, name in enumerate(grouping.names)
-                if name in attribute.compared
-            }
+            [role] = self.rules.roles_of(attribute.parts)
+            every, compared = self.table.keys[role].members(), attribute.compared
+            members = {name: lines for name, lines in every.items() if name in compared}
             histograms = {name: self._histogram(lines) for name, lines in members.items()}
-            bands = self.banded.margin([self.roles[attribute.name], "band"])
+            bands = self.banded.margin([role, "band"])
             groups += [
                 self._group(attribute, n, histograms[n], self._calibration(n, bands, members[n]))
                 for n in members
@@ -350,7 +344,7 @@ class ScoreAnalysis:
         banded = self.table.banded([nextafter(median, inf)])
 
         def by_group(attribute: AttributeCounts) -> dict[str, int]:
-            by = [self.roles[name] for name in attribute.parts]
+            by = self.rules.roles_of(attribute.parts)
             found = [c.heads for c in banded.margin([*by, "band"]).values()]
             return dict(zip(self.table.key(by).names, found[1::2], strict=False))
 

@@ -1,7 +1,6 @@
 """A regression's sums over the rows, and each group's means from them."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from math import sqrt
 
 import narwhals as nw
@@ -9,7 +8,7 @@ import numpy as np
 
 from faircode.counting.engines import Frame, fetch
 from faircode.counting.sums import line_sums, over
-from faircode.counts import CountTable, crossed, tidy
+from faircode.counts import CountTable, tidy
 from faircode.errors import InputError
 from faircode.margins import Amount
 from faircode.measures.rates import MEAN_ERROR, MEAN_LABEL, MEAN_PREDICTION, MEANS, Rate
@@ -81,11 +80,8 @@ def _amounts(
     squares, ww = own.wwyy - 2 * own.mean * own.wwy + own.mean**2 * own.ww, own.ww
     if table.people:
         named = table.people(tuple(by), table.steps)
-        keys = [
-            Column(codes, table.keys[r].names) for r, codes in zip(by, named.codes, strict=True)
-        ]
         shared = np.zeros((size, 3))
-        np.add.at(shared, crossed(keys, len(named.heads)).codes, named.shared[mean.name])
+        np.add.at(shared, table.key_of(named, by).codes, named.shared[mean.name])
         yy, wy, pairs = shared.T
         squares, ww = (
             squares + np.maximum(0, yy - 2 * own.mean * wy + own.mean**2 * pairs),
@@ -126,15 +122,12 @@ def _correlation(table: CountTable) -> float | None:
 
 def quantiles(table: CountTable, role: str, least: int) -> Iterator[tuple[str, tuple[float, ...]]]:
     """Of each group's predictions, if it has so many, to about 0.02 standard deviations."""
-    key, (_, step) = table.keys[role], np.unique(table.sums["score_bin"], return_inverse=True)
+    _, step = np.unique(table.sums["score_bin"], return_inverse=True)
     sums = [
         np.bincount(step, x).astype(float) for x in (table.sums["mean_prediction1"], table.mass)
     ]
     middles = over(*sums) + table.centres["mean_prediction"]
-    order = np.argsort(key.codes, kind="stable")
-    starts = np.searchsorted(key.codes[order], np.arange(len(key.names) + 1))
-    for name, (first, last) in zip(key.names, pairwise(starts), strict=True):
-        own = order[first:last]
+    for name, own in table.keys[role].members().items():
         if table.sums["rows"][own].sum() >= least and table.mass[own].any():
             found = np.quantile(
                 middles[step[own]], QUANTILES, weights=table.mass[own], method="inverted_cdf"

@@ -71,15 +71,15 @@ def estimated_groups(
     """
     attribute = spec.estimated[role]
     names, rows, mass, products, squares = _sums(table, role, attribute, spec.min_group_size)
-    whole = products.sum(axis=0)
+    whole, repeats = products.sum(axis=0), _repeats(table)
     inverse = np.linalg.inv(whole + np.eye(len(names)) * np.trace(whole) * 1e-12)
-    slopes, spreads = mass @ inverse, inverse @ squares @ inverse * _repeats(table)
+    slopes, spreads = mass @ inverse, inverse @ squares @ inverse * repeats
     # Two groups' slopes err in opposite directions; each takes its largest share of that.
     variances = np.diagonal(spreads, axis1=1, axis2=2) + (-spreads).max(axis=2).clip(0)
     information = 1 / (mass.sum(axis=0).clip(1e-300) * inverse.diagonal())
     groups = {}
     for place, name in enumerate(names):
-        weighted = _moments(mass[:, place], squares[:, place, place] * _repeats(table))
+        weighted = _moments(mass[:, place], squares[:, place, place] * repeats)
         slope = _moments(slopes[:, place] * (information[place] > 1e-4), variances[:, place])
         cells = dict(zip(CELLS, rows[:, place].round(6).round().tolist(), strict=True))
         groups[name] = Confusion(**cells, moments=weighted, regressed=slope)
@@ -133,10 +133,9 @@ def _sums(
         table.sums[name].sum() + (shared[name][:, 0].sum() if shared else 0)
         for name in (f"{role}_{place}{SQUARED}" for place in places)
     ]
-    is_few = (
-        np.minimum(sizes, over(pairs("").sum(axis=0).diagonal() ** 2, np.array(fourths))).round(6)
-        < least
-    )
+    products = pairs("")
+    carried_by = over(products.sum(axis=0).diagonal() ** 2, np.array(fourths))
+    is_few = np.minimum(sizes, carried_by).round(6) < least
     for name in (name for name, few in zip(names[:-2], is_few, strict=False) if few):
         raise InputError(
             f"{attribute.setting}.probabilities.{name} rests on fewer than {least} people. Leave "
@@ -148,4 +147,4 @@ def _sums(
     kept = ~is_few & ((sizes >= _ROUNDING * everyone) | (np.array(names) != OTHER))
     mix = joined[:, kept]
     names = [name for name, is_kept in zip(names, kept, strict=True) if is_kept]
-    return names, rows @ mix, mass @ mix, mix.T @ pairs("") @ mix, mix.T @ pairs("_w", "") @ mix
+    return names, rows @ mix, mass @ mix, mix.T @ products @ mix, mix.T @ pairs("_w", "") @ mix

@@ -62,6 +62,11 @@ class Bound:
     of_class: str | None = None
 
 
+def labelled_rates(counts: Counts) -> list[Rate]:
+    """Of several classes, a wrong label need not make a wrong decision right."""
+    return [rate for rate in LABELLED_RATES if not (counts.classes and rate is ACCURACY)]
+
+
 def relabelling(pairs: Pairs, rate: Rate, index: int) -> Relabelling:
     (group, reference), (a, b) = pairs.pair_names(index), pairs.pair(rate, index)
     higher, lower = (
@@ -167,8 +172,7 @@ def bounds(counts: Counts, rules: Rules) -> Iterator[Bound]:
     recorded = (
         a for a in counts.by_class or counts.attributes if not (a.intersection_of or a.information)
     )
-    rates = [rate for rate in LABELLED_RATES if not (counts.classes and rate is ACCURACY)]
-    for attribute, rate in product(recorded, rates):
+    for attribute, rate in product(recorded, labelled_rates(counts)):
         groups, reference = attribute.compared, attribute.reference
         ends = {name: extremes(rate, own, rules.alpha) for name, own in groups.items()}
         for name, (low, high) in ends.items():

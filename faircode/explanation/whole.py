@@ -10,11 +10,11 @@ from faircode.analysis.gaps import Gap
 from faircode.analysis.pairs import Pairs, pair_up
 from faircode.counting.tally import Tally
 from faircode.explanation.controls import Controlled, ControlledGap, StratumGap, with_strata
-from faircode.explanation.labels import LABELLED_RATES, Relabelling, relabelling
+from faircode.explanation.labels import Relabelling, labelled_rates, relabelling
 from faircode.explanation.slices import Find, Slice, SliceSearch
 from faircode.margins import Counts, table_of
 from faircode.measures.metrics import PRIMARY, metrics_of
-from faircode.measures.rates import ACCURACY, Rate
+from faircode.measures.rates import Rate
 from faircode.measures.scale import in_units
 from faircode.spec import Rules
 
@@ -104,9 +104,7 @@ def confirmed_gaps(
 def relabellings(
     counts: Counts, rules: Rules, findings: Sequence[Finding], most: int = _MOST_RELABELLED
 ) -> list[Relabelling]:
-    # Of several classes, a wrong label need not make a wrong decision right.
-    rates = [rate for rate in LABELLED_RATES if not (counts.classes and rate is ACCURACY)]
-    gaps = confirmed_gaps(counts, rules, findings, rates)
+    gaps = confirmed_gaps(counts, rules, findings, labelled_rates(counts))
     return [relabelling(*gap) for gap in islice(gaps, most)]
 
 

@@ -8,6 +8,7 @@ from typing import final
 import numpy as np
 
 from faircode.margins import CELLS, Moments
+from faircode.values import Floats
 
 # Fewer people than this with the rarer result say too little about how alike a person's rows are.
 _PEOPLE_BEFORE_CREDIT = 5
@@ -58,12 +59,17 @@ def gap_size(pair: Pair) -> float:
     return round(abs(pair[0].value - pair[1].value), DIGITS)
 
 
+def cell_indicators(events: tuple[str, ...], out_of: tuple[str, ...]) -> Floats:
+    """By position in CELLS: 1 where it is an event, and 1 where it is counted."""
+    return np.array([[c in cells for c in CELLS] for cells in (events, out_of)], float)
+
+
 @lru_cache(maxsize=65_536)
 def weighted_share(
     moments: Moments, events: tuple[str, ...], out_of: tuple[str, ...], rows: int
 ) -> tuple[float, float] | None:
     """The value and its effective size, unless the rows have no weight."""
-    is_event, counted = np.array([[c in cells for c in CELLS] for cells in (events, out_of)], float)
+    is_event, counted = cell_indicators(events, out_of)
     if not (weight := float(counted @ moments.totals)):
         return None
     value = min(1.0, float(is_event @ moments.totals) / weight)
@@ -89,7 +95,7 @@ def regressed_share(
     slopes: Moments, events: tuple[str, ...], out_of: tuple[str, ...]
 ) -> tuple[float, float] | None:
     """A ratio of two regressions on the probabilities, and the size that its variance implies."""
-    is_event, counted = np.array([[c in cells for c in CELLS] for cells in (events, out_of)], float)
+    is_event, counted = cell_indicators(events, out_of)
     if (weight := float(counted @ slopes.totals)) <= 1e-9:
         return None
     value = float(np.clip(is_event @ slopes.totals / weight, 0, 1))

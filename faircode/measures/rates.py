@@ -4,9 +4,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-import numpy as np
-
-from faircode.inference.averages import Average, Pair, regressed_share, weighted_share
+from faircode.inference.averages import (
+    Average,
+    Pair,
+    cell_indicators,
+    regressed_share,
+    weighted_share,
+)
 from faircode.margins import CELLS, Confusion
 from faircode.spec import Task
 from faircode.values import Floats
@@ -52,8 +56,7 @@ class Rate:
 
     @cached_property
     def indicators(self) -> Floats:
-        """By position in CELLS: 1 where it is an event, and 1 where it is counted."""
-        return np.array([np.isin(CELLS, cells) for cells in (self.events, self.out_of)], float)
+        return cell_indicators(self.events, self.out_of)
 
     def unseen(self, confusion: Confusion) -> set[str]:
         """The cells of its denominator that labels never reach."""

@@ -27,9 +27,8 @@ def rate_text(rate: Estimate) -> str:
 
 
 def first(lines: Sequence[str], most: int, kind: str) -> list[str]:
-    if len(lines) <= most + 1:
-        return list(lines)
-    return [*lines[:most], f"There are {len(lines) - most:,} further {kind}."]
+    more = len(lines) - len(shown := leading(lines, most))
+    return [*shown, *[f"There are {more:,} further {kind}."] * bool(more)]
 
 
 def rates_table(counts: Counts, results: Results, most: int) -> tuple[list[list[str]], int]:

@@ -56,7 +56,8 @@ def gap_panels(
 
 def picture_panels(attribute: AttributeCounts, counts: Counts) -> Iterator[Chart]:
     """Each group's confusion, or the spread of its predictions."""
-    pictures = {name: own for name, own in attribute.pictures.items() if name in _drawn(attribute)}
+    drawn = _drawn(attribute)
+    pictures = {name: own for name, own in attribute.pictures.items() if name in drawn}
     if counts.classes:
         for name, rows in pictures.items():
             chart = confusion_chart(counts.classes, rows)

@@ -94,10 +94,7 @@ def protect(table: CountTable, whole: Counts, spec: AuditSpec) -> tuple[CountTab
     rest = whole if kept is table else margins(kept, replace(spec, attributes=unreferenced))
     tables_before = {attribute.key: attribute for attribute in whole.tables}
     same_sets = (tables_before.get(left.key, left) for left in rest.by_class)
-    totals = rest.class_totals | {
-        n: c for n, c in whole.class_totals.items() if n in rest.class_totals
-    }
-    whole = replace(whole, by_class=tuple(same_sets), class_totals=totals)
+    whole = replace(whole, by_class=tuple(same_sets))
     counts = rest.with_tables(map(published, whole.tables, rest.tables))
     return kept, _with_verdicts(counts, whole, in_units(spec, counts))
 

@@ -68,7 +68,7 @@ def print_summary(record: AnyRecord) -> None:
     if more := len(record.findings) - len(shown):
         bullet(f"The report has {more} further findings.")
     if isinstance(record, Monitoring):
-        uncleared = sum(status.state == "open" for status in record.statuses)
+        uncleared = len(record.uncleared)
         bullet(f"Gaps that the data cannot yet clear: {uncleared:,} of {len(record.statuses):,}.")
         return
     if unsettled := len(record.comparisons[1]):

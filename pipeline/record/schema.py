@@ -206,6 +206,10 @@ class Monitoring(Document):
         return any(alarm.ended is None for alarm in self.alarms)
 
     @property
+    def uncleared(self) -> list[Status]:
+        return [status for status in self.statuses if status.state == "open"]
+
+    @property
     def outcome_title(self) -> str:
         return ALARM_TITLES[self.in_alarm]
 

@@ -33,7 +33,7 @@ def monitoring_context(record: Monitoring, room: Room) -> dict[str, Any]:
         "states": {group: own for group, own in states.items() if group in urgent[: room.groups]},
         "groups": len(states),
         "watched": list(dict.fromkeys(status.metric for status in record.statuses)),
-        "uncleared": [status for status in record.statuses if status.state == "open"],
+        "uncleared": record.uncleared,
         "trends": {group: list(_charts(record, *group)) for group in drawn[: room.trends]},
         "overall": [
             draw(chart, *_CHART) for chart in overall[: max(_ACROSS, room.score_views - 1)]

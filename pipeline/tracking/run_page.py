@@ -26,7 +26,7 @@ def monitoring_description(record: Monitoring, report: str) -> str:
     facts = (
         f"{record.provenance.data.rows_audited:,} rows by {record.periods.by}: step 0 is "
         f"{names[0]}, and step {len(names) - 1} is {names[-1]}. Of {len(statuses):,} gaps, the "
-        f"data cannot yet clear {sum(status.state == 'open' for status in statuses):,}."
+        f"data cannot yet clear {len(record.uncleared):,}."
     )
     findings = first([with_attribute(finding) for finding in record.findings], 8, "findings")
     return _bullets(f"**{record.outcome_title}.** [Open the PDF]({report}). {facts}", findings, 450)
