@@ -4,12 +4,13 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 from itertools import product
 from math import prod
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from faircode.margins import CELLS, UNKNOWN, Confusion, Moments
@@ -17,6 +18,9 @@ from faircode.values import BLANK, Codes, Column, Floats
 
 # Position in CELLS, by label (0, 1, blank) and then decision.
 CELL = np.array([[3, 1], [2, 0], [5, 4]])
+
+BIN = "score_bin"  # can be asked for like a key, but its many values stand among the sums
+_OF_A_BIN = {BIN: np.minimum, "score_low": np.minimum, "score_high": np.maximum}
 
 Roles = tuple[str, ...]
 Cell = tuple[Roles, int]  # keys, and a place in their table
@@ -75,7 +79,7 @@ class People:
     shared: Mapping[str, Floats]  # by amount: what pairs of one person's rows add to its squares
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class CountTable:
     """A line for each combination of keys that occurs, with the sums over its rows.
 
@@ -147,6 +151,25 @@ class CountTable:
             keys, {name: sums[kept] for name, sums in self.sums.items()}, centres=self.centres
         )
 
+    def added_up(self, by: Roles) -> "CountTable":
+        """With these keys alone, beside label and decision."""
+        roles = [role for role in (*by, "label", "decision") if role != BIN]
+        places = self.places(roles)
+        if BIN in by:
+            places = places + pd.factorize(self.sums[BIN])[0] * prod(self.shape(roles))
+        places, distinct = pd.factorize(places)
+        one_of = np.empty(len(distinct), np.int64)
+        one_of[places] = np.arange(len(places))
+        sums = {}
+        for name, values in self.sums.items():
+            if name not in _OF_A_BIN:
+                sums[name] = np.bincount(places, values).astype(float)
+            elif BIN in by:
+                sums[name] = values[one_of]
+                _OF_A_BIN[name].at(sums[name], places, values)
+        keys = {r: replace(self.keys[r], codes=self.keys[r].codes[one_of]) for r in roles}
+        return replace(self, keys=keys, sums=sums)
+
     def keyed(self, role: str, by: Roles, key: Column) -> "CountTable":
         """With a further key, which follows from the keys `by`."""
         steps = self.steps
@@ -196,6 +219,15 @@ class CountTable:
         for place, (totals, matrix) in enumerate(zip(mass, products, strict=True)):
             people = None if heads is None else tuple(map(int, heads[place]))
             yield Moments(tidy(totals), tuple(map(tidy, matrix)), heavy, people)  # type: ignore[arg-type]
+
+
+Tables = Callable[[Roles], CountTable]  # gives one that has these keys at least
+
+
+def changed(tables: Tables, change: Callable[[CountTable], CountTable]) -> Tables:
+    """Most keys share one table, which is then changed only once."""
+    once = lru_cache(maxsize=2)(change)
+    return lambda by: once(tables(by))
 
 
 def tidy(sums: Floats, digits: int = 12) -> tuple[float, ...]:

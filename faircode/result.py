@@ -18,7 +18,6 @@ from faircode.analysis.widest import WidestGap
 from faircode.counting.attributes import margins
 from faircode.counting.engines import Frame
 from faircode.counting.tally import Tally
-from faircode.counts import CountTable
 from faircode.errors import InputError, listing
 from faircode.explanation.controls import ControlledGap, StratumGap
 from faircode.explanation.labels import Bound, Relabelling, bounds
@@ -237,11 +236,11 @@ class TableAudit:
 
     def __init__(self, rows: Frame, spec: AuditSpec) -> None:
         self.spec, self.tally = spec, Tally(rows, spec)
-        self.counts = margins(self.tally.main, spec)
+        self.counts = margins(self.tally, spec)
 
     @cached_property
     def unexplained(self) -> AuditResult:
-        return self._evaluate(self.tally.main, self.counts)
+        return self._evaluate(self.tally, self.counts)
 
     @cached_property
     def result(self) -> AuditResult:
@@ -250,19 +249,17 @@ class TableAudit:
     @cached_property
     def publishable(self) -> AuditResult:
         """With small groups protected."""
-        table, counts = protect(self.tally.main, self.counts, self.spec)
+        tally, counts = protect(self.tally, self.counts, self.spec)
         if counts is self.counts:
             result = self.unexplained
         else:
-            result = self._evaluate(table, counts)
+            result = self._evaluate(tally, counts)
             result = replace(
                 result, scores=result.scores and replace(result.scores, above_median={})
             )
-        return result.explained(
-            explain(self.tally.like(table), counts, Protecting(counts, self.spec))
-        )
+        return result.explained(explain(tally, counts, Protecting(tally, counts)))
 
-    def _evaluate(self, table: CountTable, counts: Counts) -> AuditResult:
-        has_scores = self.spec.score and table.mass.any()
-        scores = ScoreAnalysis(table, counts, self.spec).run() if has_scores else None
+    def _evaluate(self, tally: Tally, counts: Counts) -> AuditResult:
+        has_scores = self.spec.score and tally.table().mass.any()
+        scores = ScoreAnalysis(tally, counts, self.spec).run() if has_scores else None
         return replace(evaluate(counts, self.spec), scores=scores)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from datetime import date
-from itertools import product
+from itertools import combinations, product
 from math import comb, inf
 from typing import Any, Literal, Self, get_args
 
@@ -315,6 +315,12 @@ class AuditSpec(Rules):
     def groups(self) -> dict[str, Attribute]:
         """The recorded attributes by their roles."""
         return {f"group{n}": a for n, a in enumerate(self.attributes) if not a.probabilities}
+
+    @property
+    def crossings(self) -> list[tuple[str, ...]]:
+        """The roles of each recorded attribute, and then of each intersection."""
+        depths = range(1, min(self.intersections, len(groups := self.groups)) + 1)
+        return [by for depth in depths for by in combinations(groups, depth)]
 
     @property
     def estimated(self) -> dict[str, Attribute]:

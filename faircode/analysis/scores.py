@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from math import copysign, exp, hypot, inf, log, nextafter, sqrt
 
 import numpy as np
@@ -9,7 +10,8 @@ import pandas as pd
 from scipy.special import ndtri
 
 from faircode.analysis.cutoffs import Curves, Cutoff, error_gaps, impact_ratios, nearby
-from faircode.counts import CountTable, crossed_name
+from faircode.counting.tally import Tally
+from faircode.counts import BIN, CountTable, changed, crossed_name
 from faircode.inference.auc import auc_with_interval
 from faircode.inference.averages import Average
 from faircode.inference.intervals import ScoreIntervals
@@ -78,7 +80,7 @@ class SweepPoint:
 
 @dataclass(frozen=True, kw_only=True)
 class Scores:
-    """`above_median` counts people by attribute and group, where the median is known exactly."""
+    """With the spec's `exact_median`, `above_median` counts people by attribute and group."""
 
     lowest: float
     highest: float
@@ -108,16 +110,22 @@ class _Histogram:
 
 
 class ScoreAnalysis:
-    def __init__(self, table: CountTable, counts: Counts, spec: AuditSpec) -> None:
-        self.table, self.counts, self.rules, self.threshold = table, counts, spec, spec.threshold
-        self.intervals, self.labels = ScoreIntervals(spec.alpha), table.keys["label"].codes
-        _, self.bin = np.unique(-table.sums["score_bin"], return_inverse=True)
-        self.rows, self.mass = table.sums["rows"], table.mass
-        self.low = pd.Series(table.sums["score_low"]).groupby(self.bin).min().to_numpy()
-        self.high = pd.Series(table.sums["score_high"]).groupby(self.bin).max().to_numpy()
-        self.running = np.bincount(self.bin, self.mass).cumsum() / self.mass.sum()
-        self.banded = table.banded(self.low[self._cuts(_CALIBRATION_BINS)[:-1]][::-1].tolist())
-        self.everyone = self._histogram(np.arange(len(self.bin)))
+    def __init__(self, tally: Tally, counts: Counts, spec: AuditSpec) -> None:
+        self.tally, self.counts, self.rules, self.threshold = tally, counts, spec, spec.threshold
+        self.intervals = ScoreIntervals(spec.alpha)
+        tally.hold((role, BIN) for role in spec.groups)
+        table = tally.table([BIN])
+        _, bins = np.unique(table.sums[BIN], return_inverse=True)
+        if not spec.decision:  # the bin that holds the cutoff becomes two
+            bins = 2 * bins + table.keys["decision"].codes
+        self.low = pd.Series(table.sums["score_low"]).groupby(-bins).min().to_numpy()
+        self.high = pd.Series(table.sums["score_high"]).groupby(-bins).max().to_numpy()
+        self._bins = lru_cache(maxsize=1)(self._locate)
+        self.rows = np.bincount(self._bins(table), table.sums["rows"])
+        self.running = np.bincount(self._bins(table), table.mass).cumsum() / table.mass.sum()
+        edges = self.low[self._cuts(_CALIBRATION_BINS)[:-1]][::-1].tolist()
+        self.banded = changed(tally.table, lambda own: own.banded(edges))
+        self.everyone = self._histogram(table, np.arange(len(table.mass)))
         recall = TRUE_POSITIVE_RATE.estimate(counts.overall)
         self.recall = recall.value if recall and 0 < recall.value < 1 else 0.5
 
@@ -127,13 +135,13 @@ class ScoreAnalysis:
         cutoffs: list[Cutoff] = []
         for attribute in (a for a in self.counts.single if not a.information):
             [role] = self.rules.roles_of(attribute.parts)
-            every, compared = self.table.keys[role].members(), attribute.compared
-            members = {name: lines for name, lines in every.items() if name in compared}
-            histograms = {name: self._histogram(lines) for name, lines in members.items()}
-            bands = self.banded.margin([role, "band"])
+            table, compared = self.banded((role, BIN)), attribute.compared
+            members = {n: lines for n, lines in table.keys[role].members().items() if n in compared}
+            histograms = {name: self._histogram(table, lines) for name, lines in members.items()}
+            bands = table.margin([role, "band"])
             groups += [
-                self._group(attribute, n, histograms[n], self._calibration(n, bands, members[n]))
-                for n in members
+                self._group(attribute, n, histograms[n], self._calibration(n, bands, table, lines))
+                for n, lines in members.items()
             ]
             sweep += self._sweep(attribute, histograms)
             cutoffs += self._cutoffs(attribute, histograms)
@@ -157,11 +165,15 @@ class ScoreAnalysis:
         steps = np.searchsorted(self.running, np.arange(1, parts) / parts - 1e-12)
         return np.unique([*steps, len(self.low) - 1])
 
-    def _histogram(self, lines: Codes) -> _Histogram:
-        bins, place = np.unique(self.bin[lines], return_inverse=True)
-        labels, mass = self.labels[lines], self.mass[lines]
+    def _locate(self, table: CountTable) -> Codes:
+        """Each line's bin, counted from the highest score down."""
+        return len(self.low) - np.searchsorted(self.low[::-1], table.sums["score_low"], "right")
+
+    def _histogram(self, table: CountTable, lines: Codes) -> _Histogram:
+        bins, place = np.unique(self._bins(table)[lines], return_inverse=True)
+        labels, mass = table.keys["label"].codes[lines], table.mass[lines]
         yes, no = (np.bincount(place, mass * (labels == label)).astype(float) for label in (1, 0))
-        rows = np.bincount(place, self.rows[lines] * (labels >= 0)).astype(float)
+        rows = np.bincount(place, table.sums["rows"][lines] * (labels >= 0)).astype(float)
         return _Histogram(bins, yes, no, rows, np.bincount(place, mass).astype(float))
 
     def _curve_cuts(self, histogram: _Histogram) -> Codes:
@@ -251,9 +263,9 @@ class ScoreAnalysis:
         )
 
     def _calibration(
-        self, group: str, bands: Mapping[str, Confusion], lines: Codes
+        self, group: str, bands: Mapping[str, Confusion], table: CountTable, lines: Codes
     ) -> Iterator[CalibrationBin]:
-        lines, band = lines[self.labels[lines] >= 0], self.banded.keys["band"]
+        lines, band = lines[table.keys["label"].codes[lines] >= 0], table.keys["band"]
         found = [bands[crossed_name([group, name])] for name in band.names]
         sizes, dropped = np.array([c.labelled for c in found]), 0
         least, hidden = max(_FEWEST_IN_BAND, self.rules.min_group_size), set()
@@ -265,8 +277,9 @@ class ScoreAnalysis:
         for code, confusion in enumerate(found):
             if code not in hidden and (p := BASE_RATE.estimate(confusion)):
                 inside = lines[band.codes[lines] == code]
-                middle = (self.low[self.bin[inside]] + self.high[self.bin[inside]]) / 2
-                mean = float(f"{np.average(middle, weights=self.mass[inside]):.10g}")
+                bins = self._bins(table)[inside]
+                middle = (self.low[bins] + self.high[bins]) / 2
+                mean = float(f"{np.average(middle, weights=table.mass[inside]):.10g}")
                 yield CalibrationBin(mean, Measured(p.value, *self.intervals.rate(p), p.total))
 
     def _curves(
@@ -334,22 +347,20 @@ class ScoreAnalysis:
             )
 
     def _above_median(self) -> tuple[float | None, dict[str, dict[str, int]]]:
-        running = np.bincount(self.bin, self.rows).cumsum()
+        running = self.rows.cumsum()
         middle = np.searchsorted(running, [(running[-1] + 1) // 2, running[-1] // 2 + 1])
         if (self.low < self.high)[middle].any() or (
-            self.table.people and not self.rules.exact_median
+            self.rules.person and not self.rules.exact_median
         ):
             return None, {}
-        median = float(self.low[middle].mean())
-        banded = self.table.banded([nextafter(median, inf)])
-
-        def by_group(attribute: AttributeCounts) -> dict[str, int]:
+        median, above = float(self.low[middle].mean()), {}
+        recorded = [
+            a for a in self.counts.attributes if self.rules.exact_median and not a.information
+        ]
+        needs = [(*self.rules.roles_of(attribute.parts), BIN) for attribute in recorded]
+        for attribute, table in zip(recorded, self.tally.tables(needs), strict=True):
             by = self.rules.roles_of(attribute.parts)
-            found = [c.heads for c in banded.margin([*by, "band"]).values()]
-            return dict(zip(self.table.key(by).names, found[1::2], strict=False))
-
-        return median, {
-            attribute.name: by_group(attribute)
-            for attribute in self.counts.attributes
-            if not attribute.information
-        }
+            found = table.banded([nextafter(median, inf)]).margin([*by, "band"]).values()
+            heads = [confusion.heads for confusion in found][1::2]
+            above[attribute.name] = dict(zip(table.key(by).names, heads, strict=False))
+        return median, above

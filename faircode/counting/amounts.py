@@ -8,7 +8,7 @@ import numpy as np
 
 from faircode.counting.engines import Frame, fetch
 from faircode.counting.sums import line_sums, over
-from faircode.counts import CountTable, tidy
+from faircode.counts import BIN, CountTable, tidy
 from faircode.errors import InputError
 from faircode.margins import Amount
 from faircode.measures.rates import MEAN_ERROR, MEAN_LABEL, MEAN_PREDICTION, MEANS, Rate
@@ -122,7 +122,7 @@ def _correlation(table: CountTable) -> float | None:
 
 def quantiles(table: CountTable, role: str, least: int) -> Iterator[tuple[str, tuple[float, ...]]]:
     """Of each group's predictions, if it has so many, to about 0.02 standard deviations."""
-    _, step = np.unique(table.sums["score_bin"], return_inverse=True)
+    _, step = np.unique(table.sums[BIN], return_inverse=True)
     sums = [
         np.bincount(step, x).astype(float) for x in (table.sums["mean_prediction1"], table.mass)
     ]

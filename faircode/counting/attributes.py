@@ -1,9 +1,9 @@
 """From the count table to the margins that are audited."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from itertools import combinations, product
+from itertools import product
 from math import prod
 from typing import Any
 
@@ -11,36 +11,46 @@ from faircode.counting.amounts import amounts, quantiles
 from faircode.counting.classes import against_the_rest, matrices, occurring, right_or_wrong
 from faircode.counting.groups import find_group
 from faircode.counting.probabilities import estimated_groups
+from faircode.counting.tally import Tally
 from faircode.counting.totals import refuse_blank_totals
-from faircode.counts import CountTable, crossed_name
+from faircode.counts import BIN, Roles, Tables, changed, crossed_name
 from faircode.errors import InputError
 from faircode.margins import AttributeCounts, Confusion, Counts
 from faircode.spec import MAX_GROUPS, AuditSpec
 
 
-def margins(table: CountTable, spec: AuditSpec) -> Counts:
+def margins(tally: Tally, spec: AuditSpec) -> Counts:
     """By each attribute, and by each of their intersections."""
+    tables = tally.table
+    tally.hold((role, *[BIN] * (spec.task == "regression")) for role in spec.groups)
+    tally.hold(by for by in spec.crossings if not _is_skipped(tables, by))
     if spec.task == "regression":
-        counts = _margins(table, spec)
         least = max(spec.min_denominator, 6 * spec.min_group_size)
         return _pictured(
-            counts, spec, lambda role: ((n, (q,)) for n, q in quantiles(table, role, least))
+            _margins(tables, spec),
+            spec,
+            lambda role: ((n, (q,)) for n, q in quantiles(tables((role, BIN)), role, least)),
         )
     if spec.task == "binary":
-        return _margins(table, spec)
-    classes = occurring(table, spec)
+        return _margins(tables, spec)
+    classes = occurring(tables(()), spec)
     each = {
-        name: _margins(against_the_rest(table, members), spec)
+        name: _margins(changed(tables, partial(against_the_rest, classes=members)), spec)
         for name, members in spec.class_sets(classes).items()
     }
+    counts = _margins(changed(tables, right_or_wrong), spec)
     return replace(
-        _pictured(_margins(right_or_wrong(table), spec), spec, partial(matrices, table, classes)),
+        _pictured(counts, spec, lambda role: matrices(tables((role,)), classes, role)),
         classes=classes,
         by_class=tuple(
             replace(a, of_class=name) for name, own in each.items() for a in own.attributes
         ),
         class_totals={name: own.overall for name, own in each.items()},
     )
+
+
+def _is_skipped(tables: Tables, by: Roles) -> bool:
+    return prod(len(tables((role,)).keys[role].names) for role in by) > MAX_GROUPS
 
 
 def _pictured(counts: Counts, spec: AuditSpec, pictures: Callable[[str], Iterable[Any]]) -> Counts:
@@ -51,28 +61,29 @@ def _pictured(counts: Counts, spec: AuditSpec, pictures: Callable[[str], Iterabl
     )
 
 
-def _margin(table: CountTable, by: Sequence[str] = ()) -> dict[str, Confusion]:
-    groups = table.margin(by)
+def _margin(tables: Tables, by: Roles = ()) -> dict[str, Confusion]:
+    groups = (table := tables(by)).margin(by)
     if not table.centres:
         return groups
     found = zip(groups.items(), amounts(table, by), strict=False)
     return {name: replace(counts, amounts=own) for (name, counts), own in found}
 
 
-def _margins(table: CountTable, spec: AuditSpec) -> Counts:
+def _margins(tables: Tables, spec: AuditSpec) -> Counts:
     single = {
-        r: with_reference(a.name, _margin(table, [r]), a.reference) for r, a in spec.groups.items()
+        r: with_reference(a.name, _margin(tables, (r,)), a.reference)
+        for r, a in spec.groups.items()
     }
     for attribute in single.values() if spec.count else ():
         refuse_blank_totals(attribute)
     intersections, skipped = [], []
-    depths = range(2, min(len(single), spec.intersections) + 1)
-    for by in (by for depth in depths for by in combinations(single, depth)):
-        parts, names = tuple(single[r].name for r in by), [table.keys[r].names for r in by]
-        if prod(map(len, names)) > MAX_GROUPS:
+    for by in spec.crossings[len(single) :]:
+        parts = tuple(single[role].name for role in by)
+        if _is_skipped(tables, by):
             skipped.append(crossed_name(parts))
             continue
-        cells = with_reference(crossed_name(parts), _margin(table, by))
+        names = [tables(by).keys[role].names for role in by]
+        cells = with_reference(crossed_name(parts), _margin(tables, by))
         reference = crossed_name([single[role].reference or "" for role in by])
         intersections.append(
             replace(
@@ -83,11 +94,11 @@ def _margins(table: CountTable, spec: AuditSpec) -> Counts:
             )
         )
     for role, given in spec.estimated.items():
-        groups, information = estimated_groups(table, role, spec)
+        groups, information = estimated_groups(tables(()), role, spec)
         single[role] = replace(
             with_reference(given.name, groups, given.reference), information=information
         )
-    [overall] = _margin(table).values()
+    [overall] = _margin(tables).values()
     in_order = (single[f"group{place}"] for place in range(len(single)))
     return Counts(overall, (*in_order, *intersections), tuple(skipped))
 

@@ -39,7 +39,9 @@ def encode(table: pd.DataFrame, spec: AuditSpec, rows: Floats | None = None) -> 
     """Code standardised columns, where each line stands for `rows` rows."""
     if not len(table) or (rows is not None and not rows.any()):
         raise InputError("There are no rows to audit.")
-    groupings = tuple(encode_key(table[role], a, spec, rows) for role, a in spec.groups.items())
+    groupings = tuple(
+        encode_key(table[role], a, spec, rows) for role, a in spec.groups.items() if role in table
+    )
     blank = Column(np.full(len(table), BLANK), ())
     labels, decisions = (
         distinct_values(table[role], rows) if role in table else blank

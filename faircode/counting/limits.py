@@ -13,7 +13,7 @@ from faircode.counting.groups import encode_groups
 from faircode.errors import InputError
 from faircode.spec import MAX_GROUPS, MAX_STRATA, AuditSpec
 
-_SAMPLE_ROWS = 20_000
+SAMPLE_ROWS = 20_000
 
 
 def refuse_many_strata(strata: int) -> None:
@@ -27,9 +27,9 @@ def refuse_many_strata(strata: int) -> None:
 def refuse_early(rows: Frame, spec: AuditSpec) -> None:
     spec = spec.with_keys({role: replace(a, reference=None) for role, a in spec.keys.items()})
     others = [role for role in ("label", "decision", "period") if role in rows.collect_schema()]
-    sample = _first(rows, [*spec.keys, *others], _SAMPLE_ROWS)
+    sample = _first(rows, [*spec.keys, *others], SAMPLE_ROWS)
     sizes, levels = sample["rows"].to_numpy(float), sample.nunique()
-    if levels.get("period", 0) > _SAMPLE_ROWS / 2 and spec.period:
+    if levels.get("period", 0) > SAMPLE_ROWS / 2 and spec.period:
         encode_periods(sample["period"], sizes, spec.period)
     for role, attribute in spec.keys.items():
         encode_groups(sample[role], attribute, sizes)

@@ -11,16 +11,16 @@ import pandas as pd
 
 from faircode.counting.amounts import amount_columns, amount_sums
 from faircode.counting.dates import day_key
-from faircode.counting.engines import Frame, fetch, first_values, plain
+from faircode.counting.engines import Frame, fetch, plain
 from faircode.counting.numbers import Cells, as_number
 from faircode.counting.probabilities import SQUARED, probability_sums
-from faircode.counts import CELL, Banded, Dropped, People, Step
+from faircode.counts import BIN, CELL, Banded, Dropped, People, Step
 from faircode.errors import InputError
 from faircode.margins import CELLS
 from faircode.spec import AuditSpec
 from faircode.values import BLANK, WHOLE_NUMBER
 
-_FEW_VALUES, _FEW_TEXT_KEYS, _MOST_SPELLINGS = 16, 8, 10_000
+_FEW_VALUES = 16
 
 
 def standardise(frame: Frame, spec: AuditSpec) -> Frame:
@@ -75,18 +75,13 @@ def _text_key(values: nw.Expr) -> nw.Expr:
     return nw.when(~values.is_null() & (text != "")).then(key.str.to_lowercase())
 
 
-def collapse(
-    rows: Frame, spec: AuditSpec, by: Iterable[str], score_bin: nw.Expr | None = None
-) -> pd.DataFrame:
-    """The one pass: a line for each combination of label, decision, `by` and score bin."""
+def collapse(rows: Frame, spec: AuditSpec, by: Iterable[str]) -> pd.DataFrame:
+    """A pass: a line for each combination of label, decision and `by`."""
     present = rows.collect_schema().names()
     keys = [*by, *(role for role in ("label", "decision") if role in present)]
     derived: dict[str, nw.Expr] = {}
     sums = {"records": nw.len()}
-    if score_bin is not None:
-        derived["score_bin"] = score_bin
-        keys.append("score_bin")
-    if score_bin is not None and spec.score:
+    if BIN in keys and spec.score:
         sums |= {"score_low": nw.col("score").min(), "score_high": nw.col("score").max()}
     count = mass = nw.col("count") if spec.count else None
     spread = None
@@ -106,34 +101,16 @@ def collapse(
         derived |= {"alone": alone, "spread": mass * weight} if spec.person else {}
     derived |= probability_sums(spec, count, mass, spread)
     derived |= amount_sums(mass, spread) if spec.task == "regression" else {}
-    sums |= {name: nw.col(name).sum() for name in derived if name not in keys}
+    sums |= {name: nw.col(name).sum() for name in derived}
     rows = rows.with_columns(**derived) if derived else rows
-    lines = _grouped(rows, keys, sums)
+    lines = fetch(rows.group_by(*keys).agg(**sums))
+    if "score_low" in lines and (blank := int(lines["records"][lines["score_low"].isna()].sum())):
+        raise InputError(f"The score is blank or infinite in {blank:,} of the rows. Correct them.")
     for role, wanted in (("count", "a whole number"), ("weight", "a finite number")):
         if f"bad_{role}" in lines and (bad := int(lines[f"bad_{role}"].sum())):
             raise InputError(f"{bad:,} rows have a {role} that is not {wanted}, 0 or more.")
     lines["rows"] = lines["rows" if spec.count else "records"].astype(float)
     return lines
-
-
-def _grouped(rows: Frame, keys: Sequence[str], sums: Mapping[str, nw.Expr]) -> pd.DataFrame:
-    """Many keys give nearly a line a row, so their texts are then numbered by the engine."""
-    schema = rows.collect_schema()
-    texts = [key for key in keys if schema[key] == nw.String]
-    names = {}
-    for key in texts if len(texts) > _FEW_TEXT_KEYS else ():
-        if len(found := first_values(rows.select(key), _MOST_SPELLINGS)) < _MOST_SPELLINGS:
-            names[key] = found[key].dropna().tolist()
-    places = {key: recoded(key, {n: p for p, n in enumerate(own)}) for key, own in names.items()}
-    if places:
-        rows = rows.with_columns(**{key: place.cast(nw.Int16) for key, place in places.items()})
-    lines = fetch(rows.group_by(*keys).agg(**sums))
-    return lines.assign(
-        **{
-            key: pd.Categorical.from_codes(lines[key].to_numpy(), pd.Index(own))
-            for key, own in names.items()
-        }
-    )
 
 
 def _fails(condition: nw.Expr) -> nw.Expr:
@@ -159,15 +136,22 @@ def after(rows: Frame, steps: Iterable[Step]) -> Frame:
         if isinstance(step, Banded):
             rows = rows.with_columns(band=reached(nw.col("score"), step.edges))
             continue
-        keys = zip(step.by, step.shape, strict=True)
-        rows = rows.with_columns(
-            place=reduce(lambda place, key: place * key[1] + nw.col(key[0]) + 1, keys, nw.lit(0))
-        )
+        codes = [nw.col(role) for role in step.by]
         if isinstance(step, Dropped):
-            rows = rows.filter(~nw.col("place").is_in(step.places))
+            rows = rows.filter(outside(step, codes))
         else:
+            rows = rows.with_columns(place=_place(codes, step.shape))
             rows = rows.with_columns(**{step.role: recoded("place", dict(step.codes))})
     return rows
+
+
+def outside(step: Dropped, codes: Sequence[nw.Expr]) -> nw.Expr:
+    return ~_place(codes, step.shape).is_in(step.places)
+
+
+def _place(codes: Sequence[nw.Expr], shape: Sequence[int]) -> nw.Expr:
+    keys = zip(codes, shape, strict=True)
+    return reduce(lambda place, key: place * key[1] + key[0] + 1, keys, nw.lit(0))
 
 
 def sum_people(rows: Frame, by: Sequence[str]) -> People:

@@ -1,10 +1,9 @@
 """From a table on any engine to count tables."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cache, reduce
-from itertools import combinations
-from math import isqrt, prod
+from math import prod
 from typing import Any
 
 import narwhals as nw
@@ -17,16 +16,24 @@ from faircode.counting.dates import encode_periods
 from faircode.counting.engines import Frame, fetch, is_in_memory
 from faircode.counting.groups import Grouping
 from faircode.counting.limits import refuse_early
+from faircode.counting.passes import MOST_COMBINATIONS, plan
 from faircode.counting.probabilities import squared_probabilities
 from faircode.counting.quantiles import with_quantile_bins
-from faircode.counting.queries import after, collapse, recoded, standard_columns, sum_people
-from faircode.counting.score_bins import collapse_with_scores
-from faircode.counts import Banded, CountTable, Dropped, People, Roles, Step
+from faircode.counting.queries import (
+    after,
+    collapse,
+    outside,
+    recoded,
+    standard_columns,
+    sum_people,
+)
+from faircode.counting.score_bins import bin_scores
+from faircode.counts import BIN, Banded, Cell, CountTable, Dropped, People, Roles, Step, Tables
 from faircode.errors import InputError
 from faircode.spec import AuditSpec
 from faircode.values import BLANK, Column
 
-MOST_COMBINATIONS = 250_000  # of the keys of one pass, unless there are fewer rows than this
+_FEW_TEXTS = 8
 
 Coding = dict[Any, int]  # from the values that a column holds to their codes
 
@@ -34,7 +41,8 @@ Coding = dict[Any, int]  # from the values that a column holds to their codes
 class Tally:
     """Counts rows by the keys that a question needs, and passes over them only where it must.
 
-    `main` is the table by the groups, and by score where there is one.
+    A few attributes are counted together, in one pass. Many are counted a few at a time, and
+    only the margins are held.
     """
 
     def __init__(self, frame: Frame, spec: AuditSpec) -> None:
@@ -42,78 +50,94 @@ class Tally:
             raise InputError("Give the decisions, or a score and a threshold.")
         self.spec = spec = with_quantile_bins(frame, spec)
         self._columns = standard_columns(frame, spec)
-        self._rows = rows = frame.select(**self._columns)
+        self._rows = frame.select(**self._columns)
         self._codings: dict[str, Coding] = {}
         self._names: dict[str, tuple[str, ...]] = {}
         self._dropped: tuple[Dropped, ...] = ()
-        if not spec.count and not is_in_memory(rows):
-            refuse_early(rows, spec)
+        self._held: dict[frozenset[str], CountTable] = {}
         self._centres: dict[str, float] = {}
+        if not spec.count and not is_in_memory(self._rows):
+            refuse_early(self._rows, spec)
         if spec.task == "regression":
-            self._rows, self._centres, step = centred(rows)
-            lines = collapse(self._rows, spec, spec.groups, step)
-            coded = encode(lines, spec, lines["rows"].to_numpy())
-        elif spec.score and not spec.period:
-            lines, coded = collapse_with_scores(rows, spec)
+            self._rows, self._centres, step = centred(self._rows)
+            self._count_by_bin(step)
+        elif spec.period:
+            self.table([*spec.groups, *spec.control_roles, "period"])
+        elif spec.score:
+            bin_scores(self._rows, spec, self._count_by_bin)
         else:
-            lines = collapse(
-                rows, spec, [*spec.groups, *spec.control_roles, *["period"] * bool(spec.period)]
-            )
-            coded = encode(lines, spec, lines["rows"].to_numpy())
-        if "mass" in lines and not lines["mass"].any():
+            self.count_groups(*spec.control_roles)
+        if not self.table().mass.any():
             raise InputError("Every weight is 0, which leaves nothing to audit.")
-        self._records = int(lines["records"].sum())
-        dated = (
-            {"period": encode_periods(lines["period"], lines["rows"].to_numpy(), spec.period)}
-            if spec.period
-            else {}
-        )
-        self.main = self._table(lines, _keys(coded, spec) | dated)
-        self._tables = [self.main]
+        self._records = int(self.table().sums["records"].sum())
+
+    def _count_by_bin(self, score_bin: nw.Expr) -> Tables:
+        self._rows, self._held = self._rows.with_columns(**{BIN: score_bin}), {}
+        self.count_groups(BIN)
+        return self.table
+
+    def count_groups(self, *beside: str) -> None:
+        """Hold each attribute with these keys, or all together if that is the best way to their
+        intersections too.
+        """
+        needs = [(*by, *beside) for by in self.spec.crossings] or [beside]
+        if self._find((*self.spec.groups, *beside)) or len(plan(self._rows, needs)) == 1:
+            self.table((*self.spec.groups, *beside))
+        else:
+            self.hold(needs[: len(self.spec.groups)])
 
     def table(
-        self, by: Sequence[str], only: Mapping[str, Collection[int]] | None = None
+        self, by: Sequence[str] = (), only: Mapping[str, Collection[int]] | None = None
     ) -> CountTable:
         """With these keys at least. The codes that are not in `only` may be counted as one."""
-        if fitting := [table for table in self._tables if table.keys.keys() >= {*by}]:
-            return min(fitting, key=lambda table: len(table.mass))
-        by = list(dict.fromkeys([*by, *(role for step in self._dropped for role in step.by)]))
-        coarse = {role: self._coarse(role, codes) for role, codes in (only or {}).items()}
-        rows = (
-            self._rows.with_columns(**{r: recoded(r, c) for r, c in coarse.items()})
-            if coarse
-            else self._rows
-        )
-        table = self._table(collapse(rows, self.spec, by), {}, coarse)
-        table = reduce(lambda kept, step: kept.without(step.by, step.places), self._dropped, table)
-        self._tables += [] if coarse else [table]
-        return table
+        if only and self._records > MOST_COMBINATIONS:
+            return self._count(by, {role: self._coarse(role, own) for role, own in only.items()})
+        return self._find(by) or self._held.setdefault(frozenset(by), self._count(by))
+
+    def tables(self, needs: Iterable[Roles]) -> Iterator[CountTable]:
+        """One for each need in turn, from few passes. They are held only if one pass gives all."""
+        needs = list(needs)
+        passes = plan(self._rows, [by for by in dict.fromkeys(needs) if not self._find(by)])
+        if len(passes) == 1:
+            self.table(passes.popitem()[0])
+        keys_of = {by: keys for keys, own in passes.items() for by in own}
+        ready: dict[Roles, CountTable] = {}
+        for by in needs:
+            if by in keys_of and by not in ready:
+                table = self._count(keys_of[by])
+                ready |= {own: table.added_up(own) for own in passes[keys_of[by]]}
+            yield ready.pop(by) if by in ready else self.table(by)
+
+    def hold(self, needs: Iterable[Roles]) -> None:
+        """Count these now, so that `table` has them at hand."""
+        missing = [by for by in needs if not self._find(by)]
+        self._held |= zip(map(frozenset, missing), list(self.tables(missing)), strict=True)
 
     def fits(self, levels: Sequence[int]) -> bool:
         """Whether keys with so many values can be counted together in bounded memory."""
         return min(self._records, prod(levels)) <= MOST_COMBINATIONS
 
-    def covering(self, roles: Sequence[str]) -> Iterator[CountTable]:
-        """Tables among which any two of these keys stand together."""
-        if self._records <= MOST_COMBINATIONS:
-            yield self.table(roles)
-            return
-        blocks: list[dict[str, int]] = [{}]
-        for role in roles:
-            [levels] = self.table([role]).shape([role])
-            if blocks[-1] and prod(blocks[-1].values()) * levels > isqrt(MOST_COMBINATIONS):
-                blocks.append({})
-            blocks[-1][role] = levels
-        for chosen in combinations(blocks, min(2, len(blocks))):
-            yield self.table([role for block in chosen for role in block])
-            del self._tables[1:]
-
-    def like(self, kept: CountTable) -> "Tally":
-        """Without the rows that were taken out of the main table to give `kept`."""
-        other = copy(self)
-        other.main, other._tables = kept, [kept]
-        other._dropped = tuple(step for step in kept.steps if isinstance(step, Dropped))
+    def without(self, cells: Iterable[Cell]) -> "Tally":
+        """Less the rows in these cells."""
+        places: dict[Roles, list[int]] = {}
+        for by, place in sorted(cells):
+            places.setdefault(by, []).append(place)
+        steps = [Dropped(by, self.table(by).shape(by), tuple(own)) for by, own in places.items()]
+        other, roles = copy(self), {role for by in places for role in by}
+        other._dropped += tuple(steps)
+        other._codings, other._names = {**self._codings}, {**self._names}
+        other._held = {
+            keys: reduce(lambda kept, step: kept.without(step.by, step.places), steps, table)
+            for keys, table in self._held.items()
+            if keys >= roles
+        }
         return other
+
+    def _find(self, by: Sequence[str]) -> CountTable | None:
+        if exact := self._held.get(wanted := frozenset(by)):
+            return exact
+        fitting = (table for keys, table in self._held.items() if keys >= wanted)
+        return min(fitting, key=lambda table: len(table.mass), default=None)
 
     def has(self, role: str, code: int) -> nw.Expr:
         """Picks rows from the frame that was counted, or from any with the same columns."""
@@ -122,7 +146,8 @@ class Tally:
 
     def coded_rows(self) -> Coded:
         """In row order. The engine codes them, so that each takes a few bytes of memory."""
-        codes = {role: recoded(role, self._codings[role]).cast(nw.Int16) for role in self.main.keys}
+        roles = (*self.spec.groups, "label", "decision")
+        codes = {role: recoded(role, self._codings[role]).cast(nw.Int16) for role in roles}
         numbers = [role for role in ("weight", "person") if role in self._columns]
         table = fetch(self._rows.with_columns(**codes).select(*codes, *numbers))
         groupings = tuple(
@@ -142,27 +167,60 @@ class Tally:
             for value, code in self._codings[role].items()
         }
 
-    def _table(
-        self, lines: pd.DataFrame, coded: dict[str, Column], coarse: Mapping[str, Coding] = {}
-    ) -> CountTable:
+    def _count(self, by: Sequence[str], coarse: Mapping[str, Coding] = {}) -> CountTable:
+        rows = self._rows
+        for step in self._dropped:
+            rows = rows.filter(outside(step, [recoded(r, self._codings[r]) for r in step.by]))
+        as_codes = self._for_many_texts(by) | {**coarse}
+        if as_codes:
+            rows = rows.with_columns(
+                **{r: recoded(r, c).cast(nw.Int16) for r, c in as_codes.items()}
+            )
+        lines = collapse(rows, self.spec, by)
+        keys = self._encode(lines)
+        for role in (role for role in (*by, "label", "decision") if role not in (*keys, BIN)):
+            if role in as_codes:
+                codes = lines[role].to_numpy()
+            elif role in lines:
+                places, values = pd.factorize(lines[role])
+                codes = Column(places, ()).recode(self._codings[role][v] for v in values.tolist())
+            else:
+                codes = np.full(len(lines), BLANK)
+            keys[role] = Column(codes.astype(np.int64), self._names[role])
+        sums = {n: lines[n].to_numpy(float, na_value=0) for n in lines.columns if n not in keys}
+        people = self._people(coarse) if self.spec.person else None
+        return CountTable(keys, sums, people, self._dropped, self._centres)
+
+    def _for_many_texts(self, by: Sequence[str]) -> dict[str, Coding]:
+        """Many keys may give nearly a line a row, which codes keep smaller than texts would."""
+        schema = self._rows.collect_schema()
+        texts = [role for role in by if role in self.spec.keys and schema[role] == nw.String]
+        if len(texts) <= _FEW_TEXTS:
+            return {}
+        for role in (role for role in texts if role not in self._codings):
+            self._count([role])
+        return {role: self._codings[role] for role in texts}
+
+    def _encode(self, lines: pd.DataFrame) -> dict[str, Column]:
         """A column is coded on the first pass that counts it, and alike on later ones."""
-        for role, factor in self.spec.factors.items():
-            if role in lines and role not in self._names:
-                coded[role] = encode_key(lines[role], factor, self.spec, lines["rows"].to_numpy())
-        for role, key in coded.items():
+        spec, rows = self.spec, lines["rows"].to_numpy()
+        keys: dict[str, Column] = {}
+        if not self._names:
+            coded = encode(lines, spec, rows)
+            keys |= zip([r for r in spec.groups if r in lines], coded.groupings, strict=True)
+            keys["label"] = Column(coded.labels, coded.classes)
+            keys["decision"] = Column(coded.decisions, coded.classes)
+        for role, attribute in spec.keys.items():
+            if role in lines and role not in self._names and role not in keys:
+                keys[role] = encode_key(lines[role], attribute, spec, rows)
+        if spec.period and "period" in lines:
+            keys["period"] = encode_periods(lines["period"], rows, spec.period)
+        for role, key in keys.items():
             self._names[role] = key.names
             self._codings[role] = _coding(lines[role], key) if role in lines else {}
+        return keys
 
-        def known(role: str) -> Column:
-            if role not in lines:
-                return Column(np.full(len(lines), BLANK), self._names[role])
-            codes = (
-                lines[role]
-                if role in coarse
-                else lines[role].astype(object).map(self._codings[role])
-            )
-            return Column(codes.fillna(BLANK).to_numpy(np.int64), self._names[role])
-
+    def _people(self, coarse: Mapping[str, Coding]) -> Callable[[Roles, tuple[Step, ...]], People]:
         @cache
         def people(by: Roles, steps: tuple[Step, ...]) -> People:
             sources = (role for step in steps if not isinstance(step, Banded) for role in step.by)
@@ -173,25 +231,7 @@ class Tally:
             )
             return sum_people(after(rows, steps), by)
 
-        roles = [role for role in self._names if role in lines or role in ("label", "decision")]
-        return CountTable(
-            {role: coded.get(role) or known(role) for role in roles},
-            {
-                name: lines[name].to_numpy(float, na_value=0)
-                for name in lines.columns
-                if name not in roles
-            },
-            people if self.spec.person else None,
-            centres=self._centres,
-        )
-
-
-def _keys(coded: Coded, spec: AuditSpec) -> dict[str, Column]:
-    keys: dict[str, Column] = dict(zip(spec.groups, coded.groupings, strict=True))
-    return keys | {
-        "label": Column(coded.labels, coded.classes),
-        "decision": Column(coded.decisions, coded.classes),
-    }
+        return people
 
 
 def _coding(values: "pd.Series[Any]", key: Column) -> Coding:

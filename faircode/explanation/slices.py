@@ -58,9 +58,10 @@ class SliceSearch:
         self.tally, self.spec = tally, tally.spec
         self.columns = self.spec.groups | self.spec.slice_roles
         self.overall = {rate: p for rate in RATES if (p := rate.estimate(overall))}
-        self.whole = _sums(tally.main, np.zeros_like(tally.main.cells), 1)
+        self.whole = _sums(everyone := tally.table(), np.zeros_like(everyone.cells), 1)
         self.tests: dict[Rate, int] = {}
-        self.table, candidates = self._within_memory(self._search())
+        self._used, candidates = self._within_memory(self._search())
+        self.table = self._coarse_table(tuple(self._used))
         self.finds = sorted(
             (find for rate in self.overall for find in self._merged(rate, candidates)),
             key=lambda find: -find.evidence,
@@ -70,11 +71,10 @@ class SliceSearch:
         """For each rate, the cells with the most evidence of being worse than the rest."""
         cells: dict[Roles, tuple[Codes, Floats]] = {}
         shapes: dict[Roles, tuple[int, ...]] = {}
-        for table in self.tally.covering(list(self.columns)):
-            roles = [role for role in self.columns if role in table.keys]
-            for by in (by for size in (1, 2) for by in combinations(roles, size)):
-                if by not in cells:
-                    shapes[by], cells[by] = table.shape(by), self._cases(table, by)
+        needs = [by for size in (1, 2) for by in combinations(self.columns, size)]
+        for by, table in zip(needs, self.tally.tables(needs), strict=True):
+            shapes[by], cells[by] = table.shape(by), self._cases(table, by)
+        self._levels = {role: shapes[role,][0] for role in self.columns}
         tables, sums = list(cells), np.concatenate([sums for _, sums in cells.values()], axis=1)
         owner = np.repeat(np.arange(len(tables)), [len(places) for places, _ in cells.values()])
         places = np.concatenate([places for places, _ in cells.values()]).astype(np.int64)
@@ -136,21 +136,30 @@ class SliceSearch:
         tested = np.minimum(cases, others) >= self.spec.min_denominator
         return cases, np.where(tested, np.where(a > b, ratio.clip(0), 0), -1)
 
-    def _within_memory(self, ranked: Sequence[Sequence[Find]]) -> tuple[CountTable, list[Find]]:
-        """The strongest candidates whose overlaps one bounded table can show."""
+    def _within_memory(
+        self, ranked: Sequence[Sequence[Find]]
+    ) -> tuple[dict[str, set[int]], list[Find]]:
+        """The strongest candidates whose overlaps one bounded table can show, and their codes."""
         used: dict[str, set[int]] = {}
         kept: list[Find] = []
-        groups = self.tally.main.shape(list(self.spec.groups))
         for find in (find for rank in zip_longest(*ranked) for find in rank if find):
-            more = used | {
-                role: {*used.get(role, ()), code}
-                for role, code in zip(find.by, find.codes, strict=True)
-                if role not in self.spec.groups
-            }
-            if not kept or self.tally.fits([*groups, *(len(codes) + 1 for codes in more.values())]):
+            codes = zip(find.by, find.codes, strict=True)
+            more = used | {role: {*used.get(role, ()), code} for role, code in codes}
+            levels = [
+                self._levels[role] if role in self.spec.groups else len(own) + 1
+                for role, own in more.items()
+            ]
+            if not kept or self.tally.fits(levels):
                 used = more
                 kept.append(find)
-        return self.tally.table([*self.spec.groups, *used], used), kept
+        return used, kept
+
+    def table_with(self, by: Roles) -> CountTable:
+        """Whose columns are coded as in `table`."""
+        return self.table if self.table.keys.keys() >= {*by} else self._coarse_table(by)
+
+    def _coarse_table(self, by: Roles) -> CountTable:
+        return self.tally.table(by, {r: self._used[r] for r in by if r not in self.spec.groups})
 
     def _inside(self, find: Find) -> Mask:
         keys = (self.table.keys[r].codes == c for r, c in zip(find.by, find.codes, strict=True))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache, partial
 from itertools import islice, product
 
 from faircode.analysis.findings import Finding
@@ -73,9 +73,12 @@ def explain(tally: Tally, counts: Counts, screen: Screen) -> Explanation:
         ranked = sorted(listed, key=lambda own: own.p_adjusted)
         found = replace(found, slices=tuple(ranked), slices_tried=sum(search.tests.values()))
     if spec.controls:
-        table = with_strata(tally.table([*spec.groups, *spec.control_roles]), spec)
-        for pairs in pair_up(counts, in_units(spec, counts), metrics_of(spec.task)):
-            gaps = list((source := Controlled(table, pairs, spec)).gaps())
+        attributes = pair_up(counts, in_units(spec, counts), metrics_of(spec.task))
+        needs = [(*spec.roles_of(p.attribute.parts), *spec.control_roles) for p in attributes]
+        stratified = lru_cache(maxsize=1)(partial(with_strata, spec=spec))
+        tally.count_groups(*spec.control_roles)
+        for pairs, table in zip(attributes, tally.tables(needs), strict=True):
+            gaps = list((source := Controlled(stratified(table), pairs, spec)).gaps())
             strata = [] if pairs.attribute.intersection_of else list(source.strata(gaps))
             gaps, strata = screen.controls(source, gaps, strata)
             found = replace(

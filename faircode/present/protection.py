@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,8 @@ from faircode.analysis.disparities import disparities, masked_pairs
 from faircode.analysis.harms import Harm
 from faircode.analysis.pairs import Mask, Pairs, pair_up
 from faircode.counting.attributes import margins, with_reference
-from faircode.counts import Cell, CountTable
+from faircode.counting.tally import Tally
+from faircode.counts import Cell, Tables
 from faircode.margins import (
     UNKNOWN,
     AttributeCounts,
@@ -28,34 +28,27 @@ from faircode.present.suppression import Exposed, hidden_cells
 from faircode.spec import AuditSpec
 
 
-def cell_of(table: CountTable, spec: AuditSpec, attribute: AttributeCounts, name: str) -> Cell:
+def cell_of(tables: Tables, spec: AuditSpec, attribute: AttributeCounts, name: str) -> Cell:
     by = spec.roles_of(attribute.parts)
-    return table.cell(by, attribute.members.get(name, [name] * len(by)))
+    return tables(by).cell(by, attribute.members.get(name, [name] * len(by)))
 
 
-def protect(table: CountTable, whole: Counts, spec: AuditSpec) -> tuple[CountTable, Counts]:
-    """The table less the rows that had to be left out, and its margins less the hidden cells."""
-    tables = {
-        attribute.name: spec.roles_of(attribute.parts)
-        for attribute in whole.attributes
-        if not attribute.information
-    }
-    cell = partial(cell_of, table, spec)
-    references = {
-        cell(a, a.reference) for a in whole.attributes if a.reference and a.name in tables
-    }
-    kept = table
+def protect(tally: Tally, whole: Counts, spec: AuditSpec) -> tuple[Tally, Counts]:
+    """The tally less the rows that had to be left out, and its margins less the hidden cells."""
+    recorded = [attribute for attribute in whole.attributes if not attribute.information]
+    needs = [spec.roles_of(attribute.parts) for attribute in recorded]
+    cell = partial(cell_of, tally.table, spec)
+    references = {cell(a, a.reference) for a in recorded if a.reference}
+    kept = tally
     while True:
         try:
-            small, cover = hidden_cells(
-                kept, list(tables.values()), spec.min_group_size, references
-            )
+            kept.hold(needs)
+            small, cover = hidden_cells(kept.table, needs, spec.min_group_size, references)
             break
         except Exposed as exposed:
-            for by, cells in groupby(sorted(exposed.cells), key=lambda cell: cell[0]):
-                kept = kept.without(by, [place for _, place in cells])
-    if kept is table and not (small or cover):
-        return table, whole
+            kept = kept.without(exposed.cells)
+    if kept is tally and not (small or cover):
+        return tally, whole
 
     def published(full: AttributeCounts, left: AttributeCounts) -> AttributeCounts:
         if full.information:
@@ -91,7 +84,7 @@ def protect(table: CountTable, whole: Counts, spec: AuditSpec) -> tuple[CountTab
         )
 
     unreferenced = tuple(replace(attribute, reference=None) for attribute in spec.attributes)
-    rest = whole if kept is table else margins(kept, replace(spec, attributes=unreferenced))
+    rest = whole if kept is tally else margins(kept, replace(spec, attributes=unreferenced))
     tables_before = {attribute.key: attribute for attribute in whole.tables}
     same_sets = (tables_before.get(left.key, left) for left in rest.by_class)
     whole = replace(whole, by_class=tuple(same_sets))

@@ -2,30 +2,32 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, cached_property
 
 import numpy as np
 
-from faircode.counts import Cell, CountTable
-from faircode.explanation.controls import Controlled, ControlledGap, StratumGap
+from faircode.counting.tally import Tally
+from faircode.counts import Cell, CountTable, Roles, changed
+from faircode.explanation.controls import Controlled, ControlledGap, StratumGap, with_strata
 from faircode.explanation.slices import Find, SliceSearch
 from faircode.explanation.whole import Screen
 from faircode.margins import UNKNOWN, Counts
 from faircode.present.protection import cell_of
 from faircode.present.suppression import safe_cells
-from faircode.spec import AuditSpec
 from faircode.values import Column
 
 
 class Protecting(Screen):
-    """`counts` are those that are published."""
+    """`counts` are those that are published, and the margins of `tally`."""
 
-    def __init__(self, counts: Counts, spec: AuditSpec) -> None:
-        self.counts, self.spec = counts, spec
+    def __init__(self, tally: Tally, counts: Counts) -> None:
+        self.tables, self.counts, self.spec = tally.table, counts, tally.spec
         self._shown: list[tuple[str, str, str]] = []  # an attribute's role, a group and a stratum
 
-    def _published(self, table: CountTable) -> list[Cell]:
+    @cached_property
+    def _published(self) -> list[Cell]:
         return [
-            cell_of(table, self.spec, attribute, name)
+            cell_of(self.tables, self.spec, attribute, name)
             for attribute in self.counts.attributes
             if not attribute.information
             for name, counts in attribute.groups.items()
@@ -33,13 +35,14 @@ class Protecting(Screen):
         ]
 
     def finds(self, search: SliceSearch) -> list[Find]:
-        table = search.table
-        cells = [(find.by, int(table.places(find.by, find.codes))) for find in search.finds]
-        given = self._published(table)
+        cells = [(find.by, int(search.table.places(find.by, find.codes))) for find in search.finds]
         hidden = {
-            cell_of(table, self.spec, a, name) for a in self.counts.attributes for name in a.cover
+            cell_of(self.tables, self.spec, a, name)
+            for a in self.counts.attributes
+            for name in a.cover
         }
-        safe = safe_cells(table, given, cells, self.spec.min_group_size) - hidden
+        safe = safe_cells(search.table_with, self._published, cells, self.spec.min_group_size)
+        safe -= hidden
         return [find for find, cell in zip(search.finds, cells, strict=True) if cell in safe]
 
     def controls(
@@ -76,19 +79,34 @@ class Protecting(Screen):
     def _safe(self, source: Controlled, ranked: Sequence[StratumGap]) -> set[StratumGap]:
         if not ranked:
             return set()
-        [role], key = source.by, source.table.keys["stratum"]
+        [role] = source.by
         offered = dict.fromkeys(
             (role, name, gap.stratum) for gap in ranked for name in (gap.reference, gap.group)
         )
         # The other strata count as one, which keeps the test small however many there are.
         names = tuple(dict.fromkeys(stratum for *_, stratum in (*self._shown, *offered)))
         shown = Column(np.array([]), names)
-        table = source.table.keyed(
-            "shown", ("stratum",), Column(key.recode(map(shown.code, key.names)), names)
-        )
-        cells = {own: table.cell((own[0], "shown"), own[1:]) for own in (*self._shown, *offered)}
-        given = [*self._published(table), *(cells[own] for own in self._shown)]
-        safe = safe_cells(table, given, [cells[own] for own in offered], self.spec.min_group_size)
+
+        def with_shown(table: CountTable) -> CountTable:
+            key = (table := with_strata(table, self.spec)).keys["stratum"]
+            codes = key.recode(map(shown.code, key.names))
+            return table.keyed("shown", ("stratum",), Column(codes, names))
+
+        stratified = changed(self.tables, with_shown)
+
+        @cache
+        def tables(by: Roles) -> CountTable:
+            groups = tuple(key for key in by if key != "shown")
+            return (
+                self.tables(by) if groups == by else stratified((*groups, *self.spec.control_roles))
+            )
+
+        cells = {
+            own: tables(by := (own[0], "shown")).cell(by, own[1:])
+            for own in (*self._shown, *offered)
+        }
+        given = [*self._published, *(cells[own] for own in self._shown)]
+        safe = safe_cells(tables, given, [cells[own] for own in offered], self.spec.min_group_size)
         self._shown += [own for own in offered if cells[own] in safe]
         return {
             gap

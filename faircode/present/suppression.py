@@ -12,11 +12,12 @@ from math import prod
 import numpy as np
 import pandas as pd
 
-from faircode.counts import Cell, CountTable, Roles
+from faircode.counts import Cell, CountTable, Roles, Tables
 from faircode.values import Floats
 
 MOST_CELLS = 1_500  # that are examined together; beyond that, each table is on its own
 _ZERO = 1e-6
+_ENTRIES = 1_000_000  # lines times margins that are held at once
 
 
 class Exposed(Exception):
@@ -27,15 +28,15 @@ class Exposed(Exception):
 
 
 def hidden_cells(
-    table: CountTable, tables: Sequence[Roles], least: int, first: Collection[Cell]
+    tables: Tables, margins: Sequence[Roles], least: int, first: Collection[Cell]
 ) -> tuple[set[Cell], set[Cell]]:
     """The small cells, and their cover. Cells in `first` are the last to serve as cover."""
-    heads = {by: table.heads(by) for by in tables}
-    filled = {by: [(by, place) for place in np.flatnonzero(heads[by]).tolist()] for by in tables}
-    small = {(by, place) for by in tables for _, place in filled[by] if heads[by][place] < least}
+    heads = {by: tables(by).heads(by) for by in margins}
+    filled = {by: [(by, place) for place in np.flatnonzero(heads[by]).tolist()] for by in margins}
+    small = {(by, place) for by in margins for _, place in filled[by] if heads[by][place] < least}
     if exposed := [cell for cell in small if len(cell[0]) == 1]:
         raise Exposed(exposed)
-    secrets = {by: list(secrets_of(table, by, heads[by], least)) for by in tables if len(by) > 1}
+    secrets = {by: list(secrets_of(tables(by), by, heads[by], least)) for by in margins if by[1:]}
     batches = (
         [list(secrets)]
         if sum(map(len, filled.values())) <= MOST_CELLS
@@ -43,26 +44,27 @@ def hidden_cells(
     )
     cover: set[Cell] = set()
     for batch in batches:
-        below = [by for by in tables if by not in batch and any({*by} < {*b} for b in batch)]
+        below = [by for by in margins if by not in batch and any({*by} < {*b} for b in batch)]
         if guarded := [secret for by in (*below, *batch) for secret in secrets.get(by, ())]:
             shown = {
-                by: [
-                    c
-                    for c in filled[by]
-                    if _is_shown(table, c) and c not in small and c not in cover
-                ]
+                by: [c for c in _shown(tables(by), filled[by]) if c not in small and c not in cover]
                 for by in (*below, *batch)
             }
             offered = sorted(
                 (cell for by in batch for cell in shown[by]),
                 key=lambda cell: (len(cell[0]), cell not in first, -heads[cell[0]][cell[1]]),
             )
-            cover |= _cover(table, [cell for by in below for cell in shown[by]], offered, guarded)
+            try:
+                cover |= _cover(tables, [c for by in below for c in shown[by]], offered, guarded)
+            except Exposed as own:  # all at once, since leaving rows out may mean counting again
+                exposed += own.cells
+    if exposed:
+        raise Exposed(exposed)
     return small, cover
 
 
 def safe_cells(
-    table: CountTable, given: Sequence[Cell], offered: Sequence[Cell], least: int
+    tables: Tables, given: Sequence[Cell], offered: Sequence[Cell], least: int
 ) -> set[Cell]:
     """Those of the offered cells, in turn, that can be published beside the given ones."""
     if len(given) > MOST_CELLS:
@@ -71,14 +73,14 @@ def safe_cells(
             for cell in given
             if len(cell[0]) == 1 and any(cell[0][0] in by for by, _ in offered)
         ]
-    tables = dict.fromkeys(by for by, _ in (*given, *offered))
+    margins = dict.fromkeys(by for by, _ in (*given, *offered))
     secrets: list[list[Cell]] = []
-    for by in tables | {(role,): None for roles in tables for role in roles}:
-        heads = table.heads(by)
-        secrets += secrets_of(
-            table, by, heads, least, [place for own, place in offered if own == by]
-        )
-    return {*offered} - (_cover(table, given, offered, secrets, lenient=True) if secrets else set())
+    for by in margins | {(role,): None for roles in margins for role in roles}:
+        table, near = tables(by), [place for own, place in offered if own == by]
+        secrets += secrets_of(table, by, table.heads(by), least, near)
+    return {*offered} - (
+        _cover(tables, given, offered, secrets, lenient=True) if secrets else set()
+    )
 
 
 def derivable(
@@ -86,16 +88,17 @@ def derivable(
 ) -> Sequence[Cell]:
     """The cells of the first secrets that the given cells complete."""
     try:
-        _cover(table, given, [], secrets)
+        _cover(lambda _: table, given, [], secrets)
     except Exposed as exposed:
         return exposed.cells
     return []
 
 
-def _is_shown(table: CountTable, cell: Cell) -> bool:
+def _shown(table: CountTable, cells: Sequence[Cell]) -> Iterator[Cell]:
     """An intersection has no row for a group crossed with the unknown."""
-    by, place = cell
-    return len(by) == 1 or all(np.unravel_index(place, table.shape(by)))
+    for by, place in cells:
+        if len(by) == 1 or all(np.unravel_index(place, table.shape(by))):
+            yield by, place
 
 
 def secrets_of(
@@ -118,7 +121,7 @@ def secrets_of(
 
 
 def _cover(
-    table: CountTable,
+    tables: Tables,
     given: Sequence[Cell],
     offered: Sequence[Cell],
     secrets: Sequence[list[Cell]],
@@ -129,7 +132,7 @@ def _cover(
 
     With `lenient`, a secret that the given cells already complete is passed over.
     """
-    products = _inner_products(table, [*([cell] for cell in (*given, *offered)), *secrets])
+    products = _inner_products(tables, [*([cell] for cell in (*given, *offered)), *secrets])
     count = len(given) + len(offered)
     factor, unexplained = np.zeros((count, len(products))), products.diagonal().copy()
     rank, cover = 0, set()
@@ -149,27 +152,24 @@ def _cover(
     return cover
 
 
-def _inner_products(table: CountTable, sets: Sequence[Sequence[Cell]]) -> Floats:
+def _inner_products(tables: Tables, sets: Sequence[Sequence[Cell]]) -> Floats:
     from scipy import sparse  # slow to import, and needed only where a cell is small
 
-    tables = list(dict.fromkeys(by for cells in sets for by, _ in cells))
-    roles = sorted({role for by in tables for role in by})
-    lines = (
-        pd.DataFrame({role: table.keys[role].codes for role in roles})[table.sums["rows"] > 0]
-        .drop_duplicates()
-        .index
-    )
-    starts = dict(
-        zip(tables, accumulate((prod(table.shape(by)) for by in tables), initial=0), strict=False)
-    )
-    places = np.concatenate([table.places(by)[lines] + starts[by] for by in tables])
-    size = sum(prod(table.shape(by)) for by in tables)
-    in_cell = sparse.csr_array(
-        (np.ones(len(places)), (places, np.tile(np.arange(len(lines)), len(tables)))),
-        (size, len(lines)),
-    )
+    margins = list(dict.fromkeys(by for cells in sets for by, _ in cells))
+    table = tables(roles := tuple(sorted({role for by in margins for role in by})))
+    keys = pd.DataFrame({role: table.keys[role].codes for role in roles})
+    keys = keys[table.sums["rows"] > 0].drop_duplicates()
+    *ends, size = accumulate((prod(table.shape(by)) for by in margins), initial=0)
+    starts = dict(zip(margins, ends, strict=True))
     pairs = np.array(
         [(n, starts[by] + place) for n, cells in enumerate(sets) for by, place in cells]
     ).T
-    members = sparse.csr_array((np.ones(pairs.shape[1]), pairs), (len(sets), size)) @ in_cell
-    return np.asarray((members @ members.T).toarray())
+    in_set = sparse.csr_array((np.ones(pairs.shape[1]), pairs), (len(sets), size))
+    products, step = np.zeros((len(sets), len(sets))), _ENTRIES // len(margins)
+    for part in (keys[start : start + step] for start in range(0, len(keys), step)):
+        codes = {role: part[role].to_numpy() for role in roles}
+        places = [table.places(by, [codes[role] for role in by]) + starts[by] for by in margins]
+        entries = np.concatenate(places), np.tile(np.arange(len(part)), len(margins))
+        members = in_set @ sparse.csr_array((np.ones(len(entries[0])), entries), (size, len(part)))
+        products += (members @ members.T).toarray()
+    return products

@@ -24,6 +24,12 @@ def scores(table, threshold=0.5, data=None, **options):
     ).scores
 
 
+def with_exact_median(table):
+    given = {"y_true": "label", "groups": ["group"], "score": "score", "threshold": 0.37}
+    rows, spec = read_arguments(given | {"data": table})
+    return TableAudit(rows, replace(spec, exact_median=True)).result.scores
+
+
 @pytest.mark.parametrize("digits", [1, 4])
 @pytest.mark.parametrize("weight", [None, "years"])
 def test_auc_and_roc_match_scikit_learn(digits, weight):
@@ -140,7 +146,7 @@ def test_the_aucs_interval_is_near_a_bootstraps():
 def test_rows_above_the_median_leave_out_ties_with_it():
     table = TABLE.assign(score=TABLE.score.round(1))
     expected = (table.score > table.score.median()).groupby(table.group).sum()
-    assert scores(table).above_median == {"group": expected.to_dict()}
+    assert with_exact_median(table).above_median == {"group": expected.to_dict()}
 
 
 def test_a_band_of_repeated_people_is_no_more_certain_for_it():
@@ -167,9 +173,7 @@ def test_the_laws_median_is_exact_on_binned_scores(monkeypatch, spread):
     for name, value in (("EXACT_ROWS", 100), ("_NEAR_MEDIAN", 2), ("_BINS", 64)):
         monkeypatch.setattr(f"faircode.counting.score_bins.{name}", value)
     table = TABLE.assign(score=spread(TABLE.score))
-    given = {"y_true": "label", "groups": ["group"], "score": "score", "threshold": 0.37}
-    rows, spec = read_arguments(given | {"data": duckdb.from_df(table)})
-    found = TableAudit(rows, replace(spec, exact_median=True)).result.scores
+    found = with_exact_median(duckdb.from_df(table))
     assert found.median == table.score.median()
     expected = (table.score > found.median).groupby(table.group).sum()
     assert found.above_median == {"group": expected.to_dict()}

@@ -1,0 +1,77 @@
+"""Which keys to count together, so that no pass has nearly a line for each row."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from math import prod
+
+import narwhals as nw
+
+from faircode.counting.engines import Frame, fetch, first_values
+from faircode.counting.limits import SAMPLE_ROWS
+from faircode.counts import Roles
+from faircode.spec import MAX_GROUPS
+
+MOST_COMBINATIONS = 250_000  # of the keys of one pass, unless there are fewer rows than this
+_LINES_A_COMBINATION = 4  # by label and decision
+# In units of one key of one row: starting a pass, and bringing one key of one line into memory.
+_START, _FETCH = 500_000, 5
+
+Plan = dict[Roles, list[Roles]]  # the keys of each pass, and the needs that it meets
+
+
+def plan(rows: Frame, needs: Sequence[Roles]) -> Plan:
+    """The cheapest of a few plans whose passes all stay within memory."""
+    roles = _joined(needs)
+    if not needs[1:] or (size := fetch(rows.select(nw.len())).iloc[0].item()) <= SAMPLE_ROWS:
+        return {roles: list(needs)} if needs else {}
+    levels = _levels(rows, roles)
+
+    def combinations(keys: Roles) -> int:
+        return int(min(size, prod(levels[role] for role in keys)))
+
+    def cost(passes: Plan) -> float:
+        return sum(
+            _START
+            + size * (len(keys) + 2)
+            + min(size, combinations(keys) * _LINES_A_COMBINATION) * (_FETCH * len(keys) + len(own))
+            for keys, own in passes.items()
+        )
+
+    whole = [{roles: list(needs)}] if combinations(roles) <= MOST_COMBINATIONS else []
+    split = (_in_blocks(needs, levels, MOST_COMBINATIONS / 4**step) for step in range(5))
+    return min([*whole, *split], key=cost)
+
+
+def _joined(needs: Sequence[Roles]) -> Roles:
+    return tuple(dict.fromkeys(role for need in needs for role in need))
+
+
+def _levels(rows: Frame, roles: Roles) -> dict[str, int]:
+    """Going by the first rows, but for a column that the table seems to be sorted by."""
+    seen = fetch(rows.head(SAMPLE_ROWS).select(nw.col(*roles).n_unique())).iloc[0]
+    return {
+        role: int(seen[role])
+        if seen[role] > 1
+        else len(first_values(rows.select(role), MAX_GROUPS))
+        for role in roles
+    }
+
+
+def _in_blocks(needs: Sequence[Roles], levels: Mapping[str, int], most: float) -> Plan:
+    """Keys form blocks so small that all the blocks which one need touches fit in a pass."""
+    shared = set(needs[0]).intersection(*needs)
+    depth = max(map(len, needs)) - len(shared)
+    room = (most / prod(levels[role] for role in shared)) ** (1 / max(1, depth))
+    blocks: dict[str, int] = {}
+    block, filled = 0, 1
+    for role in (role for role in _joined(needs) if role not in shared):
+        if (filled := filled * levels[role]) > room:
+            block, filled = block + 1, levels[role]
+        blocks[role] = block
+    touched: dict[frozenset[int], list[Roles]] = defaultdict(list)
+    for need in needs:
+        touched[frozenset(blocks[role] for role in need if role not in shared)].append(need)
+    for own in [own for own in touched if len(own) < depth]:
+        if host := next((other for other in touched if own < other), None):
+            touched[host] += touched.pop(own)
+    return {_joined(own): own for own in touched.values()}

@@ -1,0 +1,129 @@
+"""Attributes that are counted a few at a time give what one pass over all of them gives."""
+
+from dataclasses import asdict, replace
+from inspect import signature
+
+import duckdb
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import faircode
+from faircode.counting import passes, score_bins, tally
+from faircode.counting.arrays import read_arguments
+from faircode.result import TableAudit
+
+GROUPS = ["race", "sex", "age", "band", "town"]
+BY_SCORE = {"y_pred": None, "score": "score", "threshold": 0.5}
+JOBS = {
+    "decisions": {},
+    "triples": {"intersections": 3, "groups": GROUPS[:4]},
+    "scores": BY_SCORE | {"weight": "weight"},
+    "people": {"person": "person", "groups": GROUPS[:3], "controls": ["grade"]},
+    "explained": {"controls": ["grade"], "slices": ["job", "grade"]},
+    "regression": {"task": "regression", "y_true": "cost", "y_pred": "price"},
+    "classes": {"task": "multiclass", "y_true": "tier", "y_pred": "given", "groups": GROUPS[:3]},
+}
+
+
+def applicants(seed, rows=2_500):
+    """With a group of three, small cells, blanks, two spellings, and `band` within `age`."""
+    random = np.random.default_rng(seed)
+
+    def draw(**shares):
+        return random.choice(list(shares), rows, p=list(shares.values())).astype(object)
+
+    label, band = random.integers(0, 2, rows), draw(a=0.4, b=0.03, c=0.3, d=0.27)
+    job, tier = draw(clerk=0.5, cook=0.3, pilot=0.19, judge=0.01), random.integers(0, 3, rows)
+    score = 1 / (1 + np.exp(-random.normal(np.where(job == "cook", 0, 2 * label - 1))))
+    table = pd.DataFrame(
+        {
+            "race": draw(white=0.5, Black=0.3, black=0.1, asian=0.085, other=0.015),
+            "sex": draw(f=0.5, m=0.49, x=0.01),
+            "age": np.where(np.isin(band, ["a", "b"]), "young", "old"),
+            "band": band,
+            "town": draw(north=0.6, south=0.38, isle=0.02),
+            "grade": draw(low=0.6, mid=0.38, top=0.02),
+            "job": job,
+            "label": label,
+            "score": score,
+            "decision": (score >= 0.5) * 1,
+            "weight": random.integers(1, 9, rows) / 3,
+            "person": random.integers(0, rows, rows),
+            "cost": 3 * label + random.normal(size=rows),
+            "price": 3 * score,
+            "tier": tier,
+            "given": np.where(random.random(rows) < 0.8, tier, 0),
+        }
+    )
+    table.loc[:2, "race"], table.loc[10:40, "town"] = "few", None
+    return table
+
+
+def published(table, exact_median=False, **options):
+    call = signature(faircode.audit).bind(
+        **{"y_true": "label", "y_pred": "decision", "groups": GROUPS} | options, data=table
+    )
+    call.apply_defaults()
+    rows, spec = read_arguments(call.arguments)
+    audit = TableAudit(rows, replace(spec, exact_median=exact_median))
+    return asdict(audit.publishable), audit.unexplained.scores
+
+
+def leaves(value, is_expected=False, path=()):
+    if isinstance(value, dict | list | tuple):
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        return {
+            k: v for key, own in items for k, v in leaves(own, is_expected, (*path, key)).items()
+        }
+    return {
+        path: pytest.approx(value, 1e-7, 1e-9, True)
+        if is_expected and isinstance(value, float)
+        else value
+    }
+
+
+@pytest.fixture
+def lines_of_each_pass(monkeypatch):
+    sizes, collapse = [], tally.collapse
+
+    def noted(*arguments):
+        sizes.append(len(lines := collapse(*arguments)))
+        return lines
+
+    monkeypatch.setattr(tally, "collapse", noted)
+    return sizes
+
+
+@pytest.mark.parametrize(("seed", "job"), list(enumerate(JOBS)))
+def test_several_passes_publish_what_one_does(monkeypatch, lines_of_each_pass, seed, job):
+    monkeypatch.setattr(score_bins, "EXACT_ROWS", 100)
+    table = applicants(seed)
+    options = JOBS[job] | {"exact_median": job == "scores"}
+    whole, scores = published(table, **options)
+    together = len(lines_of_each_pass)
+    monkeypatch.setattr(passes, "SAMPLE_ROWS", 1_000)
+    monkeypatch.setattr(passes, "MOST_COMBINATIONS", 30)
+    engine = (duckdb.from_df, pl.from_pandas, pd.DataFrame)[seed % 3]
+    apart, scores_apart = published(engine(table), **options)
+    assert len(lines_of_each_pass) > 2 * together + 3
+    assert leaves(apart) == leaves(whole, is_expected=True)
+    assert whole["counts"]["attributes"][0]["too_small"] == ("few",)
+    assert not scores or (scores.above_median and scores.above_median == scores_apart.above_median)
+
+
+@pytest.mark.parametrize("is_sorted", [False, True])
+def test_many_attributes_never_make_a_line_for_each_row(lines_of_each_pass, is_sorted):
+    random, rows = np.random.default_rng(0), 300_000
+    table = pd.DataFrame({f"a{n}": random.integers(0, 10, rows) for n in range(8)})
+    groups = list(table)
+    table = table.assign(label=random.integers(0, 2, rows), decision=random.integers(0, 2, rows))
+    table = table.sort_values("a0") if is_sorted else table
+    result = faircode.audit("label", "decision", groups, data=table, intersections=1)
+    assert max(lines_of_each_pass) < rows / 5
+    selected = result.by_group["selection_rate"]
+    for name in groups:
+        assert selected[name].tolist() == pytest.approx(
+            table.groupby(name).decision.mean().tolist()
+        )
