@@ -189,7 +189,7 @@ def monitor(
     call = signature(audit).bind(y_true, y_pred, groups, **options)
     call.apply_defaults()
     rows, spec = read_arguments(call.arguments | dating)
-    return MonitorResult(history(Tally(rows, spec).table(), spec), spec)
+    return MonitorResult(history(Tally(rows, spec)), spec)
 
 
 def audit_counts(

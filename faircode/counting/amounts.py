@@ -35,8 +35,18 @@ def centred(rows: Frame) -> tuple[Frame, dict[str, float], nw.Expr]:
     columns = amount_columns()
     rows = rows.with_columns(**columns)
     prediction = nw.col(MEAN_PREDICTION.name)
-    means = rows.select(nw.col(*columns).mean(), square=(prediction * prediction).mean())
-    found = fetch(means).astype(float).fillna(0).iloc[0]
+    # DuckDB takes twice as long for a mean as for a sum and a count.
+    sums = rows.select(
+        nw.col(*columns).sum(),
+        square=(prediction * prediction).sum(),
+        rows=prediction.count(),
+        labelled=nw.col(MEAN_ERROR.name).count(),
+    )
+    found = fetch(sums).astype(float).fillna(0).iloc[0]
+    among = np.where(
+        found.index.isin([MEAN_PREDICTION.name, "square"]), *found[["rows", "labelled"]]
+    )
+    found = found / among.clip(1)
     if not (found.abs() < 1e60).all():
         raise InputError("The labels or predictions hold numbers too large to be real. Check them.")
     centres = {name: float(f"{found[name]:.9g}") for name in columns}
@@ -53,7 +63,7 @@ def amount_sums(mass: nw.Expr | None, spread: nw.Expr | None) -> dict[str, nw.Ex
     sums: dict[str, nw.Expr] = {}
     for name in amount_columns():
         value = nw.col(name)
-        powers = {1: value, 2: value * value, 4: value * value * value * value}
+        powers = {1: value, 2: value * value, 4: (value * value) * (value * value)}
         powers |= {0: value.abs()} if name in _SCALES else {}
         sums |= {f"{name}{n}": x if mass is None else x * mass for n, x in powers.items()}
         if spread is not None:

@@ -11,7 +11,7 @@ from faircode.counting.classes import encode_classes
 from faircode.counting.engines import Frame, fetch
 from faircode.counting.groups import Grouping, encode_groups
 from faircode.counting.quantiles import with_quantile_bins
-from faircode.counting.queries import standardise
+from faircode.counting.queries import standard_columns, standardise
 from faircode.counting.totals import refuse_named_totals
 from faircode.errors import InputError
 from faircode.spec import Advice, Attribute, AuditSpec, Binary
@@ -78,7 +78,9 @@ def encode_key(
 def code_rows(frame: Frame, spec: AuditSpec) -> Coded:
     """Bring a table's columns into memory, coded and in row order."""
     spec = with_quantile_bins(frame, spec)
-    table = fetch(standardise(frame, spec).drop("score", strict=False))
+    table = fetch(
+        standardise(frame, spec, standard_columns(frame, spec)).drop("score", strict=False)
+    )
     factors = tuple(encode_groups(table[role], a, None) for role, a in spec.factors.items())
     return with_numbers(replace(encode(table, spec), factors=factors), table, spec)
 

@@ -22,7 +22,7 @@ Plan = dict[Roles, list[Roles]]  # the keys of each pass, and the needs that it 
 def plan(rows: Frame, needs: Sequence[Roles]) -> Plan:
     """The cheapest of a few plans whose passes all stay within memory."""
     roles = _joined(needs)
-    if not needs[1:] or (size := fetch(rows.select(nw.len())).iloc[0].item()) <= SAMPLE_ROWS:
+    if not needs[1:] or (size := _size(rows)) <= SAMPLE_ROWS:
         return {roles: list(needs)} if needs else {}
     levels = _levels(rows, roles)
 
@@ -40,6 +40,16 @@ def plan(rows: Frame, needs: Sequence[Roles]) -> Plan:
     whole = [{roles: list(needs)}] if combinations(roles) <= MOST_COMBINATIONS else []
     split = (_in_blocks(needs, levels, MOST_COMBINATIONS / 4**step) for step in range(5))
     return min([*whole, *split], key=cost)
+
+
+def is_quick(rows: Frame, keys: Roles) -> bool:
+    """Whether one pass by these keys gives so few lines that a second could not pay."""
+    few = MOST_COMBINATIONS / 4
+    return _size(rows) <= MOST_COMBINATIONS or prod(_levels(rows, keys).values()) <= few
+
+
+def _size(rows: Frame) -> int:
+    return int(fetch(rows.select(nw.len())).iloc[0].item())
 
 
 def _joined(needs: Sequence[Roles]) -> Roles:

@@ -1,5 +1,6 @@
 """Every query that touches rows, written once for pandas, Polars, DuckDB and Spark."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 from itertools import combinations_with_replacement
@@ -21,44 +22,49 @@ from faircode.spec import AuditSpec
 from faircode.values import BLANK, WHOLE_NUMBER
 
 _FEW_VALUES = 16
+_AMOUNTS = {"label": "outcome", "decision": "prediction"}
 
 
-def standardise(frame: Frame, spec: AuditSpec) -> Frame:
-    return frame.select(**standard_columns(frame, spec))
+def standardise(frame: Frame, spec: AuditSpec, columns: Mapping[str, nw.Expr]) -> Frame:
+    """The `standard_columns`, and in a second step, which parses nothing again, what follows."""
+    rows = frame.select(**columns)
+    if spec.score and spec.threshold is not None and not spec.decision:
+        return rows.with_columns(decision=_cut(frame, "score", nw.col("score"), [spec.threshold]))
+    if spec.task == "regression":
+        known = {role: ~nw.col(a).is_null() for role, a in _AMOUNTS.items() if role in columns}
+        return rows.with_columns(**{role: nw.when(k).then(nw.lit(0)) for role, k in known.items()})
+    return rows
 
 
 def standard_columns(frame: Frame, spec: AuditSpec) -> dict[str, nw.Expr]:
-    """The columns of the spec's roles, with numbers parsed and cutoffs and bins applied."""
-    schema = frame.collect_schema()
+    """The columns of the spec's roles, with numbers parsed and bins applied."""
 
     def number(role: str, name: str, unknown: Sequence[str] = ()) -> nw.Expr:
         return as_number(Cells(frame, role, name), unknown).cast(nw.Float64)
-
-    def cut(role: str, numbers: nw.Expr, cutoffs: Sequence[float]) -> nw.Expr:
-        # A float32 holding 0.7 lies just below the double 0.7, so cutoffs take its precision.
-        kind = np.float32 if schema[role] == nw.Float32 else float
-        return reached(numbers, [float(kind(cutoff)) for cutoff in cutoffs])
 
     columns = {role: plain(frame, role) for role in spec.roles}
     columns |= {r: number(r, r) for r in ("score", "weight", "count") if r in columns}
     for role, attribute in spec.keys.items():
         if attribute.bins:
             numbers = number(role, attribute.setting, attribute.unknown)
-            columns[role] = cut(role, numbers, attribute.bins)
-    if spec.score and spec.threshold is not None and not spec.decision:
-        columns["decision"] = cut("score", columns["score"], [spec.threshold])
+            columns[role] = _cut(frame, role, numbers, attribute.bins)
     columns |= {role: number(role, f"Column {name!r}") for role, name in spec.probabilities.items()}
     if spec.task == "regression":
         columns["outcome"] = nw.lit(None, nw.Float64)
-        for role, amount in (("label", "outcome"), ("decision", "prediction")):
+        for role, amount in _AMOUNTS.items():
             if part := getattr(spec, role):
                 columns[amount] = number(role, part.advice.name, part.unknown)
-                columns[role] = nw.when(~columns[amount].is_null()).then(nw.lit(0))
     if spec.period:
         columns["period"] = day_key(frame, "period")
-    if spec.person and schema["person"] in (nw.String, nw.Categorical, nw.Enum):
+    if spec.person and frame.collect_schema()["person"] in (nw.String, nw.Categorical, nw.Enum):
         columns["person"] = _text_key(nw.col("person"))
     return columns
+
+
+def _cut(frame: Frame, role: str, numbers: nw.Expr, cutoffs: Sequence[float]) -> nw.Expr:
+    # A float32 holding 0.7 lies just below the double 0.7, so cutoffs take its precision.
+    kind = np.float32 if frame.collect_schema()[role] == nw.Float32 else float
+    return reached(numbers, [float(kind(cutoff)) for cutoff in cutoffs])
 
 
 def reached(numbers: nw.Expr, cutoffs: Sequence[float]) -> nw.Expr:
@@ -118,16 +124,26 @@ def _fails(condition: nw.Expr) -> nw.Expr:
 
 
 def recoded(column: str, codes: Mapping[Any, int]) -> nw.Expr:
-    if len(codes) <= _FEW_VALUES:  # comparisons are several times quicker than a look-up
-        found = nw.lit(BLANK, nw.Int64)
-        for value, code in codes.items():
-            found = (
-                nw.when(nw.col(column) == nw.lit(value))
-                .then(nw.lit(code, nw.Int64))
-                .otherwise(found)
-            )
-        return found
-    return nw.col(column).replace_strict(dict(codes), default=BLANK, return_dtype=nw.Int64)
+    """`codes` has every value that the column holds."""
+    [(usual, _)] = Counter(codes.values() or [BLANK]).most_common(1)
+    others = {value: code for value, code in codes.items() if code != usual}
+    if len(others) > _FEW_VALUES:  # comparisons are several times quicker than a look-up
+        return nw.col(column).replace_strict(dict(codes), default=BLANK, return_dtype=nw.Int64)
+    found = nw.when(nw.col(column).is_null()).then(_code(BLANK)).otherwise(_code(usual))
+    for value, code in others.items():
+        found = nw.when(nw.col(column) == nw.lit(value)).then(_code(code)).otherwise(found)
+    return found
+
+
+def _code(code: int) -> nw.Expr:
+    return nw.lit(code, nw.Int64)
+
+
+def joined_to_codes(rows: Frame, column: str, codes: Mapping[Any, int]) -> Frame:
+    """Like `recoded`, in any order of rows. Among thousands of values, a join is much quicker."""
+    each = rows.group_by(column).agg(code=nw.len()).with_columns(code=recoded(column, codes))
+    joined = rows.join(each, on=column, how="left")
+    return joined.with_columns(**{column: nw.col("code").fill_null(BLANK)}).drop("code")
 
 
 def after(rows: Frame, steps: Iterable[Step]) -> Frame:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import cache, reduce
 from math import prod
 from typing import Any
@@ -16,15 +17,17 @@ from faircode.counting.dates import encode_periods
 from faircode.counting.engines import Frame, fetch, is_in_memory
 from faircode.counting.groups import Grouping
 from faircode.counting.limits import refuse_early
-from faircode.counting.passes import MOST_COMBINATIONS, plan
+from faircode.counting.passes import MOST_COMBINATIONS, is_quick, plan
 from faircode.counting.probabilities import squared_probabilities
 from faircode.counting.quantiles import with_quantile_bins
 from faircode.counting.queries import (
     after,
     collapse,
+    joined_to_codes,
     outside,
     recoded,
     standard_columns,
+    standardise,
     sum_people,
 )
 from faircode.counting.score_bins import bin_scores
@@ -50,9 +53,9 @@ class Tally:
             raise InputError("Give the decisions, or a score and a threshold.")
         self.spec = spec = with_quantile_bins(frame, spec)
         self._columns = standard_columns(frame, spec)
-        self._rows = frame.select(**self._columns)
+        self._rows = standardise(frame, spec, self._columns)
         self._codings: dict[str, Coding] = {}
-        self._names: dict[str, tuple[str, ...]] = {}
+        self._keys: dict[str, Column] = {}  # without their codes
         self._dropped: tuple[Dropped, ...] = ()
         self._held: dict[frozenset[str], CountTable] = {}
         self._centres: dict[str, float] = {}
@@ -62,7 +65,7 @@ class Tally:
             self._rows, self._centres, step = centred(self._rows)
             self._count_by_bin(step)
         elif spec.period:
-            self.table([*spec.groups, *spec.control_roles, "period"])
+            self._count_by_period()
         elif spec.score:
             bin_scores(self._rows, spec, self._count_by_bin)
         else:
@@ -75,6 +78,14 @@ class Tally:
         self._rows, self._held = self._rows.with_columns(**{BIN: score_bin}), {}
         self.count_groups(BIN)
         return self.table
+
+    def _count_by_period(self) -> None:
+        """Where days would make too many lines, a first pass finds each day's period."""
+        if not is_quick(self._rows, (*self.spec.groups, "period")):
+            self._count(["period"])
+            self._rows = joined_to_codes(self._rows, "period", days := self._codings["period"])
+            self._codings["period"] = {code: code for code in (BLANK, *days.values())}
+        self.count_groups("period")
 
     def count_groups(self, *beside: str) -> None:
         """Hold each attribute with these keys, or all together if that is the best way to their
@@ -125,7 +136,7 @@ class Tally:
         steps = [Dropped(by, self.table(by).shape(by), tuple(own)) for by, own in places.items()]
         other, roles = copy(self), {role for by in places for role in by}
         other._dropped += tuple(steps)
-        other._codings, other._names = {**self._codings}, {**self._names}
+        other._codings, other._keys = {**self._codings}, {**self._keys}
         other._held = {
             keys: reduce(lambda kept, step: kept.without(step.by, step.places), steps, table)
             for keys, table in self._held.items()
@@ -151,7 +162,7 @@ class Tally:
         numbers = [role for role in ("weight", "person") if role in self._columns]
         table = fetch(self._rows.with_columns(**codes).select(*codes, *numbers))
         groupings = tuple(
-            Grouping(table[role].to_numpy(), self._names[role], attribute.name)
+            Grouping(table[role].to_numpy(), self._keys[role].names, attribute.name)
             for role, attribute in self.spec.groups.items()
         )
         coded = Coded(table["label"].to_numpy(), table["decision"].to_numpy(), groupings)
@@ -170,7 +181,9 @@ class Tally:
     def _count(self, by: Sequence[str], coarse: Mapping[str, Coding] = {}) -> CountTable:
         rows = self._rows
         for step in self._dropped:
-            rows = rows.filter(outside(step, [recoded(r, self._codings[r]) for r in step.by]))
+            used = zip(step.by, np.unravel_index(step.places, step.shape), strict=True)
+            told_apart = [recoded(r, self._coarse(r, {*(own - 1).tolist()})) for r, own in used]
+            rows = rows.filter(outside(step, told_apart))
         as_codes = self._for_many_texts(by) | {**coarse}
         if as_codes:
             rows = rows.with_columns(
@@ -186,7 +199,7 @@ class Tally:
                 codes = Column(places, ()).recode(self._codings[role][v] for v in values.tolist())
             else:
                 codes = np.full(len(lines), BLANK)
-            keys[role] = Column(codes.astype(np.int64), self._names[role])
+            keys[role] = replace(self._keys[role], codes=codes.astype(np.int64))
         sums = {n: lines[n].to_numpy(float, na_value=0) for n in lines.columns if n not in keys}
         people = self._people(coarse) if self.spec.person else None
         return CountTable(keys, sums, people, self._dropped, self._centres)
@@ -205,18 +218,18 @@ class Tally:
         """A column is coded on the first pass that counts it, and alike on later ones."""
         spec, rows = self.spec, lines["rows"].to_numpy()
         keys: dict[str, Column] = {}
-        if not self._names:
+        if not self._keys:
             coded = encode(lines, spec, rows)
             keys |= zip([r for r in spec.groups if r in lines], coded.groupings, strict=True)
             keys["label"] = Column(coded.labels, coded.classes)
             keys["decision"] = Column(coded.decisions, coded.classes)
         for role, attribute in spec.keys.items():
-            if role in lines and role not in self._names and role not in keys:
+            if role in lines and role not in self._keys and role not in keys:
                 keys[role] = encode_key(lines[role], attribute, spec, rows)
-        if spec.period and "period" in lines:
+        if spec.period and "period" in lines and "period" not in self._keys:
             keys["period"] = encode_periods(lines["period"], rows, spec.period)
         for role, key in keys.items():
-            self._names[role] = key.names
+            self._keys[role] = replace(key, codes=np.empty(0, np.int64))
             self._codings[role] = _coding(lines[role], key) if role in lines else {}
         return keys
 

@@ -8,11 +8,12 @@ import numpy as np
 
 from faircode.counting.attributes import with_reference
 from faircode.counting.dates import Calendar
+from faircode.counting.tally import Tally
 from faircode.counts import Cell, CountTable
 from faircode.errors import InputError
 from faircode.margins import UNKNOWN, AttributeCounts, Counts
-from faircode.spec import MAX_PERIOD_CELLS, AuditSpec
-from faircode.values import Column
+from faircode.spec import MAX_PERIOD_CELLS
+from faircode.values import BLANK, Column
 
 
 @dataclass(frozen=True)
@@ -51,38 +52,44 @@ class History:
         return [period.counts.attribute(attribute) for period in self.periods]
 
 
-# Gives the table less the rows that cannot be published, and the cells that are hidden besides.
-Protector = Callable[[CountTable, AuditSpec], tuple[CountTable, set[Cell]]]
+# Gives the tally less the rows that cannot be published, and the cells that are hidden besides.
+Protector = Callable[[Tally], tuple[Tally, set[Cell]]]
 
 
-def history(table: CountTable, spec: AuditSpec, protect: Protector | None = None) -> History:
+def history(tally: Tally, protect: Protector | None = None) -> History:
+    spec, table = tally.spec, tally.table(["period"])
     calendar = table.keys["period"]
     assert isinstance(calendar, Calendar)
-    cells = sum(prod(table.shape(("period", role))) for role in spec.groups)
+    needs = [("period", role) for role in spec.groups]
+    cells = sum(prod(tally.table(by).shape(by)) for by in needs)
     if cells > MAX_PERIOD_CELLS:
         raise InputError(
             f"Periods times groups make {cells:,}; the limit is {MAX_PERIOD_CELLS:,}. Choose "
             "longer periods, or fewer groups."
         )
-    dated = table.without(("period",), [0])
-    undated = int(table.sums["rows"].sum() - dated.sums["rows"].sum())
-    kept, hidden = protect(dated, spec) if protect else (dated, set())
-    attributes = [list(_by_period(kept, dated, hidden, r, a.name)) for r, a in spec.groups.items()]
-    overall, first_pending = kept.margin(["period"]), len(calendar.names) - calendar.pending
+    undated = int(table.sums["rows"][calendar.codes == BLANK].sum())
+    dated = tally.without([(("period",), 0)])
+    kept, hidden = protect(dated) if protect else (dated, set())
+    kept.hold(needs)
+    attributes = [
+        list(_by_period(kept.table(by), dated.table(by), hidden, by[1], attribute.name))
+        for by, attribute in zip(needs, spec.groups.values(), strict=True)
+    ]
+    overall = kept.table(["period"]).margin(["period"])
+    first_pending = len(calendar.names) - calendar.pending
     periods = (
         PeriodCounts(name, start, Counts(overall[name], tuple(own)), place >= first_pending)
         for place, (name, start, *own) in enumerate(
             zip(calendar.names, calendar.starts, *attributes, strict=True)
         )
     )
-    return History(
-        calendar.by, tuple(periods), dict(_groups(dated, spec)), calendar.latest, undated
-    )
+    return History(calendar.by, tuple(periods), dict(_groups(dated)), calendar.latest, undated)
 
 
-def _groups(table: CountTable, spec: AuditSpec) -> Iterator[tuple[str, tuple[str, ...]]]:
-    for role, attribute in spec.groups.items():
-        whole = with_reference(attribute.name, table.margin([role]), attribute.reference)
+def _groups(tally: Tally) -> Iterator[tuple[str, tuple[str, ...]]]:
+    for role, attribute in tally.spec.groups.items():
+        groups = tally.table([role]).margin([role])
+        whole = with_reference(attribute.name, groups, attribute.reference)
         named = sorted(whole.compared, key=lambda n: (n != whole.reference, -whole.groups[n].rows))
         yield attribute.name, (*named, *[UNKNOWN] * (UNKNOWN in whole.groups))
 

@@ -1,40 +1,44 @@
 """Counts by period that can be published. No count spans periods, so each stands alone."""
 
 from collections.abc import Iterator, Mapping
-from itertools import combinations, groupby
+from itertools import combinations
 from math import prod
 
 import numpy as np
 
+from faircode.counting.tally import Tally
 from faircode.counts import Cell, CountTable, Roles
 from faircode.present.suppression import MOST_CELLS, derivable, secrets_of
-from faircode.spec import AuditSpec
 from faircode.values import Floats
 
 
-def protect_periods(table: CountTable, spec: AuditSpec) -> tuple[CountTable, set[Cell]]:
+def protect_periods(tally: Tally) -> tuple[Tally, set[Cell]]:
     """Small groups are hidden. Rows are left out only where a subtraction would give them away,
     since leaving them out also changes the other attributes' gaps.
     """
-    least, roles = spec.min_group_size, list(spec.groups)
-    tables = [by for size in (1, 2) for by in combinations(roles, size)]
-    tables = [by for by in tables if not by[1:] or prod(table.shape(by)) <= MOST_CELLS]
+    least, roles = tally.spec.min_group_size, list(tally.spec.groups)
+    levels = {role: tally.table([role]).shape([role])[0] for role in roles}
+    sizes = {by: prod(map(levels.__getitem__, by)) for n in (1, 2) for by in combinations(roles, n)}
+    tables = [by for by, size in sizes.items() if not by[1:] or size <= MOST_CELLS]
     while True:
-        heads = {
-            by: table.heads(("period", *by)).reshape(-1, prod(table.shape(by))) for by in tables
-        }
+        counted = zip(tables, tally.tables(("period", *by) for by in tables), strict=True)
+        heads = {by: own.heads(("period", *by)).reshape(-1, sizes[by]) for by, own in counted}
         small = {by: (own > 0) & (own < least) for by, own in heads.items()}
         periods = np.flatnonzero(np.any([own.any(axis=1) for own in small.values()], axis=0))
         exposed = [
-            (("period", *by), int(now * heads[by].shape[1] + place))
+            (("period", *by), int(now * sizes[by] + place))
             for now in periods.tolist()
-            for by, place in _exposed(table, now - 1, {by: heads[by][now] for by in tables}, least)
+            for by, place in _exposed(
+                tally.table(["period", *roles]),
+                now - 1,
+                {by: heads[by][now] for by in tables},
+                least,
+            )
         ]
         if not exposed:
             hidden = ((by, np.flatnonzero(small[by]).tolist()) for by in tables if not by[1:])
-            return table, {(("period", *by), place) for by, places in hidden for place in places}
-        for by, cells in groupby(sorted(exposed), key=lambda cell: cell[0]):
-            table = table.without(by, [place for _, place in cells])
+            return tally, {(("period", *by), place) for by, places in hidden for place in places}
+        tally = tally.without(exposed)
 
 
 def _exposed(

@@ -55,10 +55,10 @@ def run_monitoring(request: Request) -> Finished:
         fingerprint = fingerprinting(source, with_report=True)
         with reading(config, spec, source, model, scratch) as table:
             decisions = decide(table, spec, config, model, fingerprint)
-            counted = Tally(decisions.rows, decisions.spec).table()
+            counted = (tally := Tally(decisions.rows, decisions.spec)).table()
             if decisions.check:
                 decisions.check(*counted.margin().values())
-            periods = history(counted, decisions.spec, protect_periods)
+            periods = history(tally, protect_periods)
         command = request.command(config, shareable(config), "monitor")
         origin = Origin(
             command,

@@ -12,6 +12,8 @@ import pytest
 import faircode
 from faircode.counting import passes, score_bins, tally
 from faircode.counting.arrays import read_arguments
+from faircode.monitoring.history import history
+from faircode.present.period_protection import protect_periods
 from faircode.result import TableAudit
 
 GROUPS = ["race", "sex", "age", "band", "town"]
@@ -127,3 +129,24 @@ def test_many_attributes_never_make_a_line_for_each_row(lines_of_each_pass, is_s
         assert selected[name].tolist() == pytest.approx(
             table.groupby(name).decision.mean().tolist()
         )
+
+
+@pytest.mark.parametrize("engine", [duckdb.from_df, pl.from_pandas, pd.DataFrame])
+def test_monitoring_by_coded_periods_publishes_the_same(monkeypatch, lines_of_each_pass, engine):
+    table = applicants(7)
+    days = pd.Timestamp("2026-01-01") + pd.to_timedelta(table.person % 200, "D")
+    table["day"] = days.dt.strftime("%d.%m.%Y").where(table.index % 97 > 0)
+
+    def periods(data):
+        given = {"y_true": "label", "y_pred": "decision", "groups": GROUPS, "period": "day"}
+        counted = tally.Tally(*read_arguments(given | {"data": data, "labels_take": "20 days"}))
+        return history(counted, protect_periods)
+
+    whole = periods(table)
+    monkeypatch.setattr(passes, "SAMPLE_ROWS", 1_000)
+    monkeypatch.setattr(passes, "MOST_COMBINATIONS", 200)
+    assert periods(engine(table)) == whole
+    assert len(lines_of_each_pass) > 10
+    assert whole.undated == table.day.isna().sum()
+    assert whole.periods[-1].pending
+    assert 0 < whole.rows < len(table) - whole.undated
