@@ -16,7 +16,7 @@ from faircode.values import BLANK, Column
 
 QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
 _SCALES = (MEAN_LABEL.name, MEAN_PREDICTION.name)  # the amounts that set a tolerance
-_STEPS_A_DEVIATION, _MOST_STEPS = 50, 300
+_STEPS_A_DEVIATION = 50  # few rows can lie far out, so 100 million fill at most 15,000 steps
 # For each unit of excess kurtosis, so many cases are taken to vary as all rows do.
 _TAIL_CASES, _MOST_TAIL_CASES = 10, 200
 _SKEW = 4.5  # over the root of its size: what the longest tail may add to a group's variance
@@ -52,10 +52,8 @@ def centred(rows: Frame) -> tuple[Frame, dict[str, float], nw.Expr]:
     centres = {name: float(f"{found[name]:.9g}") for name in columns}
     variance = max(found["square"] - found[MEAN_PREDICTION.name] ** 2, 1e-14 * found["square"])
     step = prediction * (_STEPS_A_DEVIATION / (float(f"{sqrt(variance):.2g}") or 1))
-    # DuckDB's own clipping takes as long as all the sums.
-    beyond = nw.when(step > 0).then(_MOST_STEPS).otherwise(-_MOST_STEPS)
     rows = rows.with_columns(**{name: nw.col(name) - centre for name, centre in centres.items()})
-    return rows, centres, nw.when(step.abs() < _MOST_STEPS).then(step.floor()).otherwise(beyond)
+    return rows, centres, step.floor()
 
 
 def amount_sums(mass: nw.Expr | None, spread: nw.Expr | None) -> dict[str, nw.Expr]:

@@ -44,6 +44,8 @@ def standard_columns(frame: Frame, spec: AuditSpec) -> dict[str, nw.Expr]:
 
     columns = {role: plain(frame, role) for role in spec.roles}
     columns |= {r: number(r, r) for r in ("score", "weight", "count") if r in columns}
+    if spec.score and frame.collect_schema()["score"].is_float():
+        columns["score"] = nw.col("score").cast(nw.Float64)  # its bins show any that is not finite
     for role, attribute in spec.keys.items():
         if attribute.bins:
             numbers = number(role, attribute.setting, attribute.unknown)
@@ -70,7 +72,7 @@ def _cut(frame: Frame, role: str, numbers: nw.Expr, cutoffs: Sequence[float]) ->
 def reached(numbers: nw.Expr, cutoffs: Sequence[float]) -> nw.Expr:
     """How many of the cutoffs each number reaches."""
     steps = [(numbers >= cutoff).cast(nw.Int32) for cutoff in cutoffs] or [nw.lit(0)]
-    return nw.when(~numbers.is_null()).then(nw.sum_horizontal(*steps) if steps[1:] else steps[0])
+    return nw.when(numbers.is_finite()).then(nw.sum_horizontal(*steps) if steps[1:] else steps[0])
 
 
 def _text_key(values: nw.Expr) -> nw.Expr:
@@ -110,8 +112,13 @@ def collapse(rows: Frame, spec: AuditSpec, by: Iterable[str]) -> pd.DataFrame:
     sums |= {name: nw.col(name).sum() for name in derived}
     rows = rows.with_columns(**derived) if derived else rows
     lines = fetch(rows.group_by(*keys).agg(**sums))
-    if "score_low" in lines and (blank := int(lines["records"][lines["score_low"].isna()].sum())):
-        raise InputError(f"The score is blank or infinite in {blank:,} of the rows. Correct them.")
+    if "score_low" in lines and not np.isfinite(
+        lines[["score_low", "score_high"]].astype(float)
+    ).all(axis=None):
+        blank = fetch(rows.select(_fails(nw.col("score").is_finite()).sum())).iloc[0].item()
+        raise InputError(
+            f"The score is blank or infinite in {blank:,.0f} of the rows. Correct them."
+        )
     for role, wanted in (("count", "a whole number"), ("weight", "a finite number")):
         if f"bad_{role}" in lines and (bad := int(lines[f"bad_{role}"].sum())):
             raise InputError(f"{bad:,} rows have a {role} that is not {wanted}, 0 or more.")
@@ -125,7 +132,9 @@ def _fails(condition: nw.Expr) -> nw.Expr:
 
 def recoded(column: str, codes: Mapping[Any, int]) -> nw.Expr:
     """`codes` has every value that the column holds."""
-    [(usual, _)] = Counter(codes.values() or [BLANK]).most_common(1)
+    if not codes:
+        return _code(BLANK)
+    [(usual, _)] = Counter(codes.values()).most_common(1)
     others = {value: code for value, code in codes.items() if code != usual}
     if len(others) > _FEW_VALUES:  # comparisons are several times quicker than a look-up
         return nw.col(column).replace_strict(dict(codes), default=BLANK, return_dtype=nw.Int64)

@@ -28,15 +28,14 @@ def bin_scores(rows: Frame, spec: AuditSpec, count: Callable[[nw.Expr], Tables])
     if size <= EXACT_ROWS:
         return count(score)
     # Most scores are probabilities, which spares them a pass for their extent.
-    if low >= 0 and high <= 1:
-        tables = count(nw.when(score.is_between(0, 1)).then((score * _BINS).floor()))
+    place = score * _BINS
+    if is_narrow := low >= -1 and high <= 1:
+        tables = count(nw.when(score.abs() <= 1).then(place.floor()))
         sums = tables((BIN,)).sums
         low, high = float(sums["score_low"].min()), float(sums["score_high"].max())
     else:
         low, high, _ = _extent(rows)
-    if low >= 0 and high <= 1:
-        place = score * _BINS
-    else:
+    if not is_narrow or low < -1 or high > 1:
         place = (score - low) * (_BINS / ((high - low) or 1))
         tables = count(place.floor())
     score_bin = nw.col(BIN)

@@ -4,6 +4,7 @@ import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from scipy.stats import bootstrap, mannwhitneyu
 from sklearn.metrics import precision_recall_curve, roc_auc_score, roc_curve
@@ -199,3 +200,20 @@ def test_numbers_that_no_engine_holds_are_converted(monkeypatch, kind):
     monkeypatch.setattr("faircode.counting.engines._PANDAS_ROWS", 10)
     odd = TABLE.assign(score=TABLE.score.to_numpy().astype(kind))
     assert scores(odd).groups == scores(TABLE).groups
+
+
+@pytest.mark.parametrize("engine", [duckdb.from_arrow, pl.from_arrow, pa.Table.to_pandas])
+@pytest.mark.parametrize("bad", [None, np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize(("place", "scale"), [(0, 1), (2_000, 1), (2_000, 50)])
+def test_a_score_that_is_not_finite_is_refused_wherever_it_lies(
+    monkeypatch, engine, bad, place, scale
+):
+    monkeypatch.setattr("faircode.counting.score_bins.EXACT_ROWS", 100)
+    values = (TABLE.score * scale).tolist()
+    values[place : place + 3] = bad, bad, 7.0 if place else 0.5
+    table = pa.table(TABLE[["group", "label", "decision"]]).append_column("score", pa.array(values))
+    for decision, threshold in (("decision", None), (None, 0.5)):
+        with pytest.raises(faircode.InputError, match=r"(infinite|blank) in 2 of the rows"):
+            faircode.audit(
+                "label", decision, ["group"], data=engine(table), score="score", threshold=threshold
+            )
