@@ -34,9 +34,9 @@ from faircode.counting.score_bins import bin_scores
 from faircode.counts import BIN, Banded, Cell, CountTable, Dropped, People, Roles, Step, Tables
 from faircode.errors import InputError
 from faircode.spec import AuditSpec
-from faircode.values import BLANK, Column
+from faircode.values import BLANK, Codes, Column
 
-_FEW_TEXTS = 8
+_FEW_KEYS, _FEW_NAMES = 8, 100
 
 Coding = dict[Any, int]  # from the values that a column holds to their codes
 
@@ -157,16 +157,25 @@ class Tally:
 
     def coded_rows(self) -> Coded:
         """In row order. The engine codes them, so that each takes a few bytes of memory."""
-        roles = (*self.spec.groups, "label", "decision")
-        codes = {role: recoded(role, self._codings[role]).cast(nw.Int16) for role in roles}
-        numbers = [role for role in ("weight", "person") if role in self._columns]
-        table = fetch(self._rows.with_columns(**codes).select(*codes, *numbers))
+        roles = [*self.spec.groups, "label", "decision"]
+        codes: dict[str, Codes] = {}
+        for start in range(0, len(roles), _FEW_KEYS):  # fetching holds several copies
+            some = {role: self._as_codes(role) for role in roles[start : start + _FEW_KEYS]}
+            table = fetch(self._rows.with_columns(**some).select(*some))
+            codes |= {role: table[role].to_numpy() for role in some}
         groupings = tuple(
-            Grouping(table[role].to_numpy(), self._keys[role].names, attribute.name)
+            Grouping(codes[role], self._keys[role].names, attribute.name)
             for role, attribute in self.spec.groups.items()
         )
-        coded = Coded(table["label"].to_numpy(), table["decision"].to_numpy(), groupings)
-        return with_numbers(coded, table, self.spec)
+        coded = Coded(codes["label"], codes["decision"], groupings)
+        numbers = [role for role in ("weight", "person") if role in self._columns]
+        return (
+            with_numbers(coded, fetch(self._rows.select(*numbers)), self.spec) if numbers else coded
+        )
+
+    def _as_codes(self, role: str, coding: Coding | None = None) -> nw.Expr:
+        smallest = nw.Int8 if len(self._keys[role].names) < _FEW_NAMES else nw.Int16
+        return recoded(role, coding or self._codings[role]).cast(smallest)
 
     def coding(self, role: str) -> Coding:
         return self._codings[role]
@@ -186,9 +195,7 @@ class Tally:
             rows = rows.filter(outside(step, told_apart))
         as_codes = self._for_many_texts(by) | {**coarse}
         if as_codes:
-            rows = rows.with_columns(
-                **{r: recoded(r, c).cast(nw.Int16) for r, c in as_codes.items()}
-            )
+            rows = rows.with_columns(**{r: self._as_codes(r, c) for r, c in as_codes.items()})
         lines = collapse(rows, self.spec, by)
         keys = self._encode(lines)
         for role in (role for role in (*by, "label", "decision") if role not in (*keys, BIN)):
@@ -208,7 +215,7 @@ class Tally:
         """Many keys may give nearly a line a row, which codes keep smaller than texts would."""
         schema = self._rows.collect_schema()
         texts = [role for role in by if role in self.spec.keys and schema[role] == nw.String]
-        if len(texts) <= _FEW_TEXTS:
+        if len(texts) <= _FEW_KEYS:
             return {}
         for role in (role for role in texts if role not in self._codings):
             self._count([role])

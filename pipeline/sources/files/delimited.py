@@ -19,7 +19,7 @@ from pipeline.sources.files.sheet import TEXT, Batch, Columns, Row, Sheet, in_ba
 from pipeline.support.background import ahead
 from pipeline.support.text import lines_of, read_blocks, read_lines
 
-_BLOCK, _BLOCK_A_COLUMN = 3_000_000, 10_000  # characters
+_BLOCK, _BLOCK_A_COLUMN = 6_000_000, 10_000  # characters
 _MOST_THREADS = 4
 _SEPARATORS = ",;\t|"
 _NUMBER = re.compile(r"[-+]?[\d.,]+%?")
@@ -82,7 +82,8 @@ class _Records:
     def _plain_columns(self, text: str, places: Sequence[int]) -> Columns | None:
         """Arrow is many times faster than the csv module, where each line is one full row."""
         block = text.encode()
-        if text.startswith("\ufeff") or (b'"' in block and not self._is_well_quoted(block)):
+        has_quotes = b'"' in block
+        if text.startswith("\ufeff") or (has_quotes and not self._is_well_quoted(block)):
             return None
         names = [str(place) for place in places]
         try:
@@ -93,7 +94,11 @@ class _Records:
                     use_threads=False,
                     block_size=len(block) + 1,
                 ),
-                pyarrow.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.separator,
+                    quote_char=has_quotes and '"',
+                    ignore_empty_lines=False,
+                ),
                 pyarrow.csv.ConvertOptions(
                     include_columns=names, column_types=dict.fromkeys(names, TEXT), check_utf8=False
                 ),

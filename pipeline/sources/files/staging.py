@@ -59,7 +59,7 @@ def stage(source: Source, data: Data, wanted: Wanted, target: Path) -> Staged:
     chosen = replace(wanted, settings=dict.fromkeys(names, "data.path"), others=False, optional=())
     kinds = "cv" if wanted.verbatim else "c"
     columns = [(f"{kind}{index}", TEXT) for kind in kinds for index in range(len(names))]
-    schema = pa.schema([(ROW, pa.int64()), *columns])
+    schema = pa.schema([pa.field(ROW, pa.int64(), nullable=False), *columns])
     separators, done = set(), 0
     with pq.ParquetWriter(
         target,
