@@ -17,6 +17,7 @@ from faircode.counting.engines import (
     declared_order,
     from_own_series,
     from_series,
+    is_too_wide,
     lazy,
     with_roles,
 )
@@ -78,13 +79,19 @@ def read_arguments(given: Mapping[str, Any]) -> tuple[Frame, AuditSpec]:
     columns |= dict(zip(spec.probabilities, chances.values(), strict=True))
     numeric = [*_NUMERIC, *spec.probabilities, *("label", "decision") * (spec.task == "regression")]
     numeric += (role for role, attribute in spec.keys.items() if attribute.bins)
-    if data is not None:
-        return with_roles(data, columns, numeric), spec
     names |= {role: attribute.setting for role, attribute in spec.keys.items()}
     names |= dict(zip(spec.probabilities, chances, strict=True))
-    if (frame := from_own_series(columns)) is not None:
-        return frame, spec
-    return from_series(_aligned(columns, names), names, numeric), spec
+    try:
+        if data is not None:
+            return with_roles(data, columns, numeric), spec
+        if (frame := from_own_series(columns)) is not None:
+            return frame, spec
+        return from_series(_aligned(columns, names), names, numeric), spec
+    except UnicodeError as error:
+        raise InputError(
+            f"A column holds text that is not Unicode ({error}). Read its file again with the "
+            "right encoding."
+        ) from error
 
 
 def _rules(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -185,10 +192,10 @@ def _aligned(columns: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, 
 def _as_series(values: Any, name: str) -> "pd.Series[Any]":
     if isinstance(values, pd.Series | pd.api.extensions.ExtensionArray):
         return pd.Series(values, copy=False)
-    if isinstance(
-        own := nw.from_native(values, series_only=True, pass_through=True), nw.Series
-    ) and own.dtype in (nw.String, nw.Categorical, nw.Enum, nw.Datetime):
-        return own.to_pandas()  # NumPy would make Python strings, or drop the zone
+    if isinstance(own := nw.from_native(values, series_only=True, pass_through=True), nw.Series):
+        own = own.cast(nw.String) if is_too_wide(own.dtype) else own
+        if own.dtype in (nw.String, nw.Categorical, nw.Enum, nw.Datetime):
+            return own.to_pandas()  # NumPy would make Python strings, or drop the zone
     # NumPy would turn the NaN in a list of strings into the text "nan".
     array = np.asarray(values, dtype=None if hasattr(values, "__array__") else object)
     if array.ndim == 2 and array.shape[1] == 1:

@@ -65,7 +65,18 @@ def with_roles(table: Any, columns: Mapping[str, str], numeric: Collection[str])
     """The table's named columns, each under its role."""
     if isinstance(table, pd.DataFrame):
         return from_series({role: table[name] for role, name in columns.items()}, columns, numeric)
-    return lazy(table).select(**{role: nw.col(name) for role, name in columns.items()})
+    return _fetchable(lazy(table).select(**{role: nw.col(name) for role, name in columns.items()}))
+
+
+def is_too_wide(dtype: Any) -> bool:
+    """Polars cannot hand such integers to Arrow or NumPy, so they go as text."""
+    return bool(dtype in (nw.Int128, nw.UInt128))
+
+
+def _fetchable(frame: Frame) -> Frame:
+    schema = frame.collect_schema() if frame.implementation.is_polars() else {}
+    wide = [name for name, dtype in schema.items() if is_too_wide(dtype)]
+    return frame.with_columns(nw.col(*wide).cast(nw.String)) if wide else frame
 
 
 def column_of(table: Any, name: str) -> Any:
@@ -104,7 +115,8 @@ def from_own_series(columns: Mapping[str, Any]) -> Frame | None:
         isinstance(s, nw.Series) and s.implementation.is_polars() and s.dtype != nw.Object
         for s in series.values()
     ):
-        return nw.from_dict(series).lazy() if len({*map(len, series.values())}) == 1 else None
+        is_even = len({*map(len, series.values())}) == 1
+        return _fetchable(nw.from_dict(series).lazy()) if is_even else None
     return None
 
 

@@ -3,11 +3,15 @@
 import csv
 from unittest.mock import patch
 
+import numpy as np
+import odf.table
 import openpyxl
 import pandas as pd
 import pytest
+import xlwt
 from hypothesis import assume, given
 from hypothesis import strategies as st
+from odf import opendocument
 
 from faircode import InputError
 from pipeline.sources.columns import Wanted
@@ -145,6 +149,31 @@ def test_a_stray_cell_far_from_a_sheets_table_is_named(cli, cell):
     book.active[cell] = "x"
     book.save(file)
     assert cli.audit(file, **SETTINGS).refused("stray cell", "row 1,048,576")
+
+
+@pytest.mark.parametrize("far_cell", ["", "x"])
+def test_a_stray_cell_is_named_in_opendocument_too(cli, far_cell):
+    TABLE.to_excel(file := "t.ods", index=False)
+    [sheet] = (book := opendocument.load(file)).getElementsByType(odf.table.Table)
+    for repeats, value in ((1_000_000, ""), (1, far_cell)):
+        sheet.addElement(row := odf.table.TableRow(numberrowsrepeated=repeats))
+        row.addElement(odf.table.TableCell(numbercolumnsrepeated=700))
+        if value:
+            row.addElement(odf.table.TableCell(valuetype="string", stringvalue=value))
+    book.save(file)
+    ran = cli.audit(file, **SETTINGS)
+    if far_cell:
+        assert ran.refused("stray cell", "column ZY", f"row {1_000_002 + len(TABLE):,}")
+    else:
+        assert_clean_result(ran)
+
+
+def test_a_stray_cell_is_named_in_a_binary_workbook(cli):
+    sheet = (book := xlwt.Workbook()).add_sheet("loans")
+    for (row, column), value in (*np.ndenumerate(np.array(ROWS, object)), ((65_535, 90), "x")):
+        sheet.write(row, column, value)
+    book.save(file := cli.folder / "t.xls")
+    assert cli.audit(file, **SETTINGS).refused("stray cell", "column CM", "row 65,536")
 
 
 @given(

@@ -227,3 +227,23 @@ def test_float16_labels_are_read_and_lists_as_groups_are_refused():
     assert faircode.audit(labels, [1, 0, 1], {"g": list("aab")}).counts.overall.labelled == 2
     with pytest.raises(faircode.InputError, match="several values"):
         faircode.audit([1, 0], [1, 0], {"g": pd.Series([["a"], ["a", "b"]])})
+
+
+def test_polars_widest_integers_are_like_any_others():
+    table = pl.DataFrame({"label": [0, 1, 1, 0] * 30, "team": [1, 2, 3] * 40, "age": range(120)})
+    expected = faircode.audit("label", "label", ["team"], data=table, controls=["age"])
+    wide = table.cast(pl.Int128)
+    label, others = wide["label"], {"groups": wide["team"], "controls": wide["age"]}
+    for found in (
+        faircode.audit("label", "label", ["team"], data=wide, controls=["age"]),
+        faircode.audit(label, label, **others),
+        faircode.audit(label, table["label"].to_list(), **others),
+    ):
+        assert (found.results, found.explanation) == (expected.results, expected.explanation)
+
+
+@pytest.mark.parametrize("kind", [list, np.array])
+def test_text_that_was_wrongly_decoded_is_refused(kind):
+    towns = kind(["Nice", b"K\xf6ln".decode(errors="surrogateescape")])
+    with pytest.raises(faircode.InputError, match="not Unicode"):
+        faircode.audit([0, 1], [0, 1], {"town": towns})

@@ -1,13 +1,14 @@
 """Excel and OpenDocument sheets."""
 
 import re
+from contextlib import suppress
 from datetime import date
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
-from zipfile import ZipFile
+from zipfile import BadZipFile, ZipFile, is_zipfile
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError
 
@@ -15,12 +16,14 @@ from faircode.errors import InputError, listing, suggestion
 from faircode.values import value_key
 from pipeline.config.sections import Data
 from pipeline.sources.columns import HEADER_ROWS, Wanted
+from pipeline.sources.files import stray_cells
 from pipeline.sources.files.sheet import Sheet, in_batches
-from pipeline.sources.files.stray_cells import refuse_stray_cells
 
 
 def read_workbook(file: Path, data: Data, wanted: Wanted) -> Sheet:
     is_ods = file.suffix.lower() == ".ods"
+    content = _ods_content(file) if is_ods else b""
+    stray_cells.refuse_in_ods(file, content)
     sheets = _sheets(file, data.sheet, with_merges=not is_ods)
     headers = {
         name: wanted.find_header(cells.to_python(skip_empty_area=False, nrows=HEADER_ROWS))
@@ -34,11 +37,13 @@ def read_workbook(file: Path, data: Data, wanted: Wanted) -> Sheet:
             f"The sheets {listing(alike)} of {file.name} have the same columns. "
             "Choose one with data.sheet."
         )
+    # The reader cannot tell where they are, and all but their first row would come out blank.
+    if re.search(rb'number-rows-spanned="(?!1")', content):
+        raise InputError(f"{file.name} has cells that are merged downwards. Save it as .xlsx.")
+    stray_cells.refuse_in_loaded(file, sheets[best])
     rows: list[list[Any]] = sheets[best].to_python(skip_empty_area=False, preserve_errors=True)
     for row in rows:
         row[:] = (cell.value if isinstance(cell, CellError) else cell for cell in row)
-    if is_ods:
-        _refuse_merged_rows(file)
     # A cell merged downwards, as a group's name often is, holds for each of its rows.
     for (top, column), (bottom, _) in () if is_ods else sheets[best].merged_cell_ranges:
         for row in rows[top + 1 : bottom + 1] if top >= header.rows else ():
@@ -61,14 +66,15 @@ def _sheets(file: Path, chosen: str | None, *, with_merges: bool) -> dict[str, C
             if not names:
                 hint = suggestion(str(chosen), book.sheet_names)
                 raise InputError(f"data.sheet: {file.name} has no sheet {chosen!r}. {hint}")
-            refuse_stray_cells(file, names)
+            if file.suffix.lower() in (".xlsx", ".xlsm") and is_zipfile(file):
+                stray_cells.refuse_in_xlsx(file, names)
             return {n: book.get_sheet_by_name(n, load_merged_cells=with_merges) for n in names}
     except (CalamineError, ParseError) as error:
         raise InputError(f"{file.name} cannot be read as a workbook: {error}") from error
 
 
-def _refuse_merged_rows(file: Path) -> None:
-    """The reader cannot tell where they are, and all but their first row would come out blank."""
-    with ZipFile(file) as archive:
-        if re.search(rb'number-rows-spanned="(?!1")', archive.read("content.xml")):
-            raise InputError(f"{file.name} has cells that are merged downwards. Save it as .xlsx.")
+def _ods_content(file: Path) -> bytes:
+    """Empty where the file is damaged, which its reader then tells."""
+    with suppress(BadZipFile, KeyError), ZipFile(file) as archive:
+        return archive.read("content.xml")
+    return b""
