@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.results import Figure, publish
 
-MODULES = ("library", "parquet", "files", "reports", "doors")
+MODULES = ("library", "parquet", "files", "reports", "doors", "features")
 
 
 def figures(chosen: Sequence[str]) -> Iterator[Figure]:

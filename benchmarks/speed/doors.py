@@ -1,10 +1,8 @@
-"""Starting up, `mlflow run`, the evaluator, and a loaded model beside its own `predict`."""
+"""Starting up, `mlflow run`, and a loaded model beside its own `predict`."""
 
-import os
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import chdir
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +16,6 @@ from benchmarks.timing import (
     PROJECT,
     command,
     draw,
-    growth,
     ratio,
     seconds,
     words,
@@ -93,31 +90,4 @@ def loaded_model(folder: Path) -> Iterator[Figure]:
     )
 
 
-def evaluator(folder: Path) -> Iterator[Figure]:
-    _, table, uri = _model(folder, 1_000_000)
-    mlflow.set_tracking_uri(os.environ["MLFLOW_TRACKING_URI"])
-    table["decision"] = mlflow.pyfunc.load_model(uri).predict(table.drop(columns=["team", "label"]))
-    options = {
-        "groups": ["team"],
-        "favourable": "positive",
-        "controls": ["x0"],
-        "slices": ["x1", "x2"],
-        "out": folder / "out",
-    }
-
-    def evaluate(rows: int) -> object:
-        with mlflow.start_run(), chdir(folder):
-            return mlflow.models.evaluate(
-                data=table[:rows],
-                targets="label",
-                predictions="decision",
-                model_type="classifier",
-                evaluators=["faircode"],
-                evaluator_config={"faircode": options},
-            )
-
-    small, large = seconds(*(partial(evaluate, rows) for rows in (100_000, len(table))))
-    yield growth("rows, in the evaluator with controls and slices", small, large)
-
-
-PARTS = (start_up, loaded_model, evaluator)
+PARTS = (start_up, loaded_model)

@@ -5,7 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.results import Figure
-from benchmarks.timing import command, group_by, growth, peak, ratio, seconds, words, write_table
+from benchmarks.timing import (
+    command,
+    draw,
+    group_by,
+    growth,
+    peak,
+    ratio,
+    seconds,
+    words,
+    write_table,
+)
 
 HUGE = 100_000_000
 BY_SCORE = {"score": {"column": "score", "threshold": 0.5}}
@@ -82,6 +92,38 @@ def paired(folder: Path) -> Iterator[Figure]:
     yield ratio("4.9 million rows, paired, over 10 million", below, above, 1.25)
     yield peak("4.9 million rows", runs[0], folder, 500)
     yield growth("rows, in the command", tenth, above)
+    later = words("audit", folder / "4900000.parquet", "--no-tracking", "--baseline", runs[0][-2])
+    [compared] = seconds(command(*later))
+    yield ratio("4.9 million rows with a baseline, over without", compared, below, 2)
+    yield peak("The same", later, folder, 500)
+
+
+def many_attributes(folder: Path) -> Iterator[Figure]:
+    levels = {"age": 7, "state": 50, "disabled": 2}
+    more = {name: f"'v' || {draw(43 + n, size)}" for n, (name, size) in enumerate(levels.items())}
+    file = write_table(folder / "t.parquet", HUGE // 2, "team sex label decision score day", **more)
+    jobs: dict[str, tuple[str, dict[str, Any]]] = {
+        "Scores": ("audit", {"model": BY_SCORE}),
+        "Monitoring": ("monitor", {"data": {"period": "day"}}),
+    }
+    for job, (name, settings) in jobs.items():
+        one, five = (
+            words(name, file, "--no-tracking", groups=groups, **settings)
+            for groups in (["team"], ["team", "sex", *levels])
+        )
+        what = f"{job} by five attributes, 50 million rows"
+        slow, quick = seconds(command(*five), command(*one), repeats=1)
+        yield Figure(f"{what}, over by one", slow / quick, ".1f", detail=f"{slow:.1f} s")
+        yield peak(what, five, folder)
+    wide = {f"a{n}": f"'v' || {draw(41 + n, 2 + n % 5)}" for n in range(30)}
+    for rows in (4_900_000, 20_000_000):
+        file = write_table(file, rows, "label decision", **wide)
+        few, many = (
+            words("audit", file, "--no-tracking", groups=[*wide][:n], audit={"intersections": 1})
+            for n in (3, 30)
+        )
+        yield growth(f"attributes, on {rows:,} rows", *seconds(command(*few), command(*many)))
+        yield peak(f"30 attributes on {rows:,} rows", many, folder)
 
 
 def local_law(folder: Path) -> Iterator[Figure]:
@@ -97,4 +139,4 @@ def local_law(folder: Path) -> Iterator[Figure]:
     yield peak(what, law, folder)
 
 
-PARTS = (huge, paired, local_law)
+PARTS = (huge, paired, many_attributes, local_law)

@@ -38,11 +38,9 @@ def pdf(folder: Path) -> Iterator[Figure]:
     figure = ratio("The PDF of 31 attributes over COMPAS's", whole - without, run - audit, 3)
     yield replace(figure, detail=f"{figure.detail}; the audit itself {without:.1f} s")
     yield peak("31 attributes", runs[0], folder)
-    long = write_table(folder / "long.parquet", 1_000_000, "label decision", **attributes)
-    uncrossed = words(
-        "run", long, "--no-tracking", groups=list(attributes), audit={"intersections": 1}
-    )
-    yield peak("31 attributes, uncrossed, on a million rows", uncrossed, folder)
+    long = write_table(folder / "long.parquet", 10_000_000, "label decision", **attributes)
+    run_long = words("run", long, "--no-tracking", groups=list(attributes))
+    yield peak("31 attributes on 10 million rows", run_long, folder)
 
 
 def gate(folder: Path) -> Iterator[Figure]:

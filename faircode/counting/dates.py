@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
+from itertools import compress
 from typing import Any
 
 import narwhals as nw
@@ -65,11 +66,13 @@ def day_key(frame: Frame, column: str) -> nw.Expr:
 def encode_periods(values: "pd.Series[Any]", rows: Floats, period: Period) -> Calendar:
     codes, uniques = pd.factorize(values)
     spans = _parsed([_text(value) for value in uniques], period)
-    if not (known := [span for span in spans if span]):
+    if not any(spans):
         raise InputError(f"The dates in {period.column!r} are all blank. Name another column.")
     lengths = list(_FREQUENCIES)
     sizes = np.bincount(codes + 1, rows, len(spans) + 1)[1:]
-    longest = max(known, key=lambda span: span.end_time - span.start_time)
+    starts, ends = _limits(spans)
+    longest = spans[(ends - starts).argmax()]
+    assert longest
     unit, usual = (
         _LENGTHS[span.freqstr[0]] for span in (longest, spans[sizes.argmax()] or longest)
     )
@@ -81,8 +84,7 @@ def encode_periods(values: "pd.Series[Any]", rows: Floats, period: Period) -> Ca
             f"it, or set {period.setting}by to {unit}."
         )
     # A week belongs to the month of its middle, as in ISO's rule for years.
-    middles = [span and (span.start_time + (span.end_time - span.start_time) / 2) for span in spans]
-    own = pd.PeriodIndex(pd.DatetimeIndex(middles), freq=_FREQUENCIES[by])
+    own = (starts + (ends - starts) / 2).to_period(_FREQUENCIES[by])
     if (count := (own.max() - own.min()).n + 1) > MAX_PERIODS:
         raise InputError(
             f"The dates in {period.column!r} run from {own.min()} to {own.max()}, which makes "
@@ -97,12 +99,7 @@ def encode_periods(values: "pd.Series[Any]", rows: Floats, period: Period) -> Ca
     latest = (
         int(np.flatnonzero(volume >= np.median(volume[volume > 0]) / 20)[-1]) if volume.any() else 0
     )
-    ends = (
-        span.end_time
-        for span, place in zip(spans, places, strict=False)
-        if span and place <= latest
-    )
-    as_of = pd.Timestamp(period.as_of or max(ends)).normalize()
+    as_of = pd.Timestamp(period.as_of or ends[places[:-1] <= latest].max()).normalize()
     return Calendar(
         places[codes].astype(np.int64),
         tuple(names),
@@ -111,6 +108,16 @@ def encode_periods(values: "pd.Series[Any]", rows: Floats, period: Period) -> Ca
         _pending(axis, period, as_of),
         latest,
     )
+
+
+def _limits(spans: Sequence[pd.Period | None]) -> tuple[pd.DatetimeIndex, pd.DatetimeIndex]:
+    """Where each starts and ends. One at a time, that takes longer than counting the rows."""
+    found = np.full((2, len(spans)), np.datetime64("NaT", "us"))
+    kinds = np.array([span.freqstr if span else "" for span in spans])
+    for kind in set(kinds) - {""}:
+        own = pd.PeriodIndex(list(compress(spans, kinds == kind)))
+        found[:, kinds == kind] = own.start_time, own.end_time
+    return pd.DatetimeIndex(found[0]), pd.DatetimeIndex(found[1])
 
 
 def _pending(axis: pd.PeriodIndex, period: Period, as_of: pd.Timestamp) -> int:
