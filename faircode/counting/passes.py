@@ -15,6 +15,7 @@ MOST_COMBINATIONS = 250_000  # of the keys of one pass, unless there are fewer r
 _LINES_A_COMBINATION = 4  # by label and decision
 # In units of one key of one row: starting a pass, and bringing one key of one line into memory.
 _START, _FETCH = 500_000, 5
+_CACHED_LINES = 100_000  # an engine takes twice as long to group rows into so many
 
 Plan = dict[Roles, list[Roles]]  # the keys of each pass, and the needs that it meets
 
@@ -29,17 +30,14 @@ def plan(rows: Frame, needs: Sequence[Roles]) -> Plan:
     def combinations(keys: Roles) -> int:
         return int(min(size, prod(levels[role] for role in keys)))
 
-    def cost(passes: Plan) -> float:
-        return sum(
-            _START
-            + size * (len(keys) + 2)
-            + min(size, combinations(keys) * _LINES_A_COMBINATION) * (_FETCH * len(keys) + len(own))
-            for keys, own in passes.items()
-        )
+    def cost(keys: Roles, served: int) -> float:
+        lines = min(size, combinations(keys) * _LINES_A_COMBINATION)
+        grouping = size * (len(keys) + 2) * (1 + lines / _CACHED_LINES)
+        return _START + grouping + lines * (_FETCH * len(keys) + served)
 
     whole = [{roles: list(needs)}] if combinations(roles) <= MOST_COMBINATIONS else []
     split = (_in_blocks(needs, levels, MOST_COMBINATIONS / 4**step) for step in range(5))
-    return min([*whole, *split], key=cost)
+    return min([*whole, *split], key=lambda plan: sum(cost(k, len(own)) for k, own in plan.items()))
 
 
 def is_quick(rows: Frame, keys: Roles) -> bool:

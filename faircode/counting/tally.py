@@ -2,18 +2,15 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import replace
 from functools import cache, reduce
 from math import prod
-from typing import Any
 
 import narwhals as nw
 import numpy as np
-import pandas as pd
 
 from faircode.counting.amounts import centred
-from faircode.counting.coded import Coded, encode, encode_key, with_numbers
-from faircode.counting.dates import encode_periods
+from faircode.counting.codebook import Codebook, Coding
+from faircode.counting.coded import Coded, with_numbers
 from faircode.counting.engines import Frame, fetch, is_in_memory
 from faircode.counting.groups import Grouping
 from faircode.counting.limits import refuse_early
@@ -34,11 +31,9 @@ from faircode.counting.score_bins import bin_scores
 from faircode.counts import BIN, Banded, Cell, CountTable, Dropped, People, Roles, Step, Tables
 from faircode.errors import InputError
 from faircode.spec import AuditSpec
-from faircode.values import BLANK, Codes, Column
+from faircode.values import BLANK, Codes
 
-_FEW_KEYS, _FEW_NAMES = 8, 100
-
-Coding = dict[Any, int]  # from the values that a column holds to their codes
+_FEW_KEYS = 8
 
 
 class Tally:
@@ -54,8 +49,8 @@ class Tally:
         self.spec = spec = with_quantile_bins(frame, spec)
         self._columns = standard_columns(frame, spec)
         self._rows = standardise(frame, spec, self._columns)
-        self._codings: dict[str, Coding] = {}
-        self._keys: dict[str, Column] = {}  # without their codes
+        self.codebook = Codebook(spec)
+        self._totals: list[float] = []  # of the rows by label and decision
         self._dropped: tuple[Dropped, ...] = ()
         self._held: dict[frozenset[str], CountTable] = {}
         self._centres: dict[str, float] = {}
@@ -83,8 +78,9 @@ class Tally:
         """Where days would make too many lines, a first pass finds each day's period."""
         if not is_quick(self._rows, (*self.spec.groups, "period")):
             self._count(["period"])
-            self._rows = joined_to_codes(self._rows, "period", days := self._codings["period"])
-            self._codings["period"] = {code: code for code in (BLANK, *days.values())}
+            codings = self.codebook.codings
+            self._rows = joined_to_codes(self._rows, "period", codings["period"])
+            codings["period"] = {code: code for code in (BLANK, *codings["period"].values())}
         self.count_groups("period")
 
     def count_groups(self, *beside: str) -> None:
@@ -102,7 +98,9 @@ class Tally:
     ) -> CountTable:
         """With these keys at least. The codes that are not in `only` may be counted as one."""
         if only and self._records > MOST_COMBINATIONS:
-            return self._count(by, {role: self._coarse(role, own) for role, own in only.items()})
+            return self._count(
+                by, {role: self.codebook.coarse(role, own) for role, own in only.items()}
+            )
         return self._find(by) or self._held.setdefault(frozenset(by), self._count(by))
 
     def tables(self, needs: Iterable[Roles]) -> Iterator[CountTable]:
@@ -136,7 +134,7 @@ class Tally:
         steps = [Dropped(by, self.table(by).shape(by), tuple(own)) for by, own in places.items()]
         other, roles = copy(self), {role for by in places for role in by}
         other._dropped += tuple(steps)
-        other._codings, other._keys = {**self._codings}, {**self._keys}
+        other.codebook, other._totals = self.codebook.copy(), []
         other._held = {
             keys: reduce(lambda kept, step: kept.without(step.by, step.places), steps, table)
             for keys, table in self._held.items()
@@ -152,19 +150,20 @@ class Tally:
 
     def has(self, role: str, code: int) -> nw.Expr:
         """Picks rows from the frame that was counted, or from any with the same columns."""
-        values = [value for value, own in self._codings[role].items() if own == code]
-        return self._columns[role].is_in(values)
+        return self._columns[role].is_in(self.codebook.values(role, code))
 
     def coded_rows(self) -> Coded:
         """In row order. The engine codes them, so that each takes a few bytes of memory."""
         roles = [*self.spec.groups, "label", "decision"]
         codes: dict[str, Codes] = {}
         for start in range(0, len(roles), _FEW_KEYS):  # fetching holds several copies
-            some = {role: self._as_codes(role) for role in roles[start : start + _FEW_KEYS]}
+            some = {
+                role: self.codebook.in_engine(role) for role in roles[start : start + _FEW_KEYS]
+            }
             table = fetch(self._rows.with_columns(**some).select(*some))
             codes |= {role: table[role].to_numpy() for role in some}
         groupings = tuple(
-            Grouping(codes[role], self._keys[role].names, attribute.name)
+            Grouping(codes[role], self.codebook.keys[role].names, attribute.name)
             for role, attribute in self.spec.groups.items()
         )
         coded = Coded(codes["label"], codes["decision"], groupings)
@@ -173,43 +172,35 @@ class Tally:
             with_numbers(coded, fetch(self._rows.select(*numbers)), self.spec) if numbers else coded
         )
 
-    def _as_codes(self, role: str, coding: Coding | None = None) -> nw.Expr:
-        smallest = nw.Int8 if len(self._keys[role].names) < _FEW_NAMES else nw.Int16
-        return recoded(role, coding or self._codings[role]).cast(smallest)
-
-    def coding(self, role: str) -> Coding:
-        return self._codings[role]
-
-    def _coarse(self, role: str, used: Collection[int]) -> Coding:
-        spare = min({*range(len(used) + 1)} - {*used})
-        return {
-            value: code if code in used or code == BLANK else spare
-            for value, code in self._codings[role].items()
-        }
-
     def _count(self, by: Sequence[str], coarse: Mapping[str, Coding] = {}) -> CountTable:
         rows = self._rows
         for step in self._dropped:
             used = zip(step.by, np.unravel_index(step.places, step.shape), strict=True)
-            told_apart = [recoded(r, self._coarse(r, {*(own - 1).tolist()})) for r, own in used]
+            told_apart = [
+                recoded(r, self.codebook.coarse(r, {*(own - 1).tolist()})) for r, own in used
+            ]
             rows = rows.filter(outside(step, told_apart))
         as_codes = self._for_many_texts(by) | {**coarse}
         if as_codes:
-            rows = rows.with_columns(**{r: self._as_codes(r, c) for r, c in as_codes.items()})
+            rows = rows.with_columns(
+                **{r: self.codebook.in_engine(r, c) for r, c in as_codes.items()}
+            )
         lines = collapse(rows, self.spec, by)
-        keys = self._encode(lines)
-        for role in (role for role in (*by, "label", "decision") if role not in (*keys, BIN)):
-            if role in as_codes:
-                codes = lines[role].to_numpy()
-            elif role in lines:
-                places, values = pd.factorize(lines[role])
-                codes = Column(places, ()).recode(self._codings[role][v] for v in values.tolist())
-            else:
-                codes = np.full(len(lines), BLANK)
-            keys[role] = replace(self._keys[role], codes=codes.astype(np.int64))
+        roles = [role for role in (*by, "label", "decision") if role != BIN]
+        keys = self.codebook.read(lines, roles, as_codes)
         sums = {n: lines[n].to_numpy(float, na_value=0) for n in lines.columns if n not in keys}
         people = self._people(coarse) if self.spec.person else None
-        return CountTable(keys, sums, people, self._dropped, self._centres)
+        return self._as_before(CountTable(keys, sums, people, self._dropped, self._centres))
+
+    def _as_before(self, table: CountTable) -> CountTable:
+        totals = np.bincount(table.places(("label", "decision")), table.sums["records"]).tolist()
+        if totals != (self._totals or totals):
+            raise InputError(
+                "The table gives other rows each time it is read, as a random sample does, or a "
+                "file that is being written. Save or cache it first."
+            )
+        self._totals = totals
+        return table
 
     def _for_many_texts(self, by: Sequence[str]) -> dict[str, Coding]:
         """Many keys may give nearly a line a row, which codes keep smaller than texts would."""
@@ -217,34 +208,18 @@ class Tally:
         texts = [role for role in by if role in self.spec.keys and schema[role] == nw.String]
         if len(texts) <= _FEW_KEYS:
             return {}
-        for role in (role for role in texts if role not in self._codings):
+        for role in (role for role in texts if role not in self.codebook.codings):
             self._count([role])
-        return {role: self._codings[role] for role in texts}
-
-    def _encode(self, lines: pd.DataFrame) -> dict[str, Column]:
-        """A column is coded on the first pass that counts it, and alike on later ones."""
-        spec, rows = self.spec, lines["rows"].to_numpy()
-        keys: dict[str, Column] = {}
-        if not self._keys:
-            coded = encode(lines, spec, rows)
-            keys |= zip([r for r in spec.groups if r in lines], coded.groupings, strict=True)
-            keys["label"] = Column(coded.labels, coded.classes)
-            keys["decision"] = Column(coded.decisions, coded.classes)
-        for role, attribute in spec.keys.items():
-            if role in lines and role not in self._keys and role not in keys:
-                keys[role] = encode_key(lines[role], attribute, spec, rows)
-        if spec.period and "period" in lines and "period" not in self._keys:
-            keys["period"] = encode_periods(lines["period"], rows, spec.period)
-        for role, key in keys.items():
-            self._keys[role] = replace(key, codes=np.empty(0, np.int64))
-            self._codings[role] = _coding(lines[role], key) if role in lines else {}
-        return keys
+        return {role: self.codebook.codings[role] for role in texts}
 
     def _people(self, coarse: Mapping[str, Coding]) -> Callable[[Roles, tuple[Step, ...]], People]:
         @cache
         def people(by: Roles, steps: tuple[Step, ...]) -> People:
             sources = (role for step in steps if not isinstance(step, Banded) for role in step.by)
-            roles, codings = {"label", "decision", *by, *sources}, self._codings | {**coarse}
+            roles, codings = (
+                {"label", "decision", *by, *sources},
+                self.codebook.codings | {**coarse},
+            )
             rows = self._rows.with_columns(
                 **{r: recoded(r, codings[r]) for r in roles & {*codings}},
                 **({} if by else squared_probabilities(self.spec)),
@@ -252,10 +227,3 @@ class Tally:
             return sum_people(after(rows, steps), by)
 
         return people
-
-
-def _coding(values: "pd.Series[Any]", key: Column) -> Coding:
-    places, distinct = pd.factorize(values)
-    codes = np.empty(len(distinct) + 1, np.int64)  # the last takes the blanks
-    codes[places] = key.codes
-    return dict(zip(distinct.tolist(), codes.tolist(), strict=False))

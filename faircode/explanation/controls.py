@@ -42,7 +42,8 @@ class StratumGap(Gap):
 
 
 def conditions(columns: Sequence[str], values: Sequence[str]) -> str:
-    return " & ".join(f"{column}={value}" for column, value in zip(columns, values, strict=True))
+    pairs = zip(columns, values, strict=True)
+    return " & ".join(f"{column}{'=' * (value[:1] != '<')}{value}" for column, value in pairs)
 
 
 def with_strata(table: CountTable, spec: AuditSpec) -> CountTable:

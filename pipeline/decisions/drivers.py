@@ -86,7 +86,7 @@ def on_table(
         is_wanted = [tally.has("label", contrast.label)] if contrast.label is not None else []
 
         def drawn(side: int) -> Frame:
-            is_own = tally.has(role, tally.table([role]).keys[role].code(contrast.groups[side]))
+            is_own = tally.has(role, tally.codebook.keys[role].code(contrast.groups[side]))
             rows, frame = contrast.rows[side], table.frame
             if (
                 not spec.count

@@ -135,7 +135,7 @@ def score_table(
     )
 
     def swapper(swaps: Swaps, tally: Tally) -> Swapper:
-        positives = [value for value, code in tally.coding("decision").items() if code == 1]
+        positives = tally.codebook.values("decision", 1)
         by_score = spec.threshold is not None and not is_score
         needed = schema if by_score else pa.schema(added)
         return Swapper(scorer, reading, needed, spec.threshold, positives, swaps)

@@ -22,7 +22,7 @@ def still_open(record: Record, lead: Finding | None, most: int) -> Iterator[str]
     gaps, unsettled = record.comparisons
     if unsettled:
         own = dict.fromkeys(
-            f"{shortened(g.group, 24)} ({shortened(g.attribute, 16)})"
+            f"{shortened(g.group, 24)} ({shortened(g.attribute, 24)})"
             for g in unsettled
             if g.attribute in names
         )

@@ -135,11 +135,11 @@ class Why:
         if gap := next((gap for gap in self.controlled if gap.value is not None), None):
             span = points_span(gap.ci_low, gap.ci_high, spec)
             controls = series([shortened(name, 24) for name in self.record.settings.controls], 3)
+            raw, value = (signed_points(figure or 0, spec) for figure in (gap.raw, gap.value))
+            course = f"stays at {raw}" if raw == value else f"goes from {raw} to {value}"
             yield (
                 f"At equal {controls}, the {METRICS[gap.metric].title.lower()} gap of "
-                f"{shortened(gap.group)} goes from {signed_points(gap.raw or 0, spec)} to "
-                f"{signed_points(gap.value or 0, spec)} ({span}); "
-                "a control can itself be a proxy."
+                f"{shortened(gap.group)} {course} ({span}); a control can itself be a proxy."
             )
         if "strata_differ" in told:
             yield paragraphs(told["strata_differ"], spec, shortened)[0]

@@ -150,3 +150,12 @@ def test_monitoring_by_coded_periods_publishes_the_same(monkeypatch, lines_of_ea
     assert whole.undated == table.day.isna().sum()
     assert whole.periods[-1].pending
     assert 0 < whole.rows < len(table) - whole.undated
+
+
+def test_a_table_that_changes_between_passes_is_refused():
+    rows = duckdb.sql(
+        "SELECT range % 2 AS label, range % 3 AS team, range % 5 AS job, random() < 0.5 AS decision"
+        " FROM range(100000)"
+    )
+    with pytest.raises(faircode.InputError, match="other rows each time"):
+        faircode.audit("label", "decision", ["team"], data=rows, slices=["job"])
