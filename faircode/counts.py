@@ -1,4 +1,4 @@
-"""The count table, which one pass over the rows yields and every figure is a function of."""
+"""The count table, which a pass over the rows yields and every figure is a function of."""
 
 import json
 import re

@@ -7,6 +7,7 @@ from math import comb
 import numpy as np
 from scipy.special import expit, logit
 
+from faircode.inference.averages import DIGITS
 from faircode.inference.intervals import Limits, difference, ratio_lows, share_limits
 from faircode.spec import Rules
 from faircode.values import Codes, Floats
@@ -54,7 +55,8 @@ def _ends(curves: Curves, alpha: float) -> tuple[Limits, Limits]:
     def side(picked: Codes, low: Floats, high: Floats) -> Limits:
         return Limits(values[picked, columns], low, high, sizes[picked])
 
-    lowest, highest = values.argmin(axis=0), values.argmax(axis=0)
+    tied = values.round(DIGITS)
+    lowest, highest = tied.argmin(axis=0), tied.argmax(axis=0)
     return (
         side(lowest, every.low.min(axis=0), every.high[lowest, columns]),
         side(highest, every.low[highest, columns], every.high.max(axis=0)),

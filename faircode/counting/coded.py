@@ -8,7 +8,7 @@ import pandas as pd
 
 from faircode.counting.binary import encode_binary, like_label
 from faircode.counting.classes import encode_classes
-from faircode.counting.engines import Frame, fetch
+from faircode.counting.engines import Frame, fetch, in_order
 from faircode.counting.groups import Grouping, encode_groups
 from faircode.counting.quantiles import with_quantile_bins
 from faircode.counting.queries import standard_columns, standardise
@@ -78,9 +78,8 @@ def encode_key(
 def code_rows(frame: Frame, spec: AuditSpec) -> Coded:
     """Bring a table's columns into memory, coded and in row order."""
     spec = with_quantile_bins(frame, spec)
-    table = fetch(
-        standardise(frame, spec, standard_columns(frame, spec)).drop("score", strict=False)
-    )
+    rows = standardise(frame, spec, standard_columns(frame, spec))
+    table = fetch(in_order(rows.drop("score", strict=False)))
     factors = tuple(encode_groups(table[role], a, None) for role, a in spec.factors.items())
     return with_numbers(replace(encode(table, spec), factors=factors), table, spec)
 

@@ -26,6 +26,18 @@ def fetch(frame: Frame) -> pd.DataFrame:
     return frame.collect(backend="pandas").to_pandas()
 
 
+def in_order(frame: Frame) -> Frame:
+    """For rows that are fetched one by one, which must come as the table has them.
+
+    DuckDB makes a join of a long `is_in`, and then lets its threads overtake each other. To
+    number the rows it takes only one.
+    """
+    if not frame.implementation.is_duckdb():
+        return frame
+    numbered = frame.to_native().project("*, row_number() OVER () AS _number")
+    return lazy(numbered.filter("_number % 2 < 2").project("* EXCLUDE (_number)"))
+
+
 def first_values(column: Frame, most: int) -> pd.DataFrame:
     """Up to this many of its different values."""
     names = column.collect_schema().names()

@@ -8,13 +8,13 @@ from math import prod
 import narwhals as nw
 import numpy as np
 
+from faircode.counting import passes
 from faircode.counting.amounts import centred
 from faircode.counting.codebook import Codebook, Coding
 from faircode.counting.coded import Coded, with_numbers
-from faircode.counting.engines import Frame, fetch, is_in_memory
+from faircode.counting.engines import Frame, fetch, in_order, is_in_memory
 from faircode.counting.groups import Grouping
 from faircode.counting.limits import refuse_early
-from faircode.counting.passes import MOST_COMBINATIONS, is_quick, plan
 from faircode.counting.probabilities import squared_probabilities
 from faircode.counting.quantiles import with_quantile_bins
 from faircode.counting.queries import (
@@ -31,16 +31,16 @@ from faircode.counting.score_bins import bin_scores
 from faircode.counts import BIN, Banded, Cell, CountTable, Dropped, People, Roles, Step, Tables
 from faircode.errors import InputError
 from faircode.spec import AuditSpec
-from faircode.values import BLANK, Codes
+from faircode.values import BLANK
 
-_FEW_KEYS = 8
+_FEW_TEXT_KEYS = 8
 
 
 class Tally:
     """Counts rows by the keys that a question needs, and passes over them only where it must.
 
-    A few attributes are counted together, in one pass. Many are counted a few at a time, and
-    only the margins are held.
+    A few attributes are counted together, in one pass. Many are counted a few at a time, unless
+    a question needs them all, as the test of a small cell does.
     """
 
     def __init__(self, frame: Frame, spec: AuditSpec) -> None:
@@ -76,7 +76,7 @@ class Tally:
 
     def _count_by_period(self) -> None:
         """Where days would make too many lines, a first pass finds each day's period."""
-        if not is_quick(self._rows, (*self.spec.groups, "period")):
+        if not passes.is_quick(self._rows, (*self.spec.groups, "period")):
             self._count(["period"])
             codings = self.codebook.codings
             self._rows = joined_to_codes(self._rows, "period", codings["period"])
@@ -88,7 +88,7 @@ class Tally:
         intersections too.
         """
         needs = [(*by, *beside) for by in self.spec.crossings] or [beside]
-        if self._find((*self.spec.groups, *beside)) or len(plan(self._rows, needs)) == 1:
+        if self._find((*self.spec.groups, *beside)) or len(passes.plan(self._rows, needs)) == 1:
             self.table((*self.spec.groups, *beside))
         else:
             self.hold(needs[: len(self.spec.groups)])
@@ -97,7 +97,7 @@ class Tally:
         self, by: Sequence[str] = (), only: Mapping[str, Collection[int]] | None = None
     ) -> CountTable:
         """With these keys at least. The codes that are not in `only` may be counted as one."""
-        if only and self._records > MOST_COMBINATIONS:
+        if only and self._records > passes.MOST_COMBINATIONS:
             return self._count(
                 by, {role: self.codebook.coarse(role, own) for role, own in only.items()}
             )
@@ -106,15 +106,15 @@ class Tally:
     def tables(self, needs: Iterable[Roles]) -> Iterator[CountTable]:
         """One for each need in turn, from few passes. They are held only if one pass gives all."""
         needs = list(needs)
-        passes = plan(self._rows, [by for by in dict.fromkeys(needs) if not self._find(by)])
-        if len(passes) == 1:
-            self.table(passes.popitem()[0])
-        keys_of = {by: keys for keys, own in passes.items() for by in own}
+        plan = passes.plan(self._rows, [by for by in dict.fromkeys(needs) if not self._find(by)])
+        if len(plan) == 1:
+            self.table(plan.popitem()[0])
+        keys_of = {by: keys for keys, own in plan.items() for by in own}
         ready: dict[Roles, CountTable] = {}
         for by in needs:
             if by in keys_of and by not in ready:
                 table = self._count(keys_of[by])
-                ready |= {own: table.added_up(own) for own in passes[keys_of[by]]}
+                ready |= {own: table.added_up(own) for own in plan[keys_of[by]]}
             yield ready.pop(by) if by in ready else self.table(by)
 
     def hold(self, needs: Iterable[Roles]) -> None:
@@ -124,7 +124,7 @@ class Tally:
 
     def fits(self, levels: Sequence[int]) -> bool:
         """Whether keys with so many values can be counted together in bounded memory."""
-        return min(self._records, prod(levels)) <= MOST_COMBINATIONS
+        return min(self._records, prod(levels)) <= passes.MOST_COMBINATIONS
 
     def without(self, cells: Iterable[Cell]) -> "Tally":
         """Less the rows in these cells."""
@@ -154,23 +154,16 @@ class Tally:
 
     def coded_rows(self) -> Coded:
         """In row order. The engine codes them, so that each takes a few bytes of memory."""
-        roles = [*self.spec.groups, "label", "decision"]
-        codes: dict[str, Codes] = {}
-        for start in range(0, len(roles), _FEW_KEYS):  # fetching holds several copies
-            some = {
-                role: self.codebook.in_engine(role) for role in roles[start : start + _FEW_KEYS]
-            }
-            table = fetch(self._rows.with_columns(**some).select(*some))
-            codes |= {role: table[role].to_numpy() for role in some}
+        roles = (*self.spec.groups, "label", "decision")
+        codes = {role: self.codebook.in_engine(role) for role in roles}
+        numbers = [role for role in ("weight", "person") if role in self._columns]
+        table = fetch(in_order(self._rows.with_columns(**codes).select(*codes, *numbers)))
         groupings = tuple(
-            Grouping(codes[role], self.codebook.keys[role].names, attribute.name)
+            Grouping(table[role].to_numpy(), self.codebook.keys[role].names, attribute.name)
             for role, attribute in self.spec.groups.items()
         )
-        coded = Coded(codes["label"], codes["decision"], groupings)
-        numbers = [role for role in ("weight", "person") if role in self._columns]
-        return (
-            with_numbers(coded, fetch(self._rows.select(*numbers)), self.spec) if numbers else coded
-        )
+        coded = Coded(table["label"].to_numpy(), table["decision"].to_numpy(), groupings)
+        return with_numbers(coded, table, self.spec)
 
     def _count(self, by: Sequence[str], coarse: Mapping[str, Coding] = {}) -> CountTable:
         rows = self._rows
@@ -206,7 +199,7 @@ class Tally:
         """Many keys may give nearly a line a row, which codes keep smaller than texts would."""
         schema = self._rows.collect_schema()
         texts = [role for role in by if role in self.spec.keys and schema[role] == nw.String]
-        if len(texts) <= _FEW_KEYS:
+        if len(texts) <= _FEW_TEXT_KEYS:
             return {}
         for role in (role for role in texts if role not in self.codebook.codings):
             self._count([role])

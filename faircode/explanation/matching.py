@@ -8,7 +8,7 @@ import pandas as pd
 
 from faircode.counting.sums import Sums, line_sums, over
 from faircode.counts import CountTable
-from faircode.inference.averages import Average, Pair
+from faircode.inference.averages import DIGITS, Average, Pair
 from faircode.inference.intervals import Limits, mean_limits, share_limits
 from faircode.measures.rates import Mean, Rate
 from faircode.values import Column, Floats
@@ -31,10 +31,12 @@ class Stratified:
         self, table: CountTable, groups: Column, rate: Rate, whole: dict[int, Average]
     ) -> None:
         strata, lines = table.keys["stratum"], line_sums(table, rate)
-        used = np.flatnonzero((lines.w > 0) & np.isin(groups.codes, list(whole)))
+        used = np.flatnonzero(np.isin(groups.codes, list(whole)))
         cell, places = pd.factorize(groups.codes[used] * len(strata.names) + strata.codes[used])
-        self.group, self.stratum = np.divmod(places, len(strata.names))
-        self.sums = lines.at(used).added(cell, len(places))
+        sums = lines.at(used).added(cell, len(places))
+        filled = np.flatnonzero(sums.w > 0)
+        self.sums = sums.at(filled)
+        self.group, self.stratum = np.divmod(places[filled], len(strata.names))
         self._groups, self._strata = len(groups.names), len(strata.names)
         self._totals = self.sums.added(self.group, self._groups)
         # What repeated people and heavy weights cost a whole group, they cost each of its strata.
@@ -61,6 +63,8 @@ class Stratified:
     def average(self, group: int, sums: Sums, place: int) -> Average:
         size, error = (own[place].item() for own in self._precision(group, sums))
         events, rows, mean = (own[place].item() for own in (sums.events, sums.rows, sums.mean))
+        # The last digits depend on the order of the sums, and would tip the exact test's counts.
+        mean, size = mean if self.is_mean else round(mean, DIGITS), round(size, 6)
         return Average(int(events), int(rows), mean, size, error if self.is_mean else None)
 
     def _precision(self, group: int, sums: Sums) -> tuple[Floats, Floats]:
@@ -86,11 +90,11 @@ class Stratified:
         usual = max(self._totals.variance[reference], 0)
         within = other.variance + usual / other.size
         borrowed = total((share**2 - squares) * within / other.size)
-        worth, their_worth = self._worth, self._worth[reference]
-        variance = over(scatter, np.minimum(worth, their_worth)) + borrowed / their_worth
+        worth, their_worth = self._worth, np.full(self._groups, self._worth[reference])
+        variance = over(scatter, np.minimum(worth, their_worth)) + over(borrowed, their_worth)
         sizes = (
             ours.size * worth,
-            over(np.full(self._groups, their_worth), total(share**2 / other.size)),
+            over(their_worth, total(share**2 / other.size)),
         )
         their_variance = total(share * (other.variance + other.mean**2)) - expected**2
         plain = over(ours.variance, sizes[0]) + over(their_variance, sizes[1])
@@ -100,8 +104,8 @@ class Stratified:
         their_rows = total(other.rows)
 
         def pair(code: int) -> Pair:
-            rows, value = int(their_rows[code]), round(float(expected[code]), 14)
-            mean = round(float(ours.mean[code]), 14)
+            digits, rows = 14 if self.is_mean else DIGITS, int(their_rows[code])
+            mean, value = (round(float(own[code]), digits) for own in (ours.mean, expected))
             if self.is_mean:  # each side takes its share of the variance, as no size can carry it
                 m, n = (float(size[code]) for size in sizes)
                 whole = float(variance[code] + unseen[code]) / (m + n)

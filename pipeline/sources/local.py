@@ -13,7 +13,7 @@ import narwhals as nw
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from faircode.counting.engines import Frame, lazy
+from faircode.counting.engines import Frame, in_order, lazy
 from faircode.counting.numbers import ROW
 from faircode.errors import InputError
 from pipeline.config.sections import Data
@@ -34,7 +34,7 @@ class LocalEngine:
     _numbers: Iterator[int] = field(default_factory=count)
 
     def _batches(self, frame: Frame, *, at_once: bool) -> Iterator[pa.Table]:
-        reader = frame.to_native().to_arrow_reader(BATCH_ROWS)
+        reader = in_order(frame).to_native().to_arrow_reader(BATCH_ROWS)
         return iter([reader.read_all()]) if at_once else (pa.table(batch) for batch in reader)
 
     def summarise(
@@ -76,7 +76,7 @@ class LocalEngine:
         return lazy(frame.to_native().project(f"* REPLACE ({local} AS {column})"))
 
     def collect(self, frame: Frame) -> pa.Table:
-        return frame.to_native().to_arrow_table()
+        return in_order(frame).to_native().to_arrow_table()
 
     def adopt(self, rows: pa.Table) -> Frame:
         return nw.from_native(self.connection.from_arrow(rows))

@@ -8,7 +8,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from faircode.counting.engines import fetch
+from faircode.counting.engines import fetch, in_order
 from faircode.counting.numbers import survey
 from faircode.errors import InputError
 from faircode.values import Codes, value_key
@@ -106,7 +106,7 @@ def _feature(
     if is_code or found.zero_padded or not found.mostly_numbers:
         return values.astype("str")
     parsed = found.parsed("Correct it, or list the column under model.train.categorical.")
-    return fetch(table.frame.select(number=parsed))["number"].astype(float)
+    return fetch(in_order(table.frame.select(number=parsed)))["number"].astype(float)
 
 
 def identifiers(

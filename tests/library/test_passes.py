@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 from inspect import signature
 
 import duckdb
+import narwhals as nw
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -12,9 +13,12 @@ import pytest
 import faircode
 from faircode.counting import passes, score_bins, tally
 from faircode.counting.arrays import read_arguments
+from faircode.counting.coded import code_rows
+from faircode.counting.engines import lazy
 from faircode.monitoring.history import history
 from faircode.present.period_protection import protect_periods
 from faircode.result import TableAudit
+from pipeline.sources.local import local_engine
 
 GROUPS = ["race", "sex", "age", "band", "town"]
 BY_SCORE = {"y_pred": None, "score": "score", "threshold": 0.5}
@@ -23,7 +27,8 @@ JOBS = {
     "triples": {"intersections": 3, "groups": GROUPS[:4]},
     "scores": BY_SCORE | {"weight": "weight"},
     "people": {"person": "person", "groups": GROUPS[:3], "controls": ["grade"]},
-    "explained": {"controls": ["grade"], "slices": ["job", "grade"]},
+    "controls": {"controls": ["grade"], "weight": "weight"},
+    "slices": {"slices": ["job", "grade"]},
     "regression": {"task": "regression", "y_true": "cost", "y_pred": "price"},
     "classes": {"task": "multiclass", "y_true": "tier", "y_pred": "given", "groups": GROUPS[:3]},
 }
@@ -51,7 +56,7 @@ def applicants(seed, rows=2_500):
             "label": label,
             "score": score,
             "decision": (score >= 0.5) * 1,
-            "weight": random.integers(1, 9, rows) / 3,
+            "weight": random.integers(0, 4, rows) / 3,
             "person": random.integers(0, rows, rows),
             "cost": 3 * label + random.normal(size=rows),
             "price": 3 * score,
@@ -159,3 +164,22 @@ def test_a_table_that_changes_between_passes_is_refused():
     )
     with pytest.raises(faircode.InputError, match="other rows each time"):
         faircode.audit("label", "decision", ["team"], data=rows, slices=["job"])
+
+
+@pytest.mark.parametrize("way", ["coded", "read", "collected"])
+def test_rows_keep_their_order_where_the_engine_joins(tmp_path, way):
+    table = pd.DataFrame(np.random.default_rng(0).integers(0, [2, 40], (400_000, 2)))
+    table.columns = ["decision", "team"]
+    table.to_parquet(file := tmp_path / "t.parquet", row_group_size=4_096)
+    with local_engine(tmp_path) as engine:
+        engine.connection.execute("SET threads = 8")
+        data = lazy(engine.connection.read_parquet(str(file)))
+        data = data.with_columns(team=nw.when(nw.col("team").is_in([*range(40)])).then("team"))
+        given = {"y_pred": "decision", "groups": ["team"], "data": data.to_native()}
+        rows, spec = read_arguments(given | {"codes": ["team"]})
+        found = {
+            "coded": lambda: tally.Tally(rows, spec).coded_rows().groupings[0].codes,
+            "read": lambda: code_rows(rows, spec).groupings[0].codes,
+            "collected": lambda: engine.collect(data)["team"].to_numpy(),
+        }[way]()
+    assert (found == table.team).all()

@@ -6,7 +6,7 @@ from scipy.stats import fisher_exact
 
 import faircode
 from benchmarks.explaining import confirmed_slices, slice_table
-from faircode.counting import passes, tally
+from faircode.counting import passes
 from tests.support import findings, one
 
 COLUMNS = [f"c{n}" for n in range(1, 12)]
@@ -48,8 +48,7 @@ def test_a_table_too_large_for_one_pass_gives_the_same_slices(monkeypatch, optio
     table = slice_table(np.random.default_rng(4), rise=0.3)
     table = table.assign(weight=1 + table.c5, person=table.index // 2)
     whole = audit(table, **options).slices.query("confirmed")
-    for module in (tally, passes):
-        monkeypatch.setattr(module, "MOST_COMBINATIONS", 15_700)
+    monkeypatch.setattr(passes, "MOST_COMBINATIONS", 15_700)
     monkeypatch.setattr(passes, "SAMPLE_ROWS", 1_000)
     pd.testing.assert_frame_equal(
         audit(duckdb.from_df(table), **options).slices.query("confirmed"), whole
