@@ -137,7 +137,8 @@ def quantiles(table: CountTable, role: str, least: int) -> Iterator[tuple[str, t
     middles = over(*sums) + table.centres["mean_prediction"]
     for name, own in table.keys[role].members().items():
         if table.sums["rows"][own].sum() >= least and table.mass[own].any():
+            shares = np.array(QUANTILES) - 1e-11  # so that a tie does not turn on rounding
             found = np.quantile(
-                middles[step[own]], QUANTILES, weights=table.mass[own], method="inverted_cdf"
+                middles[step[own]], shares, weights=table.mass[own], method="inverted_cdf"
             )
             yield name, tuple(float(f"{value:.6g}") for value in found)
