@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache, reduce
+from functools import cached_property, lru_cache
 from itertools import product
 from math import prod
 from typing import Any
@@ -119,7 +119,14 @@ class CountTable:
     def places(self, by: Sequence[str], codes: Sequence[Any] = ()) -> Codes:
         """Each line's cell in the table of these keys, where a blank is the first value."""
         each = zip(codes or [self.keys[role].codes for role in by], self.shape(by), strict=True)
-        return np.asarray(reduce(lambda place, key: place * key[1] + (key[0] + 1), each, 0))
+        places: Any = 0
+        offset = 0  # blanks are -1, which is made up for once
+        for own, size in each:
+            places *= size
+            places += own
+            offset = offset * size + 1
+        places += offset
+        return np.asarray(places)
 
     def shape(self, by: Sequence[str]) -> tuple[int, ...]:
         return tuple(len(self.keys[role].names) + 1 for role in by)

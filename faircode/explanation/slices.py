@@ -221,7 +221,8 @@ def _sums(
     table: CountTable, places: Codes, size: int, lines: Codes | slice = slice(None)
 ) -> Floats:
     """Rows, weights and squared weights, by place and then by position in CELLS."""
-    places = places * len(CELLS) + table.cells[lines]
+    places = places * len(CELLS)
+    places += table.cells[lines]
 
     def added(values: Floats) -> Floats:
         return np.bincount(places, values[lines], size * len(CELLS)).reshape(size, -1).astype(float)

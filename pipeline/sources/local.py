@@ -92,6 +92,7 @@ def local_engine(scratch: Path) -> Iterator[LocalEngine]:
         with suppress(duckdb.InvalidInputException):  # Jupyter has no bar without ipywidgets
             connection.execute(f"SET enable_progress_bar = {sys.stdout.isatty()}")
         connection.execute("SET TimeZone = 'UTC'")
+        connection.execute("SET parquet_metadata_cache = true")  # each query would parse it again
         yield LocalEngine(connection, scratch)
 
 
