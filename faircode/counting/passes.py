@@ -5,13 +5,15 @@ from collections.abc import Mapping, Sequence
 from math import prod
 
 import narwhals as nw
+import numpy as np
+import pandas as pd
 
 from faircode.counting.engines import Frame, fetch, first_values
 from faircode.counting.limits import SAMPLE_ROWS
 from faircode.counts import Roles
-from faircode.spec import MAX_GROUPS
 
 MOST_COMBINATIONS = 250_000  # of the keys of one pass, unless there are fewer rows than this
+_LONG_RUN = 50  # rows
 _LINES_A_COMBINATION = 4  # by label and decision
 # In units of one key of one row: starting a pass, and bringing one key of one line into memory.
 _START, _FETCH = 500_000, 5
@@ -55,14 +57,13 @@ def _joined(needs: Sequence[Roles]) -> Roles:
 
 
 def _levels(rows: Frame, roles: Roles) -> dict[str, int]:
-    """Going by the first rows, but for a column that the table seems to be sorted by."""
-    seen = fetch(rows.head(SAMPLE_ROWS).select(nw.col(*roles).n_unique())).iloc[0]
-    return {
-        role: int(seen[role])
-        if seen[role] > 1
-        else len(first_values(rows.select(role), MAX_GROUPS))
-        for role in roles
-    }
+    """Going by the first rows, but for a column whose long runs show that it may be sorted."""
+    sample, levels = fetch(rows.select(*roles).head(SAMPLE_ROWS)), {}
+    for role in roles:
+        codes, values = pd.factorize(sample[role], use_na_sentinel=False)
+        is_sorted = np.count_nonzero(np.diff(codes)) < len(codes) / _LONG_RUN
+        levels[role] = len(first_values(rows.select(role), SAMPLE_ROWS) if is_sorted else values)
+    return levels
 
 
 def _in_blocks(needs: Sequence[Roles], levels: Mapping[str, int], most: float) -> Plan:

@@ -183,3 +183,18 @@ def test_rows_keep_their_order_where_the_engine_joins(tmp_path, way):
             "collected": lambda: engine.collect(data)["team"].to_numpy(),
         }[way]()
     assert (found == table.team).all()
+
+
+@pytest.mark.parametrize("order", ["day", "score"])
+def test_a_table_in_order_of_date_or_score_is_not_taken_for_a_narrow_one(lines_of_each_pass, order):
+    rows = duckdb.sql(
+        "SELECT DATE '2020-01-01' + (range // 600)::INT AS day, range / 1e6 AS score,"
+        " hash(range) % 2 AS label, hash(range, 1) % 20 AS a, hash(range, 2) % 20 AS b"
+        " FROM range(1000000)"
+    )
+    options = {"data": rows, "score": "score", "threshold": 0.5}
+    if order == "day":
+        faircode.monitor("label", None, ["a", "b"], "day", by="year", **options)
+    else:
+        faircode.audit("label", None, ["a", "b"], intersections=1, **options)
+    assert max(lines_of_each_pass) < 100_000
