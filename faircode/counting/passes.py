@@ -13,6 +13,7 @@ from faircode.counting.limits import SAMPLE_ROWS
 from faircode.counts import Roles
 
 MOST_COMBINATIONS = 250_000  # of the keys of one pass, unless there are fewer rows than this
+FEW_ROWS = 100_000  # up to which planning costs more than it can save
 _LONG_RUN = 50  # rows
 _LINES_A_COMBINATION = 4  # by label and decision
 # In units of one key of one row: starting a pass, and bringing one key of one line into memory.
@@ -25,7 +26,7 @@ Plan = dict[Roles, list[Roles]]  # the keys of each pass, and the needs that it 
 def plan(rows: Frame, needs: Sequence[Roles]) -> Plan:
     """The cheapest of a few plans whose passes all stay within memory."""
     roles = _joined(needs)
-    if not needs[1:] or (size := _size(rows)) <= SAMPLE_ROWS:
+    if not needs[1:] or (size := _size(rows)) <= FEW_ROWS:
         return {roles: list(needs)} if needs else {}
     levels = _levels(rows, roles)
 

@@ -110,7 +110,7 @@ def test_several_passes_publish_what_one_does(monkeypatch, lines_of_each_pass, s
     options = JOBS[job] | {"exact_median": job == "scores"}
     whole, scores = published(table, **options)
     together = len(lines_of_each_pass)
-    monkeypatch.setattr(passes, "SAMPLE_ROWS", 1_000)
+    monkeypatch.setattr(passes, "FEW_ROWS", 1_000)
     monkeypatch.setattr(passes, "MOST_COMBINATIONS", 30)
     engine = (duckdb.from_df, pl.from_pandas, pd.DataFrame)[seed % 3]
     apart, scores_apart = published(engine(table), **options)
@@ -148,7 +148,7 @@ def test_monitoring_by_coded_periods_publishes_the_same(monkeypatch, lines_of_ea
         return history(counted, protect_periods)
 
     whole = periods(table)
-    monkeypatch.setattr(passes, "SAMPLE_ROWS", 1_000)
+    monkeypatch.setattr(passes, "FEW_ROWS", 1_000)
     monkeypatch.setattr(passes, "MOST_COMBINATIONS", 200)
     assert periods(engine(table)) == whole
     assert len(lines_of_each_pass) > 10

@@ -49,7 +49,7 @@ def test_a_table_too_large_for_one_pass_gives_the_same_slices(monkeypatch, optio
     table = table.assign(weight=1 + table.c5, person=table.index // 2)
     whole = audit(table, **options).slices.query("confirmed")
     monkeypatch.setattr(passes, "MOST_COMBINATIONS", 15_700)
-    monkeypatch.setattr(passes, "SAMPLE_ROWS", 1_000)
+    monkeypatch.setattr(passes, "FEW_ROWS", 1_000)
     pd.testing.assert_frame_equal(
         audit(duckdb.from_df(table), **options).slices.query("confirmed"), whole
     )
