@@ -11,6 +11,7 @@ import pandas as pd
 from faircode.counting.coded import encode, encode_key
 from faircode.counting.dates import encode_periods
 from faircode.counting.queries import recoded
+from faircode.counts import CountTable
 from faircode.spec import AuditSpec
 from faircode.values import BLANK, Column
 
@@ -29,6 +30,10 @@ class Codebook:
 
     def copy(self) -> "Codebook":
         return Codebook(self.spec, {**self.codings}, {**self.keys})
+
+    def shape(self, by: Sequence[str]) -> tuple[int, ...]:
+        """That of any table by these keys, without counting one."""
+        return CountTable(self.keys, {}).shape(by)
 
     def values(self, role: str, code: int) -> list[Any]:
         return [value for value, own in self.codings[role].items() if own == code]

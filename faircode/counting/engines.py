@@ -26,6 +26,10 @@ def fetch(frame: Frame) -> pd.DataFrame:
     return frame.collect(backend="pandas").to_pandas()
 
 
+def row_count(frame: Frame) -> int:
+    return int(fetch(frame.select(nw.len())).iloc[0].item())
+
+
 def in_order(frame: Frame) -> Frame:
     """For rows that are fetched one by one, which must come as the table has them.
 
@@ -35,6 +39,7 @@ def in_order(frame: Frame) -> Frame:
     if not frame.implementation.is_duckdb():
         return frame
     numbered = frame.to_native().project("*, row_number() OVER () AS _number")
+    # Always true; a number that nothing reads would be optimised away.
     return lazy(numbered.filter("_number % 2 < 2").project("* EXCLUDE (_number)"))
 
 

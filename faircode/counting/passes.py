@@ -4,11 +4,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from math import prod
 
-import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from faircode.counting.engines import Frame, fetch, first_values
+from faircode.counting.engines import Frame, fetch, first_values, row_count
 from faircode.counting.limits import SAMPLE_ROWS
 from faircode.counts import Roles
 
@@ -26,7 +25,7 @@ Plan = dict[Roles, list[Roles]]  # the keys of each pass, and the needs that it 
 def plan(rows: Frame, needs: Sequence[Roles]) -> Plan:
     """The cheapest of a few plans whose passes all stay within memory."""
     roles = _joined(needs)
-    if not needs[1:] or (size := _size(rows)) <= FEW_ROWS:
+    if not needs[1:] or (size := row_count(rows)) <= FEW_ROWS:
         return {roles: list(needs)} if needs else {}
     levels = _levels(rows, roles)
 
@@ -46,11 +45,7 @@ def plan(rows: Frame, needs: Sequence[Roles]) -> Plan:
 def is_quick(rows: Frame, keys: Roles) -> bool:
     """Whether one pass by these keys gives so few lines that a second could not pay."""
     few = MOST_COMBINATIONS / 4
-    return _size(rows) <= MOST_COMBINATIONS or prod(_levels(rows, keys).values()) <= few
-
-
-def _size(rows: Frame) -> int:
-    return int(fetch(rows.select(nw.len())).iloc[0].item())
+    return row_count(rows) <= MOST_COMBINATIONS or prod(_levels(rows, keys).values()) <= few
 
 
 def _joined(needs: Sequence[Roles]) -> Roles:

@@ -21,12 +21,13 @@ _MOST_PASSES = 5
 _NEAR_MEDIAN = 2_000  # rows; withholding small groups may move the median that far
 
 
-def bin_scores(rows: Frame, spec: AuditSpec, count: Callable[[nw.Expr], Tables]) -> Tables:
+def bin_scores(rows: Frame, spec: AuditSpec, count: Callable[[nw.Expr], Tables]) -> None:
     """`count` sets the rows' column BIN and counts by it. Its last call is the one that holds."""
     score = nw.col("score")
     low, high, size = _extent(rows.head(EXACT_ROWS + 1))
     if size <= EXACT_ROWS:
-        return count(score)
+        count(score)
+        return
     # Most scores are probabilities, which spares them a pass for their extent.
     place = score * _BINS
     if is_narrow := low >= -1 and high <= 1:
@@ -45,13 +46,13 @@ def bin_scores(rows: Frame, spec: AuditSpec, count: Callable[[nw.Expr], Tables])
         hiding = (own for role in spec.groups for own in _Bins(tables((role, BIN))).crowded(role))
         if not (crowded := sorted({*hiding, *bins.coarse(), *bins.too_full(middle)})):
             if len(middle):
-                return count(nw.when(score_bin.is_in(middle.tolist())).then(place).otherwise(BIN))
-            return tables
+                count(nw.when(score_bin.is_in(middle.tolist())).then(place).otherwise(BIN))
+            return
         place = place * _SPLIT
         tables = count(
             nw.when(score_bin.is_in(crowded)).then(place.floor()).otherwise(score_bin * _SPLIT)
         )
-    return count(score)
+    count(score)
 
 
 def _extent(rows: Frame) -> list[float]:

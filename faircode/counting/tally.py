@@ -131,7 +131,7 @@ class Tally:
         places: dict[Roles, list[int]] = {}
         for by, place in sorted(cells):
             places.setdefault(by, []).append(place)
-        steps = [Dropped(by, self.table(by).shape(by), tuple(own)) for by, own in places.items()]
+        steps = [Dropped(by, self.codebook.shape(by), tuple(own)) for by, own in places.items()]
         other, roles = copy(self), {role for by in places for role in by}
         other._dropped += tuple(steps)
         other.codebook, other._totals = self.codebook.copy(), []

@@ -74,7 +74,6 @@ class SliceSearch:
         needs = [by for size in (1, 2) for by in combinations(self.columns, size)]
         for by, table in zip(needs, self.tally.tables(needs), strict=True):
             shapes[by], cells[by] = table.shape(by), self._cases(table, by)
-        self._levels = {role: shapes[role,][0] for role in self.columns}
         tables, sums = list(cells), np.concatenate([sums for _, sums in cells.values()], axis=1)
         owner = np.repeat(np.arange(len(tables)), [len(places) for places, _ in cells.values()])
         places = np.concatenate([places for places, _ in cells.values()]).astype(np.int64)
@@ -146,7 +145,7 @@ class SliceSearch:
             codes = zip(find.by, find.codes, strict=True)
             more = used | {role: {*used.get(role, ()), code} for role, code in codes}
             levels = [
-                self._levels[role] if role in self.spec.groups else len(own) + 1
+                self.tally.codebook.shape([role])[0] if role in self.spec.groups else len(own) + 1
                 for role, own in more.items()
             ]
             if not kept or self.tally.fits(levels):

@@ -61,7 +61,7 @@ def history(tally: Tally, protect: Protector | None = None) -> History:
     calendar = table.keys["period"]
     assert isinstance(calendar, Calendar)
     needs = [("period", role) for role in spec.groups]
-    cells = sum(prod(tally.table(by).shape(by)) for by in needs)
+    cells = sum(prod(tally.codebook.shape(by)) for by in needs)
     if cells > MAX_PERIOD_CELLS:
         raise InputError(
             f"Periods times groups make {cells:,}; the limit is {MAX_PERIOD_CELLS:,}. Choose "

@@ -17,8 +17,7 @@ def protect_periods(tally: Tally) -> tuple[Tally, set[Cell]]:
     since leaving them out also changes the other attributes' gaps.
     """
     least, roles = tally.spec.min_group_size, list(tally.spec.groups)
-    levels = {role: len(tally.codebook.keys[role].names) + 1 for role in roles}
-    sizes = {by: prod(map(levels.__getitem__, by)) for n in (1, 2) for by in combinations(roles, n)}
+    sizes = {by: prod(tally.codebook.shape(by)) for n in (1, 2) for by in combinations(roles, n)}
     tables = [by for by, size in sizes.items() if not by[1:] or size <= MOST_CELLS]
     while True:
         counted = zip(tables, tally.tables(("period", *by) for by in tables), strict=True)

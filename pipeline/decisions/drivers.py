@@ -12,7 +12,7 @@ import pyarrow as pa
 from scipy.special import ndtri
 
 from faircode.analysis.findings import Statement
-from faircode.counting.engines import Frame, fetch, is_on_cluster
+from faircode.counting.engines import Frame, is_on_cluster, row_count
 from faircode.counting.tally import Tally
 from faircode.explanation.whole import Driver, confirmed_gaps
 from faircode.measures.metrics import PRIMARY
@@ -95,7 +95,7 @@ def on_table(
             ):
                 rows, frame = rows // one_in, pool()
             own = frame.filter(is_own, *is_wanted).select(*inputs, side=nw.lit(side), mass=mass)
-            rows = fetch(own.select(nw.len())).iloc[0].item() if spec.count else rows
+            rows = row_count(own) if spec.count else rows
             return table.engine.sample(own, max(1, ceil(rows / _SIDE_ROWS)))
 
         both = nw.concat([drawn(0), drawn(1)])

@@ -10,7 +10,7 @@ import narwhals as nw
 import pandas as pd
 import pyarrow as pa
 
-from faircode.counting.engines import Frame, fetch
+from faircode.counting.engines import Frame, fetch, row_count
 from faircode.counting.numbers import Cells
 from faircode.errors import InputError, suggestion
 from faircode.values import Codes, binary_key, binary_keys, spelling, value_key
@@ -139,7 +139,7 @@ class Table:
         return replace(self, frame=self.engine.sample(self.frame, ceil(self.row_count() / about)))
 
     def row_count(self) -> int:
-        return int(fetch(self.frame.select(rows=nw.len()))["rows"].iloc[0])
+        return row_count(self.frame)
 
     def cells(self, name: str) -> Cells:
         storage, called = self.storage, f"Column {name!r} of {self.name}"
