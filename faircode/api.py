@@ -154,6 +154,7 @@ def monitor(
     day_first: bool | None = None,
     labels_take: str | None = None,
     as_of: str | None = None,
+    format: str | None = None,
     **options: Any,
 ) -> MonitorResult:
     """Follow each gap period by period, with alarms that allow for looking every time.
@@ -166,6 +167,8 @@ def monitor(
         Each decision's date, and the period's length: day, week, month, quarter or year.
     day_first
         For dates such as 03/04/2026, where no day above 12 shows the order.
+    format
+        How the dates are written, where they do not show it.
     labels_take, as_of
         How long labels take, such as "90 days", and the date up to which they are known (the
         last decision's). Until then a period's labels are not used.

@@ -40,6 +40,7 @@ class Rules:
     favourable: Favourable | None = None
     favoured: tuple[str, ...] = ()
     order: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()  # all that occur, once the rows are counted
     of_class: str | None = field(default=None, metadata=_NOT_STORED)
     deviations: float | None = None
     prediction_tolerance: float = 0.10
@@ -204,6 +205,7 @@ class Period:
     day_first: bool | None = None
     labels_take: str | None = None
     as_of: str | None = None
+    format: str | None = None
     setting: str = field(default="", compare=False, metadata=_NOT_STORED)
 
     def __post_init__(self) -> None:

@@ -15,7 +15,7 @@ EXPLANATIONS = ("base_rates_differ", "similar_group_names", "no_labels", *FROM_E
 # These make parity between groups mean nothing.
 WEAK_MODEL = ("constant_decision", "uninformative_model", "worse_than_chance", "extreme_values")
 # These come from the model itself, so the counts cannot show them.
-MODEL_FINDINGS = ("unseen_values", "training_rows")
+MODEL_FINDINGS = ("unseen_values", "training_rows", "other_library")
 
 
 @dataclass(frozen=True, kw_only=True)

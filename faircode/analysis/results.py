@@ -21,7 +21,7 @@ from faircode.spec import Rules
 Outcome = Literal["warning", "flagged", "inconclusive", "within_tolerance"]
 EVERYONE = "(everyone)"
 # Raised whenever the same counts and metrics would give another figure, verdict or finding.
-METHOD = 2
+METHOD = 3
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -57,7 +57,7 @@ def read_arguments(given: Mapping[str, Any]) -> tuple[Frame, AuditSpec]:
         names = dict(columns)
     coding = {key: spellings(given[key]) for key in ("positive", "negative")}
 
-    dating = {key: given[key] for key in ("by", "day_first", "labels_take", "as_of")}
+    dating = {key: given[key] for key in ("by", "day_first", "labels_take", "as_of", "format")}
 
     def binary(role: str, **values: Any) -> Binary | None:
         advice = Advice(_ARGUMENTS[role], if_fractions=_AS_SCORES * (role == "decision"))

@@ -12,7 +12,7 @@ from faircode.counting.classes import against_the_rest, matrices, occurring, rig
 from faircode.counting.groups import find_group
 from faircode.counting.probabilities import estimated_groups
 from faircode.counting.tally import Tally
-from faircode.counting.totals import refuse_blank_totals
+from faircode.counting.totals import refuse_totals
 from faircode.counts import BIN, Roles, Tables, changed, crossed_name
 from faircode.errors import InputError
 from faircode.margins import AttributeCounts, Confusion, Counts
@@ -74,8 +74,8 @@ def _margins(tables: Tables, spec: AuditSpec) -> Counts:
         r: with_reference(a.name, _margin(tables, (r,)), a.reference)
         for r, a in spec.groups.items()
     }
-    for attribute in single.values() if spec.count else ():
-        refuse_blank_totals(attribute)
+    for attribute in single.values():
+        refuse_totals(attribute, spec)
     intersections, skipped = [], []
     for by in spec.crossings[len(single) :]:
         parts = tuple(single[role].name for role in by)

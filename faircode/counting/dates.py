@@ -51,8 +51,9 @@ class Calendar(Column):
     latest: int
 
 
-def day_key(frame: Frame, column: str) -> nw.Expr:
-    """The column without its time of day, which leaves few values to count by."""
+def day_key(frame: Frame, period: Period) -> nw.Expr:
+    """The dates without their time of day, which leaves few values to count by."""
+    column = "period"
     dtype, values = frame.collect_schema()[column], nw.col(column)
     if dtype == nw.Datetime:
         return values.dt.truncate("1d") if frame.implementation.is_pandas() else values.dt.date()

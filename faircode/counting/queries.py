@@ -14,12 +14,13 @@ from faircode.counting.amounts import amount_columns, amount_sums
 from faircode.counting.dates import day_key
 from faircode.counting.engines import Frame, fetch, plain
 from faircode.counting.numbers import Cells, as_number
+from faircode.counting.people import person_key
 from faircode.counting.probabilities import SQUARED, probability_sums
 from faircode.counts import BIN, CELL, Banded, Dropped, People, Step
 from faircode.errors import InputError
 from faircode.margins import CELLS
 from faircode.spec import AuditSpec
-from faircode.values import BLANK, WHOLE_NUMBER
+from faircode.values import BLANK
 
 _FEW_VALUES = 16
 _AMOUNTS = {"label": "outcome", "decision": "prediction"}
@@ -57,9 +58,9 @@ def standard_columns(frame: Frame, spec: AuditSpec) -> dict[str, nw.Expr]:
             if part := getattr(spec, role):
                 columns[amount] = number(role, part.advice.name, part.unknown)
     if spec.period:
-        columns["period"] = day_key(frame, "period")
+        columns["period"] = day_key(frame, spec.period)
     if spec.person and frame.collect_schema()["person"] in (nw.String, nw.Categorical, nw.Enum):
-        columns["person"] = _text_key(nw.col("person"))
+        columns["person"] = person_key(nw.col("person"))
     return columns
 
 
@@ -73,14 +74,6 @@ def reached(numbers: nw.Expr, cutoffs: Sequence[float]) -> nw.Expr:
     """How many of the cutoffs each number reaches."""
     steps = [(numbers >= cutoff).cast(nw.Int32) for cutoff in cutoffs] or [nw.lit(0)]
     return nw.when(numbers.is_finite()).then(nw.sum_horizontal(*steps) if steps[1:] else steps[0])
-
-
-def _text_key(values: nw.Expr) -> nw.Expr:
-    """`value_key` as a query, for people, who are too many to bring into memory."""
-    text = values.cast(nw.String).str.replace_all("[\\s\u00a0]+", " ").str.strip_chars()
-    whole = text.str.contains(f"^{WHOLE_NUMBER}$")
-    key = nw.when(whole).then(text.str.replace_all("[.,]00?$", "")).otherwise(text)
-    return nw.when(~values.is_null() & (text != "")).then(key.str.to_lowercase())
 
 
 def collapse(rows: Frame, spec: AuditSpec, by: Iterable[str]) -> pd.DataFrame:

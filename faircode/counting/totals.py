@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from faircode.errors import InputError
 from faircode.margins import CELLS, UNKNOWN, AttributeCounts
+from faircode.spec import AuditSpec
 
 _TOTAL = re.compile(
     r"\(?((grand |column )?totals?|(all|both)( \w+)?|overall|sum|everyone|persons|(ins)?gesamt|"
@@ -38,10 +39,10 @@ def _sums_a_run(name: str, sizes: Mapping[str, float]) -> bool:
     return any(o != name and o.casefold() == stem and s == sizes[name] for o, s in sizes.items())
 
 
-def refuse_blank_totals(attribute: AttributeCounts) -> None:
+def refuse_totals(attribute: AttributeCounts, spec: AuditSpec) -> None:
     """SQL's ROLLUP leaves the group of its totals blank."""
     groups, blank = attribute.compared.values(), attribute.groups.get(UNKNOWN)
-    if blank and len(groups) > 1:
+    if spec.count and blank and len(groups) > 1:
         sums = (sum(getattr(group, cell) for group in groups) for cell in CELLS)
         if [*sums] == [getattr(blank, cell) for cell in CELLS]:
             raise _twice(attribute.name, "rows with a blank group")

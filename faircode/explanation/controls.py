@@ -66,7 +66,8 @@ class Controlled:
     def __init__(self, table: CountTable, pairs: Pairs, spec: AuditSpec) -> None:
         self.table, self.pairs, self.by = table, pairs, spec.roles_of(pairs.attribute.parts)
         self.key = table.key(self.by)
-        self.metrics = [m for m in pairs.metrics if any(map(self._estimates, m.rates))]
+        averages = (metric for metric in pairs.metrics if metric.rates[0].is_average)
+        self.metrics = [m for m in averages if any(map(self._estimates, m.rates))]
         rates = dict.fromkeys(rate for metric in self.metrics for rate in metric.rates)
         self.rates = {r: Stratified(table, self.key, r, self._estimates(r)) for r in rates}
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import ClassVar, Literal
 
 from faircode.inference.averages import (
     Average,
@@ -36,6 +36,9 @@ class Rate:
     events: tuple[str, ...]
     out_of: tuple[str, ...]
     among: str
+
+    # Whether it averages the rows, so that it can be taken stratum by stratum.
+    is_average: ClassVar[bool] = True
 
     @property
     def title(self) -> str:

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from faircode.analysis.findings import DISPARITIES, Finding
 from faircode.analysis.pairs import MOST_UNKNOWN
-from faircode.errors import listing
 from faircode.inference.averages import gap_size
 from faircode.measures.metrics import EQUALIZED_ODDS, IMPACT_RATIO, METRICS, masking
 from faircode.measures.rates import (
@@ -229,27 +228,6 @@ def _weak_probabilities(w: Wording) -> Iterator[str]:
         f"They hardly tell some groups from the others, so a row is worth only a small part of one "
         f"whose group is recorded: {series(groups)}. A slight fault in the assumption then moves "
         "these gaps a long way."
-    )
-
-
-@finding_kind("unseen_values", "The model never saw many of an input’s values")
-def _unseen(w: Wording) -> Iterator[str]:
-    named = [value for value in w["examples"] if value is not None]
-    examples = [listing(named)] * bool(named) + ["a blank"] * (None in w["examples"])
-    yield (
-        f"In {w['share']:.0%} of the rows, {w['input']} has a value that the model never saw in "
-        f"training{', such as ' * bool(examples)}{' or '.join(examples)}. The model cannot use it "
-        "there, so this may not be how it decides in service. Write the values as they were in "
-        "training."
-    )
-
-
-@finding_kind("training_rows", "The model was trained on some of these rows")
-def _training_rows(_: Wording) -> Iterator[str]:
-    yield (
-        "The model seems to have been trained on some of the audited rows, and those cannot be "
-        "told from the others. It does better on them than it will on new cases, which can hide a "
-        "gap. Audit rows that it never saw, or the table that it was trained on."
     )
 
 

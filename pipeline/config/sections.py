@@ -69,6 +69,7 @@ class Dates(Section):
     day_first: bool | None = None
     labels_take: Text | None = None
     as_of: Text | None = None
+    format: Text | None = None
 
     @model_validator(mode="before")
     @classmethod

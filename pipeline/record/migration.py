@@ -1,6 +1,7 @@
 """Open a record of any released format."""
 
 import json
+from dataclasses import asdict
 from itertools import product
 from typing import Any
 
@@ -42,7 +43,11 @@ def parse_any(content: bytes, origin: str) -> AnyRecord:
         )
     try:
         kind = Monitoring if stored.get("kind") == "monitoring" else Record
-        record = kind.model_validate(_from_format_1(stored) if version == 1 else stored)
+        if stored["format"] == 1:
+            stored = _from_format_1(stored)
+        if stored["format"] == 2:
+            stored = _from_format_2(stored)
+        record = kind.model_validate(stored)
     except ValidationError as error:
         problem = error.errors()[0]
         where = ".".join(map(str, problem["loc"]))
@@ -75,6 +80,13 @@ def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
         "format": 2,
         "method": 1,
         "metrics": _FORMAT_1_METRICS,
-        "spec": audit_spec(Settings.model_validate(stored["settings"])),
+        "spec": asdict(audit_spec(Settings.model_validate(stored["settings"]))),
         "comparison": comparison | {"method": 1} if comparison else None,
     }
+
+
+def _from_format_2(stored: dict[str, Any]) -> dict[str, Any]:
+    """Format 3 lists the classes among the rules, so that no name of a set need be parsed."""
+    if "counts" in stored:
+        stored["spec"]["classes"] = stored["counts"].get("classes", [])
+    return stored | {"format": 3}

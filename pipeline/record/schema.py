@@ -25,7 +25,7 @@ from pipeline.config.schema import Settings
 from pipeline.config.sections import Waiver
 from pipeline.record.local_law import LawTable
 
-FORMAT = 2
+FORMAT = 3
 RECORD_FILE, REPORT_FILE = "audit.json", "report.pdf"
 EARLIER_AUDITS = 11  # how many a record keeps for its chart
 
@@ -62,6 +62,7 @@ class ModelFacts(Part):
     inputs: list[str] = []
     group_inputs: list[str] = []
     registered: tuple[str, str] | None = None  # its name and version
+    libraries: dict[str, str] = {}  # the versions that a loaded model was saved with
 
 
 class Pairing(Part):
@@ -168,7 +169,7 @@ class GateResult(Part):
 class Document(Part):
     """What every record has. Whatever judges its counts goes by `spec`, `metrics` and `method`."""
 
-    format: Literal[2] = 2
+    format: Literal[3] = 3
     method: int = METHOD
     metrics: tuple[str, ...] = Field(
         default_factory=lambda: tuple(m.name for m in metrics_of("binary"))

@@ -1,10 +1,8 @@
 """Check a record against its own counts."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import is_dataclass, replace
+from dataclasses import replace
 from itertools import product
-from math import isclose
-from typing import Any
 
 from faircode.analysis.changes import gap_changes
 from faircode.analysis.findings import MODEL_FINDINGS, Finding
@@ -15,9 +13,10 @@ from faircode.measures.metrics import METRICS
 from faircode.measures.scale import in_units
 from faircode.result import evaluate
 from pipeline.record.schema import AnyRecord, Monitoring, Record
+from pipeline.review.differences import differences
 from pipeline.review.gate import apply_gate
+from pipeline.review.recomputed_periods import periods_scope, recomputed_periods
 
-_NAMING = ("attribute", "group", "rate", "metric", "code")
 _INFERENCE = {
     "ci_low", "ci_high", "effective_n", "p_value", "p_adjusted", "verdict", "widest", "corrections"
 }  # fmt: skip
@@ -25,8 +24,7 @@ _INFERENCE = {
 
 def record_scope(record: AnyRecord) -> Iterator[str]:
     if isinstance(record, Monitoring):
-        yield "Recomputed from each period's counts: rates and gaps; alarms; findings."
-        yield from ["Taken as stored: the release audit's gaps."] * bool(record.release)
+        yield from periods_scope(record)
         return
     checked, taken = (
         ["rates and gaps"],
@@ -85,14 +83,7 @@ def recomputed(record: AnyRecord) -> Iterator[str]:
             )
             if rest < 0 or (rest and not hides_rows):
                 yield f"The {cell} counts of {attribute.name} do not add up to the total."
-    yield from _audit(record) if isinstance(record, Record) else _monitoring(record)
-
-
-def _monitoring(record: Monitoring) -> Iterator[str]:
-    result, own = record.result, [f for f in record.findings if f.code not in MODEL_FINDINGS]
-    yield from _differences("alarms", record.alarms, result.course.alarms, set())
-    yield from _differences("statuses", record.statuses, result.course.statuses, set())
-    yield from _differences("findings", own, result.findings, {"message"})
+    yield from _audit(record) if isinstance(record, Record) else recomputed_periods(record)
 
 
 def _audit(record: Record) -> Iterator[str]:
@@ -100,12 +91,12 @@ def _audit(record: Record) -> Iterator[str]:
     stated = [finding for finding in record.findings if finding.code in MODEL_FINDINGS]
     result = evaluate(counts, spec, record.metrics).explained(record.explanation).despite(stated)
     unchecked = _unchecked(record, record.method)
-    yield from _differences("results", record.results, result.results, unchecked)
+    yield from differences("results", record.results, result.results, unchecked)
     if record.method == METHOD:
-        yield from _differences("findings", record.findings, result.findings, unchecked)
+        yield from differences("findings", record.findings, result.findings, unchecked)
         if record.gate:
             gate = apply_gate(record, record.settings.gate).model_dump()
-            yield from _differences("gate", record.gate.model_dump(), gate, unchecked)
+            yield from differences("gate", record.gate.model_dump(), gate, unchecked)
     elif (outcome in ("warning", "flagged")) != any(f.confirmed for f in record.findings):
         yield f"The outcome {outcome} does not follow from the findings."
     elif _infers_alike(record) and _warnings(record.findings, counts) != _warnings(
@@ -117,7 +108,7 @@ def _audit(record: Record) -> Iterator[str]:
         changes = gap_changes(c.baseline_counts, counts, spec, c.correlations, metrics)
         known = {change.attribute for change in changes}  # method 1 listed new intersections too
         stored = [change for change in c.changes if change.attribute in known or c.method == METHOD]
-        yield from _differences("changes", stored, changes, _unchecked(record, c.method))
+        yield from differences("changes", stored, changes, _unchecked(record, c.method))
 
 
 def _warnings(findings: Iterable[Finding], counts: Counts) -> set[object]:
@@ -128,26 +119,3 @@ def _warnings(findings: Iterable[Finding], counts: Counts) -> set[object]:
         for f in masked
         for p in ((f.group, f.reference), *f.related)
     }
-
-
-def _differences(where: str, stored: Any, computed: Any, unchecked: set[str]) -> Iterator[str]:
-    if is_dataclass(stored) and is_dataclass(computed):
-        names = ", ".join(str(name) for key in _NAMING if (name := getattr(stored, key, None)))
-        where, stored, computed = (
-            f"{where} ({names})" if names else where,
-            vars(stored),
-            vars(computed),
-        )
-    if isinstance(stored, dict) and isinstance(computed, dict):
-        for key in (key for key in stored | computed if key not in unchecked):
-            yield from _differences(f"{where} {key}", stored.get(key), computed.get(key), unchecked)
-    elif isinstance(stored, tuple | list) and isinstance(computed, tuple | list):
-        if len(stored) != len(computed):
-            yield f"{where}: the record lists {len(stored)}, and the counts give {len(computed)}."
-        else:
-            for pair in zip(stored, computed, strict=True):
-                yield from _differences(where, *pair, unchecked)
-    elif stored != computed and not (computed is None and "verdict" in unchecked):
-        numbers = isinstance(stored, float) and isinstance(computed, float)
-        if not (numbers and isclose(stored, computed, rel_tol=1e-6, abs_tol=1e-9)):
-            yield f"{where}: the record says {stored!r}, and the counts give {computed!r}."

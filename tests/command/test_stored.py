@@ -39,7 +39,7 @@ def test_every_stored_value_survives_the_migration(released):
     for file in (FIXTURES / "format-1.json", *released.glob("*/audit.json")):
         migrated = parse_record(file.read_bytes(), file.name)
         assert kept(json.loads(file.read_bytes()), json.loads(migrated.to_json()))
-        assert (migrated.format, migrated.method, len(migrated.metrics)) == (2, 1, 7)
+        assert (migrated.format, migrated.method, len(migrated.metrics)) == (3, 1, 7)
         assert parse_record(migrated.to_json(), "").to_json() == migrated.to_json()
 
 

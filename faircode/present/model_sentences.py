@@ -1,0 +1,28 @@
+"""The sentences of findings that come from a loaded model itself, and not from the counts."""
+
+from collections.abc import Iterator
+
+from faircode.errors import listing
+from faircode.present.sentences import finding_kind
+from faircode.present.wording import Wording
+
+
+@finding_kind("unseen_values", "The model never saw many of an input’s values")
+def _unseen(w: Wording) -> Iterator[str]:
+    named = [value for value in w["examples"] if value is not None]
+    examples = [listing(named)] * bool(named) + ["a blank"] * (None in w["examples"])
+    yield (
+        f"In {w['share']:.0%} of the rows, {w['input']} has a value that the model never saw in "
+        f"training{', such as ' * bool(examples)}{' or '.join(examples)}. The model cannot use it "
+        "there, so this may not be how it decides in service. Write the values as they were in "
+        "training."
+    )
+
+
+@finding_kind("training_rows", "The model was trained on some of these rows")
+def _training_rows(_: Wording) -> Iterator[str]:
+    yield (
+        "The model seems to have been trained on some of the audited rows, and those cannot be "
+        "told from the others. It does better on them than it will on new cases, which can hide a "
+        "gap. Audit rows that it never saw, or the table that it was trained on."
+    )
