@@ -4,6 +4,7 @@ from itertools import combinations_with_replacement
 
 import narwhals as nw
 import numpy as np
+from numpy.typing import NDArray
 
 from faircode.counting.sums import over
 from faircode.counts import CountTable, tidy
@@ -70,40 +71,66 @@ def estimated_groups(
     cell where, within a true group, the probabilities tell nothing more about the cell.
     """
     attribute = spec.estimated[role]
-    names, rows, mass, products, squares = _sums(table, role, attribute, spec.min_group_size)
-    whole, repeats = products.sum(axis=0), _repeats(table)
+    names, mix, rows, mass, products, squares = _sums(table, role, attribute, spec.min_group_size)
+    whole, repeats = products.sum(axis=0), _repeats(table, role, mix)
     inverse = np.linalg.inv(whole + np.eye(len(names)) * np.trace(whole) * 1e-12)
-    slopes, spreads = mass @ inverse, inverse @ squares @ inverse * repeats
-    # Two groups' slopes err in opposite directions; each takes its largest share of that.
-    variances = np.diagonal(spreads, axis1=1, axis2=2) + (-spreads).max(axis=2).clip(0)
+    slopes = mass @ inverse
+    spreads = inverse @ squares @ inverse * np.sqrt(np.outer(repeats, repeats))
+    variances = _safe_for_any_pair(spreads)
     information = 1 / (mass.sum(axis=0).clip(1e-300) * inverse.diagonal())
     groups = {}
     for place, name in enumerate(names):
-        weighted = _moments(mass[:, place], squares[:, place, place] * repeats)
+        weighted = _moments(mass[:, place], squares[:, place, place] * repeats[place])
         slope = _moments(slopes[:, place] * (information[place] > 1e-4), variances[:, place])
         cells = dict(zip(CELLS, rows[:, place].round(6).round().tolist(), strict=True))
         groups[name] = Confusion(**cells, moments=weighted, regressed=slope)
     return groups, dict(zip(names, information.round(6).tolist(), strict=True))
 
 
+def _safe_for_any_pair(covariances: Floats) -> Floats:
+    """By cell and group: variances whose sum is at least that of the two slopes' difference.
+
+    Two slopes that err in opposite directions share the excess in proportion to their variances,
+    so a group that the probabilities hardly tell apart does not blur the others.
+    """
+    variances = np.diagonal(covariances, axis1=1, axis2=2)
+    excess = over(-2 * covariances, variances[:, :, None] + variances[:, None, :])
+    return np.asarray(variances * (1 + excess.max(axis=2).clip(0)))
+
+
 def _moments(totals: Floats, squares: Floats) -> Moments:
     return Moments(tidy(totals, 9), tuple(tidy(row, 9) for row in np.diag(squares)))
 
 
-def _repeats(table: CountTable) -> float:
-    """What repeated people multiply a variance by, at most."""
-    [overall] = table.margin().values() if table.people else [None]
-    return (
-        float(np.sum(overall.moments.products) / table.spread.sum())
-        if overall and overall.moments
-        else 1.0
-    )
+def _repeats(table: CountTable, role: str, mix: Floats) -> Floats:
+    """What repeated people multiply each group's variance by, if a person's rows always agree.
+
+    It is that of all rows, or more where the people who carry the group recur more often.
+    """
+    if not table.people:
+        return np.ones(mix.shape[1])
+    [overall] = table.margin().values()
+    of_all = np.sum(overall.moments.products) / table.spread.sum() if overall.moments else 1
+    by_row, by_person = _fourth_powers(table, role, len(mix))
+    return np.asarray(np.maximum(of_all, over(by_person @ mix, by_row @ mix)))
+
+
+def _fourth_powers(table: CountTable, role: str, groups: int) -> tuple[Floats, Floats]:
+    """Of each group's probabilities: row by row, and with a person's rows taken together."""
+    names = [f"{role}_{place}{SQUARED}" for place in range(groups)]
+    by_row = np.array([table.sums[name].sum() for name in names])
+    if not table.people:
+        return by_row, by_row
+    shared = table.people((), table.steps).shared
+    return by_row, by_row + [shared[name][:, 0].sum() for name in names]
 
 
 def _sums(
     table: CountTable, role: str, attribute: Attribute, least: int
-) -> tuple[list[str], Floats, Floats, Floats, Floats]:
-    """The groups, and by cell their rows, their weights, and the two kinds of product."""
+) -> tuple[list[str], Floats, Floats, Floats, Floats, Floats]:
+    """The groups and which probabilities make up each; then by cell their rows, their weights,
+    and the two kinds of product.
+    """
     names = [*attribute.probabilities, OTHER, UNKNOWN]
     places = range(len(names))
 
@@ -127,24 +154,37 @@ def _sums(
             f"{attribute.setting}.probabilities must each be from 0 to 1, and add up to at most 1; "
             f"{f'{bad:,}' if bad else 'many'} rows do not. Divide percentages by 100."
         )
-    # Heavy people and rows of tiny probability add to a group's size, but hide nobody.
-    shared = table.people((), table.steps).shared if table.people else {}
-    fourths = [
-        table.sums[name].sum() + (shared[name][:, 0].sum() if shared else 0)
-        for name in (f"{role}_{place}{SQUARED}" for place in places)
-    ]
-    products = pairs("")
-    carried_by = over(products.sum(axis=0).diagonal() ** 2, np.array(fourths))
-    is_few = np.minimum(sizes, carried_by).round(6) < least
-    for name in (name for name, few in zip(names[:-2], is_few, strict=False) if few):
-        raise InputError(
-            f"{attribute.setting}.probabilities.{name} rests on fewer than {least} people. Leave "
-            f"it out, and it counts among {OTHER}."
-        )
+    is_few = _carriers(table, role, len(names)) < least
+    _refuse_few(attribute, is_few, f"{least} people")
+    labelled = _carriers(table.without(("label",), [0]), role, len(names))  # less the blanks
+    has_few_labels = (labelled > 0) & (labelled < least)
+    _refuse_few(attribute, has_few_labels, f"{least} people who have a label")
+    is_few |= has_few_labels
     # A few people of their own would be given away, so they join the smallest group.
     joined, smallest = np.eye(len(names)), int(sizes[:-2].argmin())
     joined[-2:, smallest] = is_few[-2:]
     kept = ~is_few & ((sizes >= _ROUNDING * everyone) | (np.array(names) != OTHER))
     mix = joined[:, kept]
     names = [name for name, is_kept in zip(names, kept, strict=True) if is_kept]
-    return names, rows @ mix, mass @ mix, mix.T @ products @ mix, mix.T @ pairs("_w", "") @ mix
+    products, squares = mix.T @ pairs("") @ mix, mix.T @ pairs("_w", "") @ mix
+    return names, mix, rows @ mix, mass @ mix, products, squares
+
+
+def _carriers(table: CountTable, role: str, groups: int) -> Floats:
+    """How many people each group rests on.
+
+    Heavy people and rows of tiny probability add to a group's size, but hide nobody.
+    """
+    rows = [table.sums[f"{role}_rows{place}"].sum() for place in range(groups)]
+    squares = [table.sums[f"{role}_pair{place}_{place}"].sum() for place in range(groups)]
+    _, fourths = _fourth_powers(table, role, groups)
+    return np.asarray(np.minimum(rows, over(np.square(squares), fourths)).round(6))
+
+
+def _refuse_few(attribute: Attribute, is_few: NDArray[np.bool_], people: str) -> None:
+    for name, few in zip(attribute.probabilities, is_few, strict=False):
+        if few:
+            raise InputError(
+                f"{attribute.setting}.probabilities.{name} rests on fewer than {people}. Leave "
+                f"it out, and it counts among {OTHER}."
+            )

@@ -117,3 +117,60 @@ def test_a_group_that_rests_on_a_few_people_is_refused(rows, others, options):
     table.loc[: rows - 1, ["p_a", "p_b", "p_x"]] = [0, 0, 1]
     with pytest.raises(faircode.InputError, match="X rests on fewer than 5 people"):
         audit(table, groups={"A": "p_a", "B": "p_b", "X": "p_x"}, **options)
+
+
+@pytest.mark.parametrize("options", [{}, {"person": "who"}])
+def test_a_group_with_only_a_few_labelled_people_is_refused(options):
+    table = blurred().assign(p_x=0.0, who=lambda t: t.index)
+    table.loc[:199, ["p_a", "p_b", "p_x"]] = [0, 0, 1]
+    groups = {"A": "p_a", "B": "p_b", "X": "p_x"}
+    labelled = 40 if options else 4
+    table.loc[labelled:199, "label"] = np.nan
+    assert len(audit(table.assign(label=table.label.where(table.p_x == 0)), groups=groups).gaps)
+    table.loc[: labelled - 1, "who"] = np.arange(labelled) % 4
+    with pytest.raises(faircode.InputError, match="X rests on fewer than 5 people who have a"):
+        audit(table, groups=groups, **options)
+
+
+def test_a_few_labelled_people_of_unknown_group_join_another():
+    table = blurred()
+    table.loc[:199, ["p_a", "p_b"]] = np.nan
+    assert "(unknown)" in audit(table).by_group.index
+    table.loc[2:199, "label"] = np.nan
+    assert list(audit(table).by_group.index) == ["A", "B"]
+
+
+def test_copies_of_a_persons_row_add_no_certainty():
+    table = blurred(2000, gap=0.4).reset_index()
+    once, copied = audit(table), audit(pd.concat([table] * 4), person="index")
+    assert copied.rates.effective_n.tolist() == pytest.approx(once.rates.effective_n.tolist())
+    assert copied.gaps.p_value.tolist() == pytest.approx(once.gaps.p_value.tolist())
+
+
+def test_a_group_whose_people_recur_more_often_is_no_surer_for_it():
+    table = blurred(4000).reset_index().assign(p_b=lambda t: (t.index < 200) * 1.0)
+    table["p_a"] = 1 - table.p_b
+    copied = audit(pd.concat([table, *[table[:200]] * 5]), person="index")
+    assert one(copied.rates, group="B", rate="selection_rate").effective_n == pytest.approx(200)
+
+
+def by_surname(spread, gap=0.0, rows=7000, seed=0):
+    """Six probabilities, of which that of `multiple` is nearly constant. Black has the gap."""
+    random = np.random.default_rng(seed)
+    multiple = random.normal(0.02, spread, rows).clip(0.001)
+    others = random.dirichlet([1.2, 0.4, 0.24, 0.1, 0.04], rows) * (1 - multiple[:, None])
+    names = ["white", "black", "hispanic", "api", "native", "multiple"]
+    chances = pd.DataFrame(np.column_stack([others, multiple]), columns=names)
+    group = (random.random((rows, 1)) > chances.to_numpy().cumsum(axis=1)).sum(axis=1)
+    label = (random.random(rows) < 0.4) * 1
+    decision = (random.random(rows) < 0.2 + 0.4 * label + gap * (group == 1)) * 1
+    return chances, label, decision
+
+
+def test_a_nearly_constant_probability_does_not_hide_a_gap_between_the_others():
+    chances, label, decision = by_surname(0.01, gap=0.3)
+    result = faircode.audit(label, decision, {"race": dict(chances)})
+    gap = one(result.gaps, group="black", metric=PARITY)
+    robust = sm.OLS(decision, chances).fit(cov_type="HC0").t_test("black = white")
+    assert gap.verdict == "flagged"
+    assert gap.ci_high - gap.value == pytest.approx(1.96 * robust.sd.item(), rel=0.25)

@@ -3,6 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import fisher_exact
+from statsmodels.stats.proportion import proportion_confint
 
 import faircode
 from benchmarks.explaining import confirmed_slices, slice_table
@@ -73,3 +74,17 @@ def test_slices_need_a_label_and_refuse_an_id():
         faircode.audit(None, "decision", ["c0"], data=table, slices=["c1"])
     with pytest.raises(faircode.InputError, match=r"slices\.c1 has 16,000 different values"):
         audit(table.assign(c1="p" + table.index.astype(str)))
+
+
+def test_copies_of_a_persons_row_confirm_no_slice():
+    table = slice_table(np.random.default_rng(2)).reset_index()
+    once = audit(table).slices
+    copied = audit(pd.concat([table] * 4), person="index").slices
+    assert copied.slice.tolist() == once.slice.tolist()
+    assert not copied.confirmed.any()
+
+
+def test_a_slices_interval_allows_for_every_cell_that_was_tried():
+    found = one(audit(slice_table(np.random.default_rng(1), rise=0.3)).slices, rate="error_rate")
+    wilson = proportion_confint(found.numerator, found.denominator, 0.05 * 0.1 / 1104, "wilson")
+    assert (found.ci_low, found.ci_high) == pytest.approx(wilson, abs=1e-6)
