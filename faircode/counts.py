@@ -151,6 +151,15 @@ class CountTable:
             self.lines(~np.isin(self.places(by), places)), people=self.people, steps=steps
         )
 
+    def labelled(self) -> "CountTable":
+        """Less the rows that have no label."""
+        return self.without(("label",), [0])
+
+    @property
+    def is_partly_labelled(self) -> bool:
+        has_label = self.keys["label"].codes[self.sums["rows"] > 0] != BLANK
+        return bool(has_label.any() and not has_label.all())
+
     def lines(self, kept: NDArray[np.bool_]) -> "CountTable":
         """Only these, and without knowing who is who."""
         keys = {role: replace(key, codes=key.codes[kept]) for role, key in self.keys.items()}

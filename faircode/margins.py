@@ -4,12 +4,22 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+import numpy as np
+
 from faircode.errors import InputError
 
 CELLS = ("tp", "fp", "fn", "tn", "unlabelled_selected", "unlabelled_not_selected")
+_IF_UNLABELLED = {
+    cell: "unlabelled_selected"
+    if cell in ("tp", "fp", "unlabelled_selected")
+    else "unlabelled_not_selected"
+    for cell in CELLS
+}
 UNKNOWN = "(unknown)"
+FEW_LABELS = "withheld: too few people have a label"
 Verdict = Literal["flagged", "within_tolerance", "inconclusive", "undefined"]
 TableKey = tuple[str | None, str | None]  # an attribute, and a class if there are several
+GroupKey = tuple[str, str]  # an attribute, and one of its groups
 Membership = frozenset[tuple[str, str]]
 
 
@@ -37,10 +47,37 @@ class Amount:
     variance: float
     error: float
     size: float
-    # Of all rows: the mean distance from the mean, in standard deviations; and a prediction's
-    # correlation with the label.
-    distance: float = 1
+    # Only method 2 stored these two, for all rows together.
+    distance: float | None = None
     correlation: float | None = None
+
+
+@dataclass(frozen=True)
+class Bulk:
+    """A column of amounts without its far values. With them, it varies `widening` times as much."""
+
+    mean: float
+    deviation: float
+    widening: float
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """Far values are pulled in to these for a correlation, which a few would else decide."""
+        return self.mean - 5 * self.deviation, self.mean + 5 * self.deviation
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What a regression's rows look like as a whole. With `is_signed`, labels can be negative.
+
+    A `placeholder` is a far value that many rows have as both label and prediction.
+    """
+
+    prediction: Bulk
+    label: Bulk | None = None
+    is_signed: bool = False
+    placeholder: float | None = None
+    correlation_variance: float = 1  # that of a single row
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +127,19 @@ class Confusion:
     def rows(self) -> int:
         return self.labelled + self.unlabelled
 
+    def without_labels(self) -> "Confusion":
+        """As if no row had one. Only figures that need no label can be had from it."""
+        moved = np.zeros((len(CELLS), len(CELLS)))  # from each cell to that of its decision
+        moved[np.arange(len(CELLS)), [CELLS.index(_IF_UNLABELLED[cell]) for cell in CELLS]] = 1
+        rows = np.array([getattr(self, cell) for cell in CELLS]) @ moved
+        moments = self.moments and replace(
+            self.moments,
+            totals=tuple((self.moments.totals @ moved).tolist()),
+            products=tuple(map(tuple, (moved.T @ self.moments.products @ moved).tolist())),
+        )
+        cells = dict(zip(CELLS, rows.tolist(), strict=True))
+        return replace(self, **cells, moments=moments)
+
     @property
     def heads(self) -> int:
         """Its people, where it is known who is who, and otherwise its rows."""
@@ -128,8 +178,9 @@ class AttributeCounts:
     """One attribute's groups. Rows without a group stand under UNKNOWN and join no comparison.
 
     Where small groups are protected, those `too_small` and those hidden as their `cover` are
-    named, but are not in `groups`. With `of_class`, a positive is that class. `information` is
-    set where groups are estimated: what a row of each is worth beside one of a recorded group.
+    named, but are not in `groups`. Those with `few_labels` are there, with their labels counted
+    as blank. With `of_class`, a positive is that class. `information` is set where groups are
+    estimated: what a row of each is worth beside one of a recorded group.
     `pictures` has a group's rows by true and given class, or the quantiles of its predictions.
     """
 
@@ -140,6 +191,7 @@ class AttributeCounts:
     members: dict[str, tuple[str, ...]] = field(default_factory=dict)  # each cell's single groups
     too_small: tuple[str, ...] = ()
     cover: tuple[str, ...] = ()
+    few_labels: tuple[str, ...] = ()
     kept_verdicts: tuple[KeptVerdict, ...] = ()
     kept_harms: tuple[KeptHarm, ...] = ()
     of_class: str | None = None
@@ -190,6 +242,8 @@ class Counts:
     classes: tuple[str, ...] = ()
     by_class: tuple[AttributeCounts, ...] = ()
     class_totals: dict[str, Confusion] = field(default_factory=dict)
+    shape: Shape | None = None  # of a regression
+    expects_labels: bool = False  # whether a column of labels was named
 
     @property
     def tables(self) -> tuple[AttributeCounts, ...]:
@@ -201,6 +255,13 @@ class Counts:
 
     def total(self, of_class: str | None) -> Confusion:
         return self.overall if of_class is None else self.class_totals[of_class]
+
+    def of(self, group: GroupKey | None, of_class: str | None = None) -> Confusion:
+        """One group's counts, or with None everyone's."""
+        if group is None:
+            return self.total(of_class)
+        attribute, name = group
+        return next(a for a in self.tables if a.key == (attribute, of_class)).groups[name]
 
     @property
     def single(self) -> list[AttributeCounts]:

@@ -240,26 +240,31 @@ class TableAudit:
 
     @cached_property
     def unexplained(self) -> AuditResult:
-        return self._evaluate(self.tally, self.counts)
+        return self._with_scores(self._judged, self.tally, least=1)
 
     @cached_property
     def result(self) -> AuditResult:
         return self.unexplained.explained(explain(self.tally, self.counts, Screen()))
 
     @cached_property
+    def _judged(self) -> AuditResult:
+        return evaluate(self.counts, self.spec)
+
+    @cached_property
+    def protected(self) -> tuple[Tally, Counts]:
+        return protect(self.tally, self.counts, self.spec)
+
+    @cached_property
     def publishable(self) -> AuditResult:
         """With small groups protected."""
-        tally, counts = protect(self.tally, self.counts, self.spec)
-        if counts is self.counts:
-            result = self.unexplained
-        else:
-            result = self._evaluate(tally, counts)
-            result = replace(
-                result, scores=result.scores and replace(result.scores, above_median={})
-            )
+        tally, counts = self.protected
+        result = self._judged if counts is self.counts else evaluate(counts, self.spec)
+        result = self._with_scores(result, tally, self.spec.min_group_size)
+        if result.scores and counts is not self.counts:
+            result = replace(result, scores=replace(result.scores, above_median={}))
         return result.explained(explain(tally, counts, Protecting(tally, counts)))
 
-    def _evaluate(self, tally: Tally, counts: Counts) -> AuditResult:
-        has_scores = self.spec.score and tally.table().mass.any()
-        scores = ScoreAnalysis(tally, counts, self.spec).run() if has_scores else None
-        return replace(evaluate(counts, self.spec), scores=scores)
+    def _with_scores(self, result: AuditResult, tally: Tally, least: int) -> AuditResult:
+        if not (self.spec.score and tally.table().mass.any()):
+            return result
+        return replace(result, scores=ScoreAnalysis(tally, result.counts, self.spec, least).run())

@@ -24,6 +24,9 @@ Favourable = Literal["positive", "negative", "higher", "lower"]
 PeriodLength = Literal["day", "week", "month", "quarter", "year"]
 DURATION = re.compile(r"(?i)(\d{1,4}) *(day|week|month|year)s?")
 IntervalMethod = Literal["score", "bootstrap"]
+TWO_TOLERANCES = (
+    "`tolerance` is in the outcome's units and `deviations` in standard deviations. Give only one."
+)
 _NOT_STORED = {"exclude": True}
 
 
@@ -44,6 +47,7 @@ class Rules:
     of_class: str | None = field(default=None, metadata=_NOT_STORED)
     deviations: float | None = None
     prediction_tolerance: float = 0.10
+    correlation_tolerance: float = 0.2
     meaning: str | None = None
     decisions: tuple[str, str] | None = None  # the user's words for a positive and a negative one
     confidence: float = 0.95
@@ -68,6 +72,7 @@ class Rules:
                 "a number above 0, with task: regression",
             ),
             "prediction_tolerance": (self.prediction_tolerance > 0, "a number above 0"),
+            "correlation_tolerance": (0 < self.correlation_tolerance < 2, "a number such as 0.2"),
             "confidence": (0.5 <= self.confidence <= 0.9999, "a share from 0.5 to 0.9999"),
             "tolerance": (
                 0 < self.tolerance < (inf if is_amount else 1),
@@ -90,30 +95,45 @@ class Rules:
             if not holds:
                 raise InputError(f"{name} is {getattr(self, name)!r}. Use {wanted}.")
 
-    def class_sets(self, classes: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    def refuse_unused_rules(self, beside: "Rules | None" = None) -> None:
+        """Refuse a rule that was set and can change nothing. Those of `beside` count as not set.
+
+        This is for what users ask for now: the rules of a stored audit must open as they are.
+        """
+        unused = {}
+        if self.intervals != "bootstrap":
+            unused["resamples"] = "only `intervals: bootstrap` draws any"
+        if self.task == "regression":
+            unused["small_accuracy_gap"] = "a regression's warning goes by half of its tolerance"
+            unused["max_error_ratio"] = "a regression has no error rates"
+        for name, reason in unused.items():
+            if getattr(self, name) not in (getattr(Rules, name), getattr(beside, name, None)):
+                raise InputError(f"{name} would have no effect, as {reason}. Leave it out.")
+
+    def class_sets(self) -> dict[str, tuple[str, ...]]:
         """What is audited against the rest: each class, each cut, and the favoured together."""
-        sets = {name: (name,) for name in classes} | {
-            f"{classes[last]} or better": tuple(classes[: last + 1])
-            for last in range(1, len(classes) - 1)
-            if self.order
-        }
+        classes = self.classes
+        together: dict[str, tuple[str, ...]] = {}
+        if self.order:
+            for last in range(1, len(classes) - 1):
+                together[f"{classes[last]} or better"] = classes[: last + 1]
         favoured = tuple(name for name in classes if binary_key(name) in binary_keys(self.favoured))
-        return sets | (
-            {" or ".join(favoured): favoured} if 1 < len(favoured) < len(classes) - 1 else {}
-        )
+        if 1 < len(favoured) < len(classes) - 1:
+            together[" or ".join(favoured)] = favoured
+        sets: dict[str, tuple[str, ...]] = {name: (name,) for name in classes}
+        for name, members in together.items():
+            while binary_key(name) in binary_keys(sets):  # a class may itself be called so
+                name = f"({name})"
+            sets[name] = members
+        return sets
 
     def for_class(self, name: str | None) -> "Rules":
         """A class in the middle of an order is neither good nor bad. A set of classes is good."""
         if name is None:
             return self
-        good = binary_keys(self.favoured or self.order[:1])
-        is_set = (
-            binary_key(name) not in binary_keys(self.order)
-            if self.order
-            else (len(good) > 1 and binary_keys(name.split(" or ")) == good)
-        )
+        is_set = len(self.class_sets().get(name, ())) > 1
         side: Favourable | None = None
-        if is_set or binary_key(name) in good:
+        if is_set or binary_key(name) in binary_keys(self.favoured or self.order[:1]):
             side = "positive"
         elif self.favoured or binary_key(name) in binary_keys(self.order[-1:]):
             side = "negative"
@@ -261,6 +281,19 @@ class AuditSpec(Rules):
                 f"{attributes} attributes and their intersections make {tables:,} tables; the "
                 f"limit is {MAX_TABLES}. Name fewer groups, or lower `intersections`."
             )
+
+    def refuse_unused_settings(self) -> None:
+        self.refuse_unused_rules()
+        if self.task == "regression" and not self.label and self.min_ratio != Rules.min_ratio:
+            raise InputError("min_ratio would have no effect without a label. Leave it out.")
+        if self.threshold is not None and not self.score:
+            raise InputError("threshold cuts a score, and none is given. Give one, or drop it.")
+        for attribute in (*self.attributes, *self.controls, *self.slices):
+            if attribute.codes and (attribute.bins or attribute.probabilities):
+                raise InputError(
+                    f"{attribute.setting}: `codes` would have no effect beside `bins` or "
+                    "`probabilities`. Leave it out."
+                )
 
     def _check_task(self) -> None:
         codings = (part.positive or part.negative for part in (self.label, self.decision) if part)

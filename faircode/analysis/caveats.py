@@ -1,37 +1,32 @@
 """Findings about what the data can and cannot show. None of them is a confirmed disparity."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import groupby, pairwise
 from math import inf
 from typing import Any
 
+from faircode.analysis.faults import weak_model as weak_model
 from faircode.analysis.findings import Finding, as_evidence
 from faircode.analysis.gaps import Judge
-from faircode.analysis.pairs import MOST_UNKNOWN, Pairs
+from faircode.analysis.missing_labels import could_hide_a_gap
+from faircode.analysis.pairs import MOST_UNKNOWN, MOST_UNKNOWN_IGNORED, Pairs
 from faircode.inference.averages import gap_size
-from faircode.inference.intervals import ScoreIntervals
 from faircode.margins import UNKNOWN, AttributeCounts, Confusion, Counts
 from faircode.measures.metrics import tested_rates
 from faircode.measures.rates import (
     BASE_RATE,
-    FALSE_POSITIVE_RATE,
     LABELLED,
     LABELLED_IF_NOT_SELECTED,
     LABELLED_IF_SELECTED,
-    MEAN_LABEL,
     MEAN_PREDICTION,
     SELECTION_RATE,
-    TRUE_POSITIVE_RATE,
     Rate,
 )
 from faircode.spec import MAX_GROUPS, Rules
 
-_NEARLY_NONE = 0.01
-_LEAST_INFORMATION, _LEAST_CORRELATION = 0.1, 0.05
-_LEAST_DISTANCE = 0.45  # a normal curve has 0.8; a placeholder in 5% of the rows gives 0.44
-_LEAST_LEAD, _LEAST_ODDS_RATIO = 0.05, 1.5  # of the true over the false positive rate
+_LEAST_INFORMATION = 0.1
 
 
 def caveats(counts: Counts, attributes: Sequence[Pairs], rules: Rules) -> Iterator[Finding]:
@@ -45,7 +40,9 @@ def caveats(counts: Counts, attributes: Sequence[Pairs], rules: Rules) -> Iterat
 
 
 def _caveats(counts: Counts, attributes: Sequence[Pairs], rules: Rules) -> Iterator[Finding]:
-    yield from weak_model(counts, rules)
+    yield from _one_for_each_attribute(weak_model(counts, rules))
+    if counts.expects_labels and counts.overall.rows and not counts.overall.labelled:
+        yield Finding(code="blank_labels")
     for name in counts.class_totals or [None]:
         yield from (replace(f, of_class=name) for f in _missing_labels(counts.total(name), rules))
     small: set[tuple[str, str]] = set()
@@ -57,6 +54,11 @@ def _caveats(counts: Counts, attributes: Sequence[Pairs], rules: Rules) -> Itera
         if pairs.attribute.of_class:
             continue
         yield from _estimated(pairs.attribute)
+        if pairs.attribute.few_labels and not pairs.attribute.intersection_of:
+            names = list(pairs.attribute.few_labels)
+            yield Finding(
+                code="withheld_labels", attribute=pairs.attribute.name, evidence={"groups": names}
+            )
         if not pairs.attribute.intersection_of:
             if names := [name for name in pairs.attribute.too_small if name != UNKNOWN]:
                 yield Finding(
@@ -70,15 +72,32 @@ def _caveats(counts: Counts, attributes: Sequence[Pairs], rules: Rules) -> Itera
                     code="not_compared", attribute=pairs.attribute.name, evidence=evidence
                 )
             yield from () if counts.classes else _unknown_groups(pairs, counts)
-            yield from _differing(pairs, "selected_labels", LABELLED, _share_tolerance(rules))
+            yield from _uneven_labels(pairs, rules)
             yield from _differing(pairs, "base_rates_differ", BASE_RATE)
             yield from _similar_names(pairs.attribute)
     for name in counts.skipped_intersections:
         yield Finding(code="not_compared", attribute=name, evidence={"limit": MAX_GROUPS})
 
 
-def _share_tolerance(rules: Rules) -> float:
-    return Rules.tolerance if rules.task == "regression" else rules.tolerance
+def _one_for_each_attribute(faults: Iterable[Finding]) -> Iterator[Finding]:
+    """The first group in which the model is useless speaks for the attribute's others."""
+    for attribute, alike in groupby(faults, lambda fault: fault.attribute):
+        if attribute is None:
+            yield from alike
+            continue
+        lead, *others = alike
+        yield replace(lead, evidence={**(lead.evidence or {}), "others": [f.group for f in others]})
+
+
+def _uneven_labels(pairs: Pairs, rules: Rules) -> Iterator[Finding]:
+    tolerance = Rules.tolerance if rules.task == "regression" else rules.tolerance
+    if found := list(_differing(pairs, "selected_labels", LABELLED, tolerance)):
+        yield from found
+        return
+    for metric in (metric for metric in pairs.metrics if metric.required):
+        if (hidden := could_hide_a_gap(pairs, metric)).any():
+            yield pairs.finding("selected_labels", pairs.ranked([LABELLED], hidden)[0], [LABELLED])
+            return
 
 
 def _estimated(attribute: AttributeCounts) -> Iterator[Finding]:
@@ -90,57 +109,19 @@ def _estimated(attribute: AttributeCounts) -> Iterator[Finding]:
         )
 
 
-def weak_model(counts: Counts, rules: Rules) -> Iterator[Finding]:
-    """A model that does nothing, or tosses a coin, treats all groups alike."""
-    if rules.task == "regression":
-        return _weak_regression(counts.overall, rules)
-    found = {name: list(_weak(counts.total(name), rules)) for name in counts.classes or [None]}
-    name = max(found, key=lambda name: SELECTION_RATE.counts(counts.total(name))[0])
-    return (replace(finding, of_class=name) for finding in found[name] if all(found.values()))
-
-
-def _weak_regression(overall: Confusion, rules: Rules) -> Iterator[Finding]:
-    amounts = overall.amounts or {}
-    label, prediction = (amounts.get(mean.name) for mean in (MEAN_LABEL, MEAN_PREDICTION))
-    can_tell = label and label.size >= rules.min_denominator
-    correlation = prediction.correlation if prediction and can_tell else None
-    if prediction and not prediction.variance:
-        yield Finding(code="constant_decision", evidence={"rows": overall.rows})
-    elif correlation is not None and correlation < _LEAST_CORRELATION:
-        yield Finding(code="uninformative_model", evidence={"correlation": correlation})
-    for what, amount in (("labels", label), ("predictions", prediction)):
-        if rules.deviations and amount and amount.distance < _LEAST_DISTANCE:
-            yield Finding(code="extreme_values", evidence={"what": what})
-
-
-def _weak(overall: Confusion, rules: Rules) -> Iterator[Finding]:
-    selected, rows = SELECTION_RATE.counts(overall)
-    chosen = SELECTION_RATE.estimate(overall)
-    is_rare = chosen and min(chosen.value, 1 - chosen.value) < _NEARLY_NONE
-    alike = Finding(code="constant_decision", evidence={"selected": selected, "rows": rows})
-    yes, no = TRUE_POSITIVE_RATE.estimate(overall), FALSE_POSITIVE_RATE.estimate(overall)
-    if selected in (0, rows) or not (
-        yes and no and min(yes.size, no.size) >= rules.min_denominator
-    ):
-        yield from [alike] * bool(is_rare)
-        return
-    evidence = {"among_true": yes.value, "among_false": no.value}
-    odds = yes.value * (1 - no.value), no.value * (1 - yes.value)
-    if ScoreIntervals(rules.alpha).difference(yes, no)[1] < 0:
-        yield Finding(code="worse_than_chance", evidence=evidence)
-    elif yes.value - no.value < _LEAST_LEAD or odds[0] < _LEAST_ODDS_RATIO * odds[1]:
-        yield alike if is_rare else Finding(code="uninformative_model", evidence=evidence)
-
-
 def _unknown_groups(pairs: Pairs, counts: Counts) -> Iterator[Finding]:
-    if unknown := pairs.with_unknown():
-        required = (m for m in pairs.metrics if m.required and m.applies_to(counts))
-        uncleared = [metric.name for metric in required if not unknown.cleared(metric).all()]
-        if uncleared or pairs.attribute.unknown_share > MOST_UNKNOWN:
-            evidence = {"share": pairs.attribute.unknown_share, "uncleared": uncleared}
-            yield unknown.finding(
-                "unknown_groups", 0, [SELECTION_RATE, MEAN_PREDICTION], evidence=evidence
-            )
+    """Many such rows must be cleared. A few must only not be flagged."""
+    unknown = pairs.with_unknown()
+    if not unknown:
+        return
+    share = pairs.attribute.unknown_share
+    metrics = [m for m in pairs.metrics if m.required and m.applies_to(counts)]
+    flagged = [metric.name for metric in metrics if unknown.flagged([metric]).any()]
+    uncleared = [metric.name for metric in metrics if not unknown.cleared(metric).all()]
+    if flagged or (uncleared and share > MOST_UNKNOWN_IGNORED) or share > MOST_UNKNOWN:
+        evidence = {"share": share, "uncleared": uncleared, "flagged": flagged}
+        rates = [SELECTION_RATE, MEAN_PREDICTION]
+        yield unknown.finding("unknown_groups", 0, rates, evidence=evidence)
 
 
 def _missing_labels(overall: Confusion, rules: Rules) -> Iterator[Finding]:
@@ -162,7 +143,8 @@ def _small_denominators(
     pairs: Pairs, told: set[tuple[str, str]], *, has_labels: bool
 ) -> Iterator[Finding]:
     """Not for the cells of a group that is `told` to be small already."""
-    rates = [rate for rate in tested_rates(pairs.metrics) if has_labels or not rate.needs_labels]
+    averages = (rate for rate in tested_rates(pairs.metrics) if rate.is_average)
+    rates = [rate for rate in averages if has_labels or not rate.needs_labels]
     small: dict[str, dict[str, Any]] = {}
     for name in (n for n in pairs.names if told.isdisjoint(pairs.attribute.membership(n))):
         counts = pairs.groups[name]

@@ -1,6 +1,6 @@
 """What other cutoffs would do, each shared by all groups."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from math import comb
 
@@ -14,6 +14,7 @@ from faircode.values import Codes, Floats
 
 _STEPS = np.array([-2, -1.2, -0.5, 0, 0.5, 1.2, 2])  # from the audited selection rate, in log odds
 
+_MOST_CHOICES = 1_000
 # A row for each group, a column for each cutoff; and each group's effective size.
 Curves = tuple[Floats, Floats]
 
@@ -38,12 +39,15 @@ class Cutoff:
     error_gap_high: float | None = None
 
 
-def nearby(selected: Floats, audited: float) -> Codes:
-    """Positions among the rising shares that each cutoff selects; never one that selects all."""
-    wanted = expit(logit(np.clip(audited, 0.005, 0.995)) + _STEPS)
+def nearby(selected: Floats, audited: float) -> Iterator[Codes]:
+    """For each cutoff that is wanted, the positions that could serve, the closest first.
+
+    `selected` has the rising shares that each position selects. None selects everyone.
+    """
     usable = np.flatnonzero((selected > 0) & (selected < 1 - 1e-12))
-    nearest = np.abs(selected[usable, None] - wanted).argmin(axis=0) if len(usable) else []
-    return np.unique(usable[nearest]).astype(np.int64)
+    for wanted in expit(logit(np.clip(audited, 0.005, 0.995)) + _STEPS):
+        order = np.argsort(np.abs(selected[usable] - wanted), kind="stable")
+        yield usable[order[:_MOST_CHOICES]]
 
 
 def _ends(curves: Curves, alpha: float) -> tuple[Limits, Limits]:

@@ -13,7 +13,14 @@ FROM_EXPLANATION = ("sign_reverses", "strata_differ", "weak_slice")
 # These explain the data without standing in the way of a pass.
 EXPLANATIONS = ("base_rates_differ", "similar_group_names", "no_labels", *FROM_EXPLANATION)
 # These make parity between groups mean nothing.
-WEAK_MODEL = ("constant_decision", "uninformative_model", "worse_than_chance", "extreme_values")
+WEAK_MODEL = (
+    "constant_decision",
+    "uninformative_model",
+    "worse_than_chance",
+    "other_scale",
+    "extreme_values",
+    "useless_for_group",
+)
 # These come from the model itself, so the counts cannot show them.
 MODEL_FINDINGS = ("unseen_values", "training_rows", "other_library")
 

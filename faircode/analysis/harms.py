@@ -10,18 +10,22 @@ from faircode.analysis.pairs import Mask, Pairs
 from faircode.inference.averages import Average, gap_size
 from faircode.margins import TableKey, table_of
 from faircode.measures.rates import (
+    ACTUAL_TO_PREDICTED,
+    CORRELATION,
     FALSE_NEGATIVE_RATE,
     FALSE_POSITIVE_RATE,
     MEAN_ABSOLUTE_ERROR,
     MEAN_ERROR,
     MEAN_PREDICTION,
-    MEANS,
     SELECTION_RATE,
     Mean,
     Rate,
+    rate_named,
 )
 from faircode.spec import Rules
-from faircode.values import binary_key
+from faircode.values import Floats, binary_key
+
+_REFERENCE = 0  # its place among the names
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +48,9 @@ class Harm:
 def harmful_rates(rules: Rules) -> list[Rate]:
     """Where no decision is known to be the favourable one, either error is a harm."""
     if rules.task == "regression":
-        return [*(MEAN_PREDICTION, MEAN_ERROR) * bool(rules.favourable), MEAN_ABSOLUTE_ERROR]
+        either_way: list[Rate] = [MEAN_ABSOLUTE_ERROR, CORRELATION]
+        one_way: list[Rate] = [MEAN_PREDICTION, MEAN_ERROR, ACTUAL_TO_PREDICTED]
+        return one_way + either_way if rules.favourable else either_way
     if rules.order[2:] and binary_key(rules.of_class) == binary_key(rules.order[-1]):
         return []  # the last cut tells of the same people
     if rules.favourable is None:
@@ -59,40 +65,57 @@ def harms(pairs: Pairs, counted: Callable[[Rate], Mask]) -> Iterator[Harm]:
         yield Harm(**pairs.subject, **vars(kept))
     hidden = {(kept.group, kept.rate) for kept in pairs.attribute.kept_harms}
     for rate in harmful_rates(pairs.rules):
-        if not (flagged := pairs.flagged_on(rate)).any():
-            continue
-        values, sizes = pairs.array(rate, "value"), np.nan_to_num(pairs.array(rate, "total"))
-        is_complement = rate is SELECTION_RATE and pairs.rules.favourable == "positive"
-        is_better = pairs.rules.favourable == "higher" and rate is not MEAN_ABSOLUTE_ERROR
-        values = 1 - values if is_complement or is_better else values
-        worse = pairs.square(flagged & counted(rate))[:-1, :-1] & (values[:, None] > values)
-        for group in np.flatnonzero(worse.any(axis=1)).tolist():
-            other = int(np.argmax(worse[group]))  # the reference, or else the largest
-            gap = values[group] - values[other]
+        if pairs.flagged_on(rate).any():
+            for group, other in _worse_off(pairs, rate, counted(rate)):
+                if (group, rate.name) not in hidden:
+                    yield _harm(pairs, rate, group, other)
+
+
+def _badness(rate: Rate, values: Floats, rules: Rules) -> Floats:
+    """Higher where it is worse for the person. An error that runs one way is 0 where it is none."""
+    if rate is CORRELATION or (rate is SELECTION_RATE and rules.favourable == "positive"):
+        return 1 - values
+    if rate not in (MEAN_PREDICTION, MEAN_ERROR, ACTUAL_TO_PREDICTED):
+        return values
+    too_high = 1 - values if rate is ACTUAL_TO_PREDICTED else values
+    return too_high if rules.favourable == "lower" else -too_high
+
+
+def _worse_off(pairs: Pairs, rate: Rate, counted: Mask) -> Iterator[tuple[str, str]]:
+    """Each harmed group, and the one by whose rate its harm is counted."""
+    badness = _badness(rate, pairs.array(rate, "value"), pairs.rules)
+    sizes = np.nan_to_num(pairs.array(rate, "total"))
+    flagged = pairs.square(pairs.flagged_on(rate))[:-1, :-1] & (badness[:, None] > badness)
+    worse = flagged & pairs.square(counted)[:-1, :-1]
+    for group in np.flatnonzero(worse.any(axis=1)).tolist():
+        other = int(np.argmax(worse[group]))  # the reference, or else the largest
+        half_gap = (badness[group] - badness[other]) / 2
+        if other != _REFERENCE:
+            if flagged[group, _REFERENCE]:
+                continue  # that gap is its harm, and its attributes tell of it already
             # Most groups are worse off than some small, lucky one. That alone is no harm.
-            rest = np.average(
-                np.nan_to_num(values), weights=sizes * (np.arange(len(sizes)) != group)
-            )
-            is_harm = (
-                other == 0 or values[group] - max(rest, values[0] if group else rest) > gap / 2
-            )
-            if rate is MEAN_ERROR:  # nor is being predicted rightly, where others are flattered
-                is_harm = is_harm and values[group] - is_better > gap / 2
-            if is_harm and (pairs.names[group], rate.name) not in hidden:
-                names = pairs.names[group], pairs.names[other]
-                a, b = (
-                    p.complement() if is_complement else p
-                    for name in names
-                    if (p := rate.estimate(pairs.groups[name]))
-                )
-                yield Harm(
-                    **pairs.subject,
-                    group=names[0],
-                    reference=names[1],
-                    rate=rate.name,
-                    people=a.total if isinstance(rate, Mean) else round(gap * a.total),
-                    sides=(a, b),
-                )
+            others = sizes * (np.arange(len(sizes)) != group)
+            standards = [np.average(np.nan_to_num(badness), weights=others)]
+            if group != _REFERENCE and not np.isnan(badness[_REFERENCE]):
+                # Nor may that one's luck swell the count.
+                other = _REFERENCE
+                standards.append(badness[_REFERENCE])
+            if badness[group] - max(standards) <= half_gap:
+                continue
+        if rate in (MEAN_ERROR, ACTUAL_TO_PREDICTED) and badness[group] <= half_gap:
+            continue  # being predicted rightly is no harm, where others are flattered
+        yield pairs.names[group], pairs.names[other]
+
+
+def _harm(pairs: Pairs, rate: Rate, group: str, other: str) -> Harm:
+    a, b = (rate.estimate(pairs.groups[name]) for name in (group, other))
+    assert a and b, "they were compared on it"  # noqa: PT018
+    if rate is SELECTION_RATE and pairs.rules.favourable == "positive":
+        a, b = a.complement(), b.complement()
+    people = a.total if isinstance(rate, Mean) else round((a.value - b.value) * a.total)
+    return Harm(
+        **pairs.subject, group=group, reference=other, rate=rate.name, people=people, sides=(a, b)
+    )
 
 
 def by_people(found: Iterable[Harm]) -> tuple[Harm, ...]:
@@ -105,7 +128,10 @@ def by_people(found: Iterable[Harm]) -> tuple[Harm, ...]:
 
 
 def _weight(harm: Harm) -> float:
-    """For a mean, the gap over all cases of the smaller side."""
-    if harm.rate not in (mean.name for mean in MEANS):
+    """For a mean, the gap over all cases of the smaller side. Other measures follow the means."""
+    unit = rate_named(harm.rate).unit
+    if unit == "share":
         return harm.people
-    return min(side.total for side in harm.sides) * gap_size(harm.sides) if harm.sides else 0
+    if unit == "number" or not harm.sides:
+        return 0
+    return min(side.total for side in harm.sides) * gap_size(harm.sides)

@@ -6,8 +6,8 @@ import numpy as np
 
 from faircode.analysis.pairs import Mask, Pairs
 from faircode.inference.intervals import ScoreIntervals, difference
-from faircode.measures.metrics import Metric
-from faircode.measures.rates import MEAN_PREDICTION, Rate
+from faircode.measures.metrics import Metric, tolerated_difference
+from faircode.measures.rates import Rate
 
 
 def adds(cells: Pairs, parts: Sequence[Pairs], rate: Rate) -> Mask:
@@ -26,9 +26,7 @@ def adds(cells: Pairs, parts: Sequence[Pairs], rate: Rate) -> Mask:
         return ~explained
     corrected = ScoreIntervals(cells.rules.alpha / max(1, cells.judge.correction))
     low, high = difference(*cells.limits(Metric("", "", (rate,)), rate, corrected))
-    margin = (
-        cells.rules.prediction_tolerance if rate is MEAN_PREDICTION else cells.rules.tolerance
-    ) / 2
+    margin = tolerated_difference(rate, cells.rules) / 2
     larger: Mask = (low > np.maximum(together, 0) + margin) | (
         high < np.minimum(together, 0) - margin
     )

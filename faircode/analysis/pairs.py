@@ -16,7 +16,7 @@ from faircode.inference.averages import DIGITS, Average, Pair
 from faircode.inference.exact_test import log_table_chance
 from faircode.inference.intervals import Limits, ScoreIntervals
 from faircode.inference.welch import welch_p_value
-from faircode.margins import UNKNOWN, AttributeCounts, Confusion, Counts
+from faircode.margins import FEW_LABELS, UNKNOWN, AttributeCounts, Confusion, Counts
 from faircode.measures.metrics import Estimator, Metric, tested_rates
 from faircode.measures.rates import ACCURACY, Mean, Rate, Undefined, rates_of
 from faircode.measures.scale import pooled_deviation
@@ -114,9 +114,9 @@ class Pairs:
         return cleared & ~self.flagged([metric]) if metric.negligible else cleared
 
     def with_unknown(self) -> "Pairs | None":
-        """The rows of unknown group against the reference, where they are too many to ignore."""
+        """The rows of unknown group against the reference, if there are any."""
         attribute, reference = self.attribute, self.attribute.reference
-        if reference is None or attribute.unknown_share <= MOST_UNKNOWN_IGNORED:
+        if reference not in attribute.groups or not attribute.unknown_share:
             return None
         groups = {name: attribute.groups[name] for name in (reference, UNKNOWN)}
         return Pairs(attribute, self.judge, self.metrics, groups, self.whole)
@@ -232,6 +232,8 @@ class Pairs:
         sides, estimate = (group, reference), estimate or self.estimate
         if isinstance(pairs := metric.paired(sides, estimate, self.rules), Undefined):
             rate, note = pairs.rate, pairs.reason
+            if rate.needs_labels and {*sides} & {*self.attribute.few_labels}:
+                note = FEW_LABELS
             # A rare harm that one side never bears has no ratio, but can still be judged.
             pairs = [pairs.sides] if pairs.sides and metric.negligible else []
         else:

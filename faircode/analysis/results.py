@@ -1,7 +1,7 @@
 """From counts to everything that an audit concludes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Literal
 
@@ -13,9 +13,9 @@ from faircode.analysis.harms import Harm
 from faircode.analysis.pairs import Pairs, pair_up
 from faircode.analysis.widest import WidestGap, widest
 from faircode.inference.averages import DIGITS
-from faircode.margins import UNKNOWN, AttributeCounts, Confusion, Counts, TableKey
+from faircode.margins import FEW_LABELS, UNKNOWN, AttributeCounts, Confusion, Counts, TableKey
 from faircode.measures.metrics import METRICS, Metric
-from faircode.measures.rates import Mean, rates_of
+from faircode.measures.rates import Coefficient, Mean, rates_of
 from faircode.spec import Rules
 
 Outcome = Literal["warning", "flagged", "inconclusive", "within_tolerance"]
@@ -98,7 +98,10 @@ def analyse(
 
 def _rates(attribute: AttributeCounts, rules: Rules) -> Iterator[Estimate]:
     for group, confusion in attribute.groups.items():
-        yield from _estimates(attribute.key, group, confusion, rules)
+        for estimate in _estimates(attribute.key, group, confusion, rules):
+            if group in attribute.few_labels and not estimate.denominator:
+                estimate = replace(estimate, numerator=None, denominator=None, note=FEW_LABELS)
+            yield estimate
     for (group, note), rate in product(
         attribute.withheld.items(), rates_of(rules.task, attribute.of_class)
     ):
@@ -119,6 +122,8 @@ def _estimates(
         numerator, denominator = rate.counts(confusion)
         p = rate.estimate(confusion)
         low, high = method.rate(p) if p else (None, None)
+        if low is not None and high is not None and isinstance(rate, Coefficient):
+            low, high = max(low, rate.bounds[0]), min(high, rate.bounds[1])
         yield Estimate(
             attribute=str(attribute),
             of_class=of_class,

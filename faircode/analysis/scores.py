@@ -1,6 +1,6 @@
 """What scores say beyond one cutoff: ranking, calibration, and errors at other cutoffs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import copysign, exp, hypot, inf, log, nextafter, sqrt
@@ -10,8 +10,9 @@ import pandas as pd
 from scipy.special import ndtri
 
 from faircode.analysis.cutoffs import Curves, Cutoff, error_gaps, impact_ratios, nearby
+from faircode.analysis.spacing import Spacing, each_allowed, first_allowed
 from faircode.counting.tally import Tally
-from faircode.counts import BIN, CountTable, changed, crossed_name
+from faircode.counts import BIN, CountTable, Tables, changed, crossed_name
 from faircode.inference.auc import auc_with_interval
 from faircode.inference.averages import Average
 from faircode.inference.intervals import ScoreIntervals
@@ -110,8 +111,11 @@ class _Histogram:
 
 
 class ScoreAnalysis:
-    def __init__(self, tally: Tally, counts: Counts, spec: AuditSpec) -> None:
+    """No two of its cutoffs set apart fewer than `least` labelled cases of a group."""
+
+    def __init__(self, tally: Tally, counts: Counts, spec: AuditSpec, least: int) -> None:
         self.tally, self.counts, self.rules, self.threshold = tally, counts, spec, spec.threshold
+        self.least = least
         self.intervals = ScoreIntervals(spec.alpha)
         tally.hold((role, BIN) for role in spec.groups)
         table = tally.table([BIN])
@@ -123,8 +127,6 @@ class ScoreAnalysis:
         self._bins = lru_cache(maxsize=1)(self._locate)
         self.rows = np.bincount(self._bins(table), table.sums["rows"])
         self.running = np.bincount(self._bins(table), table.mass).cumsum() / table.mass.sum()
-        edges = self.low[self._cuts(_CALIBRATION_BINS)[:-1]][::-1].tolist()
-        self.banded = changed(tally.table, lambda own: own.banded(edges))
         self.everyone = self._histogram(table, np.arange(len(table.mass)))
         recall = TRUE_POSITIVE_RATE.estimate(counts.overall)
         self.recall = recall.value if recall and 0 < recall.value < 1 else 0.5
@@ -133,18 +135,24 @@ class ScoreAnalysis:
         groups: list[GroupScores] = []
         sweep: list[SweepPoint] = []
         cutoffs: list[Cutoff] = []
-        for attribute in (a for a in self.counts.single if not a.information):
-            [role] = self.rules.roles_of(attribute.parts)
-            table, compared = self.banded((role, BIN)), attribute.compared
-            members = {n: lines for n, lines in table.keys[role].members().items() if n in compared}
-            histograms = {name: self._histogram(table, lines) for name, lines in members.items()}
-            bands = table.margin([role, "band"])
+        attributes = [attribute for attribute in self.counts.single if not attribute.information]
+        histograms = {attribute.name: self._histograms(attribute) for attribute in attributes}
+        spacings = {a.name: self._spacings(a, histograms[a.name]) for a in attributes}
+        overall = self._spacing(self.everyone)
+        edges = self._band_edges([own for each in spacings.values() for own in each.values()])
+        rising = self.low[edges][::-1].tolist()
+        banded = changed(self.tally.table, lambda own: own.banded(rising))
+        overall.publish(edges)
+        for attribute in attributes:
+            own, spaced = histograms[attribute.name], spacings[attribute.name]
+            calibration = self._calibrations(attribute, banded, edges, spaced)
+            together = [overall, *spaced.values()]
+            cutoffs += self._cutoffs(attribute, own, together)
+            sweep += self._sweep(attribute, own, together)
             groups += [
-                self._group(attribute, n, histograms[n], self._calibration(n, bands, table, lines))
-                for n, lines in members.items()
+                self._group(attribute, name, own[name], calibration.get(name, ()), spaced.get(name))
+                for name in own
             ]
-            sweep += self._sweep(attribute, histograms)
-            cutoffs += self._cutoffs(attribute, histograms)
         median, above = self._above_median()
         return Scores(
             lowest=float(self.low[-1]),
@@ -176,28 +184,56 @@ class ScoreAnalysis:
         rows = np.bincount(place, table.sums["rows"][lines] * (labels >= 0)).astype(float)
         return _Histogram(bins, yes, no, rows, np.bincount(place, mass).astype(float))
 
-    def _curve_cuts(self, histogram: _Histogram) -> Codes:
-        """No point lies just a few cases from the one before, a band's edge or the cutoff."""
-        cuts, least = self._cuts(_CURVE_POINTS), self.rules.min_group_size
-        edges = np.append(self._cuts(_CALIBRATION_BINS), self._at_threshold()).astype(np.int64)
-        published, kept, last = histogram.reached(histogram.rows, edges), [], 0.0
-        for cut, cases in zip(cuts[:-1], histogram.reached(histogram.rows, cuts), strict=False):
-            apart = np.abs(np.append(published, last) - cases)
-            if not ((apart > 0) & (apart < least)).any():
-                kept.append(cut)
-                last = cases
-        return np.array([*kept, cuts[-1]])
+    def _members(self, attribute: AttributeCounts, table: CountTable) -> dict[str, Codes]:
+        [role] = self.rules.roles_of(attribute.parts)
+        members = table.keys[role].members()
+        return {name: lines for name, lines in members.items() if name in attribute.compared}
+
+    def _histograms(self, attribute: AttributeCounts) -> dict[str, _Histogram]:
+        table = self.tally.table((*self.rules.roles_of(attribute.parts), BIN))
+        members = self._members(attribute, table)
+        return {name: self._histogram(table, lines) for name, lines in members.items()}
+
+    def _spacing(self, histogram: _Histogram) -> Spacing:
+        spacing = Spacing(histogram.bins, histogram.rows, self.least)
+        spacing.publish(self._at_threshold())
+        return spacing
+
+    def _spacings(
+        self, attribute: AttributeCounts, histograms: dict[str, _Histogram]
+    ) -> dict[str, Spacing]:
+        """For the groups whose error rates are given at other cutoffs."""
+        return {
+            name: self._spacing(histogram)
+            for name, histogram in histograms.items()
+            if any(self._is_large(attribute, name, rate) for rate in EQUALIZED_ODDS.rates)
+        }
+
+    def _is_large(self, attribute: AttributeCounts, name: str, rate: Rate) -> bool:
+        found = rate.estimate(attribute.groups[name])
+        return bool(found and found.size >= self.rules.min_denominator)
+
+    def _band_edges(self, spacings: list[Spacing]) -> Codes:
+        """Tenths of the rows. The audited cutoff replaces a neighbour that lies too close to it."""
+        edges = self._cuts(_CALIBRATION_BINS)[:-1]
+        for audited in self._at_threshold():
+            after = int(np.searchsorted(edges, audited))
+            for place in range(max(0, after - 1), min(after + 1, len(edges))):
+                if not all(spacing.allows(edges[[place]])[0] for spacing in spacings):
+                    edges[place] = audited
+        return np.unique(edges[edges < len(self.low) - 1])
 
     def _at_threshold(self) -> list[int]:
         reaching = 0 if self.threshold is None else int((self.low >= self.threshold).sum())
-        return [reaching - 1] * bool(reaching)
+        return [reaching - 1] if reaching else []
 
     def _group(
         self,
         attribute: AttributeCounts,
         name: str,
         histogram: _Histogram,
-        bands: Iterator[CalibrationBin],
+        bands: Sequence[CalibrationBin],
+        spacing: Spacing | None,
     ) -> GroupScores:
         confusion = attribute.groups[name]
         blank = GroupScores(
@@ -217,9 +253,9 @@ class ScoreAnalysis:
         fpr, precision = self._matched(histogram, yes, no)
         auc = Measured(area, *interval, confusion.labelled)
         result = replace(blank, auc=auc, matched_fpr=fpr, matched_precision=precision)
-        if min(yes.size, no.size) < self.rules.min_denominator:
+        if spacing is None or min(yes.size, no.size) < self.rules.min_denominator:
             return replace(result, note="too few cases for curves")
-        cuts = self._curve_cuts(histogram)
+        cuts = each_allowed(self._cuts(_CURVE_POINTS), [spacing])
         x, y = (
             (histogram.reached(side, cuts) / side.sum()).round(4).tolist()
             for side in (histogram.negatives, histogram.positives)
@@ -262,25 +298,41 @@ class ScoreAnalysis:
             precision(fpr), precision(high), precision(low), selected
         )
 
-    def _calibration(
-        self, group: str, bands: Mapping[str, Confusion], table: CountTable, lines: Codes
-    ) -> Iterator[CalibrationBin]:
-        lines, band = lines[table.keys["label"].codes[lines] >= 0], table.keys["band"]
-        found = [bands[crossed_name([group, name])] for name in band.names]
-        sizes, dropped = np.array([c.labelled for c in found]), 0
-        least, hidden = max(_FEWEST_IN_BAND, self.rules.min_group_size), set()
+    def _calibrations(
+        self, attribute: AttributeCounts, banded: Tables, edges: Codes, spacings: dict[str, Spacing]
+    ) -> dict[str, list[CalibrationBin]]:
+        """For the groups that get curves. Their bands' edges are published with them."""
+        [role] = self.rules.roles_of(attribute.parts)
+        table = banded((role, BIN))
+        margin, found = table.margin([role, "band"]), {}
+        for name, lines in self._members(attribute, table).items():
+            if all(self._is_large(attribute, name, rate) for rate in EQUALIZED_ODDS.rates):
+                bands = [margin[crossed_name([name, band])] for band in table.keys["band"].names]
+                shown = self._shown_bands(bands)
+                # Bands rise with the score, and edges fall.
+                beside = (edges[::-1][max(0, code - 1) : code + 1] for code in shown)
+                spacings[name].publish(edge for both in beside for edge in both)
+                found[name] = [self._band(table, lines, code, bands[code]) for code in shown]
+        return found
+
+    def _shown_bands(self, bands: Sequence[Confusion]) -> list[int]:
+        sizes, dropped, hidden = np.array([band.labelled for band in bands]), 0, set()
         # The group's totals give the sum of the hidden bands, so that must not be small.
         for code in np.argsort(sizes, kind="stable").tolist():
-            if sizes[code] < least or 0 < dropped < self.rules.min_group_size:
+            if sizes[code] < max(_FEWEST_IN_BAND, self.least) or 0 < dropped < self.least:
                 hidden.add(code)
                 dropped += sizes[code]
-        for code, confusion in enumerate(found):
-            if code not in hidden and (p := BASE_RATE.estimate(confusion)):
-                inside = lines[band.codes[lines] == code]
-                bins = self._bins(table)[inside]
-                middle = (self.low[bins] + self.high[bins]) / 2
-                mean = float(f"{np.average(middle, weights=table.mass[inside]):.10g}")
-                yield CalibrationBin(mean, Measured(p.value, *self.intervals.rate(p), p.total))
+        return [c for c, band in enumerate(bands) if c not in hidden and BASE_RATE.estimate(band)]
+
+    def _band(self, table: CountTable, lines: Codes, code: int, band: Confusion) -> CalibrationBin:
+        is_labelled = table.keys["label"].codes[lines] >= 0
+        inside = lines[is_labelled & (table.keys["band"].codes[lines] == code)]
+        bins = self._bins(table)[inside]
+        middle = (self.low[bins] + self.high[bins]) / 2
+        mean = float(f"{np.average(middle, weights=table.mass[inside]):.10g}")
+        p = BASE_RATE.estimate(band)
+        assert p, "only bands with a base rate are shown"
+        return CalibrationBin(mean, Measured(p.value, *self.intervals.rate(p), p.total))
 
     def _curves(
         self, attribute: AttributeCounts, histograms: dict[str, _Histogram], rate: Rate, cuts: Codes
@@ -295,14 +347,16 @@ class ScoreAnalysis:
         return np.reshape(curves, (len(sizes), len(cuts))), np.array(sizes)
 
     def _cutoffs(
-        self, attribute: AttributeCounts, histograms: dict[str, _Histogram]
+        self, attribute: AttributeCounts, histograms: dict[str, _Histogram], spacings: list[Spacing]
     ) -> Iterator[Cutoff]:
         audited, selected = self._at_threshold(), SELECTION_RATE.estimate(self.counts.overall)
-        others = nearby(self.running, selected.value if selected else 0.5)
-        # A cutoff in the same place as the audited one would only repeat it.
-        others = others[
-            [all(abs(self.running[c] - self.running[a]) > 1e-3 for a in audited) for c in others]
-        ]
+        others: list[int] = []
+        for choices in nearby(self.running, selected.value if selected else 0.5):
+            # A cutoff in the same place as the audited one would only repeat it.
+            repeats = np.abs(self.running[choices, None] - self.running[audited]) <= 1e-3
+            is_repeat = repeats.any(axis=1)
+            if not is_repeat[:1].any():
+                others += first_allowed(choices[~is_repeat], spacings)
         cuts = np.unique([*others, *audited]).astype(np.int64)
         selection, *errors = (self._curves(attribute, histograms, rate, cuts) for rate in _AMONG)
         figures = {**impact_ratios(selection, self.rules), **error_gaps(errors, self.rules)}
@@ -325,12 +379,10 @@ class ScoreAnalysis:
         return roundest(float(self.high[cut + 1]), float(self.low[cut]))
 
     def _sweep(
-        self, attribute: AttributeCounts, histograms: dict[str, _Histogram]
+        self, attribute: AttributeCounts, histograms: dict[str, _Histogram], spacings: list[Spacing]
     ) -> Iterator[SweepPoint]:
-        cuts, everyone = (
-            np.unique([*self._cuts(_CURVE_POINTS), *self._at_threshold()]),
-            self.everyone,
-        )
+        allowed, everyone = each_allowed(self._cuts(_CURVE_POINTS), spacings), self.everyone
+        cuts = np.unique([*allowed, *self._at_threshold()])
         errors = (self._curves(attribute, histograms, r, cuts)[0] for r in EQUALIZED_ODDS.rates)
         spreads = [np.ptp(c, axis=0).tolist() if len(c) > 1 else [None] * len(cuts) for c in errors]
         yes, no = everyone.positives, everyone.negatives

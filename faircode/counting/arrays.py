@@ -22,7 +22,16 @@ from faircode.counting.engines import (
     with_roles,
 )
 from faircode.errors import InputError, suggestion
-from faircode.spec import DEVIATIONS, Advice, Attribute, AuditSpec, Binary, Period, Rules
+from faircode.spec import (
+    DEVIATIONS,
+    TWO_TOLERANCES,
+    Advice,
+    Attribute,
+    AuditSpec,
+    Binary,
+    Period,
+    Rules,
+)
 from faircode.values import as_list, spelling, spellings
 
 _AS_SCORES = (
@@ -75,6 +84,7 @@ def read_arguments(given: Mapping[str, Any]) -> tuple[Frame, AuditSpec]:
         **{role: names[role] for role in (*_NUMERIC, "person") if role in names},
         **_rules(given),
     )
+    spec.refuse_unused_settings()
     columns |= {role: keys[attribute.setting] for role, attribute in spec.keys.items()}
     columns |= dict(zip(spec.probabilities, chances.values(), strict=True))
     numeric = [*_NUMERIC, *spec.probabilities, *("label", "decision") * (spec.task == "regression")]
@@ -96,6 +106,8 @@ def read_arguments(given: Mapping[str, Any]) -> tuple[Frame, AuditSpec]:
 
 def _rules(given: Mapping[str, Any]) -> dict[str, Any]:
     rules = {f.name: given[f.name] for f in fields(Rules) if given[f.name] is not None}
+    if "tolerance" in rules and "deviations" in rules:
+        raise InputError(TWO_TOLERANCES)
     if rules.get("task") == "regression" and "tolerance" not in rules:
         rules.setdefault("deviations", DEVIATIONS)
     if rules.get("task") == "multiclass" or not isinstance(given["favourable"], str | None):

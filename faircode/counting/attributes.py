@@ -15,19 +15,20 @@ from faircode.counting.tally import Tally
 from faircode.counting.totals import refuse_totals
 from faircode.counts import BIN, Roles, Tables, changed, crossed_name
 from faircode.errors import InputError
-from faircode.margins import AttributeCounts, Confusion, Counts
+from faircode.margins import AttributeCounts, Confusion, Counts, Shape
 from faircode.spec import MAX_GROUPS, AuditSpec
 
 
 def margins(tally: Tally, spec: AuditSpec) -> Counts:
     """By each attribute, and by each of their intersections."""
     tables = tally.table
-    tally.hold((role, *[BIN] * (spec.task == "regression")) for role in spec.groups)
+    beside = [BIN] if spec.task == "regression" else []
+    tally.hold((role, *beside) for role in spec.groups)
     tally.hold(by for by in spec.crossings if not _is_skipped(tables, by))
     if spec.task == "regression":
         least = max(spec.min_denominator, 6 * spec.min_group_size)
         return _pictured(
-            _margins(tables, spec),
+            _margins(tables, spec, tally.shape),
             spec,
             lambda role: ((n, (q,)) for n, q in quantiles(tables((role, BIN)), role, least)),
         )
@@ -36,7 +37,7 @@ def margins(tally: Tally, spec: AuditSpec) -> Counts:
     classes = occurring(tables(()), spec)
     each = {
         name: _margins(changed(tables, partial(against_the_rest, classes=members)), spec)
-        for name, members in spec.class_sets(classes).items()
+        for name, members in replace(spec, classes=classes).class_sets().items()
     }
     counts = _margins(changed(tables, right_or_wrong), spec)
     return replace(
@@ -61,17 +62,18 @@ def _pictured(counts: Counts, spec: AuditSpec, pictures: Callable[[str], Iterabl
     )
 
 
-def _margin(tables: Tables, by: Roles = ()) -> dict[str, Confusion]:
-    groups = (table := tables(by)).margin(by)
-    if not table.centres:
+def _margin(tables: Tables, by: Roles, shape: Shape | None) -> dict[str, Confusion]:
+    table = tables(by)
+    groups = table.margin(by)
+    if shape is None:
         return groups
-    found = zip(groups.items(), amounts(table, by), strict=False)
+    found = zip(groups.items(), amounts(table, by, shape), strict=False)
     return {name: replace(counts, amounts=own) for (name, counts), own in found}
 
 
-def _margins(tables: Tables, spec: AuditSpec) -> Counts:
+def _margins(tables: Tables, spec: AuditSpec, shape: Shape | None = None) -> Counts:
     single = {
-        r: with_reference(a.name, _margin(tables, (r,)), a.reference)
+        r: with_reference(a.name, _margin(tables, (r,), shape), a.reference)
         for r, a in spec.groups.items()
     }
     for attribute in single.values():
@@ -83,7 +85,7 @@ def _margins(tables: Tables, spec: AuditSpec) -> Counts:
             skipped.append(crossed_name(parts))
             continue
         names = [tables(by).keys[role].names for role in by]
-        cells = with_reference(crossed_name(parts), _margin(tables, by))
+        cells = with_reference(crossed_name(parts), _margin(tables, by, shape))
         reference = crossed_name([single[role].reference or "" for role in by])
         intersections.append(
             replace(
@@ -98,9 +100,10 @@ def _margins(tables: Tables, spec: AuditSpec) -> Counts:
         single[role] = replace(
             with_reference(given.name, groups, given.reference), information=information
         )
-    [overall] = _margin(tables).values()
+    [overall] = _margin(tables, (), shape).values()
     in_order = (single[f"group{place}"] for place in range(len(single)))
-    return Counts(overall, (*in_order, *intersections), tuple(skipped))
+    attributes = (*in_order, *intersections)
+    return Counts(overall, attributes, tuple(skipped), shape=shape, expects_labels=bool(spec.label))
 
 
 def with_reference(name: str, groups: dict[str, Confusion], wanted: Any = None) -> AttributeCounts:

@@ -1,21 +1,24 @@
 """Labels and decisions of several classes, and each class against the rest."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from math import prod
 from typing import Any
 
 import numpy as np
 
 from faircode.counting.groups import natural_order
+from faircode.counting.stray_classes import refuse_stray_classes
 from faircode.counts import CountTable
 from faircode.errors import InputError, listing, suggestion
 from faircode.spec import MAX_CLASSES, AuditSpec
-from faircode.values import BLANK, Column, binary_key, binary_keys
+from faircode.values import BLANK, Column, Floats, binary_key, binary_keys
 
 _YES_NO = ("0", "1")
 
 
-def encode_classes(labels: Column, decisions: Column, spec: AuditSpec) -> tuple[Column, Column]:
+def encode_classes(
+    labels: Column, decisions: Column, rows: Floats | None, spec: AuditSpec
+) -> tuple[Column, Column]:
     """Both by one list of classes: in the spec's order, or else by name."""
     unknown = binary_keys(spec.label.unknown if spec.label else ())
     true, given = ({binary_key(name): name for name in c.names} for c in (labels, decisions))
@@ -26,18 +29,9 @@ def encode_classes(labels: Column, decisions: Column, spec: AuditSpec) -> tuple[
             f"The labels and decisions hold {len(found):,} different values; the limit is "
             f"{MAX_CLASSES} classes. For amounts, use task: regression."
         )
-    if (
-        true
-        and given
-        and (
-            len(given.keys() & true.keys()) < min(len(given), len(true), 2)
-            or _is_shifted(true, given)
-        )
-    ):
-        raise InputError(
-            f"The decisions hold {listing(sorted(given.values()))}, and the labels "
-            f"{listing(sorted(true.values()))}. Write the classes alike in both."
-        )
+    keys = sorted(found, key=natural_order)
+    declared = binary_keys([*spec.order, *spec.favoured])
+    refuse_stray_classes(*_coded(labels, decisions, keys, true, found), rows, declared)
     for name in (name for name in spec.favoured if found and binary_key(name) not in found):
         hint = suggestion(name, sorted(found.values()))
         raise InputError(f"favourable names {name!r}, which never occurs. {hint}")
@@ -47,20 +41,23 @@ def encode_classes(labels: Column, decisions: Column, spec: AuditSpec) -> tuple[
         )
     for name in (name for name in spec.order if found and binary_key(name) not in found):
         raise InputError(f"order names {name!r}, which never occurs. Leave it out.")
-    keys = list(map(binary_key, spec.order)) or sorted(found, key=natural_order)
-    names, codes = tuple(found.get(key, key) for key in keys), {k: n for n, k in enumerate(keys)}
-    a, b = (
-        Column(c.recode(codes[k] if k in own else BLANK for k in map(binary_key, c.names)), names)
-        for c, own in ((labels, true), (decisions, given))
-    )
-    return a, b
+    return _coded(labels, decisions, list(map(binary_key, spec.order)) or keys, true, found)
 
 
-def _is_shifted(true: Collection[str], given: Collection[str]) -> bool:
-    """As where a model counts its classes from 0, and the labels count from 1."""
-    if not all(key.isdigit() for key in (*true, *given)):
-        return False
-    return "0" in given and "0" not in true and {str(int(key) + 1) for key in given} <= {*true}
+def _coded(
+    labels: Column,
+    decisions: Column,
+    keys: Sequence[str],
+    of_labels: Collection[str],
+    spelt: Mapping[str, str],
+) -> tuple[Column, Column]:
+    """By their places among `keys`. A label that is not one of `of_labels` is blank."""
+    names = tuple(spelt.get(key, key) for key in keys)
+    places = {key: place for place, key in enumerate(keys)}
+    label_keys = map(binary_key, labels.names)
+    true = labels.recode(places[key] if key in of_labels else BLANK for key in label_keys)
+    given = decisions.recode(places[binary_key(name)] for name in decisions.names)
+    return Column(true, names), Column(given, names)
 
 
 def right_or_wrong(table: CountTable) -> CountTable:

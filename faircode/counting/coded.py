@@ -49,7 +49,7 @@ def encode(table: pd.DataFrame, spec: AuditSpec, rows: Floats | None = None) -> 
     )
     coding = spec.decision or Binary("score", advice=Advice("score"))
     if spec.task == "multiclass":
-        labels, decisions = encode_classes(labels, decisions, spec)
+        labels, decisions = encode_classes(labels, decisions, rows, spec)
         coded = Coded(labels.codes, decisions.codes, groupings, classes=labels.names)
     else:
         true = encode_binary(labels, spec.label) if spec.label else blank.codes

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import cache, reduce
 from math import prod
 
 import narwhals as nw
 import numpy as np
+from numpy.typing import NDArray
 
 from faircode.counting import passes
-from faircode.counting.amounts import centred
+from faircode.counting.amounts import prepare_amounts
 from faircode.counting.codebook import Codebook, Coding
 from faircode.counting.coded import Coded, with_numbers
 from faircode.counting.engines import Frame, fetch, in_order, is_in_memory
@@ -30,6 +32,7 @@ from faircode.counting.queries import (
 from faircode.counting.score_bins import bin_scores
 from faircode.counts import BIN, Banded, Cell, CountTable, Dropped, People, Roles, Step, Tables
 from faircode.errors import InputError
+from faircode.margins import Shape
 from faircode.spec import AuditSpec
 from faircode.values import BLANK
 
@@ -52,13 +55,14 @@ class Tally:
         self.codebook = Codebook(spec)
         self._totals: list[float] = []  # of the rows by label and decision
         self._dropped: tuple[Dropped, ...] = ()
+        self._unlabelled: tuple[Dropped, ...] = ()  # the rows whose labels are taken for blank
         self._held: dict[frozenset[str], CountTable] = {}
         self._centres: dict[str, float] = {}
+        self.shape: Shape | None = None  # of a regression
         if not spec.count and not is_in_memory(self._rows):
             refuse_early(self._rows, spec)
         if spec.task == "regression":
-            self._rows, self._centres, step = centred(self._rows)
-            self._count_by_bin(step)
+            self._count_amounts()
         elif spec.period:
             self._count_by_period()
         elif spec.score:
@@ -68,6 +72,11 @@ class Tally:
         if not self.table().mass.any():
             raise InputError("Every weight is 0, which leaves nothing to audit.")
         self._records = int(self.table().sums["records"].sum())
+
+    def _count_amounts(self) -> None:
+        prepared = prepare_amounts(self._kept_rows(), self.spec.min_group_size)
+        self._rows, self._centres, self.shape = prepared.rows, prepared.centres, prepared.shape
+        self._count_by_bin(prepared.step)
 
     def _count_by_bin(self, score_bin: nw.Expr) -> Tables:
         self._rows, self._held = self._rows.with_columns(**{BIN: score_bin}), {}
@@ -128,19 +137,68 @@ class Tally:
 
     def without(self, cells: Iterable[Cell]) -> "Tally":
         """Less the rows in these cells."""
-        places: dict[Roles, list[int]] = {}
-        for by, place in sorted(cells):
-            places.setdefault(by, []).append(place)
-        steps = [Dropped(by, self.codebook.shape(by), tuple(own)) for by, own in places.items()]
-        other, roles = copy(self), {role for by in places for role in by}
-        other._dropped += tuple(steps)
-        other.codebook, other._totals = self.codebook.copy(), []
+        steps, other = self._steps(cells), self._copy()
+        other._dropped += steps
+        roles = {role for step in steps for role in step.by}
         other._held = {
             keys: reduce(lambda kept, step: kept.without(step.by, step.places), steps, table)
             for keys, table in self._held.items()
             if keys >= roles
         }
+        if self.shape:  # the centres and the shape came from all rows
+            other._count_amounts()
         return other
+
+    def without_labels(self, cells: Iterable[Cell]) -> "Tally":
+        """With the labels of the rows in these cells taken for blank."""
+        steps, other = self._steps(cells), self._copy()
+        other._unlabelled += steps
+        other._held = {}
+        columns = ["label", "outcome"] if self.shape else ["label"]
+        for step in steps:
+            kept = {column: nw.when(self._outside(step)).then(column) for column in columns}
+            other._rows = other._rows.with_columns(**kept)
+        if self.shape:
+            other._count_amounts()
+        return other
+
+    def _copy(self) -> "Tally":
+        other = copy(self)
+        other.codebook, other._totals = self.codebook.copy(), []
+        return other
+
+    def _steps(self, cells: Iterable[Cell]) -> tuple[Dropped, ...]:
+        places: dict[Roles, list[int]] = {}
+        for by, place in sorted(cells):
+            places.setdefault(by, []).append(place)
+        return tuple(Dropped(by, self.codebook.shape(by), tuple(own)) for by, own in places.items())
+
+    def _outside(self, step: Dropped) -> nw.Expr:
+        used = zip(step.by, np.unravel_index(step.places, step.shape), strict=True)
+        told_apart = [recoded(r, self.codebook.coarse(r, {*(own - 1).tolist()})) for r, own in used]
+        return outside(step, told_apart)
+
+    def _kept_rows(self) -> Frame:
+        return reduce(
+            lambda rows, step: rows.filter(self._outside(step)), self._dropped, self._rows
+        )
+
+    def as_counted(self, rows: Coded) -> Coded:
+        """With no weight for the rows that are left out here, and no label where it is blanked."""
+        for step in self._dropped:
+            weight = np.ones(len(rows.labels)) if rows.weight is None else rows.weight
+            rows = replace(rows, weight=weight * ~self._is_inside(rows, step))
+        for step in self._unlabelled:
+            rows = replace(rows, labels=np.where(self._is_inside(rows, step), BLANK, rows.labels))
+        return rows
+
+    def _is_inside(self, rows: Coded, step: Dropped) -> NDArray[np.bool_]:
+        groupings = {grouping.attribute: grouping for grouping in rows.groupings}
+        codes = []
+        for role in step.by:
+            grouping = groupings[self.spec.groups[role].name]
+            codes.append(grouping.recode(map(self.codebook.keys[role].code, grouping.names)) + 1)
+        return np.isin(np.ravel_multi_index(codes, step.shape), step.places)
 
     def _find(self, by: Sequence[str]) -> CountTable | None:
         if exact := self._held.get(wanted := frozenset(by)):
@@ -166,13 +224,7 @@ class Tally:
         return with_numbers(coded, table, self.spec)
 
     def _count(self, by: Sequence[str], coarse: Mapping[str, Coding] = {}) -> CountTable:
-        rows = self._rows
-        for step in self._dropped:
-            used = zip(step.by, np.unravel_index(step.places, step.shape), strict=True)
-            told_apart = [
-                recoded(r, self.codebook.coarse(r, {*(own - 1).tolist()})) for r, own in used
-            ]
-            rows = rows.filter(outside(step, told_apart))
+        rows = self._kept_rows()
         as_codes = self._for_many_texts(by) | {**coarse}
         if as_codes:
             rows = rows.with_columns(

@@ -70,7 +70,8 @@ def ratio_lows(a: Limits, b: Limits) -> tuple[Any, Any]:
     """The lower limits of a over b, and of b over a."""
 
     def low(a: Limits, b: Limits) -> Any:
-        top, bottom = a.low * (2 * a.value - a.low), b.high * (2 * b.value - b.high)
+        least = np.maximum(a.low, 0)  # a mean's limit can fall below 0, where no ratio lies
+        top, bottom = least * (2 * a.value - least), b.high * (2 * b.value - b.high)
         cross = a.value * b.value
         return top / (cross + np.sqrt(np.maximum(0.0, cross * cross - top * bottom)) + 1e-300)
 

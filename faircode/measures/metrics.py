@@ -10,6 +10,8 @@ from faircode.inference.averages import DIGITS, Average, Pair
 from faircode.margins import Confusion, Counts
 from faircode.measures.rates import (
     ACCURACY,
+    ACTUAL_TO_PREDICTED,
+    CORRELATION,
     FALSE_NEGATIVE_RATE,
     FALSE_POSITIVE_RATE,
     MEAN_ABSOLUTE_ERROR,
@@ -59,6 +61,8 @@ class Metric:
         return "regression" if isinstance(self.rates[0], Mean) else "binary"
 
     def applies_to(self, counts: Counts) -> bool:
+        if self.rates[0] is ACTUAL_TO_PREDICTED and (not counts.shape or counts.shape.is_signed):
+            return False
         return bool(counts.overall.labelled) or not self.needs_labels
 
     def band(self, rules: Rules) -> tuple[float, float]:
@@ -106,6 +110,8 @@ class Metric:
         return pairs
 
     def _events(self, rules: Rules) -> str:
+        if self.rates[0] is ACTUAL_TO_PREDICTED:
+            return "labels above 0"
         if self.of == "events":
             return f"{self.rates[0].title.removesuffix(' rate')}s"
         neutral = "positive" if self.of == "favourable" else "negative"
@@ -152,6 +158,14 @@ METRICS = {
         Metric(
             "mean_absolute_error_diff", "Mean absolute error", (MEAN_ABSOLUTE_ERROR,), required=True
         ),
+        Metric(
+            "actual_to_predicted_ratio", "Actual-to-predicted ratio", (ACTUAL_TO_PREDICTED,),
+            is_ratio=True, limit="min_ratio", required=True,
+        ),
+        Metric(
+            "correlation_diff", "Correlation", (CORRELATION,),
+            limit="correlation_tolerance", required=True,
+        ),
     )
 }  # fmt: skip
 EQUALIZED_ODDS, IMPACT_RATIO = METRICS[_ODDS], METRICS["disparate_impact_ratio"]
@@ -183,3 +197,11 @@ def tested_rates(metrics: Iterable[Metric]) -> list[Rate]:
     for rate in (rate for metric in metrics for rate in metric.rates):
         rates.setdefault(rate.test, rate)
     return list(rates.values())
+
+
+def tolerated_difference(rate: Rate, rules: Rules) -> float:
+    """How far apart two groups' values of this rate may be."""
+    for metric in METRICS.values():
+        if metric.rates[0].test == rate.test and not metric.is_ratio:
+            return metric.band(rules)[1]
+    return 1 - rules.min_ratio

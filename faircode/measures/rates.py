@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import inf
 from typing import ClassVar, Literal
 
 from faircode.inference.averages import (
@@ -14,6 +15,8 @@ from faircode.inference.averages import (
 from faircode.margins import CELLS, Confusion
 from faircode.spec import Task
 from faircode.values import Floats
+
+Unit = Literal["share", "amount", "number"]  # an amount is in the outcome's own units
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Rate:
 
     # Whether it averages the rows, so that it can be taken stratum by stratum.
     is_average: ClassVar[bool] = True
+    unit: ClassVar[Unit] = "share"
 
     @property
     def title(self) -> str:
@@ -103,6 +107,8 @@ class Rate:
 class Mean(Rate):
     """The mean of a number over the rows `out_of`. It is compared and judged as a rate is."""
 
+    unit: ClassVar[Unit] = "amount"
+
     @property
     def test(self) -> frozenset[frozenset[str]]:
         return frozenset({frozenset({self.name})})
@@ -112,6 +118,23 @@ class Mean(Rate):
         if not amount or total < 2:
             return Undefined(self, f"{'too few' if total else 'no'} {self.among}")
         return Average(0, total, amount.mean, amount.size, amount.error)
+
+
+@dataclass(frozen=True)
+class Coefficient(Mean):
+    """A number without a unit that follows from several means, and lies within `bounds`."""
+
+    bounds: tuple[float, float]
+    if_undefined: str
+
+    is_average: ClassVar[bool] = False
+    unit: ClassVar[Unit] = "number"
+
+    def estimate(self, confusion: Confusion) -> Average | Undefined:
+        found = super().estimate(confusion)
+        if not found and self.counts(confusion)[1] >= 2:
+            return Undefined(self, self.if_undefined)
+        return found
 
 
 _LABELLED = ("tp", "fp", "fn", "tn")
@@ -148,6 +171,23 @@ MEAN_PREDICTION = Mean("mean_prediction", (), CELLS, among="rows")
 MEAN_ERROR = Mean("mean_error", (), _LABELLED, among="labelled rows")
 MEAN_ABSOLUTE_ERROR = Mean("mean_absolute_error", (), _LABELLED, among="labelled rows")
 MEANS = (MEAN_LABEL, MEAN_PREDICTION, MEAN_ERROR, MEAN_ABSOLUTE_ERROR)
+ACTUAL_TO_PREDICTED = Coefficient(
+    "actual_to_predicted",
+    (),
+    _LABELLED,
+    among="labelled rows",
+    bounds=(0, inf),
+    if_undefined="negative values",
+)
+CORRELATION = Coefficient(
+    "correlation",
+    (),
+    _LABELLED,
+    among="labelled rows",
+    bounds=(-1, 1),
+    if_undefined="no spread of labels",
+)
+COEFFICIENTS = (ACTUAL_TO_PREDICTED, CORRELATION)
 ERROR_RATE = Rate("error_rate", ("fp", "fn"), _LABELLED, among="labelled rows")
 
 # Who has a label: not reported as rates, but they show whether error rates describe everyone.
@@ -160,4 +200,8 @@ def rates_of(task: Task, of_class: str | None = None) -> tuple[Rate, ...]:
     """Accuracy is that over all classes, so no single class has one."""
     if task == "multiclass":
         return tuple(rate for rate in RATES if (rate is ACCURACY) == (of_class is None))
-    return MEANS if task == "regression" else RATES
+    return (*MEANS, *COEFFICIENTS) if task == "regression" else RATES
+
+
+def rate_named(name: str) -> Rate:
+    return next(rate for rate in (*RATES, *MEANS, *COEFFICIENTS) if rate.name == name)

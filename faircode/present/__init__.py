@@ -1,5 +1,5 @@
 """Results in words. Importing a module of sentences registers its kinds of finding."""
 
-from faircode.present import model_sentences
+from faircode.present import fault_sentences, model_sentences
 
-__all__ = ["model_sentences"]
+__all__ = ["fault_sentences", "model_sentences"]

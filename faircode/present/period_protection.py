@@ -1,6 +1,6 @@
 """Counts by period that can be published. No count spans periods, so each stands alone."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import combinations
 from math import prod
 
@@ -11,44 +11,70 @@ from faircode.counts import Cell, CountTable, Roles
 from faircode.present.suppression import MOST_CELLS, derivable, secrets_of
 from faircode.values import Floats
 
+Heads = Mapping[Roles, Floats]  # for each table: the people, by period and then by place
+Population = Callable[[CountTable], CountTable]  # picks the people who are protected
+
 
 def protect_periods(tally: Tally) -> tuple[Tally, set[Cell]]:
-    """Small groups are hidden. Rows are left out only where a subtraction would give them away,
-    since leaving them out also changes the other attributes' gaps.
+    """Small groups are hidden, and the labels of a few labelled people are taken for blank.
+
+    Rows are left out only where a subtraction would give them away, since leaving them out also
+    changes the other attributes' gaps.
     """
     least, roles = tally.spec.min_group_size, list(tally.spec.groups)
-    sizes = {by: prod(tally.codebook.shape(by)) for n in (1, 2) for by in combinations(roles, n)}
-    tables = [by for by, size in sizes.items() if not by[1:] or size <= MOST_CELLS]
+    pairs = (by for by in combinations(roles, 2) if prod(tally.codebook.shape(by)) <= MOST_CELLS)
+    tables: list[Roles] = [*((role,) for role in roles), *pairs]
     while True:
-        counted = zip(tables, tally.tables(("period", *by) for by in tables), strict=True)
-        heads = {by: own.heads(("period", *by)).reshape(-1, sizes[by]) for by, own in counted}
-        small = {by: (own > 0) & (own < least) for by, own in heads.items()}
-        periods = np.flatnonzero(np.any([own.any(axis=1) for own in small.values()], axis=0))
-        exposed = [
-            (("period", *by), int(now * sizes[by] + place))
-            for now in periods.tolist()
-            for by, place in _exposed(
-                tally.table(["period", *roles]),
-                now - 1,
-                {by: heads[by][now] for by in tables},
-                least,
-            )
-        ]
-        if not exposed:
-            hidden = ((by, np.flatnonzero(small[by]).tolist()) for by in tables if not by[1:])
-            return tally, {(("period", *by), place) for by, places in hidden for place in places}
-        tally = tally.without(exposed)
+        heads = _heads(tally, tables, _everyone)
+        if exposed := list(_exposed(tally, _everyone, heads, published=heads)):
+            tally = tally.without(exposed)
+            continue
+        if tally.table().is_partly_labelled:
+            labelled = _heads(tally, tables, CountTable.labelled)
+            if exposed := list(_exposed(tally, CountTable.labelled, labelled, published=heads)):
+                tally = tally.without_labels(exposed)
+                continue
+        return tally, {
+            (("period", role), place)
+            for role in roles
+            for place in np.flatnonzero(_is_small(heads[role,], least)).tolist()
+        }
 
 
-def _exposed(
-    table: CountTable, period: int, heads: Mapping[Roles, Floats], least: int
-) -> Iterator[Cell]:
-    own = table.lines(table.keys["period"].codes == period)
-    singles = [by for by in heads if not by[1:]]
-    given = [(by, p) for by in singles for p in np.flatnonzero(heads[by] >= least).tolist()]
-    secrets = [secret for by in heads for secret in secrets_of(own, by, heads[by], least)]
-    for by in singles:  # the total gives the sum of an attribute's hidden groups
-        places = np.flatnonzero((heads[by] > 0) & (heads[by] < least))
-        if len(places) > 1 and heads[by][places].sum() < least:
-            secrets.append([(by, place) for place in places.tolist()])
-    yield from derivable(own, [(("period",), period + 1), *given], secrets)
+def _everyone(table: CountTable) -> CountTable:
+    return table
+
+
+def _is_small(heads: Floats, least: int) -> np.ndarray:
+    return (heads > 0) & (heads < least)
+
+
+def _heads(tally: Tally, tables: Sequence[Roles], among: Population) -> Heads:
+    counted = zip(tables, tally.tables(("period", *by) for by in tables), strict=True)
+    return {
+        by: among(table).heads(("period", *by)).reshape(-1, prod(table.shape(by)))
+        for by, table in counted
+    }
+
+
+def _exposed(tally: Tally, among: Population, heads: Heads, published: Heads) -> Iterator[Cell]:
+    """The cells with few of these people that the published groups give, or give away."""
+    least = tally.spec.min_group_size
+    has_small = np.any([_is_small(own, least).any(axis=1) for own in heads.values()], axis=0)
+    if not has_small.any():
+        return
+    table = among(tally.table(["period", *tally.spec.groups]))
+    singles: list[Roles] = [by for by in heads if len(by) == 1]
+    for now in np.flatnonzero(has_small).tolist():  # place 0 is that of the undated rows
+        own = table.lines(table.keys["period"].codes == now - 1)
+        given: list[Cell] = [(("period",), now)]
+        secrets = [secret for by in heads for secret in secrets_of(own, by, heads[by][now], least)]
+        for by in singles:
+            is_shown = published[by][now] >= least
+            given += [(by, place) for place in np.flatnonzero(is_shown).tolist()]
+            # The total gives the sum of an attribute's hidden groups.
+            hidden = np.flatnonzero((heads[by][now] > 0) & ~is_shown)
+            if len(hidden) > 1 and heads[by][now][hidden].sum() < least:
+                secrets.append([(by, place) for place in hidden.tolist()])
+        for keys, place in derivable(own, given, secrets):
+            yield ("period", *keys), now * heads[keys].shape[1] + place

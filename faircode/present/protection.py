@@ -1,7 +1,7 @@
 """Counts that can be published: without the labels and decisions of small groups."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,7 @@ from faircode.analysis.harms import Harm
 from faircode.analysis.pairs import Mask, Pairs, pair_up
 from faircode.counting.attributes import margins, with_reference
 from faircode.counting.tally import Tally
-from faircode.counts import Cell, Tables
+from faircode.counts import Cell, CountTable, Roles, Tables, changed
 from faircode.margins import (
     UNKNOWN,
     AttributeCounts,
@@ -33,67 +33,109 @@ def cell_of(tables: Tables, spec: AuditSpec, attribute: AttributeCounts, name: s
     return tables(by).cell(by, attribute.members.get(name, [name] * len(by)))
 
 
-def protect(tally: Tally, whole: Counts, spec: AuditSpec) -> tuple[Tally, Counts]:
-    """The tally less the rows that had to be left out, and its margins less the hidden cells."""
-    recorded = [attribute for attribute in whole.attributes if not attribute.information]
-    needs = [spec.roles_of(attribute.parts) for attribute in recorded]
-    cell = partial(cell_of, tally.table, spec)
-    references = {cell(a, a.reference) for a in recorded if a.reference}
-    kept = tally
-    while True:
-        try:
-            kept.hold(needs)
-            small, cover = hidden_cells(kept.table, needs, spec.min_group_size, references)
-            break
-        except Exposed as exposed:
-            kept = kept.without(exposed.cells)
-    if kept is tally and not (small or cover):
-        return tally, whole
+@dataclass(frozen=True)
+class _Hidden:
+    """Cells with too few people, those with too few labelled ones, and the cover of either."""
 
-    def published(full: AttributeCounts, left: AttributeCounts) -> AttributeCounts:
-        if full.information:
-            return replace(
-                left, reference=full.reference if full.reference in left.groups else left.reference
-            )
-        named = [
-            n
-            for n, c in full.groups.items()
-            if c.rows and not (full.intersection_of and n == UNKNOWN)
-        ]
-        gone = {name for name in named if not left.groups.get(name, Confusion()).rows}
-        too_small = tuple(name for name in named if name in gone or cell(full, name) in small)
-        hidden = tuple(name for name in named if cell(full, name) in cover)
-        # The unknown rows of an intersection are its remainder, which would help a subtraction.
-        dropped = {
-            *too_small,
-            *hidden,
-            *[UNKNOWN] * bool(full.intersection_of and (too_small or hidden)),
-        }
-        groups = {name: c for name, c in left.groups.items() if name not in dropped}
-        shown = with_reference(full.name, groups)
-        reference = full.reference if full.reference in shown.compared else shown.reference
-        if reference is None and hidden:
-            reference = full.reference if full.reference in hidden else hidden[0]
-        return replace(
-            full,
-            reference=reference,
-            groups=groups,
-            pictures=left.pictures,
-            too_small=too_small,
-            cover=hidden,
-        )
+    small: set[Cell]
+    few_labels: set[Cell]
+    cover: set[Cell]
+
+
+def protect(tally: Tally, whole: Counts, spec: AuditSpec) -> tuple[Tally, Counts]:
+    """The tally less what had to be left out, and its margins less the hidden cells."""
+    cell = partial(cell_of, tally.table, spec)
+    recorded = [attribute for attribute in whole.attributes if not attribute.information]
+    references = {cell(a, a.reference) for a in recorded if a.reference}
+    kept, hidden = _hide(tally, [spec.roles_of(a.parts) for a in recorded], references)
+    if kept is tally and not (hidden.small or hidden.few_labels or hidden.cover):
+        return tally, whole
 
     unreferenced = tuple(replace(attribute, reference=None) for attribute in spec.attributes)
     rest = whole if kept is tally else margins(kept, replace(spec, attributes=unreferenced))
     tables_before = {attribute.key: attribute for attribute in whole.tables}
     same_sets = (tables_before.get(left.key, left) for left in rest.by_class)
     whole = replace(whole, by_class=tuple(same_sets))
-    counts = rest.with_tables(map(published, whole.tables, rest.tables))
+    tables = zip(whole.tables, rest.tables, strict=True)
+    counts = rest.with_tables(_published(full, left, hidden, cell) for full, left in tables)
+
+    # No verdict may rest on a few people's labels, though it shows none of their counts.
+    def without_few_labels(full: AttributeCounts, shown: AttributeCounts) -> AttributeCounts:
+        few = [*shown.few_labels, *(n for n in shown.cover if cell(full, n) in hidden.few_labels)]
+        return replace(full, groups=full.groups | {n: full.groups[n].without_labels() for n in few})
+
+    whole = whole.with_tables(map(without_few_labels, whole.tables, counts.tables))
     return kept, _with_verdicts(counts, whole, in_units(spec, counts))
 
 
+def _hide(tally: Tally, needs: Sequence[Roles], first: set[Cell]) -> tuple[Tally, _Hidden]:
+    """What hiding cannot protect is left out: a small cell's rows, or a few people's labels."""
+    least = tally.spec.min_group_size
+    while True:
+        tally.hold(needs)
+        try:
+            small, cover = hidden_cells(tally.table, needs, least, first)
+        except Exposed as exposed:
+            tally = tally.without(exposed.cells)
+            continue
+        if not tally.table().is_partly_labelled:
+            return tally, _Hidden(small, set(), cover)
+        labelled = changed(tally.table, CountTable.labelled)
+        try:
+            few_labels, their_cover = hidden_cells(labelled, needs, least, first)
+        except Exposed as exposed:
+            tally = tally.without_labels(exposed.cells)
+            continue
+        return tally, _Hidden(small, few_labels - small, (cover | their_cover) - small)
+
+
+def _published(
+    full: AttributeCounts,
+    left: AttributeCounts,
+    hidden: _Hidden,
+    cell: Callable[[AttributeCounts, str], Cell],
+) -> AttributeCounts:
+    """`full` counts all rows, and `left` those that were kept."""
+    if full.information:
+        reference = full.reference if full.reference in left.groups else left.reference
+        return replace(left, reference=reference)
+    named = [name for name, counts in full.groups.items() if counts.rows]
+    if full.intersection_of and UNKNOWN in named:
+        named.remove(UNKNOWN)
+    gone = {name for name in named if not left.groups.get(name, Confusion()).rows}
+    too_small = tuple(name for name in named if name in gone or cell(full, name) in hidden.small)
+    covering = hidden.cover | hidden.few_labels
+    cover = tuple(name for name in named if name not in gone and cell(full, name) in covering)
+    dropped = {*too_small, *cover}
+    if full.intersection_of and dropped:
+        dropped.add(UNKNOWN)  # those rows are its remainder, which would help a subtraction
+    groups = {name: counts for name, counts in left.groups.items() if name not in dropped}
+    few_labels = tuple(
+        name
+        for name in named
+        if name in groups and full.groups[name].labelled and not groups[name].labelled
+    )
+    shown = with_reference(full.name, groups)
+    reference = full.reference if full.reference in shown.compared else shown.reference
+    if reference is None and cover:
+        reference = full.reference if full.reference in cover else cover[0]
+    return replace(
+        full,
+        reference=reference,
+        groups=groups,
+        pictures=left.pictures,
+        too_small=too_small,
+        cover=cover,
+        few_labels=few_labels,
+    )
+
+
 def _with_verdicts(counts: Counts, whole: Counts, spec: AuditSpec) -> Counts:
-    """Cover keeps its verdicts, and no larger group's flag is lost."""
+    """Add the verdicts that only the `whole` counts show.
+
+    Those are the verdicts of the cells that are hidden as cover, and any flag that a larger group
+    would otherwise lose with the withheld rows.
+    """
     metrics = metrics_of(spec.task)
     shown, full = pair_up(counts, spec, metrics), []
     for own, every in zip(shown, pair_up(whole, spec, metrics), strict=True):

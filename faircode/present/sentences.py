@@ -9,6 +9,7 @@ from faircode.inference.averages import gap_size
 from faircode.measures.metrics import EQUALIZED_ODDS, IMPACT_RATIO, METRICS, masking
 from faircode.measures.rates import (
     ACCURACY,
+    ACTUAL_TO_PREDICTED,
     BASE_RATE,
     LABELLED,
     MEAN_PREDICTION,
@@ -121,6 +122,8 @@ def _flagged(w: Wording) -> Iterator[str]:
     rate, *others = (metric := METRICS[str(w.finding.metric)]).rates
     if others:
         yield from _errors(w)
+    elif rate is ACTUAL_TO_PREDICTED:
+        yield w.actual_to_predicted()
     elif metric.is_ratio:
         yield w.times(metric)
     elif rate is SELECTION_RATE:
@@ -152,41 +155,15 @@ def _withheld(w: Wording) -> Iterator[str]:
     )
 
 
-@finding_kind("constant_decision", "The model decides alike for all, or nearly")
-def _constant(w: Wording) -> Iterator[str]:
-    if w["selected"] is None:
-        yield f"All {w['rows']:,} predictions are the same, so parity between groups means nothing."
-        return
+@finding_kind("withheld_labels", "Some groups have too few labels to show")
+def _withheld_labels(w: Wording) -> Iterator[str]:
     yield (
-        f"The model {chosen(w.rules)} {w['selected']:,} of {w['rows']:,} cases. "
-        f"It decides alike for {'' if w['selected'] in (0, w['rows']) else 'nearly '}all, so "
-        "parity between groups means nothing."
+        f"Only a few people in {w.names(w['groups'])} have a label. To protect them, those labels "
+        "count as blank in every table. Nothing is known here of the errors in these groups."
     )
 
 
-def _by_label(w: Wording) -> str:
-    if w["correlation"] is not None:
-        return f"The predictions' correlation with the labels is {w['correlation']:.2f}."
-    return (
-        f"The model {chosen(w.rules)} {w['among_true']:.1%} of cases with a positive label and "
-        f"{w['among_false']:.1%} of those with a negative one."
-    )
-
-
-@finding_kind("uninformative_model", "The model barely tells the labels apart")
-def _uninformative(w: Wording) -> Iterator[str]:
-    yield f"{_by_label(w)} That is hardly better than chance, so parity means little."
-
-
-@finding_kind("worse_than_chance", "The model does worse than chance")
-def _inverted(w: Wording) -> Iterator[str]:
-    yield (
-        f"{_by_label(w)} That is worse than chance: the decisions may be inverted. Check which "
-        "value is `positive` for the label and for the decision."
-    )
-
-
-@finding_kind("unknown_groups", "Many rows have no known group")
+@finding_kind("unknown_groups", "Rows of unknown group could hide a harm")
 def _unknown(w: Wording) -> Iterator[str]:
     a, b = w.pair(SELECTION_RATE)
     shares = f"{share(a)} of those and {share(b)} in the {w.reference} group"
@@ -194,18 +171,12 @@ def _unknown(w: Wording) -> Iterator[str]:
     if w.finding.pair(MEAN_PREDICTION):
         those = w.gap(MEAN_PREDICTION)
     yield f"{w.finding.attribute} is unknown in {w['share']:.1%} of the rows. {those}"
-    if titles := [METRICS[name].title.lower() for name in w["uncleared"]]:
+    if titles := [METRICS[name].title.lower() for name in w["flagged"] or ()]:
+        yield f"Their gap is flagged on {series(titles, 5)}, so a harmed group could be among them."
+    elif titles := [METRICS[name].title.lower() for name in w["uncleared"]]:
         yield f"They are not cleared on {series(titles, 5)}, so a harmed group could be among them."
     if w["share"] > MOST_UNKNOWN:
         yield "The known groups are under half of the rows, and may not stand for the rest."
-
-
-@finding_kind("extreme_values", "A few extreme values set the tolerance")
-def _extreme(w: Wording) -> Iterator[str]:
-    yield (
-        f"A few {w['what']} make up most of their standard deviation, so a tolerance that follows "
-        "from it means little. Correct them, or give audit.tolerance in the outcome's units."
-    )
 
 
 @finding_kind("estimated_groups", "The groups are estimated")
@@ -239,6 +210,14 @@ def _no_labels(w: Wording) -> Iterator[str]:
     yield (
         f"None of the {w['rows']:,} rows has a label, so accuracy, error rates, equalized odds "
         "and precision could not be checked. Only selection rates are compared."
+    )
+
+
+@finding_kind("blank_labels", "The column of labels is empty")
+def _blank_labels(_: Wording) -> Iterator[str]:
+    yield (
+        "A column of labels was named, but too few rows have a label for any error to be checked. "
+        "Fill the labels in, or leave the label out to compare decisions alone."
     )
 
 

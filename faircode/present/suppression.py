@@ -12,7 +12,7 @@ from math import prod
 import numpy as np
 import pandas as pd
 
-from faircode.counts import Cell, CountTable, Roles, Tables
+from faircode.counts import Cell, CountTable, Roles, Tables, changed
 from faircode.values import Floats
 
 MOST_CELLS = 1_500  # that are examined together; beyond that, each table is on its own
@@ -66,7 +66,20 @@ def hidden_cells(
 def safe_cells(
     tables: Tables, given: Sequence[Cell], offered: Sequence[Cell], least: int
 ) -> set[Cell]:
-    """Those of the offered cells, in turn, that can be published beside the given ones."""
+    """Those of the offered cells, in turn, that can be published beside the given ones.
+
+    Counts by label tell of a cell's labelled people alone, so those are tested as well.
+    """
+    safe = _safe_cells(tables, given, offered, least)
+    if safe and tables(offered[0][0]).is_partly_labelled:
+        offered = [cell for cell in offered if cell in safe]
+        return _safe_cells(changed(tables, CountTable.labelled), given, offered, least)
+    return safe
+
+
+def _safe_cells(
+    tables: Tables, given: Sequence[Cell], offered: Sequence[Cell], least: int
+) -> set[Cell]:
     if len(given) > MOST_CELLS:
         given = [
             cell

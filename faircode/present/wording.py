@@ -13,7 +13,9 @@ from faircode.inference.averages import Average, Pair
 from faircode.measures.metrics import METRICS, Metric
 from faircode.measures.rates import (
     ACCURACY,
+    ACTUAL_TO_PREDICTED,
     BASE_RATE,
+    CORRELATION,
     FALSE_NEGATIVE_RATE,
     FALSE_POSITIVE_RATE,
     MEAN_ERROR,
@@ -22,6 +24,7 @@ from faircode.measures.rates import (
     TRUE_POSITIVE_RATE,
     Mean,
     Rate,
+    rate_named,
 )
 from faircode.spec import Rules
 
@@ -31,6 +34,10 @@ _DECISIONS = {
     "neutral": ("classed as positive", "classed as negative"),
     "class": ("given the class", "not given the class"),
 }
+_EXPLAINED: dict[Rate, str] = {
+    MEAN_ERROR: " (prediction less label)",
+    CORRELATION: " of predictions with labels",
+}
 
 
 def amount(value: float, rules: Rules) -> str:
@@ -39,6 +46,24 @@ def amount(value: float, rules: Rules) -> str:
     digits = min(8, max(0, 1 - floor(log10(min(limits)))))
     whole, point, rest = beside(value, limits, digits).partition(".")
     return f"{'−' * whole.startswith('-')}{abs(int(whole)):,}{point}{rest}"
+
+
+def figure(value: float) -> str:
+    """A number of any size, to about four digits."""
+    text = f"{value:,.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:z.4g}"
+    return text.replace("-", "−")
+
+
+def value_text(rate: Rate, value: float, rules: Rules) -> str:
+    """A value of this rate, in its own unit."""
+    if rate.unit == "number":
+        return beside(value, [rules.correlation_tolerance], 2).replace("-", "−")
+    return amount(value, rules) if rate.unit == "amount" else percent(value)
+
+
+def gap_text(rate: Rate, gap: float, rules: Rules) -> str:
+    """The size of a difference between two values of this rate."""
+    return value_text(rate, abs(gap), rules) if rate.unit == "number" else points(gap, rules)
 
 
 def points(gap: float, rules: Rules) -> str:
@@ -92,6 +117,7 @@ def befell(rate: str, rules: Rules) -> str:
         harms = {
             "mean_prediction": f"given {side} predictions",
             "mean_error": f"predicted too {side[:-2]}",
+            "actual_to_predicted": f"predicted too {side[:-2]}",
         }
         return harms.get(rate, "predicted less well")
     yes, no = chosen(rules), refused(rules)
@@ -102,7 +128,8 @@ def befell(rate: str, rules: Rules) -> str:
 def harm_sentence(harm: Harm, rules: Rules) -> str:
     rules = rules.for_class(harm.of_class)
     if rules.task == "regression":
-        means = " against ".join(amount(side.value, rules) for side in harm.sides or ())
+        rate = rate_named(harm.rate)
+        means = " against ".join(value_text(rate, side.value, rules) for side in harm.sides or ())
         return (
             f"{harm.group} ({harm.attribute}): {'about ' * (not means)}{harm.people:,} cases were "
             f"{befell(harm.rate, rules)} on average, compared with {harm.reference} "
@@ -153,7 +180,9 @@ def change_sentence(change: Change, rules: Rules, name: Callable[[str], str] = s
     )
     what, unit = (metric.title, "") if metric.is_ratio else (f"{metric.title} gap", " points")
     if rules.task == "regression":
-        old, new, unit = points(change.old or 0, rules), points(change.new or 0, rules), ""
+        unit = ""
+        if not metric.is_ratio:
+            old, new = (gap_text(metric.rates[0], x or 0, rules) for x in (change.old, change.new))
     what += f" for “{name(change.of_class)}”" if change.of_class else ""
     return (
         f"{what} of {name(change.group)} ({name(change.attribute)}): {change.verdict}, "
@@ -176,6 +205,9 @@ class Wording:
     def __getitem__(self, key: str) -> Any:
         return (self.finding.evidence or {}).get(key)
 
+    def names(self, groups: Sequence[str]) -> str:
+        return series([self.name(group) for group in groups])
+
     def conditions(self, key: str) -> str:
         return " & ".join(map(self.name, self[key].split(" & ")))
 
@@ -194,11 +226,13 @@ class Wording:
     def gap(self, rate: Rate) -> str:
         (a, b), verb = self.pair(rate), chosen(self.rules)
         if isinstance(rate, Mean):
-            ours, theirs = (f"{amount(p.value, self.rules)} over {p.total:,} cases" for p in (a, b))
+            ours, theirs = (
+                f"{value_text(rate, p.value, self.rules)} over {p.total:,} cases" for p in (a, b)
+            )
             return (
-                f"The {rate.title}{' (prediction less label)' * (rate is MEAN_ERROR)} is {ours} in "
+                f"The {rate.title}{_EXPLAINED.get(rate, '')} is {ours} in "
                 f"the {self.group} group and {theirs} in the {self.reference} group: a gap of "
-                f"{points(a.value - b.value, self.rules)}."
+                f"{gap_text(rate, a.value - b.value, self.rules)}."
             )
         counts = (
             f"{share(a)} in the {self.group} group and {share(b)} in the {self.reference} group"
@@ -218,6 +252,17 @@ class Wording:
             lower = self.group if a.value < b.value else self.reference
             return f"{sentence}, so the {lower} group was wrongly {refused(self.rules)} more often."
         return f"{sentence}."
+
+    def actual_to_predicted(self) -> str:
+        a, b = self.pair(ACTUAL_TO_PREDICTED)
+        sentence = (
+            f"The labels add up to {a.value:.2f} times the predictions in the {self.group} group "
+            f"({a.total:,} cases), and to {b.value:.2f} times in the {self.reference} group "
+            f"({b.total:,} cases)"
+        )
+        if not b.value:
+            return f"{sentence}."
+        return f"{sentence}: a ratio of {beside(a.value / b.value, self.rules.ratio_band, 2)}."
 
     def times(self, metric: Metric) -> str:
         """A ratio, with the group that bears more first."""

@@ -148,6 +148,12 @@ class Config(Settings):
     model: Model
 
     @model_validator(mode="after")
+    def _each_has_an_effect(self) -> Self:
+        self.audit.refuse_two_tolerances()
+        self.gate.refuse_unused_tolerances()
+        return self
+
+    @model_validator(mode="after")
     def _runnable(self) -> Self:
         if (self.data.path is None) == (self.data.table is None):
             raise InputError("data: give `path`, the file to read, or on Spark a catalog `table`")

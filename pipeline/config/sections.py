@@ -12,7 +12,7 @@ from pydantic import (
 
 from faircode.errors import InputError, listing, suggestion
 from faircode.measures.metrics import METRICS, Metric, metrics_of
-from faircode.spec import AuditSpec, Period, PeriodLength, Rules, Task
+from faircode.spec import TWO_TOLERANCES, AuditSpec, Period, PeriodLength, Rules, Task
 from faircode.values import binary_keys, spelling
 
 
@@ -225,6 +225,10 @@ class Audit(Section):
         self.check("regression")  # whose tolerance has the widest range
         return self
 
+    def refuse_two_tolerances(self) -> None:
+        if {"tolerance", "deviations"} <= self.model_fields_set:
+            raise InputError(f"audit: {TWO_TOLERANCES}")
+
     def check(self, task: Task) -> None:
         Rules(task=task, **self.model_dump(exclude={"min_group_size"}))
 
@@ -302,6 +306,16 @@ class Gate(Section):
             metric.under(Rules(task=metric.task), {name: limit})
         return self
 
+    def refuse_unused_tolerances(self) -> None:
+        gated = [_metric(name) for name in self.metrics]
+        used = {name for metric in gated for name in (metric.name, metric.part_of)}
+        for name in self.tolerances:
+            if gated and name not in used:
+                raise InputError(
+                    f"gate.tolerances names {name}, which gate.metrics leaves out. Add it there, "
+                    "or drop its tolerance."
+                )
+
     def check(self, task: Task) -> None:
         named = (*self.metrics, *self.tolerances, *(w.metric for w in self.waive if w.metric))
         known = [metric.name for metric in metrics_of(task)]
@@ -314,6 +328,12 @@ class Policy(Section):
 
     gate: Gate = Gate()
     audit: Audit = Audit()
+
+    @model_validator(mode="after")
+    def _each_has_an_effect(self) -> Self:
+        self.audit.refuse_two_tolerances()
+        self.gate.refuse_unused_tolerances()
+        return self
 
 
 class LocalLaw144(Section):

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from faircode.spec import MAX_NUMBERS, Advice, Attribute, AuditSpec, Binary
-from pipeline.config.schema import Settings
+from pipeline.config.schema import Config, Settings
 from pipeline.config.sections import Audit, Data, Factor, Group, Label, Section, YesNo
 
 _LABEL = Advice(
@@ -26,7 +26,7 @@ def audit_spec(settings: Settings) -> AuditSpec:
     decision = prediction and _binary(prediction, _PREDICTION)
     if prediction and prediction.counts:
         decision = Binary(prediction.column, ["1"], ["0"])
-    return AuditSpec(
+    spec = AuditSpec(
         **settings.audit.model_dump(),
         task=settings.task,
         favourable=None if is_by_class else settings.favourable,
@@ -46,6 +46,9 @@ def audit_spec(settings: Settings) -> AuditSpec:
         count=data.count,
         exact_median=settings.report.local_law_144 is not None,
     )
+    if isinstance(settings, Config):  # other settings come from a record, or from a spec
+        spec.refuse_unused_settings()
+    return spec
 
 
 def _attributes(settings: Settings, section: str) -> tuple[Attribute, ...]:
@@ -72,6 +75,10 @@ def as_settings(spec: AuditSpec) -> dict[str, Any]:
         found = {key: value for part in parts for key, value in vars(part).items()}
         return {key: found[key] for key in kind.model_fields if key in found}
 
+    audit = section(Audit, spec)
+    if spec.deviations is not None:
+        del audit["tolerance"]
+
     return {
         "data": section(Data, spec),
         "label": spec.label and section(Label, spec, spec.label),
@@ -85,5 +92,5 @@ def as_settings(spec: AuditSpec) -> dict[str, Any]:
         "groups": {attribute.name: section(Group, attribute) for attribute in spec.attributes},
         "controls": {control.name: section(Factor, control) for control in spec.controls},
         "slices": {column.name: section(Factor, column) for column in spec.slices},
-        "audit": section(Audit, spec),
+        "audit": audit,
     }

@@ -22,7 +22,9 @@ _REASONS = {
     "not_audited": "Too many combinations to audit",
     "vanished": "In the baseline, but not here",
     "worse": "Worse than the baseline",
+    "missing_labels": "Missing labels could hide a gap",
 }
+_ABOUT_BOTH_SIDES = ("masked_error_gap", "flagged", "in_stratum", "past_ceiling", "worse")
 
 
 def reasons_by_kind(
@@ -38,8 +40,15 @@ def reasons_by_kind(
 
 
 def subject(about: Statement) -> str:
+    """A gap is told by both its sides, since the reference may be the one that is worse off."""
     attribute = shortened(str(about.attribute), 30 if about.group else 70)
-    attribute += f": {shortened(about.of_class, 24)}" if about.of_class and about.group else ""
+    if not about.group:
+        return attribute
+    if about.of_class:
+        attribute += f": {shortened(about.of_class, 24)}"
     if about.group == UNKNOWN:
         return f"rows of unknown {attribute}"
-    return f"{shortened(about.group, 36)} ({attribute})" if about.group else attribute
+    groups = shortened(about.group, 36)
+    if about.reference and about.code in _ABOUT_BOTH_SIDES:
+        groups += f" against {shortened(about.reference, 36)}"
+    return f"{groups} ({attribute})"

@@ -47,6 +47,10 @@ _SENTENCES = {
     "in_stratum": f"Hidden by the average: where {{stratum}}, {_GAP} is {{value}}.",
     "inconclusive": f"Inconclusive: {_GAP} is {{value}}.",
     "undefined": f"Undefined: {_GAP} ({{note}}).",
+    "missing_labels": (
+        f"Not shown for everyone: {_GAP} is {{value}} on the rows with a label. But the two groups "
+        "lack labels to different degrees, and those rows could hide a gap."
+    ),
     "unjudged": (
         f"Undefined: {_GAP} is real, but its size is withheld, so the policy's tighter limit "
         "cannot be applied. Audit again with that limit under `audit`."

@@ -30,6 +30,7 @@ from pipeline.record.schema import Proxy, Record
 from pipeline.report.by_class import flattened
 from pipeline.report.charts import history_chart, tradeoff_chart
 from pipeline.report.drawing import Image, draw
+from pipeline.report.formats import style_of
 from pipeline.report.pictures import confusions, spreads
 from pipeline.report.room import ON_SCREEN, Front, Room
 from pipeline.report.summary import Summary
@@ -121,15 +122,16 @@ def _not_yet_said(finding: Finding, record: Record) -> list[str]:
     return [opening, *(text for text in rest if not (is_repeat and text in said))]
 
 
-def _contrasts(finding: Finding, rules: Rules) -> Iterator[tuple[str, Average, Average]]:
-    """The rates that a finding about a gap rests on."""
+def _contrasts(finding: Finding, rules: Rules) -> Iterator[tuple[str, str, Average, Average]]:
+    """The rates that a finding about a gap rests on: each one's title, name and two values."""
     metric = METRICS[str(finding.metric)]
     rules, alike = rules.for_class(finding.of_class), masking(rules.task)[0]
     similar = {"masked_error_gap": [alike], "recall_parity_hides_fpr_gap": [TRUE_POSITIVE_RATE]}
     for rate in (*similar.get(finding.code, ()), *metric.rates):
         if pair := finding.pair(rate):
             a, b = (metric.oriented(side, rules) for side in pair)
-            yield befell(rate.name, rules) if metric.of == "adverse" else rate.title, a, b
+            title = befell(rate.name, rules) if metric.of == "adverse" else rate.title
+            yield title, rate.name, a, b
 
 
 def _score_views(record: Record, tables: Sequence[AttributeTable]) -> list[dict[str, Any]]:
@@ -164,7 +166,7 @@ def _changes(record: Record, room: Room, *, on_screen: bool) -> dict[str, Any] |
     every = [c for c in record.comparison.changes if METRICS[c.metric].applies_to(record.counts)]
     rest = [c for c in every if c.verdict not in ("better", "worse")] if on_screen else []
     shown = (moved + rest)[: room.changes]
-    differences = (change for change in shown if not METRICS[change.metric].is_ratio)
+    differences = (change for change in shown if style_of(METRICS[change.metric]) == "points")
     return {
         "rows": shown,
         "axis": gap_axis(differences, EQUALIZED_ODDS, record.spec),

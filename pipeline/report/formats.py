@@ -3,17 +3,14 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from faircode.measures.metrics import Metric, metrics_of
-from faircode.present.wording import amount, beside, percent, series, shortened
+from faircode.measures.metrics import METRICS, Metric, metrics_of
+from faircode.measures.rates import CORRELATION, rate_named
+from faircode.present.wording import amount, beside, figure, percent, series, shortened, value_text
 from faircode.spec import Rules
 
 
 def _minus(text: str) -> str:
     return text.replace("-", "−")
-
-
-def number(value: float) -> str:
-    return _minus(f"{value:,.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:z.4g}")
 
 
 def few(names: Iterable[str], most: int = 3) -> str:
@@ -28,7 +25,11 @@ def _cutoff(level: float | None) -> str:
 
 def style_of(metric: Metric) -> str:
     """The filter that prints its values."""
-    return "ratio" if metric.is_ratio else "deviations" if metric.is_standardised else "points"
+    if metric.is_ratio:
+        return "ratio"
+    if metric.rates[0].unit == "number":
+        return "coefficient"
+    return "deviations" if metric.is_standardised else "points"
 
 
 def filters(rules: Rules, tolerances: Mapping[str, Any]) -> dict[str, Callable[..., str]]:
@@ -43,6 +44,16 @@ def filters(rules: Rules, tolerances: Mapping[str, Any]) -> dict[str, Callable[.
 
     def points(value: float) -> str:
         return amount(value, rules) if is_amount else _minus(beside(value * 100, in_points, 1))
+
+    def rate(value: float, name: str | None = None) -> str:
+        """Without the rate's name, it is taken for one in the task's usual unit."""
+        if name:
+            return value_text(rate_named(name), value, rules)
+        return points(value) if is_amount else percent(value)
+
+    def rate_span(row: Any) -> str:
+        ends = (rate(end, row.rate).removesuffix("%") for end in (row.ci_low, row.ci_high))
+        return " to ".join(ends)
 
     def signed(style: str) -> Callable[[float], str]:
         return lambda x: "+" * (x > 0 and bool(found[style](x).strip("0."))) + found[style](x)
@@ -59,7 +70,7 @@ def filters(rules: Rules, tolerances: Mapping[str, Any]) -> dict[str, Callable[.
         "few": few,
         "fine_ratio": lambda value: beside(value, [0.8], 3),
         "moment": lambda timestamp: f"{timestamp[:10]} {timestamp[11:16]} UTC",
-        "number": number,
+        "number": figure,
         "p_value": lambda p: (
             "<0.001" if p < min(0.001, rules.alpha) else beside(p, [rules.alpha], 3)
         ),
@@ -70,15 +81,19 @@ def filters(rules: Rules, tolerances: Mapping[str, Any]) -> dict[str, Callable[.
         "percent_points": lambda value: percent(value)[:-1],
         "percent_setting": lambda value: f"{value * 100:g}%",
         "points": points,
-        "points_setting": number if is_amount else lambda value: f"{value * 100:g}",
+        "points_setting": figure if is_amount else lambda value: f"{value * 100:g}",
         "ratio": lambda value: _minus(beside(value, ratios, 2)),
         "shortened": shortened,
         "signed_points": signed("points"),
         "signed_deviations": signed("deviations"),
         "signed_ratio": lambda value: found["ratio"](value),
         "deviations": lambda value: _minus(beside(value, [rules.deviations or 0], 2)),
-        "rate": points if is_amount else percent,
-        "rate_end": points if is_amount else lambda value: percent(value)[:-1],
+        "coefficient": lambda value: value_text(CORRELATION, value, rules),
+        "signed_coefficient": signed("coefficient"),
+        "rate": rate,
+        "rate_end": lambda value: rate(value).removesuffix("%"),
+        "rate_of": lambda metric: METRICS[metric].rates[0].name,
+        "rate_span": rate_span,
         "span": span,
         "styled": lambda value, style: found[style](value),
         "words": lambda name: name.replace("_", " "),

@@ -14,7 +14,14 @@ from faircode.analysis.results import Estimate
 from faircode.errors import leading
 from faircode.margins import AttributeCounts
 from faircode.measures.metrics import METRICS, metrics_of
-from faircode.measures.rates import MEANS
+from faircode.measures.rates import (
+    MEAN_ABSOLUTE_ERROR,
+    MEAN_ERROR,
+    MEAN_PREDICTION,
+    MEANS,
+    Rate,
+    rate_named,
+)
 from faircode.present.charts import ACCENT, MUTED, Axis, mean_chart, rate_chart
 from faircode.present.sentences import paragraphs
 from faircode.present.wording import change_sentence, series, shortened
@@ -98,11 +105,7 @@ class Summary:
         if any(counts.attribute(self.attribute).groups[g].never_labelled for g in self.groups):
             names = ["selection_rate", "precision"]
         if self._record.spec.task == "regression":
-            names = [
-                mean.name
-                for mean in MEANS[:0:-1]
-                if counts.overall.labelled or not mean.needs_labels
-            ]
+            names = self._amount_names()
         for name in (name for name in names if name in sides[0]):
             a, b = (side[name] for side in sides)
             gap = None if a.value is None or b.value is None else round(abs(a.value - b.value), 12)
@@ -113,8 +116,20 @@ class Summary:
             bars = (draw(chart, 170, 16, "") for chart in charts)
             yield Panel(name, list(zip((a, b), bars, strict=True)), gap, stressed)
 
+    def _amount_names(self) -> list[str]:
+        """Three means, of which the last gives way to another measure that the finding is about."""
+        if not self._record.counts.overall.labelled:
+            return [MEAN_PREDICTION.name]
+        rates: list[Rate] = [MEAN_ABSOLUTE_ERROR, MEAN_ERROR, MEAN_PREDICTION]
+        if self.lead and self.lead.metric and METRICS[self.lead.metric].rates[0] not in rates:
+            rates = [METRICS[self.lead.metric].rates[0], *rates[:-1]]
+        return [rate.name for rate in rates]
+
     def _axis(self, a: Estimate, b: Estimate) -> Axis:
         """All means on one scale, so that their gaps can be set side by side."""
+        if rate_named(a.rate).unit == "number":
+            limits = [end or 0 for side in (a, b) for end in (side.ci_low, side.ci_high)]
+            return Axis(min(0, *limits), max(1, *limits) * 1.05)
         means = (self._tables.rates[a.attribute, side.group] for side in (a, b))
         ends = [
             [(own[m.name].ci_low or 0, own[m.name].ci_high or 0) for m in MEANS[1:]]

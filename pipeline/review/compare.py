@@ -5,11 +5,13 @@ from dataclasses import replace
 from math import log
 from typing import Any
 
+import numpy as np
+
 from faircode.analysis.changes import Change, accuracy_change, gap_changes
 from faircode.analysis.findings import Finding, Statement
 from faircode.analysis.pairing import Correlations
 from faircode.errors import InputError
-from faircode.margins import Counts, TableKey, table_of
+from faircode.margins import Confusion, Counts, TableKey, table_of
 from faircode.measures.metrics import METRICS, metrics_of
 from faircode.spec import Attribute, AuditSpec
 from faircode.values import binary_key, binary_keys, value_key
@@ -98,16 +100,45 @@ def with_comparison(old: Record, new: Record, correlations: Correlations | None)
 
 
 def _can_stand_beside(old: Record, new: Record) -> bool:
-    """Whether the baseline's counts show no small group, alone or less those of the new audit."""
+    """Whether the baseline's counts show no few people, alone or less those of the new audit."""
     least, before, after = new.spec.min_group_size, old.provenance.data, new.provenance.data
-    small = [{(a.name, n) for a in r.counts.single for n in a.too_small} for r in (old, new)]
     if before.rows_decided == after.rows_decided and (
-        before.rows_withheld != after.rows_withheld or small[0] != small[1]
+        before.rows_withheld != after.rows_withheld or _withheld(old) != _withheld(new)
     ):
         return False
-    return old.spec.min_group_size >= least or all(
-        not 0 < c.heads < least for a in old.counts.attributes for c in a.groups.values()
-    )
+    if _differ_by_a_few(old.counts, new.counts, least):
+        return False
+    # An earlier method did not count the people who have a label.
+    sizes = [c.labelled for a in old.counts.attributes for c in a.groups.values()]
+    if old.spec.min_group_size < least:
+        sizes += [c.heads for a in old.counts.attributes for c in a.groups.values()]
+    return not any(0 < size < least for size in sizes)
+
+
+def _withheld(record: Record) -> set[tuple[str, str]]:
+    return {(a.name, name) for a in record.counts.single for name in (*a.too_small, *a.few_labels)}
+
+
+def _differ_by_a_few(old: Counts, new: Counts, least: int) -> bool:
+    """Whether one table seems to be the other with rows or labels added, only a few to some group.
+
+    A subtraction would then give those people's labels.
+    """
+
+    def by_label(counts: Confusion) -> list[int]:
+        return [counts.rows, counts.tp + counts.fn, counts.fp + counts.tn]
+
+    was = {a.membership(name): c for a in old.attributes for name, c in a.groups.items()}
+    pairs = [(old.overall, new.overall)]
+    for attribute in new.attributes:
+        for name, counts in attribute.groups.items():
+            if before := was.get(attribute.membership(name)):
+                pairs.append((before, counts))
+    added = np.array([np.subtract(by_label(after), by_label(before)) for before, after in pairs])
+    if (added > 0).any() and (added < 0).any():
+        return False
+    rows, labels = np.abs(added[:, 0]), np.abs(added[:, 1:]).sum(axis=1)
+    return any(((people > 0) & (people < least)).any() for people in (rows, labels))
 
 
 def _as_printed(change: Change) -> Change:

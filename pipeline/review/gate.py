@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from faircode.analysis.caveats import weak_model
 from faircode.analysis.changes import Change
 from faircode.analysis.disparities import masked_pairs
-from faircode.analysis.findings import MODEL_FINDINGS, Finding, Statement
-from faircode.analysis.pairs import MOST_UNKNOWN, Mask, Pairs, pair_up
+from faircode.analysis.faults import weak_model
+from faircode.analysis.findings import MODEL_FINDINGS, WEAK_MODEL, Finding, Statement
+from faircode.analysis.missing_labels import could_hide_a_gap
+from faircode.analysis.pairs import MOST_UNKNOWN, MOST_UNKNOWN_IGNORED, Mask, Pairs, pair_up
 from faircode.analysis.results import METHOD
 from faircode.counts import crossed_name
 from faircode.errors import InputError, leading
@@ -48,6 +49,8 @@ def with_gate(record: Record) -> Record:
 def apply_gate(record: Record, policy: Gate, rules: Rules | None = None) -> GateResult:
     """`rules` replace those that the audit was made with."""
     policy.check(record.spec.task)
+    if rules:
+        rules.refuse_unused_rules(beside=record.spec)
     keeper = _Gatekeeper(record, policy, in_units(rules or record.spec, record.counts))
     reasons: dict[str, list[Callable[[], Statement]]] = defaultdict(list)
     for kind, reason in keeper.reasons():
@@ -61,13 +64,16 @@ def apply_gate(record: Record, policy: Gate, rules: Rules | None = None) -> Gate
     ]
     if policy.controlled:
         notes.append(stated("judged_at_equal_controls", controls=list(record.settings.controls)))
-    notes += [] if reasons else keeper.left_open()
+    if not reasons:
+        notes.extend(keeper.left_open())
+    if record.method != METHOD:
+        notes.append(stated("judged_again"))
     return GateResult(
         failures=sum(map(len, reasons.values())),
         tally={kind: len(found) for kind, found in reasons.items()},
         reasons=[r() for found in reasons.values() for r in leading(found, _MOST_OF_A_KIND)],
         waivers=policy.waive,
-        notes=notes + [stated("judged_again")] * (record.method != METHOD),
+        notes=notes,
     )
 
 
@@ -149,12 +155,23 @@ class _Gatekeeper:
             yield from self._regressions(self.record.comparison)
 
     def _findings(self) -> Iterator[Finding]:
-        yield from worded(weak_model(self.counts, self.rules), self.rules)
-        for f in self.record.findings:
-            if f.code in MODEL_FINDINGS or (
-                f.code == "not_compared" and f.attribute in self.single
-            ):
-                yield f
+        """Those that stand in the way of a pass, whatever the gaps."""
+        faults = worded(weak_model(self.counts, self.rules), self.rules)
+        yield from (fault for fault in faults if self._is_gated(fault))
+        standing = {*MODEL_FINDINGS, "blank_labels"}
+        if self.record.method != METHOD:
+            # An earlier release's counts cannot show all that it found of the model.
+            standing |= {*WEAK_MODEL} - {fault.code for fault in faults}
+        for finding in self.record.findings:
+            is_alone = finding.code == "not_compared" and finding.attribute in self.single
+            if finding.code in standing or is_alone:
+                yield finding
+
+    def _is_gated(self, fault: Finding) -> bool:
+        if fault.attribute is None:
+            return True
+        attribute = self.single.get(fault.attribute)
+        return attribute is not None and not self.waivers.cover_group(attribute, str(fault.group))
 
     def _flagged(self, table: Mapping[Metric, Pairs]) -> Iterator[Reason]:
         errors = masking(self.rules.task)[1]
@@ -201,9 +218,18 @@ class _Gatekeeper:
         unsettled = {m: ~pairs.cleared(m) & ~pairs.flagged([m]) for m, pairs in required.items()}
         is_estimated = any(pairs.attribute.information for pairs in required.values())
         yield from self._by_group("estimated" if is_estimated else "inconclusive", table, unsettled)
-        if unknown := {m: pairs for m, own in required.items() if (pairs := own.with_unknown())}:
+        yield from self._unknown(required)
+        hidden = {metric: could_hide_a_gap(pairs, metric) for metric, pairs in required.items()}
+        yield from self._by_group("missing_labels", table, hidden)
+
+    def _unknown(self, required: Mapping[Metric, Pairs]) -> Iterator[Reason]:
+        """Many rows of unknown group must be cleared. A few must only not be flagged."""
+        unknown = {m: pairs for m, own in required.items() if (pairs := own.with_unknown())}
+        if any(pairs.attribute.unknown_share > MOST_UNKNOWN_IGNORED for pairs in unknown.values()):
             uncleared = {metric: ~pairs.cleared(metric) for metric, pairs in unknown.items()}
-            yield from self._by_group("inconclusive", unknown, uncleared)
+            return self._by_group("inconclusive", unknown, uncleared)
+        flagged = {metric: pairs.flagged([metric]) for metric, pairs in unknown.items()}
+        return self._by_group("flagged", unknown, flagged)
 
     def _unaudited(self, attribute: AttributeCounts) -> Iterator[Reason]:
         for group in attribute.too_small:

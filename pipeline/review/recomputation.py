@@ -6,12 +6,12 @@ from itertools import product
 
 from faircode.analysis.changes import gap_changes
 from faircode.analysis.findings import MODEL_FINDINGS, Finding
-from faircode.analysis.results import METHOD
+from faircode.analysis.results import METHOD, Results
 from faircode.explanation.whole import Explanation
 from faircode.margins import CELLS, Counts
 from faircode.measures.metrics import METRICS
 from faircode.measures.scale import in_units
-from faircode.result import evaluate
+from faircode.result import AuditResult, evaluate
 from pipeline.record.schema import AnyRecord, Monitoring, Record
 from pipeline.review.differences import differences
 from pipeline.review.gate import apply_gate
@@ -26,40 +26,42 @@ def record_scope(record: AnyRecord) -> Iterator[str]:
     if isinstance(record, Monitoring):
         yield from periods_scope(record)
         return
-    checked, taken = (
-        ["rates and gaps"],
-        ["score, proxy and candidate figures"]
-        * bool(record.scores or record.proxies or record.alternatives),
-    )
-    (checked if record.method == METHOD or _infers_alike(record) else taken).append(
-        "intervals, p-values and verdicts"
-    )
-    (checked if record.method == METHOD else taken).append("findings, the outcome and the gate")
-    taken += ["controls, slices and drivers"] * (record.explanation != Explanation())
-    taken += ["verdicts of withheld cells"] * any(a.kept_verdicts for a in record.counts.attributes)
+    is_checked = {
+        "rates and gaps": True,
+        "intervals, p-values and verdicts": _infers_alike(record, record.method),
+        "findings, the outcome and the gate": record.method == METHOD,
+    }
+    if record.scores or record.proxies or record.alternatives:
+        is_checked["score, proxy and candidate figures"] = False
+    if record.explanation != Explanation():
+        is_checked["controls, slices and drivers"] = False
+    if any(attribute.kept_verdicts for attribute in record.counts.attributes):
+        is_checked["verdicts of withheld cells"] = False
     if record.comparison:
-        (checked if record.comparison.baseline_counts else taken).append("changes")
+        is_checked["changes"] = record.comparison.baseline_counts is not None
+    checked = [part for part, yes in is_checked.items() if yes]
     yield f"Recomputed from the counts: {'; '.join(checked)}."
-    if taken:
-        earlier = f" (it was made by method {record.method})" * (record.method != METHOD)
+    if taken := [part for part in is_checked if part not in checked]:
+        earlier = "" if record.method == METHOD else f" (it was made by method {record.method})"
         yield f"Taken as stored{earlier}: {'; '.join(taken)}."
 
 
-def _infers_alike(record: Record) -> bool:
-    """Methods so far differ in intervals and tests only where these counts are involved."""
-    counts = filter(
-        None, [record.counts, record.comparison.baseline_counts if record.comparison else None]
-    )
-    return not any(
-        g.never_labelled for c in counts for a in c.attributes for g in a.groups.values()
-    )
+def _infers_alike(record: Record, method: int) -> bool:
+    """Method 1 had other intervals and tests, where a group has labels for only one decision."""
+    tables = list(record.counts.attributes)
+    if record.comparison and record.comparison.baseline_counts:
+        tables += record.comparison.baseline_counts.attributes
+    return method > 1 or not any(g.never_labelled for a in tables for g in a.groups.values())
 
 
 def _unchecked(record: Record, method: int) -> set[str]:
+    """The fields that an earlier method may have filled otherwise."""
     if method == METHOD:
         return {"message"}
+    if method == 2:
+        return {"outcome", "harms"}
     judged = {"outcome", "note", "more_cases", "widest_reliable", "beyond_tolerance", "harms"}
-    return judged if _infers_alike(record) else judged | _INFERENCE
+    return judged if _infers_alike(record, method) else judged | _INFERENCE
 
 
 def recomputed(record: AnyRecord) -> Iterator[str]:
@@ -91,7 +93,8 @@ def _audit(record: Record) -> Iterator[str]:
     stated = [finding for finding in record.findings if finding.code in MODEL_FINDINGS]
     result = evaluate(counts, spec, record.metrics).explained(record.explanation).despite(stated)
     unchecked = _unchecked(record, record.method)
-    yield from differences("results", record.results, result.results, unchecked)
+    results = result.results if record.method == METHOD else _with_stored_rates(result, record)
+    yield from differences("results", record.results, results, unchecked)
     if record.method == METHOD:
         yield from differences("findings", record.findings, result.findings, unchecked)
         if record.gate:
@@ -99,7 +102,7 @@ def _audit(record: Record) -> Iterator[str]:
             yield from differences("gate", record.gate.model_dump(), gate, unchecked)
     elif (outcome in ("warning", "flagged")) != any(f.confirmed for f in record.findings):
         yield f"The outcome {outcome} does not follow from the findings."
-    elif _infers_alike(record) and _warnings(record.findings, counts) != _warnings(
+    elif _infers_alike(record, record.method) and _warnings(record.findings, counts) != _warnings(
         result.findings, counts
     ):
         yield "The warnings are not those that the counts give."
@@ -109,6 +112,16 @@ def _audit(record: Record) -> Iterator[str]:
         known = {change.attribute for change in changes}  # method 1 listed new intersections too
         stored = [change for change in c.changes if change.attribute in known or c.method == METHOD]
         yield from differences("changes", stored, changes, _unchecked(record, c.method))
+
+
+def _with_stored_rates(result: AuditResult, record: Record) -> Results:
+    """Without the rates that were added after the record's method."""
+    stored = {estimate.rate for estimate in record.results.overall}
+    overall, rates = (
+        tuple(estimate for estimate in estimates if estimate.rate in stored)
+        for estimates in (result.results.overall, result.results.rates)
+    )
+    return replace(result.results, overall=overall, rates=rates)
 
 
 def _warnings(findings: Iterable[Finding], counts: Counts) -> set[object]:

@@ -168,7 +168,10 @@ def make_record(
     if baseline:
         before = baseline.record.provenance.pairing
         old = key.open(baseline.decisions, before, whole.overall.rows) if key else None
-        paired = correlations(rows, old, result.counts) if rows and old is not None else None
+        paired = None
+        if rows and old is not None:
+            published, _ = audited.audit.protected
+            paired = correlations(published.as_counted(rows), old, result.counts)
         record = with_comparison(baseline.record, record, paired)
     record = with_gate(record)
     return Stored(record, record.to_json(), bits)

@@ -139,7 +139,7 @@ def test_a_waiver_covers_its_group_alone_and_is_printed(cli):
 def test_a_newer_or_damaged_record_is_refused(cli):
     ran = cli.audit(FAIR.head(100))
     for change, phrase in (
-        ({"format": 3}, "Upgrade faircode-audit"),
+        ({"format": 4}, "Upgrade faircode-audit"),
         ({"counts": 1}, "damaged at counts"),
     ):
         (ran.folder / "audit.json").write_text(json.dumps(ran.record | change))

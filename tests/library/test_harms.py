@@ -102,10 +102,11 @@ def test_a_model_that_tells_nothing_is_no_pass(cells, code):
 
 @pytest.mark.parametrize(
     ("unknown", "approved", "outcome"),
-    [(150, 0, "within_tolerance"), (1000, 700, "within_tolerance"), (1000, 300, "inconclusive"),
+    [(150, 0, "inconclusive"), (20, 13, "within_tolerance"),
+     (1000, 700, "within_tolerance"), (1000, 300, "inconclusive"),
      (97_000, 29_100, "inconclusive"), (97_000, 67_900, "inconclusive")],
 )  # fmt: skip
-def test_many_rows_of_unknown_group_must_be_cleared_too(unknown, approved, outcome):
+def test_many_unknown_rows_must_be_cleared_and_a_few_not_flagged(unknown, approved, outcome):
     counts = [1400, 600, 700, 300, approved, unknown - approved]
     result = faircode.audit(None, [1, 0] * 3, {"g": [*"AABB", None, None]}, count=counts)
     assert result.outcome == outcome

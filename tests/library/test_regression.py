@@ -136,7 +136,7 @@ def test_the_spread_is_read_off_closely_and_drawn():
     assert quantiles == pytest.approx(
         table[table.group == "B"].decision.quantile([0.1, 0.25, 0.5, 0.75, 0.9]), abs=0.03
     )
-    assert [len(result.plot(kind).axes) for kind in ("rates", "gaps", "spread")] == [3, 4, 1]
+    assert [len(result.plot(kind).axes) for kind in ("rates", "gaps", "spread")] == [3, 6, 1]
 
 
 def test_long_tails_neither_clear_a_gap_nor_flag_a_fair_model():

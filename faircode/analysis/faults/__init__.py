@@ -1,0 +1,36 @@
+"""What a broken model looks like in each task.
+
+A model that does nothing, or tosses a coin, treats all groups alike. So these findings stand in
+the way of a pass, whatever the gaps.
+"""
+
+from collections.abc import Iterator
+
+from faircode.analysis.faults.amounts import amount_faults
+from faircode.analysis.faults.binary import binary_faults
+from faircode.analysis.faults.classes import class_faults
+from faircode.analysis.findings import Finding
+from faircode.margins import Counts
+from faircode.spec import Rules
+
+_FAULTS = {"binary": binary_faults, "multiclass": class_faults, "regression": amount_faults}
+
+
+def weak_model(counts: Counts, rules: Rules) -> Iterator[Finding]:
+    """The faults of the whole model or, where it has none, each group in which it is useless."""
+    faults_of = _FAULTS[rules.task]
+    if overall := list(faults_of(counts, rules, None)):
+        yield from overall
+        return
+    for attribute in counts.single:
+        if len(attribute.compared) < 2 or attribute.information:
+            continue
+        for group in attribute.compared:
+            if fault := next(faults_of(counts, rules, (attribute.name, group)), None):
+                yield Finding(
+                    code="useless_for_group",
+                    attribute=attribute.name,
+                    group=group,
+                    of_class=fault.of_class,
+                    evidence=fault.evidence,
+                )
