@@ -1,11 +1,13 @@
-"""How often a monitored gap at its tolerance raises an alarm, and how soon a real one does."""
+"""How often monitoring raises an alarm that it should not, and how surely one that it should."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 
 import faircode
 from benchmarks.results import Figure
@@ -32,14 +34,25 @@ def simulated(random: Any, sizes: tuple[int, int], gaps: Any, level: float = 0.5
 
 def monitored(table: pd.DataFrame, **options: Any) -> faircode.MonitorResult:
     options = {"count": "count", "reference": {"group": "A"}} | options
-    return faircode.monitor("label", "decision", ["group"], "month", data=table, **options)
+    label = "label" if table.label.notna().any() else None
+    return faircode.monitor(label, "decision", ["group"], "month", data=table, **options)
+
+
+def ever_alarms(table: pd.DataFrame, every: int, **options: Any) -> bool:
+    """A gap's alarm is remembered. The others speak of the present, so it is asked as it grows."""
+    months = np.unique(table.month)
+    for last in months[::-every]:
+        result = monitored(table[table.month <= last], **options)
+        if result.alarm or result.judgement.alarms:
+            return True
+    return False
 
 
 def false_alarms(sizes: tuple[int, int], gap: float, draws: int = 400) -> float:
     """The selection rate, TPR and FPR gaps are all at the tolerance; ratios are inside theirs."""
     random = np.random.default_rng(sizes)
     tables = (simulated(random, sizes, gap, level=0.55) for _ in range(draws))
-    return float(np.mean([bool(monitored(t, min_ratio=0.75).course.alarms) for t in tables]))
+    return float(np.mean([ever_alarms(table, len(MONTHS), min_ratio=0.75) for table in tables]))
 
 
 def delay(
@@ -49,12 +62,151 @@ def delay(
     random, gaps = np.random.default_rng(1), (np.arange(120) >= 80)[:, None] * np.array(jump)
     raised = (
         min(
-            (a.raised for a in monitored(simulated(random, sizes, gaps)).course.alarms),
+            (a.raised for a in monitored(simulated(random, sizes, gaps)).judgement.alarms),
             default="9",
         )
         for _ in range(draws)
     )
     return float(np.median([np.searchsorted(MONTHS, month) - 79 for month in raised]))
+
+
+@dataclass(frozen=True)
+class Design:
+    """Each figure is a number, or an array that broadcasts to months by groups A, B, C and so on.
+
+    `tpr` and `fpr` are the chances of a positive decision, and `labelled` that of having a label.
+    """
+
+    rows: Any = (2_000, 400)
+    base_rate: Any = 0.3
+    tpr: Any = 0.7
+    fpr: Any = 0.2
+    labelled: Any = 1.0
+    months: int = 24
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def draw(self, random: Any) -> pd.DataFrame:
+        """As counts. The number of rows varies by chance too."""
+        shape = self.months, np.shape(self.rows)[-1]
+        rows, base, tpr, fpr, labelled = (
+            np.broadcast_to(figure, shape)
+            for figure in (self.rows, self.base_rate, self.tpr, self.fpr, self.labelled)
+        )
+        tn, fp, fn, tp = (1 - base) * (1 - fpr), (1 - base) * fpr, base * (1 - tpr), base * tpr
+        chances = [cell * labelled for cell in (tn, fp, fn, tp)]
+        chances += [(tn + fn) * (1 - labelled), (fp + tp) * (1 - labelled)]
+        keys = pd.MultiIndex.from_product(
+            [MONTHS[: self.months], [*"ABCDEFGH"][: shape[1]], [0, 1, None], [0, 1]],
+            names=["month", "group", "label", "decision"],
+        )
+        counts = random.poisson(rows[..., None] * np.stack(chances, axis=-1))
+        return keys.to_frame(index=False).assign(count=counts.ravel()).query("count > 0")
+
+    def share(self, holds: Callable[[faircode.MonitorResult], Any], draws: int) -> float:
+        """Of so many histories, those whose result this is true of."""
+        random = np.random.default_rng(0)
+        results = (monitored(self.draw(random), **self.options) for _ in range(draws))
+        return float(np.mean([holds(result) for result in results]))
+
+
+def lately(before: Any, after: Any, last: int = 4, months: int = 24) -> Any:
+    """A figure that changes for the last few months."""
+    return np.where(np.arange(months)[:, None] >= months - last, after, before)
+
+
+WAITING = {"labels_take": "6 months"}
+MUST_ALARM = {
+    "A TPR gap of 25 points at a base rate of 5%, with 2% of labels missing": Design(
+        rows=(2_000, 1_000), base_rate=0.05, tpr=(0.75, 0.5), fpr=0.1, labelled=0.98
+    ),
+    "The base rate falls from 20% to 5% after three months; a gap of 30 points from month 19": (
+        Design(
+            rows=(2_000, 1_000),
+            base_rate=lately(0.2, 0.05, 33, 36),
+            tpr=lately(0.75, (0.75, 0.45), 18, 36),
+            fpr=0.1,
+            months=36,
+        )
+    ),
+    "Inverted for four months": Design(tpr=lately(0.7, 0.3), fpr=lately(0.2, 0.8)),
+    "Inverted for four months, whose labels are not due": Design(
+        tpr=lately(0.7, 0.3), fpr=lately(0.2, 0.8), options=WAITING
+    ),
+    "Inverted from the start": Design(tpr=0.3, fpr=0.8),
+    "Everyone refused for four months": Design(tpr=lately(0.7, 0), fpr=lately(0.2, 0)),
+    "Everyone refused for four months, without labels": Design(
+        tpr=lately(0.7, 0), fpr=lately(0.2, 0), labelled=0
+    ),
+    "Everyone approved from the start, without labels": Design(tpr=1, fpr=1, labelled=0),
+    "Random for four months": Design(tpr=lately(0.7, 0.35), fpr=lately(0.2, 0.35)),
+    "Random from the start": Design(tpr=0.35, fpr=0.35),
+    "Useless for one group for six months, with every gap within tolerance": Design(
+        rows=(4_000, 1_500),
+        tpr=lately(0.54, (0.54, 0.45), 6),
+        fpr=lately(0.36, (0.36, 0.45), 6),
+    ),
+    "Useless for one group from the start, likewise": Design(tpr=(0.54, 0.45), fpr=(0.36, 0.45)),
+    "A is renamed as a gap of 48 points begins": Design(
+        rows=lately((2_000, 400, 0), (0, 400, 2_000)),
+        tpr=lately(0.7, (0.7, 0.22, 0.7)),
+        fpr=lately(0.55, (0.55, 0.07, 0.55)),
+    ),
+    "A group of 40 a month vanishes for two months": Design(
+        rows=lately((2_000, 400, 40), (2_000, 400, 0), 2)
+    ),
+    "Labels stop for four months": Design(labelled=lately(1, 0)),
+    "One group's labels stop for four months": Design(labelled=lately(1, (1, 0))),
+    "Two groups 7 points either side of the reference": Design(
+        rows=(2_000, 1_000, 1_000), tpr=(0.75, 0.82, 0.68), fpr=(0.45, 0.52, 0.38)
+    ),
+}
+
+_SEASONS = np.sin(np.arange(120) * np.pi / 6)[:, None]
+MUST_STAY_QUIET = {
+    "2,400 rows a month": Design(months=120),
+    "15 rows a month in each group": Design(rows=(15, 15), months=120),
+    "groups of 1,000 down to 1 a month": Design(rows=(1_000, 200, 30, 8, 3, 1), months=120),
+    "seasons in every rate and in volume": Design(
+        rows=(2_000, 400) * (1 + _SEASONS * (0.5, -0.7)),
+        base_rate=0.3 + 0.1 * _SEASONS,
+        tpr=0.7 + 0.12 * _SEASONS,
+        fpr=0.25 + 0.12 * _SEASONS,
+        months=120,
+        options=WAITING,
+    ),
+    "a last month that has only begun": Design(
+        rows=lately((2_000, 400, 40), (200, 40, 4), 1, 120),
+        labelled=lately(1, 0, 1, 120),
+        months=120,
+    ),
+    "a modest model, with a lead of 20 points": Design(
+        rows=(200, 40), tpr=0.6, fpr=0.4, months=120
+    ),
+    "rare decisions, with labels pending": Design(
+        base_rate=0.01, tpr=0.4, fpr=0.003, months=120, options=WAITING
+    ),
+    "half of the labels missing": Design(rows=(3_000, 1_000, 20), labelled=0.5, months=120),
+}
+
+
+def steady_alarms(name: str, draws: int = 100, every: int = 7) -> float:
+    design, random = MUST_STAY_QUIET[name], np.random.default_rng(2)
+    tables = (design.draw(random) for _ in range(draws))
+    return float(np.mean([ever_alarms(table, every, **design.options) for table in tables]))
+
+
+def cleared(gap: float, last: int, draws: int = 400) -> pd.Series:
+    """How often each of the three gaps is cleared, where B falls behind for the last months."""
+    behind = lately(0, (0, gap), last)
+    design = Design(base_rate=0.5, tpr=0.75 - behind, fpr=0.35 - behind)
+    random = np.random.default_rng(3)
+    status = pd.concat(monitored(design.draw(random)).status for _ in range(draws))
+    shares = (status.state == "cleared").groupby(status.metric).mean()
+    return shares[["demographic_parity_diff", "equal_opportunity_diff", "false_positive_rate_diff"]]
+
+
+def _raises_alarm(result: faircode.MonitorResult) -> bool:
+    return result.alarm
 
 
 def figures() -> Iterator[Figure]:
@@ -67,3 +219,11 @@ def figures() -> Iterator[Figure]:
         f"{alone} 300 against 1,000 negatives", delay((0.2, 0), (600, 2_000)), ".0f", at_most=5
     )
     yield Figure(f"{alone} 150 against 500 negatives", delay((0.2, 0)), ".0f")
+    yield highest("A sound, fair model ever alarms", steady_alarms, [(n,) for n in MUST_STAY_QUIET])
+    shares = Parallel(-1)(delayed(own.share)(_raises_alarm, 100) for own in MUST_ALARM.values())
+    for name, share in zip(MUST_ALARM, shares, strict=True):
+        yield Figure(f"Alarms: {name}", share, ".0%", at_least=0.95)
+    for last in (3, 1):
+        what = f"Cleared, with a gap of 15 points in the last {last} of 24 months"
+        yield Figure(what, cleared(0.15, last).max(), ".1%", at_most=0.05)
+    yield Figure("Cleared, without a gap", cleared(0, 1).min(), ".0%", at_least=0.8)

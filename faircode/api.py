@@ -20,6 +20,7 @@ from faircode.monitoring.history import history
 from faircode.result import AuditResult, TableAudit, evaluate
 from faircode.spec import (
     MAX_GROUPS,
+    AuditSpec,
     Favourable,
     IntervalMethod,
     PeriodLength,
@@ -162,7 +163,8 @@ def monitor(
     Parameters
     ----------
     y_true, y_pred, groups, options
-        As for `audit`, without `controls` and `slices`.
+        As for `audit`. Options that monitoring has no use for are refused: `controls`, `slices`,
+        `codes` and `intersections`, and a `score` beside `y_pred`.
     period, by
         Each decision's date, and the period's length: day, week, month, quarter or year.
     day_first
@@ -177,22 +179,44 @@ def monitor(
     -------
     MonitorResult
         `alarm`; the data frames `periods`, `alarms` and `status`; `findings`; and `plot()`.
+        `alarm` is true where a gap is beyond its tolerance, the model no longer works, or the
+        data no longer allow it to be watched.
     """
     dating = {
-        key: value
-        for key, value in locals().items()
-        if key not in ("y_true", "y_pred", "groups", "options")
+        "period": period,
+        "by": by,
+        "day_first": day_first,
+        "labels_take": labels_take,
+        "as_of": as_of,
+        "format": format,
     }
-    for name in options.keys() - (
-        known := signature(audit).parameters.keys() - {"controls", "slices"}
-    ):
+    known = signature(audit).parameters.keys() - {"controls", "slices", "codes"}
+    for name in options.keys() - known:
         raise TypeError(f"monitor() has no argument {name!r}. {suggestion(name, sorted(known))}")
     if period is None:
         raise InputError("period is None. Give each decision's date.")
     call = signature(audit).bind(y_true, y_pred, groups, **options)
     call.apply_defaults()
     rows, spec = read_arguments(call.arguments | dating)
+    _refuse_unused_in_monitoring(spec, options)
     return MonitorResult(history(Tally(rows, spec)), spec)
+
+
+def _refuse_unused_in_monitoring(spec: AuditSpec, options: Mapping[str, Any]) -> None:
+    if options.get("intersections", 1) > 1:
+        raise InputError(
+            "monitor() does not cross attributes. Leave out `intersections`; to follow a crossing, "
+            "give it as a column in groups."
+        )
+    if spec.score and spec.decision:
+        raise InputError("monitor() follows decisions, so beside y_pred it takes no `score`.")
+    if "seed" in options and spec.intervals != "bootstrap":
+        raise InputError('In monitor(), `seed` needs intervals="bootstrap". Leave it out.')
+    for name in ("labels_take", "as_of"):
+        if getattr(spec.period, name) and not spec.label:
+            raise InputError(f"`{name}` says when labels are known, and y_true is None.")
+    if spec.period and spec.period.as_of and not spec.period.labels_take:
+        raise InputError("`as_of` tells which labels are due, so it needs `labels_take`.")
 
 
 def audit_counts(

@@ -1,6 +1,6 @@
 """Monitoring as data frames and as text."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from functools import cached_property
 from textwrap import fill
 from typing import TYPE_CHECKING
@@ -10,15 +10,18 @@ import pandas as pd
 from faircode.analysis.findings import Finding
 from faircode.errors import InputError
 from faircode.measures.metrics import PRIMARY
-from faircode.monitoring.alarms import Alarm, Status
-from faircode.monitoring.course import Course
+from faircode.monitoring.alarms import Alarm
 from faircode.monitoring.history import History
-from faircode.present.sentences import with_attribute, worded
+from faircode.monitoring.judgement import judge
+from faircode.monitoring.policy import Policy
+from faircode.monitoring.status import Status
+from faircode.monitoring.timeline import Timeline
+from faircode.present.sentences import with_attribute
 from faircode.present.trend_charts import trend_chart
-from faircode.present.trend_sentences import ALARM_TITLES
+from faircode.present.trend_sentences import alarm_title, with_messages
 from faircode.present.wording import printable
 from faircode.result import as_frame
-from faircode.spec import Rules
+from faircode.spec import AuditSpec
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -27,50 +30,66 @@ _PLOTTED_GROUPS = 12
 
 
 class MonitorResult:
-    """`limits` gives some metrics tolerances of their own."""
+    """`obstacles` are findings about a loaded model, which the counts cannot show."""
 
-    def __init__(self, counts: History, rules: Rules, limits: Mapping[str, float] = {}) -> None:
-        self.counts, self.rules, self.course = counts, rules, Course(counts, rules, limits)
-        self.findings: tuple[Finding, ...] = worded(self.course.findings(), rules)
+    def __init__(
+        self,
+        counts: History,
+        rules: AuditSpec,
+        policy: Policy | None = None,
+        obstacles: Sequence[Finding] = (),
+    ) -> None:
+        self.counts, self.rules, self.policy = counts, rules, policy or Policy()
+        self.judgement = judge(counts, rules, self.policy, obstacles)
+        self.findings = with_messages(self.judgement.findings, rules)
 
     @property
     def alarm(self) -> bool:
-        """Whether one stands. Without one, see `status` for what is cleared."""
+        """Whether a gap is beyond its tolerance, the model fails, or it cannot be watched.
+
+        The findings that are `confirmed` say which. Without one, see `status` for what is cleared.
+        """
         return any(finding.confirmed for finding in self.findings)
 
     @cached_property
+    def _timeline(self) -> Timeline:
+        alarms, trends = self.judgement.alarms, self.judgement.trends
+        return Timeline(self.counts, self.rules, self.policy, alarms, self.findings, trends)
+
+    @cached_property
     def periods(self) -> pd.DataFrame:
-        return self.course.table()
+        return self._timeline.table()
 
     @property
     def alarms(self) -> pd.DataFrame:
-        return as_frame(self.course.alarms, Alarm)
+        return as_frame(self.judgement.alarms, Alarm)
 
     @property
     def status(self) -> pd.DataFrame:
-        return as_frame(self.course.statuses, Status)
+        return as_frame(self.judgement.statuses, Status)
 
     def plot(self) -> "Figure":
-        """The gaps of each attribute's largest groups, period by period."""
+        """Each attribute's gaps, period by period: those in alarm, then of the largest groups."""
         from faircode.present.figures import figure
 
-        course, metrics = self.course, [m for m in PRIMARY if m in self.course.metrics]
-        panels = [
-            (
-                f"{trends.names[place]} against {trends.names[0]} ({trends.attribute})",
-                [trend_chart(course, trends, metric, trends.names[place]) for metric in metrics],
-            )
-            for trends in course.trends.values()
-            for place in trends.others[:_PLOTTED_GROUPS]
-        ]
+        timeline, panels = self._timeline, []
+        metrics = [metric for metric in PRIMARY if metric in timeline.metrics]
+        in_alarm = {(f.attribute, f.group, f.reference) for f in self.findings if f.code == "alarm"}
+        for attribute, trends in timeline.trends.items():
+            pairs = [(attribute, *(trends.names[n] for n in own)) for own in timeline.pairs(trends)]
+            pairs.sort(key=lambda pair: pair not in in_alarm)
+            for _, group, against in pairs[:_PLOTTED_GROUPS]:
+                charts = [trend_chart(timeline, trends, m, group, against) for m in metrics]
+                panels.append((f"{group} against {against} ({attribute})", charts))
         if not panels:
             raise InputError("There are no gaps to plot. That needs two groups.")
         return figure(panels)
 
     def __repr__(self) -> str:
-        names, open_gaps = self.counts.names, sum(s.state == "open" for s in self.course.statuses)
+        names = self.counts.names
+        open_gaps = sum(status.state == "open" for status in self.judgement.statuses)
         lines = [
-            f"{ALARM_TITLES[self.alarm]} ({self.counts.rows:,} rows, {names[0]} to {names[-1]})",
+            f"{alarm_title(self.findings)} ({self.counts.rows:,} rows, {names[0]} to {names[-1]})",
             *(fill(with_attribute(f), 100, subsequent_indent="  ") for f in self.findings),
             f"Gaps that the data cannot yet clear: {open_gaps:,}. See .status.",
         ]

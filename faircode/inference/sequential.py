@@ -16,7 +16,6 @@ from faircode.values import Floats
 _BETS = np.array([0.15, 0.35, 0.8, 1.6, 2.5, 4])  # each suits an excess of so many SEs
 _HALF_STAKED = 50  # half of all that can ever be staked is staked within so many periods
 _REMEMBERED = 6  # periods, from which the next one's rates are foreseen
-RECENT = 12
 
 
 class Shares(NamedTuple):
@@ -26,8 +25,11 @@ class Shares(NamedTuple):
     size: Floats
 
 
-def log_returns(x: Shares, y: Shares, scales: tuple[float, float], limit: float) -> Floats:
-    """By period, gap and bet, against the claim that scaled x less scaled y is within the limit."""
+def log_returns(x: Shares, y: Shares, scales: tuple[Any, Any], limit: Any) -> Floats:
+    """By period, gap and bet, against the claim that scaled x less scaled y is within the limit.
+
+    The scales and the limit are numbers, or arrays with one for each gap.
+    """
     is_open = (x.size > 0) & (y.size > 0)
     sides = [
         (np.where(is_open, s.value, 0), np.where(is_open, s.size, 1), _foreseen(s), scale)
@@ -78,9 +80,9 @@ def episodes(beyond: Floats, within: Floats, risk: float, alpha: float) -> list[
     for now in range(periods):
         is_new = (best <= 0) & (beyond[now] != 0)
         starts[is_new], best = now, np.where(is_new, 0, best) + beyond[now]
-        stakes = np.logaddexp(stakes, _stake(now)) + beyond[now]
+        stakes = np.logaddexp(stakes, log_stake(now)) + beyond[now]
         if (standing := raised >= 0).any():
-            against = np.logaddexp(against, _stake(now - raised)[:, None]) + within[now]
+            against = np.logaddexp(against, log_stake(now - raised)[:, None]) + within[now]
             for gap in np.flatnonzero(standing & _reaches(against, alpha)).tolist():
                 found[gap, raised[gap]] = replace(found[gap, raised[gap]], ended=now)
                 raised[gap], stakes[gap], best[gap] = -1, -np.inf, -np.inf
@@ -90,16 +92,10 @@ def episodes(beyond: Floats, within: Floats, risk: float, alpha: float) -> list[
     return list(found.values())
 
 
-def _stake(period: Any) -> Any:
-    """Its logarithm. The stakes of all periods add up to 1."""
+def log_stake(period: Any) -> Any:
+    """The logarithm of a period's share of the risk. The shares of all periods add up to 1."""
     return np.log(_HALF_STAKED / ((period + _HALF_STAKED) * (period + _HALF_STAKED + 1)))
 
 
 def _reaches(stakes: Floats, risk: float) -> NDArray[np.bool_]:
     return np.asarray(np.logaddexp.reduce(stakes, axis=-1) >= log(stakes.shape[-1] / risk))
-
-
-def is_shown_lately(returns: Floats, alpha: float) -> bool:
-    """For one gap, by period and bet: whether some run of the latest periods refutes the claim."""
-    runs = returns[::-1][:RECENT].cumsum(axis=0)
-    return bool(len(runs) and _reaches(runs.ravel(), alpha))

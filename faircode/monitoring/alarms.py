@@ -1,24 +1,25 @@
-"""When a gap went beyond its tolerance, when it came back, and whether it is cleared now."""
+"""When a gap between two groups went beyond its tolerance, and when it came back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from math import comb, isqrt
+from typing import Literal
 
 import numpy as np
 
 from faircode.inference.averages import Average, Pair
 from faircode.inference.intervals import ScoreIntervals
-from faircode.inference.sequential import RECENT, Shares, episodes, is_shown_lately, log_returns
+from faircode.inference.sequential import Episode, Shares, episodes, log_returns
 from faircode.measures.metrics import Metric
-from faircode.monitoring.history import History
-from faircode.monitoring.trends import Range, Trends
-from faircode.spec import Rules
-from faircode.values import Codes
+from faircode.measures.rates import LABELLED
+from faircode.monitoring.trends import Trends, columns
+from faircode.values import Codes, Floats
 
 Origin = Literal["always", "new", "reversed", "again", "unclear"]
-_LATELY, _STALE = 3, 2  # periods
-_WIDEST_BOUNDS = 0.25  # where missing labels leave more of a rate open, its period is passed over
+_LATELY = 3  # periods
 _STRICT = 0.002  # for periods that were picked by their gap
+# Time and memory grow with pairs times periods, so of many groups the outermost are paired.
+_MOST_PAIRED_GROUPS, _MOST_PAIR_PERIODS = 30, 200_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +28,7 @@ class Alarm:
 
     Its `origin` is `always` where the earlier periods show it too, `new` where they are within
     tolerance, `reversed` where they are beyond it the other way, and `again` after an ended alarm.
+    `labelled_share` is set where the gap is that of the labelled rows, and some have no label.
     """
 
     attribute: str
@@ -40,133 +42,137 @@ class Alarm:
     value: float | None
     before: float | None
     lately: float | None
+    labelled_share: float | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Status:
-    """`as_of` is the last period that tells anything of this gap."""
-
-    attribute: str
-    group: str
-    reference: str
-    metric: str
-    state: Literal["alarm", "cleared", "open"]
-    as_of: str | None
+def pair_count(trends: Trends) -> int:
+    """As in an audit: every two known groups, and the unknown rows against the reference."""
+    has_unknown = 0 < trends.known < len(trends.names)
+    return comb(trends.known, 2) + has_unknown
 
 
-class Watch:
-    """One metric of one attribute. Each group is watched twice: above the reference, and below."""
+class GapWatch:
+    """One metric of one attribute. A gap here has a direction: `upper[i]` above `lower[i]`.
+
+    `limits` has the tolerance of each group, and `periods` the name of each period.
+    """
 
     def __init__(
-        self, trends: Trends, metric: Metric, rules: Rules, history: History, risk: float
+        self, trends: Trends, metric: Metric, limits: Floats, periods: Sequence[str]
     ) -> None:
-        self.trends, self.metric, self.rules, self.periods = trends, metric, rules, history.names
-        waiting = sum(period.pending for period in history.periods) * metric.needs_labels
-        self.last_due = min(history.latest, len(self.periods) - 1 - waiting)
-        ours, theirs = trends.sides(metric, metric.rates[0])
-        self.upper, self.lower = _joined(ours, theirs), _joined(theirs, ours)
-        widths = (side.high.value - side.low.value for side in (self.upper, self.lower))
-        self.telling = np.maximum(*widths) <= _WIDEST_BOUNDS
-        limit = metric.band(rules)[1]
-        # Each is a way of being within tolerance: upper less scaled lower is at most so much.
-        self.claims = [(limit, 0.0)] if metric.is_ratio else [(1.0, limit)]
-        self.claims += [(1.0, metric.negligible)] * bool(metric.negligible)
-        least, most, their_least, their_most = (
-            Shares(end.value, end.size * self.telling)
-            for side in (self.upper, self.lower)
-            for end in (side.low, side.high)
+        self.trends, self.metric, self.periods = trends, metric, periods
+        self.shares = trends.oriented(metric, metric.rates[0]).low
+        upper, lower = self._directed_pairs(np.flatnonzero(np.isfinite(limits))).T
+        self.upper, self.lower = upper, lower
+        self.limits = np.maximum(limits[upper], limits[lower])
+
+    def _directed_pairs(self, watched: Codes) -> Codes:
+        """The risk is shared among all pairs, so the data may choose which ones to follow."""
+        others = watched[watched > 0]
+        pairs = [(group, 0) for group in others] + [(0, group) for group in others]
+        highest = lowest = known = others[others < self.trends.known]
+        room = min(_MOST_PAIRED_GROUPS, isqrt(_MOST_PAIR_PERIODS // len(self.periods)))
+        if len(known) > room:
+            above, below = _distances_from_everyone(self.shares)
+            highest = known[np.argsort(-above[known], kind="stable")[:room]]
+            lowest = known[np.argsort(-below[known], kind="stable")[:room]]
+        pairs += [(high, low) for high in highest for low in lowest if high != low]
+        return np.array(pairs, dtype=np.int64).reshape(-1, 2)
+
+    def alarms(self, risk: float) -> Iterator[Alarm]:
+        """`risk` is the chance that one directed gap, while within its limit, ever alarms."""
+        upper, lower = columns(self.shares, self.upper), columns(self.shares, self.lower)
+        # Within tolerance, the upper rate less `scale` times the lower is at most `margin`.
+        scale, margin = (self.limits, 0.0) if self.metric.is_ratio else (1.0, self.limits)
+        beyond = log_returns(upper, lower, (1, scale), margin)
+        within = log_returns(lower, upper, (scale, 1), -margin)
+        if self.metric.negligible:
+            # A harm that both sides have ceased to bear has no ratio, and its alarm must end too.
+            slight = log_returns(lower, upper, (1, 1), -self.metric.negligible)
+            is_outside = (upper.value > scale * lower.value)[..., None]
+            slight = np.where(is_outside, -np.inf, slight)
+            within = np.concatenate([within, slight], axis=-1)
+        seen: set[int] = set()
+        for episode in episodes(beyond, within, risk, self.trends.rules.alpha):
+            yield self._alarm(episode, is_again=episode.gap in seen)
+            seen.add(episode.gap)
+
+    def _alarm(self, episode: Episode, *, is_again: bool) -> Alarm:
+        gap = episode.gap
+        sides = [int(self.upper[gap]), int(self.lower[gap])]
+        telling = np.flatnonzero((self.shares.size[:, sides] > 0).all(axis=1))
+        end = len(self.periods) if episode.ended is None else episode.ended
+        during = telling[(telling >= episode.since) & (telling < end)]
+        before = self._pooled(sides, telling[telling < episode.since])
+        return Alarm(
+            attribute=self.trends.attribute,
+            group=self.trends.names[max(sides)],
+            reference=self.trends.names[min(sides)],
+            metric=self.metric.name,
+            since=self.periods[episode.since],
+            raised=self.periods[episode.raised],
+            ended=None if episode.ended is None else self.periods[episode.ended],
+            origin="again" if is_again else self._origin(before, self.limits[gap]),
+            value=self._value(sides, self._pooled(sides, during)),
+            before=self._value(sides, before),
+            lately=self._value(sides, self._pooled(sides, during[-_LATELY:])),
+            labelled_share=self._labelled_share(sides, during),
         )
-        beyond = np.min([log_returns(least, their_most, (1, s), c) for s, c in self.claims], axis=0)
-        self.within = np.concatenate(
-            [log_returns(their_least, most, (s, 1), -c) for s, c in self.claims], axis=-1
-        )
-        self.episodes = episodes(beyond, self.within, risk, rules.alpha)
 
-    def _subjects(self, gap: int) -> dict[str, Any]:
-        trends = self.trends
-        return {
-            "attribute": trends.attribute,
-            "group": trends.names[trends.others[gap % len(trends.others)]],
-            "reference": trends.names[0],
-            "metric": self.metric.name,
-        }
-
-    def alarms(self) -> Iterator[Alarm]:
-        for episode in self.episodes:
-            during = self._pooled(episode.gap, slice(episode.since, episode.ended))
-            before = self._pooled(episode.gap, slice(episode.since))
-            yield Alarm(
-                **self._subjects(episode.gap),
-                since=self.periods[episode.since],
-                raised=self.periods[episode.raised],
-                ended=None if episode.ended is None else self.periods[episode.ended],
-                origin="again"
-                if any(e.gap == episode.gap and e.raised < episode.raised for e in self.episodes)
-                else self._origin(before),
-                value=self._value(episode.gap, during),
-                before=self._value(episode.gap, before),
-                lately=self._value(
-                    episode.gap,
-                    self._pooled(episode.gap, slice(episode.since, episode.ended), _LATELY),
-                ),
-            )
-
-    def _pooled(self, gap: int, periods: slice, last: int = 0) -> Pair | None:
+    def _pooled(self, sides: list[int], periods: Codes) -> Pair | None:
         """Both sides with the same weight in each period, so that seasons make no gap."""
-        used = np.arange(len(self.periods))[periods][self.telling[periods, gap]][-last:]
-        sides = [(s.low.value + s.high.value)[used, gap] / 2 for s in (self.upper, self.lower)]
-        sizes = [np.maximum(side.low.size[used, gap], 1e-9) for side in (self.upper, self.lower)]
-        if not len(used):
+        if not len(periods):
             return None
-        weights = 1 / (1 / sizes[0] + 1 / sizes[1])
+        cells = np.ix_(periods, np.array(sides))
+        values, sizes = self.shares.value[cells], self.shares.size[cells]
+        weights = 1 / (1 / sizes).sum(axis=1)
         weights /= weights.sum()
-        a, b = (
-            Average(0, 0, min(1.0, float(weights @ values)), 1 / float(weights**2 @ (1 / size)))
-            for values, size in zip(sides, sizes, strict=True)
-        )
-        return a, b
+        means, effective = np.minimum(1, weights @ values), 1 / (weights**2 @ (1 / sizes))
+        upper, lower = (Average(0, 0, float(means[n]), float(effective[n])) for n in (0, 1))
+        return upper, lower
 
-    def _value(self, gap: int, pair: Pair | None) -> float | None:
+    def _value(self, sides: list[int], pair: Pair | None) -> float | None:
+        """The later of the two groups against the earlier, which may be the reference."""
         if pair is None:
             return None
-        ours, theirs = (side.value for side in pair[:: 1 if gap < len(self.trends.others) else -1])
-        return (ours / theirs if theirs else None) if self.metric.is_ratio else ours - theirs
+        ours, theirs = pair if sides[0] > sides[1] else pair[::-1]
+        if not self.metric.is_ratio:
+            return ours.value - theirs.value
+        return ours.value / theirs.value if theirs.value else None
 
-    def _origin(self, before: Pair | None) -> Origin:
+    def _origin(self, before: Pair | None, limit: float) -> Origin:
         if before is None:
             return "always"
-        intervals, (least, limit) = ScoreIntervals(_STRICT), self.metric.band(self.rules)
-        low, high = (intervals.ratio if self.metric.is_ratio else intervals.difference)(*before)
+        intervals = ScoreIntervals(_STRICT)
+        if self.metric.is_ratio:
+            (low, high), least = intervals.ratio(*before), 1 / limit
+        else:
+            (low, high), least = intervals.difference(*before), -limit
         if high < least:
             return "reversed"
-        return "always" if low > limit else "new" if high < limit else "unclear"
+        if low > limit:
+            return "always"
+        return "new" if high < limit else "unclear"
 
-    def statuses(self) -> Iterator[Status]:
-        groups = len(self.trends.others)
-        standing = {episode.gap % groups for episode in self.episodes if episode.ended is None}
-        for gap in range(groups):
-            used = np.flatnonzero(self.telling[:, gap])
-            recent = used[used > self.last_due - RECENT]
-            is_current = len(recent) and recent[-1] > self.last_due - _STALE
-            is_cleared = is_current and all(
-                self._is_cleared(g, recent) for g in (gap, gap + groups)
-            )
-            yield Status(
-                **self._subjects(gap),
-                state="alarm" if gap in standing else "cleared" if is_cleared else "open",
-                as_of=self.periods[used[-1]] if len(used) else None,
-            )
-
-    def _is_cleared(self, gap: int, used: Codes) -> bool:
-        """Good periods clear nothing where the latest one is seen outside."""
-        upper, lower = self.upper.high.value[used[-1], gap], self.lower.low.value[used[-1], gap]
-        is_inside = any(upper - scale * lower <= most for scale, most in self.claims)
-        return is_inside and is_shown_lately(self.within[used, gap], self.rules.alpha)
+    def _labelled_share(self, sides: list[int], periods: Codes) -> float | None:
+        if not self.metric.needs_labels or not len(periods):
+            return None
+        labelled, cells = self.trends.estimates(LABELLED), np.ix_(periods, np.array(sides))
+        share = float(np.average(labelled.low.value[cells], weights=labelled.cases[cells]))
+        return share if share < 1 - 1e-9 else None
 
 
-def _joined(first: Range, second: Range) -> Range:
-    low, high = (
-        Shares(*np.concatenate(ends, axis=2))
-        for ends in ((first.low, second.low), (first.high, second.high))
-    )
-    return Range(low, high, np.hstack([first.cases, second.cases]))
+def _distances_from_everyone(shares: Shares) -> tuple[Floats, Floats]:
+    """How far each group has surely been above everyone's rate since some period, and below."""
+    values = np.nan_to_num(shares.value)
+    cases = np.maximum(shares.size.sum(axis=1, keepdims=True), 1e-9)
+    everyone = (values * shares.size).sum(axis=1, keepdims=True) / cases
+
+    def since_each_period(figures: Floats) -> Floats:
+        return np.asarray(figures[::-1].cumsum(axis=0))
+
+    size = since_each_period(shares.size) + 1e-9
+    distance = since_each_period((values - everyone) * shares.size) / size
+    variance = since_each_period(everyone * (1 - everyone) * shares.size) + 1
+    doubt = 3 * np.sqrt(variance) / size
+    return (distance - doubt).max(axis=0), (-distance - doubt).max(axis=0)

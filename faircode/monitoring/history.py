@@ -1,8 +1,10 @@
 """The count table's margins in each period: all that monitoring keeps of the rows."""
 
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -11,9 +13,13 @@ from faircode.counting.dates import Calendar
 from faircode.counting.tally import Tally
 from faircode.counts import Cell, CountTable
 from faircode.errors import InputError
-from faircode.margins import UNKNOWN, AttributeCounts, Counts
-from faircode.spec import MAX_PERIOD_CELLS
+from faircode.margins import CELLS, UNKNOWN, AttributeCounts, Confusion, Counts, Moments
+from faircode.measures.metrics import Metric, metrics_of
+from faircode.spec import MAX_PERIOD_CELLS, Rules
 from faircode.values import BLANK, Column
+
+RECENT = 12  # periods
+_MOST_RESAMPLES = 20_000_000  # over all periods and groups; about half a minute
 
 
 @dataclass(frozen=True)
@@ -28,15 +34,20 @@ class PeriodCounts:
 
 @dataclass(frozen=True)
 class History:
-    """Every period from the first to the last. `groups` lists each attribute's, reference first."""
+    """Every period from the first to the last. `groups` lists each attribute's, reference first.
+
+    `latest` is the place of the last period with more than a few stray rows. The
+    `undated_counts` are not protected, so they are never stored.
+    """
 
     by: str
     periods: tuple[PeriodCounts, ...]
     groups: dict[str, tuple[str, ...]]
     latest: int
     undated: int = 0
+    undated_counts: Counts | None = field(default=None, compare=False, metadata={"exclude": True})
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [period.name for period in self.periods]
 
@@ -48,8 +59,49 @@ class History:
     def has_labels(self) -> bool:
         return any(period.counts.overall.labelled for period in self.periods)
 
+    def metrics(self, rules: Rules) -> list[Metric]:
+        """Those that these counts can have."""
+        has_labels = self.has_labels
+        return [m for m in metrics_of(rules.task) if has_labels or not m.needs_labels]
+
     def of(self, attribute: str) -> list[AttributeCounts]:
         return [period.counts.attribute(attribute) for period in self.periods]
+
+    @cached_property
+    def current(self) -> int:
+        """The place of the last period that has rows, but for strays after an empty one."""
+        now = self.latest
+        while now + 1 < len(self.periods) and self.periods[now + 1].counts.overall.rows:
+            now += 1
+        return now
+
+    @cached_property
+    def last_due(self) -> int:
+        """The place of the last period whose labels are due; -1 if there is none."""
+        waiting = sum(period.pending for period in self.periods)
+        return min(self.current, len(self.periods) - 1 - waiting)
+
+    def pooled_groups(
+        self, attribute: str, periods: Iterable[int], names: Iterable[str]
+    ) -> dict[str, Confusion]:
+        """The counts of these periods together, for those of the named groups that have rows."""
+        tables = [self.periods[now].counts.attribute(attribute).groups for now in periods]
+        found = {name: [table[name] for table in tables if name in table] for name in names}
+        return {name: pooled(parts) for name, parts in found.items() if parts}
+
+
+def pooled(parts: Sequence[Confusion]) -> Confusion:
+    """The counts of several periods as one. A person counts anew in each of them."""
+    cells: dict[str, Any] = {cell: sum(getattr(part, cell) for part in parts) for cell in CELLS}
+    weighted = [part.moments for part in parts if part.moments]
+    if not weighted:
+        return Confusion(**cells)
+    moments = Moments(
+        totals=tuple(np.sum([own.totals for own in weighted], axis=0).tolist()),
+        products=tuple(map(tuple, np.sum([own.products for own in weighted], axis=0).tolist())),
+        heavy=max(own.heavy for own in weighted),
+    )
+    return Confusion(**cells, moments=moments)
 
 
 # Gives the tally less the rows that cannot be published, and the cells that are hidden besides.
@@ -67,6 +119,11 @@ def history(tally: Tally, protect: Protector | None = None) -> History:
             f"Periods times groups make {cells:,}; the limit is {MAX_PERIOD_CELLS:,}. Choose "
             "longer periods, or fewer groups."
         )
+    if spec.intervals == "bootstrap" and cells * spec.resamples > _MOST_RESAMPLES:
+        raise InputError(
+            f"Bootstrap intervals for {cells:,} periods times groups would take too long. Set "
+            "intervals to score, or choose longer periods."
+        )
     undated = int(table.sums["rows"][calendar.codes == BLANK].sum())
     dated = tally.without([(("period",), 0)])
     kept, hidden = protect(dated) if protect else (dated, set())
@@ -83,7 +140,25 @@ def history(tally: Tally, protect: Protector | None = None) -> History:
             zip(calendar.names, calendar.starts, *attributes, strict=True)
         )
     )
-    return History(calendar.by, tuple(periods), dict(_groups(dated)), calendar.latest, undated)
+    groups = dict(_groups(dated))
+    undated_counts = _undated(tally, len(calendar.names), groups) if undated else None
+    return History(calendar.by, tuple(periods), groups, calendar.latest, undated, undated_counts)
+
+
+def _undated(tally: Tally, periods: int, groups: Mapping[str, Sequence[str]]) -> Counts:
+    """The rows without a date, of those groups that have enough of them to be spoken of."""
+    rest = tally.without((("period",), place + 1) for place in range(periods))
+    least, attributes = tally.spec.min_group_size, []
+    for role, attribute in tally.spec.groups.items():
+        found = rest.table(["period", role]).margin([role])
+        large = {
+            name: counts
+            for name, counts in found.items()
+            if name in groups[attribute.name] and counts.heads >= least
+        }
+        attributes.append(AttributeCounts(attribute.name, None, large))
+    [overall] = rest.table(["period"]).margin().values()
+    return Counts(overall, tuple(attributes))
 
 
 def _groups(tally: Tally) -> Iterator[tuple[str, tuple[str, ...]]]:
@@ -91,7 +166,9 @@ def _groups(tally: Tally) -> Iterator[tuple[str, tuple[str, ...]]]:
         groups = tally.table([role]).margin([role])
         whole = with_reference(attribute.name, groups, attribute.reference)
         named = sorted(whole.compared, key=lambda n: (n != whole.reference, -whole.groups[n].rows))
-        yield attribute.name, (*named, *[UNKNOWN] * (UNKNOWN in whole.groups))
+        if UNKNOWN in whole.groups:
+            named.append(UNKNOWN)
+        yield attribute.name, tuple(named)
 
 
 def _by_period(

@@ -1,7 +1,7 @@
 """Changes in the data that are no trend in fairness: in the labels, and in who is decided on."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
 from typing import Any
@@ -11,7 +11,6 @@ from scipy.special import logit
 
 from faircode.analysis.findings import Finding
 from faircode.inference.intervals import share_limits
-from faircode.margins import UNKNOWN
 from faircode.measures.rates import BASE_RATE
 from faircode.monitoring.history import History
 from faircode.spec import Rules
@@ -19,11 +18,14 @@ from faircode.values import Floats
 
 _LEAP = 3  # times the odds
 _SHIFT = 1.5  # likewise, for a group's share
+# Labels are doubted where the rarer is under this share, and its odds have fallen so many times.
+_NEARLY_NONE, _COLLAPSE = 0.05, 30
+_SETTLED = 6  # periods, after which a rare label that keeps coming is believed
 _STRICT = 0.001
 _EXPECTED_ROWS = 10  # fewer can be absent by chance
 
 
-def _differ(a: Any, b: Any, times: float, alpha: float) -> Any:
+def odds_differ(a: Any, b: Any, times: float, alpha: float) -> Any:
     """Whether the odds of two shares, as events and cases, clearly differ by this factor."""
     x, y = (share_limits(events / cases, cases, alpha) for events, cases in (a, b))
     return (x.low * (1 - y.high) > times * y.high * (1 - x.low)) | (
@@ -31,43 +33,86 @@ def _differ(a: Any, b: Any, times: float, alpha: float) -> Any:
     )
 
 
-def leaps(history: History) -> Iterator[tuple[list[int], Finding]]:
-    """Runs of periods whose base rate has leapt away from the usual one, or drifted far from it."""
-    counts = {
-        now: np.array([p.value * p.size, p.size])
-        for now, period in enumerate(history.periods)
-        if not period.pending and (p := BASE_RATE.estimate(period.counts.overall))
-    }
+def odds_ratio(a: Any, b: Any) -> Any:
+    """The larger odds of two shares over the smaller."""
+    return np.exp(abs(logit(np.clip(a, 1e-9, 1 - 1e-9)) - logit(np.clip(b, 1e-9, 1 - 1e-9))))
+
+
+def base_rate_leaps(history: History) -> Iterator[Finding]:
+    """Stretches of periods whose base rate has leapt away from the usual one, or drifted far.
+
+    Their labels are judged like any others, unless one of the two labels has all but vanished.
+    """
+    counts = _base_rates(history)
 
     def pooled(periods: Sequence[int]) -> Any:
         return sum(counts[now] for now in periods)
 
     def departs(own: Any, run: Sequence[int], nearest: Sequence[int]) -> bool:
-        is_leap = _differ(own, pooled(nearest), _LEAP, _STRICT)
-        return bool(is_leap or _differ(own, pooled(run[:3]), _LEAP**2, _STRICT))
+        is_leap = odds_differ(own, pooled(nearest), _LEAP, _STRICT)
+        return bool(is_leap or odds_differ(own, pooled(run[:3]), _LEAP**2, _STRICT))
 
     runs: list[list[int]] = []
     for now in counts:
         if not runs or departs(counts[now], runs[-1], runs[-1][-3:]):
             runs.append([])
         runs[-1].append(now)
+    if len(runs) < 2:
+        return
+
+    def base_rate(periods: Sequence[int]) -> float:
+        events, cases = pooled(periods)
+        return float(events / cases)
+
     # Labels go wrong late more often than early, and a run of one label says nothing.
     rarer = [min(events, cases - events) for events, cases in map(pooled, runs)]
-    usual = next((run for run, own in zip(runs, rarer, strict=True) if own >= max(rarer) / 5), [])
+    usual = next(run for run, own in zip(runs, rarer, strict=True) if own >= max(rarer) / 5)
+    usual_rate = base_rate(usual)
 
-    def is_odd(run: list[int]) -> bool:
+    def kind_of(run: list[int]) -> str:
         nearest = usual[:3] if run[0] < usual[0] else usual[-3:]
-        return run is not usual and departs(pooled(run), usual, nearest)
+        if run is usual or not departs(pooled(run), usual, nearest):
+            return "usual"
+        rate = base_rate(run)
+        has_collapsed = min(rate, 1 - rate) < _NEARLY_NONE and (
+            odds_ratio(rate, usual_rate) > _COLLAPSE
+        )
+        typical = np.median([base_rate([now]) for now in run])
+        has_settled = len(run) >= _SETTLED and min(typical, 1 - typical) > _NEARLY_NONE / 10
+        return "doubted" if has_collapsed and not has_settled else "judged"
 
-    for odd, alike in groupby(runs, is_odd):
-        if odd:
+    for kind, alike in groupby(runs, kind_of):
+        if kind != "usual":
             periods = [now for run in alike for now in run]
-            shares = {"value": pooled(periods), "usual": pooled(usual)}
-            evidence = {name: float(events / cases) for name, (events, cases) in shares.items()}
-            yield (
-                periods,
-                Finding(code="base_rate_leap", evidence=evidence | _span(history, periods)),
-            )
+            evidence = {"value": base_rate(periods), "usual": usual_rate}
+            evidence |= {"is_judged": kind == "judged"}
+            yield Finding(code="base_rate_leap", evidence=evidence | _span(history, periods))
+
+
+def _base_rates(history: History) -> dict[int, Floats]:
+    """The positives and the cases of each period that has labels, and whose labels are due."""
+    counts = {}
+    for now, period in enumerate(history.periods):
+        share = BASE_RATE.estimate(period.counts.overall)
+        if share and not period.pending:
+            counts[now] = np.array([share.value * share.size, share.size])
+    return counts
+
+
+def doubted_periods(history: History, findings: Iterable[Finding]) -> dict[int, str]:
+    """The periods whose labels are not used, and why. It follows from the findings as stored."""
+    doubts, with_labels = {}, _base_rates(history)
+    for finding in findings:
+        evidence = finding.evidence or {}
+        if finding.code == "base_rate_leap" and not evidence.get("is_judged"):
+            first, last = (history.names.index(evidence[end]) for end in ("first", "last"))
+            for now in range(first, last + 1):
+                if now in with_labels:
+                    doubts[now] = "the base rate has leapt"
+    for now, period in enumerate(history.periods):
+        if period.pending:
+            doubts[now] = "labels are not due"
+    return doubts
 
 
 def _span(history: History, periods: Sequence[int]) -> dict[str, Any]:
@@ -78,10 +123,11 @@ def _span(history: History, periods: Sequence[int]) -> dict[str, Any]:
 def gaps_in_the_data(history: History) -> Iterator[Finding]:
     periods = [period.counts for period in history.periods]
     pending = [period.pending for period in history.periods]
+    has_labels = history.has_labels
     kinds = {
-        "labels_pending": [history.has_labels and waits for waits in pending],
+        "labels_pending": [has_labels and waits for waits in pending],
         "labels_missing": [
-            history.has_labels and not waits and bool(counts.overall.unlabelled)
+            has_labels and not waits and bool(counts.overall.unlabelled)
             for counts, waits in zip(periods, pending, strict=True)
         ],
         "empty_periods": [not (c.overall.rows or c.attributes[0].too_small) for c in periods],
@@ -89,17 +135,15 @@ def gaps_in_the_data(history: History) -> Iterator[Finding]:
     for code, found in kinds.items():
         if any(found):
             yield Finding(code=code, evidence=_span(history, np.flatnonzero(found).tolist()))
-    if not history.has_labels and history.rows:
+    if not has_labels and history.rows:
         yield Finding(code="no_labels", evidence={"rows": history.rows})
     if history.undated:
         yield Finding(code="undated_rows", evidence={"rows": history.undated})
-    for attribute, names in history.groups.items():
+    for attribute in history.groups:
         if hidden := Counter(name for own in history.of(attribute) for name in own.too_small):
             yield Finding(
                 code="withheld_periods", attribute=attribute, evidence={"groups": dict(hidden)}
             )
-        if len(known := [name for name in names if name != UNKNOWN]) < 2:
-            yield Finding(code="not_compared", attribute=attribute, evidence={"groups": known})
 
 
 def changing_groups(history: History, rules: Rules) -> Iterator[Finding]:
@@ -149,9 +193,7 @@ def _shift(rows: Floats, everyone: Floats, alpha: float) -> tuple[int, float, fl
     before = rows.cumsum()[:-1], everyone.cumsum()[:-1]
     after = rows.sum() - before[0], everyone.sum() - before[1]
     a, b = before[0] / before[1], after[0] / after[1]
-    is_clear = _differ(before, after, 1, alpha / len(rows)) & (
-        abs(logit(a.clip(1e-9, 1 - 1e-9)) - logit(b.clip(1e-9, 1 - 1e-9))) >= np.log(_SHIFT)
-    )
+    is_clear = odds_differ(before, after, 1, alpha / len(rows)) & (odds_ratio(a, b) >= _SHIFT)
     if not is_clear.any():
         return None
     place = int(np.argmax(is_clear * abs(a - b) * np.sqrt(before[1] * after[1])))

@@ -8,8 +8,8 @@ import numpy as np
 
 from faircode.analysis.pairs import Mask
 from faircode.measures.metrics import Metric
-from faircode.measures.rates import BASE_RATE, LABELLED
-from faircode.monitoring.course import Course
+from faircode.measures.rates import BASE_RATE, LABELLED, SELECTION_RATE
+from faircode.monitoring.timeline import Timeline
 from faircode.monitoring.trends import Trend, Trends
 from faircode.present.charts import (
     ACCENT,
@@ -30,8 +30,8 @@ from faircode.values import Floats
 _ALARM, _BASELINE = "#f6d5d1", "#0072b2"
 
 
-def _axis(course: Course) -> Axis:
-    names = course.history.names
+def _axis(timeline: Timeline) -> Axis:
+    names = timeline.history.names
     return Axis(-0.5, len(names) - 0.5, names=names, ends_only=True)
 
 
@@ -57,15 +57,18 @@ def _line(
 
 
 def trend_chart(
-    course: Course, trends: Trends, metric: Metric, group: str, baseline: float | None = None
+    timeline: Timeline,
+    trends: Trends,
+    metric: Metric,
+    group: str,
+    against: str,
+    baseline: float | None = None,
 ) -> Chart:
     """A grey band is the interval, a thin bar bounds from missing labels, and red an alarm."""
-    place, x, band = (
-        trends.others.index(trends.names.index(group)),
-        _axis(course),
-        course.band(metric),
-    )
-    trend = Trend(*(figures[:, place] for figures in trends.gap(metric)))
+    pair = [(trends.places[group], trends.places[against])]
+    x, band = _axis(timeline), timeline.policy.band(metric, timeline.rules)
+    trend = Trend(*(figures[:, 0] for figures in trends.gap(metric, pair)))
+    bounds = trends.gap(metric, pair, bounded=True)
     seen = np.append(trend.value[np.isfinite(trend.value)], [] if baseline is None else baseline)
     if metric.is_ratio:
         reach = max(band[1], *seen.clip(0.05, 20), *1 / seen.clip(0.05, 20), 1) * 1.3
@@ -77,7 +80,7 @@ def trend_chart(
     value, low, high = (
         np.clip(v, y.low, y.high) for v in (trend.value, trend.ci_low, trend.ci_high)
     )
-    alarms = course.alarming(trends, metric)[:, place]
+    alarms = timeline.alarming(trends, metric, pair)[:, 0]
     marks: list[Mark] = [
         Box((r[0] - 0.5, y.low), (r[-1] + 0.5, y.high), _ALARM) for r in _runs(alarms)
     ]
@@ -87,18 +90,10 @@ def trend_chart(
             (at, low[now]) for at, now in steps[::-1]
         ]
         marks.append(Area(outline, RULE))
-    for now in np.flatnonzero(trend.low < trend.high).tolist():
-        if now not in course.doubts:
-            marks.append(
-                Line(
-                    [
-                        (now, end)
-                        for end in np.clip([trend.low[now], trend.high[now]], y.low, y.high)
-                    ],
-                    MUTED,
-                    0.7,
-                )
-            )
+    for now in np.flatnonzero(bounds.low < bounds.high).tolist():
+        if now not in timeline.doubts:
+            ends = np.clip([bounds.low[now, 0], bounds.high[now, 0]], y.low, y.high)
+            marks.append(Line([(now, end) for end in ends], MUTED, 0.7))
     marks += (
         Line([(x.low, end), (x.high, end)], ACCENT, 0.7, (3, 2))
         for end in band
@@ -110,38 +105,42 @@ def trend_chart(
     return Chart(f"{y.title} in each period, against the tolerance", x, y, [*marks, *_line(value)])
 
 
-def label_chart(course: Course) -> Chart:
-    overall = [period.counts.overall for period in course.history.periods]
+def overall_chart(timeline: Timeline) -> Chart:
+    overall = [period.counts.overall for period in timeline.history.periods]
     marks: list[Mark] = []
-    for rate, title, (colour, dash) in zip(
-        (BASE_RATE, LABELLED), ("Base rate", "Has a label"), SERIES, strict=False
-    ):
+    lines = {SELECTION_RATE: "Selection rate"}
+    if timeline.history.has_labels:
+        lines |= {BASE_RATE: "Base rate", LABELLED: "Has a label"}
+    for (rate, title), (colour, dash) in zip(lines.items(), SERIES, strict=False):
         values = np.array(
             [p.value if (p := rate.estimate(counts)) else np.nan for counts in overall]
         )
         marks += _line(values, colour, dash, title)
-    doubted = _runs([now in course.doubts for now in range(len(overall))])
+    doubted = _runs([now in timeline.doubts for now in range(len(overall))])
     shaded = [Box((run[0] - 0.5, 0), (run[-1] + 0.5, 1), BAND) for run in doubted]
     return Chart(
-        "The base rate, and the share with labels",
-        _axis(course),
-        Axis(0, 1, "Labels, %", 100),
+        f"Of all rows in each period: {', '.join(lines.values()).lower()}",
+        _axis(timeline),
+        Axis(0, 1, "All rows, %", 100),
         [*shaded, *marks],
     )
 
 
-def volume_chart(course: Course) -> Chart:
-    rows = np.array([period.counts.overall.rows for period in course.history.periods], float)
+def volume_chart(timeline: Timeline) -> Chart:
+    rows = np.array([period.counts.overall.rows for period in timeline.history.periods], float)
     y = Axis(0, max(1, rows.max()) * 1.05, "Rows")
-    return Chart("The rows in each period", _axis(course), y, list(_line(rows)))
+    return Chart("The rows in each period", _axis(timeline), y, list(_line(rows)))
 
 
-def share_chart(course: Course, trends: Trends) -> Chart:
-    rows, marks = trends.range(LABELLED).cases, list[Mark]()
+def share_chart(timeline: Timeline, trends: Trends) -> Chart:
+    rows, marks = trends.estimates(LABELLED).cases, list[Mark]()
     everyone = np.nansum(rows, axis=1)
     shares = rows / np.where(everyone > 0, everyone, np.nan)[:, None]
     for name, own, (colour, dash) in zip(trends.names, shares.T, SERIES, strict=False):
         marks += _line(own, colour, dash, name)
     return Chart(
-        "Each group's share of the rows", _axis(course), Axis(0, 1, "Share of rows, %", 100), marks
+        "Each group's share of the rows",
+        _axis(timeline),
+        Axis(0, 1, "Share of rows, %", 100),
+        marks,
     )

@@ -1,15 +1,41 @@
 """The sentences of monitoring's findings."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
+from faircode.analysis.findings import Finding
 from faircode.measures.metrics import METRICS
-from faircode.present.sentences import finding_kind
+from faircode.monitoring.blind_spots import BLIND_SPOTS
+from faircode.present.sentences import finding_kind, paragraphs
 from faircode.present.wording import Wording, beside, percent, series, signed_points
+from faircode.spec import Rules
 
-ALARM_TITLES = {
-    True: "Alarm: a gap between groups is beyond its tolerance",
-    False: "No alarm stands. That is not a pass",
-}
+
+def alarm_title(findings: Iterable[Finding]) -> str:
+    """The headline names each kind of reason for the alarm."""
+    codes = {finding.code for finding in findings if finding.confirmed}
+    if not codes:
+        return "No alarm stands. That is not a pass"
+    reasons = []
+    if codes - {"alarm", *BLIND_SPOTS}:
+        reasons.append("the model may not be working")
+    if "alarm" in codes:
+        reasons.append("a gap between groups is beyond its tolerance")
+    if codes & set(BLIND_SPOTS):
+        reasons.append("not everything can be watched")
+    return f"Alarm: {series(reasons)}"
+
+
+def finding_text(finding: Finding, rules: Rules, name: Callable[[str], str] = str) -> str:
+    """An audit's finding about the model is told with the periods that it is about."""
+    sentences = paragraphs(finding, rules, name)
+    if start := (finding.evidence or {}).get("judged_from"):
+        sentences.append(f"These figures are for the periods from {start} on.")
+    return " ".join(sentences)
+
+
+def with_messages(findings: Iterable[Finding], rules: Rules) -> tuple[Finding, ...]:
+    return tuple(replace(finding, message=finding_text(finding, rules)) for finding in findings)
 
 
 def _gap(w: Wording, key: str) -> str:
@@ -25,8 +51,8 @@ def _gap(w: Wording, key: str) -> str:
 
 def _subject(w: Wording) -> str:
     metric = METRICS[w["metric"]]
-    what = metric.title.lower() + " gap" * (not metric.is_ratio)
-    return f"The {what} of {w.group} against {w.reference}"
+    what = metric.title if metric.is_ratio else f"{metric.title} gap"
+    return f"The {what.lower()} of {w.group} against {w.reference}"
 
 
 def _periods(w: Wording) -> str:
@@ -48,8 +74,19 @@ def _alarm(w: Wording) -> Iterator[str]:
         "again": "It has come back, after an earlier alarm ended.",
         "unclear": "The earlier periods cannot tell whether it was always there.",
     }[w["origin"]]
+    metric = METRICS[w["metric"]]
+    if w.finding.pair(metric.rates[0]):
+        rates = w.times(metric) if metric.is_ratio else w.gap(metric.rates[0])
+        yield f"With all rows since {w['since']} counted together: {rates}"
+    if w["is_masked"]:
+        yield "Their accuracy is similar, and hides this."
     if also := [METRICS[name].title.lower() for name in w["also"]]:
         yield f"Also in alarm: {series(also, 8)}."
+    if w["labelled_share"] is not None:
+        yield (
+            f"Error rates are those of the labelled rows, {percent(w['labelled_share'])} of the "
+            "two groups' rows; the others have no label."
+        )
 
 
 @finding_kind("alarm_ended", "An earlier alarm has ended")
@@ -60,14 +97,96 @@ def _ended(w: Wording) -> Iterator[str]:
     )
 
 
-@finding_kind("base_rate_leap", "The base rate leaps: a problem with the labels")
+@finding_kind("base_rate_leap", "The base rate leaps")
 def _leap(w: Wording) -> Iterator[str]:
     yield (
         f"In {_periods(w)}, the base rate is {percent(w['value'])}, where it is otherwise "
-        f"{percent(w['usual'])}. That points to the labels: perhaps only early outcomes are known, "
-        "or their meaning changed."
+        f"{percent(w['usual'])}."
     )
-    yield "Error rates there are neither drawn nor judged."
+    if w["is_judged"]:
+        yield "Each stretch is judged by its own labels. Check that their meaning is the same."
+    else:
+        yield (
+            "One of the two labels has all but vanished: perhaps only early outcomes are known. "
+            "Error rates there are neither drawn nor judged."
+        )
+
+
+@finding_kind("decisions_leap", "The decisions change abruptly")
+def _decisions_leap(w: Wording) -> Iterator[str]:
+    yield (
+        f"The selection rate has leapt to {percent(w['value'])}, from a usual "
+        f"{percent(w['usual'])}, and there are no labels yet to show that the model still works. "
+        "Check whether its inputs, its cutoff or the coding of its decisions changed."
+    )
+
+
+@finding_kind("labels_stop", "Labels have stopped")
+def _labels_stop(w: Wording) -> Iterator[str]:
+    whose = f"of {w.group} " if w.group else ""
+    yield (
+        f"From {w['since']} on, hardly any rows {whose}have a usable label, or only those of one "
+        "outcome or decision do, so error rates are no longer watched. Supply the labels or, if "
+        "they are still to come, say how long they take in `labels_take`."
+    )
+
+
+@finding_kind("group_unlabelled", "A group has no labels")
+def _group_unlabelled(w: Wording) -> Iterator[str]:
+    yield (
+        f"Of the rows of {w.group}, {percent(w['share'])} have a label, far fewer than in the "
+        "other groups. Its error rates cannot be watched until its labels are supplied."
+    )
+
+
+@finding_kind("labels_uneven", "Missing labels could hide a gap")
+def _labels_uneven(w: Wording) -> Iterator[str]:
+    ours, theirs = map(percent, w["shares"])
+    yield (
+        f"Lately, {ours} of the rows of {w.group} have a label, and {theirs} of those of "
+        f"{w.reference}. They are missing unevenly, so the labelled rows may hide a gap in the "
+        f"{METRICS[str(w.finding.metric)].rates[0].title}. Supply them, or waive the group."
+    )
+
+
+@finding_kind("no_metric_watched", "No metric is watched")
+def _no_metric(_: Wording) -> Iterator[str]:
+    yield "Every metric in gate.metrics needs labels, and no row has one."
+
+
+@finding_kind("mostly_undated", "Most rows have no date")
+def _mostly_undated(w: Wording) -> Iterator[str]:
+    yield (
+        f"{percent(w['share'])} of the rows have no date, so the periods may not stand for the "
+        "model's decisions. Supply their dates."
+    )
+
+
+@finding_kind("undated_harm", "The rows without a date raise an alarm")
+def _undated_harm(w: Wording) -> Iterator[str]:
+    what = "a gap is beyond its tolerance" if w["has_gap"] else "the model does not work"
+    yield (
+        f"Among the {w['rows']:,} rows without a date, {what}. They may be the latest ones. "
+        "Supply their dates, or audit them."
+    )
+
+
+@finding_kind("mostly_unknown", "Most rows have no known group")
+def _mostly_unknown(w: Wording) -> Iterator[str]:
+    yield (
+        f"Lately, {w.name(str(w.finding.attribute))} is unknown in {percent(w['share'])} of the "
+        "rows, so the known groups may not stand for the rest. Record it, or waive the group "
+        "unknown."
+    )
+
+
+@finding_kind("mostly_withheld", "Too much is withheld")
+def _mostly_withheld(w: Wording) -> Iterator[str]:
+    yield (
+        f"In {w['periods']} of the last {w['of']} periods, withholding the small groups of "
+        f"{w.name(str(w.finding.attribute))} hides over a tenth of the rows, or leaves no two "
+        "groups to compare. Choose longer periods, or `merge` small groups."
+    )
 
 
 @finding_kind("labels_pending", "Labels are not due yet")
@@ -78,8 +197,9 @@ def _pending(w: Wording) -> Iterator[str]:
 @finding_kind("labels_missing", "Some labels are missing")
 def _missing(w: Wording) -> Iterator[str]:
     yield (
-        f"In {_periods(w)}, some rows have no label. Error rates there are given as bounds, which "
-        "hold whatever those labels are."
+        f"In {_periods(w)}, some rows have no label. Alarms on error rates go by the labelled "
+        "rows. A gap is cleared only if it is seen inside its tolerance whatever the missing "
+        "labels are."
     )
 
 
@@ -109,10 +229,17 @@ def _appears(w: Wording) -> Iterator[str]:
 
 @finding_kind("group_vanishes", "A group vanishes")
 def _vanishes(w: Wording) -> Iterator[str]:
-    yield (
-        f"{w.group} had {percent(w['share'])} of the rows, and has none after {w['period']}. Check "
-        "whether it is recorded otherwise, or no longer reaches the model."
-    )
+    had = f"{w.group} had {percent(w['share'])} of the rows"
+    if w["is_withheld"]:
+        yield f"{had}, and after {w['period']} has too few people to be shown."
+    else:
+        yield f"{had}, and has {'hardly any' if w['has_rows'] else 'none'} after {w['period']}."
+    yield "Check whether it is recorded otherwise, or no longer reaches the model."
+    if w.finding.confirmed:
+        yield (
+            "It is no longer watched. If it has a new name, join the two with `merge`; if it is "
+            "gone for good, waive it or leave out its rows."
+        )
 
 
 @finding_kind("share_shifts", "A group’s share shifts")

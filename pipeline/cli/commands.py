@@ -20,7 +20,14 @@ from pipeline.outputs.files import PAGE_FILE, output_files
 from pipeline.outputs.folder import OutputFolder, is_among
 from pipeline.outputs.stored import Stored, open_audits, open_fullest, open_records
 from pipeline.record.migration import parse_any
-from pipeline.record.schema import RECORD_FILE, REPORT_FILE, AnyRecord, GateResult, Record
+from pipeline.record.schema import (
+    RECORD_FILE,
+    REPORT_FILE,
+    AnyRecord,
+    GateResult,
+    Monitoring,
+    Record,
+)
 from pipeline.review.compare import stored_correlations, with_comparison
 from pipeline.review.gate import apply_gate, gate_lines, gate_markdown, with_gate
 from pipeline.sources.columns import Wanted
@@ -85,7 +92,8 @@ def monitor(arguments: Namespace) -> int:
     with _writing(request.out):
         finished = run_monitoring(request)
     _print_finished(finished)
-    return FAILED if any(finding.confirmed for finding in finished.record.findings) else 0
+    assert isinstance(finished.record, Monitoring)
+    return FAILED if finished.record.in_alarm else 0
 
 
 def _print_finished(finished: workflow.Finished) -> None:

@@ -70,6 +70,8 @@ def print_summary(record: AnyRecord) -> None:
     if isinstance(record, Monitoring):
         uncleared = len(record.uncleared)
         bullet(f"Gaps that the data cannot yet clear: {uncleared:,} of {len(record.statuses):,}.")
+        for notice in record.notices:
+            bullet(notice.message)
         return
     if unsettled := len(record.comparisons[1]):
         bullet(f"Gaps with too little data to flag or clear: {unsettled:,}.")

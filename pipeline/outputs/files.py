@@ -12,7 +12,8 @@ from faircode.analysis.changes import Change
 from faircode.analysis.gaps import Gap
 from faircode.analysis.results import Estimate
 from faircode.errors import InputError
-from faircode.monitoring.alarms import Alarm, Status
+from faircode.monitoring.alarms import Alarm
+from faircode.monitoring.status import Status
 from faircode.result import as_frame
 from pipeline.outputs.stored import Stored, record_in
 from pipeline.record.migration import parse_any
@@ -49,7 +50,7 @@ def table_files(record: AnyRecord) -> dict[str, bytes]:
     if isinstance(record, Monitoring):
         status = as_frame(record.statuses, Status)
         return {
-            PERIODS_FILE: _csv(record.result.periods),
+            PERIODS_FILE: _csv(record.period_table),
             STATUS_FILE: _csv(status),
             ALARMS_FILE: _csv(as_frame(record.alarms, Alarm)),
         }

@@ -1,8 +1,10 @@
 """audit.json: all that compare, gate, verify and the report need, and no person's row."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Literal
 
+import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
 from faircode.analysis.changes import Change
@@ -14,16 +16,19 @@ from faircode.analysis.scores import Measured, Scores
 from faircode.explanation.whole import Explanation
 from faircode.margins import Counts
 from faircode.measures.metrics import METRICS, metrics_of
-from faircode.monitor_result import MonitorResult
-from faircode.monitoring.alarms import Alarm, Status
+from faircode.monitoring.alarms import Alarm
 from faircode.monitoring.history import History
+from faircode.monitoring.policy import Policy
+from faircode.monitoring.status import Status
+from faircode.monitoring.timeline import LABELLED_COLUMNS, Timeline
 from faircode.present.sentences import outcome_title
-from faircode.present.trend_sentences import ALARM_TITLES
+from faircode.present.trend_sentences import alarm_title
 from faircode.result import AuditResult
 from faircode.spec import AuditSpec
 from pipeline.config.schema import Settings
 from pipeline.config.sections import Waiver
 from pipeline.record.local_law import LawTable
+from pipeline.record.watch_policy import watch_policy
 
 FORMAT = 3
 RECORD_FILE, REPORT_FILE = "audit.json", "report.pdf"
@@ -204,7 +209,7 @@ class Monitoring(Document):
 
     @property
     def in_alarm(self) -> bool:
-        return any(alarm.ended is None for alarm in self.alarms)
+        return any(finding.confirmed for finding in self.findings)
 
     @property
     def uncleared(self) -> list[Status]:
@@ -212,12 +217,30 @@ class Monitoring(Document):
 
     @property
     def outcome_title(self) -> str:
-        return ALARM_TITLES[self.in_alarm]
+        return alarm_title(self.findings)
+
+    @property
+    def is_first_method(self) -> bool:
+        """Release 0.2.0 watched gaps against the reference alone, by their bounds.
+
+        It applied nothing of `gate` but the tolerances, and always gave score intervals.
+        """
+        return self.method <= 2
 
     @cached_property
-    def result(self) -> MonitorResult:
-        """Worked out anew from the counts."""
-        return MonitorResult(self.periods, self.spec, self.settings.gate.tolerances)
+    def timeline(self) -> Timeline:
+        """Each period's figures, from its counts, with the alarms and findings as stored."""
+        if self.is_first_method:
+            rules = replace(self.spec, intervals="score")
+            policy = Policy(self.settings.gate.tolerances)
+        else:
+            rules, policy = self.spec, watch_policy(self.settings, self.periods)
+        return Timeline(self.periods, rules, policy, self.alarms, self.findings)
+
+    @cached_property
+    def period_table(self) -> pd.DataFrame:
+        table = self.timeline.table()
+        return table.drop(columns=LABELLED_COLUMNS) if self.is_first_method else table
 
 
 class Record(Document):

@@ -1,54 +1,85 @@
 """Everything that the monitoring report shows."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+from faircode.analysis.findings import Finding
 from faircode.measures.metrics import METRICS, PRIMARY
-from faircode.monitoring.alarms import Status
-from faircode.present.sentences import paragraphs
-from faircode.present.trend_charts import label_chart, share_chart, trend_chart, volume_chart
+from faircode.monitoring.status import Status
+from faircode.present.trend_charts import overall_chart, share_chart, trend_chart, volume_chart
+from faircode.present.trend_sentences import finding_text
 from faircode.present.wording import shortened
 from pipeline.record.schema import Monitoring
+from pipeline.record.watch_policy import applied_waivers
 from pipeline.report.drawing import Image, draw
 from pipeline.report.room import Room
 
 _CHART = (212, 128)
 _ACROSS = 3
-Group = tuple[str, str]
+Group = tuple[str, str]  # an attribute, and one of its groups
+GroupPair = tuple[str, str, str]  # the same, and the group that it is set against
 
 
 def monitoring_context(record: Monitoring, room: Room) -> dict[str, Any]:
-    course = record.result.course
+    timeline = record.timeline
     states: dict[Group, dict[str, Status]] = defaultdict(dict)
     for status in record.statuses:
         states[status.attribute, status.group][status.metric] = status
-    alarmed = dict.fromkeys((alarm.attribute, alarm.group) for alarm in record.alarms)
-    by_size = sorted(states, key=lambda group: record.periods.groups[group[0]].index(group[1]))
-    urgent = list(alarmed | dict.fromkeys(by_size))
-    drawn = [group for group in urgent if any(status.as_of for status in states[group].values())]
-    overall = [volume_chart(course), *[label_chart(course)] * record.periods.has_labels]
-    overall += [share_chart(course, trends) for trends in course.trends.values()]
+    pairs = _by_urgency(record, states)
+    groups = [(attribute, name) for attribute, *names in pairs for name in names]
+    shown = [group for group in dict.fromkeys(groups) if group in states][: room.groups]
+    drawn = [pair for pair in pairs if any(own.as_of for own in states[pair[:2]].values())]
+    overall = [volume_chart(timeline), overall_chart(timeline)]
+    overall += [share_chart(timeline, trends) for trends in timeline.trends.values()]
+
+    def text(finding: Finding) -> str:
+        if record.is_first_method:
+            return finding.message
+        return finding_text(finding, record.spec, shortened)
+
     return {
-        "states": {group: own for group, own in states.items() if group in urgent[: room.groups]},
+        "states": {group: own for group, own in states.items() if group in shown},
         "groups": len(states),
         "watched": list(dict.fromkeys(status.metric for status in record.statuses)),
         "uncleared": record.uncleared,
-        "trends": {group: list(_charts(record, *group)) for group in drawn[: room.trends]},
+        "trends": {pair: list(_charts(record, *pair)) for pair in drawn[: room.trends]},
         "overall": [
             draw(chart, *_CHART) for chart in overall[: max(_ACROSS, room.score_views - 1)]
         ],
-        "finding_text": lambda finding: " ".join(paragraphs(finding, record.spec, shortened)),
+        "waivers": applied_waivers(record.settings, record.periods),
+        "finding_text": text,
     }
 
 
-def _charts(record: Monitoring, attribute: str, group: str) -> Iterator[Image]:
+def _by_urgency(record: Monitoring, groups: Iterable[Group]) -> list[GroupPair]:
+    """The pairs that have had an alarm, then each group against its reference, largest first."""
+    trends = record.timeline.trends
+    pairs = [
+        (str(finding.attribute), str(finding.group), str(finding.reference))
+        for finding in record.findings
+        if finding.code in ("alarm", "alarm_ended")
+    ]
+    for attribute, group in sorted(groups, key=lambda own: trends[own[0]].places[own[1]]):
+        pairs.append((attribute, group, trends[attribute].names[0]))
+    return list(dict.fromkeys(pairs))
+
+
+def _charts(record: Monitoring, attribute: str, group: str, against: str) -> Iterator[Image]:
     """The usual three, unless an alarm on another metric would then go undrawn."""
-    course = record.result.course
-    own = [METRICS[a.metric] for a in record.alarms if (a.attribute, a.group) == (attribute, group)]
-    usual = [metric for metric in course.metrics if metric in PRIMARY]
-    spare = [metric for metric in course.metrics if not (metric in usual or metric.rates[1:])]
-    lines = {(g.attribute, g.group, g.metric): g.value for g in record.release_gaps}
-    for metric in list(dict.fromkeys([*own[: not {*own} & {*usual}], *usual, *spare]))[:_ACROSS]:
+    timeline, trends = record.timeline, record.timeline.trends[attribute]
+    alarming = [
+        METRICS[alarm.metric]
+        for alarm in record.alarms
+        if (alarm.attribute, alarm.group, alarm.reference) == (attribute, group, against)
+    ]
+    single = [metric for metric in timeline.metrics if len(metric.rates) == 1]
+    metrics = sorted(single, key=lambda metric: metric not in PRIMARY)
+    if alarming and not set(alarming) & set(PRIMARY):
+        metrics = list(dict.fromkeys([alarming[0], *metrics]))
+    # The release audit's gaps are against the reference.
+    released = record.release_gaps if against == trends.names[0] else []
+    lines = {(gap.attribute, gap.group, gap.metric): gap.value for gap in released}
+    for metric in metrics[:_ACROSS]:
         line = lines.get((attribute, group, metric.name))
-        yield draw(trend_chart(course, course.trends[attribute], metric, group, line), *_CHART)
+        yield draw(trend_chart(timeline, trends, metric, group, against, line), *_CHART)

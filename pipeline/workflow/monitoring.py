@@ -14,7 +14,6 @@ from faircode.measures.metrics import metrics_of
 from faircode.monitor_result import MonitorResult
 from faircode.monitoring.history import History, history
 from faircode.present.period_protection import protect_periods
-from faircode.present.sentences import worded
 from faircode.spec import AuditSpec, Period
 from faircode.values import value_key
 from pipeline.config.schema import Config
@@ -25,6 +24,7 @@ from pipeline.outputs.folder import OutputFolder
 from pipeline.outputs.stored import Stored, open_fullest
 from pipeline.record.branding import read_branding
 from pipeline.record.schema import RECORD_FILE, REPORT_FILE, Monitoring, Record, ReleaseGap
+from pipeline.record.watch_policy import unused_settings, watch_policy
 from pipeline.sources.source import locate
 from pipeline.workflow.recording import Origin, provenance_of, shareable
 from pipeline.workflow.request import Request
@@ -68,17 +68,17 @@ def run_monitoring(request: Request) -> Finished:
             table.rows_left_out + periods.undated,
         )
         decided = int(counted.sums["rows"].sum()) - periods.undated
-        result = MonitorResult(periods, spec, config.gate.tolerances)
+        result = MonitorResult(periods, spec, watch_policy(config, periods), decisions.findings)
         record = Monitoring(
             spec=spec,
             settings=shareable(config),
             provenance=provenance_of(config, decisions, origin, decided, periods.rows),
-            findings=(*result.findings, *worded(decisions.findings, spec)),
-            notices=list(decisions.notices),
+            findings=result.findings,
+            notices=[*decisions.notices, *unused_settings(config, periods)],
             branding=branding,
             periods=periods,
-            alarms=result.course.alarms,
-            statuses=result.course.statuses,
+            alarms=result.judgement.alarms,
+            statuses=result.judgement.statuses,
             release=release.record.provenance if release else None,
             release_gaps=list(_release_gaps(release.record, periods, spec)) if release else [],
         )

@@ -1,4 +1,7 @@
 import json
+import zipfile
+from dataclasses import replace
+from html import unescape
 
 import mlflow
 import numpy as np
@@ -6,10 +9,20 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 
+from benchmarks.monitoring import Design, lately
+from faircode.analysis.findings import Finding
+from pipeline.decisions.choice import decide
+from pipeline.outputs.files import table_files
+from pipeline.record.migration import parse_any
+from pipeline.report.page import html
+from pipeline.report.room import FRONTS, ON_SCREEN
+from pipeline.review.recomputation import recomputed
 from tests.library.test_monitor import DATED, PARITY
-from tests.support import one, people
+from tests.support import PROJECT, one, people
 
 PERIOD = {"period": {"column": "day", "by": "month"}}
+COUNTED = PERIOD | {"count": "count"}
+WITH_A = {"group": {"reference": "A"}}
 
 
 def monitor(cli, table, *words, data=PERIOD, **settings):
@@ -113,3 +126,91 @@ def test_excel_and_zoned_parquet_dates_are_read_as_written(cli, monkeypatch):
 def test_what_cannot_be_monitored_is_refused_by_name(cli):
     assert monitor(cli, DATED, "--no-tracking", data={}).refused("data.period")
     assert monitor(cli, DATED, "--no-tracking", model={"train": {}}).refused("model.train")
+
+
+@pytest.fixture
+def without_pdf(monkeypatch):
+    monkeypatch.setattr("pipeline.report.render.render", lambda *_: (b"", b""))
+
+
+def counted(**figures):
+    return Design(**figures).draw(np.random.default_rng(0)).rename(columns={"month": "day"})
+
+
+def stored(ran):
+    return json.loads((ran.folder / "audit.json").read_text())
+
+
+def test_the_exit_code_tag_metric_and_headline_agree_on_a_broken_model(cli, client):
+    table = counted(tpr=lately(0.7, 0), fpr=lately(0.2, 0))
+    ran = monitor(cli, table, data=COUNTED, controls=["day"], audit={"intersections": 3})
+    assert ran.code == 3
+    ran.code = 0
+    for text in (" ".join(ran.out.split()), " ".join(ran.pages)):
+        assert "Alarm: the model may not be working" in text
+        assert "do not apply to this monitoring: controls, audit.intersections." in text
+    assert client.get_run(ran.printed("Run")).data.tags["faircode.alarm"] == "standing"
+    logged = client.get_metric_history(ran.printed("Run"), "_headline/alarm")
+    assert [m.step for m in logged if m.value] == [20, 21, 22, 23]
+    assert cli("verify", ran.folder / "report.pdf").code == 0
+
+
+@pytest.mark.usefixtures("without_pdf")
+def test_the_gates_policy_counts(cli):
+    table = counted(rows=(9_000, 9_000), base_rate=0.2, tpr=(0.7, 0.64), months=12)
+
+    def run(**gate):
+        return monitor(cli, table, "--no-tracking", data=COUNTED, groups=WITH_A, gate=gate)
+
+    tight = {"tolerances": {"equalized_odds_diff": 0.02}}
+    assert (run().code, run(**tight).code) == (0, 3)
+    assert {s["metric"] for s in stored(run(metrics=[PARITY]))["statuses"]} == {PARITY}
+    waiver = {"attribute": "Group", "group": "b", "reason": "Until March"}
+    assert run(**tight, waive=[waiver]).code == 0
+    absent = run(**tight, waive=[waiver | {"group": "Z"}])
+    assert (absent.code, "gate.waive for Group Z" in absent.out) == (3, True)
+
+
+@pytest.mark.usefixtures("without_pdf")
+@pytest.mark.parametrize(
+    ("rows", "codes"),
+    [
+        (lately((500, 500, 40), (500, 500, 2)), ["group_vanishes"]),
+        ((500, 2), ["mostly_withheld"]),
+        ((500, 500, 6, 2), []),
+    ],
+)
+def test_withholding_raises_the_alarm_where_it_ends_the_watch(cli, rows, codes):
+    ran = monitor(cli, counted(rows=rows), "--no-tracking", data=COUNTED)
+    assert [f["code"] for f in stored(ran)["findings"] if f["confirmed"]] == codes
+    assert ran.code == (3 if codes else 0)
+
+
+@pytest.mark.usefixtures("without_pdf")
+def test_what_the_stored_counts_cannot_show_raises_the_alarm_and_verifies(cli, monkeypatch):
+    table = counted(tpr=lately(0.8, (0.8, 0.3)))
+    ran = monitor(
+        cli, table.assign(day=table.day.where(table.day < "2017-09")), "--no-tracking", data=COUNTED
+    )
+    assert (ran.code, stored(ran)["findings"][0]["code"]) == (3, "undated_harm")
+    assert "undated_counts" not in stored(ran)["periods"]
+    assert not list(recomputed(parse_any((ran.folder / "audit.json").read_bytes(), "")))
+
+    def decide_with_a_finding(*arguments):
+        return replace(decide(*arguments), findings=[Finding(code="training_rows")])
+
+    monkeypatch.setattr("pipeline.workflow.monitoring.decide", decide_with_a_finding)
+    ran = monitor(cli, counted(), "--no-tracking", data=COUNTED)
+    assert (ran.code, {status["state"] for status in stored(ran)["statuses"]}) == (3, {"open"})
+    assert not list(recomputed(parse_any((ran.folder / "audit.json").read_bytes(), "")))
+
+
+@pytest.mark.parametrize("name", ["monitoring", "monitoring_partly"])
+def test_an_earlier_releases_periods_and_sentences_are_as_stored(name):
+    with zipfile.ZipFile(PROJECT / "tests" / "fixtures" / "format-2.zip") as archive:
+        record = parse_any(archive.read(f"{name}/audit.json"), name)
+        for file in ("periods.csv", "status.csv"):
+            assert table_files(record)[file] == archive.read(f"{name}/{file}")
+    page = unescape(html(record, b"", FRONTS[0], ON_SCREEN))
+    assert all(finding.message in page for finding in record.findings)
+    assert list(recomputed(record.model_copy(update={"alarms": ()})))

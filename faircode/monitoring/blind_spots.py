@@ -1,0 +1,256 @@
+"""What monitoring can no longer watch: groups and labels that are gone, and rows it cannot place.
+
+Each of these raises the alarm, since silence would otherwise be taken for fairness.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from scipy.special import betainc
+
+from faircode.analysis.findings import Finding
+from faircode.analysis.gaps import Judge
+from faircode.analysis.missing_labels import could_hide_a_gap
+from faircode.analysis.pairs import MOST_UNKNOWN, Pairs
+from faircode.inference.intervals import share_limits
+from faircode.inference.sequential import log_stake
+from faircode.margins import UNKNOWN, AttributeCounts, Confusion
+from faircode.measures.metrics import Metric
+from faircode.measures.rates import FALSE_POSITIVE_RATE, TRUE_POSITIVE_RATE
+from faircode.monitoring.history import RECENT, History
+from faircode.monitoring.policy import Policy
+from faircode.monitoring.status import PRESENT
+from faircode.monitoring.trends import Trends
+from faircode.spec import AuditSpec
+from faircode.values import Floats
+
+BLIND_SPOTS = (
+    "not_compared", "group_vanishes", "mostly_withheld", "mostly_unknown", "mostly_undated",
+    "labels_stop", "group_unlabelled", "no_metric_watched", "undated_harm", "blank_labels",
+    "labels_uneven",
+)  # fmt: skip
+_REMNANT = 0.1  # of the earlier share, up to which cases count as gone
+_MOST_WITHHELD = 0.1  # of a period's rows
+_MOST_BLIND_PERIODS = 0.75  # of the recent ones
+_STRICT = 0.001
+_ERROR_RATES = (TRUE_POSITIVE_RATE, FALSE_POSITIVE_RATE)
+
+
+def blind_spots(
+    history: History, attributes: list[Trends], spec: AuditSpec, policy: Policy, risk: float
+) -> Iterator[Finding]:
+    if history.undated > history.rows:
+        share = history.undated / (history.undated + history.rows)
+        yield _alarming("mostly_undated", share=share)
+    risk /= 3 * sum(len(trends.names) + 1 for trends in attributes)  # rows, and two error rates
+    checks = [_Checks(history, trends, spec, policy, risk) for trends in attributes]
+    for own in checks:
+        yield from own.too_little_compared()
+        yield from own.mostly_unknown()
+        yield from own.lost_groups()
+    metrics = policy.watched_metrics(history, spec)
+    due = history.periods[: history.last_due + 1]
+    if spec.label and len(due) > 1 and not any(period.counts.overall.labelled for period in due):
+        yield _alarming("blank_labels")
+    if not metrics and history.last_due >= 0:
+        yield _alarming("no_metric_watched")
+    if not any(metric.needs_labels for metric in metrics):
+        return
+    # Every attribute has all the rows, so any one tells whether labels have stopped for everyone.
+    if stopped := checks[0].lost_labels(slice(None)):
+        yield stopped
+        return
+    for own in checks:
+        yield from own.groups_without_labels()
+        yield from own.uneven_labels(metrics)
+
+
+def _alarming(
+    code: str, attribute: str | None = None, group: str | None = None, **evidence: Any
+) -> Finding:
+    return Finding(code=code, attribute=attribute, group=group, confirmed=True, evidence=evidence)
+
+
+class _Checks:
+    """Of one attribute. Arrays are by period and then by group, and count people where known."""
+
+    def __init__(
+        self, history: History, trends: Trends, spec: AuditSpec, policy: Policy, risk: float
+    ) -> None:
+        self.history, self.trends, self.spec, self.risk = history, trends, spec, risk
+        self.attribute, self.policy = trends.attribute, policy
+        self.watched = {
+            name: place
+            for name, place in trends.places.items()
+            if policy.watches_group(trends.attribute, name)
+        }
+        shape = len(trends.periods), len(trends.names)
+        self.people, self.rows, self.labelled = np.zeros(shape), np.zeros(shape), np.zeros(shape)
+        self.withheld = np.zeros(shape, dtype=bool)
+        for now, period in enumerate(trends.periods):
+            self.withheld[now, [trends.places[name] for name in period.too_small]] = True
+            for name, counts in period.groups.items():
+                cell = now, trends.places[name]
+                self.people[cell], self.rows[cell] = counts.heads, counts.rows
+                self.labelled[cell] = counts.labelled
+        self.people_per_row = self.people / np.maximum(self.rows, 1)
+        self.most_hidden = spec.min_group_size - 1  # people in a count that is not published
+
+    def too_little_compared(self) -> Iterator[Finding]:
+        known = self.trends.known
+        if known < 2:
+            yield _alarming("not_compared", self.attribute, groups=list(self.trends.names[:known]))
+            return
+        watched = [place for place in self.watched.values() if place < known]
+        filled = np.flatnonzero((self.rows + self.withheld).any(axis=1))
+        recent = filled[filled <= self.history.current][-RECENT:]
+        blind = 0
+        for now in recent.tolist():
+            everyone = self.history.periods[now].counts.overall.rows
+            is_much_hidden = everyone - self.rows[now].sum() > _MOST_WITHHELD * everyone
+            is_one_left = np.count_nonzero(self.rows[now, :known]) < 2
+            if self.withheld[now, watched].any() and (is_much_hidden or is_one_left):
+                blind += 1
+        if blind > _MOST_BLIND_PERIODS * len(recent):
+            yield _alarming("mostly_withheld", self.attribute, periods=blind, of=len(recent))
+
+    def mostly_unknown(self) -> Iterator[Finding]:
+        if UNKNOWN not in self.watched or self.trends.known < 2:
+            return
+        # The periods are taken from the latest back, until there are enough people to tell.
+        recent = slice(max(0, self.history.current + 1 - RECENT), self.history.current + 1)
+        unknown = self.people[recent, -1][::-1].cumsum()
+        everyone = (self.people + self.withheld * self.most_hidden)[recent].sum(axis=1)
+        everyone = np.maximum(everyone[::-1].cumsum(), 1)
+        shares = share_limits(unknown / everyone, everyone, _STRICT / RECENT)
+        for share, low, high in zip(shares.value, shares.low, shares.high, strict=True):
+            if high < MOST_UNKNOWN:
+                return
+            if low > MOST_UNKNOWN:
+                yield _alarming("mostly_unknown", self.attribute, share=float(share))
+                return
+
+    def lost_groups(self) -> Iterator[Finding]:
+        everyone = self.people.sum(axis=1) + self.withheld.sum(axis=1)
+        everyone[self.history.current + 1 :] = 0
+        for name, place in self.watched.items():
+            if name == UNKNOWN:
+                continue
+            people, withheld = self.people[:, place], self.withheld[:, place]
+            start = self._lost_from(people, people + withheld * self.most_hidden, everyone)
+            if start is None:
+                continue
+            first = np.argmax(people > 0)
+            yield _alarming(
+                "group_vanishes",
+                self.attribute,
+                name,
+                period=self.history.names[start - 1],
+                since=self.history.names[start],
+                share=float(people[:start].sum() / everyone[first:start].sum()),
+                has_rows=bool(people[start:].any()),
+                is_withheld=bool(withheld[start:].any()),
+            )
+
+    def lost_labels(self, groups: slice, name: str | None = None) -> Finding | None:
+        """Whether an error rate of these groups has lost its cases, in periods that are due."""
+        due = slice(self.history.last_due + 1), groups
+        people = self.people[due].sum(axis=1)
+        hidden = np.minimum(self.people[due], self.most_hidden) * (self.labelled[due] == 0)
+        for rate in _ERROR_RATES:
+            cases = np.nan_to_num(self.trends.estimates(rate).cases[due]) * self.people_per_row[due]
+            cases = cases.sum(axis=1)
+            start = self._lost_from(cases, cases + hidden.sum(axis=1), people)
+            # The last period's labels alone may just be on their way.
+            if start is not None and start < self.history.last_due:
+                attribute = self.attribute if name else None
+                return _alarming("labels_stop", attribute, name, since=self.history.names[start])
+        return None
+
+    def groups_without_labels(self) -> Iterator[Finding]:
+        due = slice(self.history.last_due + 1)
+        labelled, people = (self.labelled * self.people_per_row)[due], self.people[due]
+        hidden = np.minimum(people, self.most_hidden) * (labelled == 0)
+        everyone_labelled, everyone = labelled.sum(), people.sum()
+        for name, place in self.watched.items():
+            if name == UNKNOWN:
+                continue
+            if stopped := self.lost_labels(slice(place, place + 1), name):
+                yield stopped
+                continue
+            own, size = labelled[:, place].sum(), people[:, place].sum()
+            rest, rest_size = everyone_labelled - own, everyone - size
+            if not (size and rest) or own / size > _REMNANT * rest / rest_size:
+                continue
+            most = own + hidden[:, place].sum()
+            is_clear = _chance_of_so_few(most, rest, size / everyone) < self.risk
+            if is_clear and own < self.spec.min_denominator:
+                yield _alarming("group_unlabelled", self.attribute, name, share=float(own / size))
+
+    def uneven_labels(self, metrics: Sequence[Metric]) -> Iterator[Finding]:
+        """As in an audit: a gap that looks cleared, where one group lacks more of its labels."""
+        last, names = self.history.last_due, self.trends.names[: self.trends.known]
+        errors = [m for m in metrics if m.rates[0].test in {rate.test for rate in _ERROR_RATES}]
+        for length in (PRESENT, RECENT):
+            periods = range(max(0, last + 1 - length), last + 1)
+            usable = [now for now in periods if now not in self.trends.doubted]
+            groups = self.history.pooled_groups(self.attribute, usable, names)
+            if not any(counts.unlabelled for counts in groups.values()):
+                continue
+            for metric in errors:
+                if pair := self._hidden_gap(groups, metric):
+                    group, reference = pair
+                    shares = [groups[name].labelled / groups[name].rows for name in pair]
+                    finding = _alarming("labels_uneven", self.attribute, group, shares=shares)
+                    yield replace(finding, reference=reference, metric=metric.name)
+                    return
+
+    def _hidden_gap(self, groups: dict[str, Confusion], metric: Metric) -> tuple[str, str] | None:
+        limits = self.policy.limits(metric, self.spec, self.attribute, self.trends.names)
+        usual = self.policy.band(metric, self.spec)[1]
+        judged = {n: own for n, own in groups.items() if limits[self.trends.places[n]] == usual}
+        if len(judged) < 2:
+            return None
+        # The periods move on, so each is a new look.
+        correction = round(self.spec.alpha / self.risk * len(judged) * RECENT)
+        judge = Judge(metric.under(self.spec, self.policy.tolerances), correction)
+        attribute = AttributeCounts(self.attribute, self.trends.names[0], judged)
+        pairs = Pairs(attribute, judge, [metric], judged)
+        found = np.flatnonzero(could_hide_a_gap(pairs, metric))
+        return pairs.pair_names(int(found[0])) if len(found) else None
+
+    def _lost_from(self, cases: Floats, most: Floats, out_of: Floats) -> int | None:
+        """The period from which hardly any cases are left, if chance cannot explain that.
+
+        `most` is the most that there can be, where some are withheld.
+        """
+        periods = np.flatnonzero((out_of > 0) & (cases.cumsum() > 0))
+        cases, most, out_of = cases[periods], most[periods], out_of[periods]
+        shares = np.maximum(cases - 1, 0) / out_of  # one straggler is no return
+        usual = cases.cumsum() / out_of.cumsum()
+        mean = cases.cumsum() / np.arange(1, len(cases) + 1)
+        # Entry i says whether they are gone in every period after i: as a share, and in number.
+        is_gone = _highest_after(shares) <= _REMNANT * usual[:-1]
+        is_gone &= _highest_after(cases) < np.minimum(mean[:-1] / 2, self.spec.min_denominator)
+        if not is_gone.any():
+            return None
+        start = int(np.argmax(is_gone)) + 1
+        was_away = shares[:start] <= _REMNANT * usual[start - 1]
+        absences = [len(list(run)) for is_away, run in groupby(was_away) if is_away]
+        if sum(length >= len(cases) - start for length in absences) >= 2:
+            return None  # they come and go, as with seasons
+        part = out_of[start:].sum() / out_of.sum()
+        chance = _chance_of_so_few(most[start:].sum(), most[:start].sum(), part)
+        return int(periods[start]) if chance < self.risk * np.exp(log_stake(start)) else None
+
+
+def _highest_after(values: Floats) -> Floats:
+    return np.maximum.accumulate(values[:0:-1])[::-1]
+
+
+def _chance_of_so_few(here: float, elsewhere: float, part: float) -> float:
+    """The binomial chance that at most `here` of all the cases fall in this part of the rows."""
+    return float(betainc(elsewhere, here + 1, 1 - part))

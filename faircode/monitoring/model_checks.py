@@ -1,0 +1,238 @@
+"""Whether the model still works, by the audit's own test of a weak model.
+
+That test takes the counts as they are seen. Asked every period, of a few periods or a small group,
+it would soon object by chance. So it is put to the stretch of periods since the model's behaviour
+last changed, and its objection counts only where chance cannot explain it.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import date, timedelta
+from math import ceil, floor, hypot
+
+import numpy as np
+from scipy.special import ndtri
+
+from faircode.analysis.faults import weak_model
+from faircode.analysis.findings import Finding
+from faircode.inference.intervals import ScoreIntervals
+from faircode.inference.sequential import Shares, log_stake
+from faircode.margins import AttributeCounts, Confusion, Counts
+from faircode.measures.rates import FALSE_POSITIVE_RATE, SELECTION_RATE, TRUE_POSITIVE_RATE, Rate
+from faircode.monitoring.history import History, pooled
+from faircode.monitoring.policy import Policy
+from faircode.monitoring.shifts import odds_differ, odds_ratio
+from faircode.monitoring.trends import Trends
+from faircode.spec import Rules
+from faircode.values import Floats
+
+_LEAP = 2.5  # times the odds of a positive decision
+_ABRUPT = 2  # likewise, from one period to the next; seasons come more slowly
+_LEAP_STANDS = timedelta(days=365)
+_LOOKS = 10  # asking a growing history every period errs about as often as so many separate looks
+
+
+def model_failures(
+    history: History,
+    trends: Mapping[str, Trends],
+    doubted: Collection[int],
+    rules: Rules,
+    policy: Policy,
+    risk: float,
+) -> list[Finding]:
+    """A model that fails for everyone is not also said to fail for each group."""
+    checks = _Checks(history, doubted, rules, risk)
+    found = checks.by_decisions() or checks.by_labels()
+    if not found:
+        watched = [own for name, own in trends.items() if policy.watches_attribute(name)]
+        groups = sum(own.known for own in watched)
+        found = [finding for own in watched for finding in checks.by_group(own, groups)]
+    return [
+        finding
+        for finding in found
+        if not finding.group or policy.watches_group(str(finding.attribute), finding.group)
+    ]
+
+
+class _Checks:
+    """A model's lead is its true positive rate less its false positive rate.
+
+    Arrays of `hits` are by period, and have the events and the cases of those two rates.
+    """
+
+    def __init__(self, history: History, doubted: Collection[int], rules: Rules, risk: float):
+        self.history, self.rules, self.risk = history, rules, risk
+        self.overall = [period.counts.overall for period in history.periods]
+        self.labelled = [now for now in range(len(self.overall)) if now not in doubted]
+        self.hits = _hits(self._shares(TRUE_POSITIVE_RATE), self._shares(FALSE_POSITIVE_RATE))
+        self.hits[list(doubted)] = 0
+
+    def _shares(self, rate: Rate) -> Shares:
+        estimates = [rate.estimate(counts) for counts in self.overall]
+        return Shares(*np.array([(p.value, p.size) if p else (0.0, 0.0) for p in estimates]).T)
+
+    def _standing(self, finding: Finding, start: int) -> Finding:
+        evidence = (finding.evidence or {}) | {"judged_from": self.history.names[start]}
+        return replace(finding, confirmed=True, evidence=evidence)
+
+    def _has_enough(self, hits: Floats) -> bool:
+        return bool(_fewest_cases(hits.sum(axis=0)) >= self.rules.min_denominator)
+
+    def by_decisions(self) -> list[Finding]:
+        """What the decisions show where labels are missing, or not due yet."""
+        selected = self._shares(SELECTION_RATE)
+        start = _last_leap(selected, self.risk)
+        chosen, rows = SELECTION_RATE.counts(pooled(self.overall[start:]))
+        # Labels are the better judge of a rare decision, also where they are still to come.
+        has_judge = self._has_enough(self.hits[start:])
+        if not start:
+            has_judge = bool(self.hits.any()) or self.history.last_due < 0
+        if has_judge and 0 < chosen < rows:
+            return []
+        present = Confusion(unlabelled_selected=chosen, unlabelled_not_selected=rows - chosen)
+        found = [self._standing(f, start) for f in weak_model(Counts(present, ()), self.rules)]
+        if not start:
+            hopeful = _at_best(present, self.rules.alpha)
+            return found if any(weak_model(Counts(hopeful, ()), self.rules)) else []
+        if found:
+            return found
+        earlier = selected.value[:start][selected.size[:start] > 0]
+        usual = float(np.median(earlier))
+        now = float(np.average(selected.value[start:], weights=selected.size[start:]))
+        is_unusual = odds_ratio(now, usual) >= _LEAP
+        is_abrupt = odds_ratio(selected.value[start], earlier[-1]) >= _ABRUPT
+        if is_unusual and is_abrupt and not self._is_old(start):
+            leap = Finding(code="decisions_leap", evidence={"value": now, "usual": usual})
+            return [self._standing(leap, start)]
+        return []
+
+    def _is_old(self, start: int) -> bool:
+        """Where no labels will come to judge a leap, it becomes the usual after a while."""
+        then, now = (self.history.periods[place] for place in (start, self.history.current))
+        age = date.fromisoformat(now.start) - date.fromisoformat(then.start)
+        return age > _LEAP_STANDS and not then.pending
+
+    def by_labels(self) -> list[Finding]:
+        if not self._has_enough(self.hits):
+            return []
+        start, has_fallen = _last_change(self.hits, self.rules.min_denominator, self.risk)
+        present = pooled([self.overall[now] for now in self.labelled if now >= start])
+        hopeful = _at_best(present, self.rules.alpha)
+        if not (has_fallen or any(weak_model(Counts(hopeful, ()), self.rules))):
+            return []
+        return [self._standing(f, start) for f in weak_model(Counts(present, ()), self.rules)]
+
+    def by_group(self, trends: Trends, groups: int) -> Iterator[Finding]:
+        """`groups` counts those of all attributes, which share the risk."""
+        if not self._has_enough(self.hits):
+            return
+        rates = (trends.estimates(rate).low for rate in (TRUE_POSITIVE_RATE, FALSE_POSITIVE_RATE))
+        hits, risk = _hits(*rates), self.risk / groups
+        everyone = hits.sum(axis=1)
+        starting: dict[int, list[str]] = defaultdict(list)
+        clearly_worse = set()
+        for place, name in enumerate(trends.names[: trends.known]):
+            start, has_fallen = _last_change(hits[:, place], self.rules.min_denominator, risk)
+            own = hits[start:, place].sum(axis=0)
+            rest = everyone[start:].sum(axis=0) - own
+            if has_fallen or _gain(rest, own) < ndtri(risk / _LOOKS):
+                clearly_worse.add(name)
+            starting[start].append(name)
+        for start, names in starting.items():
+            periods = [now for now in self.labelled if now >= start]
+            # Chance alone must not make the whole look weak, or no group would be named.
+            overall = _at_best(pooled([self.overall[now] for now in periods]), self.rules.alpha)
+            # With the two largest, so that there is always a group to compare with.
+            shown = dict.fromkeys([*trends.names[:2], *names])
+            seen = self.history.pooled_groups(trends.attribute, periods, shown)
+            found = [f for f in self._of_groups(trends, overall, seen) if f.group in names]
+            hopeful = seen | {
+                str(f.group): _at_best(seen[str(f.group)], self.rules.alpha / groups) for f in found
+            }
+            weak_at_best = {finding.group for finding in self._of_groups(trends, overall, hopeful)}
+            for finding in found:
+                if finding.group in clearly_worse or finding.group in weak_at_best:
+                    yield self._standing(finding, start)
+
+    def _of_groups(
+        self, trends: Trends, overall: Confusion, groups: dict[str, Confusion]
+    ) -> Sequence[Finding]:
+        attribute = AttributeCounts(trends.attribute, next(iter(groups), None), groups)
+        return [f for f in weak_model(Counts(overall, (attribute,)), self.rules) if f.group]
+
+
+def _hits(true_rate: Shares, false_rate: Shares) -> Floats:
+    parts = []
+    for rate in (true_rate, false_rate):
+        parts += [np.nan_to_num(rate.value) * rate.size, rate.size]
+    return np.stack(parts, axis=-1)
+
+
+def _fewest_cases(hits: Floats) -> Floats:
+    return np.asarray(np.minimum(hits[..., 1], hits[..., 3]))
+
+
+def _gain(before: Floats, after: Floats) -> Floats:
+    """By how many standard errors the lead is larger `after` (Agresti and Caffo, 2000)."""
+    hits = np.stack([before, after])
+    cases = hits[..., 1::2] + 2
+    rates = (hits[..., 0::2] + 1) / cases
+    leads = rates[..., 0] - rates[..., 1]
+    variance = (rates * (1 - rates) / cases).sum(axis=(0, -1))
+    return np.asarray((leads[1] - leads[0]) / np.sqrt(variance))
+
+
+def _last_change(hits: Floats, min_cases: int, risk: float) -> tuple[int, bool]:
+    """The period from which the lead has been as it is now, and whether it fell to that."""
+    start, has_fallen = 0, False
+    while start < len(hits) - 1:
+        running = hits[start:].cumsum(axis=0)
+        before, after = running[:-1], running[-1] - running[:-1]
+        places = np.arange(start + 1, len(hits))
+        gain = _gain(before, after)
+        is_clear = abs(gain) > -ndtri(risk * np.exp(log_stake(places)))
+        is_clear &= (_fewest_cases(after) >= min_cases) & (_fewest_cases(before) > 0)
+        is_clear &= hits[places].any(axis=1)
+        if not is_clear.any():
+            break
+        best = np.argmax(abs(gain) * is_clear)
+        start, has_fallen = int(places[best]), bool(gain[best] < 0)
+    return start, has_fallen
+
+
+def _last_leap(selected: Shares, risk: float) -> int:
+    """The period from which the share of positive decisions has been about as it is now."""
+    periods = np.flatnonzero(selected.size > 0)
+    counts = np.stack([selected.value * selected.size, selected.size])
+    start = 0
+    while len(periods) > 1:
+        running = counts[:, periods].cumsum(axis=1)
+        before, after = running[:, :-1], running[:, -1:] - running[:, :-1]
+        is_clear = odds_differ(before, after, _LEAP, risk / _LOOKS)
+        if not is_clear.any():
+            break
+        change = abs(before[0] / before[1] - after[0] / after[1]) * np.sqrt(before[1] * after[1])
+        periods = periods[np.argmax(change * is_clear) + 1 :]
+        start = int(periods[0])
+    return start
+
+
+def _at_best(counts: Confusion, alpha: float) -> Confusion:
+    """The counts of the best model that could have given these by chance."""
+    intervals = ScoreIntervals(2 * alpha)  # only one end is used
+    yes, no = TRUE_POSITIVE_RATE.estimate(counts), FALSE_POSITIVE_RATE.estimate(counts)
+    if yes and no:
+        up, down = intervals.rate(yes)[1] - yes.value, no.value - intervals.rate(no)[0]
+        reach = hypot(up, down) or 1  # that of the lead's interval, which the two rates share
+        positives, negatives = yes.effective_counts[1], no.effective_counts[1]
+        tp = min(positives, ceil((yes.value + up * up / reach) * positives))
+        fp = max(0, floor((no.value - down * down / reach) * negatives))
+        return Confusion(tp=tp, fn=positives - tp, fp=fp, tn=negatives - fp)
+    # Without labels, the best model is the one that is furthest from deciding alike for all.
+    share = SELECTION_RATE.estimate(counts)
+    if not share:
+        return counts
+    low, high = intervals.rate(share)
+    selected = round(min(max(0.5, low), high) * counts.rows)
+    return Confusion(unlabelled_selected=selected, unlabelled_not_selected=counts.rows - selected)
