@@ -5,15 +5,17 @@ import io
 import logging
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from functools import cache
+from importlib.metadata import version
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 import weasyprint
+from weasyprint.text.ffi import pango
 from weasyprint.urls import FatalURLFetchingError, URLFetcher
 
 from faircode.errors import InputError
@@ -45,19 +47,32 @@ def generator() -> str:
 def render(record: AnyRecord, content: bytes) -> tuple[bytes, bytes]:
     """The page and the PDF. `content` is the record as stored, which the PDF embeds unchanged."""
     record, page = _with_usable_templates(record, content)
-    return page.encode(), _pdf(record, content, None)
+    return page.encode(), _pdf(record, content)
 
 
-def render_like(record: AnyRecord, content: bytes, keywords: str) -> bytes:
-    """The PDF again, with the room that another one's keywords name, whatever the fonts here."""
-    named = (
-        fit for fit in product(range(len(FRONTS)), range(len(ROOMS))) if _keyword(fit) == keywords
-    )
-    return _pdf(_with_usable_templates(record, content)[0], content, next(named, None))
+def render_like(record: AnyRecord, content: bytes, keywords: str, text: str) -> bytes:
+    """The PDF again, with the choices that another one's fonts led to, whatever the fonts here.
+
+    Its `keywords` name how much it shows, and its `text` the characters that it had to spell.
+    """
+    fits = product(range(len(FRONTS)), range(len(ROOMS)))
+    fit = next((fit for fit in fits if _keyword(fit) in keywords), None)
+    record, page = _with_usable_templates(record, content)
+    spelt = {sign for sign in set(page) if not sign.isascii() and _code(sign) in text}
+    return _pdf(record, content, fit, spelt)
+
+
+def _code(character: str) -> str:
+    return f"[U+{ord(character):04X}]"
 
 
 def _keyword(fit: Sequence[int]) -> str:
     return "layout {}.{}".format(*fit)
+
+
+def _typesetting_libraries() -> list[str]:
+    """Beside WeasyPrint, which names itself, these decide how each page is written."""
+    return [f"Pango {pango.pango_version()}", f"pydyf {version('pydyf')}"]
 
 
 def _with_usable_templates(record: AnyRecord, content: bytes) -> tuple[AnyRecord, str]:
@@ -74,12 +89,18 @@ def _with_usable_templates(record: AnyRecord, content: bytes) -> tuple[AnyRecord
     )
 
 
-def _pdf(record: AnyRecord, content: bytes, fixed: tuple[int, ...] | None) -> bytes:
+def _pdf(
+    record: AnyRecord,
+    content: bytes,
+    fixed: tuple[int, int] | None = None,
+    spelt: Collection[str] = (),
+) -> bytes:
     """Laid out again with less room while it is too long, and with codes for missing glyphs."""
-    (front, room), codes = fixed or (0, 0), dict[int, str]()
+    front, room = fixed or (0, 0)
     most_pages = MONITORING_PAGES if isinstance(record, Monitoring) else MOST_PAGES
     while True:
-        page = html(record, content, FRONTS[front], ROOMS[room], spelt=bool(codes)).translate(codes)
+        page = html(record, content, FRONTS[front], ROOMS[room], spelt=bool(spelt))
+        page = page.translate({ord(character): _code(character) for character in spelt})
         with _MissingGlyphs() as missing, _rendering(record, content) as options:
             document = weasyprint.HTML(string=page, url_fetcher=_FETCHER).render(**options)
             last = next((n for n, p in enumerate(document.pages, 1) if "sign_off" in p.anchors), 0)
@@ -91,11 +112,11 @@ def _pdf(record: AnyRecord, content: bytes, fixed: tuple[int, ...] | None) -> by
                 front, room = tighter
                 continue
             document.metadata.generator = generator()
-            document.metadata.keywords = [_keyword((front, room))]
+            document.metadata.keywords = [_keyword((front, room)), *_typesetting_libraries()]
             pdf: bytes = document.write_pdf(finisher=_pack_record, **options)
-        if codes or not missing:
+        if fixed or spelt or not missing:
             return pdf
-        codes = {ord(character): f"[U+{ord(character):04X}]" for character in missing}
+        spelt = missing
         log.warning(
             "No installed font draws %s, so the PDF spells such characters as [U+...]. Install a "
             "font for them, such as Noto, and run `faircode-audit report`.",
