@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -34,11 +34,13 @@ from pipeline.tracking.session import (
     NOTE_TAG,
     Run,
     connect,
+    despite_collisions,
     logging_failure,
     store_failure,
     tracked_run,
 )
-from pipeline.tracking.versions import audits_of, describe_version
+from pipeline.tracking.version_tags import audits_of
+from pipeline.tracking.versions import sum_up
 
 _PATIENCE_SECONDS = 3
 
@@ -57,21 +59,28 @@ def _log(
 
 
 @contextmanager
-def audit_run(*, unnamed: bool = False) -> Iterator[Run]:
-    """A run holds one audit, so a further one gets a run beneath it."""
+def audit_run(file_names: Collection[str], *, unnamed: bool = False) -> Iterator[Run]:
+    """A run that holds an audit, or files by the names of one's, gets a run beneath it."""
     with tracked_run(unnamed=unnamed) as run:
         with logging_failure():
-            tags = run.client.get_run(run.id).data.tags
-            is_taken = entries.OUTCOME_TAG in tags or entries.ALARM_TAG in tags
+            is_taken = not run.is_new and _is_taken(run, {*file_names, *entries.TABLES})
         with tracked_run(unnamed=True, nested=True) if is_taken else nullcontext(run) as own:
             yield replace(own, is_nested=is_taken)
 
 
+def _is_taken(run: Run, file_names: Collection[str]) -> bool:
+    tags = run.client.get_run(run.id).data.tags
+    if entries.OUTCOME_TAG in tags or entries.ALARM_TAG in tags:
+        return True
+    return any(file.path in file_names for file in run.client.list_artifacts(run.id))
+
+
 def log_settings(run: Run, config: Settings, *, shared: bool = False) -> None:
     """A `shared` run is a team's own, whose parameters are left as they are."""
-    run.settings.append(config.model_dump_json())
-    params = {"faircode." * shared + key: v for key, v in entries.parameters(config).items()}
-    _log(run, {}, params, {})
+    run.settings.add(config.model_dump_json())
+    prefix = "faircode." if shared else ""
+    params = {prefix + key: value for key, value in entries.parameters(config).items()}
+    despite_collisions(lambda: _log(run, {}, params, {}))  # `begin` may still be at it
     if run.unnamed:
         run.client.set_tag(run.id, "mlflow.runName", config.name)
 
@@ -82,7 +91,7 @@ def begin(run: Run, config: Settings, *, shared: bool = False) -> Callable[[], l
     The report never depends on either, so a store that dies or hangs cannot hold it up.
     """
     found: list[Earlier] = []
-    run.settings.append(config.model_dump_json())
+    run.settings.add(config.model_dump_json())  # an error may come before the thread has begun
 
     def work() -> None:
         with suppress(Exception):  # logging the results meets the same fault, and reports it
@@ -119,10 +128,12 @@ def log_record(
             data.name[:200], data.sha256[:32], "local", json.dumps({"uri": data.name})
         )
         used = DatasetInput(dataset, [InputTag("mlflow.data.context", "audit")])
-        run.client.log_inputs(run.id, [used])
-    note = run.note() or description(record, run.report_link if REPORT_FILE in files else None)
+        despite_collisions(lambda: run.client.log_inputs(run.id, [used]))
     metrics = entries.record_metrics(record) if with_metrics or run.is_nested else {}
-    _log(run, metrics, {}, entries.tags(record) | {NOTE_TAG: note})
+    _log(run, metrics, {}, entries.tags(record))
+    if not run.note():
+        report_link = run.report_link if REPORT_FILE in files else None
+        run.client.set_tag(run.id, NOTE_TAG, description(record, report_link))
 
 
 def add_report(record: Record, content: bytes, report: Mapping[str, bytes]) -> None:
@@ -131,11 +142,13 @@ def add_report(record: Record, content: bytes, report: Mapping[str, bytes]) -> N
     run = Run(client, run_id, client.get_run(run_id).info.experiment_id)
     if run.has_report() or _download(client, run_id, [RECORD_FILE])[RECORD_FILE] != content:
         return
-    log_files(run, report)
+    present = {artifact.path for artifact in client.list_artifacts(run_id)}
+    log_files(run, {name: file for name, file in report.items() if name not in present})
     if run.note() == description(record, None):
         client.set_tag(run_id, NOTE_TAG, description(record, run.report_link))
     if version := record.provenance.model.registered:
-        describe_version(client, version)
+        with store_failure("The report is in the audit's run, but its version has no link to it"):
+            sum_up(client, version)
 
 
 def log_gate(run: Run, results: Sequence[GateResult]) -> None:

@@ -17,10 +17,13 @@ from faircode.result import as_frame
 from faircode.spec import Rules
 from pipeline.config.schema import KEY_SECTIONS, Settings
 from pipeline.record.schema import Record, headline
+from pipeline.record.serving import audited_terms
 from pipeline.tracking.keys import slug
 
 NAME_TAG, OUTCOME_TAG, HEADLINE_TAG = "faircode.name_key", "faircode.outcome", "faircode.headline"
 WARNING_TAG, GATE_TAG, ALARM_TAG = "faircode.warning", "faircode.gate", "faircode.alarm"
+TERMS_TAG = "faircode.audited"
+TABLES = ("rates.json", "gaps.json")
 _USERS_KEYS = tuple(f"{section}." for section in (*KEY_SECTIONS, "keep", "params"))
 _PARTS = ("ci_low", "ci_high", "denominator")
 _RATE_PARTS = ("numerator", *_PARTS)
@@ -112,12 +115,15 @@ def record_verdicts(record: Record) -> dict[str, str]:
 
 
 def tags(record: Record) -> dict[str, str]:
-    return record_verdicts(record) | {
+    found = record_verdicts(record) | {
         NAME_TAG: slug(record.settings.name),
         HEADLINE_TAG: record.as_earlier().model_dump_json(),
         "faircode.name": record.settings.name,
         "faircode.data_sha256": record.provenance.data.sha256 or "unknown",
     }
+    if terms := audited_terms(record):
+        found[TERMS_TAG] = terms
+    return found
 
 
 def record_metrics(record: Record) -> dict[str, float]:
@@ -138,14 +144,14 @@ def record_metrics(record: Record) -> dict[str, float]:
 def tables(record: Record) -> dict[str, pd.DataFrame]:
     """MLflow sets the second column of each run side by side, on rows named by the first."""
     rates, gaps = record.results.rates, record.results.gaps
-    leading = {
-        "rates.json": [(_subject(r, r.rate), rate_text(r)) for r in rates],
-        "gaps.json": [(_subject(g, g.metric), _gap_text(g, record.spec)) for g in gaps],
-    }
+    leading = (
+        [(_subject(r, r.rate), rate_text(r)) for r in rates],
+        [(_subject(g, g.metric), _gap_text(g, record.spec)) for g in gaps],
+    )
     frames = as_frame(rates, Estimate), as_frame(gaps, Gap)
     return {
         name: pd.DataFrame(rows, columns=["subject", "figure"]).join(frame)
-        for (name, rows), frame in zip(leading.items(), frames, strict=True)
+        for name, rows, frame in zip(TABLES, leading, frames, strict=True)
     }
 
 

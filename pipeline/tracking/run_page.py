@@ -7,6 +7,7 @@ from faircode.present.sentences import title, with_attribute
 from faircode.present.wording import change_sentence, harm_sentence, series, shortened
 from pipeline.record.reasons import reasons_by_kind
 from pipeline.record.schema import GateResult, Monitoring, Record
+from pipeline.record.serving import audited_terms, serving_caveat
 from pipeline.review.gate import gate_remarks
 from pipeline.support.markdown import markdown_text
 
@@ -54,6 +55,8 @@ def _parts(record: Record, report: str | None, most: int) -> Iterator[str]:
     rows = f"{data.rows_audited:,} {'synthetic ' * data.synthetic}rows of {shortened(data.name)}"
     facts = markdown_text(f"{shortened(model.description, 130)}; {rows}. {sees}")
     yield f"**{record.outcome_title}.** {f'[Open the PDF]({report}). ' * bool(report)}{facts}"
+    if terms := audited_terms(record):
+        yield f"**{markdown_text(serving_caveat(terms))}**"
     if harms := [harm_sentence(harm, record.spec) for harm in record.results.harms]:
         yield _bullets("**Who is worse off**", first(harms, most, "harms"))
     yield gate_part(record.gate, most) if record.gate else ""

@@ -3,13 +3,18 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
-from urllib.parse import unquote
+from functools import cached_property
+from http.client import responses
+from typing import TypeVar
+from urllib.parse import quote, unquote
 
 import mlflow
 from filelock import FileLock
+from mlflow.tracking import _get_store
+from mlflow.utils.workspace_context import get_request_workspace
 
 from faircode.errors import InputError
 from pipeline.record.schema import REPORT_FILE
@@ -22,6 +27,11 @@ NOTE_TAG = "mlflow.note.content"
 _QUOTED = re.compile(r"""(?<!\w)('|")(.*?)\1(?!\w)""")
 # Two tries of ten seconds; MLflow's own defaults wait for many minutes.
 _QUICK = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "10"}
+# How MLflow reports a database's unique violation, and its deadlock.
+_COLLISIONS = ("BAD_REQUEST", "RESOURCE_ALREADY_EXISTS", "TEMPORARILY_UNAVAILABLE")
+_RETRIES = 3
+_Written = TypeVar("_Written")
+_RAW_ANSWER = re.compile(r"endpoint (\S+) failed with error code (\d+) .*? body: '(.*)'", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -30,8 +40,9 @@ class Run:
     id: str
     experiment_id: str
     unnamed: bool = False  # nobody chose its name, so we may
+    is_new: bool = False  # we made it, so it holds nothing of anyone else's
     is_nested: bool = False
-    settings: list[str] = field(default_factory=list)  # as text, once they are read
+    settings: set[str] = field(default_factory=set)  # as text, once they are read
 
     def note(self) -> str | None:
         return self.client.get_run(self.id).data.tags.get(NOTE_TAG)
@@ -41,14 +52,28 @@ class Run:
 
     @property
     def report_link(self) -> str:
-        return f"{self.link}/artifacts/{REPORT_FILE}"
+        return self._page(f"/artifacts/{REPORT_FILE}")
 
     @property
     def link(self) -> str:
+        return self._page("")
+
+    def _page(self, path: str) -> str:
         uri = mlflow.get_tracking_uri()
         server = public_name(uri).rstrip("/") if uri.startswith("http") else ""
         root = "/ml" if uri.startswith("databricks") else f"{server}/#"
-        return f"{root}/experiments/{self.experiment_id}/runs/{self.id}"
+        page = f"{root}/experiments/{self.experiment_id}/runs/{self.id}{path}"
+        return f"{page}?workspace={quote(self.workspace, safe='')}" if self.workspace else page
+
+    @cached_property
+    def workspace(self) -> str | None:
+        """On a server that has workspaces, a link opens only if it names one, even the default."""
+        if chosen := get_request_workspace():
+            return chosen
+        with suppress(mlflow.MlflowException):  # an older server cannot be asked
+            if _get_store().supports_workspaces:
+                return self.client.get_experiment(self.experiment_id).workspace
+        return None
 
     @property
     def how_to_open(self) -> str:
@@ -57,6 +82,8 @@ class Run:
             return self.link
         store = uri if uri.startswith(("sqlite:", "file:")) else public_name(uri)
         command = f"mlflow ui --backend-store-uri {shlex.quote(store)}"
+        if self.workspace:
+            command += " --enable-workspaces"
         return f"{command}, then open http://127.0.0.1:5000{self.link}"
 
 
@@ -75,7 +102,29 @@ def store_failure(problem: str, way_out: str = "") -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:
-        raise InputError(f"{problem}: {safe_message(error)[:300]}\n{way_out}".strip()) from None
+        raise InputError(f"{problem}: {_cause(error)}\n{way_out}".strip()) from None
+
+
+def _cause(error: Exception) -> str:
+    """MLflow quotes the whole of a server's error page, of which only the status says anything."""
+    text = safe_message(error)
+    if not (answer := _RAW_ANSWER.search(text)):
+        return text[:300]
+    endpoint, status, body = answer.groups()
+    if "<" in body or not body.strip():
+        body = responses.get(int(status), "no reason given")
+    return f"the server answered {status} ({body.strip()[:200]}) to {endpoint}."
+
+
+def despite_collisions(write: Callable[[], _Written]) -> _Written:
+    """A database refuses one of two who create the same thing at once. A second try finds it."""
+    for _ in range(_RETRIES):
+        try:
+            return write()
+        except mlflow.MlflowException as error:
+            if error.error_code not in _COLLISIONS:
+                raise
+    return write()
 
 
 def logging_failure(saved: str = "") -> AbstractContextManager[None]:
@@ -101,7 +150,7 @@ def connect() -> mlflow.MlflowClient:
     return client
 
 
-def _reason(error: BaseException, settings: list[str]) -> str:
+def _reason(error: BaseException, settings: set[str]) -> str:
     """Without the values that it quotes from the data."""
     if not isinstance(error, InputError | OSError):
         return f"An unexpected {type(error).__name__}; the terminal has its trace."
@@ -126,12 +175,19 @@ def tracked_run(*, unnamed: bool = False, nested: bool = False) -> Iterator[Run]
     if (active := mlflow.active_run()) and not nested:
         yield Run(client, active.info.run_id, active.info.experiment_id)
         return
-    unnamed |= "MLFLOW_RUN_ID" not in os.environ
-    with store_failure("MLflow could not start a run"), store_lock(), environment(**_QUICK):
-        info = mlflow.start_run(
-            experiment_id=active.info.experiment_id if active else None, nested=nested
-        ).info
-    run = Run(client, info.run_id, info.experiment_id, unnamed)
+    is_new = "MLFLOW_RUN_ID" not in os.environ
+    way_out = "Name an experiment that you may edit in MLFLOW_EXPERIMENT_NAME."
+    with (
+        store_failure("MLflow could not start a run", way_out),
+        store_lock(),
+        environment(**_QUICK),
+    ):
+        experiment = active.info.experiment_id if active else None  # or MLflow finds or makes one
+        started = despite_collisions(
+            lambda: mlflow.start_run(experiment_id=experiment, nested=nested)
+        )
+        info = started.info
+    run = Run(client, info.run_id, info.experiment_id, unnamed or is_new, is_new)
     try:
         yield run
     except BaseException as error:

@@ -16,7 +16,7 @@ from pipeline.config.loading import validate
 from pipeline.config.schema import Settings
 from pipeline.config.spec import as_settings
 from pipeline.decisions.base import Decisions
-from pipeline.outputs.files import output_files
+from pipeline.outputs.files import FILE_NAMES, output_files
 from pipeline.outputs.folder import OutputFolder
 from pipeline.outputs.stored import open_fullest
 from pipeline.record.branding import read_branding
@@ -24,6 +24,7 @@ from pipeline.record.schema import ModelFacts, Record
 from pipeline.support.prerequisites import PANGO_MISSING, has_pango
 from pipeline.tracking import audits, versions
 from pipeline.tracking.loading import identify, model_uri
+from pipeline.tracking.rights import check_may_tag
 from pipeline.tracking.session import logging_failure
 from pipeline.workflow.recording import Audited, Origin, audit_decisions, make_record, shareable
 
@@ -76,6 +77,8 @@ def named_model(model: Any, caller: str) -> ModelFacts:
     if model is None:
         return ModelFacts(description=f"Decisions passed in by {caller}")
     description, version = identify(model_uri(model))
+    if version:
+        check_may_tag(version)
     return ModelFacts(description=description, registered=version)
 
 
@@ -90,10 +93,12 @@ def publish(
     with_metrics: bool = True,
 ) -> Record:
     """To a folder, and then to the caller's run."""
-    if replace and not audited.decisions.model.registered:
+    version = audited.decisions.model.registered
+    if replace and not version:
         raise InputError("replace retires a registered version's audits. Name one in `model`.")
     earlier = open_fullest(baseline, audited.decisions.spec) if baseline else None
-    with audits.audit_run() as run:
+    with audits.audit_run(FILE_NAMES) as run:
+        retired = versions.audits_so_far(run.client, version) if version and replace else set()
         history = audits.begin(run, shareable(config), shared=True)()
         branding = read_branding(config.report, Path())
         stored = make_record(
@@ -105,6 +110,6 @@ def publish(
         with logging_failure(f"The audit itself is complete, in {folder}"):
             audits.log_settings(run, record.settings, shared=True)
             audits.log_record(run, record, files, with_metrics=with_metrics)
-            if version := record.provenance.model.registered:
-                versions.mark_version(run, version, record, replace=replace)
+            if version:
+                versions.mark_version(run, version, record, retired=retired)
     return record

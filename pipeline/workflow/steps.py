@@ -18,7 +18,7 @@ from pipeline.config.spec import audit_spec
 from pipeline.decisions.base import Decisions
 from pipeline.decisions.choice import decide
 from pipeline.decisions.model import LoadedModel
-from pipeline.outputs.files import GAPS_FILE, PAGE_FILE, RATES_FILE, output_files
+from pipeline.outputs.files import FILE_NAMES, GAPS_FILE, PAGE_FILE, RATES_FILE, output_files
 from pipeline.outputs.folder import OutputFolder
 from pipeline.outputs.stored import open_fullest
 from pipeline.record.branding import read_branding
@@ -54,7 +54,7 @@ def tracking(
     from pipeline.tracking.audits import audit_run
     from pipeline.tracking.session import tracked_run
 
-    return audit_run(unnamed=audit.unnamed_run) if audit else tracked_run()
+    return audit_run(FILE_NAMES, unnamed=audit.unnamed_run) if audit else tracked_run()
 
 
 def run_audit(request: Request, *, with_report: bool = True) -> Finished:
@@ -69,10 +69,6 @@ def run_audit(request: Request, *, with_report: bool = True) -> Finished:
             from pipeline.tracking.audits import begin
 
             history = begin(run, shareable(config))
-            if config.model.train or (config.model.uri and config.mitigation):
-                from pipeline.tracking.saving import check_name
-
-                check_name(config.name)
         branding = read_branding(config.report, request.config.parent)
         baseline = open_fullest(request.baseline, spec) if request.baseline else None
         source = locate(config.data, request.folder_of("data", "path"), scratch)
@@ -80,11 +76,9 @@ def run_audit(request: Request, *, with_report: bool = True) -> Finished:
         output = OutputFolder(request.out, inputs)
         output.check([RECORD_FILE, RATES_FILE, GAPS_FILE, *[PAGE_FILE, REPORT_FILE] * with_report])
         model = load_configured(config, request, scratch)
-        if request.replace and not (run and model and model.version):
-            raise InputError(
-                "--replace retires a registered version's audits, so it needs tracking and a model "
-                "such as models:/name/3."
-            )
+        if run:
+            _check_registry(run, config, model)
+        retired = _audits_to_retire(run, model) if request.replace else set()
         fingerprint = fingerprinting(source, with_report=with_report)
         with reading(config, spec, source, model, scratch) as table:
             decisions = decide(table, spec, config, model, fingerprint)
@@ -121,23 +115,23 @@ def run_audit(request: Request, *, with_report: bool = True) -> Finished:
             audits.log_record(run, stored.record, files)
             audits.log_candidates(run, audited.alternatives)
             if version:
-                versions.mark_version(run, version, stored.record, replace=request.replace)
+                versions.mark_version(run, version, stored.record, retired=retired)
         return Finished(stored.record, file, run)
 
 
 def run_training(request: Request) -> tuple["Run", tuple[str, str]]:
     from pipeline.decisions.trained import train_model
     from pipeline.tracking.audits import log_settings
-    from pipeline.tracking.saving import check_name, holds_rows, log_model
+    from pipeline.tracking.saving import holds_rows, log_model
     from pipeline.tracking.session import logging_failure, tracked_run
 
     with tracked_run(unnamed=request.unnamed_run) as run, TemporaryDirectory() as temporary:
         scratch, config = Path(temporary), configure(request)
         with logging_failure():
             log_settings(run, shareable(config))
-        check_name(config.name)
         if not config.model.train:
             raise InputError("There is nothing to train: the config has no model.train.")
+        _check_registry(run, config, None)
         source = locate(config.data, request.folder_of("data", "path"), scratch)
         with reading(config, spec := audit_spec(config), source, None, scratch) as table:
             new_model = train_model(table, spec, config, source.fingerprint).new_model
@@ -145,6 +139,31 @@ def run_training(request: Request) -> tuple["Run", tuple[str, str]]:
             raise InputError(f"{stated('model_keeps_rows')} Use `run`, which only audits it.")
         with logging_failure():
             return run, log_model(run, new_model, config.name, None, scratch)
+
+
+def _check_registry(run: "Run", config: Config, model: LoadedModel | None) -> None:
+    """Before the work, which a refusal would waste."""
+    from pipeline.tracking.rights import check_may_register, check_may_tag
+
+    is_mitigated_already = model and model.note and not model.classes
+    if config.model.train or (config.mitigation and not is_mitigated_already):
+        from pipeline.tracking.saving import check_name
+
+        check_name(config.name)
+        check_may_register(run, config.name)
+    elif model and model.version:
+        check_may_tag(model.version)
+
+
+def _audits_to_retire(run: "Run | None", model: LoadedModel | None) -> set[str]:
+    if not (run and model and model.version):
+        raise InputError(
+            "--replace retires a registered version's audits, so it needs tracking and a model "
+            "such as models:/name/3."
+        )
+    from pipeline.tracking.versions import audits_so_far
+
+    return audits_so_far(run.client, model.version)
 
 
 def configure(request: Request) -> Config:

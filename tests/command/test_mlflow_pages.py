@@ -65,7 +65,7 @@ def test_a_run_of_the_gate_alone(cli, client, monkeypatch):
     assert cli("gate", ran.folder).code == 3
     run = client.get_run(run_id)
     assert (run.info.status, run.data.tags["faircode.gate"]) == ("FAILED", "failed")
-    assert "hides unequal errors: B (group)" in run.data.tags["mlflow.note.content"]
+    assert "hides unequal errors: B against A (group)" in run.data.tags["mlflow.note.content"]
 
 
 class Catalog(SqlAlchemyStore):

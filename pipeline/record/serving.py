@@ -1,0 +1,28 @@
+"""Whether an audit judged a model's own decisions, or others that it made from its outputs."""
+
+from faircode.present.wording import shortened
+from pipeline.record.schema import Record
+
+
+def audited_terms(record: Record) -> str:
+    """Such as "at cutoff 0.198". Empty where the decisions are those that the model serves.
+
+    templates/model.html says the same on page one.
+    """
+    if record.mitigation:  # the settings are then the base model's; the new one has its own cutoffs
+        return ""
+    cutoff, output = None, None
+    if section := record.settings.model:
+        cutoff, output = section.threshold, section.output
+    elif record.provenance.model.registered and not record.spec.decision:
+        cutoff = record.spec.threshold  # a script passed in the version's scores
+    terms = []
+    if cutoff is not None:
+        terms.append(f"at cutoff {cutoff:.10g}")
+    if output and output != "prediction":
+        terms.append(f"on output {shortened(output)}")
+    return " ".join(terms)
+
+
+def serving_caveat(terms: str) -> str:
+    return f"The verdict holds only {terms}. The model as served may decide otherwise."

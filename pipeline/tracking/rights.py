@@ -1,0 +1,60 @@
+"""Find out before the work whether the registry will take its result.
+
+MLflow has no call that asks for one's rights, so a small write stands in for the later ones.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+from mlflow import MlflowException
+
+from faircode.errors import InputError
+from pipeline.tracking.session import Run, connect, store_failure
+from pipeline.tracking.version_tags import set_tag
+
+_ATTEMPT_TAG = "faircode.last_attempt"
+
+
+def check_may_tag(version: tuple[str, str]) -> None:
+    """An audit that could not be put on its version would leave the gate blind to its verdict."""
+    uri = "models:/{}/{}".format(*version)
+    way_out = (
+        "Ask for the right to edit this model. For an audit that does not count for the version, "
+        "download the model and name its folder instead, or pass --no-tracking to the command."
+    )
+    with store_failure(f"The audit cannot be recorded on {uri}", way_out):
+        client = connect()
+        set_tag(lambda key: client.set_model_version_tag(*version, key, _now()), _ATTEMPT_TAG)
+
+
+def check_may_register(run: Run, name: str) -> None:
+    with store_failure("MLflow cannot take a new model"), _needing_mlflow_3():
+        run.client.search_logged_models([run.experiment_id], max_results=1)
+    way_out = "Ask for the right to edit this model, or set another `name`."
+    with store_failure(f"No version of {name} can be registered", way_out):
+        try:
+            run.client.get_registered_model(name)
+        except MlflowException as error:
+            if error.error_code in ("RESOURCE_DOES_NOT_EXIST", "NOT_FOUND"):
+                return  # whoever creates a model may add its versions
+            raise
+        set_tag(lambda key: run.client.set_registered_model_tag(name, key, _now()), _ATTEMPT_TAG)
+
+
+@contextmanager
+def _needing_mlflow_3() -> Iterator[None]:
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code != "ENDPOINT_NOT_FOUND":
+            raise
+        raise InputError(
+            "The tracking server is older than MLflow 3, so it cannot store a model that is "
+            "trained or mitigated here. Upgrade it, name another in MLFLOW_TRACKING_URI, or use "
+            "`run --no-tracking`, which audits the model without storing it."
+        ) from None
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")

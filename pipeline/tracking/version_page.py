@@ -1,0 +1,104 @@
+"""The list of audits in a version's description. Links can be clicked there, and not in a tag.
+
+People write in that description too. So our entries are edited where they stand, and no other
+character is touched.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from mlflow import MlflowClient, MlflowException
+
+from faircode.present.wording import shortened
+from pipeline.support.markdown import markdown_text
+from pipeline.tracking.entries import GATE_TAG, OUTCOME_TAG
+from pipeline.tracking.run_page import LONGEST
+from pipeline.tracking.session import Run
+from pipeline.tracking.version_tags import VersionAudit
+
+_HEADING = "**Fairness audits**"
+_RETIRED = " (retired)"
+_BLANK_LINE_OR_END = re.compile(r"\r?\n[ \t]*\r?\n|\s*\Z")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An audit's line. It has no links where its run is gone, hidden, or in another store."""
+
+    audit: VersionAudit
+    name: str | None = None
+    link: str | None = None
+    report_link: str | None = None
+
+    @classmethod
+    def look_up(cls, client: MlflowClient, audit: VersionAudit) -> Self:
+        try:
+            info = client.get_run(audit.run_id).info
+            run = Run(client, audit.run_id, info.experiment_id)
+            report_link = run.report_link if run.has_report() else None
+        except MlflowException:
+            return cls(audit)
+        name = markdown_text(shortened(info.run_name or audit.run_id, 80))
+        return cls(audit, name, run.link, report_link)
+
+    @property
+    def _verdict(self) -> str:
+        verdicts = self.audit.verdicts
+        text = verdicts[OUTCOME_TAG].replace("_", " ")
+        if GATE_TAG in verdicts:
+            text += f", gate {verdicts[GATE_TAG]}"
+        if self.audit.terms:
+            text += f" {markdown_text(self.audit.terms)}; as served it may decide otherwise"
+        return text
+
+    @property
+    def pattern(self) -> str:
+        """Matches what this or an earlier release wrote for the audit."""
+        run_id = re.escape(self.audit.run_id)
+        address = rf"[^\s)]*/runs/{run_id}[^\s)]*"
+        return (
+            rf"(?:\[(?P<name>(?:\\.|[^\\\[\]\n])*)\]\((?P<link>{address})\)|Run {run_id})"
+            rf": {re.escape(self._verdict)}(?:{re.escape(_RETIRED)})?"
+            rf"(?:\. \[PDF\]\((?P<report_link>{address})\))?"
+        )
+
+    def text(self, written: re.Match[str] | None = None) -> str:
+        """A name that is already `written` may be someone's own, so it stays."""
+        old = written.groupdict() if written else {}
+        name, link = old.get("name") or self.name, self.link or old.get("link")
+        text = f"[{name}]({link})" if link else f"Run {self.audit.run_id}"
+        text += f": {self._verdict}"
+        if self.audit.retired_by:
+            text += _RETIRED
+        if report_link := self.report_link or old.get("report_link"):
+            text += f". [PDF]({report_link})"
+        return text
+
+
+def with_entries(description: str, entries: Sequence[Entry]) -> str:
+    """`entries` come worst first. Where room runs out, the last ones give way."""
+    for count in range(len(entries), 0, -1):
+        text = description
+        for entry in entries[count:]:
+            text = re.sub(rf"\r?\n- {entry.pattern}(?=\r?\n|\Z)", "", text)
+        for entry in entries[:count]:
+            text, updated = re.subn(entry.pattern, entry.text, text)
+            if not updated:
+                text = _with_line(text, f"- {entry.text()}")
+        if len(text) <= LONGEST:
+            return text
+    return description
+
+
+def _with_line(text: str, line: str) -> str:
+    """At the list's end, so that a remark stays beneath the audit that it was made on."""
+    if _HEADING not in text:
+        above = f"{text}\n\n" if text else ""
+        return f"{above}{_HEADING}\n\n{line}"
+    after_heading = text.index(_HEADING) + len(_HEADING)
+    first_item = re.compile(r"^- ", re.MULTILINE).search(text, after_heading)
+    end = _BLANK_LINE_OR_END.search(text, first_item.start() if first_item else after_heading)
+    place = end.start() if end else len(text)
+    return f"{text[:place]}\n{line}{text[place:]}"
