@@ -26,3 +26,13 @@ def _training_rows(_: Wording) -> Iterator[str]:
         "told from the others. It does better on them than it will on new cases, which can hide a "
         "gap. Audit rows that it never saw, or the table that it was trained on."
     )
+
+
+@finding_kind("other_library", "The model was saved with another version of its library")
+def _other_library(w: Wording) -> Iterator[str]:
+    yield (
+        f"The model was saved with {w['library']} {w['saved']}, and this audit ran it with "
+        f"{w['installed']}. One version can misread another’s model without any error, so these "
+        "may not be the decisions that it makes in service. Audit a column of the decisions that "
+        "it makes in its own environment, or fit it again with this version."
+    )

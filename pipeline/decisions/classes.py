@@ -1,7 +1,7 @@
 """Which of a model's outputs stands for the positive class: read or asked for, never guessed."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import sqrt
 
 from faircode.errors import InputError, listing, suggestion
@@ -10,9 +10,42 @@ from faircode.values import binary_keys, spellings
 from pipeline.config.schema import Config
 from pipeline.decisions.model import LoadedModel
 from pipeline.portable.predictor import Reading
+from pipeline.portable.results import matrix_of
 
 _ZERO_ONE = {"0", "1"}
 _CLEAR = 3  # standard errors
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """The columns that a model returned for a sample, with their types.
+
+    `are_shares` says that each row's numbers add up to one whole, as probabilities do.
+    """
+
+    types: Mapping[str, str]
+    are_shares: bool
+    in_unit_range: Sequence[str]
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.types)
+
+    @property
+    def are_numbers(self) -> bool:
+        return all(dtype.startswith(("float", "int", "uint")) for dtype in self.types.values())
+
+    @property
+    def are_unnamed(self) -> bool:
+        return self.names == [str(place) for place in range(len(self.names))]
+
+    @property
+    def answer(self) -> str | None:
+        """The model's own answer: `prediction`, or the only column that is no part of a matrix."""
+        if "prediction" in self.types:
+            return "prediction"
+        single = [name for name in self.names if not matrix_of(name)]
+        return single[0] if len(single) == 1 else None
 
 
 @dataclass(frozen=True)
@@ -22,6 +55,7 @@ class Classes:
     model: LoadedModel
     config: Config
     labels: set[str]
+    outputs: Outputs
 
     @property
     def positives(self) -> set[str]:
@@ -33,56 +67,99 @@ class Classes:
     def _is_told(self) -> bool:
         return bool(self.config.model.output or self.config.model.positive or self.model.note)
 
-    def reading(self, types: Mapping[str, str]) -> Reading:
-        """`types` are those of the columns that the model returns."""
-        names, output = list(types), self.config.model.output
-        if output and output not in names:
-            hint = suggestion(output, names)
-            raise InputError(
-                f"model.output: {self.model.description} returns no {output!r}. {hint}"
-            )
-        if output or "prediction" in names or len(names) == 1:
-            return Reading(
-                [output or (names[0] if len(names) == 1 else "prediction")], classes=self._own()
-            )
-        keys: Sequence[object] = names
-        if is_unnamed := names == [str(place) for place in range(len(names))]:
-            keys = self.model.classes if len(self.model.classes) == len(names) else names
-        places = self._places(keys) if all(map(_is_number, types.values())) else []
-        if places and not (is_unnamed and keys is names and not self._numbers_are_classes(names)):
-            return Reading([names[place] for place in places])
-        known = "" if keys is names else f" for the classes {listing(keys)}"
-        raise InputError(
-            f"{self.model.description} returns the columns {listing(names)}{known}, and does not "
-            f"say which is for {self._positive}. Name it in model.output."
-        )
+    @property
+    def is_by_class(self) -> bool:
+        """Whether there is a column for each class, and none was picked out."""
+        return not self.config.model.output and self.outputs.answer is None
 
-    def whole_reading(self, types: Mapping[str, str]) -> Reading:
+    def reading(self) -> Reading:
+        """Of a binary decision, or of its score."""
+        if self.is_by_class:
+            return self._by_class()
+        column, outputs = self._column(), self.outputs
+        rivals = [name for name in outputs.names if name != column]
+        is_matrix = bool(rivals) and outputs.are_unnamed and outputs.are_numbers
+        is_logit = is_matrix and not outputs.are_shares and column not in outputs.in_unit_range
+        # One logit says nothing without the others, so a cutoff of 0 is for its lead.
+        if is_logit and self.config.model.threshold == 0:
+            return Reading([column], rivals=rivals)
+        return Reading([column], classes=self._own(), score_columns=self._matrix_scores(column))
+
+    def whole_reading(self) -> Reading:
         """Of an amount, or of one class among several."""
-        model, names, task = self.model, list(types), self.config.task
+        model, names, task = self.model, self.outputs.names, self.config.task
         if task == "regression" and model.classes:
             raise InputError(
                 f"{model.description} is a classifier, so task: regression does not fit."
             )
-        if self.config.model.output or "prediction" in names or len(names) == 1:
-            return replace(self.reading(types), classes=())
-        choices: Sequence[object] = names
-        if names == [str(place) for place in range(len(names))] and len(model.classes) == len(
-            names
-        ):
-            choices = model.classes
-        if task == "multiclass" and all(map(_is_number, types.values())):
-            keys = binary_keys(choices)
-            if not (keys <= self.labels or self.labels <= keys):
-                raise InputError(
-                    f"{model.description} has an output for each of {listing(choices)}, and the "
-                    f"labels are {listing(sorted(self.labels))}. Write the classes alike in both."
-                )
-            return Reading(names, choices=spellings(choices))
-        raise InputError(
-            f"{model.description} returns the columns {listing(names)}. Name the one to audit in "
-            "model.output."
-        )
+        if not self.is_by_class:
+            return Reading([self._column()])
+        if task != "multiclass" or not self.outputs.are_numbers:
+            raise InputError(
+                f"{model.description} returns the columns {listing(names)}. Name the one to audit "
+                "in model.output."
+            )
+        choices = self._column_classes()
+        keys = binary_keys(choices)
+        if not (keys <= self.labels or self.labels <= keys):
+            raise InputError(
+                f"{model.description} has an output for each of {listing(choices)}, and the "
+                f"labels are {listing(sorted(self.labels))}. Write the classes alike in both."
+            )
+        return Reading(names, choices=spellings(choices))
+
+    def _column(self) -> str:
+        column = str(self.config.model.output or self.outputs.answer)
+        if column not in self.outputs.names:
+            hint = suggestion(column, self.outputs.names)
+            raise InputError(
+                f"model.output: {self.model.description} returns no {column!r}. {hint}"
+            )
+        return column
+
+    def _column_classes(self) -> Sequence[object]:
+        """The estimator's classes where they fit its unnamed columns, or else the names."""
+        names, classes = self.outputs.names, self.model.classes
+        return classes if self.outputs.are_unnamed and len(classes) == len(names) else names
+
+    def _by_class(self) -> Reading:
+        outputs, names, classes = self.outputs, self.outputs.names, self._column_classes()
+        has_classes = len(self.model.classes) == len(names)
+        places = self._places(classes) if outputs.are_numbers else []
+        if outputs.are_unnamed and not has_classes and not self._numbers_are_classes(names):
+            places = []
+        if not places:
+            known = f" for the classes {listing(classes)}" if has_classes else ""
+            raise InputError(
+                f"{self.model.description} returns the columns {listing(names)}{known}, and does "
+                f"not say which is for {self._positive}. Name it in model.output."
+            )
+        columns = [names[place] for place in places]
+        if outputs.are_shares:
+            return Reading(columns)
+        rivals = [name for name in names if name not in columns]
+        if not outputs.are_unnamed:  # a named column may be something else, such as an ID
+            known_classes = self.labels | binary_keys(self.config.model.negative)
+            rivals = [name for name in rivals if binary_keys([name]) <= known_classes]
+        if rivals and self.config.model.threshold:
+            raise InputError(
+                f"{self.model.description} returns a score for each class, and they are no "
+                "probabilities. Leave out model.threshold, and the largest decides. To cut one "
+                f"score alone, set model.output: {columns[0]}."
+            )
+        return Reading(columns, rivals=rivals)
+
+    def _matrix_scores(self, column: str) -> list[str]:
+        """The positive classes' columns in a matrix beside the decision, where that is clear."""
+        parts = [name for name in self.outputs.names if matrix_of(name)]
+        if matrix_of(column) or len(set(map(matrix_of, parts))) != 1 or self.config.model.positive:
+            return []
+        classes = [name.partition("[")[2].removesuffix("]") for name in parts]
+        if binary_keys(classes) != (self.labels or _ZERO_ONE):
+            return []
+        if not set(parts) <= set(self.outputs.in_unit_range):
+            return []
+        return [parts[place] for place in self._places(classes)]
 
     def _places(self, classes: Sequence[object]) -> list[int]:
         places = [p for p, value in enumerate(classes) if binary_keys([value]) <= self.positives]
@@ -106,10 +183,15 @@ class Classes:
     def _positive(self) -> str:
         return listing(self.config.label.positive if self.config.label else []) or "the class 1"
 
-    def is_inverted(self, reading: Reading, types: Mapping[str, str]) -> bool:
+    def is_inverted(self, reading: Reading) -> bool:
         """For an output that is a score: whether low values mean the positive class."""
-        stated = binary_keys(self.config.model.positive)
-        if (len(types) > 1 and reading.columns != ["prediction"]) or self.config.model.output:
+        stated, output = binary_keys(self.config.model.positive), self.config.model.output
+        if output and output != "0" and stated == {"0"}:
+            raise InputError(
+                f"model.output says that high values of {output!r} are positive, and "
+                "model.positive: 0 that low ones are. Leave one out."
+            )
+        if output or self.is_by_class:
             return False
         if len(self.model.classes) == 2 and (places := self._places(self.model.classes)):
             return places == [0]
@@ -141,10 +223,6 @@ class Classes:
                 f"for {self._positive} they do worse than chance. Set model.positive: 0 if they "
                 "are for the other class, or model.positive: 1 if they are not."
             )
-
-
-def _is_number(dtype: str) -> bool:
-    return dtype.startswith(("float", "int", "uint"))
 
 
 def _lead_over_chance(c: Confusion) -> float:

@@ -1,5 +1,6 @@
 """A loaded model's decisions, on the rows that it was not fitted on."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -15,6 +16,9 @@ from pipeline.decisions.recognised import recognise
 from pipeline.decisions.scoring import score_table
 from pipeline.record.statements import stated
 from pipeline.sources.table import Table
+from pipeline.training.memory import TrainingNote
+
+log = logging.getLogger(__name__)
 
 
 def loaded_decisions(
@@ -24,29 +28,52 @@ def loaded_decisions(
     model: LoadedModel,
     fingerprint: Callable[[], str | None],
 ) -> Decisions:
-    note = model.note
-    if note and note.task != spec.task:
-        raise InputError(
-            f"{model.description} was trained with task: {note.task}. Use the same one."
-        )
-    if (
-        note
-        and spec.label
-        and {*note.positive} ^ (binary_keys(spec.label.positive) or {"1"}) == {"0", "1"}
-    ):
-        raise InputError(
-            f"{model.description} was trained with the opposite label.positive. Use the same one."
-        )
-    found = recognise(table, spec, config, model, fingerprint() if note else None)
-    # A model that was mitigated here already carries its cutoffs.
-    if config.mitigation and not (note and not model.classes):
+    if model.note:
+        _check_settings(model, model.note, spec, config)
+    found = recognise(table, spec, config, model, fingerprint() if model.note else None)
+    if config.mitigation and not model.is_mitigated:
         decisions = mitigated_decisions(found.table, spec, config, model, fingerprint())
     else:
         decisions, _ = score_table(found.table, spec, config, model)
-    overlap = Finding(code="training_rows", evidence={"estimated_rows": found.remaining})
+
+    findings = []
+    for name, installed in model.other_libraries.items():
+        evidence = {"library": name, "saved": model.libraries[name], "installed": installed}
+        findings.append(Finding(code="other_library", evidence=evidence))
+    if found.remaining:
+        findings.append(Finding(code="training_rows", evidence={"estimated_rows": found.remaining}))
     return replace(
         decisions,
-        findings=[overlap, *decisions.findings] if found.remaining else decisions.findings,
+        model=decisions.model.model_copy(update={"libraries": model.libraries}),
+        findings=[*findings, *decisions.findings],
         notices=[] if found.removed or found.remaining else [stated("unknown_training")],
         unaudited=decisions.unaudited | {"rows_training": found.removed},
     )
+
+
+def _check_settings(
+    model: LoadedModel, note: TrainingNote, spec: AuditSpec, config: Config
+) -> None:
+    """A model that was fitted here knows its task, its classes and its mitigation."""
+    if note.task != spec.task:
+        raise InputError(
+            f"{model.description} was trained with task: {note.task}. Use the same one."
+        )
+    if spec.label and {*note.positive} ^ (binary_keys(spec.label.positive) or {"1"}) == {"0", "1"}:
+        raise InputError(
+            f"{model.description} was trained with the opposite label.positive. Use the same one."
+        )
+    if "0" in binary_keys(config.model.positive):
+        raise InputError(
+            f"model.positive has no effect: {model.description} was fitted here, and returns 1 "
+            "for a positive decision. Leave it out."
+        )
+    if not (config.mitigation and model.is_mitigated):
+        return
+    # The config that made a model may also audit it.
+    if note.mitigation not in (None, config.mitigation.model_dump()):
+        raise InputError(
+            f"mitigation has no effect: {model.description} is already mitigated, with other "
+            "settings. Leave the section out, or mitigate the model that it was made from."
+        )
+    log.warning("%s is already mitigated, so it is audited as it is.", model.description)

@@ -46,6 +46,7 @@ def mitigated_decisions(
     rule, borrowing = mitigator.post_process(validation, before, inputs=list(inputs), **scorer)
 
     note = held_out.training_note(everyone, test, rule.columns, config, sha256, share, spec.seed)
+    note.mitigation = config.mitigation_settings.model_dump()
     if model and model.note:
         note.earlier, note.unseen = model.note, model.note.unseen
     decisions, scores = rule.predict(test.features), rule.scores(test.features)

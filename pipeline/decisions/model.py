@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from faircode.errors import InputError
 from pipeline.portable.inputs import ModelError
@@ -13,7 +13,11 @@ from pipeline.training.memory import TrainingNote
 
 @dataclass(frozen=True)
 class LoadedModel:
-    """`inputs` maps each column to its type in the signature, or to None where there is none."""
+    """`inputs` maps each column to its type in the signature, or to None where there is none.
+
+    `libraries` are the versions that it was saved with. `other_libraries` are the installed
+    versions of those that work out its answers here, where they differ.
+    """
 
     predictor: Predictor
     description: str
@@ -22,10 +26,17 @@ class LoadedModel:
     version: tuple[str, str] | None = None
     optional: tuple[str, ...] = ()
     draws_by_position: bool = False
+    libraries: dict[str, str] = field(default_factory=dict)
+    other_libraries: dict[str, str] = field(default_factory=dict)
 
     @property
     def classes(self) -> list[object]:
         return list(getattr(self.predictor.estimator, "classes_", ()))
+
+    @property
+    def is_mitigated(self) -> bool:
+        """Here. A model that was only trained here is an estimator, which has classes."""
+        return self.note is not None and not self.classes
 
     def for_table(self, table: Table) -> "LoadedModel":
         """Without the optional inputs that the table lacks."""

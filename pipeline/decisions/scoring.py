@@ -19,7 +19,7 @@ from faircode.spec import Advice, AuditSpec, Binary
 from faircode.values import binary_keys
 from pipeline.config.schema import Config
 from pipeline.decisions.base import Decisions, model_facts
-from pipeline.decisions.classes import Classes
+from pipeline.decisions.classes import Classes, Outputs
 from pipeline.decisions.drivers import on_table
 from pipeline.decisions.model import LoadedModel
 from pipeline.portable.inputs import Reader
@@ -40,30 +40,19 @@ log = logging.getLogger(__name__)
 def score_table(
     table: Table, spec: AuditSpec, config: Config, model: LoadedModel
 ) -> tuple[Decisions, Reading]:
-    if not (rows := table.row_count()):
+    rows = table.row_count()
+    if not rows:
         raise InputError("There are no rows to audit.")
     table, reader = input_reader(table, model.inputs, config)
-    scorer, engine, sample = (
-        Scorer(reader, model.predictor),
-        table.engine,
-        table.sample(SCREENED_ROWS),
-    )
-    [probe] = engine.summarise(columns_of(sample, reader), scorer.probe, at_once=True)
-    classes, types = Classes(model, config, _label_keys(table, config)), probe["types"]
-    reading = classes.reading(types) if spec.task == "binary" else classes.whole_reading(types)
-    kind, estimator = (
-        "str" if reading.choices else types[reading.columns[0]],
-        model.predictor.estimator,
-    )
-    is_number = kind.startswith(("float", "int", "uint", "bool"))
-    added = {
-        "output": pa.float32() if kind == "float32" else pa.float64() if is_number else pa.string()
-    }
-    has_scores = hasattr(estimator, "predict_proba") or (
-        hasattr(estimator, "decision_function") and len(model.classes) == 2
-    )
-    schema = pa.schema(added | ({"score": pa.float64()} if reading.classes and has_scores else {}))
-    scored = engine.extend(
+    scorer, sample = Scorer(reader, model.predictor), table.sample(SCREENED_ROWS)
+    [probe] = table.engine.summarise(columns_of(sample, reader), scorer.probe, at_once=True)
+    outputs = Outputs(probe["types"], probe["are_shares"], probe["in_unit_range"])
+    classes = Classes(model, config, _label_keys(table, config), outputs)
+    reading = classes.reading() if spec.task == "binary" else classes.whole_reading()
+    schema = pa.schema({"output": _output_type(reading, outputs)})
+    if model.predictor.gives_scores(reading):
+        schema = schema.append(pa.field("score", pa.float64()))
+    scored = table.engine.extend(
         table.frame,
         partial(scorer.score, reading=reading, schema=schema),
         schema,
@@ -71,87 +60,105 @@ def score_table(
         at_once=probe["batch_matters"] or model.draws_by_position,
         progress=lambda done: log.info("Scored %s of %s rows", f"{done:,}", f"{rows:,}"),
     )
-    output, threshold = nw.col("output"), config.model.threshold
+    advice = Advice(f"The output of {model.description}")
     decisions = Decisions(
-        scored.with_columns(decision=output),
-        replace(
-            spec, decision=Binary("output", advice=Advice(f"The output of {model.description}"))
-        ),
+        scored.with_columns(decision=nw.col("output")),
+        replace(spec, decision=Binary("output", advice=advice)),
         model_facts(model.description, list(model.inputs), spec),
         findings=list(_unseen(probe["unseen"], model)),
         proxies=_proxies(sample, reader, spec, config),
     )
     if spec.task != "binary":
         return decisions, reading
-    span = _span(scored) if is_number else None
-    is_probability = (
-        len(types) > 1 and not config.model.output and reading.columns != ["prediction"]
-    )
-    is_score = span is not None and (
-        span.fractional or is_probability or (threshold is not None and "score" not in schema.names)
-    )
-    if (
-        is_score
-        and span
-        and not span.fractional
-        and types.keys() > {"prediction"}
-        and not config.model.output
-    ):
-        others = listing(types.keys() - {"prediction"})
-        raise InputError(f"model.threshold needs scores. Name one of {others} in model.output.")
-    if span and is_score:
-        if threshold is None and not span.in_unit_range:
-            raise InputError(
-                f"{model.description} returns scores. Give a cutoff in model.threshold."
-            )
-        if classes.is_inverted(reading, types):
-            if not span.in_unit_range:
-                raise InputError(
-                    f"{model.description} returns scores that are no probabilities, so high "
-                    f"ones must mean the positive class. Set model.output: {reading.columns[0]}."
-                )
-            scored, reading = (
-                scored.with_columns(output=1 - output),
-                replace(reading, complement=True),
-            )
-        reading = replace(reading, classes=())
-        scored = scored.with_columns(score=output)
-        spec = replace(spec, score="score", threshold=0.5 if threshold is None else threshold)
-    elif threshold is not None and "score" not in schema.names:
-        raise InputError(f"model.threshold needs scores, and {model.description} gives none.")
+
+    span = None if schema.field("output").type == pa.string() else _span(scored)
+    has_scores = "score" in schema.names
+    if span and _is_score(span, reading, classes, has_scores=has_scores):
+        reading, cutoff = _as_score(span, reading, classes)
+        score = 1 - nw.col("output") if reading.complement else nw.col("output")
+        scored = scored.with_columns(score=score)
+        spec = replace(spec, score="score", threshold=cutoff)
+        needed = pa.schema([schema.field("output")])
+        names_classes = classes.is_by_class and set(outputs.names) != {"0", "1"}
+        is_unnamed = not model.classes and not names_classes
+        check = partial(classes.check, returns_zero_one=False, unnamed_scores=is_unnamed)
     else:
+        threshold = config.model.threshold
+        if threshold is not None and not has_scores:
+            raise InputError(f"model.threshold needs scores, and {model.description} gives none.")
+        scored = scored.with_columns(decision=nw.col("output"))
         decision = _decision(model, config) if threshold is None else None
-        scored = scored.with_columns(decision=output)
-        score = "score" if "score" in schema.names else None
-        spec = replace(spec, decision=decision, score=score, threshold=threshold)
-    cutoff = (
-        "" if spec.threshold is None else f", positive at a score of {spec.threshold:g} or more"
-    )
-    names_classes = is_probability and set(types) != {"0", "1"}
-    check = partial(
-        classes.check,
-        returns_zero_one=not is_score and bool(span and span.in_unit_range and span.has_zero),
-        unnamed_scores=is_score and not model.classes and not names_classes,
-    )
+        spec = replace(
+            spec, decision=decision, score="score" if has_scores else None, threshold=threshold
+        )
+        needed = pa.schema([schema.field("output")]) if threshold is None else schema
+        is_zero_one = bool(span and span.in_unit_range and span.has_zero)
+        check = partial(classes.check, returns_zero_one=is_zero_one, unnamed_scores=False)
 
     def swapper(swaps: Swaps, tally: Tally) -> Swapper:
         positives = tally.codebook.values("decision", 1)
-        by_score = spec.threshold is not None and not is_score
-        needed = schema if by_score else pa.schema(added)
         return Swapper(scorer, reading, needed, spec.threshold, positives, swaps)
 
     # Where a row's result depends on its batch, a row of mixed values has none.
-    can_split = hasattr(estimator, "chances") or not probe["batch_matters"]
+    can_split = hasattr(model.predictor.estimator, "chances") or not probe["batch_matters"]
+    split = on_table(table, rows, reader, swapper) if can_split and config.model.drivers else None
+    description = model.description + _cutoff_in_words(reading, spec.threshold)
+    facts = model_facts(description, list(model.inputs), spec)
     return replace(
-        decisions,
-        rows=scored,
-        spec=spec,
-        model=model_facts(model.description + cutoff, list(model.inputs), spec),
-        check=check,
-        split=on_table(table, rows, reader, swapper)
-        if can_split and config.model.drivers
-        else None,
+        decisions, rows=scored, spec=spec, model=facts, check=check, split=split
     ), reading
+
+
+def _output_type(reading: Reading, outputs: Outputs) -> pa.DataType:
+    kind = outputs.types[reading.columns[0]]
+    if reading.choices or not kind.startswith(("float", "int", "uint", "bool")):
+        return pa.string()
+    return pa.float32() if kind == "float32" and not reading.rivals else pa.float64()
+
+
+def _is_score(span: "_Span", reading: Reading, classes: Classes, *, has_scores: bool) -> bool:
+    """Whether an output in numbers is a score, and not a class."""
+    if span.fractional or classes.is_by_class or reading.rivals:
+        return True
+    section = classes.config.model
+    if section.threshold is None or has_scores:
+        return False
+    others = [name for name in classes.outputs.names if name not in reading.columns]
+    if others and not section.output:
+        raise InputError(
+            f"model.threshold needs scores. Name one of {listing(others)} in model.output."
+        )
+    return True
+
+
+def _as_score(span: "_Span", reading: Reading, classes: Classes) -> tuple[Reading, float]:
+    """The reading by which high scores are positive, and their cutoff."""
+    model, threshold = classes.model, classes.config.model.threshold
+    reading = replace(reading, classes=(), score_columns=())
+    if reading.rivals:
+        return reading, 0.0
+    if threshold is None and not span.in_unit_range:
+        message = f"{model.description} returns scores. Give a cutoff in model.threshold."
+        if len(classes.outputs.names) > 1:
+            message += (
+                " If its columns are logits, one for each class, name them in model.positive and "
+                "model.negative instead, without model.output: the largest then decides."
+            )
+        raise InputError(message)
+    if classes.is_inverted(reading):
+        if not span.in_unit_range:
+            raise InputError(
+                f"{model.description} returns scores that are no probabilities, so high "
+                f"ones must mean the positive class. Set model.output: {reading.columns[0]}."
+            )
+        reading = replace(reading, complement=True)
+    return reading, 0.5 if threshold is None else threshold
+
+
+def _cutoff_in_words(reading: Reading, threshold: float | None) -> str:
+    if reading.rivals:
+        return ", positive where that class has the largest score"
+    return "" if threshold is None else f", positive at a score of {threshold:g} or more"
 
 
 @dataclass(frozen=True)

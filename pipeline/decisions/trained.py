@@ -37,8 +37,6 @@ def train_model(
     assert train is not None
     table = table.in_memory()
     mitigated = bool({"in_processing", "post_processing"} & set(train.strategy))
-    if config.mitigation and not mitigated:
-        log.warning("No cutoffs or constraints are fitted: no strategy here reads `mitigation`.")
     columns = features.strategy_columns(table, config, train)
     used = list(dict.fromkeys(name for strategy in train.strategy for name in columns[strategy]))
     extra = held_out.rule_columns(table, config) if mitigated else []
@@ -73,6 +71,7 @@ def train_model(
         fitted.plain, capped(test, SCREENED_ROWS, train.seed).features[fitted.inputs]
     )
     note.unseen = {name: found["values"] for name, found in rare.items()}
+    note.mitigation = config.mitigation_settings.model_dump() if fitted.rule else None
     new_model = NewModel(fitted.rule or fitted.plain, frame[fitted.columns].iloc[:0], note)
     return Trained(fitted, candidates, trainer, test, new_model, len(everyone))
 

@@ -5,6 +5,7 @@ column holds, and each batch is then read together with one made-up witness of e
 """
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from io import BytesIO
 from typing import Any
@@ -83,6 +84,15 @@ class Reader:
         stored = padded.cast(source.stored[0].type)
         values = pa.table([stored], schema=source.stored).to_pandas().iloc[: len(cells), 0]
         return values if source.categories is None else values.cat.set_categories(source.categories)  # type: ignore[no-any-return]
+
+
+def own_copy(rows: pd.DataFrame) -> pd.DataFrame:
+    """For one call of a model, which may edit its inputs, even the lists within their cells."""
+    copied = rows.copy(deep=True)
+    for place, (_, values) in enumerate(rows.items()):
+        if values.dtype == object and pd.api.types.infer_dtype(values).startswith("mixed"):
+            copied.isetitem(place, deepcopy(values.to_numpy()))
+    return copied
 
 
 def _in_kind(values: "pd.Series[Any]", source: Input) -> "pd.Series[Any]":

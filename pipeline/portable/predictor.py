@@ -3,30 +3,34 @@
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
+from inspect import signature
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .encoders import booster_categories
-from .inputs import ModelError
+from .encoders import with_categories
+from .inputs import ModelError, own_copy
+from .results import as_table
 
 Floats = NDArray[np.float64]
-_FEW_ROWS, _ASK_ONE_IN, _CLOSE = 1_000, 50, 1e-4
+_LOG_OF_NOTHING = 745.0  # minus the logarithm of the smallest float
+# Each one's library defines `predict` as the class with the larger of two probabilities.
 _BY_PROBABILITY = (
     "sklearn.LogisticRegression",
     "sklearn.RandomForestClassifier",
     "sklearn.ExtraTreesClassifier",
     "sklearn.GradientBoostingClassifier",
     "sklearn.HistGradientBoostingClassifier",
-    "sklearn.MLPClassifier",
     "lightgbm.LGBMClassifier",
-    "xgboost.XGBClassifier",
 )
+_ONNX_TYPES = {"float": "float32", "double": "float64", "string": "object"}
 
 
 @dataclass(frozen=True)
@@ -34,35 +38,56 @@ class Reading:
     """Where the positive class is.
 
     The output is the sum of `columns` of what the model returns, or with `complement` one minus
-    that. `classes` are the positive ones' places in the estimator's own probabilities. With
-    `choices`, one for each column, the output is that of the largest.
+    that. With `rivals`, the other classes' logits, it is the lead of the largest of `columns` over
+    the largest of those. With `choices`, one for each column, it is that of the largest.
+
+    A decision's score is the sum of `score_columns`, or of the estimator's own probabilities at
+    the places in `classes`.
     """
 
     columns: Sequence[str] = ()
     complement: bool = False
     classes: Sequence[int] = ()
     choices: Sequence[str] = ()
+    rivals: Sequence[str] = ()
+    score_columns: Sequence[str] = ()
+
+    def output(self, returned: pd.DataFrame) -> "pd.Series[Any]":
+        table = returned[list(self.columns)]
+        if self.choices:
+            chosen = np.array(self.choices, object)[table.to_numpy(float).argmax(axis=1)]
+            return pd.Series(chosen).where(table.notna().all(axis=1))
+        if self.rivals:
+            return _largest(table) - _largest(returned[list(self.rivals)])
+        output = table.sum(axis=1, skipna=False) if self.columns[1:] else table.iloc[:, 0]
+        return 1 - output if self.complement else output
 
 
-def estimator_scores(estimator: Any, inputs: Any, classes: Sequence[int] = (1,)) -> Floats | None:
-    """Scores for the classes at these places, where the estimator offers any."""
+def _largest(logits: pd.DataFrame) -> "pd.Series[float]":
+    largest = logits.astype(float).max(axis=1, skipna=False)
+    return largest.replace([-np.inf, np.inf], [-_LOG_OF_NOTHING, _LOG_OF_NOTHING])
+
+
+def score_method(estimator: Any) -> str | None:
+    """The name of its method that gives scores."""
     if hasattr(estimator, "predict_proba"):
-        chances = np.asarray(estimator.predict_proba(inputs), dtype=float)
-        return np.asarray(chances[:, list(classes)].sum(axis=1))
-    if hasattr(estimator, "decision_function") and len(estimator.classes_) == 2:
-        return np.asarray(estimator.decision_function(inputs) * (2 * classes[0] - 1), dtype=float)
+        return "predict_proba"
+    if hasattr(estimator, "decision_function") and len(getattr(estimator, "classes_", ())) == 2:
+        return "decision_function"
     return None
 
 
-def _takes_likelier_class(estimator: Any) -> bool:
-    """Whether its library defines `predict` as the larger of two probabilities."""
+def estimator_scores(estimator: Any, inputs: Any) -> Floats | None:
+    """Scores for the second class, where the estimator offers any."""
+    method = score_method(estimator)
+    return None if method is None else _of_classes(getattr(estimator, method)(inputs), [1])
 
-    def name(step: Any) -> str:
-        return f"{type(step).__module__.partition('.')[0]}.{type(step).__name__}"
 
-    while name(estimator) == "sklearn.Pipeline":
-        estimator = estimator[-1]
-    return name(estimator) in _BY_PROBABILITY and len(estimator.classes_) == 2
+def _of_classes(scores: Any, places: Sequence[int]) -> Floats:
+    values = np.asarray(scores, dtype=float)
+    if values.ndim == 1:  # a margin, which is positive for the second class
+        return values if places[0] == 1 else -values
+    return np.asarray(values[:, list(places)].sum(axis=1))
 
 
 class Predictor:
@@ -77,6 +102,11 @@ class Predictor:
         self.estimator: Any = None
         with suppress(NotImplementedError):
             self.estimator = self.pyfunc.get_raw_model()
+        # MLflow's own flavours hand the inputs straight to their estimator. Other code may not.
+        is_plain = type(self.pyfunc) is mlflow.pyfunc.PyFuncModel
+        self.flavour = (self.pyfunc.loader_module or "") if is_plain else ""
+        is_direct = self.flavour.startswith("mlflow.")
+        self.score_method = score_method(self.estimator) if is_direct else None
 
     def __getstate__(self) -> bytes:
         with TemporaryDirectory() as scratch:
@@ -88,56 +118,121 @@ class Predictor:
         shutil.unpack_archive(file, file.with_suffix(""))
         Predictor.__init__(self, file.with_suffix(""))
 
-    def prepared(self, inputs: pd.DataFrame) -> pd.DataFrame:
-        """Boosters take categories in pandas' own type, which no file or signature can hold."""
-        if categories := booster_categories(self.estimator, inputs):
-            self.pyfunc.metadata.signature = None  # its types are applied; it would refuse these
-            return inputs.astype(dict.fromkeys(categories, "category"))
-        if self.signature and self.signature.is_tensor_spec() and len(self.signature.inputs) == 1:
-            return inputs.astype(self.signature.inputs[0].type)
-        return inputs
-
     def returned(self, inputs: pd.DataFrame) -> pd.DataFrame:
-        """What the model returns, as a table whose unnamed columns are "0", "1" and so on."""
+        """What pyfunc's `predict` returns."""
+        return self._ask(self.pyfunc, inputs)
+
+    def output(self, inputs: pd.DataFrame, reading: Reading) -> "pd.Series[Any]":
+        return reading.output(self.returned(inputs))
+
+    def gives_scores(self, reading: Reading) -> bool:
+        """Beside its output."""
+        return bool(reading.score_columns or (reading.classes and self.score_method))
+
+    def output_and_scores(
+        self, inputs: pd.DataFrame, reading: Reading
+    ) -> tuple["pd.Series[Any]", Floats]:
+        if reading.score_columns:
+            returned = self.returned(inputs)
+            scores = returned[list(reading.score_columns)].sum(axis=1, skipna=False)
+            return reading.output(returned), scores.to_numpy(float)
+        own = self._estimators_scores(inputs)
+        # Unless there is a tie, or a blank, a second call could only repeat the work.
+        if self._takes_likelier_class(own) and (np.abs(own[:, 1] - own[:, 0]) > 0).all():
+            output = pd.Series(self.estimator.classes_[own.argmax(axis=1)]).infer_objects()
+        else:
+            output = self.output(inputs, reading)
+        return output, _of_classes(own, reading.classes)
+
+    def scores(self, inputs: pd.DataFrame, reading: Reading) -> Floats:
+        """Those beside its output, or else the output itself."""
+        if not self.gives_scores(reading):
+            return self.output(inputs, reading).to_numpy(float)
+        if reading.score_columns:
+            return self.output_and_scores(inputs, reading)[1]
+        return _of_classes(self._estimators_scores(inputs), reading.classes)
+
+    def _estimators_scores(self, inputs: pd.DataFrame) -> Floats:
+        """Through pyfunc, so that the signature's types and default parameters apply to them."""
+        from mlflow.pyfunc import PyFuncModel
+
+        method = getattr(self.estimator, str(self.score_method))
+        # Of the flavours that have scores, only this one passes parameters on.
+        taken = signature(method).parameters if self.flavour == "mlflow.xgboost" else ()
+
+        def predict(data: Any, params: dict[str, Any] | None = None) -> Any:
+            return method(data, **{key: v for key, v in (params or {}).items() if key in taken})
+
+        pyfunc = PyFuncModel(self.pyfunc.metadata, SimpleNamespace(predict=predict))
+        scores = self._ask(pyfunc, inputs).to_numpy(float)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def _takes_likelier_class(self, scores: Floats) -> bool:
+        """Whether only library code lies between these probabilities and pyfunc's answer."""
+        called = self.pyfunc.metadata.flavors["python_function"].get("predict_fn", "predict")
+        if self.flavour not in ("mlflow.sklearn", "mlflow.lightgbm") or called != "predict":
+            return False
+        step = self.estimator
+        while _library_class(step) == "sklearn.Pipeline":
+            step = step[-1]
+        return _library_class(step) in _BY_PROBABILITY and scores.shape[1:] == (2,)
+
+    def _ask(self, pyfunc: Any, inputs: pd.DataFrame) -> pd.DataFrame:
         rows = len(inputs)
         # MLflow would take a boolean column that is blank throughout the batch for numbers.
-        if blank := [str(n) for n, v in inputs.items() if v.dtype == object and not v.count()]:
+        blank = [str(n) for n, v in inputs.items() if v.dtype == object and not v.count()]
+        if blank and self.signature:
             inputs = pd.concat([inputs, inputs[:1].assign(**dict.fromkeys(blank, True))])
+        inputs = inputs.reset_index(drop=True)
         try:
-            result = self.pyfunc.predict(self.prepared(inputs.reset_index(drop=True)))
-            table = pd.DataFrame(result.to_numpy() if isinstance(result, pd.Series) else result)
+            data, is_converted = self._as_taken(own_copy(inputs))
+            result = (_without_input_types(pyfunc) if is_converted else pyfunc).predict(data)
+            return as_table(result, inputs.index)[:rows]
+        except ModelError:
+            raise
         except Exception as error:  # the model's code is the user's, and may raise anything
             raise _failure(error) from error
-        if len(table) != len(inputs):
-            raise ModelError(f"it returned {len(table):,} results for {len(inputs):,} rows.")
-        return table[:rows].rename(columns=str).reset_index(drop=True).infer_objects()
 
-    def output(
-        self, inputs: pd.DataFrame, reading: Reading, scores: Floats | None = None
-    ) -> "pd.Series[Any]":
-        """Where `scores` settle the class, only a sample and the close cases are asked again."""
-        if scores is not None and len(scores) > _FEW_ROWS and _takes_likelier_class(self.estimator):
-            asked = ~(np.abs(scores - 0.5) > _CLOSE) | (np.arange(len(scores)) % _ASK_ONE_IN == 0)
-            answers, sides = self.output(inputs[asked], reading), (scores > 0.5).astype(int)
-            seen, first = np.unique(sides[asked], return_index=True)
-            if len(seen) == 2:
-                implied: pd.Series[Any] = answers.iloc[first[sides]].reset_index(drop=True)
-                if implied[asked].reset_index(drop=True).equals(answers):
-                    return implied
-        table = self.returned(inputs)[list(reading.columns)]
-        if reading.choices:
-            chosen = np.array(reading.choices, object)[table.to_numpy(float).argmax(axis=1)]
-            return pd.Series(chosen).where(table.notna().all(axis=1))
-        output = table.sum(axis=1, skipna=False) if reading.columns[1:] else table.iloc[:, 0]
-        return 1 - output if reading.complement else output
+    def _as_taken(self, inputs: pd.DataFrame) -> tuple[Any, bool]:
+        """The inputs as the model takes them, and whether its signature would refuse that."""
+        if (categorical := with_categories(self.estimator, inputs)) is not None:
+            return categorical, True
+        if self.flavour == "mlflow.onnx":
+            return _onnx_tensors(self.estimator, inputs), True
+        if self.signature and self.signature.is_tensor_spec() and len(self.signature.inputs) == 1:
+            return inputs.astype(self.signature.inputs[0].type), False
+        return inputs, False
 
-    def scores(self, inputs: pd.DataFrame, reading: Reading) -> Floats | None:
-        if not reading.classes:
-            return None
-        try:
-            return estimator_scores(self.estimator, self.prepared(inputs), reading.classes)
-        except Exception as error:
-            raise _failure(error) from error
+
+def _library_class(step: Any) -> str | None:
+    """Such as sklearn.Pipeline. A subclass has another name, and a patched object has none."""
+    if {"predict", "predict_proba"} & vars(step).keys():
+        return None
+    return f"{type(step).__module__.partition('.')[0]}.{type(step).__name__}"
+
+
+def _without_input_types(pyfunc: Any) -> Any:
+    """The reader has applied those types already. The signature's default parameters stay."""
+    from mlflow.models import ModelSignature
+
+    params = pyfunc.metadata.get_params_schema()
+    untyped = copy(pyfunc)
+    untyped._model_meta = copy(pyfunc.metadata)
+    untyped.metadata.signature = ModelSignature(params=params) if params else None
+    return untyped
+
+
+def _onnx_tensors(session: Any, inputs: pd.DataFrame) -> dict[str, NDArray[Any]]:
+    """Given a frame instead, MLflow flattens each output, and then fails on a matrix."""
+    wanted, tensors = session.get_inputs(), {}
+    for tensor in wanted:
+        kind = tensor.type.removeprefix("tensor(").removesuffix(")")
+        columns = inputs if len(wanted) == 1 else inputs[[tensor.name]]
+        values = columns.to_numpy(_ONNX_TYPES.get(kind, kind))
+        if values.dtype.kind in "iu" and not np.array_equal(values, columns):
+            raise ModelError(f"it takes {tensor.name!r} as {kind}, which not all values fit.")
+        tensors[tensor.name] = values.ravel() if len(tensor.shape) == 1 else values
+    return tensors
 
 
 def _failure(error: Exception) -> ModelError:

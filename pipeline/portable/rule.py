@@ -68,10 +68,10 @@ class DecisionRule:
         inputs, model = rows[self.inputs], self.model
         if model is None:
             scores: Any = inputs.iloc[:, 0]
-        elif not isinstance(model, Predictor):
+        elif isinstance(model, Predictor):
+            scores = model.scores(inputs, self.reading)
+        else:
             scores = estimator_scores(model, inputs)
-        elif (scores := model.scores(inputs, self.reading)) is None:
-            scores = model.output(inputs, self.reading)
         if scores is None or not np.isfinite(scores := np.asarray(scores, dtype=float)).all():
             raise ValueError("Cutoffs need a finite score for every row.")
         return np.asarray(scores)
@@ -82,7 +82,7 @@ class DecisionRule:
             preparation, *estimators = self.model
             prepared = preparation.transform(rows[self.inputs])
             for weight, estimator in zip(self.weights, estimators, strict=True):
-                chances += weight * estimator.predict(prepared)
+                chances += weight * estimator.predict(prepared.copy())
             return chances.round(9)
         scores, groups = self.scores(rows), self._groups(rows)
         for group, mixture in self.cutoffs.items():

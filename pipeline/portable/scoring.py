@@ -10,12 +10,13 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from .encoders import BLANKS, unseen_values
+from .encoders import BLANKS, needs_every_category, unseen_values
 from .inputs import ModelError, Reader
 from .predictor import Predictor, Reading
 from .swaps import Swaps
 
 _QUOTABLE_ROWS = 30  # a value that fewer rows hold may point to a person
+_ROUNDING = 0.03  # by which a row's probabilities may miss their sum
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Scorer:
     predictor: Predictor
 
     def probe(self, batch: pa.Table) -> dict[str, Any]:
-        """The types of the columns returned, and whether a row's result depends on its batch."""
+        """What kind of columns the model returns, and whether a row's result needs its batch."""
         inputs = self.reader(batch)
         whole, rows = self.predictor.returned(inputs), len(inputs)
         # A sorted file's batches differ from the whole at either end, or at both.
@@ -39,7 +40,9 @@ class Scorer:
             alike = False
         return {
             "types": {name: str(dtype).lower() for name, dtype in whole.dtypes.items()},
-            "batch_matters": not alike,
+            "are_shares": _are_shares(whole),
+            "in_unit_range": _in_unit_range(whole),
+            "batch_matters": not alike or needs_every_category(self.predictor.estimator, inputs),
             "unseen": unseen_shares(self.predictor.estimator, inputs),
         }
 
@@ -47,8 +50,10 @@ class Scorer:
         return self.results(self.reader(batch), reading, schema)
 
     def results(self, inputs: pd.DataFrame, reading: Reading, schema: pa.Schema) -> pa.Table:
-        scores = self.predictor.scores(inputs, reading) if "score" in schema.names else None
-        output = self.predictor.output(inputs, reading, scores)
+        if "score" in schema.names:
+            output, scores = self.predictor.output_and_scores(inputs, reading)
+        else:
+            output = self.predictor.output(inputs, reading)
         try:
             columns = [output.astype("str" if schema[0].type == pa.string() else float)]
         except ValueError as error:
@@ -56,6 +61,19 @@ class Scorer:
         if "score" in schema.names:
             columns.append(pd.Series(scores))
         return pa.table([pa.array(column) for column in columns], schema.names).cast(schema)
+
+
+def _are_shares(returned: pd.DataFrame) -> bool:
+    """Whether each row's numbers divide one whole, as probabilities and percentages do."""
+    numbers = returned.select_dtypes("number").dropna()
+    totals = numbers.sum(axis=1)
+    has_one_total = totals.max() - totals.min() <= _ROUNDING * totals.max()
+    return bool((numbers >= 0).all(axis=None) and has_one_total)
+
+
+def _in_unit_range(returned: pd.DataFrame) -> list[str]:
+    numbers = returned.select_dtypes("number")
+    return [str(name) for name, values in numbers.items() if values.dropna().between(0, 1).all()]
 
 
 @dataclass(frozen=True)

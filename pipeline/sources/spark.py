@@ -65,11 +65,11 @@ class SparkEngine:
         at_once: bool = False,
         progress: Callable[[int], None] = lambda _: None,
     ) -> Frame:
+        from pyspark.sql.pandas.types import from_arrow_schema
         from pyspark.sql.types import StructType
 
         rows = frame.to_native().coalesce(1) if at_once else frame.to_native()
-        new = rows.sparkSession.createDataFrame(added.empty_table()).schema
-        schema = StructType([*rows.select(kept).schema, *new])
+        schema = StructType([*rows.select(kept).schema, *from_arrow_schema(added)])
         # Kept, or each later pass would run the function again.
         extended = rows.mapInArrow(mapped(function, kept, at_once), schema).persist()
         with _model_errors():

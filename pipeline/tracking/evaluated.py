@@ -1,7 +1,9 @@
 """The rows and the model that `mlflow.models.evaluate` hands to an evaluator."""
 
 from collections.abc import Sequence
-from copy import copy
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -9,13 +11,24 @@ from typing import Any
 import mlflow
 import pandas as pd
 from mlflow.data.evaluation_dataset import EvaluationDataset
-from mlflow.pyfunc import FLAVOR_NAME, PyFuncModel
+from mlflow.pyfunc import FLAVOR_NAME, PyFuncModel, _ServedPyFuncModel
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from faircode.errors import InputError
 from pipeline.config.sections import Model
 from pipeline.decisions.model import LoadedModel
+from pipeline.portable.inputs import ModelError, own_copy
 from pipeline.portable.predictor import Predictor
-from pipeline.tracking.loading import NOTE_KEY, as_loaded, feature_names, identify, registry_version
+from pipeline.portable.results import as_table, has_labels_of
+from pipeline.tracking.libraries import requirements_of, saved_versions
+from pipeline.tracking.loading import (
+    NOTE_KEY,
+    as_loaded,
+    feature_names,
+    identify,
+    registry_version,
+    signature_names,
+)
 from pipeline.tracking.session import connect
 
 UNNAMED = "A model passed to mlflow.models.evaluate"
@@ -55,35 +68,77 @@ def adopt_model(
     A function or a custom model may depend on anything in the frame, its index included. So it
     decides on that very frame, and what it returned is audited.
     """
-    model = _as_pyfunc(model)
-    folder, own = scratch / "model", model.model_id and f"models:/{model.model_id}"
+    is_served = isinstance(model, _ServedPyFuncModel)
+    model = _with_all_outputs(model) if is_served else _as_pyfunc(model)
+    own = model.model_id and f"models:/{model.model_id}"
     name = _name(own, str(section.uri))
-    if is_ours := own and NOTE_KEY in (model.metadata.metadata or {}):
-        folder = Path(mlflow.artifacts.download_artifacts(own, dst_path=str(folder)))
-    predictor = Predictor(folder, model)
+    is_ours = NOTE_KEY in (model.metadata.metadata or {})
+    folder = _fetched(model, str(section.uri), scratch / "model", whole=is_ours)
+    saved_with = saved_versions(model.metadata, requirements_of(folder))
+    predictor, outputs = Predictor(folder, model), {}
     known = feature_names(predictor.estimator)
-    if is_ours or known or hasattr(predictor.estimator, "classes_"):
-        section = section.model_copy(update={"inputs": section.inputs or known or list(columns)})
-        return as_loaded(predictor, section, *name), {}
-    returned = _returned(model.predict(features), features).add_prefix(_RETURNED)
-    echo = SimpleNamespace(predict=lambda rows: rows.rename(columns=lambda n: n[len(_RETURNED) :]))
-    section = section.model_copy(update={"inputs": list(returned)})
-    outputs = {str(column): values.to_numpy() for column, values in returned.items()}
-    return as_loaded(Predictor(folder, _as_pyfunc(echo)), section, *name), outputs
+    is_estimator = hasattr(predictor.estimator, "classes_") or predictor.flavour == "mlflow.onnx"
+    if is_ours or known or is_estimator:
+        if not (section.inputs or signature_names(predictor.signature)):
+            section = section.model_copy(update={"inputs": known or list(columns)})
+    else:
+        if section.inputs:
+            raise InputError(
+                "model.inputs has no effect: a function, or a custom or served model, decides on "
+                "the frame itself. Leave it out, and choose columns with feature_names."
+            )
+        returned = _returned(model, features).add_prefix(_RETURNED)
+        predictor = Predictor(folder, _as_pyfunc(SimpleNamespace(predict=_echo)))
+        section = section.model_copy(update={"inputs": list(returned)})
+        outputs = {str(column): values.to_numpy() for column, values in returned.items()}
+    loaded = as_loaded(predictor, section, *name, saved_with)
+    # A served model runs in an environment that MLflow built from its own requirements.
+    return replace(loaded, other_libraries={}) if is_served else loaded, outputs
+
+
+def _echo(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.rename(columns=lambda name: name.removeprefix(_RETURNED))
 
 
 def declared_inputs(model: Any) -> list[str]:
     """MLflow gives a model with a signature no other column."""
-    schema = _as_pyfunc(model).metadata.get_input_schema()
-    return list(map(str, schema.input_names())) if schema and schema.has_input_names() else []
+    return signature_names(_as_pyfunc(model).metadata.get_input_schema())
 
 
 def _as_pyfunc(model: Any) -> PyFuncModel:
-    if not isinstance(model, PyFuncModel):
-        return PyFuncModel(mlflow.models.Model(flavors={FLAVOR_NAME: {}}), model)
-    own = copy(model)  # its signature may be set aside
-    own._model_meta = copy(model.metadata)
-    return own
+    if isinstance(model, PyFuncModel):
+        return model
+    return PyFuncModel(mlflow.models.Model(flavors={FLAVOR_NAME: {}}), model)
+
+
+def _with_all_outputs(served: PyFuncModel) -> PyFuncModel:
+    """MLflow's stand-in for a model in another environment keeps only the first output column."""
+
+    def predict(data: Any, params: Any = None) -> Any:
+        return served._model_impl.invoke(data).get_predictions()
+
+    model_id = served.metadata.model_id
+    return PyFuncModel(served.metadata, SimpleNamespace(predict=predict), model_id=model_id)
+
+
+def _fetched(model: PyFuncModel, named: str, folder: Path, *, whole: bool) -> Path:
+    """A folder with the model's files, or with only its requirements, where they can be found."""
+    metadata = model.metadata
+    if named != UNNAMED:
+        source = named
+    elif metadata.model_id:
+        source = f"models:/{metadata.model_id}"
+    elif metadata.run_id:
+        source = f"runs:/{metadata.run_id}/{metadata.artifact_path}"
+    else:
+        return folder
+    # A model's folder may have been copied from another store.
+    with suppress(mlflow.MlflowException, OSError):
+        if whole:
+            return Path(mlflow.artifacts.download_artifacts(source, dst_path=str(folder)))
+        folder.mkdir()
+        get_artifact_repository(source).download_artifacts("requirements.txt", str(folder))
+    return folder
 
 
 def _name(own: str | None, named: str) -> tuple[str, tuple[str, str] | None]:
@@ -96,12 +151,35 @@ def _name(own: str | None, named: str) -> tuple[str, tuple[str, str] | None]:
     return identify(named)
 
 
-def _returned(result: Any, features: Any) -> pd.DataFrame:
+def _returned(model: PyFuncModel, features: Any) -> pd.DataFrame:
     """In the order of the rows, also where the model sorted them."""
-    table = pd.DataFrame(result.rename(0) if isinstance(result, pd.Series) else result)
-    if len(table) != len(features):
-        raise InputError(f"The model returned {len(table):,} results for {len(features):,} rows.")
-    own, given = table.index, features.index if isinstance(features, pd.DataFrame) else table.index
-    if not own.equals(pd.RangeIndex(len(own))) and own.is_unique and own.isin(given).all():
-        return table.loc[given]
-    return table
+    is_frame = isinstance(features, pd.DataFrame)
+    rows = features.index if is_frame else pd.RangeIndex(len(features))
+    result = model.predict(own_copy(features) if is_frame else deepcopy(features))
+    if _may_be_numbered_anew(result, rows) and not _keeps_index(model, features):
+        rows = pd.RangeIndex(len(rows))
+    try:
+        return as_table(result, rows)
+    except ModelError as error:
+        raise InputError(f"The model could not score the data: {error}") from error
+
+
+def _may_be_numbered_anew(result: Any, rows: pd.Index) -> bool:
+    """For a shuffled frame, the index 0, 1, 2 may be a new one, or its own in sorted order."""
+    if not isinstance(result, pd.Series | pd.DataFrame):
+        return False
+    return result.index.equals(pd.RangeIndex(len(rows))) and has_labels_of(result, rows)
+
+
+def _keeps_index(model: PyFuncModel, features: pd.DataFrame) -> bool:
+    """Without the row numbered 0, a new index still starts at 0 and the frame's own does not."""
+    fewer = features.drop(index=0)
+    with suppress(Exception):  # the model's code is the user's, and may raise anything
+        again = model.predict(own_copy(fewer))
+        if isinstance(again, pd.Series | pd.DataFrame) and len(again) == len(fewer):
+            return 0 not in again.index
+    raise InputError(
+        "The model's results are numbered 0, 1, 2 and so on, and the data's index has those "
+        "numbers in another order, so they could be paired in two ways. Return an array in the "
+        "order of the rows, or pass the data with sort_index()."
+    )

@@ -10,17 +10,21 @@ import mlflow
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.store.artifact.utils.models import get_model_name_and_version
 
-from faircode.errors import InputError
+from faircode.errors import InputError, listing
+from faircode.values import value_key
 from pipeline.config.sections import Model
 from pipeline.decisions.model import LoadedModel
 from pipeline.portable.inputs import NUMERIC
 from pipeline.portable.predictor import Predictor
 from pipeline.sources.source import expanded
 from pipeline.support.redaction import public_name, safe_message
+from pipeline.support.text import encoding_of
+from pipeline.tracking import libraries
 from pipeline.tracking.session import connect, store_failure
 from pipeline.training.memory import NOTE_FILE, TrainingNote
 
 NOTE_KEY = "faircode_audit"
+_RULE_FOLDER = "data/rule"
 
 
 def registry_version(client: mlflow.MlflowClient, uri: str) -> ModelVersion | None:
@@ -81,20 +85,37 @@ def load_model(section: Model, relative_to: Path, scratch: Path) -> LoadedModel:
         folder = relative_to / expanded(uri)
         if re.match(r"[\w+-]{2,}:", uri):
             folder = Path(mlflow.artifacts.download_artifacts(uri, dst_path=str(scratch / "model")))
-        predictor = Predictor(folder)
+        with libraries.unpickled_versions() as unpickled:
+            predictor = Predictor(folder)
     except Exception as error:  # loading runs the model's code, which may raise anything
         raise InputError(
             f"{description} cannot be loaded: {safe_message(error)[:300]}. Check model.uri, "
             "and that the model's requirements are installed."
         ) from error
-    return as_loaded(predictor, section, description, version)
+    saved = _saved_versions(folder) | unpickled
+    return as_loaded(predictor, section, description, version, saved)
+
+
+def _saved_versions(folder: Path) -> dict[str, str]:
+    """A mitigated model answers as the model within it does."""
+    metadata = mlflow.models.Model.load(folder / "MLmodel")
+    own = libraries.saved_versions(metadata, libraries.requirements_of(folder))
+    base = folder / _RULE_FOLDER / "base"
+    return own | _saved_versions(base) if base.is_dir() else own
 
 
 def as_loaded(
-    predictor: Predictor, section: Model, description: str, version: tuple[str, str] | None
+    predictor: Predictor,
+    section: Model,
+    description: str,
+    version: tuple[str, str] | None,
+    saved_with: dict[str, str],
 ) -> LoadedModel:
     note, schema = _note(predictor), predictor.signature
-    rule = predictor.folder / "data/rule/rule.json"
+    rule = predictor.folder / _RULE_FOLDER / "rule.json"
+    by_position = getattr(predictor.estimator, "by_position", False)
+    if rule.is_file():  # the first release's rules do not show themselves to pyfunc
+        by_position = json.loads(rule.read_bytes())["rule"]["by_position"]
     return LoadedModel(
         predictor,
         description,
@@ -102,7 +123,9 @@ def as_loaded(
         note,
         version,
         () if note or not schema else tuple(map(str, schema.optional_input_names())),
-        draws_by_position=rule.is_file() and json.loads(rule.read_bytes())["rule"]["by_position"],
+        draws_by_position=by_position,
+        libraries=saved_with,
+        other_libraries=libraries.other_versions(saved_with),
     )
 
 
@@ -110,14 +133,29 @@ def _note(predictor: Predictor) -> TrainingNote | None:
     if not (brief := (predictor.pyfunc.metadata.metadata or {}).get(NOTE_KEY)):
         return None
     files = sorted(predictor.folder.rglob(NOTE_FILE), key=lambda file: len(file.parts))
-    return TrainingNote.model_validate(json.loads(files[0].read_bytes()) if files else brief)
+    if not files:
+        return TrainingNote.model_validate(brief)
+    # Earlier releases wrote it in their machine's own encoding.
+    return TrainingNote.model_validate_json(files[0].read_text(encoding_of(files[0]), "replace"))
+
+
+def signature_names(schema: Any) -> list[str]:
+    """The columns that a signature names. The name of a lone tensor is no column's."""
+    if not schema or not schema.has_input_names():
+        return []
+    return [] if schema.is_tensor_spec() and len(schema) == 1 else [*map(str, schema.input_names())]
 
 
 def _inputs(predictor: Predictor, section: Model, description: str) -> dict[str, str | None]:
     schema = predictor.signature
     specs = schema.inputs if schema else []
-    if schema and schema.has_input_names() and (not schema.is_tensor_spec() or specs[1:]):
-        return {str(spec.name): _kind(spec) for spec in specs}
+    if declared := signature_names(schema):
+        if section.inputs and {*map(value_key, section.inputs)} != {*map(value_key, declared)}:
+            raise InputError(
+                f"model.inputs has no effect: the signature of {description} names its inputs, "
+                f"{listing(declared)}. Leave it out."
+            )
+        return dict(zip(declared, map(_kind, specs), strict=True))
     if not (names := section.inputs or feature_names(predictor.estimator)):
         raise InputError(
             f"{description} has no signature with column names. List its columns, in order, in "
@@ -141,4 +179,6 @@ def feature_names(estimator: Any) -> list[str]:
     names = getattr(estimator, "feature_names_in_", getattr(estimator, "feature_names", None))
     if names is None and hasattr(estimator, "feature_name"):
         names = estimator.feature_name()
+    if hasattr(estimator, "get_inputs") and len(estimator.get_inputs()) > 1:  # ONNX
+        names = [tensor.name for tensor in estimator.get_inputs()]
     return [] if names is None or list(names[:1]) == ["Column_0"] else list(map(str, names))

@@ -28,6 +28,7 @@ from pipeline.decisions.model import LoadedModel
 from pipeline.portable.inputs import NUMERIC
 from pipeline.portable.predictor import Predictor
 from pipeline.portable.rule import DecisionRule
+from pipeline.tracking.libraries import as_installed, requirements_of
 from pipeline.tracking.loading import NOTE_KEY
 from pipeline.tracking.session import Run, store_lock
 from pipeline.training.memory import NOTE_FILE
@@ -74,7 +75,7 @@ def log_model(
         "metadata": {NOTE_KEY: new.note.model_dump(exclude={"marks", "earlier"})},
     }
     (folder := scratch / "rule").mkdir()
-    (folder / NOTE_FILE).write_text(new.note.model_dump_json())
+    (folder / NOTE_FILE).write_text(new.note.model_dump_json(), encoding="utf-8")
     if isinstance(new.predictor, DecisionRule):
         info = _log_rule(new.predictor, base, folder, common)
     else:
@@ -102,15 +103,16 @@ def _log_rule(rule: DecisionRule, base: LoadedModel | None, folder: Path, common
     requirements = _requirements([])
     if base:
         shutil.copytree(base.predictor.folder, folder / "base")
-        own = (base.predictor.folder / "requirements.txt").read_text().splitlines()
-        requirements = [*own, *(r for r in requirements if not _mentions(own, r))]
+        # The cutoffs were chosen with the libraries that are installed here, and the rule's code
+        # needs them, so the model's own pins would be both wrong and impossible to install.
+        requirements = as_installed([*requirements, *requirements_of(base.predictor.folder)])
     elif rule.model is not None:
         skops.io.dump(rule.model, folder / "model.skops")
         trusted = skops.io.get_untrusted_types(file=folder / "model.skops")
         requirements = _requirements(trusted)
     fields = {key: value for key, value in vars(rule).items() if key not in ("model", "reading")}
     stored = {"rule": fields, "reading": vars(rule.reading), "trusted_types": trusted}
-    (folder / "rule.json").write_text(json.dumps(stored))
+    (folder / "rule.json").write_text(json.dumps(stored), encoding="utf-8")
     code = _portable_code(folder.parent)
     # An input example would be somebody's row.
     warnings.filterwarnings("ignore", message=".*An input example was not provided")
@@ -131,10 +133,6 @@ def _portable_code(scratch: Path) -> Path:
     for file in files:
         shutil.copy(file, package)
     return package
-
-
-def _mentions(lines: list[str], requirement: str) -> bool:
-    return any(line.partition("==")[0] == requirement.partition("==")[0] for line in lines)
 
 
 def _requirements(types: list[str]) -> list[str]:

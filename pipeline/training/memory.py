@@ -38,7 +38,10 @@ class Marks(BaseModel):
 
 
 class TrainingNote(BaseModel):
-    """`unseen` has the share of fitted rows with a value too rare for the encoder to keep."""
+    """`unseen` has the share of fitted rows with a value too rare for the encoder to keep.
+
+    `mitigation` has the settings of a mitigated model, unless an earlier release made it.
+    """
 
     data_sha256: str | None
     rows: int
@@ -51,6 +54,7 @@ class TrainingNote(BaseModel):
     earlier: "TrainingNote | None" = None  # where these rows were another model's held-out rows
     marks: Marks | None = None
     unseen: dict[str, float] = {}
+    mitigation: dict[str, Any] | None = None
 
 
 def _order(hashes: Hashes, rows: Coded) -> Codes:

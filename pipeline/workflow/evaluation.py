@@ -44,12 +44,7 @@ def evaluate_audit(
         return {key: given[key] for key in keys if key in given}
 
     frame, label, decision = evaluated_rows(dataset)
-    for key in (key for key in KEY_SECTIONS if not isinstance(given.get(key), Mapping)):
-        for name in (name for name in as_list(given.get(key)) if name not in frame):
-            raise InputError(
-                f"{key}: MLflow passed on no column {name!r}; with feature_names, it passes on "
-                f"only those. {suggestion(str(name), list(frame.columns))}"
-            )
+    _check_columns(given, frame)
     options, least = chosen(_AUDITING), given.get("min_group_size", AuditSpec.min_group_size)
     if model is None and "threshold" in given and "score" not in given:
         options["score"], decision = decision, None
@@ -65,20 +60,45 @@ def evaluate_audit(
         record = publish(config, audited, origin, with_metrics=with_metrics, **chosen(_PUBLISHING))
         return record_metrics(record)
 
-    section = (
-        dict(given["model"])
-        if isinstance(given.get("model"), Mapping)
-        else {"uri": given.get("model")}
-    )
+    section = _model_section(given.get("model"))
     if model is None:
+        for key in sorted(section.keys() - {"uri"}):
+            raise InputError(
+                f"model.{key} has no effect on static predictions, where `model` only names the "
+                "model that made them. Leave it out."
+            )
         facts = named_model(section.get("uri"), _CALLER)
         return finish(validate(Settings, settings, _CALLER), Decisions(rows, spec, facts))
     if "score" in given:
         raise InputError("`score` goes with static predictions. A model gives its own scores.")
-    uri = {"uri": model_uri(section["uri"]) if section.get("uri") else UNNAMED}
-    settings["model"] = {"output": output, "threshold": threshold} | section | uri
+    said_outside = [("output", "predictions", output), ("threshold", "threshold", threshold)]
+    for key, other, value in said_outside:
+        if value is not None and section.setdefault(key, value) != value:
+            raise InputError(
+                f"`{other}` is {value!r}, and model.{key} is {section[key]!r}. Give only one."
+            )
+    uri = model_uri(section["uri"]) if section.get("uri") else UNNAMED
+    settings["model"] = section | {"uri": uri}
     with _decided(model, dataset.features_data, frame, settings) as (config, decisions):
         return finish(config, decisions)
+
+
+def _model_section(given: Any) -> dict[str, Any]:
+    """`model` is a config's section, or only names the model."""
+    section = given if isinstance(given, Mapping) else {"uri": given}
+    return {key: value for key, value in section.items() if value is not None}
+
+
+def _check_columns(given: Mapping[str, Any], frame: pd.DataFrame) -> None:
+    for key in KEY_SECTIONS:
+        if isinstance(given.get(key), Mapping):
+            continue
+        for name in as_list(given.get(key)):
+            if name not in frame:
+                raise InputError(
+                    f"{key}: MLflow passed on no column {name!r}; with feature_names, it passes "
+                    f"on only those. {suggestion(str(name), list(frame.columns))}"
+                )
 
 
 def _check(given: Mapping[str, Any]) -> None:
@@ -123,6 +143,7 @@ def _decided(
             decisions = decide(table, spec, config, loaded, lambda: None)
             if outputs:
                 facts = model_facts(decisions.model.description, declared_inputs(model), spec)
+                facts = facts.model_copy(update={"libraries": loaded.libraries})
                 decisions = replace(decisions, model=facts, proxies=(), split=None)
             facts = decisions.model.model_copy(update={"registered": loaded.version})
             yield config, replace(decisions, model=facts)

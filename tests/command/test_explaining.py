@@ -6,6 +6,7 @@ import yaml
 from sklearn.compose import ColumnTransformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.explaining import known_model
 from tests.support import one, people
@@ -98,6 +99,25 @@ def test_a_loaded_models_gap_is_split_as_the_theory_says(cli, section):
     for name in "ab":
         assert parts.ci_low[name] < truth[name] < parts.ci_high[name]
         assert parts.ci_high[name] - parts.ci_low[name] < 0.08
+
+
+def test_each_error_gap_is_split_on_the_rows_with_its_own_label(cli):
+    """Among true labels the groups differ only in `a`, and among false ones only in `b`."""
+    table = people(3000)
+    random, is_b = np.random.default_rng(1), table.group == "B"
+    differing = (random.random(3000) < 0.1 + 0.4 * is_b + 0.3 * table.label) * 1
+    table = table.assign(a=differing * table.label, b=differing * (1 - table.label))
+    either = DecisionTreeClassifier().fit(table[["a", "b"]], differing)
+    mlflow.sklearn.save_model(either, "m", pip_requirements=[], serialization_format="cloudpickle")
+    ran = cli.audit(table, groups={"group": {"reference": "A"}}, model={"uri": "m"})
+    parts = ran.table("drivers.csv").set_index(["metric", "feature"]).contribution
+    rates = table.assign(decision=differing).groupby(["label", "group"]).decision.mean()
+    for metric, label, driver, other in (
+        ("equal_opportunity_diff", 1, "a", "b"),
+        ("false_positive_rate_diff", 0, "b", "a"),
+    ):
+        assert parts[metric, driver] == pytest.approx(rates[label, "B"] - rates[label, "A"])
+        assert parts[metric, other] == 0
 
 
 def test_a_trained_model_is_explained_on_its_held_out_rows(cli):
