@@ -1,12 +1,13 @@
 """Fit every candidate, and choose one on the validation rows."""
 
 import logging
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from joblib import Parallel, cpu_count, delayed
 
+from faircode.analysis.findings import WEAK_MODEL
 from faircode.errors import InputError
-from faircode.result import TableAudit
+from faircode.result import AuditResult, TableAudit
 from faircode.spec import AuditSpec
 from pipeline.config.sections import Strategy
 from pipeline.record.schema import Candidate, Headline, headline
@@ -14,25 +15,41 @@ from pipeline.training.trainer import Fitted, Trainer
 
 log = logging.getLogger(__name__)
 _SKILL_LOSS = 0.25
+_REASONS_SHOWN = 3
 Tried = tuple[Candidate, Fitted | None]
+
+
+@dataclass(frozen=True)
+class _Standing:
+    """A candidate on the validation rows."""
+
+    fitted: Fitted
+    gap: float
+    accuracy: float
+    skill: float
 
 
 def search(trainer: Trainer, spec: AuditSpec, metric: str) -> tuple[Fitted, list[Tried]]:
     """The smallest gap on the metric, within the stated loss of accuracy."""
     tried = _fit_all(trainer, replace(spec.unexplained(), intersections=1))
-    standings = [
-        (seen.gaps[metric].value, seen.accuracy.value, fitted, _skill(seen))
-        for candidate, fitted in tried
-        if fitted and (seen := candidate.validation) and seen.accuracy and metric in seen.gaps
-    ]
+    standings = []
+    for candidate, fitted in tried:
+        seen = candidate.validation
+        if fitted and seen and seen.accuracy and metric in seen.gaps:
+            gap, accuracy = seen.gaps[metric].value, seen.accuracy.value
+            standings.append(_Standing(fitted, gap, accuracy, _skill(seen)))
     if not standings:
-        reason = tried[0][0].error or "The validation rows are too few to measure a gap."
-        raise InputError(f"No candidate could be compared. {reason}")
-    # For a rare outcome, doing nothing is the most accurate and has no gap.
-    skill, loss = max(s[3] for s in standings), trainer.train.max_accuracy_loss
-    standings = [s for s in standings if s[3] >= skill - max(_SKILL_LOSS * skill, 2 * loss)]
-    floor = max(s[1] for s in standings) - loss - 1e-12
-    best = min((s for s in standings if s[1] >= floor), key=lambda s: (s[0], -s[1]))[2]
+        reasons = [
+            f"{c.model} ({c.strategy}): {c.error or 'The rows are too few to measure a gap.'}"
+            for c, _ in tried[:_REASONS_SHOWN]
+        ]
+        raise InputError("\n  ".join(["No usable candidate.", *reasons]))
+    # For a rare outcome, doing little is the most accurate and has the smallest gap.
+    skill, loss = max(s.skill for s in standings), trainer.train.max_accuracy_loss
+    standings = [s for s in standings if s.skill >= skill - max(_SKILL_LOSS * skill, 2 * loss)]
+    floor = max(s.accuracy for s in standings) - loss - 1e-12
+    accurate = [s for s in standings if s.accuracy >= floor]
+    best = min(accurate, key=lambda s: (s.gap, -s.accuracy)).fitted
     return best, [(c.model_copy(update={"chosen": f is best}), f) for c, f in tried]
 
 
@@ -60,9 +77,19 @@ def _try(trainer: Trainer, family: str, strategy: Strategy, spec: AuditSpec) -> 
     try:
         fitted = trainer.fit(family, strategy)
         decisions = trainer.validation_decisions(fitted)
-        if len(set(decisions.tolist())) == 1:
-            raise InputError("It decides alike for all, so its parity means nothing.")
         result = TableAudit(*trainer.validation.table(decisions, spec)).publishable
+        _refuse_weak(result)
     except Exception as error:  # one candidate's failure must not lose the others
         return Candidate(model=family, strategy=strategy, error=str(error)[:400]), None
     return Candidate(model=family, strategy=strategy, validation=headline(result.results)), fitted
+
+
+def _refuse_weak(result: AuditResult) -> None:
+    """A model that could never pass its audit must not win by treating all groups alike."""
+    if not any(finding.code in WEAK_MODEL for finding in result.findings):
+        return
+    raise InputError(
+        "It decides alike for nearly all, or hardly better than chance, so its parity means "
+        "nothing. Give it better features, or for a rare outcome set model.train.params to "
+        "{class_weight: balanced}."
+    )

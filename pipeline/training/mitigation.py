@@ -113,22 +113,31 @@ class Mitigator:
         )
 
     def _large_groups(self, rows: Sample) -> tuple[Codes, int]:
-        """The groups with enough of both labels to fit, and the largest of them."""
-        codes, least = rows.grouping(self.attribute).codes, self.config.audit.min_denominator
-        weighed = True if rows.coded.weight is None else rows.coded.weight > 0
-        sizes = [
-            np.bincount(codes[(rows.coded.labels == label) & weighed] + 1, None, codes.max() + 2)[
-                1:
-            ]
+        """The groups with enough of both labels to fit, and the largest of them.
+
+        A group's own cutoffs are published, and follow from its labels. So those must also be
+        the labels of `min_group_size` people.
+        """
+        grouping, coded, audit = rows.grouping(self.attribute), rows.coded, self.config.audit
+        counted = (coded.labels != BLANK) & (grouping.codes != BLANK)
+        if coded.weight is not None:
+            counted &= coded.weight > 0
+        no, yes = (
+            np.bincount(
+                grouping.codes[counted & (coded.labels == label)], None, len(grouping.names)
+            )
             for label in (0, 1)
-        ]
-        large = np.flatnonzero(np.minimum(*sizes) >= least)
+        )
+        has_rows = np.minimum(no, yes) >= audit.min_denominator
+        has_people = rows.people_by_group(self.attribute, counted) >= audit.min_group_size
+        large = np.flatnonzero(has_rows & has_people)
         if len(large) < 2:
             raise InputError(
-                f"Mitigation needs two groups of {self.attribute} with {least} rows of each label "
-                f"among the {len(rows):,} rows that it may see. Use more rows, or `merge` groups."
+                f"Mitigation needs two groups of {self.attribute} with {audit.min_denominator} "
+                f"rows of each label, from {audit.min_group_size} people or more, among the "
+                f"{len(rows):,} rows that it may see. Use more rows, or `merge` groups."
             )
-        return large, int(large[np.argmax((sizes[0] + sizes[1])[large])])
+        return large, int(large[np.argmax((no + yes)[large])])
 
     @staticmethod
     def _borrowing(names: tuple[str, ...], large: Codes) -> list[str]:

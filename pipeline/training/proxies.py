@@ -49,6 +49,9 @@ def _screen(
     sizes = np.minimum(
         *(np.bincount(c + 1, None, len(grouping.names) + 1)[1:] for c in (grouping.codes, truth))
     )
+    # An input may be a score or an earlier decision, which a few people's AUC would give away.
+    people = np.minimum(seen.people_by_group(attribute), unseen.people_by_group(attribute))
+    sizes[people < spec.min_group_size] = 0
     largest = np.argsort(-sizes, kind="stable")[:_MOST_GROUPS]
     groups = np.sort(largest[sizes[largest] >= spec.min_denominator])
     others = {n: x for n, x in prepared.items() if value_key(n) != value_key(attribute)}

@@ -53,6 +53,15 @@ class Sample:
     def grouping(self, attribute: str) -> Grouping:
         return next(g for g in self.coded.groupings if g.attribute == attribute)
 
+    def people_by_group(self, attribute: str, among: NDArray[np.bool_] | None = None) -> Codes:
+        """How many different people each group has, in these rows or in some of them."""
+        grouping, person = self.grouping(attribute), self.coded.person
+        counted = grouping.codes != BLANK if among is None else (grouping.codes != BLANK) & among
+        codes = grouping.codes[counted]
+        if person is not None:
+            codes = np.unique(np.column_stack([codes, person[counted]]), axis=0)[:, 0]
+        return np.bincount(codes, minlength=len(grouping.names))
+
     def table(
         self, decisions: Codes, spec: AuditSpec, scores: Floats | None = None
     ) -> tuple[Frame, AuditSpec]:

@@ -11,8 +11,15 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 
 import faircode
+from faircode.counting.coded import Coded
+from faircode.counting.groups import Grouping
+from pipeline.config.schema import Config
 from pipeline.config.sections import Mitigation
+from pipeline.config.spec import audit_spec
 from pipeline.training.cutoffs import Scored, choose_cutoffs
+from pipeline.training.mitigation import Mitigator
+from pipeline.training.proxies import screen_proxies
+from pipeline.training.sample import Sample
 from tests.support import one, people
 
 TABLE = people(12_000, gap=0.9)
@@ -127,7 +134,11 @@ def test_logged_rules_decide_alike_without_this_project(cli):
     base = LogisticRegression().fit(inputs, TABLE.label)
     mlflow.sklearn.save_model(base, "base", signature=infer_signature(inputs), pip_requirements=[])
     models = [trained("post_processing"), trained("in_processing"), BY_SCORE, {"uri": "base"}]
-    runs = [cli.audit(table, tracked=True, model=m, mitigation={"test_size": 0.2}) for m in models]
+    sections = [{}, {}, {"test_size": 0.2}, {"test_size": 0.2}]
+    runs = [
+        cli.audit(table, tracked=True, model=model, mitigation=section)
+        for model, section in zip(models, sections, strict=True)
+    ]
     test = held_out(table, 0.2)
     test.to_csv("rows.csv", index=False)
     uris = [ran.printed("Model") for ran in runs]
@@ -145,6 +156,8 @@ def test_logged_rules_decide_alike_without_this_project(cli):
         rule.predict(test.assign(group="Z"))
     again = cli.audit(table, "--model", uris[0], mitigation={})
     assert again.gaps.equals(runs[0].gaps)
+    other = cli.audit(table, "--model", uris[0], mitigation={"constraint": "demographic_parity"})
+    assert other.refused("already mitigated")
 
 
 def test_changing_test_labels_changes_no_cutoff_and_no_choice(cli, monkeypatch):
@@ -193,8 +206,8 @@ def test_demographic_parity_counts_unlabelled_rows(cli):
 
 @pytest.mark.usefixtures("client")
 def test_a_trained_model_is_audited_as_it_is_or_adjusted_on_its_held_out_rows(cli):
-    config = cli.config(TABLE, model=trained("unawareness"), mitigation={})
-    uri = cli("train", config).printed("Model")
+    config = cli.config(TABLE, model=trained("post_processing"), mitigation={})
+    uri = cli("train", config, "--set", "model.train.strategy=unawareness").printed("Model")
     assert cli.write("audit", config, "--model", uri, "--no-tracking").record["remedy"] is None
     adjusted = cli.audit(TABLE, tracked=True, model={"uri": uri}, mitigation={})
     assert adjusted.record["provenance"]["data"]["rows_audited"] == 1200
@@ -241,4 +254,43 @@ def test_the_search_does_not_reward_doing_nothing(cli, monkeypatch):
         max_accuracy_loss=0.02,
     )
     candidates = cli.audit(table, model=model).record["alternatives"]
-    assert [(c["chosen"], c["error"]) for c in candidates] == [(True, None), (False, None)]
+    assert [c["chosen"] for c in candidates] == [True, False]
+    assert "decides alike for nearly all" in candidates[1]["error"]
+
+
+def test_a_grid_in_which_all_do_next_to_nothing_has_no_winner(cli, real_data, monkeypatch):
+    monkeypatch.setattr("pipeline.training.grid.cpu_count", lambda: 1)
+    features = ["loan_amount_std", "loan_to_value_ratio_std", "debt_to_income_ratio_std"]
+    ran = cli.audit(
+        real_data / "hmda-scored.parquet", label={"column": "high_priced"}, favourable="negative",
+        groups=["race"], model=trained(["baseline", "unawareness"], features=features),
+    )  # fmt: skip
+    assert ran.refused("No usable candidate", "class_weight")
+
+
+def test_a_few_people_with_many_rows_get_no_cutoffs_and_no_proxy_of_their_own():
+    table = TABLE.head(3000).assign(person=lambda t: t.index)
+    table.loc[:599, ["group", "person"]] = pd.DataFrame({"group": "C", "person": table.index % 3})
+    settings = {"groups": ["group"], "favourable": "positive", "label": {"column": "label"}}
+    data = {"path": "t.csv", "person": "person"}
+    config = Config.model_validate({"name": "n", "data": data, "model": BY_SCORE} | settings)
+
+    def sample(rows):
+        groups = Grouping(pd.Categorical(rows.group).codes.astype(int), ("A", "B", "C"), "group")
+        decided = rows.decision.to_numpy()
+        coded = Coded(rows.label.to_numpy(), decided, (groups,), person=rows.person.to_numpy())
+        return Sample(coded, rows[["group", "score"]])
+
+    def cutoffs(rows):
+        mitigator = Mitigator.of(sample(rows), config, "group", None)
+        return mitigator.post_process(sample(rows), rows.decision, inputs=["score"])[0].cutoffs
+
+    relabelled = table.assign(label=table.label.where(table.person != 0, 1 - table.label))
+    assert cutoffs(table) == cutoffs(relabelled)
+    assert cutoffs(table)["C"] == cutoffs(table)["A"] != cutoffs(table)["B"]
+    # Six people, so that both halves of the screen have some of them.
+    table.loc[:599, "person"] = np.arange(600) % 6
+    table.loc[:599, "score"] = 2.0
+    found = screen_proxies(sample(table), ["group"], audit_spec(config))
+    assert found
+    assert "C" not in {proxy.group for proxy in found}
