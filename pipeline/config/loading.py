@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 
 from faircode.errors import InputError, suggestion
+from pipeline.config.idle import refuse_idle_settings
 from pipeline.config.schema import Config
 from pipeline.config.sections import Gate, Policy
 from pipeline.config.yaml_text import MAX_BYTES, parse_yaml
@@ -35,23 +36,33 @@ def load_config(
         for key, value in (("path", data), ("sha256", None), ("table", None)):
             _assign(settings, ["data", key], value)
     if model:
-        given = settings.get("model")
-        kept = given if isinstance(given, dict) and "uri" in given else {}
-        settings["model"] = kept | {"uri": model}
-        if isinstance(given, dict) and "train" in given:
-            settings.pop("mitigation", None)  # it was for training, not for this model
+        _use_model(settings, model)
+    overridden = []
     for change in changes:
         key, equals, text = change.partition("=")
         if not equals:
             raise InputError(f"--set {change!r} needs KEY=VALUE, as in audit.tolerance=0.05.")
         _assign(settings, key.strip().split("."), parse_yaml(text, f"--set {key}"))
+        overridden.append(key.strip())
     config = validate(Config, settings, path.name)
     if "@" in config.name and (config.model.train or config.mitigation):
         raise InputError(
             f"{path.name}: name also names the registered model, and MLflow would take its @ for "
             "an alias. Leave the @ out."
         )
+    refuse_idle_settings(config, path.name, overridden)
     return config
+
+
+def _use_model(settings: dict[str, Any], uri: str) -> None:
+    """In place of the file's source of decisions."""
+    given = settings.get("model")
+    section = given if isinstance(given, dict) else {}
+    if "train" in section:
+        settings.pop("mitigation", None)  # it was for training, not for this model
+    if "uri" not in section:
+        section = {"drivers": section.get("drivers")}
+    settings["model"] = section | {"uri": uri}
 
 
 def read_policy(path: Path) -> tuple[Gate | None, dict[str, Any]]:
