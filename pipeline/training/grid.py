@@ -85,8 +85,8 @@ def _try(trainer: Trainer, family: str, strategy: Strategy, spec: AuditSpec) -> 
 
 
 def _refuse_weak(result: AuditResult) -> None:
-    """A model that could never pass its audit must not win by treating all groups alike."""
-    if not any(finding.code in WEAK_MODEL for finding in result.findings):
+    """It must not win by treating all alike. Failing one group is a gap, and compared as one."""
+    if not any(f.code in WEAK_MODEL and f.group is None for f in result.findings):
         return
     raise InputError(
         "It decides alike for nearly all, or hardly better than chance, so its parity means "
