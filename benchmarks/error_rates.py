@@ -5,7 +5,16 @@ from importlib import import_module
 
 from benchmarks.results import publish
 
-PARTS = ("coverage", "designs", "verdicts", "gate", "explaining", "monitoring", "tasks")
+PARTS = (
+    "coverage",
+    "designs",
+    "verdicts",
+    "gate",
+    "explaining",
+    "monitoring",
+    "tasks",
+    "regression",
+)
 
 if __name__ == "__main__":
     modules = (import_module(f"benchmarks.{part}") for part in sys.argv[1:] or PARTS)

@@ -1,0 +1,88 @@
+"""Error rates for a regression's ratio of actual to predicted, and for its correlation."""
+
+from collections.abc import Iterator
+from functools import cache
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import faircode
+from benchmarks.coverage import lowest
+from benchmarks.results import Figure
+from benchmarks.verdicts import highest
+
+METRICS = {"actual_to_predicted_ratio": 1, "correlation_diff": 0}  # with the value of a fair model
+SHAPES = ("normal", "lognormal", "counts")
+
+
+def claims(random: Any, rows: int, excess: float = 1) -> pd.DataFrame:
+    """Counts with a mean of 0.2. B's are `excess` times what is predicted."""
+    group, expected = random.choice(["A", "B"], rows), random.gamma(4, 0.05, rows)
+    label = random.poisson(expected * np.where(group == "B", excess, 1))
+    return pd.DataFrame({"group": group, "label": label, "decision": expected})
+
+
+def fair(random: Any, shape: str, rows: int) -> pd.DataFrame:
+    """B has `rows` rows, and A has 3,000 that are drawn alike."""
+    size = 3_000 + rows
+    known, unknown = random.normal(0, 0.8, size), random.normal(0, 0.6, size)
+    table = claims(random, size)
+    if shape == "normal":
+        table = table.assign(label=5 + known + unknown, decision=5 + known)
+    elif shape == "lognormal":
+        table = table.assign(label=np.exp(known + unknown), decision=np.exp(known + 0.18))
+    return table.assign(group=np.where(np.arange(size) < rows, "B", "A"))
+
+
+def audit(table: pd.DataFrame) -> faircode.AuditResult:
+    return faircode.audit(
+        "label", "decision", ["group"], data=table, task="regression", reference={"group": "A"}
+    )
+
+
+@cache
+def fair_audits(shape: str, rows: int, draws: int) -> list[faircode.AuditResult]:
+    random = np.random.default_rng(rows)
+    return [audit(fair(random, shape, rows)) for _ in range(draws)]
+
+
+def coefficient_coverage(shape: str, rows: int, draws: int = 400) -> list[float]:
+    """For each of METRICS, among the audits where it is defined."""
+    gaps = pd.concat(result.gaps for result in fair_audits(shape, rows, draws))
+    coverage = []
+    for metric, true in METRICS.items():
+        own = gaps[gaps.metric == metric].dropna(subset="value")
+        coverage.append(float(((own.ci_low <= true) & ~(own.ci_high < true)).mean()))
+    return coverage
+
+
+def fair_flagged(shape: str, rows: int, draws: int = 400) -> float:
+    outcomes = [result.outcome for result in fair_audits(shape, rows, draws)]
+    return float(np.isin(outcomes, ["flagged", "warning"]).mean())
+
+
+def useless_passes(shape: str, rows: int, draws: int = 200) -> float:
+    """B's predictions are shuffled."""
+    random, passed = np.random.default_rng(rows), []
+    for _ in range(draws):
+        table = fair(random, shape, rows)
+        table.loc[: rows - 1, "decision"] = random.permutation(table.decision[:rows])
+        passed.append(audit(table).outcome == "within_tolerance")
+    return float(np.mean(passed))
+
+
+def excess_flagged(rows: int, draws: int = 100) -> float:
+    random = np.random.default_rng(rows)
+    outcomes = [audit(claims(random, rows, excess=1.3)).outcome for _ in range(draws)]
+    return outcomes.count("flagged") / draws
+
+
+def figures() -> Iterator[Figure]:
+    designs = [*product(SHAPES, (50, 300, 3_000))]
+    for place, metric in enumerate(METRICS):
+        yield lowest(metric, lambda *d, place=place: coefficient_coverage(*d)[place], designs)
+    yield highest("A fair regression is flagged, on any metric", fair_flagged, designs)
+    yield highest("A regression that is useless for one group passes", useless_passes, designs)
+    yield lowest("Claims 30% above their prediction are flagged", excess_flagged, [(100_000,)], 0.9)

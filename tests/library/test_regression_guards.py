@@ -1,0 +1,140 @@
+"""What stops a regression from passing, beside its gaps in means."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.stats import pearsonr
+
+import faircode
+from benchmarks.regression import claims, coefficient_coverage
+from tests.support import findings, one
+
+
+def valuations(rows=6000, seed=0, too_low=0.0):
+    random = np.random.default_rng(seed)
+    group, known = random.choice(["A", "B"], rows, p=[0.6, 0.4]), random.normal(50, 8, rows)
+    label, decision = known + random.normal(0, 6, rows), known - too_low * (group == "B")
+    return pd.DataFrame({"group": group, "label": label, "decision": decision})
+
+
+def audit(table, groups=("group",), **options):
+    options = {"task": "regression", "favourable": "higher"} | options
+    return faircode.audit("label", "decision", groups, data=table, **options)
+
+
+@settings(max_examples=25)
+@given(
+    st.sampled_from([9999, -999, 0, 99, 1e12]),
+    st.sampled_from([0.02, 0.06, 0.3, 0.6, 0.9]),
+    st.sampled_from([{}, {"tolerance": 6}]),
+)
+def test_a_placeholder_is_named_at_any_share(placeholder, share, options):
+    table = valuations(too_low=8)
+    table.loc[table.index % 100 < 100 * share, ["label", "decision"]] = placeholder
+    result = audit(table, **options)
+    [found] = findings(result, "extreme_values")
+    assert (found.evidence, result.outcome != "within_tolerance") == (
+        {"placeholder": placeholder},
+        True,
+    )
+
+
+@pytest.mark.parametrize("share", [0.001, 0.01, 0.05])
+@pytest.mark.parametrize("far", [120, 400, 1e5])
+def test_far_values_widen_no_tolerance(share, far):
+    table = valuations()
+    clean, rows = audit(table).rules, int(len(table) * share)
+    table.loc[: rows - 1, ["label", "decision"]] = np.random.default_rng(1).uniform(
+        far, 2 * far, (rows, 2)
+    )
+    dirty = audit(table).rules
+    assert dirty.tolerance < 1.06 * clean.tolerance
+    assert dirty.prediction_tolerance < 1.06 * clean.prediction_tolerance
+
+
+def test_the_tolerance_follows_the_smallest_deviation_within_groups():
+    table = valuations().assign(band=lambda t: np.where(t.label > 50, "high", "low"))
+    rules = audit(table, ["group", "band"]).rules
+    for tolerance, column in ((rules.tolerance, "label"), (rules.prediction_tolerance, "decision")):
+        within = np.sqrt(smf.ols(f"{column} ~ band", table).fit().scale)
+        assert tolerance == pytest.approx(0.2 * within)
+
+
+@pytest.mark.parametrize(
+    ("label", "decision", "cause"),
+    [
+        (lambda x: x, np.log, "predictions look like logarithms"),
+        (np.log10, lambda x: x, "labels look like logarithms"),
+        (lambda x: (x / 1000).round(1).astype(str) + "%", lambda x: x / 1000, "100 times the lab"),
+        (lambda x: x, lambda x: x / 1000, "labels are about 1,000 times"),
+        (lambda x: x, lambda x: x * 2.2, "same units"),
+        (lambda x: x, lambda x: (x - x.mean()) / x.std(), "same units"),
+    ],
+)
+def test_another_scale_is_named(label, decision, cause):
+    table = valuations()
+    dollars = np.exp(7 + table[["label", "decision"]] / 15)
+    assert audit(table.assign(**dollars)).outcome == "within_tolerance"
+    result = audit(table.assign(label=label(dollars.label), decision=decision(dollars.decision)))
+    [found] = findings(result, "other_scale")
+    assert (cause in found.message, result.outcome) == (True, "inconclusive")
+
+
+@pytest.mark.parametrize("spoil", [np.random.default_rng(0).permutation, np.mean])
+def test_students_whose_predictions_tell_nothing_are_flagged(real_data, spoil):
+    table = pd.read_csv(real_data / "lsac.csv").rename(
+        columns={"decile1": "label", "decile1_hat": "decision"}
+    )
+    table["group"] = np.where(np.random.default_rng(1).random(len(table)) < 0.1, "B", "A")
+    assert audit(table).outcome == "within_tolerance"
+    is_b = table.group == "B"
+    table.loc[is_b, "decision"] = spoil(table.decision[is_b].to_numpy())
+    result = audit(table)
+    assert one(result.gaps, metric="correlation_diff").verdict == "flagged"
+    assert [(harm.group, harm.rate) for harm in result.results.harms] == [("B", "correlation")]
+
+
+def test_the_correlation_is_pearsons():
+    table = valuations()
+    for group, rows in table.groupby("group"):
+        found = one(audit(table).rates, group=group, rate="correlation")
+        expected = pearsonr(rows.label, rows.decision)
+        assert found.value == pytest.approx(expected.statistic, abs=1e-7)
+        assert (found.ci_low, found.ci_high) == pytest.approx(
+            expected.confidence_interval(), abs=2e-3
+        )
+
+
+def test_claims_above_their_prediction_are_flagged_on_the_ratio():
+    table = claims(np.random.default_rng(0), 100_000, excess=1.3)
+    result = audit(table, reference={"group": "A"})
+    sums = table.groupby("group").sum()
+    ratios = sums.label / sums.decision
+    gap = one(result.gaps, metric="actual_to_predicted_ratio")
+    assert (gap.value, gap.verdict) == (pytest.approx(ratios.B / ratios.A), "flagged")
+    poisson = smf.poisson("label ~ group", table, exposure=table.decision).fit(disp=False)
+    assert (gap.ci_low, gap.ci_high) == pytest.approx(np.exp(poisson.conf_int().iloc[1]), rel=5e-3)
+    assert one(result.gaps, metric="mean_error_diff").verdict == "within_tolerance"
+    assert audit(table, min_ratio=0.6).outcome == "within_tolerance"
+    assert result.results.harms[0].group == "B"
+    assert not audit(table, favourable="lower").results.harms  # B is flattered, and A is right
+
+
+def test_a_few_negative_codes_do_not_switch_the_ratio_off():
+    table = claims(np.random.default_rng(0), 100_000, excess=1.4)
+    table.loc[table.index % 50 == 0, "label"] = -1
+    assert one(audit(table).gaps, metric="actual_to_predicted_ratio").verdict == "flagged"
+
+
+def test_labels_that_can_be_negative_have_no_ratio():
+    table = valuations()
+    result = audit(table.assign(label=table.label - 50, decision=table.decision - 50))
+    assert one(result.gaps, metric="actual_to_predicted_ratio").verdict == "undefined"
+    assert (result.outcome, result.findings) == ("within_tolerance", ())
+
+
+def test_the_intervals_hold_under_long_tails():
+    assert min(coefficient_coverage("lognormal", 300, draws=40)) >= 0.9
