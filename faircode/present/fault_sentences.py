@@ -22,6 +22,8 @@ def _constant(w: Wording) -> Iterator[str]:
 
 def _by_label(w: Wording) -> str:
     """How the decisions follow the labels, to stand after a word such as "In"."""
+    if w["rows"] is not None:
+        return f"all {w['rows']:,} predictions are the same."
     if w["correlation"] is not None:
         return f"the predictions' correlation with the labels is {w['correlation']:z.2f}."
     return (

@@ -1,6 +1,7 @@
 """Harms that a difference of ten points would miss, and models whose parity means nothing."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -129,3 +130,21 @@ def test_the_headline_allows_for_the_number_of_attributes():
     assert gap.ci_low == pytest.approx(
         confint_proportions_2indep(*counts, method="newcomb", alpha=0.025)[0]
     )
+
+
+def test_a_cell_is_not_set_against_a_small_lucky_one(real_data):
+    table = pd.read_parquet(real_data / "hmda-scored.parquet")
+    result = faircode.audit(
+        "high_priced",
+        None,
+        ["race", "ethnicity", "sex", "age"],
+        data=table,
+        score="score_boosted",
+        threshold=0.18,
+        favourable="negative",
+    )
+    references = {attribute.name: attribute.reference for attribute in result.counts.attributes}
+    for harm in result.results.harms:
+        assert references[harm.attribute] in (harm.group, harm.reference)
+    errors = {h.group: h.people for h in result.results.harms if h.rate == "false_positive_rate"}
+    assert (errors["Black"], errors.get("Black × Not Hispanic", 593)) == (585, 593)

@@ -138,3 +138,11 @@ def test_labels_that_can_be_negative_have_no_ratio():
 
 def test_the_intervals_hold_under_long_tails():
     assert min(coefficient_coverage("lognormal", 300, draws=40)) >= 0.9
+
+
+def test_one_prediction_for_a_whole_group_shows_without_labels():
+    table = valuations()
+    table["decision"] = table.decision.mask(table.group == "B", table.decision.mean())
+    result = faircode.audit(None, "decision", ["group"], data=table, task="regression")
+    assert [found.group for found in findings(result, "useless_for_group")] == ["B"]
+    assert result.outcome == "inconclusive"

@@ -6,7 +6,8 @@ from math import e, log
 from faircode.analysis.findings import Finding
 from faircode.inference.intervals import ScoreIntervals
 from faircode.margins import Bulk, Confusion, Counts, GroupKey, Shape
-from faircode.measures.rates import ACTUAL_TO_PREDICTED, CORRELATION, MEAN_ERROR
+from faircode.measures.rates import ACTUAL_TO_PREDICTED, CORRELATION, MEAN_ERROR, MEAN_PREDICTION
+from faircode.measures.scale import pooled_deviation
 from faircode.spec import Rules
 
 _LEAST_CORRELATION = 0.05
@@ -21,7 +22,10 @@ def amount_faults(counts: Counts, rules: Rules, group: GroupKey | None) -> Itera
     shape, own = counts.shape, counts.of(group)
     fault = _against_labels(own, rules)
     if group is not None or shape is None:
-        yield from filter(None, [fault])
+        if fault:
+            yield fault
+        elif group is not None and _has_one_prediction(own, counts.overall, rules):
+            yield Finding(code="constant_decision", evidence={"rows": own.rows})
         return
     yield from (extreme := list(_extreme_values(shape, rules)))
     if own.rows and not shape.prediction.deviation:
@@ -42,6 +46,12 @@ def _against_labels(own: Confusion, rules: Rules) -> Finding | None:
     if correlation.value < _LEAST_CORRELATION:
         return Finding(code="uninformative_model", evidence=evidence)
     return None
+
+
+def _has_one_prediction(own: Confusion, overall: Confusion, rules: Rules) -> bool:
+    """That shows without any label."""
+    ours, usual = (pooled_deviation(MEAN_PREDICTION, [counts]) for counts in (own, overall))
+    return own.heads >= rules.min_denominator and ours < 1e-5 * usual
 
 
 def _extreme_values(shape: Shape, rules: Rules) -> Iterator[Finding]:

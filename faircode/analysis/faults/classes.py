@@ -41,7 +41,7 @@ def class_faults(counts: Counts, rules: Rules, group: GroupKey | None) -> Iterat
 
 
 def _number_of_groups(counts: Counts) -> int:
-    return sum(len(attribute.compared) for attribute in counts.single)
+    return sum(len(attribute.groups) for attribute in counts.single)
 
 
 def _swapped(counts: Counts, rules: Rules) -> Iterator[Finding]:
