@@ -185,7 +185,7 @@ CORRELATION = Coefficient(
     _LABELLED,
     among="labelled rows",
     bounds=(-1, 1),
-    if_undefined="no spread of labels",
+    if_undefined="no measurable correlation",
 )
 COEFFICIENTS = (ACTUAL_TO_PREDICTED, CORRELATION)
 ERROR_RATE = Rate("error_rate", ("fp", "fn"), _LABELLED, among="labelled rows")

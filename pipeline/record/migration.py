@@ -13,6 +13,7 @@ from faircode.margins import UNKNOWN
 from faircode.measures.metrics import METRICS
 from pipeline.config.schema import Settings
 from pipeline.config.spec import audit_spec
+from pipeline.record.earlier_amounts import with_todays_amounts
 from pipeline.record.schema import FORMAT, AnyRecord, Monitoring, Record
 
 _FORMAT_1_METRICS = (
@@ -56,6 +57,8 @@ def parse_any(content: bytes, origin: str) -> AnyRecord:
         raise InputError(f"{origin} is damaged: {error!r}.") from error
     if record.method > METHOD or set(record.metrics) - METRICS.keys():
         raise InputError(f"{origin} is from a later release. Upgrade faircode-audit to open it.")
+    if version == 2 and isinstance(record, Record):
+        return with_todays_amounts(record)
     return record
 
 

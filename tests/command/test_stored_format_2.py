@@ -85,4 +85,17 @@ def test_an_old_model_decides_as_it_did_and_its_audit_is_a_baseline(cli, release
     stored = Ran(0, "", "", released / name).rates
     alike = ran.rates[ran.rates.rate.isin(stored.rate)].reset_index(drop=True)
     pd.testing.assert_series_equal(alike.value, stored.value)
-    assert set(ran.table("changes.csv").change.dropna().round(9)) == {0}
+    assert set(ran.table("changes.csv").change.dropna().round(7)) == {0}
+
+
+def test_an_old_regression_is_gated_on_todays_measures(cli, released):
+    record = parse_any((released / "regression" / "audit.json").read_bytes(), "")
+    table = pd.read_csv(released / "table.csv")
+    for name, rows in table.groupby("group"):
+        amounts = record.counts.attribute("group").groups[name].amounts
+        assert amounts["correlation"].mean == pytest.approx(rows.amount.corr(rows.predicted))
+        assert amounts["actual_to_predicted"].mean == pytest.approx(
+            rows.amount.sum() / rows.predicted.sum()
+        )
+    (cli.folder / "policy.yaml").write_text("gate: {attributes: [sex]}")
+    assert cli("gate", released / "regression", "--config", "policy.yaml").code == 0

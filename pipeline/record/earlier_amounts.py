@@ -1,0 +1,63 @@
+"""What a regression's record of format 2 did not store, as far as it follows from its means.
+
+The gate applies today's rules to an old audit, and those need each group's correlation and its
+ratio of actual to predicted. No stored figure changes.
+"""
+
+from dataclasses import replace
+from math import sqrt
+
+from faircode.margins import Amount, Bulk, Confusion, Counts, Shape
+from faircode.measures.rates import (
+    ACTUAL_TO_PREDICTED,
+    CORRELATION,
+    MEAN_ERROR,
+    MEAN_LABEL,
+    MEAN_PREDICTION,
+)
+from faircode.measures.scale import in_units
+from pipeline.record.schema import Record
+
+
+def with_todays_amounts(record: Record) -> Record:
+    counts = record.counts
+    if not counts.overall.amounts:
+        return record
+    shape = _shape(counts)
+    attributes = (
+        replace(a, groups={name: _completed(own, shape) for name, own in a.groups.items()})
+        for a in counts.attributes
+    )
+    counts = replace(
+        counts.with_tables(attributes), overall=_completed(counts.overall, shape), shape=shape
+    )
+    return record.model_copy(update={"counts": counts, "spec": in_units(record.spec, counts)})
+
+
+def _shape(counts: Counts) -> Shape:
+    """Far values cannot be told from the rest, and negative labels only from the predictions."""
+    amounts = counts.overall.amounts or {}
+    bulks = {name: Bulk(own.mean, sqrt(own.variance), 1) for name, own in amounts.items()}
+    lowest_tenths = [own[0][0] for a in counts.single for own in a.pictures.values()]
+    is_signed = min([*lowest_tenths, bulks[MEAN_PREDICTION.name].mean]) < 0
+    return Shape(bulks[MEAN_PREDICTION.name], bulks.get(MEAN_LABEL.name), is_signed)
+
+
+def _completed(group: Confusion, shape: Shape) -> Confusion:
+    amounts = dict(group.amounts or {})
+    if MEAN_LABEL.name not in amounts:
+        return group
+    label, prediction, error = (amounts[m.name] for m in (MEAN_LABEL, MEAN_PREDICTION, MEAN_ERROR))
+    predicted = label.mean + error.mean
+    if predicted > 0 and not shape.is_signed:
+        figures = error.variance / predicted**2, error.error / predicted, error.size
+        amounts[ACTUAL_TO_PREDICTED.name] = Amount(max(0, label.mean / predicted), *figures)
+    # The predictions' variance is that of all rows, so all must have a label.
+    if label.variance and not group.unlabelled:
+        covariance = (label.variance + prediction.variance - error.variance) / 2
+        product = label.variance * prediction.variance
+        value = min(1, max(-1, covariance / sqrt(product))) if product else 0.0
+        variance = (1 - value**2) ** 2
+        standard_error = sqrt(variance / max(1, error.size - 3))
+        amounts[CORRELATION.name] = Amount(value, variance, standard_error, error.size)
+    return replace(group, amounts=amounts)
