@@ -145,7 +145,7 @@ def _check_registry(run: "Run", config: Config, model: LoadedModel | None) -> No
     """Before the work, which a refusal would waste."""
     from pipeline.tracking.rights import check_may_register, check_may_tag
 
-    is_mitigated_already = model and model.note and not model.classes
+    is_mitigated_already = model is not None and model.is_mitigated
     if config.model.train or (config.mitigation and not is_mitigated_already):
         from pipeline.tracking.saving import check_name
 
