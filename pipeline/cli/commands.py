@@ -9,8 +9,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from textwrap import fill
 
+from faircode.analysis.findings import Statement
 from faircode.counting.engines import fetch
 from faircode.errors import InputError
+from faircode.present.wording import series
 from faircode.values import spelling
 from pipeline.cli.terminal import bullet, print_summary, say
 from pipeline.config.loading import read_policy
@@ -28,6 +30,7 @@ from pipeline.record.schema import (
     Monitoring,
     Record,
 )
+from pipeline.record.serving import audited_terms, serving_caveat
 from pipeline.review.compare import stored_correlations, with_comparison
 from pipeline.review.gate import apply_gate, gate_lines, gate_markdown, with_gate
 from pipeline.sources.columns import Wanted
@@ -185,12 +188,16 @@ def _judge(arguments: Namespace) -> list[GateResult]:
     ):
         raise InputError("--summary names one of the audit's inputs. Name another file.")
     policy, limits = read_policy(config) if arguments.config else (None, {})
-    results = [
-        (record, apply_gate(record, policy or record.settings.gate, replace(record.spec, **limits)))
-        for record in (stored.record for stored in audits)
-    ]
+    results = []
+    for record in (stored.record for stored in audits):
+        result = apply_gate(record, policy or record.settings.gate, replace(record.spec, **limits))
+        results.append((record, _with_caveat(result, record)))
     passed = all(result.passed for _, result in results)
-    say(f"Gate {'passed' if passed else 'failed'}: {audits[0].record.settings.name}")
+    verdict = "passed" if passed else "failed"
+    terms = sorted({audited_terms(record) for record, _ in results})
+    if all(terms):  # no audit judged the model as it serves
+        verdict += f" {series(terms)}"
+    say(f"Gate {verdict}: {audits[0].record.settings.name}")
     for record, result in results:
         if results[1:]:
             say(f"\nAudit {record.provenance.run_id} {'passes' if result.passed else 'fails'}.")
@@ -205,6 +212,14 @@ def _judge(arguments: Namespace) -> list[GateResult]:
         except OSError as error:
             raise InputError(f"--summary cannot be written: {error}") from error
     return [result for _, result in results]
+
+
+def _with_caveat(result: GateResult, record: Record) -> GateResult:
+    """As a note, it reaches the terminal, the summary and the gate's own run."""
+    if not (terms := audited_terms(record)):
+        return result
+    caveat = Statement(code="not_as_served", message=serving_caveat(terms))
+    return result.model_copy(update={"notes": [caveat, *result.notes]})
 
 
 def verify(arguments: Namespace) -> int:

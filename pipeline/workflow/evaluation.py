@@ -24,6 +24,7 @@ from pipeline.sources.source import locate
 from pipeline.tracking.entries import record_metrics
 from pipeline.tracking.evaluated import UNNAMED, adopt_model, declared_inputs, evaluated_rows
 from pipeline.tracking.loading import model_uri
+from pipeline.tracking.rights import check_may_tag
 from pipeline.workflow.in_script import named_model, publish, read_call
 from pipeline.workflow.recording import Origin, audit_decisions
 from pipeline.workflow.steps import reading
@@ -130,6 +131,8 @@ def _decided(
         spec, label = audit_spec(config), config.label and config.label.column
         columns = [name for name in frame.columns if name != label]
         loaded, outputs = adopt_model(model, config.model, features, columns, scratch)
+        if loaded.version:
+            check_may_tag(loaded.version)
         roles = {
             *(key.name for key in spec.keys.values()),
             *spec.probabilities.values(),

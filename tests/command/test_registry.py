@@ -150,6 +150,15 @@ def test_missing_rights_are_said_before_the_work(cli, version, monkeypatch):
             favourable="positive",
             model=version.uri,
         )
+    with pytest.raises(InputError, match="right to edit this model"):
+        mlflow.models.evaluate(
+            mlflow.pyfunc.load_model(version.uri),
+            UNFAIR[["signal", "group", "label"]],
+            targets="label",
+            model_type="classifier",
+            evaluators="faircode",
+            evaluator_config={"groups": ["group"], "favourable": "positive", "model": version.uri},
+        )
     assert not Path("reports").exists()
     assert cli.audit(UNFAIR, model={"uri": version.uri, "drivers": False}).code == 0  # untracked
 
@@ -264,7 +273,7 @@ def test_a_teams_own_files_in_its_run_are_left_alone(cli, client, monkeypatch):
     assert mlflow.artifacts.load_text(f"runs:/{own}/rates.csv") == "interest rates"
 
 
-def test_a_pass_at_another_cutoff_is_no_pass_of_the_version(client, version):
+def test_a_pass_at_another_cutoff_is_no_pass_of_the_version(cli, client, version):
     ran = version.audit(FAIR, pdf=True, threshold=0.45)
     run, tags = client.get_run(ran.printed("Run")), version.now.tags
     assert run.data.tags["faircode.audited"] == tags["faircode.audited"] == "at cutoff 0.45"
@@ -274,6 +283,11 @@ def test_a_pass_at_another_cutoff_is_no_pass_of_the_version(client, version):
     assert "gate passed at cutoff 0.45; as served it may decide" in version.now.description
     assert CAVEAT in ran.pages[0]
     assert CAVEAT in run.data.tags["mlflow.note.content"]
+
+    gated = cli("gate", version.uri, "--summary", "summary.md")
+    assert (gated.code, gated.out.startswith("Gate passed at cutoff 0.45: ")) == (0, True)
+    assert CAVEAT in gated.out
+    assert CAVEAT in Path("summary.md").read_text()
 
     served = version.audit(FAIR)
     assert "faircode.audited" not in client.get_run(served.printed("Run")).data.tags
