@@ -19,6 +19,11 @@ BLANK = -1
 
 # A column of codes with a blank is saved as floats: 1 becomes 1.0. "1.000" may be a thousand.
 WHOLE_NUMBER = r"-?(?:0|[1-9]\d*)[.,]00?"
+# Characters that take no room, for use inside [] of any engine's regular expressions: soft
+# hyphens, zero-width spaces and joiners, marks of direction, variation selectors and the BOM.
+INVISIBLE = "\u00ad\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff"
+SPACES = " \t\r\n\u00a0\u2000-\u200a\u202f\u205f\u3000"
+DASHES = "\u2010-\u2015\u2212"
 
 
 def spelling(value: Any) -> str:
