@@ -14,6 +14,7 @@ from faircode.errors import InputError
 from faircode.values import spelling, spellings
 
 Frame = nw.LazyFrame[Any]
+UNUSED = "unused"  # starts the roles of columns that are not audited
 _PANDAS_ROWS = 250_000  # past this, DuckDB repays the time that it takes to start
 _NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
 
@@ -82,7 +83,31 @@ def with_roles(table: Any, columns: Mapping[str, str], numeric: Collection[str])
     """The table's named columns, each under its role."""
     if isinstance(table, pd.DataFrame):
         return from_series({role: table[name] for role, name in columns.items()}, columns, numeric)
-    return _fetchable(lazy(table).select(**{role: nw.col(name) for role, name in columns.items()}))
+    frame = lazy(table).select(**{role: nw.col(name) for role, name in columns.items()})
+    return _fetchable(_with_utc_clock(frame))
+
+
+def _with_utc_clock(frame: Frame) -> Frame:
+    """DuckDB and Spark keep no zone with a time, and would show it in the machine's own."""
+    if not (frame.implementation.is_duckdb() or is_on_cluster(frame)):
+        return frame
+    table = frame.to_native()
+    for role, dtype in frame.collect_schema().items():
+        if not (isinstance(dtype, nw.Datetime) and dtype.time_zone):
+            continue
+        if is_on_cluster(frame):
+            clock = f"convert_timezone(current_timezone(), 'UTC', CAST({role} AS TIMESTAMP_NTZ))"
+            table = table.selectExpr(
+                *(f"{clock} AS {c}" if c == role else c for c in table.columns)
+            )
+        else:
+            table = table.project(f"* REPLACE (make_timestamp(epoch_us({role})) AS {role})")
+    return lazy(table)
+
+
+def period_names(periods: pd.PeriodIndex) -> pd.Index:
+    """As text. The first quarter of a fiscal year is named by where it lies in the calendar."""
+    return (periods.asfreq("Q") if periods.freqstr.startswith("Q") else periods).astype("str")
 
 
 def is_too_wide(dtype: Any) -> bool:
@@ -148,6 +173,11 @@ def _one_type(values: "pd.Series[Any]", role: str, name: str, is_numeric: bool) 
         return values
     if role == "period" and values.dtype.kind == "M":
         return pd.to_datetime(values).dt.tz_localize(None)
+    if role == "period" and isinstance(values.dtype, pd.PeriodDtype):
+        codes, periods = pd.factorize(values)
+        return pd.Series(pd.Categorical.from_codes(codes, period_names(pd.PeriodIndex(periods))))
+    if role.startswith(UNUSED):  # only searched for the marks of totals, so anything will do
+        return values.astype("str")
     if is_numeric and pd.api.types.infer_dtype(values) in _NUMBERS:
         return pd.to_numeric(values).astype(
             "f4" if str(values.dtype) in ("Float32", "float[pyarrow]") else float
