@@ -8,6 +8,7 @@ from faircode.spec import Binary
 from faircode.values import BLANK, Codes, Column, binary_key, binary_keys
 
 _ZERO_ONE = {"0", "1"}
+_LEAST_TOTAL = 10
 _FRACTION = re.compile(r"-?\d*\.\d+(e-\d+)?")
 
 
@@ -34,6 +35,8 @@ def encode_binary(column: Column, coding: Binary) -> Codes:
         raise InputError(f"{advice.name}: {listing(both)} is both positive and negative. Drop one.")
     others = [text for key, text in found.items() if key not in positives | negatives]
     if len(others) > (0 if negatives else 1):
+        if any(text.isdecimal() and float(text) >= _LEAST_TOTAL for text in others):
+            hint += " If it is the column's sum, delete the row of totals."
         raise InputError(
             f"{advice.name} holds {listing(others)}, besides the positive "
             f"{listing(sorted(positives))}. List each value under `{advice.setting}positive` or "

@@ -1,48 +1,116 @@
-"""A table of counts often carries its own totals, which would count everybody twice."""
+"""A table often carries its own totals, which would count everybody twice.
+
+These checks need only each group's name and sums. `total_rows` looks at the rows themselves.
+"""
 
 import re
 from collections.abc import Mapping
 
 from faircode.errors import InputError
-from faircode.margins import CELLS, UNKNOWN, AttributeCounts
+from faircode.margins import CELLS, UNKNOWN, AttributeCounts, Confusion
 from faircode.spec import AuditSpec
+from faircode.values import value_key
 
-_TOTAL = re.compile(
-    r"\(?((grand |column )?totals?|(all|both)( \w+)?|overall|sum|everyone|persons|(ins)?gesamt|"
-    r"summe|totaal|totale)\W*"
+_WORDS = "totals?|totale|totaal|totalt|totaux|(?:ins)?gesamt|(?:gesamt)?(?:summe|ergebnis)"
+_TOTAL = (
+    rf"[(\[_*]*(?:(?:grand |column )?(?:{_WORDS})|(?:all|both)(?: \w+)?|overall|sum|everyone|"
+    r"persons|ensemble|итого|всего|合計|合计|總計|总计|総計)[)\]_*:. ]*"
 )
-_SUBTOTAL = re.compile(r"(.* )?sub-?total\b.*|(?!grand |column ).+ total|total .+")
+_SUBTOTAL = (
+    r"(?:.* )?(?:sub[- ]?total|sous-total|zwischensumme|小計|小计)(?:[ :s].*)?|"
+    r".+ (?:total|ergebnis):?|total[ :].+"
+)
+# For any engine, on text in lower case. A name alone never shows that a row is a total.
+NAME_OF_A_TOTAL = f"^(?:{_TOTAL}|{_SUBTOTAL})$"
+
+_AMOUNTS = ("mean_label", "mean_prediction")
+_LARGE_GROUP = 1_000
+LEEWAY = 0.002  # totals of amounts are often worked out before the amounts are rounded
 
 
-def _twice(attribute: str, rows: str) -> InputError:
+def counted_twice(column: str, rows: str) -> InputError:
     return InputError(
-        f"In {attribute}, the {rows} look like totals of other rows, which would count "
+        f"In {column}, the {rows} look like totals of other rows, which would count "
         "people twice. Delete them, or list the other values in data.keep."
     )
 
 
 def refuse_named_totals(attribute: str, sizes: Mapping[str, float]) -> None:
-    """The name alone does not show it: Total is also a degree of disability."""
-    subtotals = [name for name in sizes if _SUBTOTAL.fullmatch(name.casefold())]
-    totals = [name for name in sizes if _TOTAL.fullmatch(name.casefold())]
-    for name in (*totals, *subtotals):
-        rest = [size for other, size in sizes.items() if other != name and other not in subtotals]
-        # A total also holds the groups that a table leaves out for being small.
-        is_total = len(rest) > 1 and sizes[name] >= sum(rest) and "other" not in name.casefold()
-        if is_total or "subtotal" in name.casefold() or _sums_a_run(name, sizes):
-            raise _twice(attribute, f"rows named {name!r}")
+    """For a table of counts, from the number of people under each name."""
+    names = {value_key(name): name for name in sizes}
+    by_key = {key: sizes[name] for key, name in names.items() if key}
+    marked = [key for key in by_key if re.match(NAME_OF_A_TOTAL, key)]
+    subtotals = {key for key in marked if not re.fullmatch(_TOTAL, key)}
+    for key in marked:
+        if re.search("sub-?total", key) or _sums_a_run(key, by_key):
+            raise counted_twice(attribute, f"rows named {names[key]!r}")
+        rest = {other: size for other, size in by_key.items() if other not in {key, *subtotals}}
+        if _holds_the_rest(key, by_key[key], rest):
+            error = counted_twice(attribute, f"rows named {names[key]!r}")
+            raise InputError(f"{error} If they are people of their own, give them another name.")
 
 
-def _sums_a_run(name: str, sizes: Mapping[str, float]) -> bool:
+def _holds_the_rest(key: str, size: float, rest: Mapping[str, float]) -> bool:
+    others = sum(rest.values())
+    if len(rest) < 2 or "other" in key:
+        return False
+    # "Both parents", or Total beside Partial, may well be the largest group.
+    may_be_a_group = key.startswith("both") or any("partial" in other for other in rest)
+    if may_be_a_group or not re.fullmatch(_TOTAL, key):
+        return size == others
+    # A total also holds the groups that a table leaves out for being small.
+    return size >= others
+
+
+def _sums_a_run(key: str, sizes: Mapping[str, float]) -> bool:
     """As in `Female Total`, which a pivot table puts below the rows of Female."""
-    stem = re.sub(r"^total | total$", "", name.casefold())
-    return any(o != name and o.casefold() == stem and s == sizes[name] for o, s in sizes.items())
+    stem = re.sub(r"^total:? | (total|ergebnis):?$", "", key)
+    return stem != key and sizes.get(stem) == sizes[key]
 
 
 def refuse_totals(attribute: AttributeCounts, spec: AuditSpec) -> None:
-    """SQL's ROLLUP leaves the group of its totals blank."""
+    """Totals with a blank group, as SQL's ROLLUP writes them, and those of amounts."""
     groups, blank = attribute.compared.values(), attribute.groups.get(UNKNOWN)
     if spec.count and blank and len(groups) > 1:
-        sums = (sum(getattr(group, cell) for group in groups) for cell in CELLS)
-        if [*sums] == [getattr(blank, cell) for cell in CELLS]:
-            raise _twice(attribute.name, "rows with a blank group")
+        sums = [sum(getattr(group, cell) for group in groups) for cell in CELLS]
+        if sums == [getattr(blank, cell) for cell in CELLS]:
+            raise counted_twice(attribute.name, "rows with a blank group")
+    if not (spec.count or spec.weight):
+        _refuse_totals_of_amounts(attribute)
+
+
+def _refuse_totals_of_amounts(attribute: AttributeCounts) -> None:
+    """What is left to see in a table too long for `total_rows`."""
+    everyone = sum(group.rows for group in attribute.groups.values())
+    if everyone < _LARGE_GROUP:
+        return
+    sums = {name: _sums(group) for name, group in attribute.groups.items()}
+    whole = {amount: sum(own.get(amount, 0) for own in sums.values()) for amount in _AMOUNTS}
+    for name, group in attribute.groups.items():
+        is_marked = name == UNKNOWN or re.match(NAME_OF_A_TOTAL, value_key(name))
+        is_half = [
+            abs(2 * own - whole[amount]) < LEEWAY * abs(own) for amount, own in sums[name].items()
+        ]
+        if is_marked and 10 * group.rows < everyone and is_half and all(is_half):
+            rows = "rows with a blank group" if name == UNKNOWN else f"rows named {name!r}"
+            raise counted_twice(attribute.name, rows)
+        if group.rows >= _LARGE_GROUP and _one_row_is_half(group):
+            raise counted_twice(attribute.name, f"largest amounts of {name}")
+
+
+def _sums(group: Confusion) -> dict[str, float]:
+    amounts = group.amounts or {}
+    rows = dict(zip(_AMOUNTS, (group.labelled, group.rows), strict=True))
+    return {name: amounts[name].mean * rows[name] for name in _AMOUNTS if name in amounts}
+
+
+def _one_row_is_half(group: Confusion) -> bool:
+    """Among many small amounts, their total alone gives squares of a quarter of the sum's."""
+    amounts, found = group.amounts or {}, []
+    for name, total in _sums(group).items():
+        if not total:
+            return False
+        rows = total / amounts[name].mean
+        squares = amounts[name].variance * (rows - 1) + total**2 / rows
+        found.append(0.25 <= squares / total**2 <= 0.25 + LEEWAY)
+    return len(found) == len(_AMOUNTS) and all(found)

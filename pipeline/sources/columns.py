@@ -1,8 +1,14 @@
 """Matching the columns that a config names to those that a file has."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
 
+import narwhals as nw
+
+from faircode.counting.total_rows import MOST_UNUSED, can_mark_totals
 from faircode.errors import InputError, suggestion
 from faircode.spec import Attribute
 from faircode.values import spelling, value_key
@@ -40,6 +46,16 @@ class Wanted:
     groups: Sequence[Attribute] = ()  # to check on the first rows, before a long file is copied
     verbatim: bool = False  # a model needs the cells as they are written, too
     header: Sequence[str] = ()  # for a file that has none
+    unused_up_to: float = 0  # of files of so many bytes, the other columns too: they mark totals
+
+    def with_unused(self, names: Iterable[str], files: Sequence[Path]) -> "Wanted":
+        """Also these columns of the files, where they are to be searched for totals."""
+        if not self.unused_up_to or sum(file.stat().st_size for file in files) > self.unused_up_to:
+            return self
+        times = Counter(map(value_key, names))
+        single = [key for key in times if key and times[key] == 1]
+        unused = [key for key in single if not key.startswith("__index_")]
+        return replace(self, optional=(*self.optional, *unused[:MOST_UNUSED]))
 
     def header_fit(self, cells: Iterable[object]) -> int:
         return len({value_key(cell) for cell in cells} & {value_key(n) for n in self.settings})
@@ -83,3 +99,9 @@ class Wanted:
         best = fits.index(max(fits))
         names = [cell if isinstance(cell, str) else spelling(cell) for cell in rows[best]]
         return Header(names, (fits[best][0], filled[best]), best + 1, len(names))
+
+
+def simple_columns(table: Any, header: Sequence[str]) -> list[str]:
+    """Those of an engine's table that hold texts, numbers or dates."""
+    dtypes = nw.from_native(table).collect_schema().dtypes()
+    return [name for name, dtype in zip(header, dtypes, strict=True) if can_mark_totals(dtype)]

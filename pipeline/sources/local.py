@@ -18,7 +18,7 @@ from faircode.counting.numbers import ROW
 from faircode.errors import InputError
 from pipeline.config.sections import Data
 from pipeline.sources import parquet
-from pipeline.sources.columns import Wanted
+from pipeline.sources.columns import Wanted, simple_columns
 from pipeline.sources.files.formats import JSON, PARQUET, STATA, WORKBOOKS, suffix
 from pipeline.sources.files.staging import stage
 from pipeline.sources.source import Source
@@ -124,4 +124,5 @@ def _open(engine: LocalEngine, source: Source, data: Data, wanted: Wanted) -> Ta
         raise InputError(f"{source.name} mixes Parquet and other files. Use a glob: *.parquet.")
     storage = Storage(None, data.decimal, parquet.shared_schema(source.files, wanted), source.files)
     numbered, header = parquet.numbered_columns(engine.connection, source)
+    wanted = wanted.with_unused(simple_columns(numbered, header), source.files)
     return Table.of_numbered(source.name, numbered, header, wanted, storage, engine)

@@ -204,3 +204,45 @@ def test_cells_and_row_numbers_do_not_depend_on_where_blocks_end(
     }
     filled = ((number, row) for number, row in enumerate(rows, 2) if "".join(row).strip())
     assert found == {number: [row[place].strip() for place in places] for number, row in filled}
+
+
+@pytest.mark.parametrize(
+    ("column", "cell"),
+    [("count", None), ("count", "<5"), ("weight", None), ("score", "<5"), ("decision", None)],
+)
+def test_no_number_is_needed_in_a_row_that_is_left_out(cli, column, cell):
+    table = people(200).assign(count=2, weight=lambda t: t.years + 1)
+    is_kept = table.town == "Nice"
+    settings = {
+        "data": {"count": "count", "weight": "weight", "keep": {"town": "Nice"}},
+        "model": {"prediction": {"column": "decision", "score": "score"}},
+    }
+    spoilt = table.assign(
+        **{column: table[column].astype(object).where(table.town != "Köln", cell)}
+    )
+    ran = cli.audit(spoilt, **settings)
+    assert ran.record["counts"] == cli.audit(table[is_kept], **settings).record["counts"]
+    unknown_people = (table.town == "Köln").sum() if column == "count" else 0
+    left_out = 2 * ((~is_kept).sum() - unknown_people)
+    assert ran.record["provenance"]["data"]["rows_left_out"] == left_out
+
+
+def test_euros_with_a_dot_for_thousands(cli):
+    table = people(200).assign(label=lambda t: 900 + 20 * t.years, decision=lambda t: t.label + 7)
+    written = table.assign(label=[f"{n:,} €".replace(",", ".") for n in table.label])
+    settings = {"task": "regression", "favourable": "higher"}
+    assert cli.audit(written, **settings).refused("'label'", " €' in row ", "data.decimal")
+    ran = cli.audit(written, data={"decimal": ","}, **settings)
+    assert ran.record["counts"] == cli.audit(table, **settings).record["counts"]
+
+
+def test_pandas_periods_in_parquet(cli, monkeypatch):
+    monkeypatch.setattr("pipeline.report.render.render", lambda *_: (b"", b""))
+    days = pd.Series(pd.date_range("2025-01-01", "2025-04-30", 600))
+    found = []
+    for column in (days.where(days.index > 0), days.where(days.index > 0).dt.to_period("M")):
+        people(600).assign(day=column).to_parquet("t.parquet")
+        config = cli.config("t.parquet", data={"period": "day"})
+        ran = cli.write("monitor", config, "--no-tracking")
+        found.append(pd.read_csv(ran.folder / "periods.csv"))
+    pd.testing.assert_frame_equal(*found)

@@ -4,7 +4,7 @@ import csv
 import logging
 import lzma
 import zlib
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -51,10 +51,13 @@ def stage(source: Source, data: Data, wanted: Wanted, target: Path) -> Staged:
         first = sheet_of(source.files[0], wanted)
     positions = wanted.positions(first.header, source.files[0].name)
     needed = len(positions)
-    if data.count and not source.files[1:]:  # totals may be marked in a column that is not audited
-        repeats = Counter(map(value_key, first.header))
-        spare = replace(wanted, others=True).positions(first.header, source.name)
-        positions |= {name: place for name, place in spare.items() if repeats[value_key(name)] == 1}
+    wider = wanted.with_unused(first.header, source.files)
+    unused = wider.positions(first.header, source.name)
+    for file in source.files[1:] if wider is not wanted else ():
+        with readable(file):
+            present = set(map(value_key, sheet_of(file, wanted).header))
+        unused = {name: place for name, place in unused.items() if value_key(name) in present}
+    positions |= unused
     names = list(positions)
     chosen = replace(wanted, settings=dict.fromkeys(names, "data.path"), others=False, optional=())
     kinds = "cv" if wanted.verbatim else "c"
