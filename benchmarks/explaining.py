@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, ndtr
+from scipy.special import expit, ndtr, ndtri
 
 import faircode
 from benchmarks.coverage import lowest
@@ -42,6 +42,129 @@ def controlled_coverage(strata: int, rows: int, strength: float, design: str, dr
         truth = np.average((rates[0] - rates[1])[matched], weights=mixes[0][matched])
         covered += (gap.ci_low or 0) <= truth <= (gap.ci_high or 0)
     return covered / draws
+
+
+class Lending(NamedTuple):
+    """Approval follows the sum of some normal measures, in which B is `lead` deviations better.
+
+    A share `approved` of A is approved. `noise` blurs the rule, and with 0 it is a sharp cutoff.
+    The controls are the measures, or with `skewed` their exponentials.
+    """
+
+    rows: int
+    controls: int = 1
+    noise: float = 0.3
+    approved: float = 0.2
+    lead: float = 0.8
+    skewed: bool = False
+    share: float = 0.3  # of the rows that are B's
+
+    def table(self, random: Any, ratio: float) -> pd.DataFrame:
+        """B's bar is so much higher that it gets `ratio` of the approvals that A's would give."""
+        is_b = random.random(self.rows) < self.share
+        root = np.sqrt(self.controls)
+        measures = random.normal(size=(self.rows, self.controls)) + self.lead / root * is_b[:, None]
+        merit = measures.sum(axis=1) / root
+        spread = np.hypot(1, self.noise)
+        bar = -ndtri(self.approved) * spread
+        bar_of_b = self.lead - ndtri(ratio * ndtr((self.lead - bar) / spread)) * spread
+        seen = merit + random.normal(0, self.noise, self.rows)
+        table = pd.DataFrame(np.exp(2 * measures) if self.skewed else measures).add_prefix("x")
+        return table.assign(
+            group=np.where(is_b, "B", "A"),
+            sex=random.choice(["F", "M"], self.rows),
+            region=random.choice([*"NESW"], self.rows, p=[0.6, 0.25, 0.1, 0.05]),
+            merit=merit,
+            decision=seen > np.where(is_b, bar_of_b, bar),
+        )
+
+    def audit(self, table: pd.DataFrame, groups: Any = ("group",), **options: Any) -> Any:
+        controls = [f"x{n}" for n in range(self.controls)]
+        return faircode.audit(
+            None, "decision", list(groups), data=table, controls=controls,
+            reference={"group": "A"}, **options,
+        )  # fmt: skip
+
+
+def gap_on(result: Any, metric: str) -> Any:
+    return next(gap for gap in result.explanation.controlled if gap.metric == metric)
+
+
+def fails_at_equal_controls(result: Any) -> bool:
+    """Whether any pair is flagged, or any stratum is said to be hidden."""
+    found = result.explanation
+    is_flagged = any(gap.verdict == "flagged" for gap in found.controlled)
+    return is_flagged or any(gap.is_hidden for gap in found.strata)
+
+
+def harm_passes(design: Lending, draws: int, ratio: float = 0.79) -> float:
+    random = np.random.default_rng(design.rows)
+    results = (design.audit(design.table(random, ratio)) for _ in range(draws))
+    verdicts = [gap_on(result, "disparate_impact_ratio").verdict for result in results]
+    return verdicts.count("within_tolerance") / draws
+
+
+def fair_rule_fails(design: Lending, draws: int, groups: Any = ("group",)) -> float:
+    random = np.random.default_rng(design.rows)
+    results = (design.audit(design.table(random, 1), groups) for _ in range(draws))
+    return sum(map(fails_at_equal_controls, results)) / draws
+
+
+def priced(design: Lending, random: Any, deviations: float) -> Any:
+    """A price that rises steeply with merit. B's is higher by so many deviations within groups."""
+    table = design.table(random, 1)
+    price = np.exp(0.7 * table["merit"]) + random.normal(0, design.noise, design.rows)
+    deviation = (price - price.groupby(table["group"]).transform("mean")).std()
+    price += deviations * deviation * (table["group"] == "B")
+    return design.audit(table.assign(decision=price), task="regression")
+
+
+def wrong_price_verdict(design: Lending, draws: int, deviations: float) -> float:
+    """A fair price fails, or one just past the tolerance of 0.2 deviations is cleared."""
+    random = np.random.default_rng(design.rows)
+    results = [priced(design, random, deviations) for _ in range(draws)]
+    if not deviations:
+        return sum(map(fails_at_equal_controls, results)) / draws
+    verdicts = [gap_on(result, "mean_prediction_diff").verdict for result in results]
+    return verdicts.count("within_tolerance") / draws
+
+
+def requisitions(random: Any, applicants: int, share: float, attributes: int = 1) -> Any:
+    """300 requisitions, in each of which 20 applicants are chosen at random."""
+    rows = 300 * applicants
+    groups = {f"group{n}": random.random(rows) < share for n in range(attributes)}
+    requisition, rank = np.divmod(np.arange(rows), applicants)
+    return faircode.audit(
+        None, rank < 20, groups, controls={"requisition": requisition}, codes=["requisition"],
+        intersections=1,
+    )  # fmt: skip
+
+
+def strata_differ_in_noise(applicants: int, share: float, attributes: int, draws: int) -> float:
+    random = np.random.default_rng(applicants)
+    results = (requisitions(random, applicants, share, attributes) for _ in range(draws))
+    return sum(any(gap.is_hidden for gap in r.explanation.strata) for r in results) / draws
+
+
+def continuous_figures() -> Iterator[Figure]:
+    kinds: list[dict[str, Any]] = [
+        {}, {"noise": 0}, {"noise": 0, "approved": 0.02}, {"skewed": True, "noise": 1},
+        {"lead": -0.8, "approved": 0.5}, {"lead": 2}, {"controls": 2, "noise": 0}, {"controls": 3},
+    ]  # fmt: skip
+    sizes = ((2_000, 200), (50_000, 100), (1_000_000, 10))
+    cells = [(Lending(rows, **kind), draws) for rows, draws in sizes for kind in kinds]
+    yield highest("A ratio of 0.79 at equal continuous controls is cleared", harm_passes, cells)
+    crossed = [(Lending(rows), 100, ("group", "sex", "region")) for rows in (2_000, 50_000)]
+    yield highest(
+        "A fair rule fails at equal continuous controls", fair_rule_fails, cells + crossed
+    )
+    prices = [
+        (Lending(rows, controls, skewed=True), draws, deviations)
+        for (rows, draws), controls, deviations in product(sizes[:2], (1, 3), (0, 0.21, -0.21))
+    ]
+    yield highest("A regression's verdict at equal controls is wrong", wrong_price_verdict, prices)
+    lists = [*product((60, 100, 200), (0.15, 0.5), (1, 3), [200])]
+    yield highest("Strata differ among 300 random requisitions", strata_differ_in_noise, lists)
 
 
 def slice_table(random: Any, rise: float = 0) -> pd.DataFrame:
@@ -138,6 +261,7 @@ def figures() -> Iterator[Figure]:
     designs: list[Any] = [*product((5, 50, 400), (100, 300), (0.5, 3), ["plain"])]
     designs += product((5, 400), [200], [2], ("weights", "clusters"))
     yield lowest("Gap at equal controls", controlled_coverage, [(*d, 600) for d in designs])
+    yield from continuous_figures()
     noise = [("plain",), ("weights",), ("clusters",)]
     yield highest("A slice is confirmed in noise", confirmed_in_noise, noise)
     yield lowest("A rise of 10 points in one cell is found", planted_found, [(1,), (2,)], 0.9)

@@ -97,6 +97,7 @@ class Confusion:
     unlabelled_not_selected: int = 0
     moments: Moments | None = None
     regressed: Moments | None = field(default=None, repr=False)
+    loadings: tuple[tuple[float, ...], ...] | None = field(default=None, repr=False)  # see Slopes
     amounts: dict[str, Amount] | None = field(default=None, repr=False, hash=False)
 
     def __post_init__(self) -> None:

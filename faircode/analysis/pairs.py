@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from faircode.analysis.findings import Finding, as_evidence
 from faircode.analysis.gaps import Gap, Judge, driver
-from faircode.inference.averages import DIGITS, Average, Pair
+from faircode.inference.averages import DIGITS, Average, Pair, side_by_side
 from faircode.inference.exact_test import log_table_chance
 from faircode.inference.intervals import Limits, ScoreIntervals
 from faircode.inference.welch import welch_p_value
@@ -78,7 +78,7 @@ class Pairs:
         averages = self._of_each(rate)
         a, b = averages[self.group[index]], averages[self.against[index]]
         assert a and b, "only pairs with a defined gap are looked up"  # noqa: PT018
-        return a, b
+        return side_by_side(a, b)
 
     def sizes(self, rate: Rate) -> Floats:
         """The size of each pair's gap; NaN, which fails every comparison, where undefined."""
@@ -139,6 +139,11 @@ class Pairs:
         """Which of the chosen pairs differ after correction."""
         if not among.any():
             return among
+        if self.attribute.information:  # estimated groups are few, and each pair has its own sizes
+            chosen = among.copy()
+            for place in np.flatnonzero(among).tolist():
+                chosen[place] = self.judge.is_significant(self.pair(rate, place))
+            return chosen
         # A p-value lies between its table's chance and that times the number of tables,
         # so few of many pairs need the exact sum.
         room = log(self.rules.alpha / max(1, self.judge.correction)) - self.log_chance(rate)

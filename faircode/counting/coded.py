@@ -1,6 +1,7 @@
 """Labels, decisions and groups as small integers, for rows or for lines of counted rows."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from faircode.counting.binary import encode_binary, like_label
 from faircode.counting.classes import encode_classes
 from faircode.counting.engines import Frame, fetch, in_order
 from faircode.counting.groups import Grouping, encode_groups
-from faircode.counting.quantiles import with_quantile_bins
+from faircode.counting.quantiles import Continuous, with_quantile_bins
 from faircode.counting.queries import standard_columns, standardise
 from faircode.counting.totals import refuse_named_totals
 from faircode.errors import InputError
@@ -33,6 +34,7 @@ class Coded:
     factors: tuple[Grouping, ...] = ()
     classes: tuple[str, ...] = ("0", "1")
     outcomes: Floats | None = None
+    continuous: Mapping[str, Continuous] = field(default_factory=dict)  # how controls were cut
 
 
 def encode(table: pd.DataFrame, spec: AuditSpec, rows: Floats | None = None) -> Coded:
@@ -81,7 +83,9 @@ def code_rows(frame: Frame, spec: AuditSpec) -> Coded:
     rows = standardise(frame, spec, standard_columns(frame, spec))
     table = fetch(in_order(rows.drop("score", strict=False)))
     factors = tuple(encode_groups(table[role], a, None) for role, a in spec.factors.items())
-    return with_numbers(replace(encode(table, spec), factors=factors), table, spec)
+    continuous = {role: a for role, a in spec.factors.items() if isinstance(a, Continuous)}
+    coded = replace(encode(table, spec), factors=factors, continuous=continuous)
+    return with_numbers(coded, table, spec)
 
 
 def with_numbers(coded: Coded, table: pd.DataFrame, spec: AuditSpec) -> Coded:

@@ -78,12 +78,14 @@ def estimated_groups(
     spreads = inverse @ squares @ inverse * np.sqrt(np.outer(repeats, repeats))
     variances = _safe_for_any_pair(spreads)
     information = 1 / (mass.sum(axis=0).clip(1e-300) * inverse.diagonal())
+    loadings = _square_roots(spreads)
     groups = {}
     for place, name in enumerate(names):
         weighted = _moments(mass[:, place], squares[:, place, place] * repeats[place])
         slope = _moments(slopes[:, place] * (information[place] > 1e-4), variances[:, place])
         cells = dict(zip(CELLS, rows[:, place].round(6).round().tolist(), strict=True))
-        groups[name] = Confusion(**cells, moments=weighted, regressed=slope)
+        own = tuple(tidy(row, 9) for row in loadings[:, place])
+        groups[name] = Confusion(**cells, moments=weighted, regressed=slope, loadings=own)
     return groups, dict(zip(names, information.round(6).tolist(), strict=True))
 
 
@@ -96,6 +98,13 @@ def _safe_for_any_pair(covariances: Floats) -> Floats:
     variances = np.diagonal(covariances, axis1=1, axis2=2)
     excess = over(-2 * covariances, variances[:, :, None] + variances[:, None, :])
     return np.asarray(variances * (1 + excess.max(axis=2).clip(0)))
+
+
+def _square_roots(covariances: Floats) -> Floats:
+    """For each cell, the symmetric matrix whose rows multiply to these covariances."""
+    values, vectors = np.linalg.eigh(covariances)
+    roots = np.sqrt(np.where(values > 1e-13 * values.max(axis=1, keepdims=True), values, 0))
+    return np.asarray((vectors * roots[:, None, :] @ vectors.swapaxes(1, 2)).round(11) + 0.0)
 
 
 def _moments(totals: Floats, squares: Floats) -> Moments:
@@ -156,7 +165,7 @@ def _sums(
         )
     is_few = _carriers(table, role, len(names)) < least
     _refuse_few(attribute, is_few, f"{least} people")
-    labelled = _carriers(table.without(("label",), [0]), role, len(names))  # less the blanks
+    labelled = _carriers(table.labelled(), role, len(names))
     has_few_labels = (labelled > 0) & (labelled < least)
     _refuse_few(attribute, has_few_labels, f"{least} people who have a label")
     is_few |= has_few_labels

@@ -1,36 +1,64 @@
 """Cut a control or slice that measures something, such as income, near its quantiles."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import prod
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr, ndtri
 
-from faircode.counting.engines import Frame, fetch, first_values
+from faircode.counting.engines import Frame, fetch, first_values, row_count
 from faircode.counting.numbers import Cells, as_number, survey
-from faircode.spec import MAX_GROUPS, MAX_NUMBERS, Attribute, AuditSpec
+from faircode.spec import MAX_GROUPS, MAX_NUMBERS, MAX_STRATA, Attribute, AuditSpec
 from faircode.values import roundest
 
-_PARTS = 5
+PARTS = 5  # that a reader sees
+_FINE_PARTS = 100  # in which a control is counted, where the limit on strata allows
+_TAIL_STRETCH = 1.5  # of the normal scores of fine edges, since the outer parts span the most
 _LEEWAY = 0.02  # an edge may miss its quantile by this share of the rows, to be a round number
 _STEPS_A_DECADE, _MOST_PASSES = 5_000, 3
 _FIRST_ROWS = 20_000
 _NUMBER_START = r"\W*\d"
 
 
+@dataclass(frozen=True)
+class Continuous(Attribute):
+    """A control that is counted between `fine_edges`, and shown between the `shown_edges`.
+
+    The shown edges are among the fine ones. `coarseness` is the share of the control's effect on
+    a gap that can remain within the fine parts. The first and last of those have `outer_share`
+    of the rows.
+    """
+
+    fine_edges: Sequence[float] = ()
+    shown_edges: Sequence[float] = ()
+    coarseness: float = 0
+    outer_share: float = 0
+
+
 def with_quantile_bins(frame: Frame, spec: AuditSpec) -> AuditSpec:
     """Every factor then has `bins`, or is known to name categories."""
     count = as_number(Cells(frame, "count", "count")) if spec.count and spec.factors else nw.lit(1)
-
-    def settled(role: str, factor: Attribute) -> Attribute:
-        if not is_measure(cells := Cells(frame, role, factor.setting), factor):
-            return replace(factor, codes=not factor.bins)
+    settled: dict[str, Attribute] = {}
+    histograms: dict[str, pd.DataFrame] = {}
+    for role, factor in spec.factors.items():
+        cells = Cells(frame, role, factor.setting)
+        if not is_measure(cells, factor):
+            settled[role] = replace(factor, codes=not factor.bins)
+            continue
         numbers = as_number(cells, factor.unknown).cast(nw.Float64)
-        edges = sorted({*_edges(frame.select(value=numbers, rows=count))})
-        return replace(factor, bins=edges or [0.0])
-
-    return spec.with_keys({role: settled(role, factor) for role, factor in spec.factors.items()})
+        histogram = _sharp_histogram(frame.select(value=numbers, rows=count))
+        settled[role] = replace(factor, bins=_round_edges(histogram) or [0.0])
+        if role in spec.control_roles and len(histogram) > 1:
+            histograms[role] = histogram
+    if histograms:
+        others = {role: settled[role] for role in spec.control_roles if role not in histograms}
+        parts = _parts_that_fit(frame, others, len(histograms))
+        for role, histogram in histograms.items():
+            settled[role] = _cut_finely(settled[role], histogram, parts)
+    return spec.with_keys(settled)
 
 
 def is_measure(cells: Cells, factor: Attribute) -> bool:
@@ -54,8 +82,54 @@ def is_measure(cells: Cells, factor: Attribute) -> bool:
     return found.filled > MAX_NUMBERS and found.mostly_numbers and not found.zero_padded
 
 
-def _edges(rows: Frame) -> Iterator[float]:
-    """From a fine histogram, so that no engine holds the values, and all engines agree."""
+def _parts_that_fit(frame: Frame, others: dict[str, Attribute], continuous: int) -> int:
+    """How many parts each continuous control may have beside the other controls' values."""
+    if row_count(frame) <= MAX_STRATA:  # only the strata that occur are counted
+        return _FINE_PARTS
+
+    def levels(role: str, control: Attribute) -> int:
+        if control.bins:
+            return len(control.bins) + 2
+        return len(first_values(frame.select(role), MAX_STRATA))
+
+    room = MAX_STRATA / prod(levels(role, control) for role, control in others.items())
+    # The shown edges come on top, and a blank is a value too.
+    return min(_FINE_PARTS, int(room ** (1 / continuous)) - PARTS)
+
+
+def _round_edges(histogram: pd.DataFrame) -> list[float]:
+    if len(histogram) < 2:
+        return []
+    running = histogram["rows"].cumsum().to_numpy()
+    edges = set()
+    for part in range(1, PARTS):
+        shares = part / PARTS + np.array([-_LEEWAY, _LEEWAY])
+        first, last = np.searchsorted(running, shares * running[-1]).clip(max=len(histogram) - 2)
+        edges.add(roundest(histogram["high"].iloc[first], histogram["low"].iloc[last + 1]))
+    return sorted(edges)
+
+
+def _cut_finely(control: Attribute, histogram: pd.DataFrame, parts: int) -> Continuous:
+    rows, lows, highs = (histogram[name].to_numpy() for name in ("rows", "low", "high"))
+    shares = ndtr(_TAIL_STRETCH * ndtri(np.arange(1, parts) / max(1, parts)))
+    lines, hits = np.unique(np.searchsorted(rows.cumsum(), shares * rows.sum()), return_counts=True)
+    # A value that fills a part by itself, as 0 may, is also set apart from those below it.
+    cuts = {*lines.tolist(), *(lines[hits > 1] - 1).tolist()} - {-1, len(rows) - 1}
+    shown = list(control.bins or ())
+    edges = sorted({*shown, *(roundest(highs[line], lows[line + 1]) for line in cuts)})
+    # Five parts leave a tenth of a control's effect, and ten leave 4% (Cochran, 1968).
+    widest = max(1 / max(parts, PARTS), (rows * (lows < highs)).max() / max(1, rows.sum()))
+    return Continuous(
+        **vars(replace(control, bins=edges)),
+        fine_edges=edges,
+        shown_edges=shown,
+        coarseness=float(widest**1.4),
+        outer_share=float(min([1 / PARTS, *shares])),
+    )
+
+
+def _sharp_histogram(rows: Frame) -> pd.DataFrame:
+    """So fine that it gives the quantiles: no engine need hold the values, and all agree."""
     centre = 0.0
     for _ in range(_MOST_PASSES):
         lines = _histogram(rows, centre)
@@ -63,13 +137,7 @@ def _edges(rows: Frame) -> Iterator[float]:
         if not (mixed > _LEEWAY * lines["rows"].sum()).any():
             break
         centre = float(lines["low"].iloc[int(mixed.argmax())])
-    if len(lines) < 2:
-        return
-    running = lines["rows"].cumsum().to_numpy()
-    for part in range(1, _PARTS):
-        shares = part / _PARTS + np.array([-_LEEWAY, _LEEWAY])
-        first, last = np.searchsorted(running, shares * running[-1]).clip(max=len(lines) - 2)
-        yield roundest(lines["high"].iloc[first], lines["low"].iloc[last + 1])
+    return lines
 
 
 def _histogram(rows: Frame, centre: float) -> pd.DataFrame:

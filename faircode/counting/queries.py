@@ -71,9 +71,19 @@ def _cut(frame: Frame, role: str, numbers: nw.Expr, cutoffs: Sequence[float]) ->
 
 
 def reached(numbers: nw.Expr, cutoffs: Sequence[float]) -> nw.Expr:
-    """How many of the cutoffs each number reaches."""
-    steps = [(numbers >= cutoff).cast(nw.Int32) for cutoff in cutoffs] or [nw.lit(0)]
-    return nw.when(numbers.is_finite()).then(nw.sum_horizontal(*steps) if steps[1:] else steps[0])
+    """How many of the rising cutoffs each number reaches."""
+
+    def among(first: int, end: int) -> nw.Expr:
+        """A binary search, as a continuous control has a hundred cutoffs."""
+        if end == first:
+            return nw.lit(first, nw.Int32)
+        middle = (first + end) // 2
+        is_reached = numbers >= cutoffs[middle]
+        if end == 1:
+            return is_reached.cast(nw.Int32)
+        return nw.when(is_reached).then(among(middle + 1, end)).otherwise(among(first, middle))
+
+    return nw.when(numbers.is_finite()).then(among(0, len(cutoffs)))
 
 
 def collapse(rows: Frame, spec: AuditSpec, by: Iterable[str]) -> pd.DataFrame:

@@ -1,26 +1,35 @@
 """Each gap at equal controls, and stratum by stratum."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations, groupby, product
+from operator import itemgetter
+from typing import TypeVar
 
 import numpy as np
 
 from faircode.analysis.gaps import Gap, Judge
-from faircode.analysis.pairs import MOST_UNKNOWN_IGNORED, Pairs
-from faircode.counting.limits import refuse_many_strata
-from faircode.counts import CountTable
-from faircode.explanation.matching import Matched, Stratified
+from faircode.analysis.pairs import MOST_UNKNOWN_IGNORED, Mask, Pairs
+from faircode.explanation.matching import GroupCells, Matches, Matching, Stratified
+from faircode.explanation.strata import Grid
 from faircode.inference.averages import Average
 from faircode.inference.intervals import difference
-from faircode.margins import UNKNOWN, Verdict
+from faircode.margins import UNKNOWN
 from faircode.measures.metrics import PRIMARY, Metric
 from faircode.measures.rates import Rate, Undefined
 from faircode.spec import AuditSpec
-from faircode.values import BLANK, Column
+from faircode.values import Column, Floats
 
-ALL_PAIRS = 8  # the largest groups of an attribute, which are also held against each other
+# The largest groups of an attribute or intersection, which are also held against each other.
+ALL_PAIRS, ALL_PAIRS_OF_CELLS = 20, 8
+_MOST_EXTREME = 3  # at either end of a metric; smaller groups are paired only among these
 TOO_FEW_MATCHED = "too few cases have a match"
+ROUNDED = "rounded, so that it gives no small cell away"
+WITHHELD = "withheld: it would give a small cell away"
 _STRATA_SHOWN, _GROUPS_SHOWN, _FEWEST_IN_STRATUM = 12, 12, 10
+
+# Gives the figures to be shown of a matching in place of the exact ones, or None for no change.
+Blur = Callable[[Matching, Matches], Matches | None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,123 +50,215 @@ class StratumGap(Gap):
     is_hidden: bool = False
 
 
-def conditions(columns: Sequence[str], values: Sequence[str]) -> str:
-    pairs = zip(columns, values, strict=True)
-    return " & ".join(f"{column}{'=' * (value[:1] != '<')}{value}" for column, value in pairs)
-
-
-def with_strata(table: CountTable, spec: AuditSpec) -> CountTable:
-    """With the key `stratum`: each combination of controls that occurs. A blank is a value."""
-    by = tuple(spec.control_roles)
-    places, codes = np.unique(table.places(by), return_inverse=True)
-    refuse_many_strata(len(places))
-    values = (
-        np.array([UNKNOWN, *table.keys[role].names], object)[own]
-        for role, own in zip(by, np.unravel_index(places, table.shape(by)), strict=True)
-    )
-    columns = [control.name for control in spec.controls]
-    names = tuple(conditions(columns, stratum) for stratum in zip(*values, strict=True))
-    return table.keyed("stratum", by, Column(codes.astype(np.int64), names))
+AnyGap = TypeVar("AnyGap", ControlledGap, StratumGap)
 
 
 class Controlled:
-    """One attribute, on a table that has the key `stratum`."""
+    """One attribute or intersection, on a table that has its keys and the controls."""
 
-    def __init__(self, table: CountTable, pairs: Pairs, spec: AuditSpec) -> None:
-        self.table, self.pairs, self.by = table, pairs, spec.roles_of(pairs.attribute.parts)
-        self.key = table.key(self.by)
+    def __init__(self, grid: Grid, pairs: Pairs, spec: AuditSpec) -> None:
+        self.grid, self.pairs, self.spec = grid, pairs, spec
+        self.by = spec.roles_of(pairs.attribute.parts)
+        key = grid.table.key(self.by)
+        self.key = Column(key.codes % (len(key.names) + 1), (*key.names, UNKNOWN))
+        self.entries = GroupCells(grid, self.key)
         averages = (metric for metric in pairs.metrics if metric.rates[0].is_average)
         self.metrics = [m for m in averages if any(map(self._estimates, m.rates))]
         rates = dict.fromkeys(rate for metric in self.metrics for rate in metric.rates)
-        self.rates = {r: Stratified(table, self.key, r, self._estimates(r)) for r in rates}
+        self.rates = {r: Stratified(self.entries, r, self._estimates(r)) for r in rates}
 
     def _estimates(self, rate: Rate) -> dict[int, Average]:
         found = ((name, self.pairs.estimate(rate, name)) for name in self.pairs.names)
         return {self.key.code(name): p for name, p in found if p}
 
-    def unmatched_people(self) -> dict[str, float]:
-        """By group: those in strata where the reference has no rows."""
-        strata = self.table.keys["stratum"].codes
-        theirs = strata[
-            (self.key.codes == self.key.code(self.pairs.names[0])) & (self.table.mass > 0)
-        ]
-        apart = Column(np.where(np.isin(strata, theirs), BLANK, self.key.codes), self.key.names)
-        heads = self.table.keyed("apart", (*self.by, "stratum"), apart).heads(["apart"])
-        return dict(zip(self.key.names, heads[1:].tolist(), strict=True))
+    def _matching(
+        self, rate: Rate, groups: Sequence[str], reference: str, *, by_stratum: bool = False
+    ) -> Matching:
+        codes = [self.key.code(name) for name in groups]
+        return Matching(self.rates[rate], codes, self.key.code(reference), by_stratum=by_stratum)
 
-    def gaps(self) -> Iterator[ControlledGap]:
-        """Those against the reference come first."""
+    def gaps(self, blur: Blur | None = None) -> list[ControlledGap]:
+        """Those against the reference come first. The other pairs are for the gate."""
         names = self.pairs.names
-        for place, reference in enumerate(names[: ALL_PAIRS - 1]):
-            matched = {r: s.against(self.key.code(reference)) for r, s in self.rates.items()}
-            for group in names[place + 1 : ALL_PAIRS if place else None]:
-                own = {rate: found.get(self.key.code(group)) for rate, found in matched.items()}
-                yield from (self._gap(metric, group, reference, own) for metric in self.metrics)
+        if len(names) < 2:
+            return []
+        gaps = list(self._against(names[0], names[1:], blur))
+        most = ALL_PAIRS_OF_CELLS if self.pairs.attribute.intersection_of else ALL_PAIRS
+        places = {name: place for place, name in enumerate(names)}
+        wanted = {*combinations(range(1, min(most, len(names))), 2)}
+        for a, b in _furthest_apart(gaps):
+            wanted.add((min(places[a], places[b]), max(places[a], places[b])))
+        for larger, own in groupby(sorted(wanted), key=itemgetter(0)):
+            gaps += self._against(names[larger], [names[smaller] for _, smaller in own], blur)
+        return gaps
+
+    def _against(
+        self, reference: str, groups: Sequence[str], blur: Blur | None
+    ) -> Iterator[ControlledGap]:
+        exact: dict[Rate, Matches] = {}
+        shown: dict[Rate, Matches] = {}
+        for rate in self.rates:
+            matching = self._matching(rate, groups, reference)
+            exact[rate] = matching.matches(matching.explained(), self.pairs.rules.alpha)
+            shown[rate] = (blur and blur(matching, exact[rate])) or exact[rate]
+        codes = sorted(self.key.code(name) for name in groups)
+        places = {code: place for place, code in enumerate(codes)}
+        for group in groups:
+            place = places[self.key.code(group)]
+            for metric in self.metrics:
+                gap = self._gap(metric, group, reference, exact, place)
+                if any(shown[rate].differs(exact[rate], place) for rate in metric.rates):
+                    gap = _with_verdict_of(gap, self._gap(metric, group, reference, shown, place))
+                yield gap
 
     def _gap(
-        self, metric: Metric, group: str, reference: str, matched: dict[Rate, Matched | None]
+        self, metric: Metric, group: str, reference: str, matches: dict[Rate, Matches], place: int
     ) -> ControlledGap:
-        def estimate(rate: Rate, name: str) -> Average | Undefined:
-            if (found := matched[rate]) and found.pair:
-                return found.pair[name == reference]
-            both = all(self.pairs.estimate(rate, side) for side in (group, reference))
-            none = Undefined(rate, f"no {rate.among} at equal controls")
-            return none if both else self.pairs.estimate(rate, name)
+        def is_defined(rate: Rate) -> bool:
+            return all(self.pairs.estimate(rate, side) for side in (group, reference))
 
-        raw, gap = (self.pairs.gap(metric, group, reference, e) for e in (None, estimate))
-        found = [m for rate in metric.rates if (m := matched[rate])]
-        unmatched = max((m.unmatched for m in found), default=None)
-        cases = min((side.total for m in found for side in m.pair or ()), default=0)
-        is_thin = cases < self.pairs.rules.min_denominator
-        if gap.verdict != "undefined" and (is_thin or (unmatched or 0) > MOST_UNKNOWN_IGNORED):
-            verdict: Verdict = "flagged" if gap.verdict == "flagged" else "inconclusive"
-            gap = replace(gap, verdict=verdict, note=TOO_FEW_MATCHED, more_cases=None)
-        return ControlledGap(
-            **vars(gap),
+        matched = {rate: matches[rate].pair(place) for rate in metric.rates if is_defined(rate)}
+
+        def estimate(rate: Rate, name: str) -> Average | Undefined:
+            if rate not in matched:
+                return self.pairs.estimate(rate, name)
+            if pair := matched[rate]:
+                return pair[name == reference]
+            return Undefined(rate, f"no {rate.among} at equal controls")
+
+        raw = self.pairs.gap(metric, group, reference)
+        unmatched = max((float(matches[rate].unmatched[place]) for rate in matched), default=None)
+        gap = ControlledGap(
+            **vars(self.pairs.gap(metric, group, reference, estimate)),
             raw=raw.value,
             raw_ci_low=raw.ci_low,
             raw_ci_high=raw.ci_high,
             unmatched_share=unmatched,
         )
+        cases = min((side.total for pair in matched.values() for side in pair or ()), default=0)
+        if cases < self.pairs.rules.min_denominator or (unmatched or 0) > MOST_UNKNOWN_IGNORED:
+            return _never_cleared(gap)
+        return gap
 
-    def strata(self, averages: Sequence[ControlledGap]) -> Iterator[StratumGap]:
+    def strata(self, blur: Blur | None = None) -> Iterator[StratumGap]:
         """For each group against the reference: the strata that stand out, and the largest."""
-        pairs, metrics = self.pairs, {m.name: m for m in self.metrics if m in PRIMARY}
-        for average in averages:
-            most = _STRATA_SHOWN * (average.group in pairs.names[: _GROUPS_SHOWN + 1])
-            is_own = average.reference == pairs.names[0] and average.metric in metrics
-            if is_own and average.value is not None:
-                yield from self._by_stratum(average, metrics[average.metric], average.value, most)
+        reference, *groups = self.pairs.names or [""]
+        metrics = [metric for metric in self.metrics if metric in PRIMARY]
+        found: dict[tuple[str, Metric], list[StratumGap]] = {}
+        for metric in metrics:
+            rate, alpha = metric.rates[0], self.pairs.rules.alpha
+            defined = [name for name in groups if self.pairs.estimate(rate, name)]
+            if not defined or not self.pairs.estimate(rate, reference):
+                continue
+            whole = self._matching(rate, defined, reference)
+            averages = np.subtract(*whole.matches(whole.explained(), alpha).values)
+            matching = self._matching(rate, defined, reference, by_stratum=True)
+            exact = matching.matches(whole.explained(), alpha)
+            shown = (blur and blur(matching, exact)) or exact
+            # One risk of a false find is shared by all attributes, their groups and the metrics.
+            tests = len(self.spec.groups) * len(groups) * len(metrics)
+            for code, average in zip(whole.group.tolist(), averages.tolist(), strict=True):
+                strata = _Strata(self, metric, code, matching, exact, tests)
+                found[self.key.names[code], metric] = list(strata.listed(average, shown))
+        for group in groups:
+            for metric in metrics:
+                yield from found.get((group, metric), ())
 
-    def _by_stratum(
-        self, average: Gap, metric: Metric, usual: float, most: int
-    ) -> Iterator[StratumGap]:
-        rules, rate = self.pairs.rules, self.rates[metric.rates[0]]
-        codes = [self.key.code(name) for name in (average.group, average.reference)]
-        sums = [rate.of(code) for code in codes]
-        strata = np.flatnonzero(np.minimum(sums[0].rows, sums[1].rows) >= _FEWEST_IN_STRATUM)
-        sums = [side.at(strata) for side in sums]
-        sides = list(zip(codes, sums, strict=True))
-        tested = (len(self.pairs.names) - 1) * sum(m in PRIMARY for m in self.metrics)
-        judge = Judge(rules, max(1, len(strata)) * tested)
-        low, high = difference(
-            *(rate.limits(*side, rules.alpha / judge.correction) for side in sides)
+
+class _Strata:
+    """One group's strata that have enough cases on both sides, on one metric."""
+
+    def __init__(
+        self,
+        source: Controlled,
+        metric: Metric,
+        group: int,
+        matching: Matching,
+        exact: Matches,
+        tests: int,
+    ) -> None:
+        self.source, self.metric, self.matching, self.exact = source, metric, matching, exact
+        self.group = source.key.names[group]
+        own = np.arange(*np.searchsorted(matching.group, [group, group + 1]))
+        self.places = own[exact.rows[:, own].min(axis=0) >= _FEWEST_IN_STRATUM]
+        self.judge = Judge(source.pairs.rules, max(1, len(self.places)) * tests)
+
+    def listed(self, average: float, shown: Matches) -> Iterator[StratumGap]:
+        gaps = np.subtract(*self.exact.values[:, self.places])
+        stands_out = self._excludes(average) & departs(gaps, average, 0)
+        is_hidden = stands_out & departs(gaps, average, self.metric.band(self.judge.rules)[1])
+        # Those that stand out by less are listed too, for a gate with a tighter limit.
+        ranked = np.lexsort((-self.exact.rows[0, self.places], ~stands_out, ~is_hidden))
+        is_large = self.group in self.source.pairs.names[: _GROUPS_SHOWN + 1]
+        most = _STRATA_SHOWN if is_large else int(stands_out.any())
+        for index in sorted(ranked[:most].tolist()):
+            place = int(self.places[index])
+            gap = self._gap(self.exact, place)
+            if shown.differs(self.exact, place):
+                gap = _with_verdict_of(gap, self._gap(shown, place))
+            yield replace(gap, is_hidden=bool(is_hidden[index]))
+
+    def _excludes(self, average: float) -> Mask:
+        """Whether each stratum's corrected interval lies beyond both 0 and the average."""
+        alpha = self.judge.rules.alpha / self.judge.correction
+        low, high = difference(*(self.exact.limits(side, self.places, alpha) for side in (0, 1)))
+        return np.asarray((low > max(0, average)) | (high < min(0, average)))
+
+    def _gap(self, matches: Matches, place: int) -> StratumGap:
+        source, matching = self.source, self.matching
+        gap = StratumGap(
+            attribute=source.pairs.attribute.name,
+            group=self.group,
+            reference=source.pairs.names[0],
+            metric=self.metric.name,
+            n_group=int(matching.all_cases.rows[place]),
+            n_reference=int(matching.their_cases.rows[place]),
+            stratum=source.grid.table.keys["stratum"].names[matching.stratum[place]],
         )
-        gaps, limit = sums[0].mean - sums[1].mean, metric.band(rules)[1]
-        hidden = np.where(gaps > 0, low > max(0, usual), high < min(0, usual))
-        hidden &= (abs(gaps) > limit) & (abs(gaps - usual) > max(limit, abs(usual)))
-        for place in sorted(
-            np.lexsort((-sums[0].rows, ~hidden))[: most or int(hidden.any())].tolist()
-        ):
-            a, b = (rate.average(*side, place) for side in sides)
-            blank = StratumGap(
-                attribute=average.attribute,
-                group=average.group,
-                reference=average.reference,
-                metric=metric.name,
-                n_group=a.total,
-                n_reference=b.total,
-                stratum=self.table.keys["stratum"].names[strata[place]],
-                is_hidden=bool(hidden[place]),
-            )
-            yield judge.measure(blank, metric, [(a, b)])
+        if pair := matches.pair(place):
+            gap = self.judge.measure(gap, self.metric, [pair])
+        return _never_cleared(gap) if matches.unmatched[place] > MOST_UNKNOWN_IGNORED else gap
+
+
+def departs(gaps: Floats | float, average: float, tolerance: float) -> Mask:
+    """Whether a stratum's gap is beyond the tolerance from both 0 and the average, and is twice
+    the average or of the other sign.
+    """
+    is_large = np.abs(gaps) > tolerance
+    return np.asarray(is_large & (np.abs(gaps - average) > max(tolerance, abs(average))))
+
+
+def _furthest_apart(gaps: Sequence[ControlledGap]) -> Iterator[tuple[str, str]]:
+    """The groups at the two ends of each metric, where their intervals do not overlap."""
+    for metric in {gap.metric for gap in gaps}:
+        own = [gap for gap in gaps if gap.metric == metric]
+        lows = sorted((gap.ci_low, gap.group) for gap in own if gap.ci_low is not None)
+        highs = sorted((gap.ci_high, gap.group) for gap in own if gap.ci_high is not None)
+        for (low, a), (high, b) in product(lows[-_MOST_EXTREME:], highs[:_MOST_EXTREME]):
+            if low > high:
+                yield a, b
+
+
+def _never_cleared(gap: AnyGap) -> AnyGap:
+    if gap.verdict == "undefined":
+        return gap
+    if gap.verdict == "within_tolerance":
+        gap = replace(gap, verdict="inconclusive")
+    return replace(gap, note=TOO_FEW_MATCHED, more_cases=None)
+
+
+def _with_verdict_of(exact: AnyGap, rounded: AnyGap) -> AnyGap:
+    """Protecting a few people changes no verdict."""
+    if rounded.value is None:
+        note = exact.note if exact.value is None else WITHHELD
+    elif exact.note == TOO_FEW_MATCHED:
+        note = TOO_FEW_MATCHED
+    else:
+        note = ROUNDED
+    return replace(
+        rounded,
+        verdict=exact.verdict,
+        beyond_tolerance=exact.beyond_tolerance,
+        note=note,
+        more_cases=None,
+    )

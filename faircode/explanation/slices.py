@@ -13,7 +13,7 @@ from scipy.special import rel_entr
 from faircode.analysis.pairs import Mask
 from faircode.counting.tally import Tally
 from faircode.counts import CountTable, Roles
-from faircode.explanation.controls import conditions
+from faircode.explanation.strata import conditions
 from faircode.inference.averages import Average, Pair
 from faircode.inference.exact_test import exact_p_value
 from faircode.inference.intervals import ScoreIntervals

@@ -9,10 +9,11 @@ from faircode.analysis.findings import Finding
 from faircode.analysis.gaps import Gap
 from faircode.analysis.pairs import Pairs, pair_up
 from faircode.counting.tally import Tally
-from faircode.explanation.controls import Controlled, ControlledGap, StratumGap, with_strata
+from faircode.explanation.controls import Controlled, ControlledGap, StratumGap
 from faircode.explanation.labels import Relabelling, labelled_rates, relabelling
 from faircode.explanation.slices import Find, Slice, SliceSearch
-from faircode.margins import Counts, table_of
+from faircode.explanation.strata import Grid
+from faircode.margins import UNKNOWN, Counts, table_of
 from faircode.measures.metrics import PRIMARY, metrics_of
 from faircode.measures.rates import Rate
 from faircode.measures.scale import in_units
@@ -46,18 +47,21 @@ class Explanation:
     drivers: tuple[Driver, ...] = ()
 
     def against_references(self, counts: Counts) -> list[ControlledGap]:
-        """The other pairs are kept for the gate."""
+        """The other pairs, and the rows of unknown group, are kept for the gate."""
         references = {(attribute.name, attribute.reference) for attribute in counts.attributes}
-        return [gap for gap in self.controlled if (gap.attribute, gap.reference) in references]
+        own = (gap for gap in self.controlled if (gap.attribute, gap.reference) in references)
+        return [gap for gap in own if gap.group != UNKNOWN]
 
 
 class Screen:
     """Decides what is shown of an explanation. This one shows all."""
 
-    def controls(
-        self, source: Controlled, gaps: list[ControlledGap], strata: list[StratumGap]
-    ) -> tuple[list[ControlledGap], list[StratumGap]]:
-        return gaps, strata
+    def strata(self, source: Controlled) -> list[StratumGap]:
+        return list(source.strata())
+
+    def gaps(self, source: Controlled) -> list[ControlledGap]:
+        """Asked for after the same attribute's strata."""
+        return source.gaps()
 
     def finds(self, search: SliceSearch) -> list[Find]:
         return search.finds
@@ -75,15 +79,20 @@ def explain(tally: Tally, counts: Counts, screen: Screen) -> Explanation:
     if spec.controls:
         attributes = pair_up(counts, in_units(spec, counts), metrics_of(spec.task))
         needs = [(*spec.roles_of(p.attribute.parts), *spec.control_roles) for p in attributes]
-        stratified = lru_cache(maxsize=1)(partial(with_strata, spec=spec))
+        grid_of = lru_cache(maxsize=1)(partial(Grid, spec=spec))
         tally.count_groups(*spec.control_roles)
+        gaps: list[ControlledGap] = []
+        strata: list[StratumGap] = []
         for pairs, table in zip(attributes, tally.tables(needs), strict=True):
-            gaps = list((source := Controlled(stratified(table), pairs, spec)).gaps())
-            strata = [] if pairs.attribute.intersection_of else list(source.strata(gaps))
-            gaps, strata = screen.controls(source, gaps, strata)
-            found = replace(
-                found, controlled=(*found.controlled, *gaps), strata=(*found.strata, *strata)
-            )
+            source = Controlled(grid_of(table), pairs, spec)
+            is_single = not pairs.attribute.intersection_of
+            if is_single:
+                strata += screen.strata(source)
+            gaps += screen.gaps(source)
+            unknown = pairs.with_unknown()
+            if is_single and unknown:
+                gaps += screen.gaps(Controlled(source.grid, unknown, spec))
+        found = replace(found, controlled=tuple(gaps), strata=tuple(strata))
     return found
 
 
@@ -121,6 +130,8 @@ def explaining_findings(found: Explanation, counts: Counts) -> Iterator[Finding]
         }
         reversed_ = [gap for gap in averages.values() if _reverses(gap)]
         hidden = [gap for gap in found.strata if gap.attribute == attribute.name and gap.is_hidden]
+        # An average that is withheld hides nothing from the reader.
+        hidden = [gap for gap in hidden if averages[gap.group, gap.metric].value is not None]
         if reversed_:
             lead = max(reversed_, key=lambda gap: abs(gap.raw or 0) * (gap.n_group or 0))
             yield _about("sign_reverses", lead, reversed_)

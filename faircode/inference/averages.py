@@ -1,6 +1,6 @@
 """A share of rows or a mean, and how many independent rows it is worth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import sqrt
 from typing import final
@@ -18,13 +18,30 @@ _SLIGHT_SHARE = 0.02  # one person's share of the weight, below which the allowa
 DIGITS = 12
 
 
+@dataclass(frozen=True)
+class Slopes:
+    """What is behind an estimated group's share, from which its covariance with another's follows.
+
+    For each of the CELLS, two groups' `loadings` multiply to the covariance of their slopes.
+    `counted` is the share of the group's rows that the rate is `out_of`.
+    """
+
+    events: tuple[str, ...]
+    out_of: tuple[str, ...]
+    counted: float
+    variances: tuple[float, ...]
+    loadings: tuple[tuple[float, ...], ...]
+
+
 @final
 @dataclass(frozen=True)
 class Average:
     """`events` out of `total` rows. `value` is weighted, and `size` is its effective n.
 
     The mean of a number has no events, and a standard `error`. Where the group is estimated,
-    `weighted` has the value and size that weighting rows by their probability gives.
+    `weighted` has the value and size that weighting rows by their probability gives, and
+    `size` is small enough for a comparison with any group. `side_by_side` then uses the `slopes`
+    to fit it to one, and gives the `ratio_size` that holds for their ratio.
     """
 
     events: int
@@ -33,14 +50,21 @@ class Average:
     size: float
     error: float | None = None
     weighted: tuple[float, float] | None = None
+    slopes: Slopes | None = None
+    ratio_size: float | None = None
 
     def complement(self) -> "Average":
         other = self.weighted and (1 - self.weighted[0], self.weighted[1])
-        return Average(self.total - self.events, self.total, 1 - self.value, self.size, None, other)
+        events = self.total - self.events
+        return replace(self, events=events, value=1 - self.value, error=None, weighted=other)
 
     def at_size(self, size: float) -> "Average":
         error = self.error and self.error * sqrt(self.size / size)
         return Average(self.events, self.total, self.value, size, error, self.weighted)
+
+    @property
+    def in_a_ratio(self) -> "Average":
+        return self.at_size(self.ratio_size) if self.ratio_size else self
 
     @property
     def by_weight(self) -> "Average | None":
@@ -110,3 +134,55 @@ def regressed_share(
     edge = min(0.5, 2 * max(sqrt(variance(value)), least))
     share = float(np.clip(value, edge, 1 - edge))
     return value, round(min(1 / least, share * (1 - share) / variance(share)), 6)
+
+
+def slopes_of(
+    regressed: Moments,
+    loadings: tuple[tuple[float, ...], ...] | None,
+    events: tuple[str, ...],
+    out_of: tuple[str, ...],
+) -> Slopes | None:
+    """Records of method 2 have no loadings."""
+    if loadings is None:
+        return None
+    counted = float(cell_indicators(events, out_of)[1] @ regressed.totals)
+    return Slopes(events, out_of, counted, tuple(np.diagonal(regressed.products)), loadings)
+
+
+def side_by_side(a: Average, b: Average) -> Pair:
+    """With the sizes that hold for comparing just these two, which differ for estimated groups.
+
+    Their slopes come from one regression. An error that they share, as all do where one
+    probability is nearly constant, cancels in their difference.
+    """
+    ours, theirs = a.slopes, b.slopes
+    a, b = (replace(side, slopes=None) if side.slopes else side for side in (a, b))
+    # A slope that was cut off at 0 or 1 has lost the shared error, so nothing cancels.
+    if not (ours and theirs and 0 < a.value < 1 and 0 < b.value < 1):
+        return a, b
+    is_event, counted = cell_indicators(ours.events, ours.out_of)
+    residuals = (is_event - (a.value + b.value) / 2 * counted) ** 2
+    # Which rows are counted is itself estimated, and that error cancels only between equal shares.
+    uncounted = max(0.0, 1 - (ours.counted + theirs.counted) / 2)
+    shared = max(0.0, float(counted @ np.multiply(ours.loadings, theirs.loadings).sum(axis=1)))
+    shared *= uncounted * (a.value - b.value) ** 2
+
+    def gain(our_scale: float, their_scale: float) -> float:
+        """The variance that the sizes stand for, over that of the scaled shares' difference."""
+        x, y = our_scale / ours.counted, their_scale / theirs.counted
+        assumed = x**2 * np.array(ours.variances) + y**2 * np.array(theirs.variances)
+        differences = x * np.array(ours.loadings) - y * np.array(theirs.loadings)
+        variance = residuals @ (differences**2).sum(axis=1) + x * y * shared
+        return float(residuals @ assumed / variance)
+
+    in_difference = gain(1, 1)
+    in_ratio = min(gain(b.value, a.value), gain(1 - b.value, 1 - a.value))
+    a, b = (
+        replace(
+            side,
+            size=round(side.size * in_difference, 6),
+            ratio_size=round(side.size * in_ratio, 6),
+        )
+        for side in (a, b)
+    )
+    return a, b

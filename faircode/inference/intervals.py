@@ -107,7 +107,7 @@ class ScoreIntervals:
 
     def ratio(self, a: Average, b: Average) -> Interval:
         """The upper end is infinite where b's lower limit is 0."""
-        lows = (ratio_lows(*limits) for limits in self._both(a, b))
+        lows = (ratio_lows(*limits) for limits in self._both(a.in_a_ratio, b.in_a_ratio))
         return _spanning((low, 1 / float(inverse) if inverse else inf) for low, inverse in lows)
 
     def larger_gap(self, pairs: Sequence[Pair]) -> Interval:

@@ -6,7 +6,7 @@ from functools import partial
 from math import inf, log
 from typing import Literal
 
-from faircode.inference.averages import DIGITS, Average, Pair
+from faircode.inference.averages import DIGITS, Average, Pair, side_by_side
 from faircode.margins import Confusion, Counts
 from faircode.measures.rates import (
     ACCURACY,
@@ -101,7 +101,7 @@ class Metric:
                 if not (p := estimate(rate, name)):
                     return Undefined(rate, f"{p.reason} in {name}")
                 found.append(self.oriented(p, rules))
-            a, b = found
+            a, b = side_by_side(*found)
             if self.is_ratio and not b.value:
                 where = sides[1] if a.value else "either group"
                 reason = f"no finite ratio: no {self._events(rules)} in {where}"

@@ -10,6 +10,7 @@ from faircode.inference.averages import (
     Pair,
     cell_indicators,
     regressed_share,
+    slopes_of,
     weighted_share,
 )
 from faircode.margins import CELLS, Confusion
@@ -99,7 +100,8 @@ class Rate:
         if confusion.regressed is None:
             return Average(events, total, *share)
         if slope := regressed_share(confusion.regressed, self.events, self.out_of):
-            return Average(events, total, *slope, weighted=share)
+            slopes = slopes_of(confusion.regressed, confusion.loadings, self.events, self.out_of)
+            return Average(events, total, *slope, weighted=share, slopes=slopes)
         return Undefined(self, "the probabilities say too little")
 
 

@@ -1,17 +1,18 @@
 """An explanation that can be published: no stratum or slice in it gives a few people away."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache, cached_property
 
 import numpy as np
 
 from faircode.counting.tally import Tally
 from faircode.counts import Cell, CountTable, Roles, changed
-from faircode.explanation.controls import Controlled, ControlledGap, StratumGap, with_strata
+from faircode.explanation.controls import WITHHELD, Controlled, ControlledGap, StratumGap
 from faircode.explanation.slices import Find, SliceSearch
+from faircode.explanation.strata import with_strata
 from faircode.explanation.whole import Screen
 from faircode.margins import UNKNOWN, Counts
+from faircode.present.blurring import Blurring
 from faircode.present.protection import cell_of
 from faircode.present.suppression import safe_cells
 from faircode.values import Column
@@ -45,36 +46,20 @@ class Protecting(Screen):
         safe -= hidden
         return [find for find, cell in zip(search.finds, cells, strict=True) if cell in safe]
 
-    def controls(
-        self, source: Controlled, gaps: list[ControlledGap], strata: list[StratumGap]
-    ) -> tuple[list[ControlledGap], list[StratumGap]]:
-        if not gaps:
-            return gaps, strata
-        reference, least = source.pairs.names[0], self.spec.min_group_size
-        # Beside the raw gap, one that leaves out only a few people would tell of those.
-        exposing = {name for name, heads in source.unmatched_people().items() if 0 < heads < least}
-        overall = {(g.group, g.reference): g.unmatched_share for g in reversed(gaps)}
-        gaps = [
-            _blurred(gap, overall[gap.group, gap.reference])
-            if gap.group in exposing or (gap.reference != reference and least > 1)
-            else gap
-            for gap in gaps
-        ]
-        # With every stratum beside it, their average would tell the same.
+    def strata(self, source: Controlled) -> list[StratumGap]:
+        blur = Blurring(source, ()) if source.grid.is_continuous else None
+        strata = list(source.strata(blur))
         ranked = sorted(strata, key=lambda gap: (not gap.is_hidden, -(gap.n_group or 0)))
-        spared = {
-            own
-            for group in exposing
-            for own in list(
-                dict.fromkeys((g.group, g.stratum) for g in ranked if g.group == group)
-            )[-2:]
-        }
-        safe = self._safe(source, [gap for gap in ranked if (gap.group, gap.stratum) not in spared])
-        return gaps, [
+        safe = self._safe(source, [gap for gap in ranked if gap.value is not None])
+        return [
             gap if gap in safe else _verdict_only(gap)
             for gap in strata
             if gap in safe or gap.is_hidden
         ]
+
+    def gaps(self, source: Controlled) -> list[ControlledGap]:
+        shown = [(group, stratum) for role, group, stratum in self._shown if (role,) == source.by]
+        return source.gaps(Blurring(source, shown))
 
     def _safe(self, source: Controlled, ranked: Sequence[StratumGap]) -> set[StratumGap]:
         if not ranked:
@@ -115,15 +100,9 @@ class Protecting(Screen):
         }
 
 
-def _blurred(gap: ControlledGap, unmatched: float | None) -> ControlledGap:
-    """Its share of unmatched cases is that of all rows, which says nothing of their labels."""
-    figures = ("value", "ci_low", "ci_high", "p_value", "p_adjusted")
-    known = {name: round(value, 3) for name in figures if (value := getattr(gap, name)) is not None}
-    return replace(gap, unmatched_share=unmatched, **known)
-
-
 def _verdict_only(gap: StratumGap) -> StratumGap:
     """A gap that the average hides must still be told, and still fail a gate."""
     subjects = {key: getattr(gap, key) for key in ("attribute", "group", "reference", "metric")}
-    note = "withheld: it would give a small cell away"
-    return StratumGap(**subjects, stratum=gap.stratum, is_hidden=True, verdict="flagged", note=note)
+    return StratumGap(
+        **subjects, stratum=gap.stratum, is_hidden=True, verdict="flagged", note=WITHHELD
+    )

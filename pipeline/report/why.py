@@ -7,7 +7,7 @@ from functools import cached_property
 
 from faircode.analysis.cutoffs import Cutoff
 from faircode.errors import leading
-from faircode.explanation.controls import ControlledGap, StratumGap
+from faircode.explanation.controls import ROUNDED, WITHHELD, ControlledGap, StratumGap
 from faircode.explanation.labels import Bound, Relabelling, bounds
 from faircode.explanation.whole import Driver, relabellings
 from faircode.measures.metrics import EQUALIZED_ODDS, METRICS, PRIMARY
@@ -67,6 +67,9 @@ class Why:
             key=lambda own: (not any(g.is_hidden for g in own), self._place(own[0])),
         )
         return ranked[: self.room.splits]
+
+    def is_rounded(self, gaps: list[ControlledGap] | list[StratumGap]) -> bool:
+        return any(gap.note in (ROUNDED, WITHHELD) for gap in gaps)
 
     def axis(self, gaps: list[ControlledGap] | list[StratumGap]) -> Axis:
         raw = [self.tables.gaps[gap.attribute, gap.group][gap.metric] for gap in gaps]

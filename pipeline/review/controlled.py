@@ -1,70 +1,155 @@
 """Pairs of groups as a policy with `controlled` sees them: by their gaps at equal controls."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from faircode.analysis.gaps import Gap
 from faircode.analysis.pairs import Mask, Pairs
-from faircode.explanation.controls import TOO_FEW_MATCHED, ControlledGap
+from faircode.explanation.controls import (
+    ALL_PAIRS,
+    TOO_FEW_MATCHED,
+    ControlledGap,
+    StratumGap,
+    departs,
+)
 from faircode.measures.metrics import METRICS, Metric
 from faircode.measures.rates import Rate
 from faircode.spec import Rules
+from pipeline.record.schema import Record
+
+_NOT_COMPARED = (
+    f"not compared at equal controls; audit again, with at most {ALL_PAIRS} groups after `merge`"
+)
 
 
 class ControlledPairs(Pairs):
     """The record has these gaps and not the strata's counts, so other limits go by the intervals.
 
-    A pair that has no such gap keeps its raw one.
+    A pair without such a gap is never cleared. A metric that is no average keeps its raw gaps.
     """
 
     def __init__(self, raw: Pairs, gaps: Sequence[ControlledGap], audited: Rules) -> None:
-        super().__init__(raw.attribute, raw.judge, raw.metrics)
-        self.raw, self.audited = raw, audited
-        self.stored: dict[str, dict[int | None, ControlledGap]] = {m: {} for m in METRICS}
-        for gap in (gap for gap in gaps if gap.attribute == raw.attribute.name):
-            self.stored[gap.metric][self.index(gap.group, gap.reference)] = gap
+        super().__init__(raw.attribute, raw.judge, raw.metrics, raw.groups)
+        self.raw, self.all_gaps, self.audited = raw, gaps, audited
+        self.stored: dict[str, dict[int, ControlledGap]] = defaultdict(dict)
+        for gap in gaps:
+            if gap.attribute == raw.attribute.name:
+                index = self.index(gap.group, gap.reference)
+                if index is not None:
+                    self.stored[gap.metric][index] = gap
 
-    def _where(self, metric: Metric, holds: Callable[[ControlledGap], bool], raw: Mask) -> Mask:
-        mask = raw.copy()
-        judged = metric.part_of if metric.is_standardised else metric.name
-        for index, gap in self.stored[str(judged)].items():
-            mask[index] = holds(gap)
-        return mask
+    def _judged(self, metric: Metric) -> dict[int, ControlledGap]:
+        """By each pair's index. A standardised gap has the verdict of its whole."""
+        return self.stored[str(metric.part_of) if metric.is_standardised else metric.name]
 
     def _is_outside(self, metric: Metric, value: float | None, limit: float | None = None) -> bool:
-        return (
-            value is None
-            or metric.size(value) > metric.size(limit or metric.band(self.rules)[1]) + 1e-12
-        )
+        if value is None:
+            return True
+        return metric.size(value) > metric.size(limit or metric.band(self.rules)[1]) + 1e-12
+
+    def _slack(self, metric: Metric) -> float:
+        """Above 0 where the policy's limit is looser than the audit's, and below where tighter."""
+        return metric.band(self.rules)[1] - metric.band(self.audited)[1]
+
+    def with_unknown(self) -> Pairs | None:
+        raw = self.raw.with_unknown()
+        return raw and ControlledPairs(raw, self.all_gaps, self.audited)
 
     def flagged(self, metrics: Iterable[Metric], only: Rate | None = None) -> Mask:
-        def by(metric: Metric) -> Mask:
-            def is_flagged(gap: ControlledGap) -> bool:
-                is_real = gap.p_adjusted is not None and gap.p_adjusted < self.rules.alpha
-                return is_real and self._is_outside(metric, gap.value)
+        flags = np.zeros(len(self.group), dtype=bool)
+        for metric in metrics:
+            own = self.raw.flagged([metric], only) & ~self._look_alike(metric)
+            for index, gap in self._judged(metric).items():
+                own[index] = self._is_flagged(metric, gap)
+            flags |= own
+        return flags
 
-            return self._where(metric, is_flagged, self.raw.flagged([metric], only))
+    def _look_alike(self, metric: Metric) -> Mask:
+        """The pairs whose two intervals against the reference overlap, which excuses a raw gap."""
+        low, high = np.full((2, len(self.names)), np.nan)
+        for index, gap in self._judged(metric).items():
+            if self.against[index] == 0:
+                low[self.group[index]] = -np.inf if gap.ci_low is None else gap.ci_low
+                high[self.group[index]] = np.inf if gap.ci_high is None else gap.ci_high
+        a, b = self.group, self.against
+        return np.asarray((low[a] <= high[b]) & (low[b] <= high[a]))
 
-        return np.asarray(np.logical_or.reduce([by(metric) for metric in metrics]))
+    def _is_flagged(self, metric: Metric, gap: ControlledGap) -> bool:
+        was_flagged = gap.verdict == "flagged"
+        if not self._slack(metric) or (was_flagged and self._slack(metric) < 0):
+            return was_flagged
+        is_real = was_flagged or (gap.p_adjusted is not None and gap.p_adjusted < self.rules.alpha)
+        return is_real and self._is_outside(metric, gap.value)
 
     def cleared(self, metric: Metric) -> Mask:
-        stands = metric.band(self.rules)[1] >= metric.band(self.audited)[1]
-
-        def is_cleared(gap: ControlledGap) -> bool:
+        if not metric.rates[0].is_average:
+            return self.raw.cleared(metric)
+        cleared = np.zeros(len(self.group), dtype=bool)
+        for index, gap in self._judged(metric).items():
             cases = min(gap.n_group or 0, gap.n_reference or 0)
-            inside = not any(self._is_outside(metric, end) for end in (gap.ci_low, gap.ci_high))
-            return (
-                (inside or (stands and gap.verdict == "within_tolerance"))
-                and cases >= self.rules.min_denominator
-                and gap.note != TOO_FEW_MATCHED
-            )
+            if cases >= self.rules.min_denominator and gap.note != TOO_FEW_MATCHED:
+                cleared[index] = self._is_inside(metric, gap) or self._is_negligible(metric, index)
+        return cleared & ~self.flagged([metric])
 
-        return self._where(metric, is_cleared, self.raw.cleared(metric))
+    def _is_inside(self, metric: Metric, gap: ControlledGap) -> bool:
+        was_cleared = gap.verdict == "within_tolerance"
+        fits = not any(self._is_outside(metric, end) for end in (gap.ci_low, gap.ci_high))
+        if self._slack(metric) < 0:
+            return was_cleared and fits
+        # A bootstrap interval can be too narrow, so it never grants a pass.
+        can_grant = self._slack(metric) > 0 and self.audited.intervals != "bootstrap"
+        return was_cleared or (can_grant and fits)
+
+    def _is_negligible(self, metric: Metric, index: int) -> bool:
+        """Whether a cleared ratio's two rates differ too little for any limit to matter."""
+        if not metric.negligible or self.stored[metric.name][index].verdict != "within_tolerance":
+            return False
+        tests = [rate.test for rate in metric.rates]
+        for other in METRICS.values():
+            if not other.is_ratio and [rate.test for rate in other.rates] == tests:
+                gap = self.stored[other.name].get(index)
+                ends = (gap.ci_low, gap.ci_high) if gap else (None,)
+                return not any(self._is_outside(other, end, metric.negligible) for end in ends)
+        return False
 
     def beyond(self, metric: Metric, rate: Rate, limit: float | None = None) -> Mask:
-        raw = self.raw.beyond(metric, rate, limit)
-        return self._where(metric, lambda gap: self._is_outside(metric, gap.value, limit), raw)
+        beyond = self.raw.beyond(metric, rate, limit).copy()
+        for index, gap in self._judged(metric).items():
+            beyond[index] = self._is_outside(metric, gap.value, limit)
+        return beyond
 
     def gap_at(self, metric: Metric, index: int) -> Gap:
-        return self.stored[metric.name].get(index) or self.raw.gap_at(metric, index)
+        if index in self.stored[metric.name]:
+            return self.stored[metric.name][index]
+        raw = self.raw.gap_at(metric, index)
+        if not metric.rates[0].is_average or raw.value is None or self.flagged([metric])[index]:
+            return raw
+        return replace(raw, value=None, verdict="undefined", note=_NOT_COMPARED)
+
+
+def hidden_strata(
+    record: Record, rules: Rules, tolerances: Mapping[str, float]
+) -> Iterator[StratumGap]:
+    """Those whose gap the average hides, by the policy's limits where they are not the audit's."""
+    averages = {
+        (gap.attribute, gap.group, gap.metric): gap.value
+        for gap in record.explanation.against_references(record.counts)
+    }
+    for gap in record.explanation.strata:
+        metric = METRICS[gap.metric]
+        limit, audited = (metric.band(r)[1] for r in (metric.under(rules, tolerances), record.spec))
+        average = averages.get((gap.attribute, gap.group, gap.metric))
+        if limit == audited or gap.value is None or average is None:
+            is_hidden = gap.is_hidden
+        elif gap.is_hidden:
+            is_hidden = limit < audited or bool(departs(gap.value, average, limit))
+        else:
+            is_real = gap.p_adjusted is not None and gap.p_adjusted < rules.alpha
+            is_apart = not (gap.ci_low or 0) <= average <= (gap.ci_high or 0)
+            is_hidden = limit < audited and is_real and is_apart
+            is_hidden = is_hidden and bool(departs(gap.value, average, limit))
+        if is_hidden:
+            yield gap

@@ -28,7 +28,7 @@ from faircode.spec import Rules
 from pipeline.config.sections import Gate
 from pipeline.record.schema import AnyRecord, Comparison, GateResult, Record
 from pipeline.record.statements import stated
-from pipeline.review.controlled import ControlledPairs
+from pipeline.review.controlled import ControlledPairs, hidden_strata
 from pipeline.review.waivers import Waivers
 from pipeline.support.markdown import markdown_text
 
@@ -278,7 +278,7 @@ class _Gatekeeper:
         return ((code, partial(reason, found[group])) for group in sorted(found))
 
     def _hidden_strata(self) -> Iterator[Reason]:
-        for gap in (gap for gap in self.record.explanation.strata if gap.is_hidden):
+        for gap in hidden_strata(self.record, self.rules, self.policy.tolerances):
             metric, attribute = METRICS[gap.metric], self.single.get(gap.attribute)
             is_gated = any(metric.rates[0] in gated.rates for gated in self.metrics)
             if (

@@ -87,6 +87,8 @@ class Sample:
                 order=g.names,
                 lists_empty=True,
             )
+            if role in coded.continuous:
+                keys[role] = replace(coded.continuous[role], **vars(keys[role]))
         spec = replace(
             spec.with_keys(keys),
             label=Binary("label"),

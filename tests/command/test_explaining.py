@@ -151,6 +151,7 @@ def test_a_few_unmatched_people_neither_show_nor_hide_a_stratum(cli):
     controlled = ran.table("controlled.csv")
     assert controlled.unmatched_share.nunique() == 1
     assert controlled.n_group.tolist()[:4] == ran.gaps.n_group.tolist()[:4]
-    assert controlled.value.equals(controlled.value.round(3))
-    assert ran.table("strata.csv").stratum.nunique() == 2
+    differences = controlled.value[controlled.metric.str.endswith("_diff")]
+    assert differences.tolist() == pytest.approx(differences.round(3).tolist(), abs=1e-12)
+    assert ran.table("strata.csv").stratum.nunique() == 3
     assert "where grade=A" in cli("gate", ran.folder).out

@@ -1,3 +1,5 @@
+from itertools import product
+
 import duckdb
 import numpy as np
 import pandas as pd
@@ -5,12 +7,14 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import fisher_exact
 
 import faircode
-from benchmarks.explaining import controlled_coverage
+from benchmarks.explaining import Lending, controlled_coverage, gap_on, priced
+from faircode.counting import quantiles
 from tests.support import findings, one, people
 
-PARITY = "demographic_parity_diff"
+PARITY, RATIO = "demographic_parity_diff", "disparate_impact_ratio"
 
 
 def standardised(table, strata, weight=None):
@@ -136,3 +140,97 @@ def test_copies_of_a_persons_row_add_no_certainty():
 
 def test_intervals_hold_with_sparse_strata():
     assert controlled_coverage(400, 100, 3, "plain", draws=80) >= 0.9
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        Lending(50_000),
+        Lending(50_000, noise=0, approved=0.02, skewed=True),
+        Lending(20_000, controls=3, noise=0),
+    ],
+)
+def test_what_is_left_within_a_continuous_controls_parts_decides_no_verdict(design):
+    random = np.random.default_rng(0)
+    for ratio, verdict in ((0.75, "flagged"), (1, "within_tolerance")):
+        result = design.audit(design.table(random, ratio))
+        gap = gap_on(result, RATIO)
+        assert gap.value == pytest.approx(ratio, abs=0.03)
+        assert gap.verdict == verdict
+        assert gap.unmatched_share < 0.04
+    assert not findings(result, "strata_differ")
+    assert "flagged" not in set(result.strata.verdict)
+    assert result.strata.stratum.nunique() <= 12
+
+
+def test_a_steep_price_is_fair_at_equal_controls():
+    result = priced(Lending(20_000, controls=2, skewed=True), np.random.default_rng(0), 0)
+    gap = gap_on(result, "mean_prediction_diff")
+    assert gap.raw > 0.8
+    assert (gap.value, gap.verdict) == (pytest.approx(0, abs=0.03), "within_tolerance")
+    assert not findings(result, "strata_differ")
+
+
+def test_parts_that_the_limit_keeps_coarse_widen_the_interval(monkeypatch):
+    monkeypatch.setattr(quantiles, "MAX_STRATA", 8)
+    design = Lending(50_000, noise=0, approved=0.06)
+    for ratio in (0.78, 1):
+        gap = gap_on(design.audit(design.table(np.random.default_rng(0), ratio)), RATIO)
+        assert gap.value > ratio + 0.03
+        assert gap.ci_low < ratio
+
+
+def test_cases_beyond_the_references_range_have_no_match():
+    table = people(4000)
+    table = table.assign(income=table.score + 0.3 * (table.group == "B"))
+    gap = one(
+        audit(table.assign(decision=table.income > 1), controls=["income"]).controlled,
+        metric=PARITY,
+    )
+    assert gap.unmatched_share == pytest.approx(
+        (table.income[table.group == "B"] > 1).mean(), abs=0.03
+    )
+    assert gap.verdict == "inconclusive"
+
+
+def test_a_gap_in_one_part_of_a_continuous_control_is_found():
+    design = Lending(20_000, approved=0.5)
+    table = design.table(np.random.default_rng(0), 1)
+    table.loc[(table.group == "B") & table.x0.between(0, 0.5), "decision"] = False
+    [hidden] = design.audit(table).strata.query("is_hidden").stratum
+    assert hidden == "x0=0 to <0.5"
+
+
+def requisitions(b_chosen, count):
+    """In each, 20 of 100 applicants of either group are chosen; in the first, `b_chosen` of B."""
+    table = pd.DataFrame(product(range(count), "AB", range(100)), columns=["town", "group", "rank"])
+    places = np.where((table.town == 0) & (table.group == "B"), b_chosen, 20)
+    table = table.assign(decision=table["rank"] < places, sex=table["rank"] % 2)
+    return table.assign(town="T" + table.town.astype(str))
+
+
+@pytest.mark.parametrize(("count", "is_hidden"), [(6, True), (300, False)])
+def test_a_stratum_must_stand_out_among_all_that_were_tried(count, is_hidden):
+    table = requisitions(46, count)
+    result = faircode.audit(None, "decision", ["group", "sex"], data=table, controls=["town"])
+    first = one(result.strata, attribute="group", stratum="town=T0")
+    exact = fisher_exact([[46, 54], [20, 80]]).pvalue
+    assert first.p_adjusted == pytest.approx(exact * count * 2)
+    assert first.is_hidden == is_hidden == bool(findings(result, "strata_differ"))
+
+
+def test_a_few_cases_that_all_agree_are_not_taken_for_a_hidden_gap():
+    table = requisitions(20, 300)
+    few = (table.town == "T0") & (table.group == "B")
+    table = table[~few | (table["rank"] < 7) | (table["rank"] > 96)]
+    # Seven of ten against a fifth: Fisher's p of 0.002 is nothing among 300.
+    result = faircode.audit(None, "decision", ["group"], data=table, controls=["town"])
+    assert not findings(result, "strata_differ")
+
+
+def test_a_stratum_within_the_tolerance_is_not_hidden():
+    table = requisitions(27, 6).assign(n=100)
+    options = {"data": table, "controls": ["town"], "count": "n"}
+    assert not faircode.audit(None, "decision", ["group"], **options).strata.is_hidden.any()
+    tighter = faircode.audit(None, "decision", ["group"], tolerance=0.05, **options)
+    assert tighter.strata.query("is_hidden").stratum.tolist() == ["town=T0"]

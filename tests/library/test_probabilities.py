@@ -1,3 +1,5 @@
+from itertools import product
+
 import duckdb
 import numpy as np
 import pandas as pd
@@ -174,3 +176,20 @@ def test_a_nearly_constant_probability_does_not_hide_a_gap_between_the_others():
     robust = sm.OLS(decision, chances).fit(cov_type="HC0").t_test("black = white")
     assert gap.verdict == "flagged"
     assert gap.ci_high - gap.value == pytest.approx(1.96 * robust.sd.item(), rel=0.25)
+
+
+@pytest.mark.parametrize("spread", [0.01, 0.002])
+def test_each_pair_is_as_sure_as_a_robust_regression_says(spread):
+    chances, label, decision = by_surname(spread, gap=0.3, rows=20_000)
+    cases = {PARITY: label >= 0, "equal_opportunity_diff": label == 1}
+    for reference in ("white", "hispanic"):
+        groups = {"race": dict(chances)}
+        gaps = faircode.audit(label, decision, groups, reference={"race": reference}).gaps
+        for group, metric in product(("black", "api"), cases):
+            fit = sm.OLS(decision[cases[metric]], chances[cases[metric]]).fit(cov_type="HC0")
+            gap = one(gaps, group=group, metric=metric)
+            # The other end may be that of the weighted estimate, which lies nearer to 0.
+            reach = gap.ci_high - gap.value if gap.value > 0 else gap.value - gap.ci_low
+            robust = 1.96 * fit.t_test(f"{group} = {reference}").sd.item()
+            assert 0.85 < reach / robust < (1.1 if metric == PARITY else 1.5)
+            assert (gap.verdict == "flagged") == (group == "black")
