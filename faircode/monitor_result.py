@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from faircode.analysis.findings import Finding
 from faircode.errors import InputError
+from faircode.findings import Finding
 from faircode.measures.metrics import PRIMARY
 from faircode.monitoring.alarms import Alarm
 from faircode.monitoring.history import History

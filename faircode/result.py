@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, Literal
 import pandas as pd
 
 from faircode.analysis.cutoffs import Cutoff
-from faircode.analysis.findings import Finding
 from faircode.analysis.gaps import Gap
 from faircode.analysis.results import Estimate, Outcome, Results, analyse
 from faircode.analysis.scores import ScoreAnalysis, Scores
@@ -30,6 +29,7 @@ from faircode.explanation.whole import (
     explaining_findings,
     relabellings,
 )
+from faircode.findings import Finding
 from faircode.margins import AttributeCounts, Counts
 from faircode.measures.metrics import METRICS, metrics_of
 from faircode.measures.scale import in_units

@@ -7,11 +7,10 @@ from itertools import groupby, pairwise
 from math import inf
 from typing import Any
 
-from faircode.analysis.faults import weak_model as weak_model
-from faircode.analysis.findings import Finding, as_evidence
 from faircode.analysis.gaps import Judge
 from faircode.analysis.missing_labels import could_hide_a_gap
 from faircode.analysis.pairs import MOST_UNKNOWN, MOST_UNKNOWN_IGNORED, Pairs
+from faircode.findings import Finding, as_evidence
 from faircode.inference.averages import gap_size
 from faircode.margins import UNKNOWN, AttributeCounts, Confusion, Counts
 from faircode.measures.metrics import tested_rates
@@ -25,6 +24,7 @@ from faircode.measures.rates import (
     Rate,
 )
 from faircode.spec import MAX_GROUPS, Rules
+from faircode.tasks import weak_model
 
 _LEAST_INFORMATION = 0.1
 

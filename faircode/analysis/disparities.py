@@ -6,10 +6,10 @@ from functools import cache, partial
 
 import numpy as np
 
-from faircode.analysis.findings import Finding
 from faircode.analysis.harms import Harm, by_people, harms
 from faircode.analysis.intersections import adds
 from faircode.analysis.pairs import Mask, Pairs
+from faircode.findings import Finding
 from faircode.inference.averages import gap_size
 from faircode.inference.intervals import ScoreIntervals
 from faircode.margins import AttributeCounts, KeptVerdict, table_of

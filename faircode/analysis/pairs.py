@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from faircode.analysis.findings import Finding, as_evidence
 from faircode.analysis.gaps import Gap, Judge, driver
+from faircode.findings import Finding, as_evidence
 from faircode.inference.averages import DIGITS, Average, Pair, side_by_side
 from faircode.inference.exact_test import log_table_chance
 from faircode.inference.intervals import Limits, ScoreIntervals

@@ -7,11 +7,11 @@ from typing import Literal
 
 from faircode.analysis.caveats import caveats
 from faircode.analysis.disparities import disparities
-from faircode.analysis.findings import EXPLANATIONS, Finding
 from faircode.analysis.gaps import Gap, interval_method
 from faircode.analysis.harms import Harm
 from faircode.analysis.pairs import Pairs, pair_up
 from faircode.analysis.widest import WidestGap, widest
+from faircode.findings import EXPLANATIONS, Finding
 from faircode.inference.averages import DIGITS
 from faircode.margins import FEW_LABELS, UNKNOWN, AttributeCounts, Confusion, Counts, TableKey
 from faircode.measures.metrics import METRICS, Metric

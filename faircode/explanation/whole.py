@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
 from itertools import islice, product
 
-from faircode.analysis.findings import Finding
 from faircode.analysis.gaps import Gap
 from faircode.analysis.pairs import Pairs, pair_up
 from faircode.counting.tally import Tally
@@ -13,6 +12,7 @@ from faircode.explanation.controls import Controlled, ControlledGap, StratumGap
 from faircode.explanation.labels import Relabelling, labelled_rates, relabelling
 from faircode.explanation.slices import Find, Slice, SliceSearch
 from faircode.explanation.strata import Grid
+from faircode.findings import Finding
 from faircode.margins import UNKNOWN, Counts, table_of
 from faircode.measures.metrics import PRIMARY, metrics_of
 from faircode.measures.rates import Rate

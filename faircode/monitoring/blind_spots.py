@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from scipy.special import betainc
 
-from faircode.analysis.findings import Finding
 from faircode.analysis.gaps import Judge
 from faircode.analysis.missing_labels import could_hide_a_gap
 from faircode.analysis.pairs import MOST_UNKNOWN, Pairs
+from faircode.findings import Finding
 from faircode.inference.intervals import share_limits
 from faircode.inference.sequential import log_stake
 from faircode.margins import UNKNOWN, AttributeCounts, Confusion

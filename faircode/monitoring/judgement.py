@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from faircode.analysis.findings import MODEL_FINDINGS, Finding, as_evidence
+from faircode.findings import MODEL_FINDINGS, Finding, as_evidence
 from faircode.inference.averages import gap_size
 from faircode.measures.metrics import EQUALIZED_ODDS, METRICS, PRIMARY
 from faircode.measures.rates import ACCURACY

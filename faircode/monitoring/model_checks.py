@@ -14,8 +14,7 @@ from math import ceil, floor, hypot
 import numpy as np
 from scipy.special import ndtri
 
-from faircode.analysis.faults import weak_model
-from faircode.analysis.findings import Finding
+from faircode.findings import Finding
 from faircode.inference.intervals import ScoreIntervals
 from faircode.inference.sequential import Shares, log_stake
 from faircode.margins import AttributeCounts, Confusion, Counts
@@ -25,6 +24,7 @@ from faircode.monitoring.policy import Policy
 from faircode.monitoring.shifts import odds_differ, odds_ratio
 from faircode.monitoring.trends import Trends
 from faircode.spec import Rules
+from faircode.tasks import weak_model
 from faircode.values import Floats
 
 _LEAP = 2.5  # times the odds of a positive decision

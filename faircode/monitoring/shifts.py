@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logit
 
-from faircode.analysis.findings import Finding
+from faircode.findings import Finding
 from faircode.inference.intervals import share_limits
 from faircode.measures.rates import BASE_RATE
 from faircode.monitoring.history import History

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from faircode.analysis.findings import Finding
 from faircode.analysis.pairs import Mask
+from faircode.findings import Finding
 from faircode.measures.metrics import METRICS, Metric
 from faircode.measures.rates import LABELLED, RATES
 from faircode.monitoring.alarms import Alarm

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
-from faircode.analysis.findings import DISPARITIES, Finding
 from faircode.analysis.pairs import MOST_UNKNOWN
+from faircode.findings import DISPARITIES, Finding
 from faircode.inference.averages import gap_size
 from faircode.measures.metrics import EQUALIZED_ODDS, IMPACT_RATIO, METRICS, masking
 from faircode.measures.rates import (

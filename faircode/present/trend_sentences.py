@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
-from faircode.analysis.findings import Finding
+from faircode.findings import Finding
 from faircode.measures.metrics import METRICS
 from faircode.monitoring.blind_spots import BLIND_SPOTS
 from faircode.present.sentences import finding_kind, paragraphs

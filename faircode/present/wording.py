@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from faircode.analysis.changes import Change
-from faircode.analysis.findings import Finding
 from faircode.analysis.harms import Harm
+from faircode.findings import Finding
 from faircode.inference.averages import Average, Pair
 from faircode.measures.metrics import METRICS, Metric
 from faircode.measures.rates import (

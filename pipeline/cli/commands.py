@@ -9,9 +9,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from textwrap import fill
 
-from faircode.analysis.findings import Statement
 from faircode.counting.engines import fetch
 from faircode.errors import InputError
+from faircode.findings import Statement
 from faircode.present.wording import series
 from faircode.values import spelling
 from pipeline.cli.terminal import bullet, print_summary, say

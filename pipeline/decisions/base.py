@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from faircode.analysis.findings import Finding, Statement
 from faircode.counting.coded import Coded
 from faircode.counting.engines import Frame
+from faircode.findings import Finding, Statement
 from faircode.margins import Confusion
 from faircode.spec import AuditSpec
 from faircode.values import value_key

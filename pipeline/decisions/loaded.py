@@ -4,8 +4,8 @@ import logging
 from collections.abc import Callable
 from dataclasses import replace
 
-from faircode.analysis.findings import Finding
 from faircode.errors import InputError
+from faircode.findings import Finding
 from faircode.spec import AuditSpec
 from faircode.values import binary_keys
 from pipeline.config.schema import Config

@@ -10,11 +10,11 @@ import narwhals as nw
 import numpy as np
 import pyarrow as pa
 
-from faircode.analysis.findings import Finding
 from faircode.counting.coded import code_rows
 from faircode.counting.engines import Frame, fetch, first_values, is_on_cluster
 from faircode.counting.tally import Tally
 from faircode.errors import InputError, listing
+from faircode.findings import Finding
 from faircode.spec import Advice, AuditSpec, Binary
 from faircode.values import binary_keys
 from pipeline.config.schema import Config

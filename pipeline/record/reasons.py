@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from faircode.analysis.findings import Statement
+from faircode.findings import Statement
 from faircode.margins import UNKNOWN
 from faircode.present.sentences import TITLES
 from faircode.present.wording import series, shortened

@@ -8,12 +8,12 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
 from faircode.analysis.changes import Change
-from faircode.analysis.findings import Finding, Statement
 from faircode.analysis.gaps import Gap
 from faircode.analysis.pairing import Correlations
 from faircode.analysis.results import METHOD, Results
 from faircode.analysis.scores import Measured, Scores
 from faircode.explanation.whole import Explanation
+from faircode.findings import Finding, Statement
 from faircode.margins import Counts
 from faircode.measures.metrics import METRICS, metrics_of
 from faircode.monitoring.alarms import Alarm

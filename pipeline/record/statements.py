@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from faircode.analysis.findings import Statement
+from faircode.findings import Statement
 from faircode.present.wording import beside
 
 _GAP = "{metric}{for_class} of {group} against {reference} ({attribute})"

@@ -1,6 +1,6 @@
 """What a config's `gate` means for monitoring, and which of its settings only `run` uses."""
 
-from faircode.analysis.findings import Statement
+from faircode.findings import Statement
 from faircode.margins import UNKNOWN
 from faircode.monitoring.history import History
 from faircode.monitoring.policy import GroupWaiver, Policy

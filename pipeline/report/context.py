@@ -8,10 +8,10 @@ import yaml
 
 from faircode.analysis.changes import Change
 from faircode.analysis.disparities import disparities
-from faircode.analysis.findings import Finding
 from faircode.analysis.gaps import Gap
 from faircode.analysis.harms import harmful_rates
 from faircode.analysis.pairs import pair_up
+from faircode.findings import Finding
 from faircode.inference.averages import Average
 from faircode.measures.metrics import EQUALIZED_ODDS, METRICS, PRIMARY, masking
 from faircode.measures.rates import ACCURACY, TRUE_POSITIVE_RATE

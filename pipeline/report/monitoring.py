@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from faircode.analysis.findings import Finding
+from faircode.findings import Finding
 from faircode.measures.metrics import METRICS, PRIMARY
 from faircode.monitoring.status import Status
 from faircode.present.trend_charts import overall_chart, share_chart, trend_chart, volume_chart

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from faircode.analysis.findings import DISPARITIES, EXPLANATIONS, Finding
+from faircode.findings import DISPARITIES, EXPLANATIONS, Finding
 from faircode.margins import UNKNOWN
 from faircode.present.sentences import TITLES
 from faircode.present.wording import series, shortened

@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from faircode.analysis.findings import DISPARITIES, MODEL_FINDINGS, WEAK_MODEL
 from faircode.analysis.gaps import Gap
 from faircode.analysis.harms import Harm
 from faircode.analysis.results import Estimate
 from faircode.errors import leading
+from faircode.findings import DISPARITIES, MODEL_FINDINGS, WEAK_MODEL
 from faircode.margins import AttributeCounts
 from faircode.measures.metrics import METRICS, metrics_of
 from faircode.measures.rates import (

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from faircode.analysis.changes import Change, accuracy_change, gap_changes
-from faircode.analysis.findings import Finding, Statement
 from faircode.analysis.pairing import Correlations
 from faircode.errors import InputError
+from faircode.findings import Finding, Statement
 from faircode.margins import Confusion, Counts, TableKey, table_of
 from faircode.measures.metrics import METRICS, metrics_of
 from faircode.spec import Attribute, AuditSpec

@@ -12,19 +12,19 @@ import numpy as np
 
 from faircode.analysis.changes import Change
 from faircode.analysis.disparities import masked_pairs
-from faircode.analysis.faults import weak_model
-from faircode.analysis.findings import MODEL_FINDINGS, WEAK_MODEL, Finding, Statement
 from faircode.analysis.missing_labels import could_hide_a_gap
 from faircode.analysis.pairs import MOST_UNKNOWN, MOST_UNKNOWN_IGNORED, Mask, Pairs, pair_up
 from faircode.analysis.results import METHOD
 from faircode.counts import crossed_name
 from faircode.errors import InputError, leading
+from faircode.findings import MODEL_FINDINGS, WEAK_MODEL, Finding, Statement
 from faircode.inference.averages import DIGITS
 from faircode.margins import UNKNOWN, AttributeCounts, KeptVerdict, TableKey, table_of
 from faircode.measures.metrics import EQUALIZED_ODDS, METRICS, Metric, masking, metrics_of
 from faircode.measures.scale import in_units
 from faircode.present.sentences import worded
 from faircode.spec import Rules
+from faircode.tasks import weak_model
 from pipeline.config.sections import Gate
 from pipeline.record.schema import AnyRecord, Comparison, GateResult, Record
 from pipeline.record.statements import stated

@@ -5,9 +5,9 @@ from dataclasses import replace
 from itertools import product
 
 from faircode.analysis.changes import gap_changes
-from faircode.analysis.findings import MODEL_FINDINGS, Finding
 from faircode.analysis.results import METHOD, Results
 from faircode.explanation.whole import Explanation
+from faircode.findings import MODEL_FINDINGS, Finding
 from faircode.margins import CELLS, Counts
 from faircode.measures.metrics import METRICS
 from faircode.measures.scale import in_units

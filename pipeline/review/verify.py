@@ -9,9 +9,9 @@ from pathlib import Path
 
 from pypdf import PdfReader
 
-from faircode.analysis.findings import DISPARITIES, WEAK_MODEL
 from faircode.analysis.results import METHOD
 from faircode.errors import InputError
+from faircode.findings import DISPARITIES, WEAK_MODEL
 from faircode.measures.metrics import EQUALIZED_ODDS, METRICS
 from faircode.present.wording import series, shortened
 from pipeline.record.migration import parse_any

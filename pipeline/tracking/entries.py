@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from faircode.analysis.findings import Finding
 from faircode.analysis.gaps import Gap
 from faircode.analysis.results import Estimate, Results
 from faircode.analysis.scores import Scores
+from faircode.findings import Finding
 from faircode.measures.metrics import METRICS
 from faircode.present.overview import rate_text
 from faircode.present.wording import beside

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from joblib import Parallel, cpu_count, delayed
 
-from faircode.analysis.findings import WEAK_MODEL
 from faircode.errors import InputError
+from faircode.findings import WEAK_MODEL
 from faircode.result import AuditResult, TableAudit
 from faircode.spec import AuditSpec
 from pipeline.config.sections import Strategy

@@ -10,7 +10,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.monitoring import Design, lately
-from faircode.analysis.findings import Finding
+from faircode.findings import Finding
 from pipeline.decisions.choice import decide
 from pipeline.outputs.files import table_files
 from pipeline.record.migration import parse_any

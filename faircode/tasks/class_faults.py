@@ -7,12 +7,12 @@ from math import comb
 
 import numpy as np
 
-from faircode.analysis.faults.binary import against_labels, constant_decision, is_constant
-from faircode.analysis.findings import Finding
+from faircode.findings import Finding
 from faircode.inference.exact_test import exact_p_value
 from faircode.margins import Counts, GroupKey
 from faircode.measures.rates import SELECTION_RATE, TRUE_POSITIVE_RATE
 from faircode.spec import Rules
+from faircode.tasks.binary_faults import against_labels, constant_decision, is_constant
 
 
 def class_faults(counts: Counts, rules: Rules, group: GroupKey | None) -> Iterator[Finding]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from faircode.analysis.findings import Finding
+from faircode.findings import Finding
 from faircode.inference.intervals import ScoreIntervals
 from faircode.margins import Confusion, Counts, GroupKey
 from faircode.measures.rates import FALSE_POSITIVE_RATE, SELECTION_RATE, TRUE_POSITIVE_RATE

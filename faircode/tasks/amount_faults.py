@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from math import e, log
 
-from faircode.analysis.findings import Finding
+from faircode.findings import Finding
 from faircode.inference.intervals import ScoreIntervals
 from faircode.margins import Bulk, Confusion, Counts, GroupKey, Shape
 from faircode.measures.rates import ACTUAL_TO_PREDICTED, CORRELATION, MEAN_ERROR, MEAN_PREDICTION

@@ -6,12 +6,12 @@ the way of a pass, whatever the gaps.
 
 from collections.abc import Iterator
 
-from faircode.analysis.faults.amounts import amount_faults
-from faircode.analysis.faults.binary import binary_faults
-from faircode.analysis.faults.classes import class_faults
-from faircode.analysis.findings import Finding
+from faircode.findings import Finding
 from faircode.margins import Counts
 from faircode.spec import Rules
+from faircode.tasks.amount_faults import amount_faults
+from faircode.tasks.binary_faults import binary_faults
+from faircode.tasks.class_faults import class_faults
 
 _FAULTS = {"binary": binary_faults, "multiclass": class_faults, "regression": amount_faults}
 
