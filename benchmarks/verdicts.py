@@ -17,8 +17,9 @@ from faircode.analysis.pairs import pair_up
 from faircode.counting.coded import Coded
 from faircode.counting.groups import Grouping
 from faircode.margins import AttributeCounts, Counts
-from faircode.measures.metrics import METRICS, metrics_of
+from faircode.measures.metrics import METRICS
 from faircode.spec import Rules
+from faircode.tasks import TASKS
 
 
 def false_alarms(groups: int, size: int | None, tpr: float, fpr: float) -> float:
@@ -52,7 +53,7 @@ def power(rate: float, against_reference: bool, draws: int = 1000) -> float:
             for name, (tp, fp) in enumerate(drawn)
         }
         result = faircode.audit_counts(counts, reference=0)
-        [pairs] = pair_up(result.counts, result.rules, metrics_of("binary"))
+        [pairs] = pair_up(result.counts, result.rules, TASKS["binary"].metrics)
         flagged = np.flatnonzero(pairs.flagged([metric])).tolist()
         found += {"1", other} in [{*pairs.pair_names(index)} for index in flagged]
     return found / draws
@@ -77,7 +78,7 @@ def _versions(random: Any, rows: int, redrawn: float, gap: float, shift: float) 
 
     coded = Coded(labels, old, (grouping,))
     paired = correlations(replace(coded, decisions=new), old, counts(new))
-    return list(gap_changes(counts(old), counts(new), Rules(), paired, metrics_of("binary")))
+    return list(gap_changes(counts(old), counts(new), Rules(), paired, TASKS["binary"].metrics))
 
 
 def _holds(change: Change, truth: float) -> bool:

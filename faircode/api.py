@@ -25,8 +25,9 @@ from faircode.spec import (
     IntervalMethod,
     PeriodLength,
     Rules,
-    Task,
+    TaskName,
 )
+from faircode.tasks.unused import refuse_unused_rules
 from faircode.values import spelling
 
 Values = ArrayLike | str  # a column, or with `data` its name
@@ -39,7 +40,7 @@ def audit(
     groups: Columns,
     *,
     data: IntoFrame | None = None,
-    task: Task = "binary",
+    task: TaskName = "binary",
     controls: Columns | None = None,
     slices: Columns | None = None,
     reference: Mapping[str, object] | None = None,
@@ -242,7 +243,8 @@ def audit_counts(
     if not any(sums.values()):
         raise InputError("There are no rows to audit.")
     margin = with_reference(attribute, groups, reference)
-    return evaluate(Counts(Confusion(**sums), (margin,)), Rules(**rules))
+    refuse_unused_rules(given := Rules(**rules))
+    return evaluate(Counts(Confusion(**sums), (margin,)), given)
 
 
 def accuracy_equality_and_equalized_odds(

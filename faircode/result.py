@@ -31,8 +31,7 @@ from faircode.explanation.whole import (
 )
 from faircode.findings import Finding
 from faircode.margins import AttributeCounts, Counts
-from faircode.measures.metrics import METRICS, metrics_of
-from faircode.measures.scale import in_units
+from faircode.measures.metrics import METRICS
 from faircode.present.charts import Chart, score_charts
 from faircode.present.overview import first, rates_table
 from faircode.present.panels import gap_panels, picture_panels, rate_panels
@@ -41,6 +40,7 @@ from faircode.present.screening import Protecting
 from faircode.present.sentences import outcome_title, title, with_attribute, worded
 from faircode.present.wording import harm_sentence, printable
 from faircode.spec import AuditSpec, Rules
+from faircode.tasks import task_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -226,8 +226,8 @@ class AuditResult:
 
 def evaluate(counts: Counts, rules: Rules, metrics: Iterable[str] = ()) -> AuditResult:
     """Measure and judge counts, such as those stored in an audit's record."""
-    rules, named = in_units(rules, counts), [METRICS[name] for name in metrics]
-    results, findings = analyse(counts, rules, named or metrics_of(rules.task))
+    rules, named = task_of(rules).completed(rules, counts), [METRICS[name] for name in metrics]
+    results, findings = analyse(counts, rules, named or task_of(rules).metrics)
     return AuditResult(counts, rules, results, worded(findings, rules))
 
 

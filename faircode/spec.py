@@ -19,7 +19,7 @@ MAX_NUMBERS = 20  # a column with more different ones is a measure, not a set of
 MAX_CONTROLS, MAX_SLICES = 6, 100
 MAX_STRATA = 100_000
 MAX_PERIODS, MAX_PERIOD_CELLS = 5_000, 200_000
-Task = Literal["binary", "multiclass", "regression"]
+TaskName = Literal["binary", "multiclass", "regression"]
 Favourable = Literal["positive", "negative", "higher", "lower"]
 PeriodLength = Literal["day", "week", "month", "quarter", "year"]
 DURATION = re.compile(r"(?i)(\d{1,4}) *(day|week|month|year)s?")
@@ -39,7 +39,7 @@ class Rules:
     units, and where `deviations` is set they follow from the counts.
     """
 
-    task: Task = "binary"
+    task: TaskName = "binary"
     favourable: Favourable | None = None
     favoured: tuple[str, ...] = ()
     order: tuple[str, ...] = ()
@@ -65,7 +65,7 @@ class Rules:
         is_amount = self.task == "regression"
         sides = ("higher", "lower") if is_amount else ("positive", "negative")
         checks = {
-            "task": (self.task in get_args(Task), "binary, multiclass or regression"),
+            "task": (self.task in get_args(TaskName), "binary, multiclass or regression"),
             "favourable": (self.favourable in (*sides, None), " or ".join(sides)),
             "deviations": (
                 self.deviations is None or (is_amount and self.deviations > 0),
@@ -94,21 +94,6 @@ class Rules:
         for name, (holds, wanted) in checks.items():
             if not holds:
                 raise InputError(f"{name} is {getattr(self, name)!r}. Use {wanted}.")
-
-    def refuse_unused_rules(self, beside: "Rules | None" = None) -> None:
-        """Refuse a rule that was set and can change nothing. Those of `beside` count as not set.
-
-        This is for what users ask for now: the rules of a stored audit must open as they are.
-        """
-        unused = {}
-        if self.intervals != "bootstrap":
-            unused["resamples"] = "only `intervals: bootstrap` draws any"
-        if self.task == "regression":
-            unused["small_accuracy_gap"] = "a regression's warning goes by half of its tolerance"
-            unused["max_error_ratio"] = "a regression has no error rates"
-        for name, reason in unused.items():
-            if getattr(self, name) not in (getattr(Rules, name), getattr(beside, name, None)):
-                raise InputError(f"{name} would have no effect, as {reason}. Leave it out.")
 
     def class_sets(self) -> dict[str, tuple[str, ...]]:
         """What is audited against the rest: each class, each cut, and the favoured together."""
@@ -281,19 +266,6 @@ class AuditSpec(Rules):
                 f"{attributes} attributes and their intersections make {tables:,} tables; the "
                 f"limit is {MAX_TABLES}. Name fewer groups, or lower `intersections`."
             )
-
-    def refuse_unused_settings(self) -> None:
-        self.refuse_unused_rules()
-        if self.task == "regression" and not self.label and self.min_ratio != Rules.min_ratio:
-            raise InputError("min_ratio would have no effect without a label. Leave it out.")
-        if self.threshold is not None and not self.score:
-            raise InputError("threshold cuts a score, and none is given. Give one, or drop it.")
-        for attribute in (*self.attributes, *self.controls, *self.slices):
-            if attribute.codes and (attribute.bins or attribute.probabilities):
-                raise InputError(
-                    f"{attribute.setting}: `codes` would have no effect beside `bins` or "
-                    "`probabilities`. Leave it out."
-                )
 
     def _check_task(self) -> None:
         codings = (part.positive or part.negative for part in (self.label, self.decision) if part)

@@ -24,7 +24,7 @@ from faircode.measures.rates import (
     Rate,
 )
 from faircode.spec import MAX_GROUPS, Rules
-from faircode.tasks import weak_model
+from faircode.tasks import task_of
 
 _LEAST_INFORMATION = 0.1
 
@@ -40,7 +40,7 @@ def caveats(counts: Counts, attributes: Sequence[Pairs], rules: Rules) -> Iterat
 
 
 def _caveats(counts: Counts, attributes: Sequence[Pairs], rules: Rules) -> Iterator[Finding]:
-    yield from _one_for_each_attribute(weak_model(counts, rules))
+    yield from _one_for_each_attribute(task_of(rules).weak_model(counts, rules))
     if counts.expects_labels and counts.overall.rows and not counts.overall.labelled:
         yield Finding(code="blank_labels")
     for name in counts.class_totals or [None]:

@@ -15,9 +15,10 @@ from faircode.analysis.results import EVERYONE
 from faircode.inference.averages import Average, Pair
 from faircode.inference.intervals import Interval, ScoreIntervals, larger_size
 from faircode.margins import Confusion, Counts
-from faircode.measures.metrics import Metric, masking
-from faircode.measures.rates import ACCURACY, Undefined, rates_of
+from faircode.measures.metrics import Metric
+from faircode.measures.rates import ACCURACY, Undefined
 from faircode.spec import Rules
+from faircode.tasks import task_of
 
 ChangeVerdict = Literal["better", "worse", "no_clear_change", "undefined"]
 
@@ -157,7 +158,7 @@ def _comparable(
 ) -> Iterator[tuple[Change, list[_Versions]]]:
     was = {a.membership(name): c for a in old.tables for name, c in a.compared.items()}
     for attribute in new.tables:
-        own, rates = rules.for_class(attribute.of_class), rates_of(rules.task, attribute.of_class)
+        own, rates = rules.for_class(attribute.of_class), task_of(rules).rates(attribute.of_class)
         compared = [m for m in metrics if m.rates[0] in rates and not m.is_standardised]
         if attribute.intersection_of and was.keys().isdisjoint(
             map(attribute.membership, attribute.compared)
@@ -193,7 +194,7 @@ def accuracy_change(
     old: Counts, new: Counts, rules: Rules, paired: Correlations | None = None
 ) -> Change | None:
     """The change in overall accuracy, or in the mean absolute error."""
-    rate = masking(rules.task)[0]
+    rate = task_of(rules).similar
     a, b = rate.estimate(old.overall), rate.estimate(new.overall)
     if not (a and b) or rate.unseen(old.overall) != rate.unseen(new.overall):
         return None

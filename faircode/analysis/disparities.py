@@ -13,8 +13,9 @@ from faircode.findings import Finding
 from faircode.inference.averages import gap_size
 from faircode.inference.intervals import ScoreIntervals
 from faircode.margins import AttributeCounts, KeptVerdict, table_of
-from faircode.measures.metrics import METRICS, Metric, masking, tested_rates
+from faircode.measures.metrics import METRICS, Metric, tested_rates
 from faircode.measures.rates import FALSE_POSITIVE_RATE, TRUE_POSITIVE_RATE, Rate
+from faircode.tasks import task_of
 
 _MOST_PAIRS = 100  # beyond this, a finding lists one pair for each group
 
@@ -25,7 +26,7 @@ def _proven(pairs: Pairs, rate: Rate) -> Mask:
 
 def masked_pairs(pairs: Pairs) -> tuple[Mask, Mask]:
     """Those whose similar accuracy hides unequal errors: confirmed, and not."""
-    similar, errors = masking(pairs.rules.task)
+    similar, errors = task_of(pairs.rules).similar, task_of(pairs.rules).hidden_errors
     largest = np.max([pairs.sizes(rate) for rate in errors.rates], axis=0)
     masked = (pairs.sizes(similar) <= pairs.rules.small_accuracy_gap) & (
         largest >= pairs.rules.tolerance
@@ -68,7 +69,7 @@ def _candidates(
     pairs: Pairs, parts: Sequence[Pairs], counted: Callable[[Rate], Mask]
 ) -> Iterator[tuple[str, list[Metric], Mask, bool]]:
     rules, fpr_gap = pairs.rules, METRICS["false_positive_rate_diff"]
-    errors = masking(rules.task)[1]
+    errors = task_of(rules).hidden_errors
     similar = pairs.sizes(TRUE_POSITIVE_RATE) <= min(rules.small_accuracy_gap, rules.tolerance)
     hidden = similar & (pairs.sizes(FALSE_POSITIVE_RATE) >= rules.tolerance)
     hidden = hidden & counted(FALSE_POSITIVE_RATE) if hidden.any() else hidden
@@ -145,7 +146,7 @@ def _merged(
             or (gap_size(pair) >= rules.tolerance and judge.is_significant(pair))
         )
     ]
-    evidence, similar = {}, masking(rules.task)[0]
+    evidence, similar = {}, task_of(rules).similar
     if code == "masked_error_gap":
         evidence["accuracy_interval"] = ScoreIntervals(rules.alpha).difference(
             *pairs.pair(similar, lead)

@@ -12,9 +12,6 @@ from faircode.margins import TableKey, table_of
 from faircode.measures.rates import (
     ACTUAL_TO_PREDICTED,
     CORRELATION,
-    FALSE_NEGATIVE_RATE,
-    FALSE_POSITIVE_RATE,
-    MEAN_ABSOLUTE_ERROR,
     MEAN_ERROR,
     MEAN_PREDICTION,
     SELECTION_RATE,
@@ -23,7 +20,8 @@ from faircode.measures.rates import (
     rate_named,
 )
 from faircode.spec import Rules
-from faircode.values import Floats, binary_key
+from faircode.tasks import task_of
+from faircode.values import Floats
 
 _REFERENCE = 0  # its place among the names
 
@@ -45,26 +43,12 @@ class Harm:
     of_class: str | None = None
 
 
-def harmful_rates(rules: Rules) -> list[Rate]:
-    """Where no decision is known to be the favourable one, either error is a harm."""
-    if rules.task == "regression":
-        either_way: list[Rate] = [MEAN_ABSOLUTE_ERROR, CORRELATION]
-        one_way: list[Rate] = [MEAN_PREDICTION, MEAN_ERROR, ACTUAL_TO_PREDICTED]
-        return one_way + either_way if rules.favourable else either_way
-    if rules.order[2:] and binary_key(rules.of_class) == binary_key(rules.order[-1]):
-        return []  # the last cut tells of the same people
-    if rules.favourable is None:
-        return [FALSE_POSITIVE_RATE, FALSE_NEGATIVE_RATE]
-    error = FALSE_NEGATIVE_RATE if rules.favourable == "positive" else FALSE_POSITIVE_RATE
-    return [error, SELECTION_RATE]
-
-
 def harms(pairs: Pairs, counted: Callable[[Rate], Mask]) -> Iterator[Harm]:
     """For each group on the worse side of a flagged gap that is `counted`."""
     for kept in pairs.attribute.kept_harms:
         yield Harm(**pairs.subject, **vars(kept))
     hidden = {(kept.group, kept.rate) for kept in pairs.attribute.kept_harms}
-    for rate in harmful_rates(pairs.rules):
+    for rate in task_of(pairs.rules).harmful_rates(pairs.rules):
         if pairs.flagged_on(rate).any():
             for group, other in _worse_off(pairs, rate, counted(rate)):
                 if (group, rate.name) not in hidden:

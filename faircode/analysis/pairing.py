@@ -10,7 +10,7 @@ from faircode.counting.coded import Coded
 from faircode.counting.sums import over
 from faircode.counts import CELL, crossed
 from faircode.margins import CELLS, Counts
-from faircode.measures.metrics import metrics_of
+from faircode.tasks import TASKS
 from faircode.values import Codes, Column, Floats
 
 Correlations = dict[str, dict[str, dict[str, float]]]
@@ -78,7 +78,7 @@ def _of_rates(
         return np.asarray(np.einsum("gi,gij,gj->g", a, products, b))
 
     result: dict[str, dict[str, float]] = {name: {} for name in names}
-    for rate in dict.fromkeys(rate for metric in metrics_of("binary") for rate in metric.rates):
+    for rate in dict.fromkeys(rate for metric in TASKS["binary"].metrics for rate in metric.rates):
         residuals, shares = [], []
         for version in np.eye(2):
             event, counted = np.kron(version, rate.indicators)

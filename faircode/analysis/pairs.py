@@ -18,9 +18,10 @@ from faircode.inference.intervals import Limits, ScoreIntervals
 from faircode.inference.welch import welch_p_value
 from faircode.margins import FEW_LABELS, UNKNOWN, AttributeCounts, Confusion, Counts
 from faircode.measures.metrics import Estimator, Metric, tested_rates
-from faircode.measures.rates import ACCURACY, Mean, Rate, Undefined, rates_of
+from faircode.measures.rates import ACCURACY, Mean, Rate, Undefined
 from faircode.measures.scale import pooled_deviation
 from faircode.spec import Rules
+from faircode.tasks import task_of
 from faircode.values import BLANK, Codes, Floats
 
 Mask = NDArray[np.bool_]
@@ -281,7 +282,7 @@ def pair_up(counts: Counts, rules: Rules, metrics: Sequence[Metric]) -> list[Pai
     """
 
     def own(attribute: AttributeCounts) -> list[Metric]:
-        return [m for m in metrics if m.rates[0] in rates_of(rules.task, attribute.of_class)]
+        return [m for m in metrics if m.rates[0] in task_of(rules).rates(attribute.of_class)]
 
     def tests(attribute: AttributeCounts) -> int:
         groups, rates = attribute.compared.values(), tested_rates(own(attribute))

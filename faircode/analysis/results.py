@@ -15,8 +15,9 @@ from faircode.findings import EXPLANATIONS, Finding
 from faircode.inference.averages import DIGITS
 from faircode.margins import FEW_LABELS, UNKNOWN, AttributeCounts, Confusion, Counts, TableKey
 from faircode.measures.metrics import METRICS, Metric
-from faircode.measures.rates import Coefficient, Mean, rates_of
+from faircode.measures.rates import Coefficient, Mean
 from faircode.spec import Rules
+from faircode.tasks import task_of
 
 Outcome = Literal["warning", "flagged", "inconclusive", "within_tolerance"]
 EVERYONE = "(everyone)"
@@ -103,7 +104,7 @@ def _rates(attribute: AttributeCounts, rules: Rules) -> Iterator[Estimate]:
                 estimate = replace(estimate, numerator=None, denominator=None, note=FEW_LABELS)
             yield estimate
     for (group, note), rate in product(
-        attribute.withheld.items(), rates_of(rules.task, attribute.of_class)
+        attribute.withheld.items(), task_of(rules).rates(attribute.of_class)
     ):
         yield Estimate(
             attribute=attribute.name,
@@ -118,7 +119,7 @@ def _estimates(
     table: TableKey, group: str, confusion: Confusion, rules: Rules
 ) -> Iterator[Estimate]:
     method, (attribute, of_class) = interval_method(rules), table
-    for rate in rates_of(rules.task, of_class):
+    for rate in task_of(rules).rates(of_class):
         numerator, denominator = rate.counts(confusion)
         p = rate.estimate(confusion)
         low, high = method.rate(p) if p else (None, None)

@@ -32,6 +32,7 @@ from faircode.spec import (
     Period,
     Rules,
 )
+from faircode.tasks.unused import refuse_unused_settings
 from faircode.values import as_list, spelling, spellings
 
 _AS_SCORES = (
@@ -84,7 +85,7 @@ def read_arguments(given: Mapping[str, Any]) -> tuple[Frame, AuditSpec]:
         **{role: names[role] for role in (*_NUMERIC, "person") if role in names},
         **_rules(given),
     )
-    spec.refuse_unused_settings()
+    refuse_unused_settings(spec)
     columns |= {role: keys[attribute.setting] for role, attribute in spec.keys.items()}
     columns |= dict(zip(spec.probabilities, chances.values(), strict=True))
     numeric = [*_NUMERIC, *spec.probabilities, *("label", "decision") * (spec.task == "regression")]

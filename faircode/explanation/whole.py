@@ -14,10 +14,10 @@ from faircode.explanation.slices import Find, Slice, SliceSearch
 from faircode.explanation.strata import Grid
 from faircode.findings import Finding
 from faircode.margins import UNKNOWN, Counts, table_of
-from faircode.measures.metrics import PRIMARY, metrics_of
+from faircode.measures.metrics import PRIMARY
 from faircode.measures.rates import Rate
-from faircode.measures.scale import in_units
 from faircode.spec import Rules
+from faircode.tasks import task_of
 
 _MOST_RELABELLED = 100
 
@@ -77,7 +77,7 @@ def explain(tally: Tally, counts: Counts, screen: Screen) -> Explanation:
         ranked = sorted(listed, key=lambda own: own.p_adjusted)
         found = replace(found, slices=tuple(ranked), slices_tried=sum(search.tests.values()))
     if spec.controls:
-        attributes = pair_up(counts, in_units(spec, counts), metrics_of(spec.task))
+        attributes = pair_up(counts, task_of(spec).completed(spec, counts), task_of(spec).metrics)
         needs = [(*spec.roles_of(p.attribute.parts), *spec.control_roles) for p in attributes]
         grid_of = lru_cache(maxsize=1)(partial(Grid, spec=spec))
         tally.count_groups(*spec.control_roles)
@@ -102,7 +102,7 @@ def confirmed_gaps(
     """Each flagged gap on these rates that a finding tells of, the largest harms first."""
     estimated = {attribute.name for attribute in counts.single if attribute.information}
     confirmed = [f for f in findings if f.confirmed and f.attribute not in estimated]
-    attributes = pair_up(counts, rules, metrics_of(rules.task)) if confirmed else []
+    attributes = pair_up(counts, rules, task_of(rules).metrics) if confirmed else []
     named = {pairs.attribute.key: pairs for pairs in attributes}
     told = [(table_of(f), f.group, f.reference) for f in confirmed]
     told += [(table_of(f), *pair) for f in confirmed for pair in f.related]

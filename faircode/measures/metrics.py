@@ -24,7 +24,7 @@ from faircode.measures.rates import (
     Rate,
     Undefined,
 )
-from faircode.spec import Rules, Task
+from faircode.spec import Rules, TaskName
 
 Estimator = Callable[[Rate, str], Average | Undefined]  # a rate, in the group of this name
 
@@ -56,7 +56,7 @@ class Metric:
         return any(rate.needs_labels for rate in self.rates)
 
     @property
-    def task(self) -> Task:
+    def task(self) -> TaskName:
         """Several classes have the metrics of two."""
         return "regression" if isinstance(self.rates[0], Mean) else "binary"
 
@@ -178,17 +178,6 @@ PRIMARY = [
         _PREDICTION, "mean_error_diff",
     )
 ]  # fmt: skip
-
-
-def metrics_of(task: Task) -> list[Metric]:
-    return [m for m in METRICS.values() if (m.task == "regression") == (task == "regression")]
-
-
-def masking(task: Task) -> tuple[Rate, Metric]:
-    """The measure that can look alike, and the unequal errors that it can hide."""
-    if task == "regression":
-        return MEAN_ABSOLUTE_ERROR, METRICS["mean_error_diff"]
-    return ACCURACY, EQUALIZED_ODDS
 
 
 def tested_rates(metrics: Iterable[Metric]) -> list[Rate]:

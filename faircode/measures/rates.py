@@ -14,7 +14,6 @@ from faircode.inference.averages import (
     weighted_share,
 )
 from faircode.margins import CELLS, Confusion
-from faircode.spec import Task
 from faircode.values import Floats
 
 Unit = Literal["share", "amount", "number"]  # an amount is in the outcome's own units
@@ -196,13 +195,6 @@ ERROR_RATE = Rate("error_rate", ("fp", "fn"), _LABELLED, among="labelled rows")
 LABELLED = Rate("labelled", _LABELLED, CELLS, among="rows")
 LABELLED_IF_SELECTED = Rate("labelled", ("tp", "fp"), _SELECTED, among="positive decisions")
 LABELLED_IF_NOT_SELECTED = Rate("labelled", ("fn", "tn"), _NOT_SELECTED, among="negative decisions")
-
-
-def rates_of(task: Task, of_class: str | None = None) -> tuple[Rate, ...]:
-    """Accuracy is that over all classes, so no single class has one."""
-    if task == "multiclass":
-        return tuple(rate for rate in RATES if (rate is ACCURACY) == (of_class is None))
-    return (*MEANS, *COEFFICIENTS) if task == "regression" else RATES
 
 
 def rate_named(name: str) -> Rate:

@@ -14,8 +14,9 @@ from faircode.counting.tally import Tally
 from faircode.counts import Cell, CountTable
 from faircode.errors import InputError
 from faircode.margins import CELLS, UNKNOWN, AttributeCounts, Confusion, Counts, Moments
-from faircode.measures.metrics import Metric, metrics_of
+from faircode.measures.metrics import Metric
 from faircode.spec import MAX_PERIOD_CELLS, Rules
+from faircode.tasks import task_of
 from faircode.values import BLANK, Column
 
 RECENT = 12  # periods
@@ -62,7 +63,7 @@ class History:
     def metrics(self, rules: Rules) -> list[Metric]:
         """Those that these counts can have."""
         has_labels = self.has_labels
-        return [m for m in metrics_of(rules.task) if has_labels or not m.needs_labels]
+        return [m for m in task_of(rules).metrics if has_labels or not m.needs_labels]
 
     def of(self, attribute: str) -> list[AttributeCounts]:
         return [period.counts.attribute(attribute) for period in self.periods]

@@ -24,7 +24,7 @@ from faircode.monitoring.policy import Policy
 from faircode.monitoring.shifts import odds_differ, odds_ratio
 from faircode.monitoring.trends import Trends
 from faircode.spec import Rules
-from faircode.tasks import weak_model
+from faircode.tasks import task_of
 from faircode.values import Floats
 
 _LEAP = 2.5  # times the odds of a positive decision
@@ -72,6 +72,9 @@ class _Checks:
         estimates = [rate.estimate(counts) for counts in self.overall]
         return Shares(*np.array([(p.value, p.size) if p else (0.0, 0.0) for p in estimates]).T)
 
+    def _faults(self, everyone: Confusion) -> list[Finding]:
+        return list(task_of(self.rules).weak_model(Counts(everyone, ()), self.rules))
+
     def _standing(self, finding: Finding, start: int) -> Finding:
         evidence = (finding.evidence or {}) | {"judged_from": self.history.names[start]}
         return replace(finding, confirmed=True, evidence=evidence)
@@ -91,10 +94,10 @@ class _Checks:
         if has_judge and 0 < chosen < rows:
             return []
         present = Confusion(unlabelled_selected=chosen, unlabelled_not_selected=rows - chosen)
-        found = [self._standing(f, start) for f in weak_model(Counts(present, ()), self.rules)]
+        found = [self._standing(f, start) for f in self._faults(present)]
         if not start:
             hopeful = _at_best(present, self.rules.alpha)
-            return found if any(weak_model(Counts(hopeful, ()), self.rules)) else []
+            return found if any(self._faults(hopeful)) else []
         if found:
             return found
         earlier = selected.value[:start][selected.size[:start] > 0]
@@ -119,9 +122,9 @@ class _Checks:
         start, has_fallen = _last_change(self.hits, self.rules.min_denominator, self.risk)
         present = pooled([self.overall[now] for now in self.labelled if now >= start])
         hopeful = _at_best(present, self.rules.alpha)
-        if not (has_fallen or any(weak_model(Counts(hopeful, ()), self.rules))):
+        if not (has_fallen or any(self._faults(hopeful))):
             return []
-        return [self._standing(f, start) for f in weak_model(Counts(present, ()), self.rules)]
+        return [self._standing(f, start) for f in self._faults(present)]
 
     def by_group(self, trends: Trends, groups: int) -> Iterator[Finding]:
         """`groups` counts those of all attributes, which share the risk."""
@@ -159,7 +162,11 @@ class _Checks:
         self, trends: Trends, overall: Confusion, groups: dict[str, Confusion]
     ) -> Sequence[Finding]:
         attribute = AttributeCounts(trends.attribute, next(iter(groups), None), groups)
-        return [f for f in weak_model(Counts(overall, (attribute,)), self.rules) if f.group]
+        return [
+            f
+            for f in task_of(self.rules).weak_model(Counts(overall, (attribute,)), self.rules)
+            if f.group
+        ]
 
 
 def _hits(true_rate: Shares, false_rate: Shares) -> Floats:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from faircode.present.sentences import finding_kind
 from faircode.present.wording import Wording, chosen, figure
+from faircode.tasks import task_of
 
 _OTHER_SIDE = {"labels": "predictions", "predictions": "labels"}
 
@@ -60,14 +61,7 @@ def _inverted(w: Wording) -> Iterator[str]:
             "gets them right. That is worse than chance: the two classes may be swapped."
         )
         return
-    cause = {
-        "binary": "the decisions may be inverted. Check which value is `positive` for the label "
-        "and for the decision",
-        "multiclass": "the classes may be swapped. Check that the labels and the decisions name "
-        "them alike",
-        "regression": "the predictions may be inverted. Check their sign and their scale",
-    }[w.rules.task]
-    yield f"{_as_sentence(_by_label(w))} That is worse than chance: {cause}."
+    yield f"{_as_sentence(_by_label(w))} That is worse than chance: {task_of(w.rules).if_inverted}"
 
 
 @finding_kind("other_scale", "The predictions are on another scale than the labels")

@@ -22,10 +22,10 @@ from faircode.margins import (
     KeptVerdict,
     table_of,
 )
-from faircode.measures.metrics import METRICS, masking, metrics_of
-from faircode.measures.scale import in_units
+from faircode.measures.metrics import METRICS
 from faircode.present.suppression import Exposed, hidden_cells
 from faircode.spec import AuditSpec
+from faircode.tasks import task_of
 
 
 def cell_of(tables: Tables, spec: AuditSpec, attribute: AttributeCounts, name: str) -> Cell:
@@ -65,7 +65,7 @@ def protect(tally: Tally, whole: Counts, spec: AuditSpec) -> tuple[Tally, Counts
         return replace(full, groups=full.groups | {n: full.groups[n].without_labels() for n in few})
 
     whole = whole.with_tables(map(without_few_labels, whole.tables, counts.tables))
-    return kept, _with_verdicts(counts, whole, in_units(spec, counts))
+    return kept, _with_verdicts(counts, whole, task_of(spec).completed(spec, counts))
 
 
 def _hide(tally: Tally, needs: Sequence[Roles], first: set[Cell]) -> tuple[Tally, _Hidden]:
@@ -136,7 +136,7 @@ def _with_verdicts(counts: Counts, whole: Counts, spec: AuditSpec) -> Counts:
     Those are the verdicts of the cells that are hidden as cover, and any flag that a larger group
     would otherwise lose with the withheld rows.
     """
-    metrics = metrics_of(spec.task)
+    metrics = task_of(spec).metrics
     shown, full = pair_up(counts, spec, metrics), []
     for own, every in zip(shown, pair_up(whole, spec, metrics), strict=True):
         least = min(filter(None, (own.judge.correction, every.judge.correction)), default=0)
@@ -172,7 +172,10 @@ def _kept_verdicts(own: Pairs, every: Pairs, earned: Mapping[Any, str]) -> Itera
 
     warned = unseen(masked_pairs(every)[0], masked_pairs(own)[0])
     for metric in every.metrics:
-        flagged, masked = every.flagged([metric]), warned & (metric is masking(every.rules.task)[1])
+        flagged, masked = (
+            every.flagged([metric]),
+            warned & (metric is task_of(every.rules).hidden_errors),
+        )
         differs = np.logical_or.reduce(
             [every.significant(rate, hidden & (every.sizes(rate) > 0)) for rate in metric.rates]
         )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from faircode.analysis.pairs import MOST_UNKNOWN
 from faircode.findings import DISPARITIES, Finding
 from faircode.inference.averages import gap_size
-from faircode.measures.metrics import EQUALIZED_ODDS, IMPACT_RATIO, METRICS, masking
+from faircode.measures.metrics import EQUALIZED_ODDS, IMPACT_RATIO, METRICS
 from faircode.measures.rates import (
     ACCURACY,
     ACTUAL_TO_PREDICTED,
@@ -29,6 +29,7 @@ from faircode.present.wording import (
     signed_points,
 )
 from faircode.spec import Rules
+from faircode.tasks import task_of
 
 OUTCOMES: dict[str, str] = {
     "warning": "Warning: similar accuracy hides unequal errors",
@@ -88,7 +89,7 @@ def finding_kind(code: str, title: str) -> Callable[[_Writer], _Writer]:
 
 @finding_kind("masked_error_gap", "Similar accuracy hides unequal errors")
 def _masked(w: Wording) -> Iterator[str]:
-    similar, errors = masking(w.rules.task)
+    similar, errors = task_of(w.rules).similar, task_of(w.rules).hidden_errors
     a, b = (
         f"{p.value:.1%}" if p.error is None else amount(p.value, w.rules) for p in w.pair(similar)
     )

@@ -7,7 +7,7 @@ import pandas as pd
 
 from faircode.counting.engines import lazy
 from faircode.counting.numbers import Cells, survey
-from faircode.spec import MAX_NUMBERS, Task
+from faircode.spec import MAX_NUMBERS, TaskName
 from faircode.values import binary_keys
 
 _SENSITIVE = re.compile(
@@ -56,7 +56,7 @@ class Columns:
         return found if len(found) > 1 else {}
 
     @cached_property
-    def task(self) -> Task:
+    def task(self) -> TaskName:
         """By the predictions. Fractions beside a label of two values are scores."""
         predictions = self.named(PREDICTION)
         if len(predictions) != 1 or len(self.keys[predictions[0]]) <= 2:

@@ -12,7 +12,7 @@ from pydantic import (
 )
 
 from faircode.errors import InputError, suggestion
-from faircode.spec import DEVIATIONS, Task
+from faircode.spec import DEVIATIONS, TaskName
 from faircode.values import spellings, value_key
 from pipeline.config.sections import (
     AnyCase,
@@ -53,7 +53,7 @@ class Settings(Section):
     name: Annotated[Text, Field(min_length=1, max_length=120)]
     data: Data = Data()
     label: Label | None = None
-    task: Annotated[Task, AnyCase] = "binary"
+    task: Annotated[TaskName, AnyCase] = "binary"
     order: Texts = Field(default_factory=list)
     favourable: Annotated[Any, Field(validate_default=True)] = None
     decisions: DecisionWords | None = None

@@ -11,8 +11,9 @@ from pydantic import (
 )
 
 from faircode.errors import InputError, listing, suggestion
-from faircode.measures.metrics import METRICS, Metric, metrics_of
-from faircode.spec import TWO_TOLERANCES, AuditSpec, Period, PeriodLength, Rules, Task
+from faircode.measures.metrics import METRICS, Metric
+from faircode.spec import TWO_TOLERANCES, AuditSpec, Period, PeriodLength, Rules, TaskName
+from faircode.tasks import TASKS
 from faircode.values import binary_keys, spelling
 
 
@@ -229,7 +230,7 @@ class Audit(Section):
         if {"tolerance", "deviations"} <= self.model_fields_set:
             raise InputError(f"audit: {TWO_TOLERANCES}")
 
-    def check(self, task: Task) -> None:
+    def check(self, task: TaskName) -> None:
         Rules(task=task, **self.model_dump(exclude={"min_group_size"}))
 
 
@@ -316,9 +317,9 @@ class Gate(Section):
                     "or drop its tolerance."
                 )
 
-    def check(self, task: Task) -> None:
+    def check(self, task: TaskName) -> None:
         named = (*self.metrics, *self.tolerances, *(w.metric for w in self.waive if w.metric))
-        known = [metric.name for metric in metrics_of(task)]
+        known = [metric.name for metric in TASKS[task].metrics]
         for name in (name for name in named if name not in known):
             raise InputError(f"gate: task {task} has no {name}. Use one of: {listing(known)}.")
 

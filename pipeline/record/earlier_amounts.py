@@ -15,7 +15,7 @@ from faircode.measures.rates import (
     MEAN_LABEL,
     MEAN_PREDICTION,
 )
-from faircode.measures.scale import in_units
+from faircode.tasks import task_of
 from pipeline.record.schema import Record
 
 
@@ -31,7 +31,9 @@ def with_todays_amounts(record: Record) -> Record:
     counts = replace(
         counts.with_tables(attributes), overall=_completed(counts.overall, shape), shape=shape
     )
-    return record.model_copy(update={"counts": counts, "spec": in_units(record.spec, counts)})
+    return record.model_copy(
+        update={"counts": counts, "spec": task_of(record.spec).completed(record.spec, counts)}
+    )
 
 
 def _shape(counts: Counts) -> Shape:

@@ -15,7 +15,7 @@ from faircode.analysis.scores import Measured, Scores
 from faircode.explanation.whole import Explanation
 from faircode.findings import Finding, Statement
 from faircode.margins import Counts
-from faircode.measures.metrics import METRICS, metrics_of
+from faircode.measures.metrics import METRICS
 from faircode.monitoring.alarms import Alarm
 from faircode.monitoring.history import History
 from faircode.monitoring.policy import Policy
@@ -25,6 +25,7 @@ from faircode.present.sentences import outcome_title
 from faircode.present.trend_sentences import alarm_title
 from faircode.result import AuditResult
 from faircode.spec import AuditSpec
+from faircode.tasks import TASKS
 from pipeline.config.schema import Settings
 from pipeline.config.sections import Waiver
 from pipeline.record.local_law import LawTable
@@ -177,7 +178,7 @@ class Document(Part):
     format: Literal[3] = 3
     method: int = METHOD
     metrics: tuple[str, ...] = Field(
-        default_factory=lambda: tuple(m.name for m in metrics_of("binary"))
+        default_factory=lambda: tuple(m.name for m in TASKS["binary"].metrics)
     )
     spec: AuditSpec
     settings: Settings

@@ -9,11 +9,10 @@ import yaml
 from faircode.analysis.changes import Change
 from faircode.analysis.disparities import disparities
 from faircode.analysis.gaps import Gap
-from faircode.analysis.harms import harmful_rates
 from faircode.analysis.pairs import pair_up
 from faircode.findings import Finding
 from faircode.inference.averages import Average
-from faircode.measures.metrics import EQUALIZED_ODDS, METRICS, PRIMARY, masking
+from faircode.measures.metrics import EQUALIZED_ODDS, METRICS, PRIMARY
 from faircode.measures.rates import ACCURACY, TRUE_POSITIVE_RATE
 from faircode.present.charts import (
     Axis,
@@ -25,6 +24,7 @@ from faircode.present.charts import (
 from faircode.present.sentences import paragraphs
 from faircode.present.wording import befell, chosen, harm_sentence, refused, shortened
 from faircode.spec import Rules
+from faircode.tasks import task_of
 from pipeline.record.local_law import law_tables
 from pipeline.record.schema import Proxy, Record
 from pipeline.report.by_class import flattened
@@ -90,7 +90,9 @@ def template_context(record: Record, front: Front, room: Room) -> dict[str, Any]
         "weighted": counts.overall.moments is not None,
         "chosen": chosen(spec),
         "refused": refused(spec),
-        "harm_titles": {rate.name: befell(rate.name, spec) for rate in harmful_rates(spec)},
+        "harm_titles": {
+            rate.name: befell(rate.name, spec) for rate in task_of(spec).harmful_rates(spec)
+        },
         "selection_metrics": [metric.name for metric in tabled if not metric.needs_labels],
         "error_metrics": [metric.name for metric in tabled if metric.needs_labels],
         "summary": Summary(record, harms, tables, front),
@@ -125,7 +127,7 @@ def _not_yet_said(finding: Finding, record: Record) -> list[str]:
 def _contrasts(finding: Finding, rules: Rules) -> Iterator[tuple[str, str, Average, Average]]:
     """The rates that a finding about a gap rests on: each one's title, name and two values."""
     metric = METRICS[str(finding.metric)]
-    rules, alike = rules.for_class(finding.of_class), masking(rules.task)[0]
+    rules, alike = rules.for_class(finding.of_class), task_of(rules).similar
     similar = {"masked_error_gap": [alike], "recall_parity_hides_fpr_gap": [TRUE_POSITIVE_RATE]}
     for rate in (*similar.get(finding.code, ()), *metric.rates):
         if pair := finding.pair(rate):

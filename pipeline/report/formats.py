@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from faircode.measures.metrics import METRICS, Metric, metrics_of
+from faircode.measures.metrics import METRICS, Metric
 from faircode.measures.rates import CORRELATION, rate_named
 from faircode.present.wording import amount, beside, figure, percent, series, shortened, value_text
 from faircode.spec import Rules
+from faircode.tasks import task_of
 
 
 def _minus(text: str) -> str:
@@ -37,7 +38,7 @@ def filters(rules: Rules, tolerances: Mapping[str, Any]) -> dict[str, Callable[.
     is_amount = rules.task == "regression"
     gaps: list[float] = [rules.small_accuracy_gap]
     ratios: list[float] = []
-    for metric in metrics_of(rules.task):
+    for metric in task_of(rules).metrics:
         own = metric.under(rules, tolerances)
         (ratios if metric.is_ratio else gaps).extend((*metric.band(rules), *metric.band(own)))
     in_points, ratios = [100 * gap for gap in set(gaps) if gap > 0], list(set(ratios))

@@ -13,7 +13,7 @@ from faircode.analysis.results import Estimate
 from faircode.errors import leading
 from faircode.findings import DISPARITIES, MODEL_FINDINGS, WEAK_MODEL
 from faircode.margins import AttributeCounts
-from faircode.measures.metrics import METRICS, metrics_of
+from faircode.measures.metrics import METRICS
 from faircode.measures.rates import (
     MEAN_ABSOLUTE_ERROR,
     MEAN_ERROR,
@@ -25,6 +25,7 @@ from faircode.measures.rates import (
 from faircode.present.charts import ACCENT, MUTED, Axis, mean_chart, rate_chart
 from faircode.present.sentences import paragraphs
 from faircode.present.wording import change_sentence, series, shortened
+from faircode.tasks import task_of
 from pipeline.record.reasons import reasons_by_kind, subject
 from pipeline.record.schema import Record
 from pipeline.report.drawing import Image, draw
@@ -150,7 +151,7 @@ class Summary:
         listed, counts = self._record.settings.gate.metrics, self._record.counts
         usual = [
             m.name
-            for m in metrics_of(self._record.spec.task)
+            for m in task_of(self._record.spec).metrics
             if m.required and m.applies_to(counts)
         ]
         return [METRICS[name].title.lower() for name in listed or usual]

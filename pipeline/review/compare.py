@@ -12,8 +12,9 @@ from faircode.analysis.pairing import Correlations
 from faircode.errors import InputError
 from faircode.findings import Finding, Statement
 from faircode.margins import Confusion, Counts, TableKey, table_of
-from faircode.measures.metrics import METRICS, metrics_of
+from faircode.measures.metrics import METRICS
 from faircode.spec import Attribute, AuditSpec
+from faircode.tasks import TASKS
 from faircode.values import binary_key, binary_keys, value_key
 from pipeline.config.schema import Settings
 from pipeline.record.schema import EARLIER_AUDITS, Comparison, Record
@@ -198,7 +199,7 @@ def _notices(old: Settings, new: Settings) -> Iterator[Statement]:
 
 def _ratio_notes(old: Record, new: Record, changes: Sequence[Change]) -> Iterator[Statement]:
     """Where a gap clearly moved one way as a difference, and the other way as a ratio."""
-    rates = {m.name: m.rates[0] for m in metrics_of("binary") if not (m.is_ratio or m.rates[1:])}
+    rates = {m.name: m.rates[0] for m in TASKS["binary"].metrics if not (m.is_ratio or m.rates[1:])}
     members = [_memberships(record.counts) for record in (old, new)]
     values = [
         {(known.get((table_of(r), r.group)), r.rate): r.value for r in record.results.rates}

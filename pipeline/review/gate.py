@@ -20,11 +20,11 @@ from faircode.errors import InputError, leading
 from faircode.findings import MODEL_FINDINGS, WEAK_MODEL, Finding, Statement
 from faircode.inference.averages import DIGITS
 from faircode.margins import UNKNOWN, AttributeCounts, KeptVerdict, TableKey, table_of
-from faircode.measures.metrics import EQUALIZED_ODDS, METRICS, Metric, masking, metrics_of
-from faircode.measures.scale import in_units
+from faircode.measures.metrics import EQUALIZED_ODDS, METRICS, Metric
 from faircode.present.sentences import worded
 from faircode.spec import Rules
-from faircode.tasks import weak_model
+from faircode.tasks import task_of
+from faircode.tasks.unused import refuse_unused_rules
 from pipeline.config.sections import Gate
 from pipeline.record.schema import AnyRecord, Comparison, GateResult, Record
 from pipeline.record.statements import stated
@@ -50,8 +50,10 @@ def apply_gate(record: Record, policy: Gate, rules: Rules | None = None) -> Gate
     """`rules` replace those that the audit was made with."""
     policy.check(record.spec.task)
     if rules:
-        rules.refuse_unused_rules(beside=record.spec)
-    keeper = _Gatekeeper(record, policy, in_units(rules or record.spec, record.counts))
+        refuse_unused_rules(rules, beside=record.spec)
+    keeper = _Gatekeeper(
+        record, policy, task_of(record.spec).completed(rules or record.spec, record.counts)
+    )
     reasons: dict[str, list[Callable[[], Statement]]] = defaultdict(list)
     for kind, reason in keeper.reasons():
         reasons[kind].append(reason)
@@ -107,7 +109,7 @@ class _Gatekeeper:
         self.single = {a.name: a for a in self.counts.single if a.name in named or not named}
         self.waivers = Waivers(record, policy)
         self.known = [
-            m for m in metrics_of(rules.task) if m.name in record.metrics or record.method != METHOD
+            m for m in task_of(rules).metrics if m.name in record.metrics or record.method != METHOD
         ]
         listed = [METRICS[name] for name in policy.metrics] or self.known
         self.metrics = sorted(listed, key=lambda metric: metric is not EQUALIZED_ODDS)
@@ -156,7 +158,7 @@ class _Gatekeeper:
 
     def _findings(self) -> Iterator[Finding]:
         """Those that stand in the way of a pass, whatever the gaps."""
-        faults = worded(weak_model(self.counts, self.rules), self.rules)
+        faults = worded(task_of(self.rules).weak_model(self.counts, self.rules), self.rules)
         yield from (fault for fault in faults if self._is_gated(fault))
         standing = {*MODEL_FINDINGS, "blank_labels"}
         if self.record.method != METHOD:
@@ -174,7 +176,7 @@ class _Gatekeeper:
         return attribute is not None and not self.waivers.cover_group(attribute, str(fault.group))
 
     def _flagged(self, table: Mapping[Metric, Pairs]) -> Iterator[Reason]:
-        errors = masking(self.rules.task)[1]
+        errors = task_of(self.rules).hidden_errors
         if errors in table and not self.policy.controlled:
             masked = {errors: masked_pairs(table[errors])[0]}
             yield from self._by_group("masked_error_gap", table, masked)

@@ -10,8 +10,8 @@ from faircode.explanation.whole import Explanation
 from faircode.findings import MODEL_FINDINGS, Finding
 from faircode.margins import CELLS, Counts
 from faircode.measures.metrics import METRICS
-from faircode.measures.scale import in_units
 from faircode.result import AuditResult, evaluate
+from faircode.tasks import task_of
 from pipeline.record.schema import AnyRecord, Monitoring, Record
 from pipeline.review.differences import differences
 from pipeline.review.gate import apply_gate
@@ -73,7 +73,7 @@ def recomputed(record: AnyRecord) -> Iterator[str]:
     if sum(counts.overall.rows for counts in tables) != record.provenance.data.rows_audited:
         yield "The counts do not add up to the number of audited rows."
     rules = replace(record.spec, **dict(record.settings.audit))
-    if record.spec != in_units(rules, tables[0]):
+    if record.spec != task_of(rules).completed(rules, tables[0]):
         yield "The settings differ from the rules that were applied."
     for counts, cell in product(tables, CELLS):
         # Estimated groups have rounded counts.

@@ -21,7 +21,7 @@ from mlflow.types import ColSpec, Schema, TensorSpec
 from mlflow.types.schema import AnyType
 
 from faircode.errors import InputError
-from faircode.spec import Task
+from faircode.spec import TaskName
 from pipeline import portable
 from pipeline.decisions.base import NewModel
 from pipeline.decisions.model import LoadedModel
@@ -144,7 +144,7 @@ def _requirements(types: list[str]) -> list[str]:
     return [f"{name}=={version(name)}" for name in sorted(names)]
 
 
-def _signature(inputs: pd.DataFrame, task: Task) -> ModelSignature:
+def _signature(inputs: pd.DataFrame, task: TaskName) -> ModelSignature:
     kinds = {dtype: kind for kind, dtype in NUMERIC.items()}
     kinds |= {"bool": "boolean", "object": "boolean", "str": "string"}
 

@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
 
 from faircode.errors import InputError, suggestion
-from faircode.spec import Task
+from faircode.spec import TaskName
 from faircode.values import Codes
 from pipeline.config.sections import Train
 from pipeline.portable.encoders import BLANKS
@@ -40,7 +40,7 @@ _REGRESSORS: dict[str, tuple[type, dict[str, Any]]] = {
 }
 
 
-def make_estimator(family: str, train: Train, task: Task) -> Any:
+def make_estimator(family: str, train: Train, task: TaskName) -> Any:
     kind, defaults = (_REGRESSORS if task == "regression" else _CLASSIFIERS).get(family) or (
         _imported(family),
         {},

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from faircode.counting.coded import Coded
-from faircode.spec import Task
+from faircode.spec import TaskName
 from faircode.values import Codes, value_key
 
 NOTE_FILE = "training_note.json"
@@ -50,7 +50,7 @@ class TrainingNote(BaseModel):
     seed: int
     stratify: bool
     positive: list[str]
-    task: Task = "binary"
+    task: TaskName = "binary"
     earlier: "TrainingNote | None" = None  # where these rows were another model's held-out rows
     marks: Marks | None = None
     unseen: dict[str, float] = {}

@@ -13,7 +13,7 @@ from faircode.counting.coded import Coded
 from faircode.counting.engines import Frame, lazy
 from faircode.counting.groups import Grouping
 from faircode.errors import InputError
-from faircode.spec import Advice, Attribute, AuditSpec, Binary, Task
+from faircode.spec import Advice, Attribute, AuditSpec, Binary, TaskName
 from faircode.values import BLANK, Codes, Floats
 
 
@@ -41,7 +41,7 @@ class Sample:
     def labelled(self) -> "Sample":
         return self.take(np.flatnonzero(self.coded.labels != BLANK))
 
-    def targets(self, task: Task) -> NDArray[Any]:
+    def targets(self, task: TaskName) -> NDArray[Any]:
         """What a model is to return for these rows; blank where they have no label."""
         labels = self.coded.labels
         if self.coded.outcomes is not None:

@@ -11,7 +11,7 @@ from sklearn.model_selection import KFold
 from sklearn.pipeline import Pipeline
 
 from faircode.errors import InputError
-from faircode.spec import Task
+from faircode.spec import TaskName
 from faircode.values import Codes, Floats
 from pipeline.config.sections import Strategy, Train
 from pipeline.portable.predictor import estimator_scores
@@ -57,7 +57,7 @@ class Trainer:
     mitigator: Mitigator | None
     training: Sample
     validation: Sample | None
-    task: Task
+    task: TaskName
 
     def fit(self, family: str, strategy: Strategy) -> Fitted:
         mitigator = self.mitigator if strategy in ("in_processing", "post_processing") else None

@@ -10,11 +10,11 @@ from tempfile import TemporaryDirectory
 from faircode.counting.tally import Tally
 from faircode.errors import InputError
 from faircode.margins import Confusion
-from faircode.measures.metrics import metrics_of
 from faircode.monitor_result import MonitorResult
 from faircode.monitoring.history import History, history
 from faircode.present.period_protection import protect_periods
 from faircode.spec import AuditSpec, Period
+from faircode.tasks import task_of
 from faircode.values import value_key
 from pipeline.config.schema import Config
 from pipeline.config.spec import audit_spec
@@ -132,7 +132,7 @@ def _release_gaps(release: Record, periods: History, spec: AuditSpec) -> Iterato
     }
     for attribute, names in periods.groups.items():
         found = {n: audited.get((value_key(attribute), value_key(n)), Confusion()) for n in names}
-        for group, metric in product(names[1:], metrics_of(spec.task)):
+        for group, metric in product(names[1:], task_of(spec).metrics):
             pairs = metric.estimate({name: found[name] for name in (group, names[0])}, spec)
             if pairs and not pairs[1:]:
                 a, b = (side.value for side in pairs[0])

@@ -9,9 +9,8 @@ from typing import Any
 
 from faircode.analysis.pairing import correlations
 from faircode.counting.engines import is_on_cluster
-from faircode.measures.metrics import metrics_of
-from faircode.measures.scale import in_units
 from faircode.result import AuditResult, TableAudit
+from faircode.tasks import TASKS
 from pipeline.config.schema import LOCATIONS, Settings
 from pipeline.config.spec import audit_spec
 from pipeline.decisions.base import Decisions
@@ -146,8 +145,10 @@ def make_record(
         config, decisions, origin, whole.overall.rows, result.counts.overall.rows, marks
     )
     record = Record(
-        spec=in_units(audit_spec(config) if config.model else decisions.spec, result.counts),
-        metrics=tuple(metric.name for metric in metrics_of(config.task)),
+        spec=TASKS[config.task].completed(
+            audit_spec(config) if config.model else decisions.spec, result.counts
+        ),
+        metrics=tuple(metric.name for metric in TASKS[config.task].metrics),
         settings=shareable(config),
         provenance=provenance,
         counts=result.counts,

@@ -7,9 +7,10 @@ from faircode.analysis.pairing import correlations
 from faircode.counting.coded import Coded, code_rows
 from faircode.counting.engines import lazy
 from faircode.margins import Counts
-from faircode.measures.metrics import METRICS, metrics_of
+from faircode.measures.metrics import METRICS
 from faircode.result import as_frame
 from faircode.spec import Rules
+from faircode.tasks import TASKS
 from tests.support import one, people
 
 TABLE = people(8000, gap=0.8)
@@ -22,7 +23,7 @@ def changes(old, new, paired=True, table=TABLE, **options):
     roles = table.assign(group0=table.group, decision=new, **options)
     rows = code_rows(lazy(roles), after.rules)
     rho = correlations(rows, np.asarray(old, int), after.counts) if paired else None
-    found = gap_changes(before.counts, after.counts, after.rules, rho, metrics_of("binary"))
+    found = gap_changes(before.counts, after.counts, after.rules, rho, TASKS["binary"].metrics)
     return as_frame(found, Change)
 
 

@@ -5,7 +5,8 @@ from scipy.stats import fisher_exact
 import faircode
 from faircode import Confusion
 from faircode.analysis.pairs import pair_up
-from faircode.measures.metrics import METRICS, metrics_of
+from faircode.measures.metrics import METRICS
+from faircode.tasks import TASKS
 from tests.support import findings, one, people
 
 
@@ -119,7 +120,7 @@ def test_the_screen_for_many_pairs_agrees_with_testing_each():
         for n, k in selected.items()
     }
     result = faircode.audit_counts(counts)
-    [pairs] = pair_up(result.counts, result.rules, metrics_of("binary"))
+    [pairs] = pair_up(result.counts, result.rules, TASKS["binary"].metrics)
     found = np.flatnonzero(pairs.flagged([METRICS["demographic_parity_diff"]]))
     expected = {
         frozenset((str(m), str(n)))

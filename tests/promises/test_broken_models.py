@@ -4,12 +4,12 @@ from typing import get_args
 
 import numpy as np
 
-from faircode.spec import Task
+from faircode.spec import TaskName
 from tests.promises.subjects import TASKS
 
 
 def test_every_task_is_a_subject():
-    assert {subject.options.get("task", "binary") for subject in TASKS} == set(get_args(Task))
+    assert {subject.options.get("task", "binary") for subject in TASKS} == set(get_args(TaskName))
 
 
 def test_a_sound_and_fair_model_passes(subject, ask):
