@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from faircode.errors import InputError
+from faircode.values import value_key
 
 CELLS = ("tp", "fp", "fn", "tn", "unlabelled_selected", "unlabelled_not_selected")
 _IF_UNLABELLED = {
@@ -224,10 +225,10 @@ class AttributeCounts:
         return unknown.rows and unknown.rows / sum(c.rows for c in self.groups.values())
 
     def membership(self, group: str) -> Membership:
-        """What a group or cell stands for, whatever the order and letter case of the names."""
+        """What a group or cell stands for, whatever the order and spelling of the names."""
         parts = zip(self.parts, self.members.get(group, [group]), strict=False)
         named = [*parts, *([("", self.of_class)] if self.of_class else [])]
-        return frozenset((attribute.casefold(), name.casefold()) for attribute, name in named)
+        return frozenset((value_key(attribute), value_key(name)) for attribute, name in named)
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,13 @@ WHOLE_NUMBER = r"-?(?:0|[1-9]\d*)[.,]00?"
 INVISIBLE = "\u00ad\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff"
 SPACES = " \t\r\n\u00a0\u2000-\u200a\u202f\u205f\u3000"
 DASHES = "\u2010-\u2015\u2212"
+FULL_WIDTH = "\uff01-\uffee"  # and Japanese half-width; NFKC for all would make m2 of m²
+# What does not belong in a name, unlike the joiners that shape Persian, Indic scripts and emoji.
+_STRAY = re.compile(
+    f"(?![\u200c\u200d\ufe00-\ufe0f])[{INVISIBLE}]"
+    f"|(?<![^ -\u024f])[{INVISIBLE}]"  # even those, at the start or after a Latin letter
+    "|[\uff10-\uff19\uff21-\uff3a\uff41-\uff5a]"  # full-width digits and letters
+)
 
 
 def spelling(value: Any) -> str:
@@ -39,8 +46,22 @@ def spelling(value: Any) -> str:
 
 
 def value_key(value: Any) -> str:
-    """Equal for values that differ only in letter case, spacing or type."""
-    return spelling(value).casefold()
+    """Equal for values that differ only in type, letter case, spacing, `plain_characters`, or a
+    full stop after a word.
+    """
+    text = spelling(value)
+    if not text.isascii():
+        text = spelling(plain_characters(text))
+    if text.endswith(".") and text[-2:-1].isalpha():
+        text = text[:-1]
+    return text.casefold()
+
+
+def plain_characters(text: str) -> str:
+    """Without what is invisible, and with ordinary widths, dashes and apostrophes."""
+    text = re.sub(f"[{INVISIBLE}]", "", text)
+    text = re.sub(f"[{FULL_WIDTH}]+", lambda wide: unicodedata.normalize("NFKC", wide[0]), text)
+    return unicodedata.normalize("NFC", re.sub(f"[{DASHES}]", "-", text).replace("’", "'"))
 
 
 def as_list(values: Any) -> list[Any]:
@@ -81,16 +102,23 @@ class Column:
 
 
 def distinct_values(values: "pd.Series[Any]", rows: Floats | None = None) -> Column:
-    """Join the spellings of each value under its most frequent one. An entry stands for `rows`."""
+    """Join the spellings of each value under its most frequent clean one.
+
+    An entry stands for `rows`.
+    """
     codes, uniques = pd.factorize(values)
     raw = Column(codes.astype(np.int64), tuple(spelling(value) for value in np.asarray(uniques)))
     frequency = np.bincount(raw.codes + 1, rows, minlength=len(raw.names) + 1)[1:]
+    keys = [value_key(text) for text in raw.names]
+    has_strays = [not text.isascii() and bool(_STRAY.search(text)) for text in raw.names]
     by_key: dict[str, str] = {}
-    for _, text in sorted(zip((-frequency).tolist(), raw.names, strict=True)):
-        if text:
-            by_key.setdefault(text.casefold(), text)
+    for *_, text, key in sorted(
+        zip(has_strays, (-frequency).tolist(), raw.names, keys, strict=True)
+    ):
+        if key:
+            by_key.setdefault(key, text)
     position = {key: code for code, key in enumerate(by_key)}
-    joined = raw.recode(position.get(text.casefold(), BLANK) for text in raw.names)
+    joined = raw.recode(position.get(key, BLANK) for key in keys)
     return Column(joined, tuple(by_key.values()))
 
 

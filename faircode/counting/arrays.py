@@ -21,6 +21,7 @@ from faircode.counting.engines import (
     lazy,
     with_roles,
 )
+from faircode.counting.total_rows import refuse_total_rows, unused_columns
 from faircode.errors import InputError, suggestion
 from faircode.spec import (
     DEVIATIONS,
@@ -94,10 +95,15 @@ def read_arguments(given: Mapping[str, Any]) -> tuple[Frame, AuditSpec]:
     names |= dict(zip(spec.probabilities, chances, strict=True))
     try:
         if data is not None:
-            return with_roles(data, columns, numeric), spec
-        if (frame := from_own_series(columns)) is not None:
-            return frame, spec
-        return from_series(_aligned(columns, names), names, numeric), spec
+            unused = unused_columns(data, list(columns.values()), spec)
+            frame = with_roles(data, columns | unused, numeric)
+            names |= unused
+        elif (in_polars := from_own_series(columns)) is not None:
+            frame = in_polars
+        else:
+            frame = from_series(_aligned(columns, names), names, numeric)
+        refuse_total_rows(frame, spec, names)
+        return frame, spec
     except UnicodeError as error:
         raise InputError(
             f"A column holds text that is not Unicode ({error}). Read its file again with the "

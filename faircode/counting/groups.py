@@ -90,13 +90,13 @@ def natural_order(name: str) -> list[tuple[int, str]]:
 
 def _named(column: Column, attribute: Attribute) -> Column:
     renames = _renames(attribute)
-    present = {name.casefold(): name for name in column.names}
-    listed = (n for n in attribute.order if attribute.lists_empty or n.casefold() in present)
-    spelt = {name.casefold(): name for name in listed} | present
+    present = {value_key(name): name for name in column.names}
+    listed = (n for n in attribute.order if attribute.lists_empty or value_key(n) in present)
+    spelt = {value_key(name): name for name in listed} | present
     renamed = {key: renames.get(key, name) for key, name in spelt.items()}
     names = list(dict.fromkeys(name for name in renamed.values() if name))
     if not attribute.order:
         names.sort(key=natural_order)
     position = {name: code for code, name in enumerate(names)}
-    codes = (position.get(renamed[name.casefold()] or "", BLANK) for name in column.names)
+    codes = (position.get(renamed[value_key(name)] or "", BLANK) for name in column.names)
     return Column(column.recode(codes), tuple(names))

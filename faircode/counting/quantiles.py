@@ -20,7 +20,7 @@ _TAIL_STRETCH = 1.5  # of the normal scores of fine edges, since the outer parts
 _LEEWAY = 0.02  # an edge may miss its quantile by this share of the rows, to be a round number
 _STEPS_A_DECADE, _MOST_PASSES = 5_000, 3
 _FIRST_ROWS = 20_000
-_NUMBER_START = r"\W*\d"
+_NUMBER_START = r"\D{0,8}\d"  # past a sign and a currency
 
 
 @dataclass(frozen=True)

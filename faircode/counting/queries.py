@@ -60,7 +60,7 @@ def standard_columns(frame: Frame, spec: AuditSpec) -> dict[str, nw.Expr]:
     if spec.period:
         columns["period"] = day_key(frame, spec.period)
     if spec.person and frame.collect_schema()["person"] in (nw.String, nw.Categorical, nw.Enum):
-        columns["person"] = person_key(nw.col("person"))
+        columns["person"] = person_key(frame)
     return columns
 
 

@@ -11,11 +11,24 @@ from numpy.typing import NDArray
 
 from .predictor import Floats, Predictor, Reading, estimator_scores
 
+_INVISIBLE = re.compile(
+    "[\u00ad\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]"
+)
+_FULL_WIDTH = re.compile("[\uff01-\uffee]+")
+_DASHES = re.compile("[\u2010-\u2015\u2212]")
+
 
 def value_key(value: Any) -> str:
+    """A copy of the audit's own, as a served model runs without the project."""
     if pd.isna(value):
         return ""
-    text = " ".join(unicodedata.normalize("NFC", str(value)).split()).casefold()
+    text = _INVISIBLE.sub("", str(value))
+    text = _FULL_WIDTH.sub(lambda wide: unicodedata.normalize("NFKC", wide[0]), text)
+    text = _DASHES.sub("-", text).replace("’", "'")
+    text = " ".join(unicodedata.normalize("NFC", text).split())
+    if text.endswith(".") and text[-2:-1].isalpha():
+        text = text[:-1]
+    text = text.casefold()
     return re.sub(r"^(-?(?:0|[1-9]\d*))[.,]00?$", r"\1", text)
 
 

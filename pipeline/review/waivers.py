@@ -48,7 +48,7 @@ class Waivers:
                 hint = suggestion(waiver.of_class, classes) if classes else "Leave it out."
                 raise InputError(f"gate.waive: there is no class {waiver.of_class!r}. {hint}")
             of_class = [("", value_key(waiver.of_class))] if waiver.of_class else []
-            self.by_group.append((frozenset([(attribute.name.casefold(), key), *of_class]), waiver))
+            self.by_group.append((frozenset([(value_key(attribute.name), key), *of_class]), waiver))
 
     def cover_group(
         self, attribute: AttributeCounts, group: str, metric: Metric | None = None

@@ -23,7 +23,7 @@ from pipeline import portable
 from pipeline.config.sections import Data
 from pipeline.portable.batches import mapped, summarised
 from pipeline.portable.inputs import ModelError
-from pipeline.sources.columns import Wanted
+from pipeline.sources.columns import Wanted, simple_columns
 from pipeline.sources.files.formats import JSON, STATA, WORKBOOKS, read_sheet, suffix
 from pipeline.sources.files.json_records import is_array
 from pipeline.sources.files.staging import BLANK_CELLS, FORMULA_ERRORS, readable
@@ -123,6 +123,7 @@ def spark_table(engine: LocalEngine, source: Source, data: Data, wanted: Wanted)
         numbered = frame.toDF(*(f"f{position}" for position in range(len(header))))
         if storage.separator:
             numbered = _checked_text(numbered, header, wanted, storage, source.name)
+        wanted = wanted.with_unused(simple_columns(numbered, header), source.files)
         table = Table.of_numbered(
             source.name, numbered, header, wanted, storage, SparkEngine(engine)
         )

@@ -359,3 +359,17 @@ def test_the_input_is_never_overwritten(cli):
     ran = cli("audit", cli.config("rates.csv", **SETTINGS), "--no-tracking", "--out", ".")
     assert ran.refused("not from an audit")
     assert (cli.folder / "rates.csv").read_bytes() == before
+
+
+def test_hidden_characters_in_headers_filters_and_baselines(cli):
+    clean = people(600)
+    hidden = clean.assign(group=clean.group + "\u200b", town="\u200e" + clean.town)
+    hidden = hidden.rename(
+        columns={"label": "\uff4c\uff41\uff42\uff45\uff4c", "group": "gro\u00adup"}
+    )
+    kept = {"data": {"keep": {"town": "Nice"}}}
+    old = cli.audit(clean, **kept)
+    new = cli.audit(hidden, "--baseline", old.folder, **kept)
+    assert list(new.rates.numerator) == list(old.rates.numerator)
+    assert not new.record["comparison"]["vanished"]
+    assert set(new.table("changes.csv").verdict) == {"no_clear_change"}
