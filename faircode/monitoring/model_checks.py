@@ -97,7 +97,8 @@ class _Checks:
         found = [self._standing(f, start) for f in self._faults(present)]
         if not start:
             hopeful = _at_best(present, self.rules.alpha)
-            return found if any(self._faults(hopeful)) else []
+            is_clear = rows >= self.rules.min_denominator and self._faults(hopeful)
+            return found if is_clear else []
         if found:
             return found
         earlier = selected.value[:start][selected.size[:start] > 0]
@@ -122,7 +123,7 @@ class _Checks:
         start, has_fallen = _last_change(self.hits, self.rules.min_denominator, self.risk)
         present = pooled([self.overall[now] for now in self.labelled if now >= start])
         hopeful = _at_best(present, self.rules.alpha)
-        if not (has_fallen or any(self._faults(hopeful))):
+        if not (has_fallen or self._faults(hopeful)):
             return []
         return [self._standing(f, start) for f in self._faults(present)]
 
@@ -162,11 +163,8 @@ class _Checks:
         self, trends: Trends, overall: Confusion, groups: dict[str, Confusion]
     ) -> Sequence[Finding]:
         attribute = AttributeCounts(trends.attribute, next(iter(groups), None), groups)
-        return [
-            f
-            for f in task_of(self.rules).weak_model(Counts(overall, (attribute,)), self.rules)
-            if f.group
-        ]
+        faults = task_of(self.rules).weak_model(Counts(overall, (attribute,)), self.rules)
+        return [fault for fault in faults if fault.group]
 
 
 def _hits(true_rate: Shares, false_rate: Shares) -> Floats:

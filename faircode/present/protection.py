@@ -172,10 +172,8 @@ def _kept_verdicts(own: Pairs, every: Pairs, earned: Mapping[Any, str]) -> Itera
 
     warned = unseen(masked_pairs(every)[0], masked_pairs(own)[0])
     for metric in every.metrics:
-        flagged, masked = (
-            every.flagged([metric]),
-            warned & (metric is task_of(every.rules).hidden_errors),
-        )
+        flagged = every.flagged([metric])
+        masked = warned & (metric is task_of(every.rules).hidden_errors)
         differs = np.logical_or.reduce(
             [every.significant(rate, hidden & (every.sizes(rate) > 0)) for rate in metric.rates]
         )

@@ -51,9 +51,8 @@ def apply_gate(record: Record, policy: Gate, rules: Rules | None = None) -> Gate
     policy.check(record.spec.task)
     if rules:
         refuse_unused_rules(rules, beside=record.spec)
-    keeper = _Gatekeeper(
-        record, policy, task_of(record.spec).completed(rules or record.spec, record.counts)
-    )
+    rules = task_of(record.spec).completed(rules or record.spec, record.counts)
+    keeper = _Gatekeeper(record, policy, rules)
     reasons: dict[str, list[Callable[[], Statement]]] = defaultdict(list)
     for kind, reason in keeper.reasons():
         reasons[kind].append(reason)

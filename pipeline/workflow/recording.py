@@ -144,11 +144,10 @@ def make_record(
     provenance = provenance_of(
         config, decisions, origin, whole.overall.rows, result.counts.overall.rows, marks
     )
+    task, spec = TASKS[config.task], audit_spec(config) if config.model else decisions.spec
     record = Record(
-        spec=TASKS[config.task].completed(
-            audit_spec(config) if config.model else decisions.spec, result.counts
-        ),
-        metrics=tuple(metric.name for metric in TASKS[config.task].metrics),
+        spec=task.completed(spec, result.counts),
+        metrics=tuple(metric.name for metric in task.metrics),
         settings=shareable(config),
         provenance=provenance,
         counts=result.counts,

@@ -18,6 +18,7 @@ from benchmarks.monitoring import (
 from faircode.monitoring import alarms
 from faircode.monitoring.policy import GroupWaiver, Policy
 from tests.library.test_monitor import DATED, PARITY, monitor
+from tests.promises.subjects import MONITORING
 from tests.support import findings, one
 
 TPR = "equal_opportunity_diff"
@@ -361,3 +362,12 @@ def test_bootstrap_intervals_are_the_audits():
 def test_an_option_that_would_be_ignored_is_refused(options):
     with pytest.raises((faircode.InputError, TypeError), match=next(iter(options))):
         monitor(**options)
+
+
+@pytest.mark.parametrize("undated", [1, 2, 7])
+def test_a_few_undated_refusals_are_no_constant_model(undated):
+    table = MONITORING.table()
+    table["month"] = table.month.mask(
+        (table.decision == 0) & (table.decision.eq(0).cumsum() <= undated)
+    )
+    assert not faircode.monitor("label", "decision", ["group"], "month", data=table).alarm
