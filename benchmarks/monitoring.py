@@ -115,6 +115,7 @@ def lately(before: Any, after: Any, last: int = 4, months: int = 24) -> Any:
 
 
 WAITING = {"labels_take": "6 months"}
+_SLIDE = 0.5 * 0.72 ** np.arange(-11, 13).clip(0)[:, None]
 MUST_ALARM = {
     "A TPR gap of 25 points at a base rate of 5%, with 2% of labels missing": Design(
         rows=(2_000, 1_000), base_rate=0.05, tpr=(0.75, 0.5), fpr=0.1, labelled=0.98
@@ -139,6 +140,16 @@ MUST_ALARM = {
     ),
     "Everyone approved from the start, without labels": Design(tpr=1, fpr=1, labelled=0),
     "Random for four months": Design(tpr=lately(0.7, 0.35), fpr=lately(0.2, 0.35)),
+    "Recall falls from 80% to 13%": Design(tpr=lately(0.8, 0.13), fpr=lately(0.15, 0.005)),
+    "Nine in ten are approved, up from a third": Design(
+        tpr=lately(0.8, 0.99), fpr=lately(0.15, 0.85)
+    ),
+    "Approvals slide from 50% to 1% over a year, without labels": Design(
+        tpr=_SLIDE, fpr=_SLIDE, labelled=0
+    ),
+    "The feed drops to 0.2% of its rows for four months": Design(
+        rows=lately((2_000, 400), (4, 0.8))
+    ),
     "Random from the start": Design(tpr=0.35, fpr=0.35),
     "Useless for one group for six months, with every gap within tolerance": Design(
         rows=(4_000, 1_500),
@@ -184,6 +195,9 @@ MUST_STAY_QUIET = {
     ),
     "rare decisions, with labels pending": Design(
         base_rate=0.01, tpr=0.4, fpr=0.003, months=120, options=WAITING
+    ),
+    "strong seasons, without labels": Design(
+        base_rate=0.3 + 0.25 * _SEASONS, tpr=0.8, fpr=0.15, labelled=0, months=120
     ),
     "half of the labels missing": Design(rows=(3_000, 1_000, 20), labelled=0.5, months=120),
 }

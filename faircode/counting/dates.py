@@ -13,6 +13,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from faircode.counting.date_formats import COUNTERS, Counter, Pattern, declared_format
 from faircode.counting.engines import Frame, fetch, plain
@@ -35,6 +36,8 @@ _MONTH_AND_NUMBER = re.compile(r"(?i)([a-z]{3,9})-(\d{2})")
 # Where _TIME would not find the date's end: in 20261031235959, and in SAS's 31OCT26:23:59:59.
 _DATE_WIDTHS = {"^(?:19|20)[0-9]{12}$": 8, "^[0-9]{2}[A-Za-z]{3}[0-9]{2}:": 7}
 _FIRST_ROWS = 1_000
+# A placeholder lies so many days from the other dates, and so many of their usual steps.
+_FAR_DAYS, _FAR_STEPS = 5 * 365, 20
 _BLANKS = ("", "na", "n/a", "nan", "nat", "null", "none", "?", "-", ".")
 # From 1982 on. Smaller numbers are as likely to be today's dates as SAS, Stata or R count them.
 _EXCEL_DAYS = range(30_000, 80_000)
@@ -143,6 +146,8 @@ def encode_periods(values: "pd.Series[Any]", rows: Floats, period: Period) -> Ca
         )
     # A week belongs to the month of its middle, as in ISO's rule for years.
     own = (starts + (ends - starts) / 2).to_period(_FREQUENCIES[by])
+    is_stray = _is_far_off(own, sizes)
+    own, sizes = pd.PeriodIndex(own.where(~is_stray)), sizes * ~is_stray
     if (count := (own.max() - own.min()).n + 1) > MAX_PERIODS:
         raise InputError(
             f"The dates in {period.column!r} run from {own.min()} to {own.max()}, which makes "
@@ -157,7 +162,9 @@ def encode_periods(values: "pd.Series[Any]", rows: Floats, period: Period) -> Ca
     latest = (
         int(np.flatnonzero(volume >= np.median(volume[volume > 0]) / 20)[-1]) if volume.any() else 0
     )
-    as_of = pd.Timestamp(period.as_of or ends[places[:-1] <= latest].max()).normalize()
+    as_of = pd.Timestamp(
+        period.as_of or ends[~is_stray & (places[:-1] <= latest)].max()
+    ).normalize()
     return Calendar(
         places[codes].astype(np.int64),
         tuple(names),
@@ -166,6 +173,18 @@ def encode_periods(values: "pd.Series[Any]", rows: Floats, period: Period) -> Ca
         _pending(axis, period, as_of),
         latest,
     )
+
+
+def _is_far_off(periods: pd.PeriodIndex, sizes: NDArray[Any]) -> NDArray[np.bool_]:
+    """Placeholders such as 2099-12-31 and 1970-01-01, and mistyped years, are no dates."""
+    volumes = pd.Series(sizes).groupby(periods.start_time).sum()
+    steps = volumes.index.to_series().diff().dt.days
+    is_break = steps > max(_FAR_DAYS, _FAR_STEPS * steps.median())
+    stretches = volumes.groupby(is_break.cumsum())
+    rows, length = stretches.transform("sum"), stretches.transform("size")
+    is_minor = (rows < volumes.sum() / 4) & (rows < rows.max())
+    is_stray = is_minor & ((length <= 3) | (rows < volumes.median()))
+    return np.asarray(periods.start_time.isin(volumes.index[is_stray]))
 
 
 def _limits(spans: Sequence[pd.Period | None]) -> tuple[pd.DatetimeIndex, pd.DatetimeIndex]:
@@ -178,11 +197,18 @@ def _limits(spans: Sequence[pd.Period | None]) -> tuple[pd.DatetimeIndex, pd.Dat
     return pd.DatetimeIndex(found[0]), pd.DatetimeIndex(found[1])
 
 
-def _pending(axis: pd.PeriodIndex, period: Period, as_of: pd.Timestamp) -> int:
-    if not (match := DURATION.fullmatch(period.labels_take or "")) or not int(match[1]):
-        return 0
+def label_delay(period: Period) -> pd.DateOffset:
+    match = DURATION.fullmatch(period.labels_take or "0 days")
+    assert match, "a Period checks it"
     wait: dict[str, Any] = {f"{match[2].lower()}s": int(match[1])}
-    return int((axis.end_time.normalize() + pd.DateOffset(**wait) > as_of).sum())
+    return pd.DateOffset(**wait)
+
+
+def _pending(axis: pd.PeriodIndex, period: Period, as_of: pd.Timestamp) -> int:
+    delay = label_delay(period)
+    if as_of + delay == as_of:
+        return 0
+    return int((axis.end_time.normalize() + delay > as_of).sum())
 
 
 def _text(value: Any) -> str:

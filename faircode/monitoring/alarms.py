@@ -79,8 +79,11 @@ class GapWatch:
         pairs += [(high, low) for high in highest for low in lowest if high != low]
         return np.array(pairs, dtype=np.int64).reshape(-1, 2)
 
-    def alarms(self, risk: float) -> Iterator[Alarm]:
-        """`risk` is the chance that one directed gap, while within its limit, ever alarms."""
+    def alarms(self, risk: float, broken: Sequence[int] = ()) -> Iterator[Alarm]:
+        """`risk` is the chance that one directed gap, while within its limit, ever alarms.
+
+        Parity in the periods of a `broken` model says nothing, so they end no alarm.
+        """
         upper, lower = columns(self.shares, self.upper), columns(self.shares, self.lower)
         # Within tolerance, the upper rate less `scale` times the lower is at most `margin`.
         scale, margin = (self.limits, 0.0) if self.metric.is_ratio else (1.0, self.limits)
@@ -92,6 +95,7 @@ class GapWatch:
             is_outside = (upper.value > scale * lower.value)[..., None]
             slight = np.where(is_outside, -np.inf, slight)
             within = np.concatenate([within, slight], axis=-1)
+        within[list(broken)] = 0
         seen: set[int] = set()
         for episode in episodes(beyond, within, risk, self.trends.rules.alpha):
             yield self._alarm(episode, is_again=episode.gap in seen)

@@ -1,4 +1,4 @@
-"""What monitoring can no longer watch: groups and labels that are gone, and rows it cannot place.
+"""What monitoring can no longer watch: groups and labels that are gone.
 
 Each of these raises the alarm, since silence would otherwise be taken for fairness.
 """
@@ -30,7 +30,7 @@ from faircode.values import Floats
 BLIND_SPOTS = (
     "not_compared", "group_vanishes", "mostly_withheld", "mostly_unknown", "mostly_undated",
     "labels_stop", "group_unlabelled", "no_metric_watched", "undated_harm", "blank_labels",
-    "labels_uneven",
+    "labels_uneven", "decisions_stop", "dates_apart",
 )  # fmt: skip
 _REMNANT = 0.1  # of the earlier share, up to which cases count as gone
 _MOST_WITHHELD = 0.1  # of a period's rows
@@ -42,9 +42,6 @@ _ERROR_RATES = (TRUE_POSITIVE_RATE, FALSE_POSITIVE_RATE)
 def blind_spots(
     history: History, attributes: list[Trends], spec: AuditSpec, policy: Policy, risk: float
 ) -> Iterator[Finding]:
-    if history.undated > history.rows:
-        share = history.undated / (history.undated + history.rows)
-        yield _alarming("mostly_undated", share=share)
     risk /= 3 * sum(len(trends.names) + 1 for trends in attributes)  # rows, and two error rates
     checks = [_Checks(history, trends, spec, policy, risk) for trends in attributes]
     for own in checks:

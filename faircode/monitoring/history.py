@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from functools import cached_property
 from math import prod
 from typing import Any
@@ -17,7 +18,7 @@ from faircode.margins import CELLS, UNKNOWN, AttributeCounts, Confusion, Counts,
 from faircode.measures.metrics import Metric
 from faircode.spec import MAX_PERIOD_CELLS, Rules
 from faircode.tasks import task_of
-from faircode.values import BLANK, Column
+from faircode.values import BLANK, Codes, Column
 
 RECENT = 12  # periods
 _MOST_RESAMPLES = 20_000_000  # over all periods and groups; about half a minute
@@ -51,6 +52,11 @@ class History:
     @cached_property
     def names(self) -> list[str]:
         return [period.name for period in self.periods]
+
+    @cached_property
+    def days(self) -> Codes:
+        """The day on which each period starts, as a number."""
+        return np.array([date.fromisoformat(period.start).toordinal() for period in self.periods])
 
     @property
     def rows(self) -> int:

@@ -10,9 +10,10 @@ import numpy as np
 from faircode.findings import MODEL_FINDINGS, Finding, as_evidence
 from faircode.inference.averages import gap_size
 from faircode.measures.metrics import EQUALIZED_ODDS, METRICS, PRIMARY
-from faircode.measures.rates import ACCURACY
+from faircode.measures.rates import ACCURACY, SELECTION_RATE
 from faircode.monitoring.alarms import Alarm, GapWatch, pair_count
 from faircode.monitoring.blind_spots import blind_spots
+from faircode.monitoring.feed import before_the_break, lost_present, undated_rows_differ
 from faircode.monitoring.history import History, PeriodCounts
 from faircode.monitoring.model_checks import model_failures
 from faircode.monitoring.policy import Policy
@@ -21,6 +22,7 @@ from faircode.monitoring.shifts import (
     changing_groups,
     doubted_periods,
     gaps_in_the_data,
+    shifting_decisions,
 )
 from faircode.monitoring.status import Present, Status, statuses
 from faircode.monitoring.trends import Trends
@@ -51,10 +53,11 @@ def judge(
     trends = {name: Trends(history, name, doubts, spec) for name in history.groups}
     watched = [own for name, own in trends.items() if policy.watches_attribute(name)]
 
-    alarms = _gap_alarms(history, watched, spec, policy)
     failures = model_failures(history, trends, doubts, spec, policy, spec.alpha * _RISK_OF_MODEL)
+    alarms = _gap_alarms(history, watched, spec, policy, _broken_periods(history, failures))
     failures += [replace(finding, confirmed=True) for finding in obstacles]
     failures += _harm_in_undated_rows(history, spec, policy)
+    failures += lost_present(history, spec)
     blind = list(blind_spots(history, watched, spec, policy, spec.alpha * _RISK_OF_BLIND_SPOTS))
 
     told = {(finding.code, finding.attribute, finding.group) for finding in blind}
@@ -63,7 +66,11 @@ def judge(
         for finding in changing_groups(history, spec)
         if (finding.code, finding.attribute, finding.group) not in told
     ]
-    gaps = _alarm_findings(alarms, history, trends)
+    gaps = list(_alarm_findings(alarms, history, trends))
+    if not any(finding.confirmed for finding in (*failures, *blind, *gaps)):
+        failures += _alarm_before_the_break(history, spec, policy)
+    if not any(finding.code in ("constant_decision", "decisions_leap") for finding in failures):
+        changes = [*shifting_decisions(history, spec), *changes]
     findings = [*failures, *blind, *gaps, *leaps, *changes, *gaps_in_the_data(history)]
     states = [
         status
@@ -71,6 +78,32 @@ def judge(
         for status in _statuses(history, own, spec, policy, alarms, failures)
     ]
     return Judgement(alarms, tuple(states), tuple(findings), trends)
+
+
+def _broken_periods(history: History, failures: Sequence[Finding]) -> list[int]:
+    """Those in which all got one decision, and those since the model has failed for everyone."""
+    starts = [(f.evidence or {})["judged_from"] for f in failures if f.group is None]
+    first = min(map(history.names.index, starts), default=len(history.periods))
+    broken = []
+    for now, period in enumerate(history.periods):
+        chosen, rows = SELECTION_RATE.counts(period.counts.overall)
+        if now >= first or chosen in (0, rows):
+            broken.append(now)
+    return broken
+
+
+def _alarm_before_the_break(history: History, spec: AuditSpec, policy: Policy) -> list[Finding]:
+    """A few rows that are dated well after all others do not end an alarm."""
+    earlier = before_the_break(history)
+    if not earlier:
+        return []
+    # The undated rows are judged already, and `as_of` is not about the earlier periods.
+    earlier = replace(earlier, undated=0, undated_counts=None)
+    findings = judge(earlier, replace(spec, period=None), policy).findings
+    if not any(finding.confirmed for finding in findings):
+        return []
+    evidence = {"period": earlier.names[-1], "last": history.names[-1]}
+    return [Finding(code="dates_apart", confirmed=True, evidence=evidence)]
 
 
 def _harm_in_undated_rows(history: History, spec: AuditSpec, policy: Policy) -> list[Finding]:
@@ -82,14 +115,19 @@ def _harm_in_undated_rows(history: History, spec: AuditSpec, policy: Policy) -> 
     trends = {name: Trends(alone, name, (), spec) for name in history.groups}
     watched = [own for name, own in trends.items() if policy.watches_attribute(name)]
     has_gap = bool(_gap_alarms(alone, watched, spec, policy))
-    if has_gap or model_failures(alone, trends, (), spec, policy, spec.alpha * _RISK_OF_MODEL):
-        evidence = {"rows": history.undated, "has_gap": has_gap}
+    fails = bool(model_failures(alone, trends, (), spec, policy, spec.alpha * _RISK_OF_MODEL))
+    if has_gap or fails or undated_rows_differ(history, spec.alpha * _RISK_OF_BLIND_SPOTS):
+        evidence = {"rows": history.undated, "has_gap": has_gap, "model_fails": fails}
         return [Finding(code="undated_harm", confirmed=True, evidence=evidence)]
     return []
 
 
 def _gap_alarms(
-    history: History, attributes: Sequence[Trends], spec: AuditSpec, policy: Policy
+    history: History,
+    attributes: Sequence[Trends],
+    spec: AuditSpec,
+    policy: Policy,
+    broken: Sequence[int] = (),
 ) -> tuple[Alarm, ...]:
     """The risk is shared equally between attributes, then between each one's directed gaps."""
     compared = [trends for trends in attributes if pair_count(trends)]
@@ -100,7 +138,7 @@ def _gap_alarms(
             gaps = len(metrics) * 2 * pair_count(trends)
             risk = spec.alpha * _RISK_OF_GAPS / len(compared) / gaps
             limits = policy.limits(metric, spec, trends.attribute, trends.names)
-            alarms += GapWatch(trends, metric, limits, history.names).alarms(risk)
+            alarms += GapWatch(trends, metric, limits, history.names).alarms(risk, broken)
 
     def urgency(alarm: Alarm) -> tuple[bool, bool, bool, float]:
         """Standing ones, then those against the reference, then plain differences by size."""
@@ -176,7 +214,7 @@ def _statuses(
 ) -> Iterator[Status]:
     alarms = [alarm for alarm in alarms if alarm.attribute == trends.attribute]
     groups = trends.listed({alarm.group for alarm in alarms})
-    # Parity means nothing where the model does not work.
+    # Parity means nothing where the model does not work, or the present is not seen.
     works = np.ones(len(trends.names), dtype=bool)
     for failure in failures:
         if failure.group is None:

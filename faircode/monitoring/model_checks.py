@@ -8,7 +8,6 @@ last changed, and its objection counts only where chance cannot explain it.
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import date, timedelta
 from math import ceil, floor, hypot
 
 import numpy as np
@@ -18,18 +17,23 @@ from faircode.findings import Finding
 from faircode.inference.intervals import ScoreIntervals
 from faircode.inference.sequential import Shares, log_stake
 from faircode.margins import AttributeCounts, Confusion, Counts
-from faircode.measures.rates import FALSE_POSITIVE_RATE, SELECTION_RATE, TRUE_POSITIVE_RATE, Rate
+from faircode.measures.rates import (
+    BASE_RATE,
+    FALSE_POSITIVE_RATE,
+    SELECTION_RATE,
+    TRUE_POSITIVE_RATE,
+    Rate,
+)
 from faircode.monitoring.history import History, pooled
+from faircode.monitoring.leaps import is_old, level_start, unexplained_leap
 from faircode.monitoring.policy import Policy
-from faircode.monitoring.shifts import odds_differ, odds_ratio
 from faircode.monitoring.trends import Trends
 from faircode.spec import Rules
 from faircode.tasks import task_of
 from faircode.values import Floats
 
-_LEAP = 2.5  # times the odds of a positive decision
-_ABRUPT = 2  # likewise, from one period to the next; seasons come more slowly
-_LEAP_STANDS = timedelta(days=365)
+_LEAD_KEPT = 0.5  # of the earlier lead; a model that keeps less has stopped working
+_ONE_SIDED = 0.1  # where one decision has labels less often than this times the other
 _LOOKS = 10  # asking a growing history every period errs about as often as so many separate looks
 
 
@@ -43,7 +47,7 @@ def model_failures(
 ) -> list[Finding]:
     """A model that fails for everyone is not also said to fail for each group."""
     checks = _Checks(history, doubted, rules, risk)
-    found = checks.by_decisions() or checks.by_labels()
+    found = checks.by_decisions() or checks.by_labels() or checks.by_outcomes()
     if not found:
         watched = [own for name, own in trends.items() if policy.watches_attribute(name)]
         groups = sum(own.known for own in watched)
@@ -85,7 +89,7 @@ class _Checks:
     def by_decisions(self) -> list[Finding]:
         """What the decisions show where labels are missing, or not due yet."""
         selected = self._shares(SELECTION_RATE)
-        start = _last_leap(selected, self.risk)
+        start = level_start(selected, self.risk / _LOOKS)
         chosen, rows = SELECTION_RATE.counts(pooled(self.overall[start:]))
         # Labels are the better judge of a rare decision, also where they are still to come.
         has_judge = self._has_enough(self.hits[start:])
@@ -93,29 +97,22 @@ class _Checks:
             has_judge = bool(self.hits.any()) or self.history.last_due < 0
         if has_judge and 0 < chosen < rows:
             return []
-        present = Confusion(unlabelled_selected=chosen, unlabelled_not_selected=rows - chosen)
-        found = [self._standing(f, start) for f in self._faults(present)]
-        if not start:
-            hopeful = _at_best(present, self.rules.alpha)
-            is_clear = rows >= self.rules.min_denominator and self._faults(hopeful)
-            return found if is_clear else []
-        if found:
-            return found
-        earlier = selected.value[:start][selected.size[:start] > 0]
-        usual = float(np.median(earlier))
-        now = float(np.average(selected.value[start:], weights=selected.size[start:]))
-        is_unusual = odds_ratio(now, usual) >= _LEAP
-        is_abrupt = odds_ratio(selected.value[start], earlier[-1]) >= _ABRUPT
-        if is_unusual and is_abrupt and not self._is_old(start):
-            leap = Finding(code="decisions_leap", evidence={"value": now, "usual": usual})
-            return [self._standing(leap, start)]
+        present = _without_labels(pooled(self.overall[start:]))
+        found = self._faults(present)
+        if found and (start or self._is_clearly_constant(present, self.rules.alpha)):
+            return [self._standing(fault, start) for fault in found]
+        # A slow slide ends in one decision for all before the whole stretch shows it.
+        now = self.history.current
+        latest = _without_labels(self.overall[now])
+        if self._is_clearly_constant(latest, self.risk / _LOOKS):
+            return [self._standing(fault, now) for fault in self._faults(latest)]
+        if leap := unexplained_leap(self.history, selected, start):
+            return [self._standing(Finding(code="decisions_leap", evidence=vars(leap)), start)]
         return []
 
-    def _is_old(self, start: int) -> bool:
-        """Where no labels will come to judge a leap, it becomes the usual after a while."""
-        then, now = (self.history.periods[place] for place in (start, self.history.current))
-        age = date.fromisoformat(now.start) - date.fromisoformat(then.start)
-        return age > _LEAP_STANDS and not then.pending
+    def _is_clearly_constant(self, decisions: Confusion, alpha: float) -> bool:
+        has_enough = decisions.rows >= self.rules.min_denominator
+        return has_enough and bool(self._faults(_at_best(decisions, alpha)))
 
     def by_labels(self) -> list[Finding]:
         if not self._has_enough(self.hits):
@@ -123,9 +120,26 @@ class _Checks:
         start, has_fallen = _last_change(self.hits, self.rules.min_denominator, self.risk)
         present = pooled([self.overall[now] for now in self.labelled if now >= start])
         hopeful = _at_best(present, self.rules.alpha)
-        if not (has_fallen or self._faults(hopeful)):
+        faults = self._faults(present) if has_fallen or self._faults(hopeful) else []
+        if start and not faults and not is_old(self.history, start):
+            earlier = pooled([self.overall[now] for now in self.labelled if now < start])
+            faults = _collapse(earlier, present, hopeful)
+        return [self._standing(fault, start) for fault in faults]
+
+    def by_outcomes(self) -> list[Finding]:
+        """Where only one decision gets labels, as with loans: whether it is right as often."""
+        due = self.overall[: self.history.last_due + 1]
+        decision = _only_labelled_decision(pooled(due))
+        if decision is None:
             return []
-        return [self._standing(f, start) for f in self._faults(present)]
+        positive = self._shares(BASE_RATE)
+        positive.size[len(due) :] = 0
+        start = level_start(positive, self.risk / _LOOKS)
+        leap = unexplained_leap(self.history, positive, start)
+        if not leap or (leap.value > leap.usual) == decision:
+            return []
+        evidence = vars(leap) | {"decision": decision}
+        return [self._standing(Finding(code="outcomes_worsen", evidence=evidence), start)]
 
     def by_group(self, trends: Trends, groups: int) -> Iterator[Finding]:
         """`groups` counts those of all attributes, which share the risk."""
@@ -206,21 +220,35 @@ def _last_change(hits: Floats, min_cases: int, risk: float) -> tuple[int, bool]:
     return start, has_fallen
 
 
-def _last_leap(selected: Shares, risk: float) -> int:
-    """The period from which the share of positive decisions has been about as it is now."""
-    periods = np.flatnonzero(selected.size > 0)
-    counts = np.stack([selected.value * selected.size, selected.size])
-    start = 0
-    while len(periods) > 1:
-        running = counts[:, periods].cumsum(axis=1)
-        before, after = running[:, :-1], running[:, -1:] - running[:, :-1]
-        is_clear = odds_differ(before, after, _LEAP, risk / _LOOKS)
-        if not is_clear.any():
-            break
-        change = abs(before[0] / before[1] - after[0] / after[1]) * np.sqrt(before[1] * after[1])
-        periods = periods[np.argmax(change * is_clear) + 1 :]
-        start = int(periods[0])
-    return start
+def _without_labels(counts: Confusion) -> Confusion:
+    chosen, rows = SELECTION_RATE.counts(counts)
+    return Confusion(unlabelled_selected=chosen, unlabelled_not_selected=rows - chosen)
+
+
+def _only_labelled_decision(counts: Confusion) -> bool | None:
+    """True if hardly any but the positive decisions have labels, and False if the negative."""
+    chosen, rows = SELECTION_RATE.counts(counts)
+    if not 0 < chosen < rows:
+        return None
+    of_positive = (counts.tp + counts.fp) / chosen
+    of_negative = (counts.tn + counts.fn) / (rows - chosen)
+    if min(of_positive, of_negative) >= _ONE_SIDED * max(of_positive, of_negative):
+        return None
+    return of_positive > of_negative
+
+
+def _rates(counts: Confusion) -> list[float]:
+    """The true and the false positive rate, if there are both."""
+    yes, no = TRUE_POSITIVE_RATE.estimate(counts), FALSE_POSITIVE_RATE.estimate(counts)
+    return [yes.value, no.value] if yes and no else []
+
+
+def _collapse(earlier: Confusion, present: Confusion, hopeful: Confusion) -> list[Finding]:
+    """A model that is still better than chance, but even at best has lost most of its lead."""
+    before, now, best = _rates(earlier), _rates(present), _rates(hopeful)
+    if not (before and now and best) or best[0] - best[1] >= _LEAD_KEPT * (before[0] - before[1]):
+        return []
+    return [Finding(code="model_collapses", evidence={"before": before, "now": now})]
 
 
 def _at_best(counts: Confusion, alpha: float) -> Confusion:

@@ -11,13 +11,14 @@ from scipy.special import logit
 
 from faircode.findings import Finding
 from faircode.inference.intervals import share_limits
-from faircode.measures.rates import BASE_RATE
+from faircode.measures.rates import BASE_RATE, SELECTION_RATE
 from faircode.monitoring.history import History
 from faircode.spec import Rules
 from faircode.values import Floats
 
 _LEAP = 3  # times the odds
 _SHIFT = 1.5  # likewise, for a group's share
+_DECISIONS_SHIFT = 2  # likewise, for the selection rate
 # Labels are doubted where the rarer is under this share, and its odds have fallen so many times.
 _NEARLY_NONE, _COLLAPSE = 0.05, 30
 _SETTLED = 6  # periods, after which a rare label that keeps coming is believed
@@ -146,6 +147,18 @@ def gaps_in_the_data(history: History) -> Iterator[Finding]:
             )
 
 
+def shifting_decisions(history: History, rules: Rules) -> Iterator[Finding]:
+    """A large change in the selection rate, whether or not the model still works."""
+    estimates = (SELECTION_RATE.estimate(period.counts.overall) for period in history.periods)
+    shares = {now: share for now, share in enumerate(estimates) if share}
+    chosen = np.array([share.value * share.size for share in shares.values()])
+    rows = np.array([share.size for share in shares.values()])
+    if shift := _shift(chosen, rows, _DECISIONS_SHIFT, rules.alpha):
+        place, before, after = shift
+        evidence = {"period": history.names[list(shares)[place]], "before": before, "after": after}
+        yield Finding(code="decisions_shift", evidence=evidence)
+
+
 def changing_groups(history: History, rules: Rules) -> Iterator[Finding]:
     groups = sum(map(len, history.groups.values()))
     everyone = np.array([period.counts.overall.rows for period in history.periods], float)
@@ -176,7 +189,7 @@ def changing_groups(history: History, rules: Rules) -> Iterator[Finding]:
                 for now in range(first, last)
                 if everyone[now] and name not in periods[now].too_small
             ]
-            if shift := _shift(rows[known], everyone[known], rules.alpha / groups):
+            if shift := _shift(rows[known], everyone[known], _SHIFT, rules.alpha / groups):
                 place, before, after = shift
                 evidence = {"period": history.names[known[place]], "before": before, "after": after}
                 found.append(about(code="share_shifts", evidence=evidence))
@@ -186,14 +199,16 @@ def changing_groups(history: History, rules: Rules) -> Iterator[Finding]:
         )
 
 
-def _shift(rows: Floats, everyone: Floats, alpha: float) -> tuple[int, float, float] | None:
-    """The period that best parts the group's share into a before and an after, if they differ."""
+def _shift(
+    rows: Floats, everyone: Floats, times: float, alpha: float
+) -> tuple[int, float, float] | None:
+    """The period that best parts a share into a before and an after, if they differ."""
     if len(rows) < 2:
         return None
     before = rows.cumsum()[:-1], everyone.cumsum()[:-1]
     after = rows.sum() - before[0], everyone.sum() - before[1]
     a, b = before[0] / before[1], after[0] / after[1]
-    is_clear = odds_differ(before, after, 1, alpha / len(rows)) & (odds_ratio(a, b) >= _SHIFT)
+    is_clear = odds_differ(before, after, 1, alpha / len(rows)) & (odds_ratio(a, b) >= times)
     if not is_clear.any():
         return None
     place = int(np.argmax(is_clear * abs(a - b) * np.sqrt(before[1] * after[1])))

@@ -4,10 +4,19 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from faircode.findings import Finding
-from faircode.measures.metrics import METRICS
+from faircode.measures.metrics import METRICS, Metric
 from faircode.monitoring.blind_spots import BLIND_SPOTS
 from faircode.present.sentences import finding_kind, paragraphs
-from faircode.present.wording import Wording, beside, percent, series, signed_points
+from faircode.present.wording import (
+    Wording,
+    beside,
+    chosen,
+    percent,
+    refused,
+    series,
+    share,
+    signed_points,
+)
 from faircode.spec import Rules
 
 
@@ -61,6 +70,18 @@ def _periods(w: Wording) -> str:
     return f"{w['periods']:,} periods from {w['first']} to {w['last']}"
 
 
+def _rates(w: Wording, metric: Metric) -> str:
+    if not metric.is_ratio:
+        return w.gap(metric.rates[0])
+    if metric.of != "favourable":
+        return w.times(metric)  # which speaks of harms
+    verb = refused(w.rules) if metric.is_complement(w.rules) else chosen(w.rules)
+    ours, theirs = (share(metric.oriented(side, w.rules)) for side in w.pair(metric.rates[0]))
+    return (
+        f"The model {verb} {ours} in the {w.group} group and {theirs} in the {w.reference} group."
+    )
+
+
 @finding_kind("alarm", "A gap is beyond its tolerance")
 def _alarm(w: Wording) -> Iterator[str]:
     yield (
@@ -76,8 +97,7 @@ def _alarm(w: Wording) -> Iterator[str]:
     }[w["origin"]]
     metric = METRICS[w["metric"]]
     if w.finding.pair(metric.rates[0]):
-        rates = w.times(metric) if metric.is_ratio else w.gap(metric.rates[0])
-        yield f"With all rows since {w['since']} counted together: {rates}"
+        yield f"With all rows since {w['since']} counted together: {_rates(w, metric)}"
     if w["is_masked"]:
         yield "Their accuracy is similar, and hides this."
     if also := [METRICS[name].title.lower() for name in w["also"]]:
@@ -93,7 +113,7 @@ def _alarm(w: Wording) -> Iterator[str]:
 def _ended(w: Wording) -> Iterator[str]:
     yield (
         f"{_subject(w)} was {_gap(w, 'value')} from about {w['since']}. Its alarm stood from "
-        f"{w['raised']} until {w['ended']}, when later periods cleared it."
+        f"{w['raised']} until {w['ended']}, when later periods showed it back within its tolerance."
     )
 
 
@@ -112,12 +132,62 @@ def _leap(w: Wording) -> Iterator[str]:
         )
 
 
-@finding_kind("decisions_leap", "The decisions change abruptly")
+@finding_kind("decisions_leap", "The decisions are far from the usual")
 def _decisions_leap(w: Wording) -> Iterator[str]:
     yield (
-        f"The selection rate has leapt to {percent(w['value'])}, from a usual "
+        f"The selection rate has gone to {percent(w['value'])}, from a usual "
         f"{percent(w['usual'])}, and there are no labels yet to show that the model still works. "
         "Check whether its inputs, its cutoff or the coding of its decisions changed."
+    )
+
+
+@finding_kind("decisions_shift", "The selection rate shifts")
+def _decisions_shift(w: Wording) -> Iterator[str]:
+    yield (
+        f"The selection rate goes from {percent(w['before'])} to {percent(w['after'])}, around "
+        f"{w['period']}. Check whether the model’s inputs or its cutoff changed."
+    )
+
+
+@finding_kind("model_collapses", "The model has got much worse")
+def _collapses(w: Wording) -> Iterator[str]:
+    (true_before, false_before), (true_now, false_now) = w["before"], w["now"]
+    yield (
+        f"The true positive rate has gone from {percent(true_before)} to {percent(true_now)}, and "
+        f"the false positive rate from {percent(false_before)} to {percent(false_now)}, so the "
+        "decisions tell the two labels apart less than half as well as they did. Check whether "
+        "the model’s inputs or its cutoff changed."
+    )
+
+
+@finding_kind("outcomes_worsen", "The decisions turn out wrong more often")
+def _outcomes_worsen(w: Wording) -> Iterator[str]:
+    verb = chosen(w.rules) if w["decision"] else refused(w.rules)
+    yield (
+        f"Labels are known almost only for those whom the model {verb}. Of the labelled rows, "
+        f"{percent(w['value'])} now have a positive label, against a usual {percent(w['usual'])}. "
+        "Without the others’ labels, nothing shows that the model still works. Check its inputs "
+        "and the coding of its decisions or, if labels are still to come, set `labels_take`."
+    )
+
+
+@finding_kind("decisions_stop", "Decisions have stopped coming")
+def _decisions_stop(w: Wording) -> Iterator[str]:
+    yield (
+        f"After {w['period']}, the rows number {w['rows_since']:,} in all, where one period used "
+        f"to have about {w['usual']:,}. The dates or `as_of` show that there should be decisions "
+        f"until {w['until']} at least, so the present is not watched. Supply them or, if the "
+        "model is no longer in use, leave out the later rows and set `as_of` no later than the "
+        "last labels were due."
+    )
+
+
+@finding_kind("dates_apart", "A few late dates would end an alarm")
+def _dates_apart(w: Wording) -> Iterator[str]:
+    yield (
+        f"The periods up to {w['period']} raise an alarm. After a break, a few more rows are dated "
+        f"up to {w['last']}, and they cannot end it. If their dates are placeholders, correct or "
+        "blank them. To see the alarm, leave those rows out."
     )
 
 
@@ -154,17 +224,21 @@ def _no_metric(_: Wording) -> Iterator[str]:
     yield "Every metric in gate.metrics needs labels, and no row has one."
 
 
-@finding_kind("mostly_undated", "Most rows have no date")
+@finding_kind("mostly_undated", "Many rows have no date")
 def _mostly_undated(w: Wording) -> Iterator[str]:
     yield (
-        f"{percent(w['share'])} of the rows have no date, so the periods may not stand for the "
-        "model's decisions. Supply their dates."
+        f"{percent(w['share'])} of the rows have no date, and they may be the latest ones, "
+        "so the periods may not stand for the model's decisions. Supply their dates."
     )
 
 
 @finding_kind("undated_harm", "The rows without a date raise an alarm")
 def _undated_harm(w: Wording) -> Iterator[str]:
-    what = "a gap is beyond its tolerance" if w["has_gap"] else "the model does not work"
+    what = "the decisions clearly differ from the dated ones"
+    if w["has_gap"]:
+        what = "a gap is beyond its tolerance"
+    elif w["model_fails"]:
+        what = "the model does not work"
     yield (
         f"Among the {w['rows']:,} rows without a date, {what}. They may be the latest ones. "
         "Supply their dates, or audit them."
@@ -210,7 +284,10 @@ def _empty(w: Wording) -> Iterator[str]:
 
 @finding_kind("undated_rows", "Some rows have no date")
 def _undated(w: Wording) -> Iterator[str]:
-    yield f"Rows without a date are in no period, and are left out: {w['rows']:,}."
+    yield (
+        "Rows without a date, or with a placeholder years from all other dates, are in no period, "
+        f"and are left out: {w['rows']:,}."
+    )
 
 
 @finding_kind("withheld_periods", "Some groups are too small to show in a period")

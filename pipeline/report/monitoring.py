@@ -66,7 +66,7 @@ def _by_urgency(record: Monitoring, groups: Iterable[Group]) -> list[GroupPair]:
 
 
 def _charts(record: Monitoring, attribute: str, group: str, against: str) -> Iterator[Image]:
-    """The usual three, unless an alarm on another metric would then go undrawn."""
+    """The usual three, unless the most urgent alarm would then go undrawn."""
     timeline, trends = record.timeline, record.timeline.trends[attribute]
     alarming = [
         METRICS[alarm.metric]
@@ -75,7 +75,7 @@ def _charts(record: Monitoring, attribute: str, group: str, against: str) -> Ite
     ]
     single = [metric for metric in timeline.metrics if len(metric.rates) == 1]
     metrics = sorted(single, key=lambda metric: metric not in PRIMARY)
-    if alarming and not set(alarming) & set(PRIMARY):
+    if alarming and alarming[0] not in PRIMARY:
         metrics = list(dict.fromkeys([alarming[0], *metrics]))
     # The release audit's gaps are against the reference.
     released = record.release_gaps if against == trends.names[0] else []

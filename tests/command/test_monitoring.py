@@ -23,6 +23,7 @@ from tests.support import PROJECT, one, people
 PERIOD = {"period": {"column": "day", "by": "month"}}
 COUNTED = PERIOD | {"count": "count"}
 WITH_A = {"group": {"reference": "A"}}
+IMPACT = "disparate_impact_ratio"
 
 
 def monitor(cli, table, *words, data=PERIOD, **settings):
@@ -214,3 +215,13 @@ def test_an_earlier_releases_periods_and_sentences_are_as_stored(name):
     page = unescape(html(record, b"", FRONTS[0], ON_SCREEN))
     assert all(finding.message in page for finding in record.findings)
     assert list(recomputed(record.model_copy(update={"alarms": ()})))
+
+
+def test_a_standing_alarm_is_drawn_although_an_ended_one_was_on_a_usual_metric(cli):
+    tpr, fpr = lately((0.9, 0.5), (0.3, 0.2), 18), lately((0.3, 0.1), (0.02, 0.01), 18)
+    design = Design(rows=(4_000, 4_000), tpr=tpr, fpr=fpr)
+    drawn = design.draw(np.random.default_rng(0)).rename(columns={"month": "day"})
+    ran = monitor(cli, drawn, data=COUNTED, groups=WITH_A, gate={"metrics": [PARITY, IMPACT]})
+    alarms = pd.read_csv(ran.folder / "alarms.csv")
+    assert alarms.set_index("metric").ended.isna().to_dict() == {IMPACT: True, PARITY: False}
+    assert "Impact ratio in each period" in (ran.folder / "report.html").read_text()
