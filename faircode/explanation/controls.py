@@ -24,6 +24,8 @@ from faircode.values import Column, Floats
 ALL_PAIRS, ALL_PAIRS_OF_CELLS = 20, 8
 _MOST_EXTREME = 3  # at either end of a metric; smaller groups are paired only among these
 TOO_FEW_MATCHED = "too few cases have a match"
+TOO_MANY_BLANK = "too many cases have a blank control"
+NEVER_CLEARED = (TOO_FEW_MATCHED, TOO_MANY_BLANK)
 ROUNDED = "rounded, so that it gives no small cell away"
 WITHHELD = "withheld: it would give a small cell away"
 _STRATA_SHOWN, _GROUPS_SHOWN, _FEWEST_IN_STRATUM = 12, 12, 10
@@ -66,6 +68,7 @@ class Controlled:
         self.metrics = [m for m in averages if any(map(self._estimates, m.rates))]
         rates = dict.fromkeys(rate for metric in self.metrics for rate in metric.rates)
         self.rates = {r: Stratified(self.entries, r, self._estimates(r)) for r in rates}
+        self.often_blank = {r: own.often_blank(pairs.rules.alpha) for r, own in self.rates.items()}
 
     def _estimates(self, rate: Rate) -> dict[int, Average]:
         found = ((name, self.pairs.estimate(rate, name)) for name in self.pairs.names)
@@ -135,6 +138,9 @@ class Controlled:
             raw_ci_high=raw.ci_high,
             unmatched_share=unmatched,
         )
+        sides = [self.key.code(group), self.key.code(reference)]
+        if any(self.often_blank[rate][sides].any() for rate in matched):
+            return replace(_never_cleared(gap), note=TOO_MANY_BLANK)
         cases = min((side.total for pair in matched.values() for side in pair or ()), default=0)
         if cases < self.pairs.rules.min_denominator or (unmatched or 0) > MOST_UNKNOWN_IGNORED:
             return _never_cleared(gap)
@@ -251,8 +257,8 @@ def _with_verdict_of(exact: AnyGap, rounded: AnyGap) -> AnyGap:
     """Protecting a few people changes no verdict."""
     if rounded.value is None:
         note = exact.note if exact.value is None else WITHHELD
-    elif exact.note == TOO_FEW_MATCHED:
-        note = TOO_FEW_MATCHED
+    elif exact.note in NEVER_CLEARED:
+        note = exact.note
     else:
         note = ROUNDED
     return replace(

@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import betaincinv, ndtri
+from scipy.special import bdtrc, betaincinv, ndtri
 
+from faircode.analysis.pairs import MOST_UNKNOWN_IGNORED, Mask
 from faircode.counting.quantiles import PARTS
 from faircode.counting.sums import Sums, line_sums, over
 from faircode.explanation.blocks import Trend, blocks_of, leftover
@@ -101,12 +102,28 @@ class Stratified:
             worth[code] = max(1, variance[code] / p.error**2) if p.error else p.size
         self.worth = np.minimum(1, over(worth, self.totals.size))
 
+    def often_blank(self, alpha: float) -> Mask:
+        """By group: whether so many of its cases have a blank control that they may hide a gap."""
+        entries, whole = self.entries, self.totals
+        places = np.flatnonzero(entries.grid.has_blank[entries.cell])
+        blank = self.sums.at(places).added(entries.group[places], entries.groups)
+        is_often = over(blank.w, whole.w).round(DIGITS) > MOST_UNKNOWN_IGNORED
+        if self.is_mean:
+            return is_often
+        # Few of all cases may be most of those with a rare result, as where only refusals lack it.
+        for part, total in ((blank.wy, whole.wy), (blank.w - blank.wy, whole.w - whole.wy)):
+            cases = np.round(whole.size * over(total, whole.w))
+            blanks = np.round(cases * over(part, total))
+            is_often |= bdtrc(blanks - 1, cases.astype(int), MOST_UNKNOWN_IGNORED) < alpha
+        return is_often
+
 
 class Matching:
     """Some groups against one reference, on one rate: as wholes, or `by_stratum`.
 
     Each group, or each group in a stratum, is one *comparison*. Its cases in one block are a
-    *piece*, and are set against the reference's cases in that block.
+    *piece*, and are set against the reference's cases in that block. Cases with a blank control
+    are in no block, on either side.
     """
 
     def __init__(
@@ -119,7 +136,7 @@ class Matching:
         own_cells, their_cells = entries.cell[self.own_entries], entries.cell[self.their_entries]
         self.in_cell = rate.sums.at(self.their_entries).added(their_cells, grid.size)
         start = grid.stratum if by_stratum else grid.kind
-        self.block = blocks_of(start, grid.positions, self.in_cell.rows)
+        self.block = blocks_of(start, grid.positions, self.in_cell.rows * ~grid.has_blank)
 
         self.scope = grid.stratum if by_stratum else np.zeros(grid.size, np.int64)
         keys = entries.group[self.own_entries] * grid.size + self.scope[own_cells]
@@ -149,7 +166,7 @@ class Matching:
         return np.bincount(self.comparison_of_piece, of_pieces, len(self.group)).astype(float)
 
     def _leftover_in_pieces(self, ours: Trend) -> Floats:
-        cells = np.flatnonzero(self.in_cell.rows)
+        cells = np.flatnonzero(self.in_cell.rows * (self.block != BLANK))
         sums, positions = self.in_cell.at(cells), self.rate.entries.grid.positions[cells]
         theirs = Trend.of(sums, positions, self.block[cells], self.blocks)
         overall = Trend.of(sums, positions, np.zeros_like(cells), 1)

@@ -29,7 +29,7 @@ def conditions(columns: Sequence[str], values: Sequence[str]) -> str:
 
 
 def with_strata(table: CountTable, spec: AuditSpec) -> CountTable:
-    """With the key `stratum`: each combination of controls that occurs. A blank is a value."""
+    """With the key `stratum`: each combination of controls that occurs, blanks included."""
     roles = []
     for role, control in spec.control_roles.items():
         if isinstance(control, Continuous):
@@ -59,7 +59,8 @@ class Grid:
     """The cells of a table. Its arrays have an entry for each, but for `of_line`.
 
     `positions` numbers a cell's fine part of each continuous control. Cells of one `kind` agree
-    in all else: the other controls, and which controls are blank.
+    in all else: the other controls, and which controls are blank. A cell that `has_blank` holds
+    nothing equal.
     """
 
     def __init__(self, table: CountTable, spec: AuditSpec) -> None:
@@ -71,9 +72,11 @@ class Grid:
         self.size = len(first_line)
         self.stratum: Codes = self.table.keys["stratum"].codes[first_line]
         self.continuous = [control for control in spec.controls if isinstance(control, Continuous)]
+        self.has_blank = np.zeros(self.size, bool)
         exact, positions = [], []
         for role, control in spec.control_roles.items():
             codes = table.keys[role].codes[first_line].astype(np.int64)
+            self.has_blank |= codes == BLANK
             if isinstance(control, Continuous):
                 positions.append(codes)
                 exact.append(np.where(codes == BLANK, BLANK, 0))

@@ -147,6 +147,7 @@ class Blurring:
         theirs, own = matching.their_entries, matching.own_entries
         heads = np.bincount(place[cell[theirs]], people[theirs], places)[place[cell[own]]]
         weight = matching.rate.sums.w[own] * ((heads > 0) & (heads < self.least))
+        weight = weight * ~self.source.grid.has_blank[cell[own]]  # these are set against nobody
         keys, sets = np.unique(
             matching.comparison_of_entry * places + place[cell[own]], return_inverse=True
         )

@@ -10,7 +10,7 @@ from faircode.analysis.gaps import Gap
 from faircode.analysis.pairs import Mask, Pairs
 from faircode.explanation.controls import (
     ALL_PAIRS,
-    TOO_FEW_MATCHED,
+    NEVER_CLEARED,
     ControlledGap,
     StratumGap,
     departs,
@@ -90,7 +90,7 @@ class ControlledPairs(Pairs):
         cleared = np.zeros(len(self.group), dtype=bool)
         for index, gap in self._judged(metric).items():
             cases = min(gap.n_group or 0, gap.n_reference or 0)
-            if cases >= self.rules.min_denominator and gap.note != TOO_FEW_MATCHED:
+            if cases >= self.rules.min_denominator and gap.note not in NEVER_CLEARED:
                 cleared[index] = self._is_inside(metric, gap) or self._is_negligible(metric, index)
         return cleared & ~self.flagged([metric])
 

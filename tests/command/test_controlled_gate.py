@@ -37,6 +37,22 @@ def test_small_groups_are_held_against_each_other_at_equal_controls(cli):
     assert "Flagged" in masked.out
 
 
+@pytest.mark.parametrize(("share", "code"), [(0.03, 0), (0.15, 3)])
+@pytest.mark.parametrize("groups", [["A"], ["B"], ["A", "B"]])
+def test_many_blanks_in_a_control_are_never_cleared(cli, groups, share, code):
+    table = counted({"A": (90_000, 0.9, 0), "B": (50_000, 0.1, 0)})
+    moved = (table.n * share * table.group.isin(groups)).astype(int)
+    ran = gate(cli, pd.concat([table.assign(n=table.n - moved), table.assign(grade=None, n=moved)]))
+    assert ran.code == code
+    assert "Flagged" not in ran.out
+
+
+def test_a_few_blanks_that_hold_the_refusals_are_never_cleared(cli):
+    lines = [("A", "good", 1, 49_500), ("A", "good", 0, 500), ("B", "good", 1, 38_000)]
+    lines += [("B", "good", 0, 400), ("B", None, 0, 1_600)]
+    assert gate(cli, pd.DataFrame(lines, columns=["group", "grade", "decision", "n"])).code == 3
+
+
 def test_a_pair_that_was_not_compared_at_equal_controls_is_not_cleared(cli):
     ran = gate(cli, counted({f"G{n}": (90_000 - n, 0.5, 0) for n in range(22)}))
     assert ran.code == 3

@@ -21,13 +21,11 @@ def standardised(table, strata, weight=None):
     """B less A at B's own mix, and B's unmatched share, by pandas."""
     table = table.assign(w=table[weight] if weight else 1.0)
     sums = (
-        table.assign(yes=table.w * table.decision)
-        .groupby(["group", *strata], dropna=False)[["yes", "w"]]
-        .sum()
+        table.assign(yes=table.w * table.decision).groupby(["group", *strata])[["yes", "w"]].sum()
     )
     both = sums.loc["B"].join(sums.loc["A"], how="inner", suffixes=("", "_a"))
     gap = (both.yes - both.w * both.yes_a / both.w_a).sum() / both.w.sum()
-    return gap, 1 - both.w.sum() / sums.loc["B"].w.sum()
+    return gap, 1 - both.w.sum() / table.w[table.group == "B"].sum()
 
 
 def audit(table, data=None, **options):
@@ -70,7 +68,7 @@ def test_the_gap_is_the_one_at_the_groups_own_mix(seed, weight):
     result = audit(table, controls=["town", "years"], codes=["years"], weight=weight)
     for metric, rows in ((PARITY, table), ("false_positive_rate_diff", table[table.label == 0])):
         gap = one(result.controlled, metric=metric)
-        expected = standardised(rows.fillna({"town": "none"}), ["town", "years"], weight)
+        expected = standardised(rows, ["town", "years"], weight)
         assert (gap.value, gap.unmatched_share) == pytest.approx(expected, abs=1e-9)
         assert gap.ci_low <= gap.value <= gap.ci_high
 
@@ -91,6 +89,28 @@ def test_controls_change_no_raw_figure_and_are_no_groups():
         audit(table, controls=["group"])
     with pytest.raises(faircode.InputError, match="would explain any result"):
         audit(table, controls=["decision"])
+
+
+@pytest.mark.parametrize("kind", ["continuous", "binned", "named"])
+def test_blanks_in_a_control_hide_no_gap(kind):
+    rng, size = np.random.default_rng(0), 50_000
+    is_b = rng.random(size) < 0.4
+    grade = (rng.normal(size=size) + 0.8 * is_b).round(2 if kind == "continuous" else 0)
+    chance = np.where(grade > 1, 0.6, 0.1) * np.where(is_b, 0.7, 1)
+    table = pd.DataFrame({"group": np.where(is_b, "B", "A"), "decision": rng.random(size) < chance})
+    grades = pd.Series(grade + 0.0).map("grade {}".format) if kind == "named" else pd.Series(grade)
+    result = faircode.audit(
+        None,
+        "decision",
+        ["group"],
+        data=table.assign(grade=grades.where(rng.random(size) > 0.2)),
+        controls=["grade"],
+        bins={"grade": [0.5, 1.5]} if kind == "binned" else None,
+    )
+    gap = one(result.controlled, metric=RATIO)
+    assert (gap.value, gap.unmatched_share) == pytest.approx((0.7, 0.2), abs=0.03)
+    assert gap.verdict == "flagged"
+    assert not result.strata.stratum.str.contains("unknown").any()
 
 
 def test_a_gap_with_many_unmatched_cases_is_never_cleared():
