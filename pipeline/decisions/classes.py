@@ -13,6 +13,7 @@ from pipeline.portable.predictor import Reading
 from pipeline.portable.results import matrix_of
 
 _ZERO_ONE = {"0", "1"}
+_NUMBERS = ("float", "int", "uint")
 _CLEAR = 3  # standard errors
 
 
@@ -33,11 +34,25 @@ class Outputs:
 
     @property
     def are_numbers(self) -> bool:
-        return all(dtype.startswith(("float", "int", "uint")) for dtype in self.types.values())
+        return self.numbers == self.names
 
     @property
     def are_unnamed(self) -> bool:
         return self.names == [str(place) for place in range(len(self.names))]
+
+    @property
+    def numbers(self) -> list[str]:
+        return [name for name, dtype in self.types.items() if dtype.startswith(_NUMBERS)]
+
+    @property
+    def possible_logits(self) -> list[str]:
+        """The columns of numbers that are no probabilities."""
+        if self.are_shares:
+            return []
+        return [name for name in self.numbers if name not in self.in_unit_range]
+
+    def is_whole(self, name: str) -> bool:
+        return not self.types[name].startswith("float")
 
     @property
     def answer(self) -> str | None:
@@ -76,13 +91,12 @@ class Classes:
         """Of a binary decision, or of its score."""
         if self.is_by_class:
             return self._by_class()
-        column, outputs = self._column(), self.outputs
-        rivals = [name for name in outputs.names if name != column]
-        is_matrix = bool(rivals) and outputs.are_unnamed and outputs.are_numbers
-        is_logit = is_matrix and not outputs.are_shares and column not in outputs.in_unit_range
+        column = self._column()
         # One logit says nothing without the others, so a cutoff of 0 is for its lead.
-        if is_logit and self.config.model.threshold == 0:
-            return Reading([column], rivals=rivals)
+        if self.config.model.threshold == 0 and column in self.outputs.possible_logits:
+            rivals = self._rivals([column])
+            if rivals:
+                return Reading([column], rivals=rivals)
         return Reading([column], classes=self._own(), score_columns=self._matrix_scores(column))
 
     def whole_reading(self) -> Reading:
@@ -130,17 +144,17 @@ class Classes:
             places = []
         if not places:
             known = f" for the classes {listing(classes)}" if has_classes else ""
+            advice = "Name it in model.output."
+            if len(outputs.possible_logits) > 1 and not has_classes:
+                advice = f"{self.advice_on_logits} Otherwise name the one to audit in model.output."
             raise InputError(
                 f"{self.model.description} returns the columns {listing(names)}{known}, and does "
-                f"not say which is for {self._positive}. Name it in model.output."
+                f"not say which is for {self._positive}. {advice}"
             )
         columns = [names[place] for place in places]
         if outputs.are_shares:
             return Reading(columns)
-        rivals = [name for name in names if name not in columns]
-        if not outputs.are_unnamed:  # a named column may be something else, such as an ID
-            known_classes = self.labels | binary_keys(self.config.model.negative)
-            rivals = [name for name in rivals if binary_keys([name]) <= known_classes]
+        rivals = self._rivals(columns)
         if rivals and self.config.model.threshold:
             raise InputError(
                 f"{self.model.description} returns a score for each class, and they are no "
@@ -148,6 +162,40 @@ class Classes:
                 f"score alone, set model.output: {columns[0]}."
             )
         return Reading(columns, rivals=rivals)
+
+    def _rivals(self, columns: Sequence[str]) -> list[str]:
+        """The other classes' columns, where these are one class's scores."""
+        outputs, column = self.outputs, columns[0]
+        others = [name for name in outputs.numbers if name not in columns]
+        if outputs.are_unnamed and outputs.are_numbers:
+            return others
+        if matrix_of(column):
+            return [name for name in others if matrix_of(name) == matrix_of(column)]
+        classes = self.labels | binary_keys(self.config.model.negative)
+        rivals = [name for name in others if binary_keys([name]) <= classes]
+        # Any other named column may be a class's logit, or something else, such as an amount.
+        alike = [name for name in others if outputs.is_whole(name) == outputs.is_whole(column)]
+        doubtful = [name for name in alike if name in outputs.possible_logits]
+        if doubtful and not rivals and column in outputs.possible_logits:
+            raise InputError(
+                f"{self.model.description} returns {listing(doubtful)} beside {column!r}, and one "
+                f"logit says nothing without the others. {self.advice_on_logits} If {column!r} is "
+                "a score by itself, name it in model.output, with a model.threshold other than 0, "
+                "such as 0.000001."
+            )
+        return rivals
+
+    @property
+    def advice_on_logits(self) -> str:
+        if self.outputs.answer:
+            return (
+                "If its columns are logits, leave out model.output and model.threshold: "
+                f"{self.outputs.answer!r} then decides."
+            )
+        return (
+            "If its columns are logits, one for each class, name them in model.positive and "
+            "model.negative, without model.output and model.threshold: the largest then decides."
+        )
 
     def _matrix_scores(self, column: str) -> list[str]:
         """The positive classes' columns in a matrix beside the decision, where that is clear."""

@@ -139,11 +139,8 @@ def _as_score(span: "_Span", reading: Reading, classes: Classes) -> tuple[Readin
         return reading, 0.0
     if threshold is None and not span.in_unit_range:
         message = f"{model.description} returns scores. Give a cutoff in model.threshold."
-        if len(classes.outputs.names) > 1:
-            message += (
-                " If its columns are logits, one for each class, name them in model.positive and "
-                "model.negative instead, without model.output: the largest then decides."
-            )
+        if len(classes.outputs.possible_logits) > 1:
+            message += f" {classes.advice_on_logits}"
         raise InputError(message)
     if classes.is_inverted(reading):
         if not span.in_unit_range:

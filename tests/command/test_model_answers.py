@@ -155,6 +155,9 @@ class Scores(mlflow.pyfunc.PythonModel):
             "in a dictionary": {"logits": np.column_stack([no, yes])},
             "logarithms": np.log(np.column_stack([1 - chance, chance])),
             "named": pd.DataFrame({"no": no, "yes": yes, "id": 1e6}),
+            "numbered": pd.DataFrame({"logit_0": no, "logit_1": yes}),
+            "beside a class": {"prediction": yes > no, "logits": np.column_stack([no, yes])},
+            "margin": pd.DataFrame({"margin": yes - no, "chance": chance, "id": 1_000_000}),
             "percent": 100 * np.column_stack([1 - chance, chance]),
             "sorted": pd.Series(yes > no).sort_values(),
         }[self.shape]
@@ -169,6 +172,10 @@ class Scores(mlflow.pyfunc.PythonModel):
         ("in a dictionary", {}),
         ("logarithms", {}),
         ("named", {"positive": "yes", "negative": "no"}),
+        ("named", {"output": "yes", "negative": "no", "threshold": 0}),
+        ("numbered", {"positive": "logit_1", "negative": "logit_0"}),
+        ("beside a class", {"output": "logits[1]", "threshold": 0}),
+        ("margin", {"output": "margin", "threshold": 0}),
         ("percent", {"threshold": 50}),
         ("sorted", {}),
     ],
@@ -177,6 +184,20 @@ def test_the_class_with_the_larger_score_decides(cli, shape, section):
     mlflow.pyfunc.save_model("m", python_model=Scores(shape), **QUICK)
     ran = cli.audit(TABLE, model=LOADED | {"inputs": list(INPUTS)} | section)
     assert selected(ran) == by_group(TABLE.signal > 0)
+
+
+def test_a_named_logit_is_not_cut_alone(cli):
+    signature = infer_signature(INPUTS)
+    mlflow.pyfunc.save_model("m", python_model=Scores("numbered"), signature=signature, **QUICK)
+    for section in (
+        {},
+        {"output": "logit_1"},
+        {"output": "logit_1", "threshold": 0},
+        {"positive": "logit_1", "threshold": 0},
+        {"positive": "logit_1", "threshold": 0.5},
+    ):
+        ran = cli.audit(TABLE, model=LOADED | section)
+        assert ran.refused("model.positive and model.negative"), section
 
 
 def test_settings_that_do_not_fit_the_models_columns_are_refused(cli):
