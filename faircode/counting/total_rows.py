@@ -4,6 +4,8 @@ A row is *marked* in a column that is blank there or says Total, whether or not 
 audited. Marks alone prove nothing, since a group may be unknown or really be called Total. So the
 rows are sorted into *cells* by their other columns, and the marked rows are totals if in most
 cells they add up to the others, more exactly than chance would have it.
+
+Among counts, any other value can be a total too: `unmarked_totals` has the test for those.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -20,6 +22,7 @@ from scipy.special import bdtrc
 from faircode.counting.engines import UNUSED, Frame, fetch, first_values, lazy, plain, row_count
 from faircode.counting.numbers import ROW, Cells, numbers_among
 from faircode.counting.totals import LEEWAY, NAME_OF_A_TOTAL, counted_twice, refuse_named_totals
+from faircode.counting.unmarked_totals import adds_up_the_others, chance_of_equal_counts, suspects
 from faircode.errors import InputError
 from faircode.spec import MAX_GROUPS, AuditSpec
 from faircode.values import Codes, Floats, spelling
@@ -85,13 +88,18 @@ def refuse_total_rows(
     outcomes = [role for role in outcomes if role not in summed]
     audited = [role for role in (*spec.keys, "person", "period") if role in names]
     unused = [role for role in names if role.startswith(UNUSED)]
-    lines = _lines(frame, summed, [*outcomes, *audited], unused, are_counts=bool(spec.count))
+    results = [r for r in ("label", "decision", "score") if r in names and r not in summed]
+    used = [*(results if spec.count else outcomes), *audited]
+    lines = _lines(frame, summed, used, unused, are_counts=bool(spec.count))
     if lines is None or not len(lines):
         return
     table = _Table(lines, summed, outcomes, audited, unused, are_counts=bool(spec.count))
     for role in (*audited, *unused, *outcomes):
         table.check(role, str(names[role]))
-    if spec.task == "regression" and not spec.count:
+    if spec.count:
+        for role in (*audited, *unused):
+            table.check_any_value(role, str(names[role]), results)
+    elif spec.task == "regression":
         table.check_largest_row(list(spec.groups), str(names[summed[0]]))
 
 
@@ -203,6 +211,19 @@ class _Table:
                 raise counted_twice(name, f"rows named {first!r}{self._place(marks.named)}")
         if marks.blank.any() and self._are_totals(role, marks.blank):
             raise counted_twice(name, f"rows that are blank{self._place(marks.blank)}")
+
+    def check_any_value(self, role: str, name: str, results: Sequence[str]) -> None:
+        """A design can fix how many people have a value, but not their `results` too."""
+        values = self._coded(role)
+        for suspect in suspects(values, self.values[0]):
+            rows = values == suspect
+            for keys in self._keys_to_try(role, rows):
+                cells = self._cells(list(dict.fromkeys((*results, *keys))))
+                if adds_up_the_others(suspect, values, cells, self.values):
+                    is_blank = self.marks[role].blank[rows].all()
+                    value = spelling(self.lines[role][rows].iloc[0])
+                    which = "that are blank" if is_blank else f"named {value!r}"
+                    raise counted_twice(name, f"rows {which}{self._place(rows)}")
 
     def check_largest_row(self, groups: Sequence[str], name: str) -> None:
         """A total may have no mark at all, or stand under the name of its group."""
@@ -320,8 +341,7 @@ class _Table:
             if not self.are_counts:
                 chances = np.fmin(1, np.fmax(2 * LEEWAY, 2 / steps))
                 return _Sums(places, own, others, np.where(others == 0, 1, chances))
-            # At worst, as many people are truly marked as not, and both numbers vary by chance.
-            chances = np.fmin(1, 0.3 / np.sqrt(steps) + 1 / steps)
+            chances = chance_of_equal_counts(steps)
         # Rows of one person each say nothing, however they fall.
         chances[:, own[0] <= units[0] * marked_rows[places]] = 1
         return _Sums(places, own, others, chances)

@@ -38,6 +38,33 @@ def test_totals_among_amounts(cli, kind):
     assert ran.refused("total"), ran.err
 
 
+@pytest.mark.parametrize("name", ["Countrywide", "*", 0, None])
+@pytest.mark.parametrize("smallest", [1, 60])
+def test_totals_by_any_name_and_of_rows_that_were_left_out(cli, name, smallest):
+    table = counted("ROLLUP(branch)")
+    is_total = table.branch.isna()
+    branches = table.branch.astype(float) + 1 if name == 0 else table.branch.astype(str)
+    table = table.assign(branch=branches.mask(is_total, name))
+    is_kept = table["count"] >= smallest
+    assert cli.audit(table[is_kept], **BY_COUNT).refused("In branch", "like totals")
+    assert cli.audit(table[is_kept & ~is_total], **BY_COUNT).code == 0
+
+
+def test_counts_that_are_equal_by_design_are_people(cli):
+    # Each pair has a tester of group A, and one of B or C.
+    lines = []
+    for town, pairs in enumerate([403, 611, 877, 1_201]):
+        for group, people, hired in (("A", 2 * pairs, 301), ("B", pairs, 97), ("C", pairs, 110)):
+            lines += [(town, group, 1, hired + town), (town, group, 0, people - hired - town)]
+    testers = pd.DataFrame(lines, columns=["town", "group", "decision", "count"])
+    assert cli.audit(testers, label=None, **BY_COUNT).code == 0
+    scored = testers.rename(columns={"decision": "score"})
+    model = {"score": {"column": "score", "threshold": 0.5}}
+    assert cli.audit(scored, label=None, model=model, **BY_COUNT).code == 0
+    twice = pd.concat([counted("town").assign(wording=wording) for wording in ("plain", "formal")])
+    assert cli.audit(twice, **BY_COUNT).code == 0
+
+
 def test_a_workbooks_total_is_named_by_its_row(cli):
     ran = cli.audit(saved(with_sums(AMOUNTS, case="Total"), "xlsx"), **REGRESSION)
     assert ran.refused("total", "row 302"), ran.err
