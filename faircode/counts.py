@@ -137,11 +137,18 @@ class CountTable:
         return by, int(self.places(by, codes))
 
     def heads(self, by: Sequence[str]) -> Floats:
-        """The people in each cell that `places` counts."""
+        """The people in each cell that `places` counts.
+
+        Where a few have nearly all the weight, the cell's figures are theirs, so only they count.
+        """
         size = prod(self.shape(by))
         found = np.bincount(self.places(by), self.sums["alone" if self.people else "rows"], size)
         if named := self.people and self.people(tuple(by), self.steps):
             found = found + np.bincount(self.places(by, named.codes), named.heads[:, 0], size)
+        if "mass" in self.sums:
+            mass, spread = (np.bincount(self.places(by), s, size) for s in (self.mass, self.spread))
+            carrying = np.ceil(np.round(mass**2 / np.where(spread > 0, spread, 1), 6))
+            found = np.where((carrying > 0) & (3 * carrying <= 2 * found), carrying, found)
         return found.astype(float)
 
     def without(self, by: Roles, places: Sequence[int]) -> "CountTable":

@@ -18,6 +18,7 @@ WEAK_MODEL = (
     "uninformative_model",
     "worse_than_chance",
     "other_scale",
+    "class_never_given",
     "extreme_values",
     "useless_for_group",
 )

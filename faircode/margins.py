@@ -68,16 +68,23 @@ class Bulk:
 
 
 @dataclass(frozen=True)
-class Shape:
-    """What a regression's rows look like as a whole. With `is_signed`, labels can be negative.
-
-    A `placeholder` is a far value that many rows have as both label and prediction.
+class Placeholder:
+    """A far value, or the mean of a few close ones, that this share of the labelled rows has as
+    both label and prediction.
     """
+
+    value: float
+    share: float
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What a regression's rows look like as a whole. With `is_signed`, labels can be negative."""
 
     prediction: Bulk
     label: Bulk | None = None
     is_signed: bool = False
-    placeholder: float | None = None
+    placeholder: Placeholder | None = None
     correlation_variance: float = 1  # that of a single row
 
 

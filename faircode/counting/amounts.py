@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import sqrt
 
 import narwhals as nw
@@ -20,6 +21,7 @@ from faircode.measures.rates import (
     MEAN_LABEL,
     MEAN_PREDICTION,
     MEANS,
+    SLOPE,
     Rate,
 )
 from faircode.values import BLANK, Codes, Floats
@@ -129,6 +131,7 @@ def amounts(table: CountTable, by: Sequence[str], shape: Shape) -> list[dict[str
     is_labelled = table.keys["label"].codes != BLANK
     labelled = _Labelled(table.lines(is_labelled), places[is_labelled], found[MEAN_ERROR.name])
     found[CORRELATION.name] = list(labelled.correlations(shape))
+    found[SLOPE.name] = list(labelled.slopes(found[CORRELATION.name]))
     if not shape.is_signed:
         found[ACTUAL_TO_PREDICTED.name] = list(labelled.actual_to_predicted())
     return [
@@ -180,18 +183,38 @@ class _Labelled:
         )
         return over(totals, weights)
 
-    def correlations(self, shape: Shape) -> Iterator[Amount | None]:
-        """None where the labels are all alike, and 0 where only the predictions are."""
+    @cached_property
+    def _clipped(self) -> tuple[Floats, Floats, Floats]:
+        """The variances of the clipped labels and predictions, and their covariance."""
         x, y, xx, yy, xy = (
             self._mean_of(self.table.sums[f"clipped_sum_{name}"]) for name in _CLIPPED_SUMS
         )
-        of_labels, of_predictions, covariance = xx - x**2, yy - y**2, xy - x * y
+        # Below this share of the square, only rounding is left.
+        of_labels, of_predictions = (
+            np.where(square - mean**2 > 1e-10 * square, square - mean**2, 0)
+            for mean, square in ((x, xx), (y, yy))
+        )
+        return of_labels, of_predictions, xy - x * y
+
+    def slopes(self, correlations: Sequence[Amount | None]) -> Iterator[Amount | None]:
+        of_labels, of_predictions, _ = self._clipped
+        spreads = np.sqrt(over(of_labels, of_predictions))
+        for correlation, times in zip(correlations, spreads, strict=True):
+            if correlation and times:
+                value, error = tidy(times * np.array([correlation.mean, correlation.error]), 4)
+                yield Amount(value, 0, error, correlation.size)
+            else:
+                yield None
+
+    def correlations(self, shape: Shape) -> Iterator[Amount | None]:
+        """None where the labels are all alike, and 0 where only the predictions are."""
+        of_labels, of_predictions, covariance = self._clipped
         for place, error in enumerate(self.errors):
-            if not error or of_labels[place] <= 1e-10 * xx[place]:
+            if not error or not of_labels[place]:
                 yield None
                 continue
             value = 0.0
-            if of_predictions[place] > 1e-10 * yy[place]:  # below that, only rounding is left
+            if of_predictions[place]:
                 value = covariance[place] / sqrt(of_labels[place] * of_predictions[place])
             variance = max((1 - value**2) ** 2, shape.correlation_variance)
             yield _coefficient(value, variance, sqrt(variance / max(1, error.size - 3)), error.size)

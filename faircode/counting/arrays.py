@@ -113,6 +113,10 @@ def read_arguments(given: Mapping[str, Any]) -> tuple[Frame, AuditSpec]:
 
 def _rules(given: Mapping[str, Any]) -> dict[str, Any]:
     rules = {f.name: given[f.name] for f in fields(Rules) if given[f.name] is not None}
+    if isinstance(words := rules.get("decisions"), Mapping):  # as a config gives them
+        rules["decisions"] = tuple(
+            words[side] for side in ("positive", "negative") if side in words
+        )
     if "tolerance" in rules and "deviations" in rules:
         raise InputError(TWO_TOLERANCES)
     if rules.get("task") == "regression" and "tolerance" not in rules:

@@ -14,15 +14,17 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from faircode.counting.engines import Frame, fetch
-from faircode.margins import Bulk, Shape
+from faircode.margins import Bulk, Placeholder, Shape
 from faircode.values import Floats
 
 _STEPS_A_DEVIATION = 11  # at most; the width is rounded up to a power of two
 _FENCE = 1.1  # times the distance between the deciles, beyond them: 4.1 deviations if normal
 _MOST_FOR_ONE_VALUE = 0.02  # of the rows, when the deciles are taken
 _NOTICEABLE = 0.01  # of the rows
+_MOST_CODES = 10
 _MOST_NEGATIVE_CODES = 3  # such as -1, -8 and -9 for answers that are missing
-_MOST_NEGATIVE_PART = 0.2  # of the predictions' total size
+_MOST_NEGATIVE_PART = 0.2  # of the labels' number, or of the predictions' total size
+_LEAST_APART = 5  # times the deviation within clusters, that over all of them
 
 
 def find_shape(rows: Frame, deviations: dict[str, float], min_group_size: int) -> Shape:
@@ -39,7 +41,8 @@ def find_shape(rows: Frame, deviations: dict[str, float], min_group_size: int) -
         prediction=predictions.bulk,
         label=labels.bulk,
         is_signed=_is_signed(labels, predictions),
-        placeholder=_placeholder(labels, pairs, predictions, min_group_size),
+        placeholder=_placeholder(labels, min_group_size)
+        or _placeholder(predictions, min_group_size),
         correlation_variance=_correlation_variance(labels, pairs, predictions.bulk),
     )
 
@@ -50,19 +53,25 @@ def _step_width(deviation: float) -> float:
 
 
 def _histogram(rows: Frame, widths: dict[str, float]) -> pd.DataFrame:
-    """A line for each pair of steps. Values are taken from their step's middle, to keep digits."""
+    """A line for each pair of steps, and for whether the prediction is exactly the label.
+
+    Values are taken from their step's middle, which keeps their digits.
+    """
     steps = {f"{name}_step": (nw.col(name) / width + 0.5).floor() for name, width in widths.items()}
     offsets = {name: nw.col(name) - nw.col(f"{name}_step") * w for name, w in widths.items()}
     sums = {name: nw.col(name) for name in widths}
     sums |= {f"{name}_square": nw.col(name) * nw.col(name) for name in widths}
+    is_exact = (nw.col("outcome") == nw.col("prediction")).fill_null(False)
     size = nw.len()
     if "count" in rows.collect_schema():
         sums = {name: value * nw.col("count") for name, value in sums.items()}
         size = nw.col("count").sum()
-    stepped = rows.with_columns(**steps).with_columns(**offsets).with_columns(**sums)
-    lines = fetch(stepped.group_by(*steps).agg(nw.col(*sums).sum(), rows=size)).astype(float)
+    stepped = rows.with_columns(**steps, is_exact=is_exact.cast(nw.Int8))
+    stepped = stepped.with_columns(**offsets).with_columns(**sums)
+    keys = [*steps, "is_exact"]
+    lines = fetch(stepped.group_by(*keys).agg(nw.col(*sums).sum(), rows=size)).astype(float)
     lines = lines[(lines["rows"] > 0) & lines["prediction_step"].notna()]
-    return lines.sort_values(list(steps))
+    return lines.assign(exact_rows=lines["rows"] * lines["is_exact"]).sort_values(keys)
 
 
 @dataclass
@@ -75,7 +84,7 @@ class _Steps:
 
     def __post_init__(self) -> None:
         steps, self.step_of_line = np.unique(self.lines[f"{self.column}_step"], return_inverse=True)
-        self.rows = self._added("rows")
+        self.rows, self.exact_rows = self._added("rows"), self._added("exact_rows")
         offsets = self._added(self.column) / self.rows
         squares = self._added(f"{self.column}_square") / self.rows
         self.means = steps * self.width + offsets
@@ -92,12 +101,34 @@ class _Steps:
 
     @cached_property
     def is_far(self) -> NDArray[np.bool_]:
-        """Beyond fences set from the deciles, in which no single value weighs much."""
-        most = max(1, _MOST_FOR_ONE_VALUE * self.rows[~self.is_one_value].sum())
-        weights = np.where(self.is_one_value, np.minimum(self.rows, most), self.rows)
+        """Beyond fences that are set from the deciles.
+
+        No single value weighs much in those, nor do rows that are predicted exactly.
+        """
+        inexact = (self.rows - self.exact_rows) * self._main_cluster()
+        most = max(1, _MOST_FOR_ONE_VALUE * inexact[~self.is_one_value].sum())
+        weights = np.where(self.is_one_value, np.minimum(inexact, most), inexact)
+        if not weights.any():
+            weights = self.rows * self._main_cluster()
         low, high = np.quantile(self.means, [0.1, 0.9], weights=weights, method="inverted_cdf")
-        reach = _FENCE * (high - low) + self.width
+        reach = max(_FENCE * (high - low), 1.5 * self.width)
         return np.asarray((self.means < low - reach) | (self.means > high + reach))
+
+    def _main_cluster(self) -> NDArray[np.bool_]:
+        """Codes such as 9998 and 9999 lie so far off that they, and all real values, fill a step
+        or two each. Where the steps form no such clusters, this is all of them.
+        """
+        _, deviation = self._moments(slice(None))
+        cluster = np.append(0, np.cumsum(np.diff(self.means) > deviation))
+        rows = np.bincount(cluster, self.rows)
+        middles = (np.bincount(cluster, self.rows * self.means) / rows)[cluster]
+        within = np.average(self.variances + (self.means - middles) ** 2, weights=self.rows)
+        if not 1e-9 * deviation < sqrt(within) < deviation / _LEAST_APART:
+            return np.ones(len(cluster), bool)
+        variation = self.rows * (self.variances + (self.means - middles) ** 2)
+        is_varied = np.bincount(cluster, variation) > 1e-9 * variation.sum()
+        inexact = np.bincount(cluster, self.rows - self.exact_rows)
+        return np.asarray(cluster == np.argmax((inexact + rows / rows.sum()) * is_varied))
 
     def _moments(self, among: NDArray[np.bool_] | slice) -> tuple[float, float]:
         rows, means = self.rows[among], self.means[among]
@@ -121,26 +152,30 @@ class _Steps:
 
 
 def _is_signed(labels: _Steps, predictions: _Steps) -> bool:
-    """A few negative labels, or a few codes, do not make an outcome one that can be negative."""
+    """A few negative labels, or codes, do not make an outcome one that can be negative."""
     is_negative = labels.means < -1e-9 * labels.width
     if not is_negative.any():
         return False
-    is_common = labels.rows[is_negative].sum() > _NOTICEABLE * labels.rows.sum()
-    if is_common and is_negative.sum() > _MOST_NEGATIVE_CODES:
-        return True
     totals = predictions.means * predictions.rows
-    return bool(-totals[totals < 0].sum() > _MOST_NEGATIVE_PART * np.abs(totals).sum())
+    if -totals[totals < 0].sum() > _MOST_NEGATIVE_PART * np.abs(totals).sum():
+        return True
+    share = labels.rows[is_negative].sum() / labels.rows.sum()
+    is_predicted = predictions.rows[totals < 0].sum() > _NOTICEABLE * predictions.rows.sum()
+    is_common = share > (_NOTICEABLE if is_predicted else _MOST_NEGATIVE_PART)
+    return bool(is_common and is_negative.sum() > _MOST_NEGATIVE_CODES)
 
 
-def _placeholder(labels: _Steps, pairs: _Steps, predictions: _Steps, least: int) -> float | None:
-    """A far value that many rows have as both label and prediction, so that they seem right."""
-    far_values = predictions.means[predictions.is_far & predictions.is_one_value]
-    rows = labels.lines["rows"].to_numpy()
-    for value in far_values.tolist():
-        sides = (np.isclose(side.line_means, value, 1e-6, 1e-9) for side in (labels, pairs))
-        if rows[np.logical_and(*sides)].sum() >= max(least, _NOTICEABLE * rows.sum()):
-            return float(f"{value:.9g}") + 0.0
-    return None
+def _placeholder(steps: _Steps, least: int) -> Placeholder | None:
+    """Far values that many rows have as both label and prediction, so that they seem right."""
+    rows = steps.exact_rows * steps.is_far
+    share = float(rows.sum() / steps.lines.dropna(subset="outcome_step")["rows"].sum())
+    commonest = int(rows.argmax())
+    # Scattered values are no code, and naming one would give a person's away.
+    if share < _NOTICEABLE or rows[commonest] < max(least, rows.sum() / _MOST_CODES):
+        return None
+    is_own = (steps.step_of_line == commonest) & (steps.lines["is_exact"] == 1).to_numpy()
+    value = np.average(steps.line_means[is_own], weights=steps.lines["rows"][is_own])
+    return Placeholder(float(f"{value:.9g}") + 0.0, round(share, 2))
 
 
 def _correlation_variance(labels: _Steps, pairs: _Steps, predictions: Bulk) -> float:

@@ -11,6 +11,7 @@ from faircode.values import BLANK, Column, Floats, binary_key
 
 _BLANK_MARKS = {
     "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "nil", "none", "missing", "unknown",
+    "not available", "not applicable", "not known", "not recorded", "not stated", "no data",
     "(blank)", "?", "-", "--", ".", "\\n", "-9", "-99", "-999", "-9999", "99", "999", "9999",
 }  # fmt: skip
 _ENDINGS = ("d", "ed", "s", "es", "al", "ral", "red", "ing")

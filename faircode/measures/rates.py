@@ -189,6 +189,8 @@ CORRELATION = Coefficient(
     if_undefined="no measurable correlation",
 )
 COEFFICIENTS = (ACTUAL_TO_PREDICTED, CORRELATION)
+# How far the label rises for each unit of prediction. It is not reported, but shows a wrong scale.
+SLOPE = Mean("slope", (), _LABELLED, among="labelled rows")
 ERROR_RATE = Rate("error_rate", ("fp", "fn"), _LABELLED, among="labelled rows")
 
 # Who has a label: not reported as rates, but they show whether error rates describe everyone.

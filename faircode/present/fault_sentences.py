@@ -37,6 +37,15 @@ def _as_sentence(text: str) -> str:
     return text[0].upper() + text[1:]
 
 
+@finding_kind("class_never_given", "The model never gives a common class")
+def _never_given(w: Wording) -> Iterator[str]:
+    yield (
+        f"The label is “{w.name(str(w.finding.of_class))}” in {w['share']:.0%} of the labelled "
+        "rows, and the decision never is. If it marks a blank, list it under label.unknown. "
+        "Otherwise the model fails all those people, so parity means little."
+    )
+
+
 @finding_kind("uninformative_model", "The model barely tells the labels apart")
 def _uninformative(w: Wording) -> Iterator[str]:
     yield f"{_as_sentence(_by_label(w))} That is hardly better than chance, so parity means little."
@@ -44,10 +53,16 @@ def _uninformative(w: Wording) -> Iterator[str]:
 
 @finding_kind("useless_for_group", "The model barely works for a group")
 def _useless_for_group(w: Wording) -> Iterator[str]:
-    yield (
-        f"In the {w.group} group, {_by_label(w)} That is no better than chance, or hardly, so the "
-        "model is not shown to work for these people."
-    )
+    if w["slope"]:
+        yield (
+            f"In the {w.group} group, the predictions are squeezed together: the labels rise "
+            f"{figure(w['slope'])} times as far as they do. So they hardly tell these people apart."
+        )
+    else:
+        yield (
+            f"In the {w.group} group, {_by_label(w)} That is no better than chance, or hardly, so "
+            "the model is not shown to work for these people."
+        )
     if others := w["others"]:
         yield f"The same goes for {w.names(others)}."
 
@@ -78,17 +93,19 @@ def _other_scale(w: Wording) -> Iterator[str]:
             f"The {_OTHER_SIDE[w['smaller']]} are about {w['factor']:,} times the {w['smaller']}, "
             f"as with {example}."
         )
-    yield "Errors between different scales mean nothing. Give both in the same units."
+    yield "Errors this large hide any gap. Give both in the same units, or correct the model."
 
 
 @finding_kind("extreme_values", "Extreme values would decide the audit")
 def _extreme(w: Wording) -> Iterator[str]:
     if w["placeholder"] is not None:
         yield (
-            f"Many rows have {w['placeholder']:.10g} as both label and prediction, far from the "
-            "other values. That looks like a placeholder. Such rows seem to be predicted "
-            "perfectly, and water every gap down, so take them out."
+            f"Many rows have {w['placeholder']:.10g}, or close to it, as both label and "
+            "prediction, far from the other values. That looks like a placeholder. Such rows seem "
+            "to be predicted perfectly, and water every gap down, so take them out."
         )
+        if w["may_be_real"]:
+            yield "If the value is real, give audit.tolerance in the outcome's units."
         return
     yield (
         f"Some {w['what']} lie far from the rest and make up most of their standard deviation, as "

@@ -40,6 +40,7 @@ class _Hidden:
     small: set[Cell]
     few_labels: set[Cell]
     cover: set[Cell]
+    blanked: Sequence[Cell]  # those whose labels count as blank
 
 
 def protect(tally: Tally, whole: Counts, spec: AuditSpec) -> tuple[Tally, Counts]:
@@ -53,24 +54,53 @@ def protect(tally: Tally, whole: Counts, spec: AuditSpec) -> tuple[Tally, Counts
 
     unreferenced = tuple(replace(attribute, reference=None) for attribute in spec.attributes)
     rest = whole if kept is tally else margins(kept, replace(spec, attributes=unreferenced))
-    tables_before = {attribute.key: attribute for attribute in whole.tables}
-    same_sets = (tables_before.get(left.key, left) for left in rest.by_class)
-    whole = replace(whole, by_class=tuple(same_sets))
-    tables = zip(whole.tables, rest.tables, strict=True)
+    tables = zip(_like(rest, whole).tables, rest.tables, strict=True)
     counts = rest.with_tables(_published(full, left, hidden, cell) for full, left in tables)
+    rules = task_of(spec).completed(spec, counts)
 
-    # No verdict may rest on a few people's labels, though it shows none of their counts.
     def without_few_labels(full: AttributeCounts, shown: AttributeCounts) -> AttributeCounts:
-        few = [*shown.few_labels, *(n for n in shown.cover if cell(full, n) in hidden.few_labels)]
+        few = [name for name in shown.cover if cell(full, name) in hidden.few_labels]
         return replace(full, groups=full.groups | {n: full.groups[n].without_labels() for n in few})
 
-    whole = whole.with_tables(map(without_few_labels, whole.tables, counts.tables))
-    return kept, _with_verdicts(counts, whole, task_of(spec).completed(spec, counts))
+    def judged_by(unhidden: Counts) -> Counts:
+        """No verdict may rest on a few people's labels, though it shows none of their counts."""
+        tables = map(without_few_labels, unhidden.tables, counts.tables)
+        return _with_verdicts(counts, unhidden.with_tables(tables), rules)
+
+    if rest.overall.rows == whole.overall.rows:
+        return kept, judged_by(rest)
+    if hidden.blanked:
+        whole = margins(tally.without_labels(hidden.blanked), spec)
+    return kept, _with_lost_flags(judged_by(rest), judged_by(_like(rest, whole)))
+
+
+def _like(rest: Counts, whole: Counts) -> Counts:
+    """The whole counts, with the same classes as the rest: withheld rows may have had others."""
+    before = {attribute.key: attribute for attribute in whole.tables}
+    return replace(whole, by_class=tuple(before.get(left.key, left) for left in rest.by_class))
+
+
+def _with_lost_flags(kept: Counts, whole: Counts) -> Counts:
+    """Leaving rows out must not cost a larger group its flag. Nothing else depends on them."""
+    tables = []
+    for own, every in zip(kept.tables, whole.tables, strict=True):
+        verdicts = {(v.group, v.reference, v.metric): v for v in own.kept_verdicts}
+        for found in every.kept_verdicts:
+            known = verdicts.get(key := (found.group, found.reference, found.metric))
+            if _is_alarming(found) and not (known and _is_alarming(known)):
+                verdicts[key] = found
+        tables.append(replace(own, kept_verdicts=tuple(verdicts.values())))
+    return kept.with_tables(tables)
+
+
+def _is_alarming(kept: KeptVerdict) -> bool:
+    return kept.verdict == "flagged" or kept.is_masked
 
 
 def _hide(tally: Tally, needs: Sequence[Roles], first: set[Cell]) -> tuple[Tally, _Hidden]:
     """What hiding cannot protect is left out: a small cell's rows, or a few people's labels."""
     least = tally.spec.min_group_size
+    blanked: list[Cell] = []
     while True:
         tally.hold(needs)
         try:
@@ -79,14 +109,15 @@ def _hide(tally: Tally, needs: Sequence[Roles], first: set[Cell]) -> tuple[Tally
             tally = tally.without(exposed.cells)
             continue
         if not tally.table().is_partly_labelled:
-            return tally, _Hidden(small, set(), cover)
+            return tally, _Hidden(small, set(), cover, blanked)
         labelled = changed(tally.table, CountTable.labelled)
         try:
             few_labels, their_cover = hidden_cells(labelled, needs, least, first)
         except Exposed as exposed:
             tally = tally.without_labels(exposed.cells)
+            blanked += exposed.cells
             continue
-        return tally, _Hidden(small, few_labels - small, (cover | their_cover) - small)
+        return tally, _Hidden(small, few_labels - small, (cover | their_cover) - small, blanked)
 
 
 def _published(
@@ -131,11 +162,7 @@ def _published(
 
 
 def _with_verdicts(counts: Counts, whole: Counts, spec: AuditSpec) -> Counts:
-    """Add the verdicts that only the `whole` counts show.
-
-    Those are the verdicts of the cells that are hidden as cover, and any flag that a larger group
-    would otherwise lose with the withheld rows.
-    """
+    """Add the verdicts that only the `whole` counts show, such as those of the hidden cells."""
     metrics = task_of(spec).metrics
     shown, full = pair_up(counts, spec, metrics), []
     for own, every in zip(shown, pair_up(whole, spec, metrics), strict=True):

@@ -10,9 +10,11 @@ import numpy as np
 from faircode.findings import Finding
 from faircode.inference.exact_test import exact_p_value
 from faircode.margins import Counts, GroupKey
-from faircode.measures.rates import SELECTION_RATE, TRUE_POSITIVE_RATE
+from faircode.measures.rates import BASE_RATE, SELECTION_RATE, TRUE_POSITIVE_RATE
 from faircode.spec import Rules
 from faircode.tasks.binary_faults import against_labels, constant_decision, is_constant
+
+_COMMON = 0.1  # of the labels
 
 
 def class_faults(counts: Counts, rules: Rules, group: GroupKey | None) -> Iterator[Finding]:
@@ -38,6 +40,15 @@ def class_faults(counts: Counts, rules: Rules, group: GroupKey | None) -> Iterat
         yield replace(fault, of_class=lead)
     elif group is None:
         yield from _swapped(counts, rules)
+        yield from _never_given(counts)
+
+
+def _never_given(counts: Counts) -> Iterator[Finding]:
+    for name in counts.classes:
+        own = counts.total(name)
+        common = BASE_RATE.estimate(own)
+        if common and common.value >= _COMMON and not SELECTION_RATE.counts(own)[0]:
+            yield Finding(code="class_never_given", of_class=name, evidence={"share": common.value})
 
 
 def _number_of_groups(counts: Counts) -> int:

@@ -150,7 +150,7 @@ class Config(Settings):
     @model_validator(mode="after")
     def _each_has_an_effect(self) -> Self:
         self.audit.refuse_two_tolerances()
-        self.gate.refuse_unused_tolerances()
+        self.gate.refuse_unused()
         return self
 
     @model_validator(mode="after")

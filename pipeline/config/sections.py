@@ -307,7 +307,9 @@ class Gate(Section):
             metric.under(Rules(task=metric.task), {name: limit})
         return self
 
-    def refuse_unused_tolerances(self) -> None:
+    def refuse_unused(self) -> None:
+        if not self.no_regression and self.min_regression != Gate().min_regression:
+            raise InputError("gate.min_regression has no effect with no_regression: false")
         gated = [_metric(name) for name in self.metrics]
         used = {name for metric in gated for name in (metric.name, metric.part_of)}
         for name in self.tolerances:
@@ -333,7 +335,7 @@ class Policy(Section):
     @model_validator(mode="after")
     def _each_has_an_effect(self) -> Self:
         self.audit.refuse_two_tolerances()
-        self.gate.refuse_unused_tolerances()
+        self.gate.refuse_unused()
         return self
 
 

@@ -87,3 +87,30 @@ def test_no_two_cutoffs_set_a_few_cases_of_a_group_apart(cli, seed):
         on_the_curve = (np.array(group["roc"]) * totals).round().sum(axis=1)
         selected = np.unique([*on_the_curve, *((own >= cutoff).sum() for cutoff in cutoffs)])
         assert np.diff(selected).min() >= 5
+
+
+def test_the_one_of_a_group_who_has_weight_is_withheld(cli):
+    table = valuations(600).assign(weight=1.0)
+    table.loc[:9, ["group", "weight"]] = "Ten", 0
+    table.loc[0, "weight"] = 1
+    ran = cli.audit(table, data={"weight": "weight"}, **REGRESSION)
+    assert ran.record["counts"]["attributes"][0]["too_small"] == ["Ten"]
+
+
+@pytest.mark.parametrize("people_in_group", [1, 6])
+def test_a_withheld_label_tips_no_verdict_of_a_hidden_cell(cli, people_in_group):
+    table = valuations(900).assign(sex=lambda t: np.where(t.index % 2, "f", "m"))
+    table.loc[: people_in_group - 1, "group"] = "Few"
+    table.loc[1 : people_in_group - 1, "label"] = np.nan
+    table.loc[10:29, ["group", "sex"]] = "C", "m"
+    table.loc[10, "sex"] = "f"
+    one_way, other_way = (
+        cli.audit(
+            table.assign(label=table.label.mask(table.index == 0, label)),
+            groups=["group", "sex"],
+            **REGRESSION,
+        ).record
+        for label in (50, 9000)
+    )
+    assert one_way["counts"]["attributes"][2]["cover"]
+    assert (one_way["counts"], one_way["results"]) == (other_way["counts"], other_way["results"])

@@ -77,3 +77,9 @@ def test_names_of_classes_are_never_parsed(worst):
     [together] = result.counts.class_totals.keys() - set(names)
     assert result.counts.class_totals[together].tp == ((merit > 0) & (seen > 0)).sum()
     assert {harm.group for harm in result.results.harms if harm.of_class == together} == {"B"}
+
+
+def test_a_common_label_that_is_never_given_stands_in_the_way():
+    table = tiers(20_000).assign(label=lambda t: t.label.mask(t.index % 5 == 0, "-1"))
+    [found] = findings(result := audit(table), "class_never_given")
+    assert (found.of_class, result.outcome) == ("-1", "inconclusive")

@@ -27,19 +27,53 @@ def audit(table, groups=("group",), **options):
 
 @settings(max_examples=25)
 @given(
-    st.sampled_from([9999, -999, 0, 99, 1e12]),
+    st.sampled_from([[9999], [-999], [0], [99], [1e12], [9998, 9999], [97, 98], [-9999, 9999]]),
     st.sampled_from([0.02, 0.06, 0.3, 0.6, 0.9]),
-    st.sampled_from([{}, {"tolerance": 6}]),
 )
-def test_a_placeholder_is_named_at_any_share(placeholder, share, options):
+def test_placeholders_are_named_at_any_share(codes, share):
     table = valuations(too_low=8)
-    table.loc[table.index % 100 < 100 * share, ["label", "decision"]] = placeholder
-    result = audit(table, **options)
+    is_coded = table.index % 100 < 100 * share
+    for column in ("label", "decision"):
+        table.loc[is_coded, column] = np.resize(codes, is_coded.sum())
+    result = audit(table)
     [found] = findings(result, "extreme_values")
-    assert (found.evidence, result.outcome != "within_tolerance") == (
-        {"placeholder": placeholder},
-        True,
+    assert min(abs(found.evidence["placeholder"] - code) for code in codes) <= 1
+    assert (result.outcome != "within_tolerance", result.rules.tolerance < 2.5) == (True, True)
+
+
+@pytest.mark.parametrize("columns", [["label"], ["decision"], ["label", "decision"]])
+def test_close_codes_that_do_not_agree_widen_no_tolerance(columns):
+    table, random = valuations(), np.random.default_rng(0)
+    table.loc[:1199, columns] = random.choice([9997, 9998, 9999], (1200, len(columns)))
+    result = audit(table)
+    assert findings(result, "extreme_values")
+    assert max(result.rules.tolerance, result.rules.prediction_tolerance) < 2.5
+
+
+@pytest.mark.parametrize(("value", "rows", "passes"), [(0, 1200, 1), (99, 180, 1), (99, 1200, 0)])
+def test_a_tolerance_in_units_accepts_zeros_and_rare_values(value, rows, passes):
+    table = valuations()
+    table.loc[: rows - 1, ["label", "decision"]] = value
+    assert audit(table).outcome == "inconclusive"
+    assert (audit(table, tolerance=4).outcome == "within_tolerance") == passes
+
+
+def test_a_model_of_the_median_is_on_its_labels_scale():
+    table = valuations(20_000)
+    median = np.exp(table.decision / 10)
+    label = median * np.exp(np.random.default_rng(1).normal(size=len(table)))
+    assert not findings(audit(table.assign(label=label, decision=median)), "other_scale")
+
+
+@pytest.mark.parametrize("squeeze", [0.001, 0.3])
+def test_predictions_that_are_squeezed_together_in_one_group_do_not_pass(squeeze):
+    table = claims(np.random.default_rng(0), 40_000)
+    table["decision"] = table.decision.mask(
+        table.group == "B", 0.2 + squeeze * (table.decision - 0.2)
     )
+    [found] = findings(audit(table), "useless_for_group")
+    slope = smf.ols("label ~ decision", table[table.group == "B"]).fit().params.decision
+    assert (found.group, found.evidence["slope"]) == ("B", pytest.approx(slope, rel=0.05))
 
 
 @pytest.mark.parametrize("share", [0.001, 0.01, 0.05])
@@ -125,7 +159,7 @@ def test_claims_above_their_prediction_are_flagged_on_the_ratio():
 
 def test_a_few_negative_codes_do_not_switch_the_ratio_off():
     table = claims(np.random.default_rng(0), 100_000, excess=1.4)
-    table.loc[table.index % 50 == 0, "label"] = -1
+    table.loc[table.index % 50 == 0, "label"] = np.resize([-1, -2, -3, -4, -5], 2000)
     assert one(audit(table).gaps, metric="actual_to_predicted_ratio").verdict == "flagged"
 
 
@@ -134,6 +168,8 @@ def test_labels_that_can_be_negative_have_no_ratio():
     result = audit(table.assign(label=table.label - 50, decision=table.decision - 50))
     assert one(result.gaps, metric="actual_to_predicted_ratio").verdict == "undefined"
     assert (result.outcome, result.findings) == ("within_tolerance", ())
+    in_miles = table.assign(label=table.label - 50, decision=(table.decision - 50) * 1.7)
+    assert findings(audit(in_miles), "other_scale")
 
 
 def test_the_intervals_hold_under_long_tails():
