@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from faircode.explanation.controls import TOO_MANY_BLANK
 from faircode.findings import Statement
 from faircode.present.wording import beside
 
@@ -98,6 +99,11 @@ def stated(code: str, **facts: Any) -> Statement:
     message = _SENTENCES[code].format(**shown)
     if facts.get("unmatched_share"):
         message += f" {facts['unmatched_share']:.1%} of its cases have no match."
+    if facts.get("note") == TOO_MANY_BLANK:
+        message += (
+            " Too many cases of the two groups have a blank control: fill the blanks, or leave "
+            "that control out."
+        )
     if more := facts.get("more_cases"):
         message += f" About {more:,} more cases would settle it."
     if facts.get("also"):

@@ -58,7 +58,9 @@ def render_like(record: AnyRecord, content: bytes, keywords: str, text: str) -> 
     fits = product(range(len(FRONTS)), range(len(ROOMS)))
     fit = next((fit for fit in fits if _keyword(fit) in keywords), None)
     record, page = _with_usable_templates(record, content)
-    spelt = {sign for sign in set(page) if not sign.isascii() and _code(sign) in text}
+    # Plain letters are never spelt, so a name that holds their code changes nothing.
+    unusual = {sign for sign in set(page) if not (sign.isascii() and sign.isprintable())}
+    spelt = {sign for sign in unusual if _code(sign) in text}
     return _pdf(record, content, fit, spelt)
 
 

@@ -45,6 +45,7 @@ def test_many_blanks_in_a_control_are_never_cleared(cli, groups, share, code):
     ran = gate(cli, pd.concat([table.assign(n=table.n - moved), table.assign(grade=None, n=moved)]))
     assert ran.code == code
     assert "Flagged" not in ran.out
+    assert ("have a blank control" in " ".join(ran.out.split())) == bool(code)
 
 
 def test_a_few_blanks_that_hold_the_refusals_are_never_cleared(cli):
