@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
+from faircode.counting.blank_codes import blank_codes
 from faircode.counting.engines import Frame, fetch, first_values, row_count
 from faircode.counting.numbers import Cells, as_number, survey
 from faircode.spec import MAX_GROUPS, MAX_NUMBERS, MAX_STRATA, Attribute, AuditSpec
@@ -48,8 +49,10 @@ def with_quantile_bins(frame: Frame, spec: AuditSpec) -> AuditSpec:
         if not is_measure(cells, factor):
             settled[role] = replace(factor, codes=not factor.bins)
             continue
-        numbers = as_number(cells, factor.unknown).cast(nw.Float64)
-        histogram = _sharp_histogram(frame.select(value=numbers, rows=count))
+        histogram = _histogram_of(cells, factor, count)
+        if role in spec.control_roles and (codes := blank_codes(histogram)):
+            factor = replace(factor, unknown=[*factor.unknown, *codes])
+            histogram = _histogram_of(cells, factor, count)
         settled[role] = replace(factor, bins=_round_edges(histogram) or [0.0])
         if role in spec.control_roles and len(histogram) > 1:
             histograms[role] = histogram
@@ -93,7 +96,7 @@ def _parts_that_fit(frame: Frame, others: dict[str, Attribute], continuous: int)
         return len(first_values(frame.select(role), MAX_STRATA))
 
     room = MAX_STRATA / prod(levels(role, control) for role, control in others.items())
-    # The shown edges come on top, and a blank is a value too.
+    # The shown edges and the blanks come on top.
     return min(_FINE_PARTS, int(room ** (1 / continuous)) - PARTS)
 
 
@@ -128,8 +131,9 @@ def _cut_finely(control: Attribute, histogram: pd.DataFrame, parts: int) -> Cont
     )
 
 
-def _sharp_histogram(rows: Frame) -> pd.DataFrame:
+def _histogram_of(cells: Cells, factor: Attribute, count: nw.Expr) -> pd.DataFrame:
     """So fine that it gives the quantiles: no engine need hold the values, and all agree."""
+    rows = cells.frame.select(value=as_number(cells, factor.unknown).cast(nw.Float64), rows=count)
     centre = 0.0
     for _ in range(_MOST_PASSES):
         lines = _histogram(rows, centre)

@@ -113,6 +113,32 @@ def test_blanks_in_a_control_hide_no_gap(kind):
     assert not result.strata.stratum.str.contains("unknown").any()
 
 
+def controlled_ratio(incomes):
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame({"group": rng.choice(["A", "B"], len(incomes)), "income": incomes})
+    table["decision"] = rng.random(len(table)) < np.where(table.group == "B", 0.35, 0.5)
+    result = faircode.audit(None, "decision", ["group"], data=table, controls=["income"])
+    return one(result.controlled, metric=RATIO)
+
+
+@pytest.mark.parametrize("codes", [[-999], [-1], [-7, -8, -9], [9998, 9999], [-99, 999]])
+def test_a_code_in_a_continuous_control_is_a_blank(codes):
+    rng = np.random.default_rng(0)
+    incomes = pd.Series(rng.uniform(0, 200, 5_000))
+    is_known = rng.random(len(incomes)) > 0.15
+    coded = controlled_ratio(incomes.where(is_known, rng.choice(codes, len(incomes))))
+    blank = controlled_ratio(incomes.where(is_known))
+    assert (coded.value, coded.unmatched_share) == pytest.approx(
+        (blank.value, blank.unmatched_share)
+    )
+
+
+@pytest.mark.parametrize(("lowest", "highest"), [(0, 99), (-99, 99), (-9, 60), (0, 999)])
+def test_the_ends_of_a_scale_are_no_codes(lowest, highest):
+    incomes = np.random.default_rng(0).integers(lowest - 20, highest + 20, 5_000)
+    assert controlled_ratio(incomes.clip(lowest, highest)).unmatched_share < 0.005
+
+
 def test_a_gap_with_many_unmatched_cases_is_never_cleared():
     table = people(20_000)
     table.loc[(table.group == "B") & (table.years < 6), "town"] = "Lyon"
