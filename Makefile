@@ -6,7 +6,7 @@ UV_COMPILE := uv pip compile --quiet --universal --fork-strategy fewest --python
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: audit ui test lint bench bench-statistics pins pango
+.PHONY: audit ui test test-slow lint bench bench-statistics pins pango
 
 audit: $(VENV)/.runtime  ## ARGS="-P config=audit.yaml" audits your own model
 	$(VENV)/bin/mlflow run . --env-manager local $(ARGS)
@@ -15,7 +15,10 @@ ui: $(VENV)/.runtime
 	$(VENV)/bin/mlflow ui
 
 test: $(VENV)/.dev
-	$(VENV)/bin/python -m pytest -n auto --dist worksteal $(ARGS)
+	$(VENV)/bin/python -m pytest -n auto --dist worksteal -m "not slow" $(ARGS)
+
+test-slow: $(VENV)/.dev
+	$(VENV)/bin/python -m pytest -n auto --dist worksteal -m slow $(ARGS)
 
 lint: $(VENV)/.dev
 	$(VENV)/bin/ruff check .

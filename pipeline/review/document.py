@@ -10,7 +10,7 @@ from pypdf import PageObject, PdfReader
 from pypdf.generic import DictionaryObject, StreamObject
 
 from pipeline.record.schema import RECORD_FILE
-from pipeline.review.content import first_difference
+from pipeline.review.content import Content, first_difference
 
 _PAGE_NUMBER = re.compile(r"Page(\d+)of(\d+)")
 
@@ -37,10 +37,9 @@ def changed_pages(found: PdfReader, expected: PdfReader) -> Iterator[str]:
             yield f"Page {number} {difference or 'is not drawn as its record gives it'}."
 
 
-def missing_pages(found: PdfReader) -> Iterator[str]:
-    for number, page in enumerate(found.pages, 1):
-        printed = _PAGE_NUMBER.findall("".join(page.extract_text().split()))
-        if printed[-1:] != [(str(number), str(len(found.pages)))]:
+def missing_pages(found: Content) -> Iterator[str]:
+    for number, text in enumerate(found.page_texts, 1):
+        if _PAGE_NUMBER.findall(text)[-1:] != [(str(number), str(len(found.page_texts)))]:
             yield f"Pages are missing, added or moved: page {number} does not have that number."
             return
 

@@ -57,7 +57,7 @@ def _pages(record: AnyRecord, content: bytes, found: PdfReader) -> tuple[Iterabl
     problems = list(changed_pages(found, expected))
     scope = "Checked: everything that is drawn on every page."
     if problems and (reason := _why_laid_out_otherwise(record, found, expected)):
-        problems = [*changed_content(seen, content_of(expected)), *missing_pages(found)]
+        problems = [*changed_content(seen, content_of(expected)), *missing_pages(seen)]
         scope = (
             f"{reason} Checked: all text with its colour and size, every figure, their order on "
             "the page, and that nothing covers them. Not checked: their exact place, rules, "
@@ -112,7 +112,7 @@ def _pages_of_another_release(
     outcome = re.findall(r"[^:.]+[:.]", record.outcome_title)[0]
     texts = [outcome, f"{record.provenance.data.rows_audited:,} rows"]
     checked = ["the outcome", "the number of rows"]
-    problems = [*missing_pages(found), *covered(seen)]
+    problems = [*missing_pages(seen), *covered(seen)]
     if isinstance(record, Record) and _detail(found, "/Creator") == _FIRST_RELEASE:
         if figures := _first_release_figures(record):
             texts += figures

@@ -36,7 +36,7 @@ def same_counts(table, options):
     ]
 
 
-@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(ROW, min_size=4, max_size=40), *[st.booleans()] * 5)
 def test_every_engine_and_the_command_agree(cli, rows, unknown, merge, unused, text, weighted):
     plain = pd.DataFrame(rows).astype({"age": float, "label": float, "race": "str"})

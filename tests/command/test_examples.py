@@ -88,6 +88,7 @@ def test_compas_scores_at_two_cutoffs(cli, real_data):
     assert "from 1.91 to 2.91" in " ".join(eight.pages)
 
 
+@pytest.mark.slow
 def test_acs_warns_and_post_processing_closes_the_gap(cli, real_data):
     def run(change):
         return example(cli, "acs-income", real_data / "acs-income.parquet", "--set", change)

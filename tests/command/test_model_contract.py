@@ -201,8 +201,9 @@ def test_values_that_an_encoder_never_saw_stand_in_the_way_of_a_pass(cli, kind):
     )
     fitted = CATEGORICAL.get(kind, one_hot)(inputs[:600], table.label[:600])
     save_fitted(*fitted)
-    assert cli("gate", cli.audit(table, model={"uri": "m"}).folder).code == 0
-    ran = cli.audit(table.replace("ce", "CE"), model={"uri": "m"}, pdf=kind == "one-hot")
+    model = {"uri": "m", "drivers": kind == "one-hot"}
+    assert cli("gate", cli.audit(table, model=model).folder).code == 0
+    ran = cli.audit(table.replace("ce", "CE"), model=model, pdf=kind == "one-hot")
     assert ran.record["results"]["outcome"] == "inconclusive"
     assert "such as 'CE'" in " ".join(cli("gate", ran.folder).out.split())
     assert kind != "one-hot" or cli("verify", ran.folder / "report.pdf").code == 0

@@ -75,6 +75,7 @@ def test_every_entry_point_is_a_command_that_parses():
         assert values.items() <= vars(arguments).items()
 
 
+@pytest.mark.slow
 def test_four_runs_started_together_on_a_new_store(cli):
     config = cli.config(people(300), model={"train": {"features": ["signal"]}}, name="together")
     command = [BIN / "faircode-audit", "run", config]

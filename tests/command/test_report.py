@@ -123,6 +123,7 @@ def test_names_stay_text_everywhere(cli):
     assert cli("verify", ran.folder / "report.pdf").code == 0
 
 
+@pytest.mark.slow
 def test_the_longest_report_keeps_its_decision_to_two_pages_and_the_whole_to_forty(cli):
     random, table = np.random.default_rng(1), people(30_000)
     names = [f"Department of Very Long Administrative Names, subdivision {n}" for n in range(32)]

@@ -34,6 +34,11 @@ def spark(tmp_path, monkeypatch):
     options = {
         "spark.ui.enabled": False,
         "spark.sql.shuffle.partitions": 2,
+        # On so few rows, compiling and replanning each query take longer than running it.
+        "spark.sql.codegen.wholeStage": False,
+        "spark.sql.codegen.factoryMode": "NO_CODEGEN",
+        "spark.sql.adaptive.enabled": False,
+        "spark.locality.wait": 0,
         "spark.sql.warehouse.dir": str(tmp_path / "warehouse"),
     }
     session = (
@@ -43,6 +48,7 @@ def spark(tmp_path, monkeypatch):
     session.stop()
 
 
+@pytest.mark.slow
 def test_spark_gives_the_same_results(cli, spark, monkeypatch):
     def same(table, data=None, on_spark=None, **settings):
         local = cli.audit(table, data=data, **settings).record

@@ -131,9 +131,12 @@ def tampered(cli, record=None):
 )
 def test_verify_catches_an_edited_record(cli, edit):
     record = json.loads((FIXTURES / "format-1.json").read_text())
-    assert tampered(cli, record).code == 0
     edit(record)
     assert tampered(cli, record).code == 3
+
+
+def test_verify_accepts_the_same_record_written_again(cli):
+    assert tampered(cli, json.loads((FIXTURES / "format-1.json").read_text())).code == 0
 
 
 def test_verify_catches_missing_pages_and_swapped_names_in_an_old_report(cli):

@@ -91,6 +91,7 @@ def test_the_view_stays_short():
 
 
 @pytest.mark.usefixtures("cli")
+@pytest.mark.slow
 def test_the_example_notebook_in_jupyter(client):
     notebook = nbformat.read(EXAMPLES / "notebook.ipynb", as_version=4)
     nbclient.NotebookClient(notebook).execute()
