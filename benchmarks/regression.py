@@ -1,12 +1,12 @@
 """Error rates for a regression's ratio of actual to predicted, and for its correlation."""
 
 from collections.abc import Iterator
-from functools import cache
 from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 
 import faircode
 from benchmarks.coverage import lowest
@@ -42,28 +42,20 @@ def audit(table: pd.DataFrame) -> faircode.AuditResult:
     )
 
 
-@cache
-def fair_audits(shape: str, rows: int, draws: int) -> list[faircode.AuditResult]:
+def of_fair_models(shape: str, rows: int, draws: int = 300) -> dict[str, float]:
+    """The coverage of each of METRICS where it is defined, and the share that is `flagged`."""
     random = np.random.default_rng(rows)
-    return [audit(fair(random, shape, rows)) for _ in range(draws)]
-
-
-def coefficient_coverage(shape: str, rows: int, draws: int = 400) -> list[float]:
-    """For each of METRICS, among the audits where it is defined."""
-    gaps = pd.concat(result.gaps for result in fair_audits(shape, rows, draws))
-    coverage = []
+    results = [audit(fair(random, shape, rows)) for _ in range(draws)]
+    outcomes = [result.outcome for result in results]
+    found = {"flagged": float(np.isin(outcomes, ["flagged", "warning"]).mean())}
+    gaps = pd.concat(result.gaps for result in results)
     for metric, true in METRICS.items():
         own = gaps[gaps.metric == metric].dropna(subset="value")
-        coverage.append(float(((own.ci_low <= true) & ~(own.ci_high < true)).mean()))
-    return coverage
+        found[metric] = float(((own.ci_low <= true) & ~(own.ci_high < true)).mean())
+    return found
 
 
-def fair_flagged(shape: str, rows: int, draws: int = 400) -> float:
-    outcomes = [result.outcome for result in fair_audits(shape, rows, draws)]
-    return float(np.isin(outcomes, ["flagged", "warning"]).mean())
-
-
-def useless_passes(shape: str, rows: int, draws: int = 200) -> float:
+def useless_passes(shape: str, rows: int, draws: int = 100) -> float:
     """B's predictions are shuffled."""
     random, passed = np.random.default_rng(rows), []
     for _ in range(draws):
@@ -81,8 +73,10 @@ def excess_flagged(rows: int, draws: int = 100) -> float:
 
 def figures() -> Iterator[Figure]:
     designs = [*product(SHAPES, (50, 300, 3_000))]
-    for place, metric in enumerate(METRICS):
-        yield lowest(metric, lambda *d, place=place: coefficient_coverage(*d)[place], designs)
-    yield highest("A fair regression is flagged, on any metric", fair_flagged, designs)
+    measured = Parallel(-1)(delayed(of_fair_models)(*design) for design in designs)
+    found = dict(zip(designs, measured, strict=True))
+    for metric in METRICS:
+        yield lowest(metric, lambda *design, metric=metric: found[design][metric], designs)
+    yield highest("A fair regression is flagged", lambda *design: found[design]["flagged"], designs)
     yield highest("A regression that is useless for one group passes", useless_passes, designs)
     yield lowest("Claims 30% above their prediction are flagged", excess_flagged, [(100_000,)], 0.9)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.stats import pearsonr
 
 import faircode
-from benchmarks.regression import claims, coefficient_coverage
+from benchmarks.regression import METRICS, claims, of_fair_models
 from tests.support import findings, one
 
 
@@ -173,7 +173,8 @@ def test_labels_that_can_be_negative_have_no_ratio():
 
 
 def test_the_intervals_hold_under_long_tails():
-    assert min(coefficient_coverage("lognormal", 300, draws=40)) >= 0.9
+    coverage = of_fair_models("lognormal", 300, draws=40)
+    assert min(coverage[metric] for metric in METRICS) >= 0.9
 
 
 def test_one_prediction_for_a_whole_group_shows_without_labels():
