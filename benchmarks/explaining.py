@@ -12,7 +12,7 @@ import faircode
 from benchmarks.coverage import lowest
 from benchmarks.results import Figure
 from benchmarks.verdicts import highest
-from faircode.explanation.labels import extremes, fewest_relabellings, gap_extremes
+from faircode.analyses.labels import extremes, fewest_relabellings, gap_extremes
 from faircode.measures.rates import TRUE_POSITIVE_RATE
 from pipeline.portable.swaps import Swaps
 

@@ -10,7 +10,7 @@ import faircode
 from benchmarks.coverage import lowest
 from benchmarks.results import Figure
 from benchmarks.verdicts import highest
-from faircode.margins import AttributeCounts, Confusion, Counts
+from faircode.counts import AttributeCounts, Confusion, Counts
 from faircode.spec import Favourable
 from pipeline.config.schema import Settings
 from pipeline.config.sections import Group as GroupSection

@@ -11,12 +11,12 @@ from joblib import Parallel, delayed
 import faircode
 from benchmarks.coverage import lowest
 from benchmarks.results import Figure
-from faircode.analysis.changes import Change, gap_changes
-from faircode.analysis.pairing import correlations
-from faircode.analysis.pairs import pair_up
+from faircode.comparing.changes import Change, gap_changes
+from faircode.comparing.group_pairs import pair_up
+from faircode.comparing.same_rows import correlations
 from faircode.counting.coded import Coded
 from faircode.counting.groups import Grouping
-from faircode.margins import AttributeCounts, Counts
+from faircode.counts import AttributeCounts, Counts
 from faircode.measures.metrics import METRICS
 from faircode.spec import Rules
 from faircode.tasks import TASKS

@@ -8,13 +8,13 @@ from typing import Any
 from narwhals.typing import IntoDataFrame, IntoFrame, IntoSeries
 from numpy.typing import ArrayLike
 
-from faircode.counting.arrays import read_arguments
-from faircode.counting.attributes import with_reference
+from faircode.arguments import read_arguments
 from faircode.counting.groups import find_group
-from faircode.counting.tally import Tally
+from faircode.counting.margins import with_reference
+from faircode.counting.row_counter import Tally
 from faircode.counting.totals import refuse_named_totals
+from faircode.counts import CELLS, Confusion, Counts
 from faircode.errors import InputError, suggestion
-from faircode.margins import CELLS, Confusion, Counts
 from faircode.monitor_result import MonitorResult
 from faircode.monitoring.history import history
 from faircode.result import AuditResult, TableAudit, evaluate

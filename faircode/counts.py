@@ -1,258 +1,285 @@
-"""The count table, which a pass over the rows yields and every figure is a function of."""
+"""The count table's margins: all that an audit keeps of the rows."""
 
-import json
-import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
-from itertools import product
-from math import prod
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
-from faircode.margins import CELLS, UNKNOWN, Confusion, Moments
-from faircode.values import BLANK, Codes, Column, Floats
+from faircode.errors import InputError
+from faircode.values import value_key
 
-# Position in CELLS, by label (0, 1, blank) and then decision.
-CELL = np.array([[3, 1], [2, 0], [5, 4]])
-
-BIN = "score_bin"  # can be asked for like a key, but its many values stand among the sums
-_OF_A_BIN = {BIN: np.minimum, "score_low": np.minimum, "score_high": np.maximum}
-
-Roles = tuple[str, ...]
-Cell = tuple[Roles, int]  # keys, and a place in their table
-
-
-def crossed_name(parts: Sequence[str]) -> str:
-    """Join names so that different parts never give the same text."""
-    quoted = (json.dumps(p, ensure_ascii=False) if re.search('[×"]', p) else p for p in parts)
-    return " × ".join(quoted) if parts[1:] else "".join(parts)
-
-
-def crossed(columns: Sequence[Column], lines: int) -> Column:
-    """Every combination of the columns' values. A line that is blank in any of them is blank."""
-    codes = np.zeros(lines, dtype=np.int64)
-    for column in columns:
-        known = (codes != BLANK) & (column.codes != BLANK)
-        codes = np.where(known, codes * len(column.names) + column.codes, BLANK)
-    return Column(codes, tuple(map(crossed_name, product(*(c.names for c in columns)))))
+CELLS = ("tp", "fp", "fn", "tn", "unlabelled_selected", "unlabelled_not_selected")
+_IF_UNLABELLED = {
+    cell: "unlabelled_selected"
+    if cell in ("tp", "fp", "unlabelled_selected")
+    else "unlabelled_not_selected"
+    for cell in CELLS
+}
+UNKNOWN = "(unknown)"
+FEW_LABELS = "withheld: too few people have a label"
+Verdict = Literal["flagged", "within_tolerance", "inconclusive", "undefined"]
+TableKey = tuple[str | None, str | None]  # an attribute, and a class if there are several
+GroupKey = tuple[str, str]  # an attribute, and one of its groups
+Membership = frozenset[tuple[str, str]]
 
 
 @dataclass(frozen=True)
-class Dropped:
-    """Leaves out the rows at these places in the table of `by`."""
+class Moments:
+    """What weights and repeated people add to plain counts, in the order of CELLS.
 
-    by: Roles
-    shape: tuple[int, ...]
-    places: tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class Derived:
-    """Gives the rows at each of these places a code under a new key."""
-
-    role: str
-    by: Roles
-    shape: tuple[int, ...]
-    codes: tuple[tuple[int, int], ...]
-
-
-@dataclass(frozen=True)
-class Banded:
-    edges: tuple[float, ...]
-
-
-Step = Dropped | Derived | Banded
-
-
-@dataclass(frozen=True)
-class People:
-    """For each line of `codes`: the products, the cubes of weight by label, and the head counts."""
-
-    codes: Sequence[Codes]
-    products: Floats
-    cubes: Floats
-    heads: Floats
-    shared: Mapping[str, Floats]  # by amount: what pairs of one person's rows add to its squares
-
-
-@dataclass(frozen=True, eq=False)
-class CountTable:
-    """A line for each combination of keys that occurs, with the sums over its rows.
-
-    `label` and `decision` are always keys, and any column can be another. `rows` is always a
-    sum; weights or people add `mass`, `square` and `cube`. A person's rows span lines, so
-    `people` makes a pass for each margin, on which it repeats the table's `steps`.
+    Each person has a total weight in each cell. `totals` sums those vectors over people and
+    `products` sums their outer products, which is all that a rate's variance needs.
+    `heavy` is how many ordinary rows a heavy person, of any group, is worth. `people`
+    counts them: all, those with a positive decision, and those with a negative one.
     """
 
-    keys: Mapping[str, Column]
-    sums: Mapping[str, Floats]
-    people: Callable[[Roles, tuple[Step, ...]], People] | None = None
-    steps: tuple[Step, ...] = ()
-    centres: Mapping[str, float] = field(default_factory=dict)  # taken off each amount's sums
+    totals: tuple[float, ...]
+    products: tuple[tuple[float, ...], ...]
+    heavy: float = 0
+    people: tuple[int, int, int] | None = None
+
+
+@dataclass(frozen=True)
+class Amount:
+    """A number's mean in a group. Its `error` allows for weights, people and long tails."""
+
+    mean: float
+    variance: float
+    error: float
+    size: float
+    # Only method 2 stored these two, for all rows together.
+    distance: float | None = None
+    correlation: float | None = None
+
+
+@dataclass(frozen=True)
+class Bulk:
+    """A column of amounts without its far values. With them, it varies `widening` times as much."""
+
+    mean: float
+    deviation: float
+    widening: float
 
     @property
-    def mass(self) -> Floats:
-        return self.sums.get("mass", self.sums["rows"])
+    def limits(self) -> tuple[float, float]:
+        """Far values are pulled in to these for a correlation, which a few would else decide."""
+        return self.mean - 5 * self.deviation, self.mean + 5 * self.deviation
+
+
+@dataclass(frozen=True)
+class Placeholder:
+    """A far value, or the mean of a few close ones, that this share of the labelled rows has as
+    both label and prediction.
+    """
+
+    value: float
+    share: float
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What a regression's rows look like as a whole. With `is_signed`, labels can be negative."""
+
+    prediction: Bulk
+    label: Bulk | None = None
+    is_signed: bool = False
+    placeholder: Placeholder | None = None
+    correlation_variance: float = 1  # that of a single row
+
+
+@dataclass(frozen=True, kw_only=True)
+class Confusion:
+    """Rows of one group by label and decision.
+
+    A regression decides nothing, so its rows count as negative, and `amounts` has its means.
+    Where the group is known only by probabilities, the cells are the expected rows, `moments`
+    weighs them by probability, and `regressed` has each cell's slope and its variance.
+    """
+
+    tp: int = 0
+    fp: int = 0
+    fn: int = 0
+    tn: int = 0
+    unlabelled_selected: int = 0
+    unlabelled_not_selected: int = 0
+    moments: Moments | None = None
+    regressed: Moments | None = field(default=None, repr=False)
+    loadings: tuple[tuple[float, ...], ...] | None = field(default=None, repr=False)  # see Slopes
+    amounts: dict[str, Amount] | None = field(default=None, repr=False, hash=False)
+
+    def __post_init__(self) -> None:
+        for cell in CELLS:
+            count = getattr(self, cell)
+            if not (count >= 0 and float(count).is_integer()):
+                raise InputError(f"{cell} is {count!r}. Counts are whole numbers, 0 or more.")
+            object.__setattr__(self, cell, int(count))
 
     @property
-    def spread(self) -> Floats:
-        """The sum of each row's squared weight, whoever it is about."""
-        return self.sums.get("spread", self.sums.get("square", self.sums["rows"]))
+    def unlabelled(self) -> int:
+        return self.unlabelled_selected + self.unlabelled_not_selected
 
-    @cached_property
-    def cells(self) -> Codes:
-        """Each line's position in CELLS."""
-        return np.asarray(CELL[self.keys["label"].codes, self.keys["decision"].codes])
+    @property
+    def labelled(self) -> int:
+        return self.tp + self.fp + self.fn + self.tn
 
-    def key(self, by: Sequence[str]) -> Column:
-        return crossed([self.keys[role] for role in by], len(self.mass))
+    @property
+    def never_labelled(self) -> set[str]:
+        """The cells that stay empty because the rows with their decision get no label."""
+        if self.labelled and self.unlabelled_selected and not self.tp + self.fp:
+            return {"tp", "fp"}
+        if self.labelled and self.unlabelled_not_selected and not self.fn + self.tn:
+            return {"fn", "tn"}
+        return set()
 
-    def key_of(self, named: People, by: Sequence[str]) -> Column:
-        """Like `key`, for the lines of named people."""
-        keys = [Column(c, self.keys[r].names) for r, c in zip(by, named.codes, strict=True)]
-        return crossed(keys, len(named.heads))
+    @property
+    def rows(self) -> int:
+        return self.labelled + self.unlabelled
 
-    def places(self, by: Sequence[str], codes: Sequence[Any] = ()) -> Codes:
-        """Each line's cell in the table of these keys, where a blank is the first value."""
-        each = zip(codes or [self.keys[role].codes for role in by], self.shape(by), strict=True)
-        places: Any = 0
-        offset = 0  # blanks are -1, which is made up for once
-        for own, size in each:
-            places *= size
-            places += own
-            offset = offset * size + 1
-        places += offset
-        return np.asarray(places)
-
-    def shape(self, by: Sequence[str]) -> tuple[int, ...]:
-        return tuple(len(self.keys[role].names) + 1 for role in by)
-
-    def cell(self, by: Roles, names: Sequence[str]) -> Cell:
-        """A name that the key does not have stands for its blank."""
-        codes = [self.keys[role].code(name) for role, name in zip(by, names, strict=True)]
-        return by, int(self.places(by, codes))
-
-    def heads(self, by: Sequence[str]) -> Floats:
-        """The people in each cell that `places` counts.
-
-        Where a few have nearly all the weight, the cell's figures are theirs, so only they count.
-        """
-        size = prod(self.shape(by))
-        found = np.bincount(self.places(by), self.sums["alone" if self.people else "rows"], size)
-        if named := self.people and self.people(tuple(by), self.steps):
-            found = found + np.bincount(self.places(by, named.codes), named.heads[:, 0], size)
-        if "mass" in self.sums:
-            mass, spread = (np.bincount(self.places(by), s, size) for s in (self.mass, self.spread))
-            carrying = np.ceil(np.round(mass**2 / np.where(spread > 0, spread, 1), 6))
-            found = np.where((carrying > 0) & (3 * carrying <= 2 * found), carrying, found)
-        return found.astype(float)
-
-    def without(self, by: Roles, places: Sequence[int]) -> "CountTable":
-        """Less the rows in these cells."""
-        steps = (*self.steps, Dropped(by, self.shape(by), tuple(places)))
-        return replace(
-            self.lines(~np.isin(self.places(by), places)), people=self.people, steps=steps
+    def without_labels(self) -> "Confusion":
+        """As if no row had one. Only figures that need no label can be had from it."""
+        moved = np.zeros((len(CELLS), len(CELLS)))  # from each cell to that of its decision
+        moved[np.arange(len(CELLS)), [CELLS.index(_IF_UNLABELLED[cell]) for cell in CELLS]] = 1
+        rows = np.array([getattr(self, cell) for cell in CELLS]) @ moved
+        moments = self.moments and replace(
+            self.moments,
+            totals=tuple((self.moments.totals @ moved).tolist()),
+            products=tuple(map(tuple, (moved.T @ self.moments.products @ moved).tolist())),
         )
-
-    def labelled(self) -> "CountTable":
-        """Less the rows that have no label."""
-        return self.without(("label",), [0])
+        cells = dict(zip(CELLS, rows.tolist(), strict=True))
+        return replace(self, **cells, moments=moments)
 
     @property
-    def is_partly_labelled(self) -> bool:
-        has_label = self.keys["label"].codes[self.sums["rows"] > 0] != BLANK
-        return bool(has_label.any() and not has_label.all())
-
-    def lines(self, kept: NDArray[np.bool_]) -> "CountTable":
-        """Only these, and without knowing who is who."""
-        keys = {role: replace(key, codes=key.codes[kept]) for role, key in self.keys.items()}
-        return CountTable(
-            keys, {name: sums[kept] for name, sums in self.sums.items()}, centres=self.centres
-        )
-
-    def added_up(self, by: Roles) -> "CountTable":
-        """With these keys alone, beside label and decision."""
-        roles = [role for role in (*by, "label", "decision") if role != BIN]
-        places = self.places(roles)
-        if BIN in by:
-            places = places + pd.factorize(self.sums[BIN])[0] * prod(self.shape(roles))
-        places, distinct = pd.factorize(places)
-        one_of = np.empty(len(distinct), np.int64)
-        one_of[places] = np.arange(len(places))
-        sums = {}
-        for name, values in self.sums.items():
-            if name not in _OF_A_BIN:
-                sums[name] = np.bincount(places, values).astype(float)
-            elif BIN in by:
-                sums[name] = values[one_of]
-                _OF_A_BIN[name].at(sums[name], places, values)
-        keys = {r: replace(self.keys[r], codes=self.keys[r].codes[one_of]) for r in roles}
-        return replace(self, keys=keys, sums=sums)
-
-    def keyed(self, role: str, by: Roles, key: Column) -> "CountTable":
-        """With a further key, which follows from the keys `by`."""
-        steps = self.steps
-        if self.people:
-            codes = dict(zip(self.places(by).tolist(), key.codes.tolist(), strict=True))
-            steps = (*steps, Derived(role, by, self.shape(by), tuple(codes.items())))
-        return replace(self, keys={**self.keys, role: key}, steps=steps)
-
-    def banded(self, edges: Sequence[float]) -> "CountTable":
-        """With a further key, `band`: how many of these rising edges the score reaches."""
-        codes = np.searchsorted(edges, self.sums["score_low"], side="right").astype(np.int64)
-        band = Column(codes, tuple(map(str, range(len(edges) + 1))))
-        steps = (*self.steps, Banded(tuple(edges)))
-        return replace(self, keys={**self.keys, "band": band}, steps=steps)
-
-    def margin(self, by: Sequence[str] = ()) -> dict[str, Confusion]:
-        """Each combination of these keys, then UNKNOWN if there are rows with a blank one."""
-        key = self.key(by)
-        shape = len(key.names) + 1, len(CELLS)
-        places = key.codes % shape[0] * len(CELLS) + self.cells
-
-        def added(name: str) -> Floats:
-            return np.bincount(places, self.sums[name], prod(shape)).reshape(shape).astype(float)
-
-        rows = added("rows")
-        found = [Confusion(**dict(zip(CELLS, row, strict=True))) for row in rows.tolist()]
-        if "mass" in self.sums:
-            moments = self._moments(by, added)
-            found = [replace(c, moments=m) for c, m in zip(found, moments, strict=True)]
-        unknown = {UNKNOWN: found[-1]} if found[-1].rows else {}
-        return dict(zip(key.names, found, strict=False)) | unknown
-
-    def _moments(self, by: Sequence[str], added: Callable[[str], Floats]) -> Iterator[Moments]:
-        mass, products = added("mass"), added("square")[:, None] * np.eye(len(CELLS))
-        rows, weight, cubes = (s[:, CELL].sum(axis=2) for s in (added("rows"), mass, added("cube")))
-        heads = None
-        if self.people:
-            named, alone = self.people(tuple(by), self.steps), added("alone")[:, CELL].sum(axis=1)
-            heads = np.column_stack([alone.sum(axis=1), alone[:, 1], alone[:, 0]])
-            places = self.key_of(named, by).codes
-            np.add.at(products, places, named.products)
-            np.add.at(heads, places, named.heads)
-            np.add.at(cubes, places, named.cubes)
-        # Against rows of its own group and label, as a survey may weight those apart on purpose.
-        scale = products[:, CELL[:, :, None], CELL[:, None, :]].sum(axis=(2, 3)) * weight
-        [heavy] = tidy((cubes * rows / np.where(scale, scale, np.inf)).max(keepdims=True)[0])
-        for place, (totals, matrix) in enumerate(zip(mass, products, strict=True)):
-            people = None if heads is None else tuple(map(int, heads[place]))
-            yield Moments(tidy(totals), tuple(map(tidy, matrix)), heavy, people)  # type: ignore[arg-type]
+    def heads(self) -> int:
+        """Its people, where it is known who is who, and otherwise its rows."""
+        return self.moments.people[0] if self.moments and self.moments.people else self.rows
 
 
-Tables = Callable[[Roles], CountTable]  # gives one that has these keys at least
+@dataclass(frozen=True)
+class KeptVerdict:
+    """A verdict that the published counts cannot show. `finding` is the code that it earns.
+
+    `differs` says that the gap is real, so that a tighter tolerance might flag it.
+    """
+
+    group: str
+    reference: str
+    metric: str
+    verdict: Verdict
+    beyond_tolerance: bool = False
+    finding: str | None = None
+    differs: bool = False
+    is_masked: bool = False
 
 
-def changed(tables: Tables, change: Callable[[CountTable], CountTable]) -> Tables:
-    """Most keys share one table, which is then changed only once."""
-    once = lru_cache(maxsize=2)(change)
-    return lambda by: once(tables(by))
+@dataclass(frozen=True)
+class KeptHarm:
+    """A harm to a hidden cell, with `people` too rough to give a small one away."""
+
+    group: str
+    reference: str
+    rate: str
+    people: int
 
 
-def tidy(sums: Floats, digits: int = 12) -> tuple[float, ...]:
-    # Engines add in different orders; the digits that differ carry no information.
-    return tuple(float(f"{value:.{digits}g}") for value in sums)
+@dataclass(frozen=True)
+class AttributeCounts:
+    """One attribute's groups. Rows without a group stand under UNKNOWN and join no comparison.
+
+    Where small groups are protected, those `too_small` and those hidden as their `cover` are
+    named, but are not in `groups`. Those with `few_labels` are there, with their labels counted
+    as blank. With `of_class`, a positive is that class. `information` is set where groups are
+    estimated: what a row of each is worth beside one of a recorded group.
+    `pictures` has a group's rows by true and given class, or the quantiles of its predictions.
+    """
+
+    name: str
+    reference: str | None
+    groups: dict[str, Confusion]
+    intersection_of: tuple[str, ...] = ()
+    members: dict[str, tuple[str, ...]] = field(default_factory=dict)  # each cell's single groups
+    too_small: tuple[str, ...] = ()
+    cover: tuple[str, ...] = ()
+    few_labels: tuple[str, ...] = ()
+    kept_verdicts: tuple[KeptVerdict, ...] = ()
+    kept_harms: tuple[KeptHarm, ...] = ()
+    of_class: str | None = None
+    information: dict[str, float] = field(default_factory=dict)
+    pictures: dict[str, tuple[tuple[float, ...], ...]] = field(default_factory=dict)
+
+    @property
+    def key(self) -> TableKey:
+        return self.name, self.of_class
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """The single attributes that it is made of."""
+        return self.intersection_of or (self.name,)
+
+    @property
+    def compared(self) -> dict[str, Confusion]:
+        return {name: c for name, c in self.groups.items() if c.rows and name != UNKNOWN}
+
+    @property
+    def withheld(self) -> dict[str, str]:
+        """Each group that has no counts here, and why."""
+        small = dict.fromkeys(self.too_small, "withheld: too few people")
+        return small | dict.fromkeys(self.cover, "withheld: it would give a small cell away")
+
+    @property
+    def unknown_share(self) -> float:
+        unknown = self.groups.get(UNKNOWN, Confusion())
+        return unknown.rows and unknown.rows / sum(c.rows for c in self.groups.values())
+
+    def membership(self, group: str) -> Membership:
+        """What a group or cell stands for, whatever the order and spelling of the names."""
+        parts = zip(self.parts, self.members.get(group, [group]), strict=False)
+        named = [*parts, *([("", self.of_class)] if self.of_class else [])]
+        return frozenset((value_key(attribute), value_key(name)) for attribute, name in named)
+
+
+@dataclass(frozen=True)
+class Counts:
+    """With several classes, `overall` and `attributes` count a right decision as a true positive
+    and a wrong one as a false negative. `by_class` then has each class, or set of `classes`,
+    against the rest, and `class_totals` its overall counts.
+    """
+
+    overall: Confusion
+    attributes: tuple[AttributeCounts, ...]
+    skipped_intersections: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
+    by_class: tuple[AttributeCounts, ...] = ()
+    class_totals: dict[str, Confusion] = field(default_factory=dict)
+    shape: Shape | None = None  # of a regression
+    expects_labels: bool = False  # whether a column of labels was named
+
+    @property
+    def tables(self) -> tuple[AttributeCounts, ...]:
+        return (*self.attributes, *self.by_class)
+
+    def with_tables(self, tables: Iterable[AttributeCounts]) -> "Counts":
+        tables, split = tuple(tables), len(self.attributes)
+        return replace(self, attributes=tables[:split], by_class=tables[split:])
+
+    def total(self, of_class: str | None) -> Confusion:
+        return self.overall if of_class is None else self.class_totals[of_class]
+
+    def of(self, group: GroupKey | None, of_class: str | None = None) -> Confusion:
+        """One group's counts, or with None everyone's."""
+        if group is None:
+            return self.total(of_class)
+        attribute, name = group
+        return next(a for a in self.tables if a.key == (attribute, of_class)).groups[name]
+
+    @property
+    def single(self) -> list[AttributeCounts]:
+        return [attribute for attribute in self.attributes if not attribute.intersection_of]
+
+    def attribute(self, name: str | None) -> AttributeCounts:
+        return next(attribute for attribute in self.attributes if attribute.name == name)
+
+
+def table_of(row: Any) -> TableKey:
+    """Of any row of results."""
+    return row.attribute, row.of_class

@@ -9,19 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
-from faircode.analysis.cutoffs import Cutoff
-from faircode.analysis.gaps import Gap
-from faircode.analysis.results import Estimate, Outcome, Results, analyse
-from faircode.analysis.scores import ScoreAnalysis, Scores
-from faircode.analysis.widest import WidestGap
-from faircode.counting.attributes import margins
-from faircode.counting.engines import Frame
-from faircode.counting.tally import Tally
-from faircode.errors import InputError, listing
-from faircode.explanation.controls import ControlledGap, StratumGap
-from faircode.explanation.labels import Bound, Relabelling, bounds
-from faircode.explanation.slices import Slice
-from faircode.explanation.whole import (
+from faircode.analyses.controls import ControlledGap, StratumGap
+from faircode.analyses.cutoffs import Cutoff
+from faircode.analyses.explanation import (
     Driver,
     Explanation,
     Screen,
@@ -29,16 +19,26 @@ from faircode.explanation.whole import (
     explaining_findings,
     relabellings,
 )
+from faircode.analyses.labels import Bound, Relabelling, bounds
+from faircode.analyses.scores import ScoreAnalysis, Scores
+from faircode.analyses.slices import Slice
+from faircode.comparing.gaps import Gap
+from faircode.comparing.results import Estimate, Outcome, Results, analyse
+from faircode.comparing.widest import WidestGap
+from faircode.counting.engines import Frame
+from faircode.counting.margins import margins
+from faircode.counting.row_counter import Tally
+from faircode.counts import AttributeCounts, Counts
+from faircode.errors import InputError, listing
 from faircode.findings import Finding
-from faircode.margins import AttributeCounts, Counts
 from faircode.measures.metrics import METRICS
 from faircode.present.charts import Chart, score_charts
 from faircode.present.overview import first, rates_table
 from faircode.present.panels import gap_panels, picture_panels, rate_panels
-from faircode.present.protection import protect
-from faircode.present.screening import Protecting
 from faircode.present.sentences import outcome_title, title, with_attribute, worded
 from faircode.present.wording import harm_sentence, printable
+from faircode.privacy.groups import protect
+from faircode.privacy.screening import Protecting
 from faircode.spec import AuditSpec, Rules
 from faircode.tasks import task_of
 

@@ -91,18 +91,18 @@ def every_interface(folder: Path) -> Iterator[Figure]:
     columns = "team sex label decision grade day outcome price tier given"
     chances = {"north": f"{draw(41, 1000)} / 1000", "south": f"1 - {draw(41, 1000)} / 1000"}
     # With the rows of the shorter table, and how often each is timed.
-    doors: dict[str, tuple[Callable[[Feature, Path], Work | None], int, int]] = {
+    interfaces: dict[str, tuple[Callable[[Feature, Path], Work | None], int, int]] = {
         "the library": (library, 300_000, 5),
         "the command": (the_command, 2_000_000, 1),
         "`mlflow run`": (mlflow_run, 2_000_000, 1),
         "the evaluator": (evaluator, 100_000, 1),
     }
-    for name, (door, rows, repeats) in doors.items():
+    for name, (interface, rows, repeats) in interfaces.items():
         files = [
             write_table(folder / f"{n}.parquet", n, columns, **chances) for n in (rows, 10 * rows)
         ]
         for what, feature in FEATURES.items():
-            if works := [work for file in files if (work := door(feature, file))]:
+            if works := [work for file in files if (work := interface(feature, file))]:
                 yield growth(f"rows of {what}, through {name}", *seconds(*works, repeats=repeats))
 
 

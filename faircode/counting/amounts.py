@@ -8,12 +8,12 @@ from math import sqrt
 import narwhals as nw
 import numpy as np
 
+from faircode.count_table import BIN, CountTable, tidy
 from faircode.counting.engines import Frame, fetch
 from faircode.counting.shape import find_shape
 from faircode.counting.sums import line_sums, over
-from faircode.counts import BIN, CountTable, tidy
+from faircode.counts import Amount, Shape
 from faircode.errors import InputError
-from faircode.margins import Amount, Shape
 from faircode.measures.rates import (
     ACTUAL_TO_PREDICTED,
     CORRELATION,

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from faircode.count_table import CountTable
 from faircode.counting.groups import natural_order
 from faircode.counting.stray_classes import refuse_stray_classes
-from faircode.counts import CountTable
 from faircode.errors import InputError, listing, suggestion
 from faircode.spec import MAX_CLASSES, AuditSpec
 from faircode.values import BLANK, Column, Floats, binary_key, binary_keys

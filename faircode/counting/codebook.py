@@ -8,10 +8,10 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
+from faircode.count_table import CountTable
 from faircode.counting.coded import encode, encode_key
 from faircode.counting.dates import encode_periods
 from faircode.counting.queries import recoded
-from faircode.counts import CountTable
 from faircode.spec import AuditSpec
 from faircode.values import BLANK, Column
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from faircode.counts import UNKNOWN
 from faircode.errors import InputError, suggestion
-from faircode.margins import UNKNOWN
 from faircode.spec import MAX_GROUPS, MAX_NUMBERS, Attribute
 from faircode.values import BLANK, Column, Floats, distinct_values, spelling, value_key
 

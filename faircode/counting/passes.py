@@ -7,9 +7,9 @@ from math import prod
 import numpy as np
 import pandas as pd
 
+from faircode.count_table import Roles
 from faircode.counting.engines import Frame, fetch, first_values, row_count
 from faircode.counting.limits import SAMPLE_ROWS
-from faircode.counts import Roles
 
 MOST_COMBINATIONS = 250_000  # of the keys of one pass, unless there are fewer rows than this
 FEW_ROWS = 100_000  # up to which planning costs more than it can save

@@ -6,10 +6,10 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from faircode.count_table import CountTable, tidy
 from faircode.counting.sums import over
-from faircode.counts import CountTable, tidy
+from faircode.counts import CELLS, UNKNOWN, Confusion, Moments
 from faircode.errors import InputError
-from faircode.margins import CELLS, UNKNOWN, Confusion, Moments
 from faircode.spec import Attribute, AuditSpec
 from faircode.values import Floats
 

@@ -10,15 +10,15 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
+from faircode.count_table import BIN, CELL, Banded, Dropped, People, Step
 from faircode.counting.amounts import amount_columns, amount_sums
 from faircode.counting.dates import day_key
 from faircode.counting.engines import Frame, fetch, plain
 from faircode.counting.numbers import Cells, as_number
 from faircode.counting.people import person_key
 from faircode.counting.probabilities import SQUARED, probability_sums
-from faircode.counts import BIN, CELL, Banded, Dropped, People, Step
+from faircode.counts import CELLS
 from faircode.errors import InputError
-from faircode.margins import CELLS
 from faircode.spec import AuditSpec
 from faircode.values import BLANK
 

@@ -6,9 +6,9 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
+from faircode.count_table import BIN, CountTable, Tables
 from faircode.counting.engines import Frame, fetch
 from faircode.counting.sums import over
-from faircode.counts import BIN, CountTable, Tables
 from faircode.spec import AuditSpec
 from faircode.values import BLANK, Codes, Floats
 

@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from faircode.counting.engines import Frame, fetch
-from faircode.margins import Bulk, Placeholder, Shape
+from faircode.counts import Bulk, Placeholder, Shape
 from faircode.values import Floats
 
 _STEPS_A_DEVIATION = 11  # at most; the width is rounded up to a power of two

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from faircode.counts import CountTable
+from faircode.count_table import CountTable
 from faircode.measures.rates import Mean, Rate
 from faircode.values import Codes, Floats
 

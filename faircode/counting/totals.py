@@ -6,8 +6,8 @@ These checks need only each group's name and sums. `total_rows` looks at the row
 import re
 from collections.abc import Mapping
 
+from faircode.counts import CELLS, UNKNOWN, AttributeCounts, Confusion
 from faircode.errors import InputError
-from faircode.margins import CELLS, UNKNOWN, AttributeCounts, Confusion
 from faircode.spec import AuditSpec
 from faircode.values import value_key
 

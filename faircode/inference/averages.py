@@ -7,7 +7,7 @@ from typing import final
 
 import numpy as np
 
-from faircode.margins import CELLS, Moments
+from faircode.counts import CELLS, Moments
 from faircode.values import Floats
 
 # Fewer people than this with the rarer result say too little about how alike a person's rows are.

@@ -6,8 +6,8 @@ from functools import partial
 from math import inf, log
 from typing import Literal
 
+from faircode.counts import Confusion, Counts
 from faircode.inference.averages import DIGITS, Average, Pair, side_by_side
-from faircode.margins import Confusion, Counts
 from faircode.measures.rates import (
     ACCURACY,
     ACTUAL_TO_PREDICTED,

@@ -5,6 +5,7 @@ from functools import cached_property
 from math import inf
 from typing import ClassVar, Literal
 
+from faircode.counts import CELLS, Confusion
 from faircode.inference.averages import (
     Average,
     Pair,
@@ -13,7 +14,6 @@ from faircode.inference.averages import (
     slopes_of,
     weighted_share,
 )
-from faircode.margins import CELLS, Confusion
 from faircode.values import Floats
 
 Unit = Literal["share", "amount", "number"]  # an amount is in the outcome's own units

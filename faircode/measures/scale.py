@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from math import sqrt
 
-from faircode.margins import Confusion
+from faircode.counts import Confusion
 from faircode.measures.rates import Rate
 
 

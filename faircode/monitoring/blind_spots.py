@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from scipy.special import betainc
 
-from faircode.analysis.gaps import Judge
-from faircode.analysis.missing_labels import could_hide_a_gap
-from faircode.analysis.pairs import MOST_UNKNOWN, Pairs
+from faircode.comparing.gaps import Judge
+from faircode.comparing.group_pairs import MOST_UNKNOWN, Pairs
+from faircode.comparing.missing_labels import could_hide_a_gap
+from faircode.counts import UNKNOWN, AttributeCounts, Confusion
 from faircode.findings import Finding
 from faircode.inference.intervals import share_limits
 from faircode.inference.sequential import log_stake
-from faircode.margins import UNKNOWN, AttributeCounts, Confusion
 from faircode.measures.metrics import Metric
 from faircode.measures.rates import FALSE_POSITIVE_RATE, TRUE_POSITIVE_RATE
 from faircode.monitoring.history import RECENT, History

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from faircode.counting.dates import label_delay
+from faircode.counts import Confusion
 from faircode.findings import Finding
-from faircode.margins import Confusion
 from faircode.measures.rates import ACCURACY, SELECTION_RATE
 from faircode.monitoring.history import History, pooled
 from faircode.monitoring.shifts import odds_differ

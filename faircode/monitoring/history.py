@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from faircode.counting.attributes import with_reference
+from faircode.count_table import Cell, CountTable
 from faircode.counting.dates import Calendar
-from faircode.counting.tally import Tally
-from faircode.counts import Cell, CountTable
+from faircode.counting.margins import with_reference
+from faircode.counting.row_counter import Tally
+from faircode.counts import CELLS, UNKNOWN, AttributeCounts, Confusion, Counts, Moments
 from faircode.errors import InputError
-from faircode.margins import CELLS, UNKNOWN, AttributeCounts, Confusion, Counts, Moments
 from faircode.measures.metrics import Metric
 from faircode.spec import MAX_PERIOD_CELLS, Rules
 from faircode.tasks import task_of

@@ -13,10 +13,10 @@ from math import ceil, floor, hypot
 import numpy as np
 from scipy.special import ndtri
 
+from faircode.counts import AttributeCounts, Confusion, Counts
 from faircode.findings import Finding
 from faircode.inference.intervals import ScoreIntervals
 from faircode.inference.sequential import Shares, log_stake
-from faircode.margins import AttributeCounts, Confusion, Counts
 from faircode.measures.rates import (
     BASE_RATE,
     FALSE_POSITIVE_RATE,

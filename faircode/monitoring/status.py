@@ -7,10 +7,10 @@ from typing import Literal
 
 import numpy as np
 
-from faircode.analysis.gaps import Judge
-from faircode.analysis.pairs import Mask, Pairs
+from faircode.comparing.gaps import Judge
+from faircode.comparing.group_pairs import Mask, Pairs
+from faircode.counts import AttributeCounts, Confusion
 from faircode.inference.averages import DIGITS
-from faircode.margins import AttributeCounts, Confusion
 from faircode.measures.metrics import Metric
 from faircode.monitoring.alarms import Alarm
 from faircode.monitoring.history import History

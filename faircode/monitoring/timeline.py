@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from faircode.analysis.pairs import Mask
+from faircode.comparing.group_pairs import Mask
 from faircode.findings import Finding
 from faircode.measures.metrics import METRICS, Metric
 from faircode.measures.rates import LABELLED, RATES

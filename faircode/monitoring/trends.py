@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from faircode.analysis.pairs import MOST_UNKNOWN_IGNORED
+from faircode.comparing.group_pairs import MOST_UNKNOWN_IGNORED
+from faircode.counts import UNKNOWN
 from faircode.inference.averages import DIGITS, Average
 from faircode.inference.bootstrap import BootstrapIntervals
 from faircode.inference.intervals import Limits, difference, ratio_lows, share_limits
 from faircode.inference.sequential import Shares
-from faircode.margins import UNKNOWN
 from faircode.measures.metrics import Metric
 from faircode.measures.rates import Rate
 from faircode.monitoring.history import RECENT, History

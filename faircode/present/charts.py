@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from math import ceil, floor, fsum, log10
 from typing import Literal
 
-from faircode.analysis.changes import Change
-from faircode.analysis.gaps import Gap
-from faircode.analysis.results import Estimate
-from faircode.analysis.scores import GroupScores, Scores
-from faircode.explanation.whole import Driver
+from faircode.analyses.explanation import Driver
+from faircode.analyses.scores import GroupScores, Scores
+from faircode.comparing.changes import Change
+from faircode.comparing.gaps import Gap
+from faircode.comparing.results import Estimate
 from faircode.measures.metrics import Metric
 from faircode.spec import DEVIATIONS, Rules
 from faircode.values import roundest

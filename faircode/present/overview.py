@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from faircode.analysis.results import Estimate, Results
+from faircode.comparing.results import Estimate, Results
+from faircode.counts import Counts
 from faircode.errors import leading
-from faircode.margins import Counts
 from faircode.measures.rates import (
     ACCURACY,
     FALSE_POSITIVE_RATE,

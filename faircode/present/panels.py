@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from faircode.analysis.results import Results
-from faircode.margins import AttributeCounts, Counts, table_of
+from faircode.comparing.results import Results
+from faircode.counts import AttributeCounts, Counts, table_of
 from faircode.measures.metrics import METRICS
 from faircode.measures.rates import (
     FALSE_POSITIVE_RATE,

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
-from faircode.analysis.pairs import MOST_UNKNOWN
+from faircode.comparing.group_pairs import MOST_UNKNOWN
 from faircode.findings import DISPARITIES, Finding
 from faircode.inference.averages import gap_size
 from faircode.measures.metrics import EQUALIZED_ODDS, IMPACT_RATIO, METRICS

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from faircode.analysis.changes import Change
-from faircode.analysis.harms import Harm
+from faircode.comparing.changes import Change
+from faircode.comparing.harms import Harm
 from faircode.findings import Finding
 from faircode.inference.averages import Average, Pair
 from faircode.measures.metrics import METRICS, Metric

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import ClassVar, TypeVar
 
+from faircode.counts import Counts, GroupKey
 from faircode.findings import Finding
-from faircode.margins import Counts, GroupKey
 from faircode.measures.metrics import METRICS, Metric
 from faircode.measures.rates import Rate, Unit
 from faircode.spec import Rules

@@ -8,8 +8,8 @@ import pandas as pd
 
 from faircode.counting.coded import Coded
 from faircode.counting.engines import Frame
+from faircode.counts import Confusion
 from faircode.findings import Finding, Statement
-from faircode.margins import Confusion
 from faircode.spec import AuditSpec
 from faircode.values import value_key
 from pipeline.record.schema import Candidate, MitigationFacts, ModelFacts, Proxy

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import sqrt
 
+from faircode.counts import Confusion
 from faircode.errors import InputError, listing, suggestion
-from faircode.margins import Confusion
 from faircode.values import binary_keys, spellings
 from pipeline.config.schema import Config
 from pipeline.decisions.model import LoadedModel

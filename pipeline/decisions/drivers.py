@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import ndtri
 
+from faircode.analyses.explanation import Driver, confirmed_gaps
 from faircode.counting.engines import Frame, is_on_cluster, row_count
-from faircode.counting.tally import Tally
-from faircode.explanation.whole import Driver, confirmed_gaps
+from faircode.counting.row_counter import Tally
 from faircode.findings import Statement
 from faircode.measures.metrics import PRIMARY
 from faircode.measures.rates import FALSE_POSITIVE_RATE, TRUE_POSITIVE_RATE

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from faircode.counting.coded import code_rows
 from faircode.counting.engines import Frame, fetch, first_values, is_on_cluster
-from faircode.counting.tally import Tally
+from faircode.counting.row_counter import Tally
 from faircode.errors import InputError, listing
 from faircode.findings import Finding
 from faircode.spec import Advice, AuditSpec, Binary

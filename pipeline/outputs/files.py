@@ -8,16 +8,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from faircode.analysis.changes import Change
-from faircode.analysis.gaps import Gap
-from faircode.analysis.results import Estimate
+from faircode.comparing.changes import Change
+from faircode.comparing.gaps import Gap
+from faircode.comparing.results import Estimate
 from faircode.errors import InputError
 from faircode.monitoring.alarms import Alarm
 from faircode.monitoring.status import Status
 from faircode.result import as_frame
 from pipeline.outputs.stored import Stored, record_in
+from pipeline.record.decision_bits import DECISIONS_FILE, is_sealed
 from pipeline.record.migration import parse_any
-from pipeline.record.pairing import DECISIONS_FILE, is_sealed
 from pipeline.record.schema import RECORD_FILE, REPORT_FILE, AnyRecord, Monitoring
 from pipeline.review.gate import as_shown
 

@@ -9,8 +9,8 @@ from typing import Generic, Self, TypeVar, cast
 from faircode.errors import InputError
 from faircode.spec import AuditSpec
 from faircode.values import value_key
+from pipeline.record.decision_bits import DECISIONS_FILE
 from pipeline.record.migration import parse_record
-from pipeline.record.pairing import DECISIONS_FILE
 from pipeline.record.schema import RECORD_FILE, AnyRecord, Record
 from pipeline.review.compare import check_comparable, differences
 from pipeline.sources.source import expanded

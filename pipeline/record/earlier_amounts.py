@@ -7,7 +7,7 @@ ratio of actual to predicted. No stored figure changes.
 from dataclasses import replace
 from math import sqrt
 
-from faircode.margins import Amount, Bulk, Confusion, Counts, Shape
+from faircode.counts import Amount, Bulk, Confusion, Counts, Shape
 from faircode.measures.rates import (
     ACTUAL_TO_PREDICTED,
     CORRELATION,

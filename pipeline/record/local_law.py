@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from faircode.analysis.scores import Scores
-from faircode.margins import UNKNOWN, AttributeCounts, Confusion, Counts
+from faircode.analyses.scores import Scores
+from faircode.counts import UNKNOWN, AttributeCounts, Confusion, Counts
 from pipeline.config.schema import Settings
 
 SMALL_SHARE = 0.02

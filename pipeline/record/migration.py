@@ -7,9 +7,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from faircode.analysis.results import METHOD
+from faircode.comparing.results import METHOD
+from faircode.counts import UNKNOWN
 from faircode.errors import InputError
-from faircode.margins import UNKNOWN
 from faircode.measures.metrics import METRICS
 from pipeline.config.schema import Settings
 from pipeline.config.spec import audit_spec

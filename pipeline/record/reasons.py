@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
+from faircode.counts import UNKNOWN
 from faircode.findings import Statement
-from faircode.margins import UNKNOWN
 from faircode.present.sentences import TITLES
 from faircode.present.wording import series, shortened
 from pipeline.record.schema import GateResult

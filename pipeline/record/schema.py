@@ -7,14 +7,14 @@ from typing import Literal
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
-from faircode.analysis.changes import Change
-from faircode.analysis.gaps import Gap
-from faircode.analysis.pairing import Correlations
-from faircode.analysis.results import METHOD, Results
-from faircode.analysis.scores import Measured, Scores
-from faircode.explanation.whole import Explanation
+from faircode.analyses.explanation import Explanation
+from faircode.analyses.scores import Measured, Scores
+from faircode.comparing.changes import Change
+from faircode.comparing.gaps import Gap
+from faircode.comparing.results import METHOD, Results
+from faircode.comparing.same_rows import Correlations
+from faircode.counts import Counts
 from faircode.findings import Finding, Statement
-from faircode.margins import Counts
 from faircode.measures.metrics import METRICS
 from faircode.monitoring.alarms import Alarm
 from faircode.monitoring.history import History

@@ -1,7 +1,7 @@
 """What a config's `gate` means for monitoring, and which of its settings only `run` uses."""
 
+from faircode.counts import UNKNOWN
 from faircode.findings import Statement
-from faircode.margins import UNKNOWN
 from faircode.monitoring.history import History
 from faircode.monitoring.policy import GroupWaiver, Policy
 from faircode.values import value_key

@@ -6,10 +6,10 @@ from typing import Any
 
 import yaml
 
-from faircode.analysis.changes import Change
-from faircode.analysis.disparities import disparities
-from faircode.analysis.gaps import Gap
-from faircode.analysis.pairs import pair_up
+from faircode.comparing.changes import Change
+from faircode.comparing.disparities import disparities
+from faircode.comparing.gaps import Gap
+from faircode.comparing.group_pairs import pair_up
 from faircode.findings import Finding
 from faircode.inference.averages import Average
 from faircode.measures.metrics import EQUALIZED_ODDS, METRICS, PRIMARY
@@ -28,14 +28,14 @@ from faircode.tasks import task_of
 from pipeline.record.local_law import law_tables
 from pipeline.record.schema import Proxy, Record
 from pipeline.report.by_class import flattened
+from pipeline.report.capacity import ON_SCREEN, Front, Room
 from pipeline.report.charts import history_chart, tradeoff_chart
 from pipeline.report.drawing import Image, draw
+from pipeline.report.explanations import Why
 from pipeline.report.formats import style_of
 from pipeline.report.pictures import confusions, spreads
-from pipeline.report.room import ON_SCREEN, Front, Room
 from pipeline.report.summary import Summary
 from pipeline.report.tables import AttributeTable, Tables
-from pipeline.report.why import Why
 
 _MOST_PROXIES = 5
 _EXPLAINED_ONCE = ("base_rates_differ", "small_denominator")

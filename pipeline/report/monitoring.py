@@ -12,8 +12,8 @@ from faircode.present.trend_sentences import finding_text
 from faircode.present.wording import shortened
 from pipeline.record.schema import Monitoring
 from pipeline.record.watch_policy import applied_waivers
+from pipeline.report.capacity import Room
 from pipeline.report.drawing import Image, draw
-from pipeline.report.room import Room
 
 _CHART = (212, 128)
 _ACROSS = 3

@@ -9,11 +9,11 @@ from faircode.errors import InputError
 from faircode.measures.metrics import METRICS
 from faircode.present.sentences import title
 from pipeline.record.schema import AnyRecord, Monitoring
+from pipeline.report.capacity import ON_SCREEN, Front, Room
 from pipeline.report.context import template_context
 from pipeline.report.drawing import FONTS, swatch
 from pipeline.report.formats import filters, style_of
 from pipeline.report.monitoring import monitoring_context
-from pipeline.report.room import ON_SCREEN, Front, Room
 from pipeline.support.resources import TEMPLATES
 
 

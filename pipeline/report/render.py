@@ -23,8 +23,15 @@ from faircode.present import sentences
 from faircode.present.wording import printable
 from pipeline.record.schema import RECORD_FILE, AnyRecord, Monitoring
 from pipeline.record.statements import stated
+from pipeline.report.capacity import (
+    FRONT_PAGES,
+    FRONTS,
+    MONITORING_PAGES,
+    MOST_PAGES,
+    ON_SCREEN,
+    ROOMS,
+)
 from pipeline.report.page import TemplateFailure, html
-from pipeline.report.room import FRONT_PAGES, FRONTS, MONITORING_PAGES, MOST_PAGES, ON_SCREEN, ROOMS
 from pipeline.support.environment import environment
 from pipeline.support.resources import TEMPLATES
 from pipeline.support.version import __version__

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from faircode.counts import UNKNOWN
 from faircode.findings import DISPARITIES, EXPLANATIONS, Finding
-from faircode.margins import UNKNOWN
 from faircode.present.sentences import TITLES
 from faircode.present.wording import series, shortened
 from pipeline.record.schema import Record

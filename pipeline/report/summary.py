@@ -7,12 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
-from faircode.analysis.gaps import Gap
-from faircode.analysis.harms import Harm
-from faircode.analysis.results import Estimate
+from faircode.comparing.gaps import Gap
+from faircode.comparing.harms import Harm
+from faircode.comparing.results import Estimate
+from faircode.counts import AttributeCounts
 from faircode.errors import leading
 from faircode.findings import DISPARITIES, MODEL_FINDINGS, WEAK_MODEL
-from faircode.margins import AttributeCounts
 from faircode.measures.metrics import METRICS
 from faircode.measures.rates import (
     MEAN_ABSOLUTE_ERROR,
@@ -28,8 +28,8 @@ from faircode.present.wording import change_sentence, series, shortened
 from faircode.tasks import task_of
 from pipeline.record.reasons import reasons_by_kind, subject
 from pipeline.record.schema import Record
+from pipeline.report.capacity import Front
 from pipeline.report.drawing import Image, draw
-from pipeline.report.room import Front
 from pipeline.report.still_open import still_open
 from pipeline.report.tables import Tables
 

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from faircode.analysis.gaps import Gap
-from faircode.analysis.harms import Harm
-from faircode.analysis.results import Estimate
-from faircode.analysis.widest import WidestGap
+from faircode.comparing.gaps import Gap
+from faircode.comparing.harms import Harm
+from faircode.comparing.results import Estimate
+from faircode.comparing.widest import WidestGap
+from faircode.counts import UNKNOWN, AttributeCounts, Confusion
 from faircode.errors import leading
-from faircode.margins import UNKNOWN, AttributeCounts, Confusion
 from faircode.measures.metrics import EQUALIZED_ODDS, METRICS
 from faircode.present.charts import Axis, gap_axis
 from pipeline.record.schema import Record

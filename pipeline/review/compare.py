@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from faircode.analysis.changes import Change, accuracy_change, gap_changes
-from faircode.analysis.pairing import Correlations
+from faircode.comparing.changes import Change, accuracy_change, gap_changes
+from faircode.comparing.same_rows import Correlations
+from faircode.counts import Confusion, Counts, TableKey, table_of
 from faircode.errors import InputError
 from faircode.findings import Finding, Statement
-from faircode.margins import Confusion, Counts, TableKey, table_of
 from faircode.measures.metrics import METRICS
 from faircode.spec import Attribute, AuditSpec
 from faircode.tasks import TASKS

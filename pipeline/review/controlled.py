@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from faircode.analysis.gaps import Gap
-from faircode.analysis.pairs import Mask, Pairs
-from faircode.explanation.controls import (
+from faircode.analyses.controls import (
     ALL_PAIRS,
     NEVER_CLEARED,
     ControlledGap,
     StratumGap,
     departs,
 )
+from faircode.comparing.gaps import Gap
+from faircode.comparing.group_pairs import Mask, Pairs
 from faircode.measures.metrics import METRICS, Metric
 from faircode.measures.rates import Rate
 from faircode.spec import Rules

@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from faircode.analysis.changes import Change
-from faircode.analysis.disparities import masked_pairs
-from faircode.analysis.missing_labels import could_hide_a_gap
-from faircode.analysis.pairs import MOST_UNKNOWN, MOST_UNKNOWN_IGNORED, Mask, Pairs, pair_up
-from faircode.analysis.results import METHOD
-from faircode.counts import crossed_name
+from faircode.comparing.changes import Change
+from faircode.comparing.disparities import masked_pairs
+from faircode.comparing.group_pairs import MOST_UNKNOWN, MOST_UNKNOWN_IGNORED, Mask, Pairs, pair_up
+from faircode.comparing.missing_labels import could_hide_a_gap
+from faircode.comparing.results import METHOD
+from faircode.count_table import crossed_name
+from faircode.counts import UNKNOWN, AttributeCounts, KeptVerdict, TableKey, table_of
 from faircode.errors import InputError, leading
 from faircode.findings import MODEL_FINDINGS, WEAK_MODEL, Finding, Statement
 from faircode.inference.averages import DIGITS
-from faircode.margins import UNKNOWN, AttributeCounts, KeptVerdict, TableKey, table_of
 from faircode.measures.metrics import EQUALIZED_ODDS, METRICS, Metric
 from faircode.present.sentences import worded
 from faircode.spec import Rules

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import product
 
-from faircode.analysis.changes import gap_changes
-from faircode.analysis.results import METHOD, Results
-from faircode.explanation.whole import Explanation
+from faircode.analyses.explanation import Explanation
+from faircode.comparing.changes import gap_changes
+from faircode.comparing.results import METHOD, Results
+from faircode.counts import CELLS, Counts
 from faircode.findings import MODEL_FINDINGS, Finding
-from faircode.margins import CELLS, Counts
 from faircode.measures.metrics import METRICS
 from faircode.result import AuditResult, evaluate
 from faircode.tasks import task_of

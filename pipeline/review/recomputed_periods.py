@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from faircode.analysis.results import METHOD
+from faircode.comparing.results import METHOD
 from faircode.monitor_result import MonitorResult
 from faircode.monitoring.judgement import OBSTACLES
 from pipeline.record.schema import Monitoring

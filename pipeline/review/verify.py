@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pypdf import PdfReader
 
-from faircode.analysis.results import METHOD
+from faircode.comparing.results import METHOD
 from faircode.errors import InputError
 from faircode.findings import DISPARITIES, WEAK_MODEL
 from faircode.measures.metrics import EQUALIZED_ODDS, METRICS

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from faircode.analysis.pairs import Mask, Pairs
+from faircode.comparing.group_pairs import Mask, Pairs
+from faircode.counts import UNKNOWN, AttributeCounts, Membership
 from faircode.errors import InputError, suggestion
-from faircode.margins import UNKNOWN, AttributeCounts, Membership
 from faircode.measures.metrics import METRICS, Metric
 from faircode.values import value_key
 from pipeline.config.sections import Gate, Waiver

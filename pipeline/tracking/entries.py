@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from faircode.analysis.gaps import Gap
-from faircode.analysis.results import Estimate, Results
-from faircode.analysis.scores import Scores
+from faircode.analyses.scores import Scores
+from faircode.comparing.gaps import Gap
+from faircode.comparing.results import Estimate, Results
 from faircode.findings import Finding
 from faircode.measures.metrics import METRICS
 from faircode.present.overview import rate_text

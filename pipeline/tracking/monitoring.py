@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from mlflow.entities import Metric, RunTag
 
-from faircode.analysis.pairs import Mask
+from faircode.comparing.group_pairs import Mask
 from pipeline.record.schema import Monitoring
 from pipeline.tracking.audits import log_files, log_settings
 from pipeline.tracking.entries import ALARM_TAG

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from faircode.counts import UNKNOWN
 from faircode.errors import InputError
-from faircode.margins import UNKNOWN
 from faircode.values import BLANK, Codes
 from pipeline.config.schema import Config
 from pipeline.portable.rule import DecisionRule, value_key

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import faircode
-from faircode.counting.arrays import read_arguments
+from faircode.arguments import read_arguments
 from faircode.counting.engines import Frame
 from faircode.errors import InputError
 from faircode.result import AuditResult

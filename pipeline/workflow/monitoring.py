@@ -7,12 +7,12 @@ from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from faircode.counting.tally import Tally
+from faircode.counting.row_counter import Tally
+from faircode.counts import Confusion
 from faircode.errors import InputError
-from faircode.margins import Confusion
 from faircode.monitor_result import MonitorResult
 from faircode.monitoring.history import History, history
-from faircode.present.period_protection import protect_periods
+from faircode.privacy.periods import protect_periods
 from faircode.spec import AuditSpec, Period
 from faircode.tasks import task_of
 from faircode.values import value_key

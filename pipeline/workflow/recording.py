@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
-from faircode.analysis.pairing import correlations
+from faircode.comparing.same_rows import correlations
 from faircode.counting.engines import is_on_cluster
 from faircode.result import AuditResult, TableAudit
 from faircode.tasks import TASKS
@@ -15,7 +15,7 @@ from pipeline.config.schema import LOCATIONS, Settings
 from pipeline.config.spec import audit_spec
 from pipeline.decisions.base import Decisions
 from pipeline.outputs.stored import Stored
-from pipeline.record import pairing
+from pipeline.record import decision_bits
 from pipeline.record.local_law import law_tables
 from pipeline.record.schema import (
     Branding,
@@ -139,7 +139,7 @@ def make_record(
     apart = is_on_cluster(decisions.rows) or not decisions.spec.is_pairable
     if not (rows or apart) and whole.overall.rows <= _MAX_PAIRED_ROWS:
         rows = audited.audit.tally.coded_rows()
-    key = pairing.row_key(rows, origin.sha256, origin.data_secret) if rows else None
+    key = decision_bits.row_key(rows, origin.sha256, origin.data_secret) if rows else None
     marks, bits = key.seal(rows.decisions) if key and rows else (None, None)
     provenance = provenance_of(
         config, decisions, origin, whole.overall.rows, result.counts.overall.rows, marks

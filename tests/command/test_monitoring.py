@@ -14,8 +14,8 @@ from faircode.findings import Finding
 from pipeline.decisions.choice import decide
 from pipeline.outputs.files import table_files
 from pipeline.record.migration import parse_any
+from pipeline.report.capacity import FRONTS, ON_SCREEN
 from pipeline.report.page import html
-from pipeline.report.room import FRONTS, ON_SCREEN
 from pipeline.review.recomputation import recomputed
 from tests.library.test_monitor import DATED, PARITY
 from tests.support import PROJECT, one, people

@@ -16,8 +16,8 @@ from faircode.errors import InputError
 from pipeline import log_audit
 from pipeline.record.migration import parse_record
 from pipeline.record.serving import audited_terms
+from pipeline.report.capacity import FRONTS, ROOMS
 from pipeline.report.page import html
-from pipeline.report.room import FRONTS, ROOMS
 from pipeline.review.gate import with_gate
 from pipeline.tracking import audits, versions
 from pipeline.tracking.session import Run, tracked_run

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 import faircode
-from faircode.analysis.changes import Change, gap_changes
-from faircode.analysis.pairing import correlations
+from faircode.comparing.changes import Change, gap_changes
+from faircode.comparing.same_rows import correlations
 from faircode.counting.coded import Coded, code_rows
 from faircode.counting.engines import lazy
-from faircode.margins import Counts
+from faircode.counts import Counts
 from faircode.measures.metrics import METRICS
 from faircode.result import as_frame
 from faircode.spec import Rules

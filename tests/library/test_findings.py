@@ -4,7 +4,7 @@ from scipy.stats import fisher_exact
 
 import faircode
 from faircode import Confusion
-from faircode.analysis.pairs import pair_up
+from faircode.comparing.group_pairs import pair_up
 from faircode.measures.metrics import METRICS
 from faircode.tasks import TASKS
 from tests.support import findings, one, people

@@ -11,12 +11,12 @@ import polars as pl
 import pytest
 
 import faircode
-from faircode.counting import passes, score_bins, tally
-from faircode.counting.arrays import read_arguments
+from faircode.arguments import read_arguments
+from faircode.counting import passes, row_counter, score_bins
 from faircode.counting.coded import code_rows
 from faircode.counting.engines import lazy
 from faircode.monitoring.history import history
-from faircode.present.period_protection import protect_periods
+from faircode.privacy.periods import protect_periods
 from faircode.result import TableAudit
 from pipeline.sources.local import local_engine
 
@@ -93,13 +93,13 @@ def leaves(value, is_expected=False, path=()):
 
 @pytest.fixture
 def lines_of_each_pass(monkeypatch):
-    sizes, collapse = [], tally.collapse
+    sizes, collapse = [], row_counter.collapse
 
     def noted(*arguments):
         sizes.append(len(lines := collapse(*arguments)))
         return lines
 
-    monkeypatch.setattr(tally, "collapse", noted)
+    monkeypatch.setattr(row_counter, "collapse", noted)
     return sizes
 
 
@@ -144,7 +144,9 @@ def test_monitoring_by_coded_periods_publishes_the_same(monkeypatch, lines_of_ea
 
     def periods(data):
         given = {"y_true": "label", "y_pred": "decision", "groups": GROUPS, "period": "day"}
-        counted = tally.Tally(*read_arguments(given | {"data": data, "labels_take": "20 days"}))
+        counted = row_counter.Tally(
+            *read_arguments(given | {"data": data, "labels_take": "20 days"})
+        )
         return history(counted, protect_periods)
 
     whole = periods(table)
@@ -178,7 +180,7 @@ def test_rows_keep_their_order_where_the_engine_joins(tmp_path, way):
         given = {"y_pred": "decision", "groups": ["team"], "data": data.to_native()}
         rows, spec = read_arguments(given | {"codes": ["team"]})
         found = {
-            "coded": lambda: tally.Tally(rows, spec).coded_rows().groupings[0].codes,
+            "coded": lambda: row_counter.Tally(rows, spec).coded_rows().groupings[0].codes,
             "read": lambda: code_rows(rows, spec).groupings[0].codes,
             "collected": lambda: engine.collect(data)["team"].to_numpy(),
         }[way]()

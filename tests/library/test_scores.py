@@ -11,7 +11,7 @@ from sklearn.metrics import precision_recall_curve, roc_auc_score, roc_curve
 from statsmodels.stats.proportion import proportion_confint
 
 import faircode
-from faircode.counting.arrays import read_arguments
+from faircode.arguments import read_arguments
 from faircode.result import TableAudit
 from tests.support import people
 

@@ -1,0 +1,164 @@
+"""Everything that explains an audit's gaps, and the findings that follow from it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache, partial
+from itertools import islice, product
+
+from faircode.analyses.controls import Controlled, ControlledGap, StratumGap
+from faircode.analyses.labels import Relabelling, labelled_rates, relabelling
+from faircode.analyses.slices import Find, Slice, SliceSearch
+from faircode.analyses.strata import Grid
+from faircode.comparing.gaps import Gap
+from faircode.comparing.group_pairs import Pairs, pair_up
+from faircode.counting.row_counter import Tally
+from faircode.counts import UNKNOWN, Counts, table_of
+from faircode.findings import Finding
+from faircode.measures.metrics import PRIMARY
+from faircode.measures.rates import Rate
+from faircode.spec import Rules
+from faircode.tasks import task_of
+
+_MOST_RELABELLED = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class Driver:
+    """A row of drivers.csv: one input's part of a gap."""
+
+    attribute: str
+    group: str
+    reference: str
+    metric: str
+    feature: str
+    contribution: float
+    ci_low: float
+    ci_high: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explanation:
+    """What needs more than the stored counts. `slices_tried` counts the cells and rates tested."""
+
+    controlled: tuple[ControlledGap, ...] = ()
+    strata: tuple[StratumGap, ...] = ()
+    slices: tuple[Slice, ...] = ()
+    slices_tried: int = 0
+    drivers: tuple[Driver, ...] = ()
+
+    def against_references(self, counts: Counts) -> list[ControlledGap]:
+        """The other pairs, and the rows of unknown group, are kept for the gate."""
+        references = {(attribute.name, attribute.reference) for attribute in counts.attributes}
+        own = (gap for gap in self.controlled if (gap.attribute, gap.reference) in references)
+        return [gap for gap in own if gap.group != UNKNOWN]
+
+
+class Screen:
+    """Decides what is shown of an explanation. This one shows all."""
+
+    def strata(self, source: Controlled) -> list[StratumGap]:
+        return list(source.strata())
+
+    def gaps(self, source: Controlled) -> list[ControlledGap]:
+        """Asked for after the same attribute's strata."""
+        return source.gaps()
+
+    def finds(self, search: SliceSearch) -> list[Find]:
+        return search.finds
+
+
+def explain(tally: Tally, counts: Counts, screen: Screen) -> Explanation:
+    spec, found = tally.spec, Explanation()
+    if spec.slices and counts.overall.labelled:
+        search = SliceSearch(tally, counts.overall)
+        slices = filter(None, map(search.measured, screen.finds(search)))
+        first: dict[str, Slice] = {}  # each rate's strongest is listed even where it may be chance
+        listed = (s for s in slices if first.setdefault(s.rate, s) is s or s.confirmed)
+        ranked = sorted(listed, key=lambda own: own.p_adjusted)
+        found = replace(found, slices=tuple(ranked), slices_tried=sum(search.tests.values()))
+    if spec.controls:
+        attributes = pair_up(counts, task_of(spec).completed(spec, counts), task_of(spec).metrics)
+        needs = [(*spec.roles_of(p.attribute.parts), *spec.control_roles) for p in attributes]
+        grid_of = lru_cache(maxsize=1)(partial(Grid, spec=spec))
+        tally.count_groups(*spec.control_roles)
+        gaps: list[ControlledGap] = []
+        strata: list[StratumGap] = []
+        for pairs, table in zip(attributes, tally.tables(needs), strict=True):
+            source = Controlled(grid_of(table), pairs, spec)
+            is_single = not pairs.attribute.intersection_of
+            if is_single:
+                strata += screen.strata(source)
+            gaps += screen.gaps(source)
+            unknown = pairs.with_unknown()
+            if is_single and unknown:
+                gaps += screen.gaps(Controlled(source.grid, unknown, spec))
+        found = replace(found, controlled=tuple(gaps), strata=tuple(strata))
+    return found
+
+
+def confirmed_gaps(
+    counts: Counts, rules: Rules, findings: Sequence[Finding], rates: Sequence[Rate]
+) -> Iterator[tuple[Pairs, Rate, int]]:
+    """Each flagged gap on these rates that a finding tells of, the largest harms first."""
+    estimated = {attribute.name for attribute in counts.single if attribute.information}
+    confirmed = [f for f in findings if f.confirmed and f.attribute not in estimated]
+    attributes = pair_up(counts, rules, task_of(rules).metrics) if confirmed else []
+    named = {pairs.attribute.key: pairs for pairs in attributes}
+    told = [(table_of(f), f.group, f.reference) for f in confirmed]
+    told += [(table_of(f), *pair) for f in confirmed for pair in f.related]
+    flags = cache(lambda name, rate: named[name].flagged_on(rate))
+    places = ((a, named[a].index(str(one), str(other))) for a, one, other in told)
+    for (name, index), rate in product(dict.fromkeys(places), rates):
+        if index is not None and flags(name, rate)[index]:
+            yield named[name], rate, index
+
+
+def relabellings(
+    counts: Counts, rules: Rules, findings: Sequence[Finding], most: int = _MOST_RELABELLED
+) -> list[Relabelling]:
+    gaps = confirmed_gaps(counts, rules, findings, labelled_rates(counts))
+    return [relabelling(*gap) for gap in islice(gaps, most)]
+
+
+def explaining_findings(found: Explanation, counts: Counts) -> Iterator[Finding]:
+    primary, controlled = {metric.name for metric in PRIMARY}, found.against_references(counts)
+    for attribute in counts.single:
+        averages = {
+            (gap.group, gap.metric): gap
+            for gap in controlled
+            if gap.attribute == attribute.name and gap.metric in primary
+        }
+        reversed_ = [gap for gap in averages.values() if _reverses(gap)]
+        hidden = [gap for gap in found.strata if gap.attribute == attribute.name and gap.is_hidden]
+        # An average that is withheld hides nothing from the reader.
+        hidden = [gap for gap in hidden if averages[gap.group, gap.metric].value is not None]
+        if reversed_:
+            lead = max(reversed_, key=lambda gap: abs(gap.raw or 0) * (gap.n_group or 0))
+            yield _about("sign_reverses", lead, reversed_)
+        if hidden:
+            worst = min(hidden, key=lambda gap: (gap.value is None, gap.p_value or 0))
+            yield _about(
+                "strata_differ", worst, hidden, average=averages[worst.group, worst.metric].value
+            )
+    if confirmed := [vars(found) for found in found.slices if found.confirmed]:
+        yield Finding(
+            code="weak_slice",
+            evidence=confirmed[0] | {"slices": len({c["slice"] for c in confirmed})},
+        )
+
+
+def _reverses(gap: ControlledGap) -> bool:
+    is_clear = (gap.raw_ci_low or 0) > 0 or (gap.raw_ci_high or 0) < 0
+    return is_clear and (gap.raw or 0) * (gap.value or 0) < 0
+
+
+def _about(code: str, lead: Gap, every: Sequence[Gap], **more: object) -> Finding:
+    others = dict.fromkeys((gap.group, gap.reference) for gap in every if gap.group != lead.group)
+    return Finding(
+        code=code,
+        attribute=lead.attribute,
+        group=lead.group,
+        reference=lead.reference,
+        related=tuple(others),
+        evidence=vars(lead) | more,
+    )

@@ -1,0 +1,121 @@
+"""Who is worse off, and by how many people."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from faircode.comparing.group_pairs import Mask, Pairs
+from faircode.counts import TableKey, table_of
+from faircode.inference.averages import Average, gap_size
+from faircode.measures.rates import (
+    ACTUAL_TO_PREDICTED,
+    CORRELATION,
+    MEAN_ERROR,
+    MEAN_PREDICTION,
+    SELECTION_RATE,
+    Mean,
+    Rate,
+    rate_named,
+)
+from faircode.spec import Rules
+from faircode.tasks import task_of
+from faircode.values import Floats
+
+_REFERENCE = 0  # its place among the names
+
+
+@dataclass(frozen=True, kw_only=True)
+class Harm:
+    """About `people` more in `group` bore this than would have at the rate of `reference`.
+
+    `rate` is the adverse error's, or `selection_rate` for the adverse decision, right or wrong.
+    For a mean, `people` are all of the group's cases.
+    """
+
+    attribute: str
+    group: str
+    reference: str
+    rate: str
+    people: int
+    sides: tuple[Average, Average] | None = None  # withheld for a hidden cell
+    of_class: str | None = None
+
+
+def harms(pairs: Pairs, counted: Callable[[Rate], Mask]) -> Iterator[Harm]:
+    """For each group on the worse side of a flagged gap that is `counted`."""
+    for kept in pairs.attribute.kept_harms:
+        yield Harm(**pairs.subject, **vars(kept))
+    hidden = {(kept.group, kept.rate) for kept in pairs.attribute.kept_harms}
+    for rate in task_of(pairs.rules).harmful_rates(pairs.rules):
+        if pairs.flagged_on(rate).any():
+            for group, other in _worse_off(pairs, rate, counted(rate)):
+                if (group, rate.name) not in hidden:
+                    yield _harm(pairs, rate, group, other)
+
+
+def _badness(rate: Rate, values: Floats, rules: Rules) -> Floats:
+    """Higher where it is worse for the person. An error that runs one way is 0 where it is none."""
+    if rate is CORRELATION or (rate is SELECTION_RATE and rules.favourable == "positive"):
+        return 1 - values
+    if rate not in (MEAN_PREDICTION, MEAN_ERROR, ACTUAL_TO_PREDICTED):
+        return values
+    too_high = 1 - values if rate is ACTUAL_TO_PREDICTED else values
+    return too_high if rules.favourable == "lower" else -too_high
+
+
+def _worse_off(pairs: Pairs, rate: Rate, counted: Mask) -> Iterator[tuple[str, str]]:
+    """Each harmed group, and the one by whose rate its harm is counted."""
+    badness = _badness(rate, pairs.array(rate, "value"), pairs.rules)
+    sizes = np.nan_to_num(pairs.array(rate, "total"))
+    flagged = pairs.square(pairs.flagged_on(rate))[:-1, :-1] & (badness[:, None] > badness)
+    worse = flagged & pairs.square(counted)[:-1, :-1]
+    for group in np.flatnonzero(worse.any(axis=1)).tolist():
+        other = int(np.argmax(worse[group]))  # the reference, or else the largest
+        half_gap = (badness[group] - badness[other]) / 2
+        if other != _REFERENCE:
+            if flagged[group, _REFERENCE]:
+                continue  # that gap is its harm, and its attributes tell of it already
+            # Most groups are worse off than some small, lucky one. That alone is no harm.
+            others = sizes * (np.arange(len(sizes)) != group)
+            standards = [np.average(np.nan_to_num(badness), weights=others)]
+            if group != _REFERENCE and not np.isnan(badness[_REFERENCE]):
+                # Nor may that one's luck swell the count.
+                other = _REFERENCE
+                standards.append(badness[_REFERENCE])
+            if badness[group] - max(standards) <= half_gap:
+                continue
+        if rate in (MEAN_ERROR, ACTUAL_TO_PREDICTED) and badness[group] <= half_gap:
+            continue  # being predicted rightly is no harm, where others are flattered
+        yield pairs.names[group], pairs.names[other]
+
+
+def _harm(pairs: Pairs, rate: Rate, group: str, other: str) -> Harm:
+    a, b = (rate.estimate(pairs.groups[name]) for name in (group, other))
+    assert a and b, "they were compared on it"  # noqa: PT018
+    if rate is SELECTION_RATE and pairs.rules.favourable == "positive":
+        a, b = a.complement(), b.complement()
+    people = a.total if isinstance(rate, Mean) else round((a.value - b.value) * a.total)
+    return Harm(
+        **pairs.subject, group=group, reference=other, rate=rate.name, people=people, sides=(a, b)
+    )
+
+
+def by_people(found: Iterable[Harm]) -> tuple[Harm, ...]:
+    """A group's harms stay together, in the place of its largest."""
+    groups: dict[tuple[TableKey, str], list[Harm]] = defaultdict(list)
+    for harm in found:
+        groups[table_of(harm), harm.group].append(harm)
+    ranked = sorted(groups.values(), key=lambda own: -max(map(_weight, own)))
+    return tuple(harm for own in ranked for harm in own)
+
+
+def _weight(harm: Harm) -> float:
+    """For a mean, the gap over all cases of the smaller side. Other measures follow the means."""
+    unit = rate_named(harm.rate).unit
+    if unit == "share":
+        return harm.people
+    if unit == "number" or not harm.sides:
+        return 0
+    return min(side.total for side in harm.sides) * gap_size(harm.sides)

@@ -1,0 +1,1 @@
+"""Keeps the labels and decisions of a few people out of everything that is published."""
