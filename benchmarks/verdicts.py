@@ -12,7 +12,7 @@ import faircode
 from benchmarks.coverage import lowest
 from benchmarks.results import Figure
 from faircode.comparing.changes import Change, gap_changes
-from faircode.comparing.group_pairs import pair_up
+from faircode.comparing.group_pairs import pair_groups
 from faircode.comparing.same_rows import correlations
 from faircode.counting.coded import Coded
 from faircode.counting.groups import Grouping
@@ -53,7 +53,7 @@ def power(rate: float, against_reference: bool, draws: int = 1000) -> float:
             for name, (tp, fp) in enumerate(drawn)
         }
         result = faircode.audit_counts(counts, reference=0)
-        [pairs] = pair_up(result.counts, result.rules, TASKS["binary"].metrics)
+        [pairs] = pair_groups(result.counts, result.rules, TASKS["binary"].metrics)
         flagged = np.flatnonzero(pairs.flagged([metric])).tolist()
         found += {"1", other} in [{*pairs.pair_names(index)} for index in flagged]
     return found / draws

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from faircode.arguments import read_arguments
 from faircode.counting.groups import find_group
 from faircode.counting.margins import with_reference
-from faircode.counting.row_counter import Tally
+from faircode.counting.row_counter import RowCounter
 from faircode.counting.totals import refuse_named_totals
 from faircode.counts import CELLS, Confusion, Counts
 from faircode.errors import InputError, suggestion
@@ -200,7 +200,7 @@ def monitor(
     call.apply_defaults()
     rows, spec = read_arguments(call.arguments | dating)
     _refuse_unused_in_monitoring(spec, options)
-    return MonitorResult(history(Tally(rows, spec)), spec)
+    return MonitorResult(history(RowCounter(rows, spec)), spec)
 
 
 def _refuse_unused_in_monitoring(spec: AuditSpec, options: Mapping[str, Any]) -> None:

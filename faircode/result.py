@@ -27,7 +27,7 @@ from faircode.comparing.results import Estimate, Outcome, Results, analyse
 from faircode.comparing.widest import WidestGap
 from faircode.counting.engines import Frame
 from faircode.counting.margins import margins
-from faircode.counting.row_counter import Tally
+from faircode.counting.row_counter import RowCounter
 from faircode.counts import AttributeCounts, Counts
 from faircode.errors import InputError, listing
 from faircode.findings import Finding
@@ -235,36 +235,36 @@ class TableAudit:
     """Of a table whose columns are named by the spec's roles. It is counted on its own engine."""
 
     def __init__(self, rows: Frame, spec: AuditSpec) -> None:
-        self.spec, self.tally = spec, Tally(rows, spec)
-        self.counts = margins(self.tally, spec)
+        self.spec, self.counter = spec, RowCounter(rows, spec)
+        self.counts = margins(self.counter, spec)
 
     @cached_property
     def unexplained(self) -> AuditResult:
-        return self._with_scores(self._judged, self.tally, least=1)
+        return self._with_scores(self._judged, self.counter, least=1)
 
     @cached_property
     def result(self) -> AuditResult:
-        return self.unexplained.explained(explain(self.tally, self.counts, Screen()))
+        return self.unexplained.explained(explain(self.counter, self.counts, Screen()))
 
     @cached_property
     def _judged(self) -> AuditResult:
         return evaluate(self.counts, self.spec)
 
     @cached_property
-    def protected(self) -> tuple[Tally, Counts]:
-        return protect(self.tally, self.counts, self.spec)
+    def protected(self) -> tuple[RowCounter, Counts]:
+        return protect(self.counter, self.counts, self.spec)
 
     @cached_property
     def publishable(self) -> AuditResult:
         """With small groups protected."""
-        tally, counts = self.protected
+        counter, counts = self.protected
         result = self._judged if counts is self.counts else evaluate(counts, self.spec)
-        result = self._with_scores(result, tally, self.spec.min_group_size)
+        result = self._with_scores(result, counter, self.spec.min_group_size)
         if result.scores and counts is not self.counts:
             result = replace(result, scores=replace(result.scores, above_median={}))
-        return result.explained(explain(tally, counts, Protecting(tally, counts)))
+        return result.explained(explain(counter, counts, Protecting(counter, counts)))
 
-    def _with_scores(self, result: AuditResult, tally: Tally, least: int) -> AuditResult:
-        if not (self.spec.score and tally.table().mass.any()):
+    def _with_scores(self, result: AuditResult, counter: RowCounter, least: int) -> AuditResult:
+        if not (self.spec.score and counter.table().mass.any()):
             return result
-        return replace(result, scores=ScoreAnalysis(tally, result.counts, self.spec, least).run())
+        return replace(result, scores=ScoreAnalysis(counter, result.counts, self.spec, least).run())

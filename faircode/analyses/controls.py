@@ -11,7 +11,7 @@ import numpy as np
 from faircode.analyses.matching import GroupCells, Matches, Matching, Stratified
 from faircode.analyses.strata import Grid
 from faircode.comparing.gaps import Gap, Judge
-from faircode.comparing.group_pairs import MOST_UNKNOWN_IGNORED, Mask, Pairs
+from faircode.comparing.group_pairs import MOST_UNKNOWN_IGNORED, GroupPairs, Mask
 from faircode.counts import UNKNOWN
 from faircode.inference.averages import Average
 from faircode.inference.intervals import difference
@@ -58,7 +58,7 @@ AnyGap = TypeVar("AnyGap", ControlledGap, StratumGap)
 class Controlled:
     """One attribute or intersection, on a table that has its keys and the controls."""
 
-    def __init__(self, grid: Grid, pairs: Pairs, spec: AuditSpec) -> None:
+    def __init__(self, grid: Grid, pairs: GroupPairs, spec: AuditSpec) -> None:
         self.grid, self.pairs, self.spec = grid, pairs, spec
         self.by = spec.roles_of(pairs.attribute.parts)
         key = grid.table.key(self.by)

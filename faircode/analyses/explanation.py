@@ -10,8 +10,8 @@ from faircode.analyses.labels import Relabelling, labelled_rates, relabelling
 from faircode.analyses.slices import Find, Slice, SliceSearch
 from faircode.analyses.strata import Grid
 from faircode.comparing.gaps import Gap
-from faircode.comparing.group_pairs import Pairs, pair_up
-from faircode.counting.row_counter import Tally
+from faircode.comparing.group_pairs import GroupPairs, pair_groups
+from faircode.counting.row_counter import RowCounter
 from faircode.counts import UNKNOWN, Counts, table_of
 from faircode.findings import Finding
 from faircode.measures.metrics import PRIMARY
@@ -67,23 +67,25 @@ class Screen:
         return search.finds
 
 
-def explain(tally: Tally, counts: Counts, screen: Screen) -> Explanation:
-    spec, found = tally.spec, Explanation()
+def explain(counter: RowCounter, counts: Counts, screen: Screen) -> Explanation:
+    spec, found = counter.spec, Explanation()
     if spec.slices and counts.overall.labelled:
-        search = SliceSearch(tally, counts.overall)
+        search = SliceSearch(counter, counts.overall)
         slices = filter(None, map(search.measured, screen.finds(search)))
         first: dict[str, Slice] = {}  # each rate's strongest is listed even where it may be chance
         listed = (s for s in slices if first.setdefault(s.rate, s) is s or s.confirmed)
         ranked = sorted(listed, key=lambda own: own.p_adjusted)
         found = replace(found, slices=tuple(ranked), slices_tried=sum(search.tests.values()))
     if spec.controls:
-        attributes = pair_up(counts, task_of(spec).completed(spec, counts), task_of(spec).metrics)
+        attributes = pair_groups(
+            counts, task_of(spec).completed(spec, counts), task_of(spec).metrics
+        )
         needs = [(*spec.roles_of(p.attribute.parts), *spec.control_roles) for p in attributes]
         grid_of = lru_cache(maxsize=1)(partial(Grid, spec=spec))
-        tally.count_groups(*spec.control_roles)
+        counter.count_groups(*spec.control_roles)
         gaps: list[ControlledGap] = []
         strata: list[StratumGap] = []
-        for pairs, table in zip(attributes, tally.tables(needs), strict=True):
+        for pairs, table in zip(attributes, counter.tables(needs), strict=True):
             source = Controlled(grid_of(table), pairs, spec)
             is_single = not pairs.attribute.intersection_of
             if is_single:
@@ -98,11 +100,11 @@ def explain(tally: Tally, counts: Counts, screen: Screen) -> Explanation:
 
 def confirmed_gaps(
     counts: Counts, rules: Rules, findings: Sequence[Finding], rates: Sequence[Rate]
-) -> Iterator[tuple[Pairs, Rate, int]]:
+) -> Iterator[tuple[GroupPairs, Rate, int]]:
     """Each flagged gap on these rates that a finding tells of, the largest harms first."""
     estimated = {attribute.name for attribute in counts.single if attribute.information}
     confirmed = [f for f in findings if f.confirmed and f.attribute not in estimated]
-    attributes = pair_up(counts, rules, task_of(rules).metrics) if confirmed else []
+    attributes = pair_groups(counts, rules, task_of(rules).metrics) if confirmed else []
     named = {pairs.attribute.key: pairs for pairs in attributes}
     told = [(table_of(f), f.group, f.reference) for f in confirmed]
     told += [(table_of(f), *pair) for f in confirmed for pair in f.related]

@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from faircode.comparing.group_pairs import Pairs
+from faircode.comparing.group_pairs import GroupPairs
 from faircode.counts import CELLS, Confusion, Counts
 from faircode.inference.intervals import Limits, ScoreIntervals, difference, share_limits
 from faircode.measures.rates import (
@@ -67,7 +67,7 @@ def labelled_rates(counts: Counts) -> list[Rate]:
     return [rate for rate in LABELLED_RATES if not (counts.classes and rate is ACCURACY)]
 
 
-def relabelling(pairs: Pairs, rate: Rate, index: int) -> Relabelling:
+def relabelling(pairs: GroupPairs, rate: Rate, index: int) -> Relabelling:
     (group, reference), (a, b) = pairs.pair_names(index), pairs.pair(rate, index)
     higher, lower = (
         pairs.groups[name]

@@ -11,7 +11,7 @@ from faircode.analyses.strata import Grid
 from faircode.comparing.group_pairs import MOST_UNKNOWN_IGNORED, Mask
 from faircode.counting.quantiles import PARTS
 from faircode.counting.sums import Sums, line_sums, over
-from faircode.inference.averages import DIGITS, Average, Pair
+from faircode.inference.averages import DIGITS, Average, Sides
 from faircode.inference.intervals import Limits, mean_limits
 from faircode.measures.rates import Mean, Rate
 from faircode.values import BLANK, Codes, Column, Floats
@@ -32,7 +32,7 @@ class Matches:
     errors: Floats | None
     unmatched: Floats
 
-    def pair(self, place: int) -> Pair | None:
+    def pair(self, place: int) -> Sides | None:
         if not self.sizes[:, place].all():
             return None
         return self._average(0, place), self._average(1, place)

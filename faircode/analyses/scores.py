@@ -11,7 +11,7 @@ from scipy.special import ndtri
 
 from faircode.analyses.cutoffs import Curves, Cutoff, error_gaps, impact_ratios, nearby
 from faircode.count_table import BIN, CountTable, Tables, changed, crossed_name
-from faircode.counting.row_counter import Tally
+from faircode.counting.row_counter import RowCounter
 from faircode.counts import AttributeCounts, Confusion, Counts
 from faircode.inference.auc import auc_with_interval
 from faircode.inference.averages import Average
@@ -113,12 +113,17 @@ class _Histogram:
 class ScoreAnalysis:
     """No two of its cutoffs set apart fewer than `least` labelled cases of a group."""
 
-    def __init__(self, tally: Tally, counts: Counts, spec: AuditSpec, least: int) -> None:
-        self.tally, self.counts, self.rules, self.threshold = tally, counts, spec, spec.threshold
+    def __init__(self, counter: RowCounter, counts: Counts, spec: AuditSpec, least: int) -> None:
+        self.counter, self.counts, self.rules, self.threshold = (
+            counter,
+            counts,
+            spec,
+            spec.threshold,
+        )
         self.least = least
         self.intervals = ScoreIntervals(spec.alpha)
-        tally.hold((role, BIN) for role in spec.groups)
-        table = tally.table([BIN])
+        counter.hold((role, BIN) for role in spec.groups)
+        table = counter.table([BIN])
         _, bins = np.unique(table.sums[BIN], return_inverse=True)
         if not spec.decision:  # the bin that holds the cutoff becomes two
             bins = 2 * bins + table.keys["decision"].codes
@@ -141,7 +146,7 @@ class ScoreAnalysis:
         overall = self._spacing(self.everyone)
         edges = self._band_edges([own for each in spacings.values() for own in each.values()])
         rising = self.low[edges][::-1].tolist()
-        banded = changed(self.tally.table, lambda own: own.banded(rising))
+        banded = changed(self.counter.table, lambda own: own.banded(rising))
         overall.publish(edges)
         for attribute in attributes:
             own, spaced = histograms[attribute.name], spacings[attribute.name]
@@ -190,7 +195,7 @@ class ScoreAnalysis:
         return {name: lines for name, lines in members.items() if name in attribute.compared}
 
     def _histograms(self, attribute: AttributeCounts) -> dict[str, _Histogram]:
-        table = self.tally.table((*self.rules.roles_of(attribute.parts), BIN))
+        table = self.counter.table((*self.rules.roles_of(attribute.parts), BIN))
         members = self._members(attribute, table)
         return {name: self._histogram(table, lines) for name, lines in members.items()}
 
@@ -410,7 +415,7 @@ class ScoreAnalysis:
             a for a in self.counts.attributes if self.rules.exact_median and not a.information
         ]
         needs = [(*self.rules.roles_of(attribute.parts), BIN) for attribute in recorded]
-        for attribute, table in zip(recorded, self.tally.tables(needs), strict=True):
+        for attribute, table in zip(recorded, self.counter.tables(needs), strict=True):
             by = self.rules.roles_of(attribute.parts)
             found = table.banded([nextafter(median, inf)]).margin([*by, "band"]).values()
             heads = [confusion.heads for confusion in found][1::2]

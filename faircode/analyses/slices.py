@@ -13,9 +13,9 @@ from scipy.special import rel_entr
 from faircode.analyses.strata import conditions
 from faircode.comparing.group_pairs import Mask
 from faircode.count_table import CountTable, Roles
-from faircode.counting.row_counter import Tally
+from faircode.counting.row_counter import RowCounter
 from faircode.counts import CELLS, UNKNOWN, Confusion
-from faircode.inference.averages import Average, Pair
+from faircode.inference.averages import Average, Sides
 from faircode.inference.exact_test import exact_p_value
 from faircode.inference.intervals import ScoreIntervals
 from faircode.measures.rates import ERROR_RATE, FALSE_NEGATIVE_RATE, FALSE_POSITIVE_RATE, Rate
@@ -54,11 +54,11 @@ class Find:
 class SliceSearch:
     """`tests` counts the cells that were tried, by rate. `table` has the keys of all `finds`."""
 
-    def __init__(self, tally: Tally, overall: Confusion) -> None:
-        self.tally, self.spec = tally, tally.spec
+    def __init__(self, counter: RowCounter, overall: Confusion) -> None:
+        self.counter, self.spec = counter, counter.spec
         self.columns = self.spec.groups | self.spec.slice_roles
         self.overall = {rate: p for rate in RATES if (p := rate.estimate(overall))}
-        self.whole = _sums(everyone := tally.table(), np.zeros_like(everyone.cells), 1)
+        self.whole = _sums(everyone := counter.table(), np.zeros_like(everyone.cells), 1)
         self.tests: dict[Rate, int] = {}
         self._used, candidates = self._within_memory(self._search())
         self.table = self._coarse_table(tuple(self._used))
@@ -72,7 +72,7 @@ class SliceSearch:
         cells: dict[Roles, tuple[Codes, Floats]] = {}
         shapes: dict[Roles, tuple[int, ...]] = {}
         needs = [by for size in (1, 2) for by in combinations(self.columns, size)]
-        for by, table in zip(needs, self.tally.tables(needs), strict=True):
+        for by, table in zip(needs, self.counter.tables(needs), strict=True):
             shapes[by], cells[by] = table.shape(by), self._cases(table, by)
         tables, sums = list(cells), np.concatenate([sums for _, sums in cells.values()], axis=1)
         owner = np.repeat(np.arange(len(tables)), [len(places) for places, _ in cells.values()])
@@ -145,10 +145,10 @@ class SliceSearch:
             codes = zip(find.by, find.codes, strict=True)
             more = used | {role: {*used.get(role, ()), code} for role, code in codes}
             levels = [
-                self.tally.codebook.shape([role])[0] if role in self.spec.groups else len(own) + 1
+                self.counter.codebook.shape([role])[0] if role in self.spec.groups else len(own) + 1
                 for role, own in more.items()
             ]
-            if not kept or self.tally.fits(levels):
+            if not kept or self.counter.fits(levels):
                 used = more
                 kept.append(find)
         return used, kept
@@ -158,7 +158,7 @@ class SliceSearch:
         return self.table if self.table.keys.keys() >= {*by} else self._coarse_table(by)
 
     def _coarse_table(self, by: Roles) -> CountTable:
-        return self.tally.table(by, {r: self._used[r] for r in by if r not in self.spec.groups})
+        return self.counter.table(by, {r: self._used[r] for r in by if r not in self.spec.groups})
 
     def _inside(self, find: Find) -> Mask:
         keys = (self.table.keys[r].codes == c for r, c in zip(find.by, find.codes, strict=True))
@@ -186,7 +186,7 @@ class SliceSearch:
     def _correction(self, rate: Rate) -> float:
         return self.tests[rate] / RATES[rate]
 
-    def _chance(self, rate: Rate, pair: Pair) -> float:
+    def _chance(self, rate: Rate, pair: Sides) -> float:
         chance = exact_p_value(*pair[0].effective_counts, *pair[1].effective_counts, greater=True)
         return min(1.0, chance * self._correction(rate))
 

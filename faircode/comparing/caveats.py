@@ -8,7 +8,7 @@ from math import inf
 from typing import Any
 
 from faircode.comparing.gaps import Judge
-from faircode.comparing.group_pairs import MOST_UNKNOWN, MOST_UNKNOWN_IGNORED, Pairs
+from faircode.comparing.group_pairs import MOST_UNKNOWN, MOST_UNKNOWN_IGNORED, GroupPairs
 from faircode.comparing.missing_labels import could_hide_a_gap
 from faircode.counts import UNKNOWN, AttributeCounts, Confusion, Counts
 from faircode.findings import Finding, as_evidence
@@ -29,7 +29,7 @@ from faircode.tasks import task_of
 _LEAST_INFORMATION = 0.1
 
 
-def caveats(counts: Counts, attributes: Sequence[Pairs], rules: Rules) -> Iterator[Finding]:
+def caveats(counts: Counts, attributes: Sequence[GroupPairs], rules: Rules) -> Iterator[Finding]:
     """Of several classes, the first to earn a kind of caveat speaks for the others."""
     told: dict[object, Finding] = {}
     for finding in _caveats(counts, attributes, rules):
@@ -39,7 +39,7 @@ def caveats(counts: Counts, attributes: Sequence[Pairs], rules: Rules) -> Iterat
     return iter(told.values())
 
 
-def _caveats(counts: Counts, attributes: Sequence[Pairs], rules: Rules) -> Iterator[Finding]:
+def _caveats(counts: Counts, attributes: Sequence[GroupPairs], rules: Rules) -> Iterator[Finding]:
     yield from _one_for_each_attribute(task_of(rules).weak_model(counts, rules))
     if counts.expects_labels and counts.overall.rows and not counts.overall.labelled:
         yield Finding(code="blank_labels")
@@ -89,7 +89,7 @@ def _one_for_each_attribute(faults: Iterable[Finding]) -> Iterator[Finding]:
         yield replace(lead, evidence={**(lead.evidence or {}), "others": [f.group for f in others]})
 
 
-def _uneven_labels(pairs: Pairs, rules: Rules) -> Iterator[Finding]:
+def _uneven_labels(pairs: GroupPairs, rules: Rules) -> Iterator[Finding]:
     tolerance = Rules.tolerance if rules.task == "regression" else rules.tolerance
     if found := list(_differing(pairs, "selected_labels", LABELLED, tolerance)):
         yield from found
@@ -109,7 +109,7 @@ def _estimated(attribute: AttributeCounts) -> Iterator[Finding]:
         )
 
 
-def _unknown_groups(pairs: Pairs, counts: Counts) -> Iterator[Finding]:
+def _unknown_groups(pairs: GroupPairs, counts: Counts) -> Iterator[Finding]:
     """Many such rows must be cleared. A few must only not be flagged."""
     unknown = pairs.with_unknown()
     if not unknown:
@@ -132,7 +132,7 @@ def _missing_labels(overall: Confusion, rules: Rules) -> Iterator[Finding]:
         yield Finding(code="selected_labels", evidence=as_evidence({LABELLED: (a, b)}))
 
 
-def _differing(pairs: Pairs, code: str, rate: Rate, size: float = inf) -> Iterator[Finding]:
+def _differing(pairs: GroupPairs, code: str, rate: Rate, size: float = inf) -> Iterator[Finding]:
     """The leading pair whose rates differ significantly, or by `size`."""
     sizes = pairs.sizes(rate)
     if (differing := (sizes >= size) | pairs.significant(rate, sizes > 0)).any():
@@ -140,7 +140,7 @@ def _differing(pairs: Pairs, code: str, rate: Rate, size: float = inf) -> Iterat
 
 
 def _small_denominators(
-    pairs: Pairs, told: set[tuple[str, str]], *, has_labels: bool
+    pairs: GroupPairs, told: set[tuple[str, str]], *, has_labels: bool
 ) -> Iterator[Finding]:
     """Not for the cells of a group that is `told` to be small already."""
     averages = (rate for rate in tested_rates(pairs.metrics) if rate.is_average)

@@ -13,7 +13,7 @@ from typing import Any, Literal
 from faircode.comparing.results import EVERYONE
 from faircode.comparing.same_rows import Correlations
 from faircode.counts import Confusion, Counts
-from faircode.inference.averages import Average, Pair
+from faircode.inference.averages import Average, Sides
 from faircode.inference.intervals import Interval, ScoreIntervals, larger_size
 from faircode.measures.metrics import Metric
 from faircode.measures.rates import ACCURACY, Undefined
@@ -78,12 +78,12 @@ class _Estimate:
 class _Versions:
     """One rate of a group and its reference, in both audits."""
 
-    old: Pair
-    new: Pair
+    old: Sides
+    new: Sides
     correlations: tuple[float, float]
     is_ratio: bool
 
-    def estimate(self, pair: Pair, alpha: float) -> _Estimate:
+    def estimate(self, pair: Sides, alpha: float) -> _Estimate:
         a, b = pair
         if self.is_ratio:
             return _Estimate(a.value / b.value, *ScoreIntervals(alpha).ratio(a, b))

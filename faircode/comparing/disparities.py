@@ -6,7 +6,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from faircode.comparing.group_pairs import Mask, Pairs
+from faircode.comparing.group_pairs import GroupPairs, Mask
 from faircode.comparing.harms import Harm, by_people, harms
 from faircode.comparing.intersections import adds
 from faircode.counts import AttributeCounts, KeptVerdict, table_of
@@ -20,11 +20,11 @@ from faircode.tasks import task_of
 _MOST_PAIRS = 100  # beyond this, a finding lists one pair for each group
 
 
-def _proven(pairs: Pairs, rate: Rate) -> Mask:
+def _proven(pairs: GroupPairs, rate: Rate) -> Mask:
     return pairs.significant(rate, pairs.sizes(rate) >= pairs.rules.tolerance)
 
 
-def masked_pairs(pairs: Pairs) -> tuple[Mask, Mask]:
+def masked_pairs(pairs: GroupPairs) -> tuple[Mask, Mask]:
     """Those whose similar accuracy hides unequal errors: confirmed, and not."""
     similar, errors = task_of(pairs.rules).similar, task_of(pairs.rules).hidden_errors
     largest = np.max([pairs.sizes(rate) for rate in errors.rates], axis=0)
@@ -39,7 +39,7 @@ def masked_pairs(pairs: Pairs) -> tuple[Mask, Mask]:
     return proven, masked & ~proven
 
 
-def disparities(attributes: Sequence[Pairs]) -> tuple[list[Finding], tuple[Harm, ...]]:
+def disparities(attributes: Sequence[GroupPairs]) -> tuple[list[Finding], tuple[Harm, ...]]:
     """The confirmed findings come first, in the order of their harms."""
     single = {pairs.attribute.key: pairs for pairs in attributes}
     findings: list[Finding] = []
@@ -66,7 +66,7 @@ def disparities(attributes: Sequence[Pairs]) -> tuple[list[Finding], tuple[Harm,
 
 
 def _candidates(
-    pairs: Pairs, parts: Sequence[Pairs], counted: Callable[[Rate], Mask]
+    pairs: GroupPairs, parts: Sequence[GroupPairs], counted: Callable[[Rate], Mask]
 ) -> Iterator[tuple[str, list[Metric], Mask, bool]]:
     rules, fpr_gap = pairs.rules, METRICS["false_positive_rate_diff"]
     errors = task_of(rules).hidden_errors
@@ -117,7 +117,7 @@ def _kept(attribute: AttributeCounts) -> Iterator[Finding]:
 
 
 def _merged(
-    pairs: Pairs,
+    pairs: GroupPairs,
     code: str,
     family: Sequence[Metric],
     among: Mask,

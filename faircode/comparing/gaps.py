@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from faircode.counts import Verdict
-from faircode.inference.averages import DIGITS, Average, Pair, gap_size
+from faircode.inference.averages import DIGITS, Average, Sides, gap_size
 from faircode.inference.bootstrap import BootstrapIntervals
 from faircode.inference.exact_test import exact_p_value
 from faircode.inference.intervals import Interval, Limits, ScoreIntervals, difference, ratio_lows
@@ -51,12 +51,12 @@ def interval_method(rules: Rules) -> ScoreIntervals | BootstrapIntervals:
     return ScoreIntervals(rules.alpha)
 
 
-def driver(pairs: Sequence[Pair]) -> int:
+def driver(pairs: Sequence[Sides]) -> int:
     """Which part is larger in size; the first on a tie."""
     return max(range(len(pairs)), key=lambda part: gap_size(pairs[part]))
 
 
-def p_value(pair: Pair) -> float:
+def p_value(pair: Sides) -> float:
     if (a := pair[0]).error is not None:
         b = pair[1]
         return float(welch_p_value(a.value - b.value, (a.error, b.error), (a.size, b.size)))
@@ -74,7 +74,7 @@ class Judge:
     correction: int
     can_clear: bool = True
 
-    def is_significant(self, pair: Pair) -> bool:
+    def is_significant(self, pair: Sides) -> bool:
         return p_value(pair) * max(1, self.correction) < self.rules.alpha
 
     def clears(self, metric: Metric, parts: Iterable[tuple[Limits, Limits]]) -> Any:
@@ -95,7 +95,7 @@ class Judge:
     def intervals_for(self, metric: Metric) -> ScoreIntervals:
         return ScoreIntervals(self.rules.alpha / len(metric.rates))
 
-    def is_beyond(self, metric: Metric, pair: Pair) -> bool:
+    def is_beyond(self, metric: Metric, pair: Sides) -> bool:
         """Whether it is flagged, with an interval that is wholly outside even when corrected."""
         corrected = ScoreIntervals(self.rules.alpha / max(1, self.correction))
         (low, high), (least, most) = (
@@ -104,7 +104,7 @@ class Judge:
         )
         return (least > high or most < low) and self._is_flagged(metric, pair)
 
-    def measure(self, blank: AnyGap, metric: Metric, pairs: Sequence[Pair]) -> AnyGap:
+    def measure(self, blank: AnyGap, metric: Metric, pairs: Sequence[Sides]) -> AnyGap:
         """Fill in a gap from its pairs of proportions, one pair for each rate of the metric."""
         largest = pairs[driver(pairs)]
         value = self._value(metric, largest)
@@ -139,12 +139,12 @@ class Judge:
             beyond_tolerance=any(self.is_beyond(metric, pair) for pair in flagged),
         )
 
-    def _value(self, metric: Metric, pair: Pair) -> float:
+    def _value(self, metric: Metric, pair: Sides) -> float:
         a, b = (side.value for side in pair)
         return round((a / b if b else inf) if metric.is_ratio else a - b, 15) + 0.0
 
     def _interval(
-        self, method: ScoreIntervals | BootstrapIntervals, metric: Metric, pairs: Sequence[Pair]
+        self, method: ScoreIntervals | BootstrapIntervals, metric: Metric, pairs: Sequence[Sides]
     ) -> Interval:
         if len(pairs) > 1:
             return method.larger_gap(pairs)
@@ -154,17 +154,17 @@ class Judge:
         low, high = metric.band(self.rules)
         return all(low <= round(value, DIGITS) <= high for value in values)
 
-    def _is_flagged(self, metric: Metric, pair: Pair) -> bool:
+    def _is_flagged(self, metric: Metric, pair: Sides) -> bool:
         return not self._inside(metric, self._value(metric, pair)) and self.is_significant(pair)
 
-    def _verdict(self, metric: Metric, pairs: Sequence[Pair]) -> Verdict:
+    def _verdict(self, metric: Metric, pairs: Sequence[Sides]) -> Verdict:
         if any(self._is_flagged(metric, pair) for pair in pairs):
             return "flagged"
         limits = self.intervals_for(metric).limits
         cleared = self.clears(metric, ((limits(a), limits(b)) for a, b in pairs))
         return "within_tolerance" if cleared else "inconclusive"
 
-    def _more_cases(self, metric: Metric, pairs: Sequence[Pair]) -> int | None:
+    def _more_cases(self, metric: Metric, pairs: Sequence[Sides]) -> int | None:
         """Cases to add, smallest denominators first, for a verdict if the rates stay as seen."""
 
         def settles(size: int) -> bool:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from faircode.comparing.gaps import Gap, Judge, driver
 from faircode.counts import FEW_LABELS, UNKNOWN, AttributeCounts, Confusion, Counts
 from faircode.findings import Finding, as_evidence
-from faircode.inference.averages import DIGITS, Average, Pair, side_by_side
+from faircode.inference.averages import DIGITS, Average, Sides, side_by_side
 from faircode.inference.exact_test import log_table_chance
 from faircode.inference.intervals import Limits, ScoreIntervals
 from faircode.inference.welch import welch_p_value
@@ -28,7 +28,7 @@ Mask = NDArray[np.bool_]
 MOST_UNKNOWN_IGNORED, MOST_UNKNOWN = 0.05, 0.5
 
 
-class Pairs:
+class GroupPairs:
     """Arrays have one entry for each pair: `group[i]` against `against[i]`.
 
     For one of several classes, `whole` has the counts from which accuracy is taken.
@@ -75,7 +75,7 @@ class Pairs:
     def pair_names(self, index: int) -> tuple[str, str]:
         return self.names[self.group[index]], self.names[self.against[index]]
 
-    def pair(self, rate: Rate, index: int) -> Pair:
+    def pair(self, rate: Rate, index: int) -> Sides:
         averages = self._of_each(rate)
         a, b = averages[self.group[index]], averages[self.against[index]]
         assert a and b, "only pairs with a defined gap are looked up"  # noqa: PT018
@@ -114,13 +114,13 @@ class Pairs:
         cleared: Mask = self.judge.clears(metric, parts)
         return cleared & ~self.flagged([metric]) if metric.negligible else cleared
 
-    def with_unknown(self) -> "Pairs | None":
+    def with_unknown(self) -> "GroupPairs | None":
         """The rows of unknown group against the reference, if there are any."""
         attribute, reference = self.attribute, self.attribute.reference
         if reference not in attribute.groups or not attribute.unknown_share:
             return None
         groups = {name: attribute.groups[name] for name in (reference, UNKNOWN)}
-        return Pairs(attribute, self.judge, self.metrics, groups, self.whole)
+        return GroupPairs(attribute, self.judge, self.metrics, groups, self.whole)
 
     def log_chance(self, rate: Rate) -> Floats:
         """Lower for pairs whose gap is harder to put down to chance."""
@@ -274,7 +274,7 @@ class Pairs:
         return back if gap.value is None and back.value is not None else gap
 
 
-def pair_up(counts: Counts, rules: Rules, metrics: Sequence[Metric]) -> list[Pairs]:
+def pair_groups(counts: Counts, rules: Rules, metrics: Sequence[Metric]) -> list[GroupPairs]:
     """Share the audit's alpha equally between attributes, then between each one's tests.
 
     That is a weighted Bonferroni correction: an attribute with many groups pays for its own pairs
@@ -301,7 +301,7 @@ def pair_up(counts: Counts, rules: Rules, metrics: Sequence[Metric]) -> list[Pai
         {attribute.name: attribute.groups for attribute in counts.attributes},
     )
     return [
-        Pairs(
+        GroupPairs(
             attribute,
             Judge(
                 rules.for_class(attribute.of_class),

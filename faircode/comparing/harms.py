@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from faircode.comparing.group_pairs import Mask, Pairs
+from faircode.comparing.group_pairs import GroupPairs, Mask
 from faircode.counts import TableKey, table_of
 from faircode.inference.averages import Average, gap_size
 from faircode.measures.rates import (
@@ -43,7 +43,7 @@ class Harm:
     of_class: str | None = None
 
 
-def harms(pairs: Pairs, counted: Callable[[Rate], Mask]) -> Iterator[Harm]:
+def harms(pairs: GroupPairs, counted: Callable[[Rate], Mask]) -> Iterator[Harm]:
     """For each group on the worse side of a flagged gap that is `counted`."""
     for kept in pairs.attribute.kept_harms:
         yield Harm(**pairs.subject, **vars(kept))
@@ -65,7 +65,7 @@ def _badness(rate: Rate, values: Floats, rules: Rules) -> Floats:
     return too_high if rules.favourable == "lower" else -too_high
 
 
-def _worse_off(pairs: Pairs, rate: Rate, counted: Mask) -> Iterator[tuple[str, str]]:
+def _worse_off(pairs: GroupPairs, rate: Rate, counted: Mask) -> Iterator[tuple[str, str]]:
     """Each harmed group, and the one by whose rate its harm is counted."""
     badness = _badness(rate, pairs.array(rate, "value"), pairs.rules)
     sizes = np.nan_to_num(pairs.array(rate, "total"))
@@ -91,7 +91,7 @@ def _worse_off(pairs: Pairs, rate: Rate, counted: Mask) -> Iterator[tuple[str, s
         yield pairs.names[group], pairs.names[other]
 
 
-def _harm(pairs: Pairs, rate: Rate, group: str, other: str) -> Harm:
+def _harm(pairs: GroupPairs, rate: Rate, group: str, other: str) -> Harm:
     a, b = (rate.estimate(pairs.groups[name]) for name in (group, other))
     assert a and b, "they were compared on it"  # noqa: PT018
     if rate is SELECTION_RATE and pairs.rules.favourable == "positive":

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from faircode.comparing.group_pairs import Mask, Pairs
+from faircode.comparing.group_pairs import GroupPairs, Mask
 from faircode.inference.intervals import ScoreIntervals, difference
 from faircode.measures.metrics import Metric, tolerated_difference
 from faircode.measures.rates import Rate
 
 
-def adds(cells: Pairs, parts: Sequence[Pairs], rate: Rate) -> Mask:
+def adds(cells: GroupPairs, parts: Sequence[GroupPairs], rate: Rate) -> Mask:
     """The pairs whose gap no flagged gap of an attribute accounts for.
 
     That is where none is flagged, or the gap clearly exceeds those of the attributes together.

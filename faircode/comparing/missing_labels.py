@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from faircode.comparing.group_pairs import Mask, Pairs
+from faircode.comparing.group_pairs import GroupPairs, Mask
 from faircode.measures.metrics import Metric
 from faircode.measures.rates import (
     LABELLED,
@@ -14,7 +14,7 @@ from faircode.measures.rates import (
 from faircode.spec import Rules
 
 
-def could_hide_a_gap(pairs: Pairs, metric: Metric) -> Mask:
+def could_hide_a_gap(pairs: GroupPairs, metric: Metric) -> Mask:
     """The cleared pairs whose groups lack labels to clearly different degrees, and whose gap
     some choice of the missing labels would take beyond its tolerance.
     """
@@ -29,7 +29,7 @@ def could_hide_a_gap(pairs: Pairs, metric: Metric) -> Mask:
     return np.asarray(np.logical_or.reduce(is_uneven))
 
 
-def _may_be_beyond(pairs: Pairs, metric: Metric, rate: Rate) -> Mask:
+def _may_be_beyond(pairs: GroupPairs, metric: Metric, rate: Rate) -> Mask:
     if isinstance(rate, Mean):
         # A missing amount could be anything, so only the share that is missing can be judged.
         return pairs.sizes(LABELLED) > Rules.tolerance / 2

@@ -8,7 +8,7 @@ from typing import Literal
 from faircode.comparing.caveats import caveats
 from faircode.comparing.disparities import disparities
 from faircode.comparing.gaps import Gap, interval_method
-from faircode.comparing.group_pairs import Pairs, pair_up
+from faircode.comparing.group_pairs import GroupPairs, pair_groups
 from faircode.comparing.harms import Harm
 from faircode.comparing.widest import WidestGap, widest
 from faircode.counts import FEW_LABELS, UNKNOWN, AttributeCounts, Confusion, Counts, TableKey
@@ -59,7 +59,7 @@ class Results:
 def analyse(
     counts: Counts, rules: Rules, metrics: Sequence[Metric]
 ) -> tuple[Results, tuple[Finding, ...]]:
-    attributes = pair_up(counts, rules, metrics)
+    attributes = pair_groups(counts, rules, metrics)
     differences = [
         (p, metric)
         for p in attributes
@@ -142,7 +142,7 @@ def _estimates(
 
 def _outcome(
     counts: Counts,
-    attributes: Sequence[Pairs],
+    attributes: Sequence[GroupPairs],
     gaps: Sequence[Gap],
     apart: Sequence[WidestGap],
     findings: Sequence[Finding],

@@ -5,7 +5,7 @@ from math import inf
 
 import numpy as np
 
-from faircode.comparing.group_pairs import Mask, Pairs
+from faircode.comparing.group_pairs import GroupPairs, Mask
 from faircode.inference.intervals import ScoreIntervals, difference
 from faircode.measures.metrics import Metric
 from faircode.measures.rates import Mean, Rate
@@ -32,7 +32,7 @@ class WidestGap:
 
 
 def widest(
-    pairs: Pairs, metric: Metric, alpha: float, *, reliable: bool = False
+    pairs: GroupPairs, metric: Metric, alpha: float, *, reliable: bool = False
 ) -> WidestGap | None:
     """With `reliable`, a pair needs `min_denominator` on both sides, or a flag, to count."""
     defined = [~np.isnan(pairs.sizes(rate)) for rate in metric.rates]
@@ -50,14 +50,14 @@ def widest(
     return replace(found, ci_low=low, ci_high=max(part.ci_high for part in parts))
 
 
-def _reliable(pairs: Pairs, rate: Rate) -> Mask:
+def _reliable(pairs: GroupPairs, rate: Rate) -> Mask:
     large = pairs.array(rate, "size") >= pairs.rules.min_denominator
     enough: Mask = large[pairs.group] & large[pairs.against]
     return enough if enough.all() else enough | pairs.flagged(pairs.metrics, rate)
 
 
 def _widest_on(
-    pairs: Pairs, metric: Metric, rate: Rate, among: Mask, together: ScoreIntervals
+    pairs: GroupPairs, metric: Metric, rate: Rate, among: Mask, together: ScoreIntervals
 ) -> WidestGap:
     index = int(np.argmax(np.where(among, pairs.sizes(rate), -1)))
     sides = zip(pairs.pair(rate, index), pairs.pair_names(index), strict=True)

@@ -12,23 +12,23 @@ from faircode.counting.amounts import amounts, quantiles
 from faircode.counting.classes import against_the_rest, matrices, occurring, right_or_wrong
 from faircode.counting.groups import find_group
 from faircode.counting.probabilities import estimated_groups
-from faircode.counting.row_counter import Tally
+from faircode.counting.row_counter import RowCounter
 from faircode.counting.totals import refuse_totals
 from faircode.counts import AttributeCounts, Confusion, Counts, Shape
 from faircode.errors import InputError
 from faircode.spec import MAX_GROUPS, AuditSpec
 
 
-def margins(tally: Tally, spec: AuditSpec) -> Counts:
+def margins(counter: RowCounter, spec: AuditSpec) -> Counts:
     """By each attribute, and by each of their intersections."""
-    tables = tally.table
+    tables = counter.table
     beside = [BIN] if spec.task == "regression" else []
-    tally.hold((role, *beside) for role in spec.groups)
-    tally.hold(by for by in spec.crossings if not _is_skipped(tables, by))
+    counter.hold((role, *beside) for role in spec.groups)
+    counter.hold(by for by in spec.crossings if not _is_skipped(tables, by))
     if spec.task == "regression":
         least = max(spec.min_denominator, 6 * spec.min_group_size)
         return _pictured(
-            _margins(tables, spec, tally.shape),
+            _margins(tables, spec, counter.shape),
             spec,
             lambda role: ((n, (q,)) for n, q in quantiles(tables((role, BIN)), role, least)),
         )

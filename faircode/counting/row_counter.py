@@ -39,7 +39,7 @@ from faircode.values import BLANK
 _FEW_TEXT_KEYS = 8
 
 
-class Tally:
+class RowCounter:
     """Counts rows by the keys that a question needs, and passes over them only where it must.
 
     A few attributes are counted together, in one pass. Many are counted a few at a time, unless
@@ -135,7 +135,7 @@ class Tally:
         """Whether keys with so many values can be counted together in bounded memory."""
         return min(self._records, prod(levels)) <= passes.MOST_COMBINATIONS
 
-    def without(self, cells: Iterable[Cell]) -> "Tally":
+    def without(self, cells: Iterable[Cell]) -> "RowCounter":
         """Less the rows in these cells."""
         steps, other = self._steps(cells), self._copy()
         other._dropped += steps
@@ -149,7 +149,7 @@ class Tally:
             other._count_amounts()
         return other
 
-    def without_labels(self, cells: Iterable[Cell]) -> "Tally":
+    def without_labels(self, cells: Iterable[Cell]) -> "RowCounter":
         """With the labels of the rows in these cells taken for blank."""
         steps, other = self._steps(cells), self._copy()
         other._unlabelled += steps
@@ -162,7 +162,7 @@ class Tally:
             other._count_amounts()
         return other
 
-    def _copy(self) -> "Tally":
+    def _copy(self) -> "RowCounter":
         other = copy(self)
         other.codebook, other._totals = self.codebook.copy(), []
         return other

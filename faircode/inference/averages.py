@@ -76,10 +76,10 @@ class Average:
         return round(self.value * trials), trials
 
 
-Pair = tuple[Average, Average]
+Sides = tuple[Average, Average]
 
 
-def gap_size(pair: Pair) -> float:
+def gap_size(pair: Sides) -> float:
     return round(abs(pair[0].value - pair[1].value), DIGITS)
 
 
@@ -149,7 +149,7 @@ def slopes_of(
     return Slopes(events, out_of, counted, tuple(np.diagonal(regressed.products)), loadings)
 
 
-def side_by_side(a: Average, b: Average) -> Pair:
+def side_by_side(a: Average, b: Average) -> Sides:
     """With the sizes that hold for comparing just these two, which differ for estimated groups.
 
     Their slopes come from one regression. An error that they share, as all do where one

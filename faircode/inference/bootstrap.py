@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from faircode.inference.averages import Average, Pair
+from faircode.inference.averages import Average, Sides
 from faircode.inference.intervals import Interval
 from faircode.spec import Rules
 
@@ -29,7 +29,7 @@ class BootstrapIntervals:
         ratios = np.divide(top, bottom, out=np.full_like(top, np.inf), where=bottom > 0)
         return self._percentiles(ratios)
 
-    def larger_gap(self, pairs: Sequence[Pair]) -> Interval:
+    def larger_gap(self, pairs: Sequence[Sides]) -> Interval:
         draws = self._draws([p for pair in pairs for p in pair])
         return self._percentiles(np.abs(draws[0::2] - draws[1::2]).max(axis=0))
 

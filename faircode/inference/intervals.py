@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import gammaincinv, ndtri, stdtrit
 
-from faircode.inference.averages import Average, Pair
+from faircode.inference.averages import Average, Sides
 
 Interval = tuple[float, float]
 
@@ -110,7 +110,7 @@ class ScoreIntervals:
         lows = (ratio_lows(*limits) for limits in self._both(a.in_a_ratio, b.in_a_ratio))
         return _spanning((low, 1 / float(inverse) if inverse else inf) for low, inverse in lows)
 
-    def larger_gap(self, pairs: Sequence[Pair]) -> Interval:
+    def larger_gap(self, pairs: Sequence[Sides]) -> Interval:
         """For the size of the larger true gap, from intervals that hold together."""
         together = ScoreIntervals(self.alpha / len(pairs))
         return larger_size(together.difference(a, b) for a, b in pairs)

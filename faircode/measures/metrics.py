@@ -7,7 +7,7 @@ from math import inf, log
 from typing import Literal
 
 from faircode.counts import Confusion, Counts
-from faircode.inference.averages import DIGITS, Average, Pair, side_by_side
+from faircode.inference.averages import DIGITS, Average, Sides, side_by_side
 from faircode.measures.rates import (
     ACCURACY,
     ACTUAL_TO_PREDICTED,
@@ -87,13 +87,13 @@ class Metric:
         """How far a value is from parity; for a ratio, on the log scale."""
         return abs(value) if not self.is_ratio else abs(log(value)) if value else inf
 
-    def estimate(self, sides: Mapping[str, Confusion], rules: Rules) -> list[Pair] | Undefined:
+    def estimate(self, sides: Mapping[str, Confusion], rules: Rules) -> list[Sides] | Undefined:
         """For a group and then its reference: their two values of each rate."""
         return self.paired(list(sides), lambda rate, name: rate.estimate(sides[name]), rules)
 
     def paired(
         self, sides: Sequence[str], estimate: Estimator, rules: Rules
-    ) -> list[Pair] | Undefined:
+    ) -> list[Sides] | Undefined:
         pairs = []
         for rate in self.rates:
             found = []

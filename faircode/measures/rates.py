@@ -8,7 +8,7 @@ from typing import ClassVar, Literal
 from faircode.counts import CELLS, Confusion
 from faircode.inference.averages import (
     Average,
-    Pair,
+    Sides,
     cell_indicators,
     regressed_share,
     slopes_of,
@@ -25,7 +25,7 @@ class Undefined:
 
     rate: "Rate"
     reason: str
-    sides: Pair | None = None  # where only their ratio is undefined
+    sides: Sides | None = None  # where only their ratio is undefined
 
     def __bool__(self) -> Literal[False]:
         return False

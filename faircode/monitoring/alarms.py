@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from faircode.inference.averages import Average, Pair
+from faircode.inference.averages import Average, Sides
 from faircode.inference.intervals import ScoreIntervals
 from faircode.inference.sequential import Episode, Shares, episodes, log_returns
 from faircode.measures.metrics import Metric
@@ -123,7 +123,7 @@ class GapWatch:
             labelled_share=self._labelled_share(sides, during),
         )
 
-    def _pooled(self, sides: list[int], periods: Codes) -> Pair | None:
+    def _pooled(self, sides: list[int], periods: Codes) -> Sides | None:
         """Both sides with the same weight in each period, so that seasons make no gap."""
         if not len(periods):
             return None
@@ -135,7 +135,7 @@ class GapWatch:
         upper, lower = (Average(0, 0, float(means[n]), float(effective[n])) for n in (0, 1))
         return upper, lower
 
-    def _value(self, sides: list[int], pair: Pair | None) -> float | None:
+    def _value(self, sides: list[int], pair: Sides | None) -> float | None:
         """The later of the two groups against the earlier, which may be the reference."""
         if pair is None:
             return None
@@ -144,7 +144,7 @@ class GapWatch:
             return ours.value - theirs.value
         return ours.value / theirs.value if theirs.value else None
 
-    def _origin(self, before: Pair | None, limit: float) -> Origin:
+    def _origin(self, before: Sides | None, limit: float) -> Origin:
         if before is None:
             return "always"
         intervals = ScoreIntervals(_STRICT)

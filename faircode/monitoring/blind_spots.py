@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import betainc
 
 from faircode.comparing.gaps import Judge
-from faircode.comparing.group_pairs import MOST_UNKNOWN, Pairs
+from faircode.comparing.group_pairs import MOST_UNKNOWN, GroupPairs
 from faircode.comparing.missing_labels import could_hide_a_gap
 from faircode.counts import UNKNOWN, AttributeCounts, Confusion
 from faircode.findings import Finding
@@ -215,7 +215,7 @@ class _Checks:
         correction = round(self.spec.alpha / self.risk * len(judged) * RECENT)
         judge = Judge(metric.under(self.spec, self.policy.tolerances), correction)
         attribute = AttributeCounts(self.attribute, self.trends.names[0], judged)
-        pairs = Pairs(attribute, judge, [metric], judged)
+        pairs = GroupPairs(attribute, judge, [metric], judged)
         found = np.flatnonzero(could_hide_a_gap(pairs, metric))
         return pairs.pair_names(int(found[0])) if len(found) else None
 

@@ -12,7 +12,7 @@ import numpy as np
 from faircode.count_table import Cell, CountTable
 from faircode.counting.dates import Calendar
 from faircode.counting.margins import with_reference
-from faircode.counting.row_counter import Tally
+from faircode.counting.row_counter import RowCounter
 from faircode.counts import CELLS, UNKNOWN, AttributeCounts, Confusion, Counts, Moments
 from faircode.errors import InputError
 from faircode.measures.metrics import Metric
@@ -112,15 +112,15 @@ def pooled(parts: Sequence[Confusion]) -> Confusion:
 
 
 # Gives the tally less the rows that cannot be published, and the cells that are hidden besides.
-Protector = Callable[[Tally], tuple[Tally, set[Cell]]]
+Protector = Callable[[RowCounter], tuple[RowCounter, set[Cell]]]
 
 
-def history(tally: Tally, protect: Protector | None = None) -> History:
-    spec, table = tally.spec, tally.table(["period"])
+def history(counter: RowCounter, protect: Protector | None = None) -> History:
+    spec, table = counter.spec, counter.table(["period"])
     calendar = table.keys["period"]
     assert isinstance(calendar, Calendar)
     needs = [("period", role) for role in spec.groups]
-    cells = sum(prod(tally.codebook.shape(by)) for by in needs)
+    cells = sum(prod(counter.codebook.shape(by)) for by in needs)
     if cells > MAX_PERIOD_CELLS:
         raise InputError(
             f"Periods times groups make {cells:,}; the limit is {MAX_PERIOD_CELLS:,}. Choose "
@@ -132,7 +132,7 @@ def history(tally: Tally, protect: Protector | None = None) -> History:
             "intervals to score, or choose longer periods."
         )
     undated = int(table.sums["rows"][calendar.codes == BLANK].sum())
-    dated = tally.without([(("period",), 0)])
+    dated = counter.without([(("period",), 0)])
     kept, hidden = protect(dated) if protect else (dated, set())
     kept.hold(needs)
     attributes = [
@@ -148,15 +148,15 @@ def history(tally: Tally, protect: Protector | None = None) -> History:
         )
     )
     groups = dict(_groups(dated))
-    undated_counts = _undated(tally, len(calendar.names), groups) if undated else None
+    undated_counts = _undated(counter, len(calendar.names), groups) if undated else None
     return History(calendar.by, tuple(periods), groups, calendar.latest, undated, undated_counts)
 
 
-def _undated(tally: Tally, periods: int, groups: Mapping[str, Sequence[str]]) -> Counts:
+def _undated(counter: RowCounter, periods: int, groups: Mapping[str, Sequence[str]]) -> Counts:
     """The rows without a date, of those groups that have enough of them to be spoken of."""
-    rest = tally.without((("period",), place + 1) for place in range(periods))
-    least, attributes = tally.spec.min_group_size, []
-    for role, attribute in tally.spec.groups.items():
+    rest = counter.without((("period",), place + 1) for place in range(periods))
+    least, attributes = counter.spec.min_group_size, []
+    for role, attribute in counter.spec.groups.items():
         found = rest.table(["period", role]).margin([role])
         large = {
             name: counts
@@ -168,9 +168,9 @@ def _undated(tally: Tally, periods: int, groups: Mapping[str, Sequence[str]]) ->
     return Counts(overall, tuple(attributes))
 
 
-def _groups(tally: Tally) -> Iterator[tuple[str, tuple[str, ...]]]:
-    for role, attribute in tally.spec.groups.items():
-        groups = tally.table([role]).margin([role])
+def _groups(counter: RowCounter) -> Iterator[tuple[str, tuple[str, ...]]]:
+    for role, attribute in counter.spec.groups.items():
+        groups = counter.table([role]).margin([role])
         whole = with_reference(attribute.name, groups, attribute.reference)
         named = sorted(whole.compared, key=lambda n: (n != whole.reference, -whole.groups[n].rows))
         if UNKNOWN in whole.groups:

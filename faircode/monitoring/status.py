@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from faircode.comparing.gaps import Judge
-from faircode.comparing.group_pairs import Mask, Pairs
+from faircode.comparing.group_pairs import GroupPairs, Mask
 from faircode.counts import AttributeCounts, Confusion
 from faircode.inference.averages import DIGITS
 from faircode.measures.metrics import Metric
@@ -84,7 +84,7 @@ class Present:
         if len(large) < 2:
             return np.zeros((len(names), len(names)), dtype=bool)
         attribute = AttributeCounts(self.trends.attribute, names[0], large)
-        pairs = Pairs(attribute, Judge(rules, comb(len(large), 2)), [metric], large)
+        pairs = GroupPairs(attribute, Judge(rules, comb(len(large), 2)), [metric], large)
         places = pairs.places(names)
         return np.asarray(pairs.square(pairs.cleared(metric))[np.ix_(places, places)])
 

@@ -9,7 +9,7 @@ import numpy as np
 from faircode.comparing.changes import Change
 from faircode.comparing.harms import Harm
 from faircode.findings import Finding
-from faircode.inference.averages import Average, Pair
+from faircode.inference.averages import Average, Sides
 from faircode.measures.metrics import METRICS, Metric
 from faircode.measures.rates import (
     ACCURACY,
@@ -211,7 +211,7 @@ class Wording:
     def conditions(self, key: str) -> str:
         return " & ".join(map(self.name, self[key].split(" & ")))
 
-    def pair(self, rate: Rate) -> Pair:
+    def pair(self, rate: Rate) -> Sides:
         pair = self.finding.pair(rate)
         assert pair, "each kind of finding holds the rates that its sentences need"
         return pair

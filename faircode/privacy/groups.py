@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from faircode.comparing.disparities import disparities, masked_pairs
-from faircode.comparing.group_pairs import Mask, Pairs, pair_up
+from faircode.comparing.group_pairs import GroupPairs, Mask, pair_groups
 from faircode.comparing.harms import Harm
 from faircode.count_table import Cell, CountTable, Roles, Tables, changed
 from faircode.counting.margins import margins, with_reference
-from faircode.counting.row_counter import Tally
+from faircode.counting.row_counter import RowCounter
 from faircode.counts import (
     UNKNOWN,
     AttributeCounts,
@@ -43,17 +43,17 @@ class _Hidden:
     blanked: Sequence[Cell]  # those whose labels count as blank
 
 
-def protect(tally: Tally, whole: Counts, spec: AuditSpec) -> tuple[Tally, Counts]:
-    """The tally less what had to be left out, and its margins less the hidden cells."""
-    cell = partial(cell_of, tally.table, spec)
+def protect(counter: RowCounter, whole: Counts, spec: AuditSpec) -> tuple[RowCounter, Counts]:
+    """The counter less what had to be left out, and its margins less the hidden cells."""
+    cell = partial(cell_of, counter.table, spec)
     recorded = [attribute for attribute in whole.attributes if not attribute.information]
     references = {cell(a, a.reference) for a in recorded if a.reference}
-    kept, hidden = _hide(tally, [spec.roles_of(a.parts) for a in recorded], references)
-    if kept is tally and not (hidden.small or hidden.few_labels or hidden.cover):
-        return tally, whole
+    kept, hidden = _hide(counter, [spec.roles_of(a.parts) for a in recorded], references)
+    if kept is counter and not (hidden.small or hidden.few_labels or hidden.cover):
+        return counter, whole
 
     unreferenced = tuple(replace(attribute, reference=None) for attribute in spec.attributes)
-    rest = whole if kept is tally else margins(kept, replace(spec, attributes=unreferenced))
+    rest = whole if kept is counter else margins(kept, replace(spec, attributes=unreferenced))
     tables = zip(_like(rest, whole).tables, rest.tables, strict=True)
     counts = rest.with_tables(_published(full, left, hidden, cell) for full, left in tables)
     rules = task_of(spec).completed(spec, counts)
@@ -70,7 +70,7 @@ def protect(tally: Tally, whole: Counts, spec: AuditSpec) -> tuple[Tally, Counts
     if rest.overall.rows == whole.overall.rows:
         return kept, judged_by(rest)
     if hidden.blanked:
-        whole = margins(tally.without_labels(hidden.blanked), spec)
+        whole = margins(counter.without_labels(hidden.blanked), spec)
     return kept, _with_lost_flags(judged_by(rest), judged_by(_like(rest, whole)))
 
 
@@ -97,27 +97,29 @@ def _is_alarming(kept: KeptVerdict) -> bool:
     return kept.verdict == "flagged" or kept.is_masked
 
 
-def _hide(tally: Tally, needs: Sequence[Roles], first: set[Cell]) -> tuple[Tally, _Hidden]:
+def _hide(
+    counter: RowCounter, needs: Sequence[Roles], first: set[Cell]
+) -> tuple[RowCounter, _Hidden]:
     """What hiding cannot protect is left out: a small cell's rows, or a few people's labels."""
-    least = tally.spec.min_group_size
+    least = counter.spec.min_group_size
     blanked: list[Cell] = []
     while True:
-        tally.hold(needs)
+        counter.hold(needs)
         try:
-            small, cover = hidden_cells(tally.table, needs, least, first)
+            small, cover = hidden_cells(counter.table, needs, least, first)
         except Exposed as exposed:
-            tally = tally.without(exposed.cells)
+            counter = counter.without(exposed.cells)
             continue
-        if not tally.table().is_partly_labelled:
-            return tally, _Hidden(small, set(), cover, blanked)
-        labelled = changed(tally.table, CountTable.labelled)
+        if not counter.table().is_partly_labelled:
+            return counter, _Hidden(small, set(), cover, blanked)
+        labelled = changed(counter.table, CountTable.labelled)
         try:
             few_labels, their_cover = hidden_cells(labelled, needs, least, first)
         except Exposed as exposed:
-            tally = tally.without_labels(exposed.cells)
+            counter = counter.without_labels(exposed.cells)
             blanked += exposed.cells
             continue
-        return tally, _Hidden(small, few_labels - small, (cover | their_cover) - small, blanked)
+        return counter, _Hidden(small, few_labels - small, (cover | their_cover) - small, blanked)
 
 
 def _published(
@@ -164,13 +166,15 @@ def _published(
 def _with_verdicts(counts: Counts, whole: Counts, spec: AuditSpec) -> Counts:
     """Add the verdicts that only the `whole` counts show, such as those of the hidden cells."""
     metrics = task_of(spec).metrics
-    shown, full = pair_up(counts, spec, metrics), []
-    for own, every in zip(shown, pair_up(whole, spec, metrics), strict=True):
+    shown, full = pair_groups(counts, spec, metrics), []
+    for own, every in zip(shown, pair_groups(whole, spec, metrics), strict=True):
         least = min(filter(None, (own.judge.correction, every.judge.correction)), default=0)
         large = {n: c for n, c in every.groups.items() if c.heads >= spec.min_group_size}
         attribute = replace(every.attribute, reference=own.attribute.reference, groups=large)
         full.append(
-            Pairs(attribute, replace(own.judge, correction=least), own.metrics, whole=every.whole)
+            GroupPairs(
+                attribute, replace(own.judge, correction=least), own.metrics, whole=every.whole
+            )
         )
     findings, harms = disparities(full)
     earned = {
@@ -190,7 +194,9 @@ def _with_verdicts(counts: Counts, whole: Counts, spec: AuditSpec) -> Counts:
     return counts.with_tables(attributes)
 
 
-def _kept_verdicts(own: Pairs, every: Pairs, earned: Mapping[Any, str]) -> Iterator[KeptVerdict]:
+def _kept_verdicts(
+    own: GroupPairs, every: GroupPairs, earned: Mapping[Any, str]
+) -> Iterator[KeptVerdict]:
     places, is_cover = own.places(every.names), np.isin(every.names, own.attribute.cover)
     hidden = is_cover[every.group] | is_cover[every.against]
 

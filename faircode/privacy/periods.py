@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from faircode.count_table import Cell, CountTable, Roles
-from faircode.counting.row_counter import Tally
+from faircode.counting.row_counter import RowCounter
 from faircode.privacy.suppression import MOST_CELLS, derivable, secrets_of
 from faircode.values import Floats
 
@@ -15,26 +15,26 @@ Heads = Mapping[Roles, Floats]  # for each table: the people, by period and then
 Population = Callable[[CountTable], CountTable]  # picks the people who are protected
 
 
-def protect_periods(tally: Tally) -> tuple[Tally, set[Cell]]:
+def protect_periods(counter: RowCounter) -> tuple[RowCounter, set[Cell]]:
     """Small groups are hidden, and the labels of a few labelled people are taken for blank.
 
     Rows are left out only where a subtraction would give them away, since leaving them out also
     changes the other attributes' gaps.
     """
-    least, roles = tally.spec.min_group_size, list(tally.spec.groups)
-    pairs = (by for by in combinations(roles, 2) if prod(tally.codebook.shape(by)) <= MOST_CELLS)
+    least, roles = counter.spec.min_group_size, list(counter.spec.groups)
+    pairs = (by for by in combinations(roles, 2) if prod(counter.codebook.shape(by)) <= MOST_CELLS)
     tables: list[Roles] = [*((role,) for role in roles), *pairs]
     while True:
-        heads = _heads(tally, tables, _everyone)
-        if exposed := list(_exposed(tally, _everyone, heads, published=heads)):
-            tally = tally.without(exposed)
+        heads = _heads(counter, tables, _everyone)
+        if exposed := list(_exposed(counter, _everyone, heads, published=heads)):
+            counter = counter.without(exposed)
             continue
-        if tally.table().is_partly_labelled:
-            labelled = _heads(tally, tables, CountTable.labelled)
-            if exposed := list(_exposed(tally, CountTable.labelled, labelled, published=heads)):
-                tally = tally.without_labels(exposed)
+        if counter.table().is_partly_labelled:
+            labelled = _heads(counter, tables, CountTable.labelled)
+            if exposed := list(_exposed(counter, CountTable.labelled, labelled, published=heads)):
+                counter = counter.without_labels(exposed)
                 continue
-        return tally, {
+        return counter, {
             (("period", role), place)
             for role in roles
             for place in np.flatnonzero(_is_small(heads[role,], least)).tolist()
@@ -49,21 +49,23 @@ def _is_small(heads: Floats, least: int) -> np.ndarray:
     return (heads > 0) & (heads < least)
 
 
-def _heads(tally: Tally, tables: Sequence[Roles], among: Population) -> Heads:
-    counted = zip(tables, tally.tables(("period", *by) for by in tables), strict=True)
+def _heads(counter: RowCounter, tables: Sequence[Roles], among: Population) -> Heads:
+    counted = zip(tables, counter.tables(("period", *by) for by in tables), strict=True)
     return {
         by: among(table).heads(("period", *by)).reshape(-1, prod(table.shape(by)))
         for by, table in counted
     }
 
 
-def _exposed(tally: Tally, among: Population, heads: Heads, published: Heads) -> Iterator[Cell]:
+def _exposed(
+    counter: RowCounter, among: Population, heads: Heads, published: Heads
+) -> Iterator[Cell]:
     """The cells with few of these people that the published groups give, or give away."""
-    least = tally.spec.min_group_size
+    least = counter.spec.min_group_size
     has_small = np.any([_is_small(own, least).any(axis=1) for own in heads.values()], axis=0)
     if not has_small.any():
         return
-    table = among(tally.table(["period", *tally.spec.groups]))
+    table = among(counter.table(["period", *counter.spec.groups]))
     singles: list[Roles] = [by for by in heads if len(by) == 1]
     for now in np.flatnonzero(has_small).tolist():  # place 0 is that of the undated rows
         own = table.lines(table.keys["period"].codes == now - 1)

@@ -10,7 +10,7 @@ from faircode.analyses.explanation import Screen
 from faircode.analyses.slices import Find, SliceSearch
 from faircode.analyses.strata import with_strata
 from faircode.count_table import Cell, CountTable, Roles, changed
-from faircode.counting.row_counter import Tally
+from faircode.counting.row_counter import RowCounter
 from faircode.counts import UNKNOWN, Counts
 from faircode.privacy.blurring import Blurring
 from faircode.privacy.groups import cell_of
@@ -19,10 +19,10 @@ from faircode.values import Column
 
 
 class Protecting(Screen):
-    """`counts` are those that are published, and the margins of `tally`."""
+    """`counts` are those that are published, and the margins of `counter`."""
 
-    def __init__(self, tally: Tally, counts: Counts) -> None:
-        self.tables, self.counts, self.spec = tally.table, counts, tally.spec
+    def __init__(self, counter: RowCounter, counts: Counts) -> None:
+        self.tables, self.counts, self.spec = counter.table, counts, counter.spec
         self._shown: list[tuple[str, str, str]] = []  # an attribute's role, a group and a stratum
 
     @cached_property

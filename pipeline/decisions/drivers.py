@@ -13,7 +13,7 @@ from scipy.special import ndtri
 
 from faircode.analyses.explanation import Driver, confirmed_gaps
 from faircode.counting.engines import Frame, is_on_cluster, row_count
-from faircode.counting.row_counter import Tally
+from faircode.counting.row_counter import RowCounter
 from faircode.findings import Statement
 from faircode.measures.metrics import PRIMARY
 from faircode.measures.rates import FALSE_POSITIVE_RATE, TRUE_POSITIVE_RATE
@@ -45,11 +45,11 @@ class Contrast:
     swaps: Swaps
 
 
-Splitter = Callable[[Contrast, Tally], Parts]
+Splitter = Callable[[Contrast, RowCounter], Parts]
 
 
 def on_sample(rows: Sample, columns: list[str], decide: Decide) -> Splitter:
-    def split(contrast: Contrast, _: Tally) -> Parts:
+    def split(contrast: Contrast, _: RowCounter) -> Parts:
         grouping, coded = rows.grouping(contrast.attribute), rows.coded
         among = True if contrast.label is None else coded.labels == contrast.label
         random = np.random.default_rng(contrast.swaps.seed)
@@ -68,7 +68,7 @@ def on_table(
     table: Table,
     size: int,
     reader: Reader,
-    work: Callable[[Swaps, Tally], Callable[[pa.Table], Parts]],
+    work: Callable[[Swaps, RowCounter], Callable[[pa.Table], Parts]],
 ) -> Splitter:
     """The work is done where the rows are."""
     one_in = ceil(size / BATCH_ROWS)
@@ -78,15 +78,15 @@ def on_table(
         """One sample serves all large groups, and spares each a pass."""
         return table.sample(BATCH_ROWS).in_memory().frame
 
-    def split(contrast: Contrast, tally: Tally) -> Parts:
-        spec, inputs = tally.spec, dict.fromkeys(source.column for source in reader.inputs)
+    def split(contrast: Contrast, counter: RowCounter) -> Parts:
+        spec, inputs = counter.spec, dict.fromkeys(source.column for source in reader.inputs)
         [role] = spec.roles_of([contrast.attribute])
         factors = (nw.col(r).cast(nw.Float64) for r in ("weight", "count") if getattr(spec, r))
         mass = prod(factors, start=nw.lit(1.0, nw.Float64))
-        is_wanted = [tally.has("label", contrast.label)] if contrast.label is not None else []
+        is_wanted = [counter.has("label", contrast.label)] if contrast.label is not None else []
 
         def drawn(side: int) -> Frame:
-            is_own = tally.has(role, tally.codebook.keys[role].code(contrast.groups[side]))
+            is_own = counter.has(role, counter.codebook.keys[role].code(contrast.groups[side]))
             rows, frame = contrast.rows[side], table.frame
             if (
                 not spec.count
@@ -99,14 +99,14 @@ def on_table(
             return table.engine.sample(own, max(1, ceil(rows / _SIDE_ROWS)))
 
         both = nw.concat([drawn(0), drawn(1)])
-        found = table.engine.summarise(both, work(contrast.swaps, tally), at_once=True)
+        found = table.engine.summarise(both, work(contrast.swaps, counter), at_once=True)
         return found[0] if found else {}
 
     return split
 
 
 def drivers(
-    split: Splitter, inputs: int, result: AuditResult, tally: Tally
+    split: Splitter, inputs: int, result: AuditResult, counter: RowCounter
 ) -> tuple[list[Driver], list[Statement]]:
     """With a notice where some gaps could not be split."""
     metrics = {metric.rates[0]: metric.name for metric in PRIMARY}
@@ -130,7 +130,7 @@ def drivers(
             pairs.attribute.name, names, _AMONG_LABEL.get(rate), (a.total, b.total), swaps
         )
         try:
-            parts = split(contrast, tally)
+            parts = split(contrast, counter)
         except ValueError as error:  # the model may refuse a mix of two rows' values
             log.warning("The gaps were not split over the inputs: %s", error)
             break

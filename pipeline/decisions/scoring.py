@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from faircode.counting.coded import code_rows
 from faircode.counting.engines import Frame, fetch, first_values, is_on_cluster
-from faircode.counting.row_counter import Tally
+from faircode.counting.row_counter import RowCounter
 from faircode.errors import InputError, listing
 from faircode.findings import Finding
 from faircode.spec import Advice, AuditSpec, Binary
@@ -95,8 +95,8 @@ def score_table(
         is_zero_one = bool(span and span.in_unit_range and span.has_zero)
         check = partial(classes.check, returns_zero_one=is_zero_one, unnamed_scores=False)
 
-    def swapper(swaps: Swaps, tally: Tally) -> Swapper:
-        positives = tally.codebook.values("decision", 1)
+    def swapper(swaps: Swaps, counter: RowCounter) -> Swapper:
+        positives = counter.codebook.values("decision", 1)
         return Swapper(scorer, reading, needed, spec.threshold, positives, swaps)
 
     # Where a row's result depends on its batch, a row of mixed values has none.

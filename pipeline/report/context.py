@@ -9,7 +9,7 @@ import yaml
 from faircode.comparing.changes import Change
 from faircode.comparing.disparities import disparities
 from faircode.comparing.gaps import Gap
-from faircode.comparing.group_pairs import pair_up
+from faircode.comparing.group_pairs import pair_groups
 from faircode.findings import Finding
 from faircode.inference.averages import Average
 from faircode.measures.metrics import EQUALIZED_ODDS, METRICS, PRIMARY
@@ -48,7 +48,9 @@ def template_context(record: Record, front: Front, room: Room) -> dict[str, Any]
     on_screen, harms = room is ON_SCREEN, record.results.harms
     if record.method == 1 and any(finding.confirmed for finding in record.findings):
         # Format 1 stored the flags, but not how many people each one stands for.
-        harms = disparities(pair_up(counts, spec, [METRICS[name] for name in record.metrics]))[1]
+        harms = disparities(pair_groups(counts, spec, [METRICS[name] for name in record.metrics]))[
+            1
+        ]
     tables = Tables(record, harms)
     own = [a for a in counts.attributes if a.of_class or not counts.classes]
     single, crossed = (

@@ -14,7 +14,7 @@ from faircode.analyses.controls import (
     departs,
 )
 from faircode.comparing.gaps import Gap
-from faircode.comparing.group_pairs import Mask, Pairs
+from faircode.comparing.group_pairs import GroupPairs, Mask
 from faircode.measures.metrics import METRICS, Metric
 from faircode.measures.rates import Rate
 from faircode.spec import Rules
@@ -25,13 +25,13 @@ _NOT_COMPARED = (
 )
 
 
-class ControlledPairs(Pairs):
+class ControlledPairs(GroupPairs):
     """The record has these gaps and not the strata's counts, so other limits go by the intervals.
 
     A pair without such a gap is never cleared. A metric that is no average keeps its raw gaps.
     """
 
-    def __init__(self, raw: Pairs, gaps: Sequence[ControlledGap], audited: Rules) -> None:
+    def __init__(self, raw: GroupPairs, gaps: Sequence[ControlledGap], audited: Rules) -> None:
         super().__init__(raw.attribute, raw.judge, raw.metrics, raw.groups)
         self.raw, self.all_gaps, self.audited = raw, gaps, audited
         self.stored: dict[str, dict[int, ControlledGap]] = defaultdict(dict)
@@ -54,7 +54,7 @@ class ControlledPairs(Pairs):
         """Above 0 where the policy's limit is looser than the audit's, and below where tighter."""
         return metric.band(self.rules)[1] - metric.band(self.audited)[1]
 
-    def with_unknown(self) -> Pairs | None:
+    def with_unknown(self) -> GroupPairs | None:
         raw = self.raw.with_unknown()
         return raw and ControlledPairs(raw, self.all_gaps, self.audited)
 

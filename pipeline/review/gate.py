@@ -12,7 +12,13 @@ import numpy as np
 
 from faircode.comparing.changes import Change
 from faircode.comparing.disparities import masked_pairs
-from faircode.comparing.group_pairs import MOST_UNKNOWN, MOST_UNKNOWN_IGNORED, Mask, Pairs, pair_up
+from faircode.comparing.group_pairs import (
+    MOST_UNKNOWN,
+    MOST_UNKNOWN_IGNORED,
+    GroupPairs,
+    Mask,
+    pair_groups,
+)
 from faircode.comparing.missing_labels import could_hide_a_gap
 from faircode.comparing.results import METHOD
 from faircode.count_table import crossed_name
@@ -116,15 +122,15 @@ class _Gatekeeper:
             m for m in self.metrics if policy.metrics or (m.required and m.applies_to(self.counts))
         ]
         # For each gated attribute or intersection, its pairs under each metric's tolerance.
-        self.tables: dict[TableKey, dict[Metric, Pairs]] = defaultdict(dict)
+        self.tables: dict[TableKey, dict[Metric, GroupPairs]] = defaultdict(dict)
         under = {metric: metric.under(rules, policy.tolerances) for metric in self.metrics}
         for own in {repr(own): own for own in under.values()}.values():
             metrics = [metric for metric in self.metrics if under[metric] == own]
-            for metric, pairs in product(metrics, pair_up(self.counts, own, self.known)):
+            for metric, pairs in product(metrics, pair_groups(self.counts, own, self.known)):
                 if metric in pairs.metrics and {*pairs.attribute.parts} <= {*self.single}:
                     self.tables[pairs.attribute.key][metric] = self._as_judged(pairs)
 
-    def _as_judged(self, pairs: Pairs) -> Pairs:
+    def _as_judged(self, pairs: GroupPairs) -> GroupPairs:
         if not self.policy.controlled:
             return pairs
         if not self.record.spec.controls or self.rules.alpha != self.record.spec.alpha:
@@ -174,7 +180,7 @@ class _Gatekeeper:
         attribute = self.single.get(fault.attribute)
         return attribute is not None and not self.waivers.cover_group(attribute, str(fault.group))
 
-    def _flagged(self, table: Mapping[Metric, Pairs]) -> Iterator[Reason]:
+    def _flagged(self, table: Mapping[Metric, GroupPairs]) -> Iterator[Reason]:
         errors = task_of(self.rules).hidden_errors
         if errors in table and not self.policy.controlled:
             masked = {errors: masked_pairs(table[errors])[0]}
@@ -190,7 +196,7 @@ class _Gatekeeper:
                         "past_ceiling", table, failing, ceiling=waiver.ceiling
                     )
 
-    def _withheld(self, table: Mapping[Metric, Pairs]) -> Iterator[Reason]:
+    def _withheld(self, table: Mapping[Metric, GroupPairs]) -> Iterator[Reason]:
         """Without counts, a real gap cannot be judged by another limit than the audit's own."""
         attribute = next(iter(table.values())).attribute
         failing: dict[tuple[str, str], KeptVerdict] = {}
@@ -213,7 +219,7 @@ class _Gatekeeper:
                 code, attribute=attribute.name, of_class=attribute.of_class, **about, note=note
             )
 
-    def _uncleared(self, table: Mapping[Metric, Pairs]) -> Iterator[Reason]:
+    def _uncleared(self, table: Mapping[Metric, GroupPairs]) -> Iterator[Reason]:
         """Too little data does not pass: some metrics must be shown to be within tolerance."""
         required = {metric: table[metric] for metric in self.required if metric in table}
         unsettled = {m: ~pairs.cleared(m) & ~pairs.flagged([m]) for m, pairs in required.items()}
@@ -223,7 +229,7 @@ class _Gatekeeper:
         hidden = {metric: could_hide_a_gap(pairs, metric) for metric, pairs in required.items()}
         yield from self._by_group("missing_labels", table, hidden)
 
-    def _unknown(self, required: Mapping[Metric, Pairs]) -> Iterator[Reason]:
+    def _unknown(self, required: Mapping[Metric, GroupPairs]) -> Iterator[Reason]:
         """Many rows of unknown group must be cleared. A few must only not be flagged."""
         unknown = {m: pairs for m, own in required.items() if (pairs := own.with_unknown())}
         if any(pairs.attribute.unknown_share > MOST_UNKNOWN_IGNORED for pairs in unknown.values()):
@@ -252,7 +258,7 @@ class _Gatekeeper:
     def _by_group(
         self,
         code: str,
-        table: Mapping[Metric, Pairs],
+        table: Mapping[Metric, GroupPairs],
         failing: Mapping[Metric, Mask],
         **facts: Any,
     ) -> Iterator[Reason]:

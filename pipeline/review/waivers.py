@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from faircode.comparing.group_pairs import Mask, Pairs
+from faircode.comparing.group_pairs import GroupPairs, Mask
 from faircode.counts import UNKNOWN, AttributeCounts, Membership
 from faircode.errors import InputError, suggestion
 from faircode.measures.metrics import METRICS, Metric
@@ -60,7 +60,7 @@ class Waivers:
             for key, waiver in self.by_group
         )
 
-    def reach(self, pairs: Pairs, metric: Metric) -> Iterator[tuple[Waiver, Mask, Mask]]:
+    def reach(self, pairs: GroupPairs, metric: Metric) -> Iterator[tuple[Waiver, Mask, Mask]]:
         """Each waiver for this metric, the pairs that it is about, and those past its ceiling.
 
         It is about its group, and each cell of an intersection that the group is part of.
@@ -74,7 +74,7 @@ class Waivers:
                 past = [pairs.beyond(metric, rate, waiver.ceiling) for rate in metric.rates]
                 yield waiver, about, about & np.logical_or.reduce(past) & bool(waiver.ceiling)
 
-    def cover(self, pairs: Pairs, metric: Metric) -> Mask:
+    def cover(self, pairs: GroupPairs, metric: Metric) -> Mask:
         covered = np.zeros(len(pairs.group), dtype=bool)
         for _, about, past in self.reach(pairs, metric):
             covered |= about & ~past

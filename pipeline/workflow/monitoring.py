@@ -7,7 +7,7 @@ from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from faircode.counting.row_counter import Tally
+from faircode.counting.row_counter import RowCounter
 from faircode.counts import Confusion
 from faircode.errors import InputError
 from faircode.monitor_result import MonitorResult
@@ -55,10 +55,10 @@ def run_monitoring(request: Request) -> Finished:
         fingerprint = fingerprinting(source, with_report=True)
         with reading(config, spec, source, model, scratch) as table:
             decisions = decide(table, spec, config, model, fingerprint)
-            counted = (tally := Tally(decisions.rows, decisions.spec)).table()
+            counted = (counter := RowCounter(decisions.rows, decisions.spec)).table()
             if decisions.check:
                 decisions.check(*counted.margin().values())
-            periods = history(tally, protect_periods)
+            periods = history(counter, protect_periods)
         command = request.command(config, shareable(config), "monitor")
         origin = Origin(
             command,

@@ -76,7 +76,9 @@ def audit_decisions(decisions: Decisions) -> Audited:
     if decisions.split:
         from pipeline.decisions.drivers import drivers
 
-        parts, notices = drivers(decisions.split, len(decisions.model.inputs), result, audit.tally)
+        parts, notices = drivers(
+            decisions.split, len(decisions.model.inputs), result, audit.counter
+        )
         result = replace(result, explanation=replace(result.explanation, drivers=tuple(parts)))
         decisions = replace(decisions, notices=[*decisions.notices, *notices])
     if facts and decisions.unmitigated:
@@ -138,7 +140,7 @@ def make_record(
     # Rows never leave a cluster.
     apart = is_on_cluster(decisions.rows) or not decisions.spec.is_pairable
     if not (rows or apart) and whole.overall.rows <= _MAX_PAIRED_ROWS:
-        rows = audited.audit.tally.coded_rows()
+        rows = audited.audit.counter.coded_rows()
     key = decision_bits.row_key(rows, origin.sha256, origin.data_secret) if rows else None
     marks, bits = key.seal(rows.decisions) if key and rows else (None, None)
     provenance = provenance_of(

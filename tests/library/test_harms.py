@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from statsmodels.stats.proportion import confint_proportions_2indep
 
 import faircode
-from faircode.comparing.group_pairs import pair_up
+from faircode.comparing.group_pairs import pair_groups
 from faircode.tasks import TASKS
 from tests.support import findings, one, people
 
@@ -60,7 +60,7 @@ def test_two_groups_either_side_of_the_reference_must_be_cleared_of_each_other()
 @given(st.lists(st.tuples(*[st.integers(0, 900)] * 4).filter(any), min_size=2, max_size=4))
 def test_all_pairs_at_once_are_judged_as_each_is_alone(groups):
     result = audit(**dict(zip("ABCD", groups, strict=False)))
-    [pairs] = pair_up(result.counts, result.rules, TASKS["binary"].metrics)
+    [pairs] = pair_groups(result.counts, result.rules, TASKS["binary"].metrics)
     for metric in TASKS["binary"].metrics:
         verdicts = [pairs.gap_at(metric, index).verdict for index in range(len(pairs.group))]
         assert list(pairs.cleared(metric)) == [v == "within_tolerance" for v in verdicts]

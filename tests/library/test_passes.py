@@ -144,7 +144,7 @@ def test_monitoring_by_coded_periods_publishes_the_same(monkeypatch, lines_of_ea
 
     def periods(data):
         given = {"y_true": "label", "y_pred": "decision", "groups": GROUPS, "period": "day"}
-        counted = row_counter.Tally(
+        counted = row_counter.RowCounter(
             *read_arguments(given | {"data": data, "labels_take": "20 days"})
         )
         return history(counted, protect_periods)
@@ -180,7 +180,7 @@ def test_rows_keep_their_order_where_the_engine_joins(tmp_path, way):
         given = {"y_pred": "decision", "groups": ["team"], "data": data.to_native()}
         rows, spec = read_arguments(given | {"codes": ["team"]})
         found = {
-            "coded": lambda: row_counter.Tally(rows, spec).coded_rows().groupings[0].codes,
+            "coded": lambda: row_counter.RowCounter(rows, spec).coded_rows().groupings[0].codes,
             "read": lambda: code_rows(rows, spec).groupings[0].codes,
             "collected": lambda: engine.collect(data)["team"].to_numpy(),
         }[way]()
