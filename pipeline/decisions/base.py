@@ -13,7 +13,7 @@ from faircode.findings import Finding, Statement
 from faircode.spec import AuditSpec
 from faircode.values import value_key
 from pipeline.record.schema import Candidate, MitigationFacts, ModelFacts, Proxy
-from pipeline.training.memory import TrainingNote
+from pipeline.training.training_note import TrainingNote
 
 if TYPE_CHECKING:
     from pipeline.decisions.drivers import Splitter

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from faircode.spec import AuditSpec
 from pipeline.config.schema import Config
 from pipeline.decisions.base import Decisions
-from pipeline.decisions.model import LoadedModel
+from pipeline.decisions.loaded_model import LoadedModel
 from pipeline.record.schema import ModelFacts
 from pipeline.sources.table import Table
 

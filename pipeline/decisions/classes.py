@@ -8,7 +8,7 @@ from faircode.counts import Confusion
 from faircode.errors import InputError, listing, suggestion
 from faircode.values import binary_keys, spellings
 from pipeline.config.schema import Config
-from pipeline.decisions.model import LoadedModel
+from pipeline.decisions.loaded_model import LoadedModel
 from pipeline.portable.predictor import Reading
 from pipeline.portable.results import matrix_of
 

@@ -11,12 +11,12 @@ from faircode.values import binary_keys
 from pipeline.config.schema import Config
 from pipeline.decisions.base import Decisions
 from pipeline.decisions.mitigated import mitigated_decisions
-from pipeline.decisions.model import LoadedModel
-from pipeline.decisions.recognised import recognise
+from pipeline.decisions.loaded_model import LoadedModel
+from pipeline.decisions.training_rows import recognise
 from pipeline.decisions.scoring import score_table
 from pipeline.record.statements import stated
 from pipeline.sources.table import Table
-from pipeline.training.memory import TrainingNote
+from pipeline.training.training_note import TrainingNote
 
 log = logging.getLogger(__name__)
 

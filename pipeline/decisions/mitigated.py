@@ -11,7 +11,7 @@ from pipeline.config.schema import Config
 from pipeline.decisions import held_out
 from pipeline.decisions.base import Decisions, NewModel, model_facts
 from pipeline.decisions.drivers import on_sample
-from pipeline.decisions.model import LoadedModel
+from pipeline.decisions.loaded_model import LoadedModel
 from pipeline.decisions.scoring import score_table
 from pipeline.sources.model_inputs import read_inputs
 from pipeline.sources.table import Table

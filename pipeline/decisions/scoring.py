@@ -21,7 +21,7 @@ from pipeline.config.schema import Config
 from pipeline.decisions.base import Decisions, model_facts
 from pipeline.decisions.classes import Classes, Outputs
 from pipeline.decisions.drivers import on_table
-from pipeline.decisions.model import LoadedModel
+from pipeline.decisions.loaded_model import LoadedModel
 from pipeline.portable.inputs import Reader
 from pipeline.portable.predictor import Reading
 from pipeline.portable.scoring import Scorer, Swapper

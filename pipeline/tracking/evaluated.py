@@ -16,7 +16,7 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 
 from faircode.errors import InputError
 from pipeline.config.sections import Model
-from pipeline.decisions.model import LoadedModel
+from pipeline.decisions.loaded_model import LoadedModel
 from pipeline.portable.inputs import ModelError, own_copy
 from pipeline.portable.predictor import Predictor
 from pipeline.portable.results import as_table, has_labels_of

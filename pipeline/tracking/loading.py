@@ -13,7 +13,7 @@ from mlflow.store.artifact.utils.models import get_model_name_and_version
 from faircode.errors import InputError, listing
 from faircode.values import value_key
 from pipeline.config.sections import Model
-from pipeline.decisions.model import LoadedModel
+from pipeline.decisions.loaded_model import LoadedModel
 from pipeline.portable.inputs import NUMERIC
 from pipeline.portable.predictor import Predictor
 from pipeline.sources.source import expanded
@@ -21,7 +21,7 @@ from pipeline.support.redaction import public_name, safe_message
 from pipeline.support.text import encoding_of
 from pipeline.tracking import libraries
 from pipeline.tracking.session import connect, store_failure
-from pipeline.training.memory import NOTE_FILE, TrainingNote
+from pipeline.training.training_note import NOTE_FILE, TrainingNote
 
 NOTE_KEY = "faircode_audit"
 _RULE_FOLDER = "data/rule"

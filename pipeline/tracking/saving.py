@@ -24,14 +24,14 @@ from faircode.errors import InputError
 from faircode.spec import TaskName
 from pipeline import portable
 from pipeline.decisions.base import NewModel
-from pipeline.decisions.model import LoadedModel
+from pipeline.decisions.loaded_model import LoadedModel
 from pipeline.portable.inputs import NUMERIC
 from pipeline.portable.predictor import Predictor
 from pipeline.portable.rule import DecisionRule
 from pipeline.tracking.libraries import as_installed, requirements_of
 from pipeline.tracking.loading import NOTE_KEY
 from pipeline.tracking.session import Run, store_lock
-from pipeline.training.memory import NOTE_FILE
+from pipeline.training.training_note import NOTE_FILE
 
 _REQUIRED = ("mlflow", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy", "skops")
 # Where nearest neighbours, support vector machines and Gaussian processes keep training rows.

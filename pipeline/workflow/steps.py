@@ -17,7 +17,7 @@ from pipeline.config.schema import Config
 from pipeline.config.spec import audit_spec
 from pipeline.decisions.base import Decisions
 from pipeline.decisions.choice import decide
-from pipeline.decisions.model import LoadedModel
+from pipeline.decisions.loaded_model import LoadedModel
 from pipeline.outputs.files import FILE_NAMES, GAPS_FILE, PAGE_FILE, RATES_FILE, output_files
 from pipeline.outputs.folder import OutputFolder
 from pipeline.outputs.stored import open_fullest

@@ -13,7 +13,7 @@ from pipeline.config.sections import Model
 from pipeline.tracking.evaluated import UNNAMED, adopt_model
 from pipeline.tracking.libraries import as_installed, other_versions
 from pipeline.tracking.loading import load_model
-from pipeline.training.memory import NOTE_FILE
+from pipeline.training.training_note import NOTE_FILE
 from tests.support import people
 
 FAIR = people(8000)

@@ -11,11 +11,11 @@ from faircode.errors import InputError
 from faircode.spec import AuditSpec
 from faircode.values import Codes
 from pipeline.config.schema import Config
-from pipeline.decisions.model import LoadedModel
+from pipeline.decisions.loaded_model import LoadedModel
 from pipeline.portable.scoring import Hasher
 from pipeline.sources.model_inputs import columns_of, input_reader
 from pipeline.sources.table import Table
-from pipeline.training.memory import Hashes, TrainingNote, fitted_rows_among, unfitted_rows
+from pipeline.training.training_note import Hashes, TrainingNote, fitted_rows_among, unfitted_rows
 from pipeline.training.sample import Sample, split
 
 # A table this many times the fitted one, and over this many rows, is not searched for it.

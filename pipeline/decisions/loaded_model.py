@@ -8,7 +8,7 @@ from faircode.errors import InputError
 from pipeline.portable.inputs import ModelError
 from pipeline.portable.predictor import Predictor
 from pipeline.sources.table import Table
-from pipeline.training.memory import TrainingNote
+from pipeline.training.training_note import TrainingNote
 
 
 @dataclass(frozen=True)
