@@ -14,9 +14,9 @@ from pipeline.portable.rule import DecisionRule
 from pipeline.portable.scoring import row_hashes
 from pipeline.record.schema import MitigationFacts
 from pipeline.sources.table import Table
-from pipeline.training.training_note import TrainingNote, make_marks
 from pipeline.training.mitigation import Mitigator
 from pipeline.training.sample import Sample
+from pipeline.training.training_note import TrainingNote, make_marks
 
 
 def read_sample(table: Table, spec: AuditSpec, features: pd.DataFrame) -> Sample:

@@ -10,10 +10,10 @@ from faircode.spec import AuditSpec
 from faircode.values import binary_keys
 from pipeline.config.schema import Config
 from pipeline.decisions.base import Decisions
-from pipeline.decisions.mitigated import mitigated_decisions
 from pipeline.decisions.loaded_model import LoadedModel
-from pipeline.decisions.training_rows import recognise
+from pipeline.decisions.mitigated import mitigated_decisions
 from pipeline.decisions.scoring import score_table
+from pipeline.decisions.training_rows import recognise
 from pipeline.record.statements import stated
 from pipeline.sources.table import Table
 from pipeline.training.training_note import TrainingNote

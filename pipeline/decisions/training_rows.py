@@ -15,8 +15,8 @@ from pipeline.decisions.loaded_model import LoadedModel
 from pipeline.portable.scoring import Hasher
 from pipeline.sources.model_inputs import columns_of, input_reader
 from pipeline.sources.table import Table
-from pipeline.training.training_note import Hashes, TrainingNote, fitted_rows_among, unfitted_rows
 from pipeline.training.sample import Sample, split
+from pipeline.training.training_note import Hashes, TrainingNote, fitted_rows_among, unfitted_rows
 
 # A table this many times the fitted one, and over this many rows, is not searched for it.
 _MOST_TIMES, _MOST_ROWS = 20, 5_000_000

@@ -96,7 +96,9 @@ def test_it_knows_its_training_rows_in_any_order_and_among_others(cli):
 
 @pytest.mark.parametrize("patterns", [50, 3000, 30_000, 2**62])
 def test_new_rows_are_not_taken_for_training_rows(patterns, monkeypatch):
-    monkeypatch.setattr("pipeline.training.training_note._order", lambda hashes, _: np.argsort(hashes))
+    monkeypatch.setattr(
+        "pipeline.training.training_note._order", lambda hashes, _: np.argsort(hashes)
+    )
     random = np.random.default_rng(patterns)
     for _ in range(40):
         old, new = (pd.util.hash_array(random.integers(0, patterns, n)) for n in (5000, 20_000))
