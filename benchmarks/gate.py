@@ -10,7 +10,8 @@ import faircode
 from benchmarks.coverage import lowest
 from benchmarks.results import Figure
 from benchmarks.verdicts import highest
-from faircode.counts import AttributeCounts, Confusion, Counts
+from faircode.counts import AttributeCounts, Counts
+from faircode.group_counts import Confusion
 from faircode.spec import Favourable
 from pipeline.config.schema import Settings
 from pipeline.config.sections import Group as GroupSection

@@ -17,9 +17,8 @@ from faircode.comparing.same_rows import correlations
 from faircode.counting.coded import Coded
 from faircode.counting.groups import Grouping
 from faircode.counts import AttributeCounts, Counts
-from faircode.measures.metrics import METRICS
 from faircode.spec import Rules
-from faircode.tasks import TASKS
+from faircode.tasks import TASKS, metric_named
 
 
 def false_alarms(groups: int, size: int | None, tpr: float, fpr: float) -> float:
@@ -45,7 +44,7 @@ def power(rate: float, against_reference: bool, draws: int = 1000) -> float:
     fprs = rate + np.array(
         [0, 0.2, 0, 0, 0, 0] if against_reference else [0.1, 0.2, 0, 0.1, 0.1, 0.1]
     )
-    metric = METRICS["false_positive_rate_diff"]
+    metric = metric_named("false_positive_rate_diff")
     for _ in range(draws):
         drawn = zip(random.binomial(400, 0.7, 6), random.binomial(400, fprs), strict=True)
         counts = {

@@ -1,9 +1,9 @@
 """Group fairness statistics for classifiers and regressions, computed from counts."""
 
 from faircode.api import accuracy_equality_and_equalized_odds, audit, audit_counts, monitor
-from faircode.counts import Confusion
 from faircode.errors import InputError
 from faircode.findings import Finding
+from faircode.group_counts import Confusion
 from faircode.monitor_result import MonitorResult
 from faircode.result import AuditResult
 

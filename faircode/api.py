@@ -13,8 +13,9 @@ from faircode.counting.groups import find_group
 from faircode.counting.margins import with_reference
 from faircode.counting.row_counter import RowCounter
 from faircode.counting.totals import refuse_named_totals
-from faircode.counts import CELLS, Confusion, Counts
+from faircode.counts import Counts
 from faircode.errors import InputError, suggestion
+from faircode.group_counts import CELLS, Confusion
 from faircode.monitor_result import MonitorResult
 from faircode.monitoring.history import history
 from faircode.result import AuditResult, TableAudit, evaluate

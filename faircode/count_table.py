@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from faircode.counts import CELLS, UNKNOWN, Confusion, Moments
+from faircode.counts import UNKNOWN
+from faircode.group_counts import CELLS, Confusion, Moments
 from faircode.values import BLANK, Codes, Column, Floats
 
 # Position in CELLS, by label (0, 1, blank) and then decision.

@@ -1,56 +1,18 @@
 """The count table's margins: all that an audit keeps of the rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-import numpy as np
-
-from faircode.errors import InputError
+from faircode.group_counts import GroupCounts
 from faircode.values import value_key
 
-CELLS = ("tp", "fp", "fn", "tn", "unlabelled_selected", "unlabelled_not_selected")
-_IF_UNLABELLED = {
-    cell: "unlabelled_selected"
-    if cell in ("tp", "fp", "unlabelled_selected")
-    else "unlabelled_not_selected"
-    for cell in CELLS
-}
 UNKNOWN = "(unknown)"
 FEW_LABELS = "withheld: too few people have a label"
 Verdict = Literal["flagged", "within_tolerance", "inconclusive", "undefined"]
 TableKey = tuple[str | None, str | None]  # an attribute, and a class if there are several
 GroupKey = tuple[str, str]  # an attribute, and one of its groups
 Membership = frozenset[tuple[str, str]]
-
-
-@dataclass(frozen=True)
-class Moments:
-    """What weights and repeated people add to plain counts, in the order of CELLS.
-
-    Each person has a total weight in each cell. `totals` sums those vectors over people and
-    `products` sums their outer products, which is all that a rate's variance needs.
-    `heavy` is how many ordinary rows a heavy person, of any group, is worth. `people`
-    counts them: all, those with a positive decision, and those with a negative one.
-    """
-
-    totals: tuple[float, ...]
-    products: tuple[tuple[float, ...], ...]
-    heavy: float = 0
-    people: tuple[int, int, int] | None = None
-
-
-@dataclass(frozen=True)
-class Amount:
-    """A number's mean in a group. Its `error` allows for weights, people and long tails."""
-
-    mean: float
-    variance: float
-    error: float
-    size: float
-    # Only method 2 stored these two, for all rows together.
-    distance: float | None = None
-    correlation: float | None = None
 
 
 @dataclass(frozen=True)
@@ -86,73 +48,6 @@ class Shape:
     is_signed: bool = False
     placeholder: Placeholder | None = None
     correlation_variance: float = 1  # that of a single row
-
-
-@dataclass(frozen=True, kw_only=True)
-class Confusion:
-    """Rows of one group by label and decision.
-
-    A regression decides nothing, so its rows count as negative, and `amounts` has its means.
-    Where the group is known only by probabilities, the cells are the expected rows, `moments`
-    weighs them by probability, and `regressed` has each cell's slope and its variance.
-    """
-
-    tp: int = 0
-    fp: int = 0
-    fn: int = 0
-    tn: int = 0
-    unlabelled_selected: int = 0
-    unlabelled_not_selected: int = 0
-    moments: Moments | None = None
-    regressed: Moments | None = field(default=None, repr=False)
-    loadings: tuple[tuple[float, ...], ...] | None = field(default=None, repr=False)  # see Slopes
-    amounts: dict[str, Amount] | None = field(default=None, repr=False, hash=False)
-
-    def __post_init__(self) -> None:
-        for cell in CELLS:
-            count = getattr(self, cell)
-            if not (count >= 0 and float(count).is_integer()):
-                raise InputError(f"{cell} is {count!r}. Counts are whole numbers, 0 or more.")
-            object.__setattr__(self, cell, int(count))
-
-    @property
-    def unlabelled(self) -> int:
-        return self.unlabelled_selected + self.unlabelled_not_selected
-
-    @property
-    def labelled(self) -> int:
-        return self.tp + self.fp + self.fn + self.tn
-
-    @property
-    def never_labelled(self) -> set[str]:
-        """The cells that stay empty because the rows with their decision get no label."""
-        if self.labelled and self.unlabelled_selected and not self.tp + self.fp:
-            return {"tp", "fp"}
-        if self.labelled and self.unlabelled_not_selected and not self.fn + self.tn:
-            return {"fn", "tn"}
-        return set()
-
-    @property
-    def rows(self) -> int:
-        return self.labelled + self.unlabelled
-
-    def without_labels(self) -> "Confusion":
-        """As if no row had one. Only figures that need no label can be had from it."""
-        moved = np.zeros((len(CELLS), len(CELLS)))  # from each cell to that of its decision
-        moved[np.arange(len(CELLS)), [CELLS.index(_IF_UNLABELLED[cell]) for cell in CELLS]] = 1
-        rows = np.array([getattr(self, cell) for cell in CELLS]) @ moved
-        moments = self.moments and replace(
-            self.moments,
-            totals=tuple((self.moments.totals @ moved).tolist()),
-            products=tuple(map(tuple, (moved.T @ self.moments.products @ moved).tolist())),
-        )
-        cells = dict(zip(CELLS, rows.tolist(), strict=True))
-        return replace(self, **cells, moments=moments)
-
-    @property
-    def heads(self) -> int:
-        """Its people, where it is known who is who, and otherwise its rows."""
-        return self.moments.people[0] if self.moments and self.moments.people else self.rows
 
 
 @dataclass(frozen=True)
@@ -195,7 +90,7 @@ class AttributeCounts:
 
     name: str
     reference: str | None
-    groups: dict[str, Confusion]
+    groups: Mapping[str, GroupCounts]
     intersection_of: tuple[str, ...] = ()
     members: dict[str, tuple[str, ...]] = field(default_factory=dict)  # each cell's single groups
     too_small: tuple[str, ...] = ()
@@ -217,7 +112,7 @@ class AttributeCounts:
         return self.intersection_of or (self.name,)
 
     @property
-    def compared(self) -> dict[str, Confusion]:
+    def compared(self) -> dict[str, GroupCounts]:
         return {name: c for name, c in self.groups.items() if c.rows and name != UNKNOWN}
 
     @property
@@ -228,8 +123,10 @@ class AttributeCounts:
 
     @property
     def unknown_share(self) -> float:
-        unknown = self.groups.get(UNKNOWN, Confusion())
-        return unknown.rows and unknown.rows / sum(c.rows for c in self.groups.values())
+        unknown = self.groups.get(UNKNOWN)
+        if not (unknown and unknown.rows):
+            return 0
+        return unknown.rows / sum(counts.rows for counts in self.groups.values())
 
     def membership(self, group: str) -> Membership:
         """What a group or cell stands for, whatever the order and spelling of the names."""
@@ -245,12 +142,12 @@ class Counts:
     against the rest, and `class_totals` its overall counts.
     """
 
-    overall: Confusion
+    overall: GroupCounts
     attributes: tuple[AttributeCounts, ...]
     skipped_intersections: tuple[str, ...] = ()
     classes: tuple[str, ...] = ()
     by_class: tuple[AttributeCounts, ...] = ()
-    class_totals: dict[str, Confusion] = field(default_factory=dict)
+    class_totals: dict[str, GroupCounts] = field(default_factory=dict)
     shape: Shape | None = None  # of a regression
     expects_labels: bool = False  # whether a column of labels was named
 
@@ -262,10 +159,10 @@ class Counts:
         tables, split = tuple(tables), len(self.attributes)
         return replace(self, attributes=tables[:split], by_class=tables[split:])
 
-    def total(self, of_class: str | None) -> Confusion:
+    def total(self, of_class: str | None) -> GroupCounts:
         return self.overall if of_class is None else self.class_totals[of_class]
 
-    def of(self, group: GroupKey | None, of_class: str | None = None) -> Confusion:
+    def of(self, group: GroupKey | None, of_class: str | None = None) -> GroupCounts:
         """One group's counts, or with None everyone's."""
         if group is None:
             return self.total(of_class)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from faircode.inference.averages import Average, Sides
-from faircode.measures.rates import Rate
+from faircode.measures.base import Measure
 
 DISPARITIES = ("masked_error_gap", "recall_parity_hides_fpr_gap", "flagged_gap")
 # These follow from controls and slices.
@@ -55,13 +55,13 @@ class Finding(Statement):
     related: tuple[tuple[str, str], ...] = ()
     significant_rates: tuple[str, ...] = ()
 
-    def pair(self, rate: Rate) -> Sides | None:
+    def pair(self, rate: Measure) -> Sides | None:
         """The two sides' values of a rate, if the evidence has them."""
         sides = (self.evidence or {}).get(rate.name)
         return (Average(**sides[0]), Average(**sides[1])) if sides else None
 
 
-def as_evidence(pairs: Mapping[Rate, Sides]) -> dict[str, Any]:
+def as_evidence(pairs: Mapping[Measure, Sides]) -> dict[str, Any]:
     return {
         rate.name: [{k: v for k, v in vars(side).items() if v is not None} for side in pair]
         for rate, pair in pairs.items()

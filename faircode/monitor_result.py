@@ -9,7 +9,6 @@ import pandas as pd
 
 from faircode.errors import InputError
 from faircode.findings import Finding
-from faircode.measures.metrics import PRIMARY
 from faircode.monitoring.alarms import Alarm
 from faircode.monitoring.history import History
 from faircode.monitoring.judgement import judge
@@ -73,7 +72,7 @@ class MonitorResult:
         from faircode.present.figures import figure
 
         timeline, panels = self._timeline, []
-        metrics = [metric for metric in PRIMARY if metric in timeline.metrics]
+        metrics = [metric for metric in timeline.metrics if metric.is_primary]
         in_alarm = {(f.attribute, f.group, f.reference) for f in self.findings if f.code == "alarm"}
         for attribute, trends in timeline.trends.items():
             pairs = [(attribute, *(trends.names[n] for n in own)) for own in timeline.pairs(trends)]

@@ -31,7 +31,6 @@ from faircode.counting.row_counter import RowCounter
 from faircode.counts import AttributeCounts, Counts
 from faircode.errors import InputError, listing
 from faircode.findings import Finding
-from faircode.measures.metrics import METRICS
 from faircode.present.charts import Chart, score_charts
 from faircode.present.overview import first, rates_table
 from faircode.present.panels import gap_panels, picture_panels, rate_panels
@@ -40,7 +39,7 @@ from faircode.present.wording import harm_sentence, printable
 from faircode.privacy.groups import protect
 from faircode.privacy.screening import Protecting
 from faircode.spec import AuditSpec, Rules
-from faircode.tasks import task_of
+from faircode.tasks import metric_named, task_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -226,7 +225,7 @@ class AuditResult:
 
 def evaluate(counts: Counts, rules: Rules, metrics: Iterable[str] = ()) -> AuditResult:
     """Measure and judge counts, such as those stored in an audit's record."""
-    rules, named = task_of(rules).completed(rules, counts), [METRICS[name] for name in metrics]
+    rules, named = task_of(rules).completed(rules, counts), [metric_named(name) for name in metrics]
     results, findings = analyse(counts, rules, named or task_of(rules).metrics)
     return AuditResult(counts, rules, results, worded(findings, rules))
 

@@ -15,8 +15,8 @@ from faircode.comparing.group_pairs import MOST_UNKNOWN_IGNORED, GroupPairs, Mas
 from faircode.counts import UNKNOWN
 from faircode.inference.averages import Average
 from faircode.inference.intervals import difference
-from faircode.measures.metrics import PRIMARY, Metric
-from faircode.measures.rates import Rate, Undefined
+from faircode.measures.base import Measure, Undefined
+from faircode.measures.metrics import Metric
 from faircode.spec import AuditSpec
 from faircode.values import Column, Floats
 
@@ -64,18 +64,18 @@ class Controlled:
         key = grid.table.key(self.by)
         self.key = Column(key.codes % (len(key.names) + 1), (*key.names, UNKNOWN))
         self.entries = GroupCells(grid, self.key)
-        averages = (metric for metric in pairs.metrics if metric.rates[0].is_average)
-        self.metrics = [m for m in averages if any(map(self._estimates, m.rates))]
-        rates = dict.fromkeys(rate for metric in self.metrics for rate in metric.rates)
+        averages = (metric for metric in pairs.metrics if metric.measure.is_average)
+        self.metrics = [m for m in averages if any(map(self._estimates, m.measures))]
+        rates = dict.fromkeys(rate for metric in self.metrics for rate in metric.measures)
         self.rates = {r: Stratified(self.entries, r, self._estimates(r)) for r in rates}
         self.often_blank = {r: own.often_blank(pairs.rules.alpha) for r, own in self.rates.items()}
 
-    def _estimates(self, rate: Rate) -> dict[int, Average]:
+    def _estimates(self, rate: Measure) -> dict[int, Average]:
         found = ((name, self.pairs.estimate(rate, name)) for name in self.pairs.names)
         return {self.key.code(name): p for name, p in found if p}
 
     def _matching(
-        self, rate: Rate, groups: Sequence[str], reference: str, *, by_stratum: bool = False
+        self, rate: Measure, groups: Sequence[str], reference: str, *, by_stratum: bool = False
     ) -> Matching:
         codes = [self.key.code(name) for name in groups]
         return Matching(self.rates[rate], codes, self.key.code(reference), by_stratum=by_stratum)
@@ -98,8 +98,8 @@ class Controlled:
     def _against(
         self, reference: str, groups: Sequence[str], blur: Blur | None
     ) -> Iterator[ControlledGap]:
-        exact: dict[Rate, Matches] = {}
-        shown: dict[Rate, Matches] = {}
+        exact: dict[Measure, Matches] = {}
+        shown: dict[Measure, Matches] = {}
         for rate in self.rates:
             matching = self._matching(rate, groups, reference)
             exact[rate] = matching.matches(matching.explained(), self.pairs.rules.alpha)
@@ -110,19 +110,24 @@ class Controlled:
             place = places[self.key.code(group)]
             for metric in self.metrics:
                 gap = self._gap(metric, group, reference, exact, place)
-                if any(shown[rate].differs(exact[rate], place) for rate in metric.rates):
+                if any(shown[rate].differs(exact[rate], place) for rate in metric.measures):
                     gap = _with_verdict_of(gap, self._gap(metric, group, reference, shown, place))
                 yield gap
 
     def _gap(
-        self, metric: Metric, group: str, reference: str, matches: dict[Rate, Matches], place: int
+        self,
+        metric: Metric,
+        group: str,
+        reference: str,
+        matches: dict[Measure, Matches],
+        place: int,
     ) -> ControlledGap:
-        def is_defined(rate: Rate) -> bool:
+        def is_defined(rate: Measure) -> bool:
             return all(self.pairs.estimate(rate, side) for side in (group, reference))
 
-        matched = {rate: matches[rate].pair(place) for rate in metric.rates if is_defined(rate)}
+        matched = {rate: matches[rate].pair(place) for rate in metric.measures if is_defined(rate)}
 
-        def estimate(rate: Rate, name: str) -> Average | Undefined:
+        def estimate(rate: Measure, name: str) -> Average | Undefined:
             if rate not in matched:
                 return self.pairs.estimate(rate, name)
             if pair := matched[rate]:
@@ -149,10 +154,10 @@ class Controlled:
     def strata(self, blur: Blur | None = None) -> Iterator[StratumGap]:
         """For each group against the reference: the strata that stand out, and the largest."""
         reference, *groups = self.pairs.names or [""]
-        metrics = [metric for metric in self.metrics if metric in PRIMARY]
+        metrics = [metric for metric in self.metrics if metric.is_primary]
         found: dict[tuple[str, Metric], list[StratumGap]] = {}
         for metric in metrics:
-            rate, alpha = metric.rates[0], self.pairs.rules.alpha
+            rate, alpha = metric.measure, self.pairs.rules.alpha
             defined = [name for name in groups if self.pairs.estimate(rate, name)]
             if not defined or not self.pairs.estimate(rate, reference):
                 continue

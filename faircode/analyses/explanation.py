@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
 from itertools import islice, product
+from typing import TypeVar
 
 from faircode.analyses.controls import Controlled, ControlledGap, StratumGap
 from faircode.analyses.labels import Relabelling, labelled_rates, relabelling
@@ -14,12 +15,12 @@ from faircode.comparing.group_pairs import GroupPairs, pair_groups
 from faircode.counting.row_counter import RowCounter
 from faircode.counts import UNKNOWN, Counts, table_of
 from faircode.findings import Finding
-from faircode.measures.metrics import PRIMARY
-from faircode.measures.rates import Rate
+from faircode.measures.base import Measure
 from faircode.spec import Rules
-from faircode.tasks import task_of
+from faircode.tasks import every_metric, task_of
 
 _MOST_RELABELLED = 100
+AnyMeasure = TypeVar("AnyMeasure", bound=Measure)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,8 +100,8 @@ def explain(counter: RowCounter, counts: Counts, screen: Screen) -> Explanation:
 
 
 def confirmed_gaps(
-    counts: Counts, rules: Rules, findings: Sequence[Finding], rates: Sequence[Rate]
-) -> Iterator[tuple[GroupPairs, Rate, int]]:
+    counts: Counts, rules: Rules, findings: Sequence[Finding], rates: Sequence[AnyMeasure]
+) -> Iterator[tuple[GroupPairs, AnyMeasure, int]]:
     """Each flagged gap on these rates that a finding tells of, the largest harms first."""
     estimated = {attribute.name for attribute in counts.single if attribute.information}
     confirmed = [f for f in findings if f.confirmed and f.attribute not in estimated]
@@ -123,7 +124,10 @@ def relabellings(
 
 
 def explaining_findings(found: Explanation, counts: Counts) -> Iterator[Finding]:
-    primary, controlled = {metric.name for metric in PRIMARY}, found.against_references(counts)
+    primary, controlled = (
+        {name for name, metric in every_metric().items() if metric.is_primary},
+        found.against_references(counts),
+    )
     for attribute in counts.single:
         averages = {
             (gap.group, gap.metric): gap

@@ -8,7 +8,8 @@ from itertools import product
 import numpy as np
 
 from faircode.comparing.group_pairs import GroupPairs
-from faircode.counts import CELLS, Confusion, Counts
+from faircode.counts import Counts
+from faircode.group_counts import CELLS, Confusion, GroupCounts, as_confusion
 from faircode.inference.intervals import Limits, ScoreIntervals, difference, share_limits
 from faircode.measures.rates import (
     ACCURACY,
@@ -70,7 +71,7 @@ def labelled_rates(counts: Counts) -> list[Rate]:
 def relabelling(pairs: GroupPairs, rate: Rate, index: int) -> Relabelling:
     (group, reference), (a, b) = pairs.pair_names(index), pairs.pair(rate, index)
     higher, lower = (
-        pairs.groups[name]
+        as_confusion(pairs.groups[name])
         for name in ((group, reference) if a.value > b.value else (reference, group))
     )
     return Relabelling(
@@ -147,7 +148,7 @@ def _improved(best: Floats, most: Floats, erases: Callable[[Floats], Floats]) ->
     return int(best.sum())
 
 
-def extremes(rate: Rate, counts: Confusion, alpha: float) -> tuple[Limits, Limits]:
+def extremes(rate: Rate, counts: GroupCounts, alpha: float) -> tuple[Limits, Limits]:
     """The rate at its lowest and at its highest, whatever the missing labels are."""
 
     def at(highest: bool) -> Limits:

@@ -13,7 +13,8 @@ from faircode.counting.quantiles import PARTS
 from faircode.counting.sums import Sums, line_sums, over
 from faircode.inference.averages import DIGITS, Average, Sides
 from faircode.inference.intervals import Limits, mean_limits
-from faircode.measures.rates import Mean, Rate
+from faircode.measures.base import Measure
+from faircode.measures.means import Mean
 from faircode.values import BLANK, Codes, Column, Floats
 
 _UNSEEN_CASES = 2  # allowed for in the variance, so that strata which all agree are no certainty
@@ -89,7 +90,7 @@ class GroupCells:
 class Stratified:
     """One rate's sums in each entry. `whole` is each group's own estimate, by its code."""
 
-    def __init__(self, entries: GroupCells, rate: Rate, whole: dict[int, Average]) -> None:
+    def __init__(self, entries: GroupCells, rate: Measure, whole: dict[int, Average]) -> None:
         self.entries, self.rate, self.is_mean = entries, rate, isinstance(rate, Mean)
         sums = line_sums(entries.grid.table, rate).added(entries.of_line, len(entries.group))
         self.sums = sums._replace(rows=sums.rows * (sums.w > 0))

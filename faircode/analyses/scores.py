@@ -12,23 +12,24 @@ from scipy.special import ndtri
 from faircode.analyses.cutoffs import Curves, Cutoff, error_gaps, impact_ratios, nearby
 from faircode.count_table import BIN, CountTable, Tables, changed, crossed_name
 from faircode.counting.row_counter import RowCounter
-from faircode.counts import AttributeCounts, Confusion, Counts
+from faircode.counts import AttributeCounts, Counts
+from faircode.group_counts import Confusion
 from faircode.inference.auc import auc_with_interval
 from faircode.inference.averages import Average
 from faircode.inference.intervals import ScoreIntervals
-from faircode.measures.metrics import EQUALIZED_ODDS
+from faircode.measures.base import Measure
 from faircode.measures.rates import (
     BASE_RATE,
     FALSE_POSITIVE_RATE,
     SELECTION_RATE,
     TRUE_POSITIVE_RATE,
-    Rate,
 )
 from faircode.privacy.spacing import Spacing, each_allowed, first_allowed
 from faircode.spec import AuditSpec
+from faircode.tasks.binary.metrics import EQUALIZED_ODDS
 from faircode.values import Codes, Floats, roundest
 
-_AMONG = {
+_AMONG: dict[Measure, str] = {
     SELECTION_RATE: "everyone",
     TRUE_POSITIVE_RATE: "positives",
     FALSE_POSITIVE_RATE: "negatives",
@@ -211,10 +212,10 @@ class ScoreAnalysis:
         return {
             name: self._spacing(histogram)
             for name, histogram in histograms.items()
-            if any(self._is_large(attribute, name, rate) for rate in EQUALIZED_ODDS.rates)
+            if any(self._is_large(attribute, name, rate) for rate in EQUALIZED_ODDS.measures)
         }
 
-    def _is_large(self, attribute: AttributeCounts, name: str, rate: Rate) -> bool:
+    def _is_large(self, attribute: AttributeCounts, name: str, rate: Measure) -> bool:
         found = rate.estimate(attribute.groups[name])
         return bool(found and found.size >= self.rules.min_denominator)
 
@@ -311,7 +312,7 @@ class ScoreAnalysis:
         table = banded((role, BIN))
         margin, found = table.margin([role, "band"]), {}
         for name, lines in self._members(attribute, table).items():
-            if all(self._is_large(attribute, name, rate) for rate in EQUALIZED_ODDS.rates):
+            if all(self._is_large(attribute, name, rate) for rate in EQUALIZED_ODDS.measures):
                 bands = [margin[crossed_name([name, band])] for band in table.keys["band"].names]
                 shown = self._shown_bands(bands)
                 # Bands rise with the score, and edges fall.
@@ -340,7 +341,11 @@ class ScoreAnalysis:
         return CalibrationBin(mean, Measured(p.value, *self.intervals.rate(p), p.total))
 
     def _curves(
-        self, attribute: AttributeCounts, histograms: dict[str, _Histogram], rate: Rate, cuts: Codes
+        self,
+        attribute: AttributeCounts,
+        histograms: dict[str, _Histogram],
+        rate: Measure,
+        cuts: Codes,
     ) -> Curves:
         """The rate at each cut, in the groups that reach `min_denominator`."""
         curves, sizes = [], []
@@ -388,7 +393,7 @@ class ScoreAnalysis:
     ) -> Iterator[SweepPoint]:
         allowed, everyone = each_allowed(self._cuts(_CURVE_POINTS), spacings), self.everyone
         cuts = np.unique([*allowed, *self._at_threshold()])
-        errors = (self._curves(attribute, histograms, r, cuts)[0] for r in EQUALIZED_ODDS.rates)
+        errors = (self._curves(attribute, histograms, r, cuts)[0] for r in EQUALIZED_ODDS.measures)
         spreads = [np.ptp(c, axis=0).tolist() if len(c) > 1 else [None] * len(cuts) for c in errors]
         yes, no = everyone.positives, everyone.negatives
         right = everyone.reached(yes, cuts) + no.sum() - everyone.reached(no, cuts)

@@ -14,7 +14,8 @@ from faircode.analyses.strata import conditions
 from faircode.comparing.group_pairs import Mask
 from faircode.count_table import CountTable, Roles
 from faircode.counting.row_counter import RowCounter
-from faircode.counts import CELLS, UNKNOWN, Confusion
+from faircode.counts import UNKNOWN
+from faircode.group_counts import CELLS, GroupCounts
 from faircode.inference.averages import Average, Sides
 from faircode.inference.exact_test import exact_p_value
 from faircode.inference.intervals import ScoreIntervals
@@ -54,7 +55,7 @@ class Find:
 class SliceSearch:
     """`tests` counts the cells that were tried, by rate. `table` has the keys of all `finds`."""
 
-    def __init__(self, counter: RowCounter, overall: Confusion) -> None:
+    def __init__(self, counter: RowCounter, overall: GroupCounts) -> None:
         self.counter, self.spec = counter, counter.spec
         self.columns = self.spec.groups | self.spec.slice_roles
         self.overall = {rate: p for rate in RATES if (p := rate.estimate(overall))}

@@ -10,18 +10,17 @@ from typing import Any
 from faircode.comparing.gaps import Judge
 from faircode.comparing.group_pairs import MOST_UNKNOWN, MOST_UNKNOWN_IGNORED, GroupPairs
 from faircode.comparing.missing_labels import could_hide_a_gap
-from faircode.counts import UNKNOWN, AttributeCounts, Confusion, Counts
+from faircode.counts import UNKNOWN, AttributeCounts, Counts
 from faircode.findings import Finding, as_evidence
+from faircode.group_counts import GroupCounts
 from faircode.inference.averages import gap_size
-from faircode.measures.metrics import tested_rates
+from faircode.measures.base import Measure
+from faircode.measures.metrics import tested_measures
 from faircode.measures.rates import (
     BASE_RATE,
     LABELLED,
     LABELLED_IF_NOT_SELECTED,
     LABELLED_IF_SELECTED,
-    MEAN_PREDICTION,
-    SELECTION_RATE,
-    Rate,
 )
 from faircode.spec import MAX_GROUPS, Rules
 from faircode.tasks import task_of
@@ -71,7 +70,8 @@ def _caveats(counts: Counts, attributes: Sequence[GroupPairs], rules: Rules) -> 
                 yield Finding(
                     code="not_compared", attribute=pairs.attribute.name, evidence=evidence
                 )
-            yield from () if counts.classes else _unknown_groups(pairs, counts)
+            if any(metric.required for metric in pairs.metrics):
+                yield from _unknown_groups(pairs, counts)
             yield from _uneven_labels(pairs, rules)
             yield from _differing(pairs, "base_rates_differ", BASE_RATE)
             yield from _similar_names(pairs.attribute)
@@ -90,7 +90,7 @@ def _one_for_each_attribute(faults: Iterable[Finding]) -> Iterator[Finding]:
 
 
 def _uneven_labels(pairs: GroupPairs, rules: Rules) -> Iterator[Finding]:
-    tolerance = Rules.tolerance if rules.task == "regression" else rules.tolerance
+    tolerance = task_of(rules).share_tolerance(rules)
     if found := list(_differing(pairs, "selected_labels", LABELLED, tolerance)):
         yield from found
         return
@@ -120,19 +120,25 @@ def _unknown_groups(pairs: GroupPairs, counts: Counts) -> Iterator[Finding]:
     uncleared = [metric.name for metric in metrics if not unknown.cleared(metric).all()]
     if flagged or (uncleared and share > MOST_UNKNOWN_IGNORED) or share > MOST_UNKNOWN:
         evidence = {"share": share, "uncleared": uncleared, "flagged": flagged}
-        rates = [SELECTION_RATE, MEAN_PREDICTION]
+        rates = [task_of(pairs.rules).output]
         yield unknown.finding("unknown_groups", 0, rates, evidence=evidence)
 
 
-def _missing_labels(overall: Confusion, rules: Rules) -> Iterator[Finding]:
+def _missing_labels(overall: GroupCounts, rules: Rules) -> Iterator[Finding]:
     if overall.rows and not overall.labelled:
         yield Finding(code="no_labels", evidence={"rows": overall.rows})
     a, b = LABELLED_IF_SELECTED.estimate(overall), LABELLED_IF_NOT_SELECTED.estimate(overall)
-    if a and b and (Judge(rules, 1).is_significant((a, b)) or gap_size((a, b)) >= rules.tolerance):
+    if (
+        a
+        and b
+        and (
+            Judge(rules, 1).is_significant(LABELLED, (a, b)) or gap_size((a, b)) >= rules.tolerance
+        )
+    ):
         yield Finding(code="selected_labels", evidence=as_evidence({LABELLED: (a, b)}))
 
 
-def _differing(pairs: GroupPairs, code: str, rate: Rate, size: float = inf) -> Iterator[Finding]:
+def _differing(pairs: GroupPairs, code: str, rate: Measure, size: float = inf) -> Iterator[Finding]:
     """The leading pair whose rates differ significantly, or by `size`."""
     sizes = pairs.sizes(rate)
     if (differing := (sizes >= size) | pairs.significant(rate, sizes > 0)).any():
@@ -143,7 +149,7 @@ def _small_denominators(
     pairs: GroupPairs, told: set[tuple[str, str]], *, has_labels: bool
 ) -> Iterator[Finding]:
     """Not for the cells of a group that is `told` to be small already."""
-    averages = (rate for rate in tested_rates(pairs.metrics) if rate.is_average)
+    averages = (rate for rate in tested_measures(pairs.metrics) if rate.is_average)
     rates = [rate for rate in averages if has_labels or not rate.needs_labels]
     small: dict[str, dict[str, Any]] = {}
     for name in (n for n in pairs.names if told.isdisjoint(pairs.attribute.membership(n))):
@@ -155,7 +161,7 @@ def _small_denominators(
             continue
         rate = min(sizes, key=sizes.__getitem__)
         if sizes[rate] < pairs.rules.min_denominator:
-            small[name] = {"among": rate.among, "rows": rate.counts(counts)[1], "size": sizes[rate]}
+            small[name] = {"among": rate.among, "rows": rate.cases(counts), "size": sizes[rate]}
     if not pairs.attribute.intersection_of:
         told.update(*map(pairs.attribute.membership, small))
     if small and len(pairs.names) > 1:

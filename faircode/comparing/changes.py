@@ -12,11 +12,13 @@ from typing import Any, Literal
 
 from faircode.comparing.results import EVERYONE
 from faircode.comparing.same_rows import Correlations
-from faircode.counts import Confusion, Counts
+from faircode.counts import Counts
+from faircode.group_counts import Confusion
 from faircode.inference.averages import Average, Sides
 from faircode.inference.intervals import Interval, ScoreIntervals, larger_size
+from faircode.measures.base import Undefined
 from faircode.measures.metrics import Metric
-from faircode.measures.rates import ACCURACY, Undefined
+from faircode.measures.rates import ACCURACY
 from faircode.spec import Rules
 from faircode.tasks import task_of
 
@@ -158,8 +160,11 @@ def _comparable(
 ) -> Iterator[tuple[Change, list[_Versions]]]:
     was = {a.membership(name): c for a in old.tables for name, c in a.compared.items()}
     for attribute in new.tables:
-        own, rates = rules.for_class(attribute.of_class), task_of(rules).rates(attribute.of_class)
-        compared = [m for m in metrics if m.rates[0] in rates and not m.is_standardised]
+        own, rates = (
+            rules.for_class(attribute.of_class),
+            task_of(rules).measures(attribute.of_class),
+        )
+        compared = [m for m in metrics if m.measure in rates and not m.is_standardised]
         if attribute.intersection_of and was.keys().isdisjoint(
             map(attribute.membership, attribute.compared)
         ):
@@ -175,10 +180,10 @@ def _comparable(
                 note = f"undefined in the old audit: {before.reason}"
             elif isinstance(after, Undefined):
                 note = f"undefined in the new audit: {after.reason}"
-            elif any(r.unseen(olds[n]) != r.unseen(news[n]) for r in metric.rates for n in news):
+            elif any(r.unseen(olds[n]) != r.unseen(news[n]) for r in metric.measures for n in news):
                 note = "undefined: one audit has labels for only one decision"
             else:
-                for rate, a, b in zip(metric.rates, before, after, strict=True):
+                for rate, a, b in zip(metric.measures, before, after, strict=True):
                     rho = [
                         paired.get(attribute.name, {}).get(n, {}).get(rate.name, 0) for n in news
                     ]
@@ -200,7 +205,7 @@ def accuracy_change(
         return None
     before, after = (_Estimate(p.value, *ScoreIntervals(rules.alpha).rate(p)) for p in (a, b))
     low, high = after.minus(before, paired[EVERYONE][EVERYONE][ACCURACY.name] if paired else 0.0)
-    gain = (low, high) if rate is ACCURACY else (-high, -low)
+    gain = (low, high) if task_of(rules).is_higher_better else (-high, -low)
     return Change(
         attribute=EVERYONE,
         group=EVERYONE,

@@ -13,26 +13,28 @@ from faircode.counts import AttributeCounts, KeptVerdict, table_of
 from faircode.findings import Finding
 from faircode.inference.averages import gap_size
 from faircode.inference.intervals import ScoreIntervals
-from faircode.measures.metrics import METRICS, Metric, tested_rates
-from faircode.measures.rates import FALSE_POSITIVE_RATE, TRUE_POSITIVE_RATE, Rate
+from faircode.measures.base import Measure
+from faircode.measures.metrics import Metric, tested_measures
+from faircode.measures.rates import FALSE_POSITIVE_RATE, TRUE_POSITIVE_RATE
 from faircode.tasks import task_of
+from faircode.tasks.binary.metrics import FALSE_POSITIVE_GAP
 
 _MOST_PAIRS = 100  # beyond this, a finding lists one pair for each group
 
 
-def _proven(pairs: GroupPairs, rate: Rate) -> Mask:
+def _proven(pairs: GroupPairs, rate: Measure) -> Mask:
     return pairs.significant(rate, pairs.sizes(rate) >= pairs.rules.tolerance)
 
 
 def masked_pairs(pairs: GroupPairs) -> tuple[Mask, Mask]:
     """Those whose similar accuracy hides unequal errors: confirmed, and not."""
     similar, errors = task_of(pairs.rules).similar, task_of(pairs.rules).hidden_errors
-    largest = np.max([pairs.sizes(rate) for rate in errors.rates], axis=0)
+    largest = np.max([pairs.sizes(rate) for rate in errors.measures], axis=0)
     masked = (pairs.sizes(similar) <= pairs.rules.small_accuracy_gap) & (
         largest >= pairs.rules.tolerance
     )
     proven = (
-        masked & np.any([_proven(pairs, r) for r in errors.rates], axis=0)
+        masked & np.any([_proven(pairs, r) for r in errors.measures], axis=0)
         if masked.any()
         else masked
     )
@@ -66,9 +68,9 @@ def disparities(attributes: Sequence[GroupPairs]) -> tuple[list[Finding], tuple[
 
 
 def _candidates(
-    pairs: GroupPairs, parts: Sequence[GroupPairs], counted: Callable[[Rate], Mask]
+    pairs: GroupPairs, parts: Sequence[GroupPairs], counted: Callable[[Measure], Mask]
 ) -> Iterator[tuple[str, list[Metric], Mask, bool]]:
-    rules, fpr_gap = pairs.rules, METRICS["false_positive_rate_diff"]
+    rules, fpr_gap = pairs.rules, FALSE_POSITIVE_GAP
     errors = task_of(rules).hidden_errors
     similar = pairs.sizes(TRUE_POSITIVE_RATE) <= min(rules.small_accuracy_gap, rules.tolerance)
     hidden = similar & (pairs.sizes(FALSE_POSITIVE_RATE) >= rules.tolerance)
@@ -76,7 +78,7 @@ def _candidates(
     shown = pairs.significant(FALSE_POSITIVE_RATE, hidden)
     masked, doubtful = masked_pairs(pairs)
     if any(masked_pairs(part)[0].any() for part in parts):  # the warning stands already
-        masked = masked & np.any([_proven(pairs, r) & counted(r) for r in errors.rates], axis=0)
+        masked = masked & np.any([_proven(pairs, r) & counted(r) for r in errors.measures], axis=0)
         doubtful = np.zeros_like(doubtful)
     yield "masked_error_gap", [errors], masked, True
     yield "masked_error_gap", [errors], doubtful, False
@@ -86,9 +88,9 @@ def _candidates(
     # A rate's gap is told once for a pair, by the first metric that flags it.
     told: dict[object, Mask] = defaultdict(lambda: np.zeros_like(shown))
     for metric in sorted(pairs.metrics, key=lambda metric: metric is not errors):
-        family = [metric, *(m for m in pairs.metrics if m.part_of == metric.name)]
+        family = [metric, *(m for m in pairs.metrics if m.part_of is metric)]
         new = np.zeros_like(shown)
-        for rate in () if metric.part_of else metric.rates:
+        for rate in () if metric.part_of else metric.measures:
             if (flagged := pairs.flagged(family, rate)).any():
                 new |= flagged & ~told[rate.test] & counted(rate)
                 told[rate.test] |= flagged
@@ -128,7 +130,7 @@ def _merged(
     if not among.any():
         return
     metric, judge, rules = family[0], pairs.judge, pairs.rules
-    ranked = pairs.ranked(metric.rates, among)
+    ranked = pairs.ranked(metric.measures, among)
     if len(ranked) > _MOST_PAIRS:
         _, first = np.unique(pairs.group[ranked], return_index=True)
         ranked = [ranked[place] for place in sorted(first)]
@@ -136,14 +138,16 @@ def _merged(
     lead, *others = sorted(
         ranked, key=lambda i: places.get(frozenset(pairs.pair_names(i)), len(leading))
     )
-    defined = {r: pairs.pair(r, lead) for r in metric.rates if not np.isnan(pairs.sizes(r)[lead])}
+    defined = {
+        r: pairs.pair(r, lead) for r in metric.measures if not np.isnan(pairs.sizes(r)[lead])
+    }
     significant = [
         rate
         for rate, pair in defined.items()
         if confirmed
         and (
-            not metric.rates[1:]
-            or (gap_size(pair) >= rules.tolerance and judge.is_significant(pair))
+            not metric.is_compound
+            or (gap_size(pair) >= rules.tolerance and judge.is_significant(rate, pair))
         )
     ]
     evidence, similar = {}, task_of(rules).similar
@@ -154,7 +158,7 @@ def _merged(
     yield pairs.finding(
         code,
         lead,
-        [*tested_rates(pairs.metrics), *metric.rates, similar],
+        [*tested_measures(pairs.metrics), *metric.measures, similar],
         evidence=evidence,
         confirmed=confirmed,
         beyond_tolerance=any(
@@ -163,7 +167,7 @@ def _merged(
             )
             for m in family
             for rate in significant
-            if rate in m.rates
+            if rate in m.measures
         ),
         metric=metric.name,
         related=tuple(map(pairs.pair_names, others)),

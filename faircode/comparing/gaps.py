@@ -11,9 +11,8 @@ import numpy as np
 from faircode.counts import Verdict
 from faircode.inference.averages import DIGITS, Average, Sides, gap_size
 from faircode.inference.bootstrap import BootstrapIntervals
-from faircode.inference.exact_test import exact_p_value
 from faircode.inference.intervals import Interval, Limits, ScoreIntervals, difference, ratio_lows
-from faircode.inference.welch import welch_p_value
+from faircode.measures.base import Intervals, Measure
 from faircode.measures.metrics import Metric
 from faircode.spec import Rules
 
@@ -45,7 +44,7 @@ class Gap:
 AnyGap = TypeVar("AnyGap", bound=Gap)
 
 
-def interval_method(rules: Rules) -> ScoreIntervals | BootstrapIntervals:
+def interval_method(rules: Rules) -> Intervals:
     if rules.intervals == "bootstrap":
         return BootstrapIntervals(rules)
     return ScoreIntervals(rules.alpha)
@@ -54,13 +53,6 @@ def interval_method(rules: Rules) -> ScoreIntervals | BootstrapIntervals:
 def driver(pairs: Sequence[Sides]) -> int:
     """Which part is larger in size; the first on a tie."""
     return max(range(len(pairs)), key=lambda part: gap_size(pairs[part]))
-
-
-def p_value(pair: Sides) -> float:
-    if (a := pair[0]).error is not None:
-        b = pair[1]
-        return float(welch_p_value(a.value - b.value, (a.error, b.error), (a.size, b.size)))
-    return exact_p_value(*pair[0].effective_counts, *pair[1].effective_counts)
 
 
 @dataclass(frozen=True)
@@ -74,8 +66,8 @@ class Judge:
     correction: int
     can_clear: bool = True
 
-    def is_significant(self, pair: Sides) -> bool:
-        return p_value(pair) * max(1, self.correction) < self.rules.alpha
+    def is_significant(self, measure: Measure, pair: Sides) -> bool:
+        return measure.p_value(pair) * max(1, self.correction) < self.rules.alpha
 
     def clears(self, metric: Metric, parts: Iterable[tuple[Limits, Limits]]) -> Any:
         """For one pair of groups or an array of them, with limits from `intervals_for`."""
@@ -93,7 +85,7 @@ class Judge:
         return cleared
 
     def intervals_for(self, metric: Metric) -> ScoreIntervals:
-        return ScoreIntervals(self.rules.alpha / len(metric.rates))
+        return ScoreIntervals(self.rules.alpha / len(metric.measures))
 
     def is_beyond(self, metric: Metric, pair: Sides) -> bool:
         """Whether it is flagged, with an interval that is wholly outside even when corrected."""
@@ -113,7 +105,7 @@ class Judge:
             low, high = -high, 0.0 - low
         # The p-value belongs to the part that carries the verdict, which may be the smaller gap.
         flagged = [pair for pair in (largest, *pairs) if self._is_flagged(metric, pair)]
-        chance = p_value(flagged[0] if flagged else largest)
+        chance = metric.measure.p_value(flagged[0] if flagged else largest)
         verdict = self._verdict(metric, pairs)
         # A bootstrap interval can be too narrow, so it may withhold a pass but never grants one.
         may_withhold = self.rules.intervals == "bootstrap" and not metric.negligible
@@ -143,9 +135,7 @@ class Judge:
         a, b = (side.value for side in pair)
         return round((a / b if b else inf) if metric.is_ratio else a - b, 15) + 0.0
 
-    def _interval(
-        self, method: ScoreIntervals | BootstrapIntervals, metric: Metric, pairs: Sequence[Sides]
-    ) -> Interval:
+    def _interval(self, method: Intervals, metric: Metric, pairs: Sequence[Sides]) -> Interval:
         if len(pairs) > 1:
             return method.larger_gap(pairs)
         return (method.ratio if metric.is_ratio else method.difference)(*pairs[0])
@@ -155,7 +145,9 @@ class Judge:
         return all(low <= round(value, DIGITS) <= high for value in values)
 
     def _is_flagged(self, metric: Metric, pair: Sides) -> bool:
-        return not self._inside(metric, self._value(metric, pair)) and self.is_significant(pair)
+        return not self._inside(metric, self._value(metric, pair)) and self.is_significant(
+            metric.measure, pair
+        )
 
     def _verdict(self, metric: Metric, pairs: Sequence[Sides]) -> Verdict:
         if any(self._is_flagged(metric, pair) for pair in pairs):

@@ -11,15 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from faircode.comparing.gaps import Gap, Judge, driver
-from faircode.counts import FEW_LABELS, UNKNOWN, AttributeCounts, Confusion, Counts
+from faircode.counts import FEW_LABELS, UNKNOWN, AttributeCounts, Counts
 from faircode.findings import Finding, as_evidence
+from faircode.group_counts import GroupCounts
 from faircode.inference.averages import DIGITS, Average, Sides, side_by_side
-from faircode.inference.exact_test import log_table_chance
 from faircode.inference.intervals import Limits, ScoreIntervals
-from faircode.inference.welch import welch_p_value
-from faircode.measures.metrics import Estimator, Metric, tested_rates
-from faircode.measures.rates import ACCURACY, Mean, Rate, Undefined
-from faircode.measures.scale import pooled_deviation
+from faircode.measures.base import Chances, Measure, Undefined
+from faircode.measures.metrics import Estimator, Metric, tested_measures
+from faircode.measures.rates import ACCURACY
 from faircode.spec import Rules
 from faircode.tasks import task_of
 from faircode.values import BLANK, Codes, Floats
@@ -39,8 +38,8 @@ class GroupPairs:
         attribute: AttributeCounts,
         judge: Judge,
         metrics: Sequence[Metric],
-        groups: Mapping[str, Confusion] | None = None,
-        whole: Mapping[str, Confusion] | None = None,
+        groups: Mapping[str, GroupCounts] | None = None,
+        whole: Mapping[str, GroupCounts] | None = None,
     ) -> None:
         self.attribute, self.judge, self.metrics, self.rules = (
             attribute,
@@ -49,17 +48,17 @@ class GroupPairs:
             judge.rules,
         )
         self.groups, self.whole = groups or attribute.compared, whole
-        self._chances: dict[object, Floats] = {}
-        self._flags: dict[tuple[Metric, Rate], Mask] = {}
+        self._chances: dict[object, Chances] = {}
+        self._flags: dict[tuple[Metric, Measure], Mask] = {}
         # The reference first, then by size, so that each pair reads against its larger side.
         self.names = sorted(
             self.groups, key=lambda name: (name != attribute.reference, -self.groups[name].rows)
         )
         self._places = {name: place for place, name in enumerate(self.names)}
         self.against, self.group = np.triu_indices(len(self.names), k=1)
-        self._averages: dict[Rate, list[Average | Undefined]] = {}
+        self._averages: dict[Measure, list[Average | Undefined]] = {}
 
-    def _of_each(self, rate: Rate) -> list[Average | Undefined]:
+    def _of_each(self, rate: Measure) -> list[Average | Undefined]:
         if rate not in self._averages:
             groups = self.whole if self.whole and rate is ACCURACY else self.groups
             self._averages[rate] = [rate.estimate(groups[name]) for name in self.names]
@@ -69,25 +68,25 @@ class GroupPairs:
     def subject(self) -> dict[str, Any]:
         return {"attribute": self.attribute.name, "of_class": self.attribute.of_class}
 
-    def array(self, rate: Rate, field: str) -> Floats:
+    def array(self, rate: Measure, field: str) -> Floats:
         return np.array([getattr(p, field) if p else np.nan for p in self._of_each(rate)])
 
     def pair_names(self, index: int) -> tuple[str, str]:
         return self.names[self.group[index]], self.names[self.against[index]]
 
-    def pair(self, rate: Rate, index: int) -> Sides:
+    def pair(self, rate: Measure, index: int) -> Sides:
         averages = self._of_each(rate)
         a, b = averages[self.group[index]], averages[self.against[index]]
         assert a and b, "only pairs with a defined gap are looked up"  # noqa: PT018
         return side_by_side(a, b)
 
-    def sizes(self, rate: Rate) -> Floats:
+    def sizes(self, rate: Measure) -> Floats:
         """The size of each pair's gap; NaN, which fails every comparison, where undefined."""
         values = self.array(rate, "value")
         return np.abs(values[self.group] - values[self.against]).round(DIGITS)
 
     def limits(
-        self, metric: Metric, rate: Rate, intervals: ScoreIntervals
+        self, metric: Metric, rate: Measure, intervals: ScoreIntervals
     ) -> tuple[Limits, Limits]:
         each = (
             intervals.limits(metric.oriented(p, self.rules)) if p else (np.nan,) * 4
@@ -96,7 +95,7 @@ class GroupPairs:
         table = np.array([*each], dtype=float).reshape(-1, 4).T
         return Limits(*table[:, self.group]), Limits(*table[:, self.against])
 
-    def beyond(self, metric: Metric, rate: Rate, limit: float | None = None) -> Mask:
+    def beyond(self, metric: Metric, rate: Measure, limit: float | None = None) -> Mask:
         """Which pairs' values lie outside the metric's band or this limit, either way round."""
         limit = limit or metric.band(self.rules)[1]
         if not metric.is_ratio:
@@ -110,77 +109,63 @@ class GroupPairs:
     def cleared(self, metric: Metric) -> Mask:
         """The pairs that are within tolerance by their interval."""
         intervals = self.judge.intervals_for(metric)
-        parts = (self.limits(metric, rate, intervals) for rate in metric.rates)
+        parts = (self.limits(metric, rate, intervals) for rate in metric.measures)
         cleared: Mask = self.judge.clears(metric, parts)
         return cleared & ~self.flagged([metric]) if metric.negligible else cleared
 
     def with_unknown(self) -> "GroupPairs | None":
         """The rows of unknown group against the reference, if there are any."""
         attribute, reference = self.attribute, self.attribute.reference
-        if reference not in attribute.groups or not attribute.unknown_share:
+        if reference is None or reference not in attribute.groups or not attribute.unknown_share:
             return None
         groups = {name: attribute.groups[name] for name in (reference, UNKNOWN)}
         return GroupPairs(attribute, self.judge, self.metrics, groups, self.whole)
 
-    def log_chance(self, rate: Rate) -> Floats:
-        """Lower for pairs whose gap is harder to put down to chance."""
-        if rate.test not in self._chances and isinstance(rate, Mean):
-            values, errors, sizes = (self.array(rate, f) for f in ("value", "error", "size"))
-            sides = ((own[self.group], own[self.against]) for own in (errors, sizes))
-            chance = welch_p_value(values[self.group] - values[self.against], *sides)
-            self._chances[rate.test] = np.log(np.nan_to_num(chance, nan=1) + 1e-300)
+    def _chances_of(self, rate: Measure) -> Chances:
         if rate.test not in self._chances:
-            counts = [p.effective_counts if p else (0, 0) for p in self._of_each(rate)]
-            events, trials = np.array(counts, dtype=float).reshape(-1, 2).T
-            a, b = self.group, self.against
-            self._chances[rate.test] = log_table_chance(events[a], trials[a], events[b], trials[b])
+            self._chances[rate.test] = rate.chances(self._of_each(rate), self.group, self.against)
         return self._chances[rate.test]
 
-    def significant(self, rate: Rate, among: Mask) -> Mask:
+    def significant(self, rate: Measure, among: Mask) -> Mask:
         """Which of the chosen pairs differ after correction."""
         if not among.any():
             return among
         if self.attribute.information:  # estimated groups are few, and each pair has its own sizes
-            chosen = among.copy()
-            for place in np.flatnonzero(among).tolist():
-                chosen[place] = self.judge.is_significant(self.pair(rate, place))
-            return chosen
-        # A p-value lies between its table's chance and that times the number of tables,
-        # so few of many pairs need the exact sum.
-        room = log(self.rules.alpha / max(1, self.judge.correction)) - self.log_chance(rate)
-        if isinstance(rate, Mean):
-            return among & (room > 0)
-        trials = np.nan_to_num(self.array(rate, "size"))
-        tables = np.minimum(trials[self.group], trials[self.against]) + 2
-        result: Mask = among & (room > np.log(tables) + 0.01)
-        for index in np.flatnonzero(among & ~result & (room > -0.01)):
-            result[index] = self.judge.is_significant(self.pair(rate, int(index)))
-        return result
+            significant, in_doubt = np.zeros_like(among), among
+        else:
+            # Quick bounds settle most of many pairs, so that few need their exact p-value.
+            chances = self._chances_of(rate)
+            level = log(self.rules.alpha / max(1, self.judge.correction))
+            significant = among & (chances.log_most < level)
+            in_doubt = among & ~significant & (chances.log_least < level)
+        for index in np.flatnonzero(in_doubt).tolist():
+            significant[index] = self.judge.is_significant(rate, self.pair(rate, index))
+        return significant
 
-    def flagged(self, metrics: Iterable[Metric], only: Rate | None = None) -> Mask:
+    def flagged(self, metrics: Iterable[Metric], only: Measure | None = None) -> Mask:
         """The pairs that any of the metrics flags; with `only`, on that rate."""
         flags = np.zeros(len(self.group), dtype=bool)
         for metric in metrics:
-            for rate in (rate for rate in metric.rates if only in (None, rate)):
+            for rate in (rate for rate in metric.measures if only in (None, rate)):
                 if (metric, rate) not in self._flags:
                     self._flags[metric, rate] = self.significant(rate, self.beyond(metric, rate))
                 flags |= self._flags[metric, rate]
         return flags
 
-    def flagged_on(self, rate: Rate) -> Mask:
+    def flagged_on(self, rate: Measure) -> Mask:
         """By any metric of this rate or its complement."""
-        alike = {r for metric in self.metrics for r in metric.rates if r.test == rate.test}
+        alike = {r for metric in self.metrics for r in metric.measures if r.test == rate.test}
         return np.asarray(
             np.logical_or.reduce([self.flagged(self.metrics, r) for r in alike | {rate}])
         )
 
-    def ranked(self, rates: Sequence[Rate], among: Mask) -> list[int]:
+    def ranked(self, rates: Sequence[Measure], among: Mask) -> list[int]:
         """The chosen pairs: those against the reference first, then by strength of evidence."""
-        chance = np.min([self.log_chance(rate) for rate in rates], axis=0)
+        chance = np.min([self._chances_of(rate).log_least for rate in rates], axis=0)
         order = np.lexsort((chance, self.against != 0))
         return [int(index) for index in order[among[order]]]
 
-    def finding(self, code: str, index: int, rates: Iterable[Rate], **fields: Any) -> Finding:
+    def finding(self, code: str, index: int, rates: Iterable[Measure], **fields: Any) -> Finding:
         """About one pair, with those of the rates that are defined for it as evidence."""
         group, reference = self.pair_names(index)
         defined = {r: self.pair(r, index) for r in rates if not np.isnan(self.sizes(r)[index])}
@@ -228,7 +213,7 @@ class GroupPairs:
     def places(self, names: Iterable[str]) -> Codes:
         return np.array([self._places.get(name, BLANK) for name in names], dtype=np.int64)
 
-    def estimate(self, rate: Rate, name: str) -> Average | Undefined:
+    def estimate(self, rate: Measure, name: str) -> Average | Undefined:
         return self._of_each(rate)[self._places[name]]
 
     def gap(
@@ -236,14 +221,14 @@ class GroupPairs:
     ) -> Gap:
         """`estimate` gives other values than the groups' own, such as those at equal controls."""
         sides, estimate = (group, reference), estimate or self.estimate
-        if isinstance(pairs := metric.paired(sides, estimate, self.rules), Undefined):
-            rate, note = pairs.rate, pairs.reason
+        if isinstance(pairs := metric.sides(sides, estimate, self.rules), Undefined):
+            rate, note = pairs.measure, pairs.reason
             if rate.needs_labels and {*sides} & {*self.attribute.few_labels}:
                 note = FEW_LABELS
             # A rare harm that one side never bears has no ratio, but can still be judged.
             pairs = [pairs.sides] if pairs.sides and metric.negligible else []
         else:
-            rate = metric.rates[driver(pairs)]
+            rate = metric.measures[driver(pairs)]
             initials = "".join(word[0] for word in rate.name.split("_"))
             note = f"driven_by_{initials}_gap" if pairs[1:] else ""
         blank = Gap(
@@ -251,16 +236,17 @@ class GroupPairs:
             group=group,
             reference=reference,
             metric=metric.name,
-            n_group=rate.counts(self.groups[group])[1],
-            n_reference=rate.counts(self.groups[reference])[1],
+            n_group=rate.cases(self.groups[group]),
+            n_reference=rate.cases(self.groups[reference]),
             note=note,
             beyond_tolerance=False,
         )
         gap = self.judge.measure(blank, metric, pairs) if pairs else blank
-        return self._standardised(gap, rate) if metric.is_standardised else gap
+        if metric.standardised_by is None:
+            return gap
+        return self._standardised(gap, metric.standardised_by(self.groups[name] for name in sides))
 
-    def _standardised(self, gap: Gap, rate: Rate) -> Gap:
-        deviation = pooled_deviation(rate, (self.groups[n] for n in (gap.group, gap.reference)))
+    def _standardised(self, gap: Gap, deviation: float) -> Gap:
         figures = {name: getattr(gap, name) for name in ("value", "ci_low", "ci_high")}
         scaled: dict[str, Any] = {
             n: x / deviation if deviation and x is not None else None for n, x in figures.items()
@@ -282,10 +268,10 @@ def pair_groups(counts: Counts, rules: Rules, metrics: Sequence[Metric]) -> list
     """
 
     def own(attribute: AttributeCounts) -> list[Metric]:
-        return [m for m in metrics if m.rates[0] in task_of(rules).rates(attribute.of_class)]
+        return [m for m in metrics if m.measure in task_of(rules).measures(attribute.of_class)]
 
     def tests(attribute: AttributeCounts) -> int:
-        groups, rates = attribute.compared.values(), tested_rates(own(attribute))
+        groups, rates = attribute.compared.values(), tested_measures(own(attribute))
         defined = (
             sum(bool(r.estimate(c)) for c in groups)
             for r in rates

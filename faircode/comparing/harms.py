@@ -8,20 +8,10 @@ import numpy as np
 
 from faircode.comparing.group_pairs import GroupPairs, Mask
 from faircode.counts import TableKey, table_of
-from faircode.inference.averages import Average, gap_size
-from faircode.measures.rates import (
-    ACTUAL_TO_PREDICTED,
-    CORRELATION,
-    MEAN_ERROR,
-    MEAN_PREDICTION,
-    SELECTION_RATE,
-    Mean,
-    Rate,
-    rate_named,
-)
-from faircode.spec import Rules
-from faircode.tasks import task_of
-from faircode.values import Floats
+from faircode.inference.averages import Average
+from faircode.measures.base import Measure
+from faircode.tasks import measure_named, task_of
+from faircode.tasks.base import Burden
 
 _REFERENCE = 0  # its place among the names
 
@@ -43,31 +33,23 @@ class Harm:
     of_class: str | None = None
 
 
-def harms(pairs: GroupPairs, counted: Callable[[Rate], Mask]) -> Iterator[Harm]:
+def harms(pairs: GroupPairs, counted: Callable[[Measure], Mask]) -> Iterator[Harm]:
     """For each group on the worse side of a flagged gap that is `counted`."""
     for kept in pairs.attribute.kept_harms:
         yield Harm(**pairs.subject, **vars(kept))
     hidden = {(kept.group, kept.rate) for kept in pairs.attribute.kept_harms}
-    for rate in task_of(pairs.rules).harmful_rates(pairs.rules):
+    for burden in task_of(pairs.rules).burdens(pairs.rules):
+        rate = burden.measure
         if pairs.flagged_on(rate).any():
-            for group, other in _worse_off(pairs, rate, counted(rate)):
+            for group, other in _worse_off(pairs, burden, counted(rate)):
                 if (group, rate.name) not in hidden:
-                    yield _harm(pairs, rate, group, other)
+                    yield _harm(pairs, burden, group, other)
 
 
-def _badness(rate: Rate, values: Floats, rules: Rules) -> Floats:
-    """Higher where it is worse for the person. An error that runs one way is 0 where it is none."""
-    if rate is CORRELATION or (rate is SELECTION_RATE and rules.favourable == "positive"):
-        return 1 - values
-    if rate not in (MEAN_PREDICTION, MEAN_ERROR, ACTUAL_TO_PREDICTED):
-        return values
-    too_high = 1 - values if rate is ACTUAL_TO_PREDICTED else values
-    return too_high if rules.favourable == "lower" else -too_high
-
-
-def _worse_off(pairs: GroupPairs, rate: Rate, counted: Mask) -> Iterator[tuple[str, str]]:
+def _worse_off(pairs: GroupPairs, burden: Burden, counted: Mask) -> Iterator[tuple[str, str]]:
     """Each harmed group, and the one by whose rate its harm is counted."""
-    badness = _badness(rate, pairs.array(rate, "value"), pairs.rules)
+    rate = burden.measure
+    badness = burden.badness(pairs.array(rate, "value"))
     sizes = np.nan_to_num(pairs.array(rate, "total"))
     flagged = pairs.square(pairs.flagged_on(rate))[:-1, :-1] & (badness[:, None] > badness)
     worse = flagged & pairs.square(counted)[:-1, :-1]
@@ -86,17 +68,18 @@ def _worse_off(pairs: GroupPairs, rate: Rate, counted: Mask) -> Iterator[tuple[s
                 standards.append(badness[_REFERENCE])
             if badness[group] - max(standards) <= half_gap:
                 continue
-        if rate in (MEAN_ERROR, ACTUAL_TO_PREDICTED) and badness[group] <= half_gap:
+        if burden.is_ideal and badness[group] <= half_gap:
             continue  # being predicted rightly is no harm, where others are flattered
         yield pairs.names[group], pairs.names[other]
 
 
-def _harm(pairs: GroupPairs, rate: Rate, group: str, other: str) -> Harm:
+def _harm(pairs: GroupPairs, burden: Burden, group: str, other: str) -> Harm:
+    rate = burden.measure
     a, b = (rate.estimate(pairs.groups[name]) for name in (group, other))
     assert a and b, "they were compared on it"  # noqa: PT018
-    if rate is SELECTION_RATE and pairs.rules.favourable == "positive":
+    if burden.counts_the_rest:
         a, b = a.complement(), b.complement()
-    people = a.total if isinstance(rate, Mean) else round((a.value - b.value) * a.total)
+    people = rate.people_affected(a, b)
     return Harm(
         **pairs.subject, group=group, reference=other, rate=rate.name, people=people, sides=(a, b)
     )
@@ -112,10 +95,4 @@ def by_people(found: Iterable[Harm]) -> tuple[Harm, ...]:
 
 
 def _weight(harm: Harm) -> float:
-    """For a mean, the gap over all cases of the smaller side. Other measures follow the means."""
-    unit = rate_named(harm.rate).unit
-    if unit == "share":
-        return harm.people
-    if unit == "number" or not harm.sides:
-        return 0
-    return min(side.total for side in harm.sides) * gap_size(harm.sides)
+    return measure_named(harm.rate).harm_weight(harm.people, harm.sides)

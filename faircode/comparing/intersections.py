@@ -6,11 +6,12 @@ import numpy as np
 
 from faircode.comparing.group_pairs import GroupPairs, Mask
 from faircode.inference.intervals import ScoreIntervals, difference
-from faircode.measures.metrics import Metric, tolerated_difference
-from faircode.measures.rates import Rate
+from faircode.measures.base import Measure
+from faircode.measures.metrics import Metric
+from faircode.tasks import task_of
 
 
-def adds(cells: GroupPairs, parts: Sequence[GroupPairs], rate: Rate) -> Mask:
+def adds(cells: GroupPairs, parts: Sequence[GroupPairs], rate: Measure) -> Mask:
     """The pairs whose gap no flagged gap of an attribute accounts for.
 
     That is where none is flagged, or the gap clearly exceeds those of the attributes together.
@@ -26,7 +27,7 @@ def adds(cells: GroupPairs, parts: Sequence[GroupPairs], rate: Rate) -> Mask:
         return ~explained
     corrected = ScoreIntervals(cells.rules.alpha / max(1, cells.judge.correction))
     low, high = difference(*cells.limits(Metric("", "", (rate,)), rate, corrected))
-    margin = tolerated_difference(rate, cells.rules) / 2
+    margin = task_of(cells.rules).tolerated_difference(rate, cells.rules) / 2
     larger: Mask = (low > np.maximum(together, 0) + margin) | (
         high < np.minimum(together, 0) - margin
     )

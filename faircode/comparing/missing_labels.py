@@ -3,15 +3,10 @@
 import numpy as np
 
 from faircode.comparing.group_pairs import GroupPairs, Mask
+from faircode.measures.base import Measure
 from faircode.measures.metrics import Metric
-from faircode.measures.rates import (
-    LABELLED,
-    LABELLED_IF_NOT_SELECTED,
-    LABELLED_IF_SELECTED,
-    Mean,
-    Rate,
-)
-from faircode.spec import Rules
+from faircode.measures.rates import LABELLED, LABELLED_IF_NOT_SELECTED, LABELLED_IF_SELECTED
+from faircode.tasks import task_of
 
 
 def could_hide_a_gap(pairs: GroupPairs, metric: Metric) -> Mask:
@@ -21,7 +16,7 @@ def could_hide_a_gap(pairs: GroupPairs, metric: Metric) -> Mask:
     found = np.zeros(len(pairs.group), dtype=bool)
     if not metric.needs_labels or not any(own.unlabelled for own in pairs.groups.values()):
         return found
-    for rate in metric.rates:
+    for rate in metric.measures:
         found |= _may_be_beyond(pairs, metric, rate)
     found &= pairs.cleared(metric)
     shares = (LABELLED, LABELLED_IF_SELECTED, LABELLED_IF_NOT_SELECTED)
@@ -29,11 +24,12 @@ def could_hide_a_gap(pairs: GroupPairs, metric: Metric) -> Mask:
     return np.asarray(np.logical_or.reduce(is_uneven))
 
 
-def _may_be_beyond(pairs: GroupPairs, metric: Metric, rate: Rate) -> Mask:
-    if isinstance(rate, Mean):
+def _may_be_beyond(pairs: GroupPairs, metric: Metric, rate: Measure) -> Mask:
+    least, most = rate.at_extreme(highest=False), rate.at_extreme(highest=True)
+    if least is None or most is None:
         # A missing amount could be anything, so only the share that is missing can be judged.
-        return pairs.sizes(LABELLED) > Rules.tolerance / 2
-    lowest, highest = (pairs.array(rate.at_extreme(highest=end), "value") for end in (False, True))
+        return pairs.sizes(LABELLED) > task_of(pairs.rules).share_tolerance(pairs.rules) / 2
+    lowest, highest = pairs.array(least, "value"), pairs.array(most, "value")
     limit = metric.band(pairs.rules)[1]
     is_beyond = np.zeros(len(pairs.group), dtype=bool)
     for upper, lower in ((pairs.group, pairs.against), (pairs.against, pairs.group)):

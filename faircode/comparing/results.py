@@ -11,13 +11,13 @@ from faircode.comparing.gaps import Gap, interval_method
 from faircode.comparing.group_pairs import GroupPairs, pair_groups
 from faircode.comparing.harms import Harm
 from faircode.comparing.widest import WidestGap, widest
-from faircode.counts import FEW_LABELS, UNKNOWN, AttributeCounts, Confusion, Counts, TableKey
+from faircode.counts import FEW_LABELS, UNKNOWN, AttributeCounts, Counts, TableKey
 from faircode.findings import EXPLANATIONS, Finding
+from faircode.group_counts import GroupCounts
 from faircode.inference.averages import DIGITS
-from faircode.measures.metrics import METRICS, Metric
-from faircode.measures.rates import Coefficient, Mean
+from faircode.measures.metrics import Metric
 from faircode.spec import Rules
-from faircode.tasks import task_of
+from faircode.tasks import metric_named, task_of
 
 Outcome = Literal["warning", "flagged", "inconclusive", "within_tolerance"]
 EVERYONE = "(everyone)"
@@ -104,7 +104,7 @@ def _rates(attribute: AttributeCounts, rules: Rules) -> Iterator[Estimate]:
                 estimate = replace(estimate, numerator=None, denominator=None, note=FEW_LABELS)
             yield estimate
     for (group, note), rate in product(
-        attribute.withheld.items(), task_of(rules).rates(attribute.of_class)
+        attribute.withheld.items(), task_of(rules).measures(attribute.of_class)
     ):
         yield Estimate(
             attribute=attribute.name,
@@ -116,22 +116,19 @@ def _rates(attribute: AttributeCounts, rules: Rules) -> Iterator[Estimate]:
 
 
 def _estimates(
-    table: TableKey, group: str, confusion: Confusion, rules: Rules
+    table: TableKey, group: str, confusion: GroupCounts, rules: Rules
 ) -> Iterator[Estimate]:
     method, (attribute, of_class) = interval_method(rules), table
-    for rate in task_of(rules).rates(of_class):
-        numerator, denominator = rate.counts(confusion)
+    for rate in task_of(rules).measures(of_class):
         p = rate.estimate(confusion)
-        low, high = method.rate(p) if p else (None, None)
-        if low is not None and high is not None and isinstance(rate, Coefficient):
-            low, high = max(low, rate.bounds[0]), min(high, rate.bounds[1])
+        low, high = rate.interval(p, method) if p else (None, None)
         yield Estimate(
             attribute=str(attribute),
             of_class=of_class,
             group=group,
             rate=rate.name,
-            numerator=None if isinstance(rate, Mean) else numerator,
-            denominator=denominator,
+            numerator=rate.numerator(confusion),
+            denominator=rate.cases(confusion),
             value=p.value if p else None,
             ci_low=low,
             ci_high=high,
@@ -151,9 +148,13 @@ def _outcome(
     if confirmed:
         return "warning" if "masked_error_gap" in confirmed else "flagged"
     cleared = (
-        all(g.verdict == "within_tolerance" for g in gaps if METRICS[g.metric].applies_to(counts))
+        all(
+            g.verdict == "within_tolerance"
+            for g in gaps
+            if metric_named(g.metric).applies_to(counts)
+        )
         and all(
-            round(gap.value, DIGITS) <= METRICS[gap.metric].band(attributes[0].rules)[1]
+            round(gap.value, DIGITS) <= metric_named(gap.metric).band(attributes[0].rules)[1]
             for gap in apart
         )
         and all(finding.code in EXPLANATIONS for finding in findings)

@@ -9,7 +9,8 @@ from faircode.comparing.results import EVERYONE
 from faircode.count_table import CELL, crossed
 from faircode.counting.coded import Coded
 from faircode.counting.sums import over
-from faircode.counts import CELLS, Counts
+from faircode.counts import Counts
+from faircode.group_counts import CELLS
 from faircode.tasks import TASKS
 from faircode.values import Codes, Column, Floats
 
@@ -78,7 +79,9 @@ def _of_rates(
         return np.asarray(np.einsum("gi,gij,gj->g", a, products, b))
 
     result: dict[str, dict[str, float]] = {name: {} for name in names}
-    for rate in dict.fromkeys(rate for metric in TASKS["binary"].metrics for rate in metric.rates):
+    for rate in dict.fromkeys(
+        rate for metric in TASKS["binary"].metrics for rate in metric.measures
+    ):
         residuals, shares = [], []
         for version in np.eye(2):
             event, counted = np.kron(version, rate.indicators)

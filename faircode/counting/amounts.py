@@ -12,9 +12,10 @@ from faircode.count_table import BIN, CountTable, tidy
 from faircode.counting.engines import Frame, fetch
 from faircode.counting.shape import find_shape
 from faircode.counting.sums import line_sums, over
-from faircode.counts import Amount, Shape
+from faircode.counts import Shape
 from faircode.errors import InputError
-from faircode.measures.rates import (
+from faircode.group_counts import Amount
+from faircode.measures.means import (
     ACTUAL_TO_PREDICTED,
     CORRELATION,
     MEAN_ERROR,
@@ -22,7 +23,7 @@ from faircode.measures.rates import (
     MEAN_PREDICTION,
     MEANS,
     SLOPE,
-    Rate,
+    Mean,
 )
 from faircode.values import BLANK, Codes, Floats
 
@@ -141,7 +142,7 @@ def amounts(table: CountTable, by: Sequence[str], shape: Shape) -> list[dict[str
 
 
 def _means(
-    table: CountTable, by: Sequence[str], places: Codes, size: int, mean: Rate
+    table: CountTable, by: Sequence[str], places: Codes, size: int, mean: Mean
 ) -> Iterator[Amount | None]:
     lines = line_sums(table, mean)
     own, everyone = lines.added(places, size), lines.added(0 * places, 1)

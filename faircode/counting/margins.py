@@ -1,6 +1,6 @@
 """From the count table to the margins that are audited."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -14,8 +14,9 @@ from faircode.counting.groups import find_group
 from faircode.counting.probabilities import estimated_groups
 from faircode.counting.row_counter import RowCounter
 from faircode.counting.totals import refuse_totals
-from faircode.counts import AttributeCounts, Confusion, Counts, Shape
+from faircode.counts import AttributeCounts, Counts, Shape
 from faircode.errors import InputError
+from faircode.group_counts import GroupCounts
 from faircode.spec import MAX_GROUPS, AuditSpec
 
 
@@ -62,13 +63,13 @@ def _pictured(counts: Counts, spec: AuditSpec, pictures: Callable[[str], Iterabl
     )
 
 
-def _margin(tables: Tables, by: Roles, shape: Shape | None) -> dict[str, Confusion]:
+def _margin(tables: Tables, by: Roles, shape: Shape | None) -> Mapping[str, GroupCounts]:
     table = tables(by)
     groups = table.margin(by)
     if shape is None:
         return groups
     found = zip(groups.items(), amounts(table, by, shape), strict=False)
-    return {name: replace(counts, amounts=own) for (name, counts), own in found}
+    return {name: counts.with_amounts(own) for (name, counts), own in found}
 
 
 def _margins(tables: Tables, spec: AuditSpec, shape: Shape | None = None) -> Counts:
@@ -106,7 +107,9 @@ def _margins(tables: Tables, spec: AuditSpec, shape: Shape | None = None) -> Cou
     return Counts(overall, attributes, tuple(skipped), shape=shape, expects_labels=bool(spec.label))
 
 
-def with_reference(name: str, groups: dict[str, Confusion], wanted: Any = None) -> AttributeCounts:
+def with_reference(
+    name: str, groups: Mapping[str, GroupCounts], wanted: Any = None
+) -> AttributeCounts:
     """Against the wanted group, or else the largest."""
     compared = AttributeCounts(name, None, groups).compared
     reference = max(compared, key=lambda group: compared[group].rows, default=None)

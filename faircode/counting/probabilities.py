@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from faircode.count_table import CountTable, tidy
 from faircode.counting.sums import over
-from faircode.counts import CELLS, UNKNOWN, Confusion, Moments
+from faircode.counts import UNKNOWN
 from faircode.errors import InputError
+from faircode.group_counts import CELLS, Confusion, Moments
 from faircode.spec import Attribute, AuditSpec
 from faircode.values import Floats
 

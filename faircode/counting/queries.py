@@ -17,8 +17,8 @@ from faircode.counting.engines import Frame, fetch, plain
 from faircode.counting.numbers import Cells, as_number
 from faircode.counting.people import person_key
 from faircode.counting.probabilities import SQUARED, probability_sums
-from faircode.counts import CELLS
 from faircode.errors import InputError
+from faircode.group_counts import CELLS
 from faircode.spec import AuditSpec
 from faircode.values import BLANK
 

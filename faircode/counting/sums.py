@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from faircode.count_table import CountTable
-from faircode.measures.rates import Mean, Rate
+from faircode.measures.base import Measure
+from faircode.measures.means import Mean
 from faircode.values import Codes, Floats
 
 
@@ -45,7 +46,7 @@ def over(top: Floats | float, bottom: Floats) -> Floats:
     return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom > 0)
 
 
-def line_sums(table: CountTable, rate: Rate) -> Sums:
+def line_sums(table: CountTable, rate: Measure) -> Sums:
     event, counted = rate.indicators[:, table.cells]
     rows, w, ww = table.sums["rows"], table.mass, table.spread
     if isinstance(rate, Mean):

@@ -6,8 +6,9 @@ These checks need only each group's name and sums. `total_rows` looks at the row
 import re
 from collections.abc import Mapping
 
-from faircode.counts import CELLS, UNKNOWN, AttributeCounts, Confusion
+from faircode.counts import UNKNOWN, AttributeCounts
 from faircode.errors import InputError
+from faircode.group_counts import Amount, GroupCounts
 from faircode.spec import AuditSpec
 from faircode.values import value_key
 
@@ -72,8 +73,8 @@ def refuse_totals(attribute: AttributeCounts, spec: AuditSpec) -> None:
     """Totals with a blank group, as SQL's ROLLUP writes them, and those of amounts."""
     groups, blank = attribute.compared.values(), attribute.groups.get(UNKNOWN)
     if spec.count and blank and len(groups) > 1:
-        sums = [sum(getattr(group, cell) for group in groups) for cell in CELLS]
-        if sums == [getattr(blank, cell) for cell in CELLS]:
+        sums = [sum(getattr(group, cell) for group in groups) for cell in blank.cell_names]
+        if sums == [getattr(blank, cell) for cell in blank.cell_names]:
             raise counted_twice(attribute.name, "rows with a blank group")
     if not (spec.count or spec.weight):
         _refuse_totals_of_amounts(attribute)
@@ -98,15 +99,19 @@ def _refuse_totals_of_amounts(attribute: AttributeCounts) -> None:
             raise counted_twice(attribute.name, f"largest amounts of {name}")
 
 
-def _sums(group: Confusion) -> dict[str, float]:
-    amounts = group.amounts or {}
+def _amounts(group: GroupCounts) -> dict[str, Amount]:
+    return {name: amount for name in _AMOUNTS if (amount := group.amount(name))}
+
+
+def _sums(group: GroupCounts) -> dict[str, float]:
+    amounts = _amounts(group)
     rows = dict(zip(_AMOUNTS, (group.labelled, group.rows), strict=True))
     return {name: amounts[name].mean * rows[name] for name in _AMOUNTS if name in amounts}
 
 
-def _one_row_is_half(group: Confusion) -> bool:
+def _one_row_is_half(group: GroupCounts) -> bool:
     """Among many small amounts, their total alone gives squares of a quarter of the sum's."""
-    amounts, found = group.amounts or {}, []
+    amounts, found = _amounts(group), []
     for name, total in _sums(group).items():
         if not total:
             return False

@@ -7,7 +7,7 @@ from typing import final
 
 import numpy as np
 
-from faircode.counts import CELLS, Moments
+from faircode.group_counts import CELLS, Moments
 from faircode.values import Floats
 
 # Fewer people than this with the rarer result say too little about how alike a person's rows are.
@@ -83,17 +83,25 @@ def gap_size(pair: Sides) -> float:
     return round(abs(pair[0].value - pair[1].value), DIGITS)
 
 
-def cell_indicators(events: tuple[str, ...], out_of: tuple[str, ...]) -> Floats:
-    """By position in CELLS: 1 where it is an event, and 1 where it is counted."""
-    return np.array([[c in cells for c in CELLS] for cells in (events, out_of)], float)
+def cell_indicators(
+    events: tuple[str, ...], out_of: tuple[str, ...], cells: tuple[str, ...] = CELLS
+) -> Floats:
+    """Two rows, by position in `cells`: 1 where it is an event, and 1 where it is counted."""
+    is_event = [cell in events for cell in cells]
+    is_counted = [cell in out_of for cell in cells]
+    return np.array([is_event, is_counted], float)
 
 
 @lru_cache(maxsize=65_536)
 def weighted_share(
-    moments: Moments, events: tuple[str, ...], out_of: tuple[str, ...], rows: int
+    moments: Moments,
+    events: tuple[str, ...],
+    out_of: tuple[str, ...],
+    rows: int,
+    cells: tuple[str, ...],
 ) -> tuple[float, float] | None:
     """The value and its effective size, unless the rows have no weight."""
-    is_event, counted = cell_indicators(events, out_of)
+    is_event, counted = cell_indicators(events, out_of, cells)
     if not (weight := float(counted @ moments.totals)):
         return None
     value = min(1.0, float(is_event @ moments.totals) / weight)

@@ -1,11 +1,13 @@
-"""Each rate, declared once, and whether it is defined in a group."""
+"""Rates: the measures of decisions, each a share of some cells of the confusion matrix."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import inf
-from typing import ClassVar, Literal
+from typing import ClassVar
 
-from faircode.counts import CELLS, Confusion
+import numpy as np
+
+from faircode.group_counts import CELLS, EVERY_CELL, WITH_A_LABEL, Confusion, GroupCounts
 from faircode.inference.averages import (
     Average,
     Sides,
@@ -14,190 +16,145 @@ from faircode.inference.averages import (
     slopes_of,
     weighted_share,
 )
-from faircode.values import Floats
+from faircode.inference.exact_test import exact_p_value, log_table_chance
+from faircode.inference.intervals import Interval
+from faircode.measures.base import Chances, Measure, Undefined
+from faircode.measures.units import SHARE, Unit
+from faircode.values import Codes, Floats
 
-Unit = Literal["share", "amount", "number"]  # an amount is in the outcome's own units
-
-
-@dataclass(frozen=True)
-class Undefined:
-    """Why there is no value. Only `Rate.estimate` and `Metric.estimate` decide that."""
-
-    rate: "Rate"
-    reason: str
-    sides: Sides | None = None  # where only their ratio is undefined
-
-    def __bool__(self) -> Literal[False]:
-        return False
+_LABELLED = ("tp", "fp", "fn", "tn")
+_SELECTED = ("tp", "fp", "unlabelled_selected")
+_NOT_SELECTED = ("fn", "tn", "unlabelled_not_selected")
+# The cells in which a row without a label would be, if it had one.
+_COULD_BE = {"unlabelled_selected": ("tp", "fp"), "unlabelled_not_selected": ("fn", "tn")}
+_ROUNDING = 0.01  # allowed for in a bound on a logarithm
 
 
-@dataclass(frozen=True)
-class Rate:
-    """The share of the cells `out_of` that is in `events`; `among` says what those are."""
+@dataclass(frozen=True, kw_only=True)
+class Rate(Measure):
+    """The share of its cases that lies in the cells `events`."""
 
-    name: str
     events: tuple[str, ...]
-    out_of: tuple[str, ...]
-    among: str
 
-    # Whether it averages the rows, so that it can be taken stratum by stratum.
-    is_average: ClassVar[bool] = True
-    unit: ClassVar[Unit] = "share"
+    unit: ClassVar[Unit] = SHARE
+    gap_range: ClassVar[Interval] = (-1.0, 1.0)
 
-    @property
-    def title(self) -> str:
-        return self.name.replace("_", " ")
+    def numerator(self, counts: GroupCounts) -> int:
+        return counts.count(self.events)
 
-    @property
-    def needs_labels(self) -> bool:
-        return set(self.out_of) <= set(_LABELLED)
-
-    @property
-    def test(self) -> frozenset[frozenset[str]]:
-        """The same for a rate and its complement, which one test serves."""
-        return frozenset({frozenset(self.events), frozenset(self.out_of) - set(self.events)})
-
-    def counts(self, confusion: Confusion) -> tuple[int, int]:
-        events = sum(getattr(confusion, cell) for cell in self.events)
-        return events, sum(getattr(confusion, cell) for cell in self.out_of)
+    def counts(self, counts: GroupCounts) -> tuple[int, int]:
+        """Its numerator and its denominator."""
+        return counts.count(self.events), counts.count(self.out_of)
 
     @cached_property
     def indicators(self) -> Floats:
         return cell_indicators(self.events, self.out_of)
 
-    def unseen(self, confusion: Confusion) -> set[str]:
-        """The cells of its denominator that labels never reach."""
-        return confusion.never_labelled & set(self.out_of) if self.needs_labels else set()
-
-    def is_forced(self, confusion: Confusion) -> bool:
-        """Whether it is 0 or 1 by construction, as TPR is with labels for approved cases only."""
-        return frozenset(self.unseen(confusion)) in self.test
-
-    def at_extreme(self, *, highest: bool) -> "Rate":
-        """As it would be if each missing label were the one that raises it most, or lowers it."""
-
-        def effect(cell: str) -> int:
-            return (1 if cell in self.events else -(cell in self.out_of)) * (1 if highest else -1)
-
-        taken = {blank: max(cells, key=effect) for blank, cells in _COULD_BE.items()}
-        events, out_of = (
-            (*cells, *(blank for blank, cell in taken.items() if cell in cells))
-            for cells in (self.events, self.out_of)
-        )
-        return replace(self, events=events, out_of=out_of)
-
-    def estimate(self, confusion: Confusion) -> Average | Undefined:
-        events, total = self.counts(confusion)
-        if confusion.unlabelled and self.is_forced(confusion):
+    def estimate(self, counts: GroupCounts) -> Average | Undefined:
+        events, total = self.counts(counts)
+        if counts.unlabelled and self.is_forced(counts):
             return Undefined(self, "only one decision has labels")
         if not total:
             return Undefined(self, f"no {self.among}")
-        if confusion.moments is None:
+        if counts.moments is None:
             return Average(events, total, events / total, total)
-        if not (share := weighted_share(confusion.moments, self.events, self.out_of, total)):
+
+        share = weighted_share(counts.moments, self.events, self.out_of, total, counts.cell_names)
+        if share is None:
             return Undefined(self, f"no {self.among} with weight")
-        if confusion.regressed is None:
+        if not isinstance(counts, Confusion) or counts.regressed is None:
             return Average(events, total, *share)
-        if slope := regressed_share(confusion.regressed, self.events, self.out_of):
-            slopes = slopes_of(confusion.regressed, confusion.loadings, self.events, self.out_of)
-            return Average(events, total, *slope, weighted=share, slopes=slopes)
-        return Undefined(self, "the probabilities say too little")
 
+        # The group is known only by probabilities.
+        slope = regressed_share(counts.regressed, self.events, self.out_of)
+        if slope is None:
+            return Undefined(self, "the probabilities say too little")
+        slopes = slopes_of(counts.regressed, counts.loadings, self.events, self.out_of)
+        return Average(events, total, *slope, weighted=share, slopes=slopes)
 
-@dataclass(frozen=True)
-class Mean(Rate):
-    """The mean of a number over the rows `out_of`. It is compared and judged as a rate is."""
-
-    unit: ClassVar[Unit] = "amount"
-
-    @property
+    @cached_property
     def test(self) -> frozenset[frozenset[str]]:
-        return frozenset({frozenset({self.name})})
+        """The two sets of cells that the test tells apart."""
+        events = frozenset(self.events)
+        return frozenset({events, frozenset(self.out_of) - events})
 
-    def estimate(self, confusion: Confusion) -> Average | Undefined:
-        total, amount = self.counts(confusion)[1], (confusion.amounts or {}).get(self.name)
-        if not amount or total < 2:
-            return Undefined(self, f"{'too few' if total else 'no'} {self.among}")
-        return Average(0, total, amount.mean, amount.size, amount.error)
+    def p_value(self, sides: Sides) -> float:
+        """Fisher's exact test, on effective counts."""
+        ours, theirs = sides
+        return exact_p_value(*ours.effective_counts, *theirs.effective_counts)
+
+    def chances(
+        self, estimates: Sequence[Average | Undefined], first: Codes, second: Codes
+    ) -> Chances:
+        """A p-value lies between its own table's chance, and that times the number of tables."""
+        counts = [own.effective_counts if own else (0, 0) for own in estimates]
+        events, trials = np.array(counts, dtype=float).reshape(-1, 2).T
+        of_table = log_table_chance(events[first], trials[first], events[second], trials[second])
+        tables = np.minimum(trials[first], trials[second]) + 2
+        return Chances(of_table - _ROUNDING, of_table + np.log(tables) + _ROUNDING)
+
+    def people_affected(self, worse: Average, better: Average) -> int:
+        return round((worse.value - better.value) * worse.total)
+
+    def harm_weight(self, people: int, sides: Sides | None) -> float:
+        return people
+
+    def is_forced(self, counts: GroupCounts) -> bool:
+        return frozenset(self.unseen(counts)) in self.test
+
+    def at_extreme(self, *, highest: bool) -> "Rate":
+        def effect(cell: str) -> int:
+            """Whether a further row in this cell raises the rate, or lowers it."""
+            if cell in self.events:
+                return 1
+            return -1 if cell in self.out_of else 0
+
+        choose = max if highest else min
+        events, out_of = list(self.events), list(self.out_of)
+        for blank, cells in _COULD_BE.items():
+            taken = choose(cells, key=effect)
+            if taken in self.events:
+                events.append(blank)
+            if taken in self.out_of:
+                out_of.append(blank)
+        return replace(self, events=tuple(events), out_of=tuple(out_of))
 
 
-@dataclass(frozen=True)
-class Coefficient(Mean):
-    """A number without a unit that follows from several means, and lies within `bounds`."""
-
-    bounds: tuple[float, float]
-    if_undefined: str
-
-    is_average: ClassVar[bool] = False
-    unit: ClassVar[Unit] = "number"
-
-    def estimate(self, confusion: Confusion) -> Average | Undefined:
-        found = super().estimate(confusion)
-        if not found and self.counts(confusion)[1] >= 2:
-            return Undefined(self, self.if_undefined)
-        return found
+_reported: list[Rate] = []
 
 
-_LABELLED = ("tp", "fp", "fn", "tn")
-_SELECTED = ("tp", "fp", "unlabelled_selected")
-_NOT_SELECTED = ("fn", "tn", "unlabelled_not_selected")
-_COULD_BE = {"unlabelled_selected": ("tp", "fp"), "unlabelled_not_selected": ("fn", "tn")}
+def _reported_rate(name: str, events: tuple[str, ...], out_of: tuple[str, ...], among: str) -> Rate:
+    """Declare a rate that is given for every group: in the files, in MLflow and in the report."""
+    rate = Rate(name=name, events=events, out_of=out_of, among=among)
+    _reported.append(rate)
+    return rate
 
-BASE_RATE = Rate("base_rate", ("tp", "fn"), _LABELLED, among="labelled rows")
-SELECTION_RATE = Rate("selection_rate", _SELECTED, CELLS, among="rows")
-ACCURACY = Rate("accuracy", ("tp", "tn"), _LABELLED, among="labelled rows")
-TRUE_POSITIVE_RATE = Rate("true_positive_rate", ("tp",), ("tp", "fn"), among="actual positives")
-FALSE_POSITIVE_RATE = Rate("false_positive_rate", ("fp",), ("fp", "tn"), among="actual negatives")
-FALSE_NEGATIVE_RATE = Rate("false_negative_rate", ("fn",), ("tp", "fn"), among="actual positives")
-TRUE_NEGATIVE_RATE = Rate("true_negative_rate", ("tn",), ("fp", "tn"), among="actual negatives")
-PRECISION = Rate("precision", ("tp",), ("tp", "fp"), among="labelled positive decisions")
-NEGATIVE_PREDICTIVE_VALUE = Rate(
-    "negative_predictive_value", ("tn",), ("tn", "fn"), among="labelled negative decisions"
+
+BASE_RATE = _reported_rate("base_rate", ("tp", "fn"), _LABELLED, "labelled rows")
+SELECTION_RATE = _reported_rate("selection_rate", _SELECTED, CELLS, "rows")
+ACCURACY = _reported_rate("accuracy", ("tp", "tn"), _LABELLED, "labelled rows")
+TRUE_POSITIVE_RATE = _reported_rate("true_positive_rate", ("tp",), ("tp", "fn"), "actual positives")
+FALSE_POSITIVE_RATE = _reported_rate(
+    "false_positive_rate", ("fp",), ("fp", "tn"), "actual negatives"
+)
+FALSE_NEGATIVE_RATE = _reported_rate(
+    "false_negative_rate", ("fn",), ("tp", "fn"), "actual positives"
+)
+TRUE_NEGATIVE_RATE = _reported_rate("true_negative_rate", ("tn",), ("fp", "tn"), "actual negatives")
+PRECISION = _reported_rate("precision", ("tp",), ("tp", "fp"), "labelled positive decisions")
+NEGATIVE_PREDICTIVE_VALUE = _reported_rate(
+    "negative_predictive_value", ("tn",), ("tn", "fn"), "labelled negative decisions"
 )
 
-RATES = (
-    BASE_RATE,
-    SELECTION_RATE,
-    ACCURACY,
-    TRUE_POSITIVE_RATE,
-    FALSE_POSITIVE_RATE,
-    FALSE_NEGATIVE_RATE,
-    TRUE_NEGATIVE_RATE,
-    PRECISION,
-    NEGATIVE_PREDICTIVE_VALUE,
+RATES = tuple(_reported)
+
+# The rates below are used, but not reported for each group.
+ERROR_RATE = Rate(name="error_rate", events=("fp", "fn"), out_of=_LABELLED, among="labelled rows")
+# Who has a label shows whether error rates describe everyone.
+LABELLED = Rate(name="labelled", events=WITH_A_LABEL, out_of=EVERY_CELL, among="rows")
+LABELLED_IF_SELECTED = Rate(
+    name="labelled", events=("tp", "fp"), out_of=_SELECTED, among="positive decisions"
 )
-
-MEAN_LABEL = Mean("mean_label", (), _LABELLED, among="labelled rows")
-MEAN_PREDICTION = Mean("mean_prediction", (), CELLS, among="rows")
-MEAN_ERROR = Mean("mean_error", (), _LABELLED, among="labelled rows")
-MEAN_ABSOLUTE_ERROR = Mean("mean_absolute_error", (), _LABELLED, among="labelled rows")
-MEANS = (MEAN_LABEL, MEAN_PREDICTION, MEAN_ERROR, MEAN_ABSOLUTE_ERROR)
-ACTUAL_TO_PREDICTED = Coefficient(
-    "actual_to_predicted",
-    (),
-    _LABELLED,
-    among="labelled rows",
-    bounds=(0, inf),
-    if_undefined="negative values",
+LABELLED_IF_NOT_SELECTED = Rate(
+    name="labelled", events=("fn", "tn"), out_of=_NOT_SELECTED, among="negative decisions"
 )
-CORRELATION = Coefficient(
-    "correlation",
-    (),
-    _LABELLED,
-    among="labelled rows",
-    bounds=(-1, 1),
-    if_undefined="no measurable correlation",
-)
-COEFFICIENTS = (ACTUAL_TO_PREDICTED, CORRELATION)
-# How far the label rises for each unit of prediction. It is not reported, but shows a wrong scale.
-SLOPE = Mean("slope", (), _LABELLED, among="labelled rows")
-ERROR_RATE = Rate("error_rate", ("fp", "fn"), _LABELLED, among="labelled rows")
-
-# Who has a label: not reported as rates, but they show whether error rates describe everyone.
-LABELLED = Rate("labelled", _LABELLED, CELLS, among="rows")
-LABELLED_IF_SELECTED = Rate("labelled", ("tp", "fp"), _SELECTED, among="positive decisions")
-LABELLED_IF_NOT_SELECTED = Rate("labelled", ("fn", "tn"), _NOT_SELECTED, among="negative decisions")
-
-
-def rate_named(name: str) -> Rate:
-    return next(rate for rate in (*RATES, *MEANS, *COEFFICIENTS) if rate.name == name)

@@ -61,7 +61,7 @@ class GapWatch:
         self, trends: Trends, metric: Metric, limits: Floats, periods: Sequence[str]
     ) -> None:
         self.trends, self.metric, self.periods = trends, metric, periods
-        self.shares = trends.oriented(metric, metric.rates[0]).low
+        self.shares = trends.oriented(metric, metric.measure).low
         upper, lower = self._directed_pairs(np.flatnonzero(np.isfinite(limits))).T
         self.upper, self.lower = upper, lower
         self.limits = np.maximum(limits[upper], limits[lower])

@@ -14,8 +14,9 @@ from scipy.special import betainc
 from faircode.comparing.gaps import Judge
 from faircode.comparing.group_pairs import MOST_UNKNOWN, GroupPairs
 from faircode.comparing.missing_labels import could_hide_a_gap
-from faircode.counts import UNKNOWN, AttributeCounts, Confusion
+from faircode.counts import UNKNOWN, AttributeCounts
 from faircode.findings import Finding
+from faircode.group_counts import Confusion
 from faircode.inference.intervals import share_limits
 from faircode.inference.sequential import log_stake
 from faircode.measures.metrics import Metric
@@ -190,7 +191,7 @@ class _Checks:
     def uneven_labels(self, metrics: Sequence[Metric]) -> Iterator[Finding]:
         """As in an audit: a gap that looks cleared, where one group lacks more of its labels."""
         last, names = self.history.last_due, self.trends.names[: self.trends.known]
-        errors = [m for m in metrics if m.rates[0].test in {rate.test for rate in _ERROR_RATES}]
+        errors = [m for m in metrics if m.measure.test in {rate.test for rate in _ERROR_RATES}]
         for length in (PRESENT, RECENT):
             periods = range(max(0, last + 1 - length), last + 1)
             usable = [now for now in periods if now not in self.trends.doubted]

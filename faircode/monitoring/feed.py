@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from faircode.counting.dates import label_delay
-from faircode.counts import Confusion
 from faircode.findings import Finding
+from faircode.group_counts import GroupCounts
 from faircode.measures.rates import ACCURACY, SELECTION_RATE
 from faircode.monitoring.history import History, pooled
 from faircode.monitoring.shifts import odds_differ
@@ -97,7 +97,7 @@ def undated_rows_differ(history: History, risk: float) -> bool:
     rows, filled = _volumes(history)
     if history.undated < max(np.median(rows[filled]) / 2, _FEW_UNDATED * history.rows):
         return False
-    sides: list[tuple[Confusion, Confusion]] = [
+    sides: list[tuple[GroupCounts, GroupCounts]] = [
         (undated.overall, pooled([period.counts.overall for period in history.periods]))
     ]
     for own in undated.attributes:

@@ -13,8 +13,9 @@ from faircode.count_table import Cell, CountTable
 from faircode.counting.dates import Calendar
 from faircode.counting.margins import with_reference
 from faircode.counting.row_counter import RowCounter
-from faircode.counts import CELLS, UNKNOWN, AttributeCounts, Confusion, Counts, Moments
+from faircode.counts import UNKNOWN, AttributeCounts, Counts
 from faircode.errors import InputError
+from faircode.group_counts import CELLS, Confusion, GroupCounts, Moments
 from faircode.measures.metrics import Metric
 from faircode.spec import MAX_PERIOD_CELLS, Rules
 from faircode.tasks import task_of
@@ -97,7 +98,7 @@ class History:
         return {name: pooled(parts) for name, parts in found.items() if parts}
 
 
-def pooled(parts: Sequence[Confusion]) -> Confusion:
+def pooled(parts: Sequence[GroupCounts]) -> Confusion:
     """The counts of several periods as one. A person counts anew in each of them."""
     cells: dict[str, Any] = {cell: sum(getattr(part, cell) for part in parts) for cell in CELLS}
     weighted = [part.moments for part in parts if part.moments]

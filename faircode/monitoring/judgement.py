@@ -9,7 +9,6 @@ import numpy as np
 
 from faircode.findings import MODEL_FINDINGS, Finding, as_evidence
 from faircode.inference.averages import gap_size
-from faircode.measures.metrics import EQUALIZED_ODDS, METRICS, PRIMARY
 from faircode.measures.rates import ACCURACY, SELECTION_RATE
 from faircode.monitoring.alarms import Alarm, GapWatch, pair_count
 from faircode.monitoring.blind_spots import blind_spots
@@ -27,6 +26,8 @@ from faircode.monitoring.shifts import (
 from faircode.monitoring.status import Present, Status, statuses
 from faircode.monitoring.trends import Trends
 from faircode.spec import AuditSpec
+from faircode.tasks import metric_named
+from faircode.tasks.binary.metrics import EQUALIZED_ODDS
 
 # The counts that a record stores cannot show these.
 OBSTACLES = (*MODEL_FINDINGS, "undated_harm")
@@ -142,10 +143,10 @@ def _gap_alarms(
 
     def urgency(alarm: Alarm) -> tuple[bool, bool, bool, float]:
         """Standing ones, then those against the reference, then plain differences by size."""
-        metric = METRICS[alarm.metric]
+        metric = metric_named(alarm.metric)
         is_between_others = alarm.reference != history.groups[alarm.attribute][0]
         size = 0 if metric.is_ratio else abs(alarm.value or 0)
-        return bool(alarm.ended), is_between_others, metric not in PRIMARY, -size
+        return bool(alarm.ended), is_between_others, not metric.is_primary, -size
 
     return tuple(sorted(alarms, key=urgency))
 
@@ -191,7 +192,7 @@ def _alarm_finding(alarms: Sequence[Alarm], history: History, trends: Trends) ->
 
 def _rates_during(alarm: Alarm, history: History, trends: Trends) -> dict[str, Any]:
     """The two groups' rates since the excess began, and whether accuracy would hide their gap."""
-    rate, sides = METRICS[alarm.metric].rates[0], [alarm.group, alarm.reference]
+    rate, sides = metric_named(alarm.metric).measure, [alarm.group, alarm.reference]
     sizes = trends.estimates(rate).low.size[:, [trends.places[name] for name in sides]]
     telling = np.flatnonzero((sizes > 0).all(axis=1))
     periods = telling[telling >= history.names.index(alarm.since)].tolist()
@@ -199,7 +200,7 @@ def _rates_during(alarm: Alarm, history: History, trends: Trends) -> dict[str, A
     a, b = rate.estimate(ours), rate.estimate(theirs)
     evidence = as_evidence({rate: (a, b)}) if a and b else {}
     a, b = ACCURACY.estimate(ours), ACCURACY.estimate(theirs)
-    if a and b and METRICS[alarm.metric].part_of == EQUALIZED_ODDS.name:
+    if a and b and metric_named(alarm.metric).part_of is EQUALIZED_ODDS:
         evidence["is_masked"] = gap_size((a, b)) <= trends.rules.small_accuracy_gap
     return evidence
 

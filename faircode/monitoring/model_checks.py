@@ -13,8 +13,9 @@ from math import ceil, floor, hypot
 import numpy as np
 from scipy.special import ndtri
 
-from faircode.counts import AttributeCounts, Confusion, Counts
+from faircode.counts import AttributeCounts, Counts
 from faircode.findings import Finding
+from faircode.group_counts import Confusion, GroupCounts
 from faircode.inference.intervals import ScoreIntervals
 from faircode.inference.sequential import Shares, log_stake
 from faircode.measures.rates import (
@@ -220,7 +221,7 @@ def _last_change(hits: Floats, min_cases: int, risk: float) -> tuple[int, bool]:
     return start, has_fallen
 
 
-def _without_labels(counts: Confusion) -> Confusion:
+def _without_labels(counts: GroupCounts) -> Confusion:
     chosen, rows = SELECTION_RATE.counts(counts)
     return Confusion(unlabelled_selected=chosen, unlabelled_not_selected=rows - chosen)
 

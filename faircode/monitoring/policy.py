@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from faircode.measures.metrics import METRICS, Metric
+from faircode.measures.metrics import Metric
 from faircode.monitoring.history import History
 from faircode.spec import Rules
 from faircode.values import Floats
@@ -23,7 +23,7 @@ class GroupWaiver:
     def is_for(self, metric: Metric) -> bool:
         if self.metric in (None, metric.name):
             return True
-        return metric.part_of == self.metric and metric.limit == METRICS[str(self.metric)].limit
+        return metric.whole.name == self.metric and metric.limit == metric.whole.limit
 
 
 @dataclass(frozen=True)
@@ -47,11 +47,11 @@ class Policy:
 
     def _watches_metric(self, metric: Metric) -> bool:
         """A metric of two rates, such as equalized odds, is watched through its parts."""
-        if len(metric.rates) > 1:
+        if len(metric.measures) > 1:
             return False
         if not self.metrics or metric.name in self.metrics:
             return True
-        return metric.part_of in self.metrics and len(METRICS[str(metric.part_of)].rates) > 1
+        return metric.whole.name in self.metrics and metric.whole.is_compound
 
     def band(self, metric: Metric, rules: Rules) -> tuple[float, float]:
         return metric.band(metric.under(rules, self.tolerances))

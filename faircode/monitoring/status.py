@@ -9,7 +9,8 @@ import numpy as np
 
 from faircode.comparing.gaps import Judge
 from faircode.comparing.group_pairs import GroupPairs, Mask
-from faircode.counts import AttributeCounts, Confusion
+from faircode.counts import AttributeCounts
+from faircode.group_counts import Confusion
 from faircode.inference.averages import DIGITS
 from faircode.measures.metrics import Metric
 from faircode.monitoring.alarms import Alarm
@@ -78,9 +79,9 @@ class Present:
         return (alone | together) & self._is_inside(self.latest, metric, limit)
 
     def _audit_clears(self, groups: Mapping[str, Confusion], metric: Metric, rules: Rules) -> Mask:
-        names, rate = self.trends.names, metric.rates[0]
+        names, rate = self.trends.names, metric.measure
         # Only to save time: a group with fewer cases is never cleared.
-        large = {n: c for n, c in groups.items() if rate.counts(c)[1] >= rules.min_denominator}
+        large = {n: c for n, c in groups.items() if rate.cases(c) >= rules.min_denominator}
         if len(large) < 2:
             return np.zeros((len(names), len(names)), dtype=bool)
         attribute = AttributeCounts(self.trends.attribute, names[0], large)
@@ -90,10 +91,10 @@ class Present:
 
     def _is_inside(self, groups: Mapping[str, Confusion], metric: Metric, limit: float) -> Mask:
         """Whether the gap, as it is seen, is within the limit whatever the missing labels are."""
-        rate = metric.rates[0]
+        rate = metric.measure
         extremes = [rate, rate]
         if rate.needs_labels:
-            extremes = [rate.at_extreme(highest=False), rate.at_extreme(highest=True)]
+            extremes = [rate.at_extreme(highest=end) or rate for end in (False, True)]
         ends = np.full((2, len(self.trends.names)), np.nan)
         for name, counts in groups.items():
             for end, extreme in zip(ends, extremes, strict=True):
@@ -155,7 +156,7 @@ def statuses(
             return "open", int(others[0])
         return "cleared", 0
 
-    has_cases = trends.estimates(metric.rates[0]).low.size > 0
+    has_cases = trends.estimates(metric.measure).low.size > 0
     for group in groups:
         state, against = standing(group)
         telling = np.flatnonzero(has_cases[:, group] & has_cases[:, against])

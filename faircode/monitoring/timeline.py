@@ -9,7 +9,7 @@ import pandas as pd
 
 from faircode.comparing.group_pairs import Mask
 from faircode.findings import Finding
-from faircode.measures.metrics import METRICS, Metric
+from faircode.measures.metrics import Metric
 from faircode.measures.rates import LABELLED, RATES
 from faircode.monitoring.alarms import Alarm
 from faircode.monitoring.history import History
@@ -17,6 +17,7 @@ from faircode.monitoring.policy import Policy
 from faircode.monitoring.shifts import doubted_periods
 from faircode.monitoring.trends import GroupPairs, Trend, Trends
 from faircode.spec import Rules
+from faircode.tasks import metric_named
 
 # Where labels are missing, these give the figures of the labelled rows.
 LABELLED_COLUMNS = ["labelled_value", "labelled_ci_low", "labelled_ci_high"]
@@ -66,7 +67,7 @@ class Timeline:
         for place, (group, against) in enumerate(pairs):
             key = trends.attribute, trends.names[group], trends.names[against]
             for alarm in self._alarms.get(key, ()):
-                is_part = len(metric.rates) > 1 and METRICS[alarm.metric].part_of == metric.name
+                is_part = len(metric.measures) > 1 and metric_named(alarm.metric).part_of is metric
                 if alarm.metric == metric.name or is_part:
                     found[self.standing(alarm), place] = True
         return found

@@ -12,8 +12,8 @@ from faircode.inference.averages import DIGITS, Average
 from faircode.inference.bootstrap import BootstrapIntervals
 from faircode.inference.intervals import Limits, difference, ratio_lows, share_limits
 from faircode.inference.sequential import Shares
+from faircode.measures.base import Measure
 from faircode.measures.metrics import Metric
-from faircode.measures.rates import Rate
 from faircode.monitoring.history import RECENT, History
 from faircode.spec import Rules
 from faircode.values import Codes, Floats
@@ -86,15 +86,15 @@ class Trends:
         self.known = len(self.names) - (UNKNOWN in self.places)  # unknown rows come last
         recent = self.periods[: history.latest + 1][-RECENT:]
         self.has_many_unknown = max(own.unknown_share for own in recent) > MOST_UNKNOWN_IGNORED
-        self._estimates: dict[Rate, Range] = {}
-        self._bounds: dict[Rate, Range] = {}
+        self._estimates: dict[Measure, Range] = {}
+        self._bounds: dict[Measure, Range] = {}
 
     def listed(self, in_alarm: Collection[str]) -> range:
         """The groups that are shown against the reference. A few unknown rows are, if in alarm."""
         shows_unknown = self.has_many_unknown or UNKNOWN in in_alarm
         return range(1, len(self.names) if shows_unknown else self.known)
 
-    def estimates(self, rate: Rate) -> Range:
+    def estimates(self, rate: Measure) -> Range:
         if rate in self._estimates:
             return self._estimates[rate]
         shape = len(self.periods), len(self.names)
@@ -110,7 +110,7 @@ class Trends:
         self._estimates[rate] = Range(Shares(value, size), Shares(value, size), cases)
         return self._estimates[rate]
 
-    def bounds(self, rate: Rate) -> Range:
+    def bounds(self, rate: Measure) -> Range:
         seen = self.estimates(rate)
         if not rate.needs_labels:
             return seen
@@ -118,14 +118,17 @@ class Trends:
             return self._bounds[rate]
         low, high = (Shares(seen.low.value.copy(), seen.low.size.copy()) for _ in range(2))
         cases = seen.cases.copy()
-        ends = (low, rate.at_extreme(highest=False), 0), (high, rate.at_extreme(highest=True), 1)
+        ends = (
+            (low, rate.at_extreme(highest=False) or rate, 0),
+            (high, rate.at_extreme(highest=True), 1),
+        )
         for now, period in enumerate(self.periods):
             is_doubted = now in self.doubted
             for name, counts in period.groups.items():
                 if not (is_doubted or counts.unlabelled):
                     continue
                 cell = now, self.places[name]
-                cases[cell] = rate.counts(counts)[1]
+                cases[cell] = rate.cases(counts)
                 for end, extreme, furthest in ends:
                     share = None if is_doubted else extreme.estimate(counts)
                     end.value[cell] = share.value if share else furthest
@@ -133,12 +136,12 @@ class Trends:
         self._bounds[rate] = Range(low, high, cases)
         return self._bounds[rate]
 
-    def oriented(self, metric: Metric, rate: Rate, *, bounded: bool = False) -> Range:
+    def oriented(self, metric: Metric, rate: Measure, *, bounded: bool = False) -> Range:
         """The rate as the metric compares it: its complement, for the other decision."""
         own = self.bounds(rate) if bounded else self.estimates(rate)
         return own.complement() if metric.is_complement(self.rules) else own
 
-    def rate(self, rate: Rate, *, bounded: bool = False) -> Trend:
+    def rate(self, rate: Measure, *, bounded: bool = False) -> Trend:
         own = self.bounds(rate) if bounded else self.estimates(rate)
         low, high = own.limits(self.rules.alpha)
         trend = Trend(low.value, high.value, low.low, high.high, own.cases, own.cases * np.nan)
@@ -152,7 +155,7 @@ class Trends:
     def gap(self, metric: Metric, pairs: GroupPairs, *, bounded: bool = False) -> Trend:
         """With two rates it is the larger part. Its interval is that of its size, signed."""
         groups, against = np.array(pairs).T
-        ranges = [self.oriented(metric, rate, bounded=bounded) for rate in metric.rates]
+        ranges = [self.oriented(metric, rate, bounded=bounded) for rate in metric.measures]
         sides = [(own.of(groups), own.of(against)) for own in ranges]
         parts = [_gap(metric, *pair, self.rules.alpha / len(sides)) for pair in sides]
         trend = parts[0] if len(parts) == 1 else _larger(*parts)

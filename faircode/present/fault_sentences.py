@@ -76,7 +76,8 @@ def _inverted(w: Wording) -> Iterator[str]:
             "gets them right. That is worse than chance: the two classes may be swapped."
         )
         return
-    yield f"{_as_sentence(_by_label(w))} That is worse than chance: {task_of(w.rules).if_inverted}"
+    advice = task_of(w.rules).words.if_inverted
+    yield f"{_as_sentence(_by_label(w))} That is worse than chance: {advice}"
 
 
 @finding_kind("other_scale", "The predictions are on another scale than the labels")

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from faircode.comparing.results import Estimate, Results
 from faircode.counts import Counts
 from faircode.errors import leading
+from faircode.measures.means import MEANS
 from faircode.measures.rates import (
     ACCURACY,
     FALSE_POSITIVE_RATE,
-    MEANS,
     SELECTION_RATE,
     TRUE_POSITIVE_RATE,
 )

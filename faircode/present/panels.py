@@ -5,14 +5,8 @@ from dataclasses import replace
 
 from faircode.comparing.results import Results
 from faircode.counts import AttributeCounts, Counts, table_of
-from faircode.measures.metrics import METRICS
-from faircode.measures.rates import (
-    FALSE_POSITIVE_RATE,
-    MEANS,
-    SELECTION_RATE,
-    TRUE_POSITIVE_RATE,
-    Mean,
-)
+from faircode.measures.means import MEANS, Mean
+from faircode.measures.rates import FALSE_POSITIVE_RATE, SELECTION_RATE, TRUE_POSITIVE_RATE
 from faircode.present.charts import (
     Chart,
     amount_axis,
@@ -25,6 +19,7 @@ from faircode.present.charts import (
 )
 from faircode.present.wording import printable, shortened
 from faircode.spec import Rules
+from faircode.tasks import every_metric
 
 MOST_GROUPS = 40
 
@@ -48,7 +43,7 @@ def gap_panels(
 ) -> Iterator[Chart]:
     drawn = _drawn(attribute)
     own = [g for g in results.gaps if table_of(g) == attribute.key and g.group in drawn]
-    for metric in (metric for metric in METRICS.values() if metric.applies_to(counts)):
+    for metric in (metric for metric in every_metric().values() if metric.applies_to(counts)):
         if gaps := [gap for gap in own if gap.metric == metric.name]:
             band = None if metric.is_standardised else metric.band(rules)
             yield gap_chart(gaps, gap_axis(gaps, metric, rules), band)

@@ -6,16 +6,8 @@ from dataclasses import replace
 from faircode.comparing.group_pairs import MOST_UNKNOWN
 from faircode.findings import DISPARITIES, Finding
 from faircode.inference.averages import gap_size
-from faircode.measures.metrics import EQUALIZED_ODDS, IMPACT_RATIO, METRICS
-from faircode.measures.rates import (
-    ACCURACY,
-    ACTUAL_TO_PREDICTED,
-    BASE_RATE,
-    LABELLED,
-    MEAN_PREDICTION,
-    PRECISION,
-    SELECTION_RATE,
-)
+from faircode.measures.means import ACTUAL_TO_PREDICTED, MEAN_PREDICTION
+from faircode.measures.rates import ACCURACY, BASE_RATE, LABELLED, PRECISION, SELECTION_RATE
 from faircode.present.wording import (
     Wording,
     amount,
@@ -29,7 +21,8 @@ from faircode.present.wording import (
     signed_points,
 )
 from faircode.spec import Rules
-from faircode.tasks import task_of
+from faircode.tasks import metric_named, task_of
+from faircode.tasks.binary.metrics import EQUALIZED_ODDS, IMPACT_RATIO
 
 OUTCOMES: dict[str, str] = {
     "warning": "Warning: similar accuracy hides unequal errors",
@@ -99,12 +92,12 @@ def _masked(w: Wording) -> Iterator[str]:
     else:
         doubt = f"though its true gap could be {points(most, w.rules)}"
         yield f"{what} looks similar for {sides}, {doubt}. The errors are not similar."
-    yield from _errors(w) if errors is EQUALIZED_ODDS else map(w.gap, errors.rates)
+    yield from _errors(w) if errors is EQUALIZED_ODDS else map(w.gap, errors.measures)
 
 
 def _errors(w: Wording) -> Iterator[str]:
     """The error rates that differ: those that are significant first, then the larger."""
-    sizes = {r: gap_size(pair) for r in EQUALIZED_ODDS.rates if (pair := w.finding.pair(r))}
+    sizes = {r: gap_size(pair) for r in EQUALIZED_ODDS.measures if (pair := w.finding.pair(r))}
     proven = w.finding.significant_rates
     for rate in sorted(sizes, key=lambda rate: (rate.name not in proven, -sizes[rate])):
         if sizes[rate] >= w.rules.tolerance:
@@ -115,12 +108,14 @@ def _errors(w: Wording) -> Iterator[str]:
 @finding_kind("recall_parity_hides_fpr_gap", "Similar recall hides unequal false positives")
 def _recall_parity(w: Wording) -> Iterator[str]:
     yield "Recall is similar, but false positives are not."
-    yield from (w.gap(rate) for rate in (*EQUALIZED_ODDS.rates, PRECISION) if w.finding.pair(rate))
+    yield from (
+        w.gap(rate) for rate in (*EQUALIZED_ODDS.measures, PRECISION) if w.finding.pair(rate)
+    )
 
 
 @finding_kind("flagged_gap", "A gap is real, and may exceed the tolerance")
 def _flagged(w: Wording) -> Iterator[str]:
-    rate, *others = (metric := METRICS[str(w.finding.metric)]).rates
+    rate, *others = (metric := metric_named(str(w.finding.metric))).measures
     if others:
         yield from _errors(w)
     elif rate is ACTUAL_TO_PREDICTED:
@@ -134,7 +129,7 @@ def _flagged(w: Wording) -> Iterator[str]:
         decision = "the favourable" if w.rules.favourable else "a positive"
         yield f"{w.gap(rate)} {worse} got {decision} decision {times}."
     elif rate is ACCURACY and w.rules.task == "binary":
-        a, b = map(w.finding.pair, EQUALIZED_ODDS.rates)
+        a, b = map(w.finding.pair, EQUALIZED_ODDS.measures)
         odds = points(max(gap_size(a), gap_size(b)), w.rules) if a and b else "undefined"
         yield f"{w.gap(rate)} Their equalized-odds gap is {odds}."
     else:
@@ -142,8 +137,9 @@ def _flagged(w: Wording) -> Iterator[str]:
 
 
 def _withheld_gap(w: Wording) -> Iterator[str]:
+    metric = metric_named(str(w.finding.metric))
     yield (
-        f"{w.group} differs from {w.reference} on {METRICS[str(w.finding.metric)].title.lower()}. "
+        f"{w.group} differs from {w.reference} on {metric.title.lower()}. "
         "The counts that show it are withheld, to protect a small group."
     )
 
@@ -166,15 +162,16 @@ def _withheld_labels(w: Wording) -> Iterator[str]:
 
 @finding_kind("unknown_groups", "Rows of unknown group could hide a harm")
 def _unknown(w: Wording) -> Iterator[str]:
-    a, b = w.pair(SELECTION_RATE)
-    shares = f"{share(a)} of those and {share(b)} in the {w.reference} group"
-    those = f"The model {chosen(w.rules)} {shares}."
     if w.finding.pair(MEAN_PREDICTION):
         those = w.gap(MEAN_PREDICTION)
+    else:
+        a, b = w.pair(SELECTION_RATE)
+        shares = f"{share(a)} of those and {share(b)} in the {w.reference} group"
+        those = f"The model {chosen(w.rules)} {shares}."
     yield f"{w.finding.attribute} is unknown in {w['share']:.1%} of the rows. {those}"
-    if titles := [METRICS[name].title.lower() for name in w["flagged"] or ()]:
+    if titles := [metric_named(name).title.lower() for name in w["flagged"] or ()]:
         yield f"Their gap is flagged on {series(titles, 5)}, so a harmed group could be among them."
-    elif titles := [METRICS[name].title.lower() for name in w["uncleared"]]:
+    elif titles := [metric_named(name).title.lower() for name in w["uncleared"]]:
         yield f"They are not cleared on {series(titles, 5)}, so a harmed group could be among them."
     if w["share"] > MOST_UNKNOWN:
         yield "The known groups are under half of the rows, and may not stand for the rest."
@@ -285,7 +282,7 @@ def _sign_reverses(w: Wording) -> Iterator[str]:
     span = points_span(w["ci_low"], w["ci_high"], w.rules)
     raw, value = (signed_points(w[key], w.rules) for key in ("raw", "value"))
     yield (
-        f"The {METRICS[w['metric']].title.lower()} gap of {w.group} against {w.reference} is "
+        f"The {metric_named(w['metric']).title.lower()} gap of {w.group} against {w.reference} is "
         f"{raw} overall, but {value} at equal controls ({span})."
     )
     if w["ci_low"] <= 0 <= w["ci_high"]:
@@ -305,8 +302,9 @@ def _strata_differ(w: Wording) -> Iterator[str]:
         there = "it is {} ({}; {:,} and {:,} cases)".format(
             signed_points(w["value"], w.rules), span, *cases
         )
+    metric = metric_named(w["metric"])
     yield (
-        f"At equal controls, the {METRICS[w['metric']].title.lower()} gap of {w.group} against "
+        f"At equal controls, the {metric.title.lower()} gap of {w.group} against "
         f"{w.reference} averages {signed_points(w['average'], w.rules)}, but where "
         f"{w.conditions('stratum')} {there}."
     )

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from faircode.findings import Finding
-from faircode.measures.metrics import METRICS, Metric
+from faircode.measures.metrics import Metric
 from faircode.monitoring.blind_spots import BLIND_SPOTS
 from faircode.present.sentences import finding_kind, paragraphs
 from faircode.present.wording import (
@@ -18,6 +18,7 @@ from faircode.present.wording import (
     signed_points,
 )
 from faircode.spec import Rules
+from faircode.tasks import metric_named
 
 
 def alarm_title(findings: Iterable[Finding]) -> str:
@@ -48,7 +49,7 @@ def with_messages(findings: Iterable[Finding], rules: Rules) -> tuple[Finding, .
 
 
 def _gap(w: Wording, key: str) -> str:
-    metric = METRICS[w["metric"]]
+    metric = metric_named(w["metric"])
     if w[key] is None:
         return "without a finite value"
     return (
@@ -59,7 +60,7 @@ def _gap(w: Wording, key: str) -> str:
 
 
 def _subject(w: Wording) -> str:
-    metric = METRICS[w["metric"]]
+    metric = metric_named(w["metric"])
     what = metric.title if metric.is_ratio else f"{metric.title} gap"
     return f"The {what.lower()} of {w.group} against {w.reference}"
 
@@ -72,11 +73,11 @@ def _periods(w: Wording) -> str:
 
 def _rates(w: Wording, metric: Metric) -> str:
     if not metric.is_ratio:
-        return w.gap(metric.rates[0])
+        return w.gap(metric.measure)
     if metric.of != "favourable":
         return w.times(metric)  # which speaks of harms
     verb = refused(w.rules) if metric.is_complement(w.rules) else chosen(w.rules)
-    ours, theirs = (share(metric.oriented(side, w.rules)) for side in w.pair(metric.rates[0]))
+    ours, theirs = (share(metric.oriented(side, w.rules)) for side in w.pair(metric.measure))
     return (
         f"The model {verb} {ours} in the {w.group} group and {theirs} in the {w.reference} group."
     )
@@ -95,12 +96,12 @@ def _alarm(w: Wording) -> Iterator[str]:
         "again": "It has come back, after an earlier alarm ended.",
         "unclear": "The earlier periods cannot tell whether it was always there.",
     }[w["origin"]]
-    metric = METRICS[w["metric"]]
-    if w.finding.pair(metric.rates[0]):
+    metric = metric_named(w["metric"])
+    if w.finding.pair(metric.measure):
         yield f"With all rows since {w['since']} counted together: {_rates(w, metric)}"
     if w["is_masked"]:
         yield "Their accuracy is similar, and hides this."
-    if also := [METRICS[name].title.lower() for name in w["also"]]:
+    if also := [metric_named(name).title.lower() for name in w["also"]]:
         yield f"Also in alarm: {series(also, 8)}."
     if w["labelled_share"] is not None:
         yield (
@@ -215,7 +216,7 @@ def _labels_uneven(w: Wording) -> Iterator[str]:
     yield (
         f"Lately, {ours} of the rows of {w.group} have a label, and {theirs} of those of "
         f"{w.reference}. They are missing unevenly, so the labelled rows may hide a gap in the "
-        f"{METRICS[str(w.finding.metric)].rates[0].title}. Supply them, or waive the group."
+        f"{metric_named(str(w.finding.metric)).measure.title}. Supply them, or waive the group."
     )
 
 

@@ -10,23 +10,21 @@ from faircode.comparing.changes import Change
 from faircode.comparing.harms import Harm
 from faircode.findings import Finding
 from faircode.inference.averages import Average, Sides
-from faircode.measures.metrics import METRICS, Metric
+from faircode.measures.base import Measure
+from faircode.measures.means import ACTUAL_TO_PREDICTED, CORRELATION, MEAN_ERROR, Mean
+from faircode.measures.metrics import Metric
 from faircode.measures.rates import (
     ACCURACY,
-    ACTUAL_TO_PREDICTED,
     BASE_RATE,
-    CORRELATION,
     FALSE_NEGATIVE_RATE,
     FALSE_POSITIVE_RATE,
-    MEAN_ERROR,
     PRECISION,
     SELECTION_RATE,
     TRUE_POSITIVE_RATE,
-    Mean,
-    Rate,
-    rate_named,
 )
+from faircode.measures.units import AMOUNT, NUMBER
 from faircode.spec import Rules
+from faircode.tasks import measure_named, metric_named
 
 _DECISIONS = {
     "positive": ("selected", "turned down"),
@@ -34,7 +32,7 @@ _DECISIONS = {
     "neutral": ("classed as positive", "classed as negative"),
     "class": ("given the class", "not given the class"),
 }
-_EXPLAINED: dict[Rate, str] = {
+_EXPLAINED: dict[Measure, str] = {
     MEAN_ERROR: " (prediction less label)",
     CORRELATION: " of predictions with labels",
 }
@@ -54,16 +52,16 @@ def figure(value: float) -> str:
     return text.replace("-", "−")
 
 
-def value_text(rate: Rate, value: float, rules: Rules) -> str:
+def value_text(rate: Measure, value: float, rules: Rules) -> str:
     """A value of this rate, in its own unit."""
-    if rate.unit == "number":
+    if rate.unit is NUMBER:
         return beside(value, [rules.correlation_tolerance], 2).replace("-", "−")
-    return amount(value, rules) if rate.unit == "amount" else percent(value)
+    return amount(value, rules) if rate.unit is AMOUNT else percent(value)
 
 
-def gap_text(rate: Rate, gap: float, rules: Rules) -> str:
+def gap_text(rate: Measure, gap: float, rules: Rules) -> str:
     """The size of a difference between two values of this rate."""
-    return value_text(rate, abs(gap), rules) if rate.unit == "number" else points(gap, rules)
+    return value_text(rate, abs(gap), rules) if rate.unit is NUMBER else points(gap, rules)
 
 
 def points(gap: float, rules: Rules) -> str:
@@ -128,7 +126,7 @@ def befell(rate: str, rules: Rules) -> str:
 def harm_sentence(harm: Harm, rules: Rules) -> str:
     rules = rules.for_class(harm.of_class)
     if rules.task == "regression":
-        rate = rate_named(harm.rate)
+        rate = measure_named(harm.rate)
         means = " against ".join(value_text(rate, side.value, rules) for side in harm.sides or ())
         return (
             f"{harm.group} ({harm.attribute}): {'about ' * (not means)}{harm.people:,} cases were "
@@ -169,7 +167,7 @@ def beside(value: float, limits: Sequence[float], digits: int) -> str:
 
 
 def change_sentence(change: Change, rules: Rules, name: Callable[[str], str] = str) -> str:
-    metric = METRICS[change.metric]
+    metric = metric_named(change.metric)
     old, new = (
         beside(
             x if metric.is_ratio else abs(x) * 100,
@@ -182,7 +180,7 @@ def change_sentence(change: Change, rules: Rules, name: Callable[[str], str] = s
     if rules.task == "regression":
         unit = ""
         if not metric.is_ratio:
-            old, new = (gap_text(metric.rates[0], x or 0, rules) for x in (change.old, change.new))
+            old, new = (gap_text(metric.measure, x or 0, rules) for x in (change.old, change.new))
     what += f" for “{name(change.of_class)}”" if change.of_class else ""
     return (
         f"{what} of {name(change.group)} ({name(change.attribute)}): {change.verdict}, "
@@ -211,7 +209,7 @@ class Wording:
     def conditions(self, key: str) -> str:
         return " & ".join(map(self.name, self[key].split(" & ")))
 
-    def pair(self, rate: Rate) -> Sides:
+    def pair(self, rate: Measure) -> Sides:
         pair = self.finding.pair(rate)
         assert pair, "each kind of finding holds the rates that its sentences need"
         return pair
@@ -223,7 +221,7 @@ class Wording:
             return f"“{self.rules.meaning}” was {'true' if truth else 'false'}"
         return f"the label was {'positive' if truth else 'negative'}"
 
-    def gap(self, rate: Rate) -> str:
+    def gap(self, rate: Measure) -> str:
         (a, b), verb = self.pair(rate), chosen(self.rules)
         if isinstance(rate, Mean):
             ours, theirs = (
@@ -237,14 +235,15 @@ class Wording:
         counts = (
             f"{share(a)} in the {self.group} group and {share(b)} in the {self.reference} group"
         )
-        opening = {
+        openings: dict[Measure, str] = {
             SELECTION_RATE: f"The model {verb}",
             ACCURACY: "The model was right about",
             BASE_RATE: f"Cases where {self._label_is(True)} make up",
             TRUE_POSITIVE_RATE: f"Where {self._label_is(True)}, the model {verb}",
             FALSE_POSITIVE_RATE: f"Where {self._label_is(False)}, the model wrongly {verb}",
             PRECISION: f"Among those {verb}, {self._label_is(True)} for",
-        }.get(rate, f"Among {rate.among}, the {rate.title} was")
+        }
+        opening = openings.get(rate, f"Among {rate.among}, the {rate.title} was")
         article = "an" if rate is ACCURACY else "a"
         size = points(a.value - b.value, self.rules)
         sentence = f"{opening} {counts}: {article} {rate.title} gap of {size}"
@@ -266,18 +265,19 @@ class Wording:
 
     def times(self, metric: Metric) -> str:
         """A ratio, with the group that bears more first."""
-        rate = metric.rates[0]
+        rate = metric.measure
         verb = befell(rate.name, self.rules)
         pair = (metric.oriented(side, self.rules) for side in self.pair(rate))
         sides = sorted(
             zip(pair, (self.group, self.reference), strict=True), key=lambda side: -side[0].value
         )
         (a, more), (b, fewer) = sides
-        opening = {
+        openings: dict[Measure, str] = {
             SELECTION_RATE: f"The model {verb}",
             FALSE_POSITIVE_RATE: f"Where {self._label_is(False)}, the model {verb}",
             FALSE_NEGATIVE_RATE: f"Where {self._label_is(True)}, the model {verb}",
-        }.get(rate, f"Among {rate.among}, the {rate.title} was")
+        }
+        opening = openings.get(rate, f"Among {rate.among}, the {rate.title} was")
         ratio = b.value and beside(a.value / b.value, metric.band(self.rules), 1)
         counts = f"{share(a)} in the {more} group and {share(b)} in the {fewer} group"
         return f"{opening} {counts}{f': {ratio} times as often' if ratio else ''}."

@@ -13,16 +13,8 @@ from faircode.comparing.harms import Harm
 from faircode.count_table import Cell, CountTable, Roles, Tables, changed
 from faircode.counting.margins import margins, with_reference
 from faircode.counting.row_counter import RowCounter
-from faircode.counts import (
-    UNKNOWN,
-    AttributeCounts,
-    Confusion,
-    Counts,
-    KeptHarm,
-    KeptVerdict,
-    table_of,
-)
-from faircode.measures.metrics import METRICS
+from faircode.counts import UNKNOWN, AttributeCounts, Counts, KeptHarm, KeptVerdict, table_of
+from faircode.group_counts import Confusion
 from faircode.privacy.suppression import Exposed, hidden_cells
 from faircode.spec import AuditSpec
 from faircode.tasks import task_of
@@ -60,7 +52,9 @@ def protect(counter: RowCounter, whole: Counts, spec: AuditSpec) -> tuple[RowCou
 
     def without_few_labels(full: AttributeCounts, shown: AttributeCounts) -> AttributeCounts:
         few = [name for name in shown.cover if cell(full, name) in hidden.few_labels]
-        return replace(full, groups=full.groups | {n: full.groups[n].without_labels() for n in few})
+        return replace(
+            full, groups={**full.groups, **{n: full.groups[n].without_labels() for n in few}}
+        )
 
     def judged_by(unhidden: Counts) -> Counts:
         """No verdict may rest on a few people's labels, though it shows none of their counts."""
@@ -208,11 +202,11 @@ def _kept_verdicts(
         flagged = every.flagged([metric])
         masked = warned & (metric is task_of(every.rules).hidden_errors)
         differs = np.logical_or.reduce(
-            [every.significant(rate, hidden & (every.sizes(rate) > 0)) for rate in metric.rates]
+            [every.significant(rate, hidden & (every.sizes(rate) > 0)) for rate in metric.measures]
         )
         wanted = unseen(flagged, own.flagged([metric])) | masked | differs
         # A part earns the finding of its whole, unless that is flagged itself.
-        lead = METRICS[metric.part_of or metric.name]
+        lead = metric.whole
         tells = flagged & ~every.flagged([lead]) if metric.part_of else flagged | masked
         for index in np.flatnonzero(wanted | ((every.against == 0) & hidden)).tolist():
             gap = every.gap(metric, *(names := every.pair_names(index)))

@@ -2,39 +2,78 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from typing import ClassVar, TypeVar
+from dataclasses import dataclass
+from typing import ClassVar, Literal, TypeVar
 
 from faircode.counts import Counts, GroupKey
 from faircode.findings import Finding
-from faircode.measures.metrics import METRICS, Metric
-from faircode.measures.rates import Rate, Unit
+from faircode.measures.base import Measure
+from faircode.measures.metrics import Metric
 from faircode.spec import Rules
+from faircode.tasks.words import Words
+from faircode.values import Floats
 
 AnyRules = TypeVar("AnyRules", bound=Rules)
 
 
+@dataclass(frozen=True)
+class Burden:
+    """A measure on which a group can be worse off, and the way in which it runs.
+
+    Its *badness* is the distance from `origin`, on the side that is worse for the person. Where
+    the origin `is_ideal`, as a mean error of 0 is, a group near it is not harmed.
+    """
+
+    measure: Measure
+    worse: Literal["higher", "lower"]
+    origin: float = 0
+    is_ideal: bool = False
+    # Whether a harm is told by the share of the other cases, such as those who were not selected.
+    counts_the_rest: bool = False
+
+    def badness(self, values: Floats) -> Floats:
+        return values - self.origin if self.worse == "higher" else self.origin - values
+
+
 class Task(ABC):
-    # The units of the rates that its metrics compare.
-    units: ClassVar[tuple[Unit, ...]]
+    """A kind of model. Code outside this folder asks it, and never asks which one it is."""
+
+    words: ClassVar[Words]
+    metrics: ClassVar[tuple[Metric, ...]]
+    # The names of the analyses that it supports.
+    analyses: ClassVar[tuple[str, ...]]
+    # What the model gives a group, which shows without any label.
+    output: ClassVar[Measure]
     # The warning is given where groups look alike on `similar`, and differ on `hidden_errors`.
-    similar: ClassVar[Rate]
+    similar: ClassVar[Measure]
     hidden_errors: ClassVar[Metric]
+    # Whether the model is the better for a higher value of `similar`.
+    is_higher_better: ClassVar[bool]
     # The rules that it has no use for, each with the reason.
     unused_rules: ClassVar[Mapping[str, str]] = {}
-    # What to check where a model does worse than chance.
-    if_inverted: ClassVar[str]
 
     @property
-    def metrics(self) -> list[Metric]:
-        return [metric for metric in METRICS.values() if metric.rates[0].unit in self.units]
+    def primary_metrics(self) -> list[Metric]:
+        return [metric for metric in self.metrics if metric.is_primary]
 
     @abstractmethod
-    def rates(self, of_class: str | None) -> tuple[Rate, ...]:
+    def measures(self, of_class: str | None) -> tuple[Measure, ...]:
         """Those that are reported for each group, overall or for one of several classes."""
 
     @abstractmethod
-    def harmful_rates(self, rules: Rules) -> list[Rate]:
-        """Those on which a group can be said to be worse off."""
+    def burdens(self, rules: Rules) -> list[Burden]:
+        """The measures on which a group can be said to be worse off."""
+
+    @abstractmethod
+    def share_tolerance(self, rules: Rules) -> float:
+        """How far apart two shares of rows may be, such as those that have a label."""
+
+    def tolerated_difference(self, measure: Measure, rules: Rules) -> float:
+        """How far apart two groups' values of this measure may be."""
+        for metric in self.metrics:
+            if metric.measure.test == measure.test and not metric.is_ratio:
+                return metric.band(rules)[1]
+        return 1 - rules.min_ratio
 
     def completed(self, rules: AnyRules, counts: Counts) -> AnyRules:
         """With the rules that follow from the counts."""

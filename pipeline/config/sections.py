@@ -11,9 +11,10 @@ from pydantic import (
 )
 
 from faircode.errors import InputError, listing, suggestion
-from faircode.measures.metrics import METRICS, Metric
+from faircode.measures.metrics import Metric
+from faircode.measures.units import SHARE
 from faircode.spec import TWO_TOLERANCES, AuditSpec, Period, PeriodLength, Rules, TaskName
-from faircode.tasks import TASKS
+from faircode.tasks import TASKS, every_metric, metric_named
 from faircode.values import binary_keys, spelling
 
 
@@ -250,9 +251,9 @@ class Mitigation(Section):
 
 
 def _metric(name: str) -> Metric:
-    if name not in METRICS:
-        raise InputError(f"there is no metric {name!r}. {suggestion(name, list(METRICS))}")
-    return METRICS[name]
+    if name not in every_metric():
+        raise InputError(f"there is no metric {name!r}. {suggestion(name, list(every_metric()))}")
+    return metric_named(name)
 
 
 class Waiver(Section):
@@ -281,7 +282,7 @@ class Waiver(Section):
             self.ceiling
             and metric
             and not metric.is_ratio
-            and metric.task == "binary"
+            and metric.measure.unit is SHARE
             and self.ceiling >= 1
         ):
             raise InputError(f"the `ceiling` of {metric.name} is a share, such as 0.15")
@@ -303,15 +304,18 @@ class Gate(Section):
             _metric(name)
         for name, limit in self.tolerances.items():
             if (metric := _metric(name)).is_standardised:
-                raise InputError(f"{name} has the verdict of {metric.part_of}; give that the limit")
-            metric.under(Rules(task=metric.task), {name: limit})
+                raise InputError(
+                    f"{name} has the verdict of {metric.whole.name}; give that the limit"
+                )
+            task = next(task for task in TASKS if metric in TASKS[task].metrics)
+            metric.under(Rules(task=task), {name: limit})
         return self
 
     def refuse_unused(self) -> None:
         if not self.no_regression and self.min_regression != Gate().min_regression:
             raise InputError("gate.min_regression has no effect with no_regression: false")
         gated = [_metric(name) for name in self.metrics]
-        used = {name for metric in gated for name in (metric.name, metric.part_of)}
+        used = {name for metric in gated for name in (metric.name, metric.whole.name)}
         for name in self.tolerances:
             if gated and name not in used:
                 raise InputError(

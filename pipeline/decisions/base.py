@@ -8,8 +8,8 @@ import pandas as pd
 
 from faircode.counting.coded import Coded
 from faircode.counting.engines import Frame
-from faircode.counts import Confusion
 from faircode.findings import Finding, Statement
+from faircode.group_counts import GroupCounts
 from faircode.spec import AuditSpec
 from faircode.values import value_key
 from pipeline.record.schema import Candidate, MitigationFacts, ModelFacts, Proxy
@@ -41,7 +41,7 @@ class Decisions:
     spec: AuditSpec
     model: ModelFacts = field(default_factory=lambda: ModelFacts(description=""))
     coded: Coded | None = None
-    check: Callable[[Confusion], None] | None = None
+    check: Callable[[GroupCounts], None] | None = None
     findings: Sequence[Finding] = ()
     notices: Sequence[Statement] = ()
     unaudited: dict[str, int] = field(default_factory=dict)

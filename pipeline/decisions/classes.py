@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import sqrt
 
-from faircode.counts import Confusion
 from faircode.errors import InputError, listing, suggestion
+from faircode.group_counts import Confusion, GroupCounts, as_confusion
 from faircode.values import binary_keys, spellings
 from pipeline.config.schema import Config
 from pipeline.decisions.loaded_model import LoadedModel
@@ -253,11 +253,11 @@ class Classes:
             "ones do, set model.positive: 0."
         )
 
-    def check(self, overall: Confusion, *, returns_zero_one: bool, unnamed_scores: bool) -> None:
+    def check(self, overall: GroupCounts, *, returns_zero_one: bool, unnamed_scores: bool) -> None:
         """Where only convention says that 1 is the positive class, the labels must not object."""
         if self._is_told or not self.labels:
             return
-        lead = _lead_over_chance(overall)
+        lead = _lead_over_chance(as_confusion(overall))
         encodes = returns_zero_one or binary_keys(self.model.classes) == _ZERO_ONE
         if encodes and not self.labels <= _ZERO_ONE and lead < _CLEAR:
             raise InputError(

@@ -15,9 +15,10 @@ from faircode.analyses.explanation import Driver, confirmed_gaps
 from faircode.counting.engines import Frame, is_on_cluster, row_count
 from faircode.counting.row_counter import RowCounter
 from faircode.findings import Statement
-from faircode.measures.metrics import PRIMARY
+from faircode.measures.base import Measure
 from faircode.measures.rates import FALSE_POSITIVE_RATE, TRUE_POSITIVE_RATE
 from faircode.result import AuditResult
+from faircode.tasks import task_of
 from pipeline.portable.inputs import Reader
 from pipeline.portable.swaps import Decide, Swaps
 from pipeline.record.statements import stated
@@ -28,7 +29,7 @@ UNEXPLAINED = "(unexplained)"
 _SIDE_ROWS = 4_000
 _PREDICTIONS, _MOST_PREDICTIONS = 200_000, 800_000  # for all gaps together
 _FEWEST_PAIRS, _MOST_PAIRS, _MOST_GAPS = 200, 2_000, 60
-_AMONG_LABEL = {TRUE_POSITIVE_RATE: 1, FALSE_POSITIVE_RATE: 0}
+_AMONG_LABEL: dict[Measure, int] = {TRUE_POSITIVE_RATE: 1, FALSE_POSITIVE_RATE: 0}
 log = logging.getLogger(__name__)
 
 Parts = dict[str, tuple[float, float]]
@@ -109,7 +110,7 @@ def drivers(
     split: Splitter, inputs: int, result: AuditResult, counter: RowCounter
 ) -> tuple[list[Driver], list[Statement]]:
     """With a notice where some gaps could not be split."""
-    metrics = {metric.rates[0]: metric.name for metric in PRIMARY}
+    metrics = {metric.measure: metric.name for metric in task_of(result.rules).primary_metrics}
     gaps = [
         gap
         for gap in confirmed_gaps(result.counts, result.rules, result.findings, list(metrics))

@@ -7,8 +7,9 @@ ratio of actual to predicted. No stored figure changes.
 from dataclasses import replace
 from math import sqrt
 
-from faircode.counts import Amount, Bulk, Confusion, Counts, Shape
-from faircode.measures.rates import (
+from faircode.counts import Bulk, Counts, Shape
+from faircode.group_counts import Amount, GroupAmounts, GroupCounts
+from faircode.measures.means import (
     ACTUAL_TO_PREDICTED,
     CORRELATION,
     MEAN_ERROR,
@@ -21,9 +22,9 @@ from pipeline.record.schema import Record
 
 def with_todays_amounts(record: Record) -> Record:
     counts = record.counts
-    if not counts.overall.amounts:
+    if not isinstance(counts.overall, GroupAmounts):
         return record
-    shape = _shape(counts)
+    shape = _shape(counts, counts.overall)
     attributes = (
         replace(a, groups={name: _completed(own, shape) for name, own in a.groups.items()})
         for a in counts.attributes
@@ -36,19 +37,18 @@ def with_todays_amounts(record: Record) -> Record:
     )
 
 
-def _shape(counts: Counts) -> Shape:
+def _shape(counts: Counts, overall: GroupAmounts) -> Shape:
     """Far values cannot be told from the rest, and negative labels only from the predictions."""
-    amounts = counts.overall.amounts or {}
-    bulks = {name: Bulk(own.mean, sqrt(own.variance), 1) for name, own in amounts.items()}
+    bulks = {name: Bulk(own.mean, sqrt(own.variance), 1) for name, own in overall.amounts.items()}
     lowest_tenths = [own[0][0] for a in counts.single for own in a.pictures.values()]
     is_signed = min([*lowest_tenths, bulks[MEAN_PREDICTION.name].mean]) < 0
     return Shape(bulks[MEAN_PREDICTION.name], bulks.get(MEAN_LABEL.name), is_signed)
 
 
-def _completed(group: Confusion, shape: Shape) -> Confusion:
-    amounts = dict(group.amounts or {})
-    if MEAN_LABEL.name not in amounts:
+def _completed(group: GroupCounts, shape: Shape) -> GroupCounts:
+    if not isinstance(group, GroupAmounts) or MEAN_LABEL.name not in group.amounts:
         return group
+    amounts = dict(group.amounts)
     label, prediction, error = (amounts[m.name] for m in (MEAN_LABEL, MEAN_PREDICTION, MEAN_ERROR))
     predicted = label.mean + error.mean
     if predicted > 0 and not shape.is_signed:

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, replace
 
 from faircode.analyses.scores import Scores
-from faircode.counts import UNKNOWN, AttributeCounts, Confusion, Counts
+from faircode.counts import UNKNOWN, AttributeCounts, Counts
+from faircode.group_counts import GroupCounts
+from faircode.measures.rates import SELECTION_RATE
 from pipeline.config.schema import Settings
 
 SMALL_SHARE = 0.02
@@ -37,10 +39,10 @@ def law_tables(config: Settings, whole: Counts, scores: Scores | None) -> list[L
     attributes += [a for a in whole.attributes if set(a.intersection_of) == set(names)]
     least = SMALL_SHARE * whole.overall.heads if law.exclude_small else 0
 
-    def favoured(counts: Confusion) -> int:
+    def favoured(counts: GroupCounts) -> int:
         if counts.moments and counts.moments.people:  # those with any favourable decision
             return counts.moments.people[1 if config.favourable == "positive" else 2]
-        positive = counts.tp + counts.fp + counts.unlabelled_selected
+        positive = SELECTION_RATE.numerator(counts)
         return positive if config.favourable == "positive" else counts.rows - positive
 
     tables = [

@@ -1,6 +1,7 @@
 """Open a record of any released format."""
 
 import json
+from copy import deepcopy
 from dataclasses import asdict
 from itertools import product
 from typing import Any
@@ -10,7 +11,8 @@ from pydantic import ValidationError
 from faircode.comparing.results import METHOD
 from faircode.counts import UNKNOWN
 from faircode.errors import InputError
-from faircode.measures.metrics import METRICS
+from faircode.group_counts import CELLS
+from faircode.tasks import every_metric
 from pipeline.config.schema import Settings
 from pipeline.config.spec import audit_spec
 from pipeline.record.earlier_amounts import with_todays_amounts
@@ -55,7 +57,7 @@ def parse_any(content: bytes, origin: str) -> AnyRecord:
         raise InputError(f"{origin} is damaged at {where}: {problem['msg']}.") from error
     except (KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{origin} is damaged: {error!r}.") from error
-    if record.method > METHOD or set(record.metrics) - METRICS.keys():
+    if record.method > METHOD or set(record.metrics) - every_metric().keys():
         raise InputError(f"{origin} is from a later release. Upgrade faircode-audit to open it.")
     if version == 2 and isinstance(record, Record):
         return with_todays_amounts(record)
@@ -89,7 +91,33 @@ def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_format_2(stored: dict[str, Any]) -> dict[str, Any]:
-    """Format 3 lists the classes among the rules, so that no name of a set need be parsed."""
+    """Format 3 lists the classes among the rules, and has a regression's own kind of counts."""
     if "counts" in stored:
         stored["spec"]["classes"] = stored["counts"].get("classes", [])
+    if stored["spec"].get("task") == "regression":
+        stored["superseded"] = {"counts": deepcopy(stored["counts"])}
+        baseline = (stored.get("comparison") or {}).get("baseline_counts")
+        if baseline:
+            stored["superseded"]["comparison"] = {"baseline_counts": deepcopy(baseline)}
+        for counts in filter(None, (stored["counts"], baseline)):
+            counts["overall"] = _as_amounts(counts["overall"])
+            for attribute in counts["attributes"]:
+                groups = attribute["groups"]
+                attribute["groups"] = {name: _as_amounts(own) for name, own in groups.items()}
     return stored | {"format": 3}
+
+
+def _as_amounts(group: dict[str, Any]) -> dict[str, Any]:
+    """Format 2 counted a regression's rows as negative decisions in a confusion matrix."""
+    cells = ("tn", "unlabelled_not_selected")
+    moments = group["moments"]
+    if moments:
+        places = [CELLS.index(cell) for cell in cells]
+        moments["totals"] = [moments["totals"][place] for place in places]
+        moments["products"] = [[moments["products"][a][b] for b in places] for a in places]
+    return {
+        "labelled": group["tn"],
+        "unlabelled": group["unlabelled_not_selected"],
+        "amounts": group["amounts"] or {},
+        "moments": moments,
+    }

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
@@ -15,7 +15,6 @@ from faircode.comparing.results import METHOD, Results
 from faircode.comparing.same_rows import Correlations
 from faircode.counts import Counts
 from faircode.findings import Finding, Statement
-from faircode.measures.metrics import METRICS
 from faircode.monitoring.alarms import Alarm
 from faircode.monitoring.history import History
 from faircode.monitoring.policy import Policy
@@ -25,7 +24,7 @@ from faircode.present.sentences import outcome_title
 from faircode.present.trend_sentences import alarm_title
 from faircode.result import AuditResult
 from faircode.spec import AuditSpec
-from faircode.tasks import TASKS
+from faircode.tasks import TASKS, metric_named
 from pipeline.config.schema import Settings
 from pipeline.config.sections import Waiver
 from pipeline.record.local_law import LawTable
@@ -186,6 +185,8 @@ class Document(Part):
     findings: tuple[Finding, ...]
     notices: list[Statement] = []
     branding: Branding = Branding()
+    # What an earlier format stored in a shape that this one lacks. Only a migration writes it.
+    superseded: dict[str, Any] = {}
 
     def to_json(self) -> bytes:
         return self.model_dump_json(indent=1, by_alias=True).encode() + b"\n"
@@ -269,7 +270,12 @@ class Record(Document):
 
         def order(c: Change) -> tuple[bool, bool, bool, float]:
             is_crossed = c.attribute not in self.settings.groups
-            return is_crossed, c.verdict != "worse", METRICS[c.metric].is_ratio, -abs(c.change or 0)
+            return (
+                is_crossed,
+                c.verdict != "worse",
+                metric_named(c.metric).is_ratio,
+                -abs(c.change or 0),
+            )
 
         changes = self.comparison.changes if self.comparison else ()
         return sorted((c for c in changes if c.verdict in ("better", "worse")), key=order)
@@ -277,7 +283,9 @@ class Record(Document):
     @property
     def comparisons(self) -> tuple[list[Gap], list[Gap]]:
         """The gaps that this data can have, and those that were neither flagged nor cleared."""
-        gaps = [gap for gap in self.results.gaps if METRICS[gap.metric].applies_to(self.counts)]
+        gaps = [
+            gap for gap in self.results.gaps if metric_named(gap.metric).applies_to(self.counts)
+        ]
         return gaps, [gap for gap in gaps if gap.verdict in ("inconclusive", "undefined")]
 
     @property

@@ -6,6 +6,7 @@ from math import ceil, floor
 
 from faircode.analyses.scores import Measured
 from faircode.measures.metrics import Metric
+from faircode.measures.units import SHARE
 from faircode.present.charts import ACCENT, INK, MUTED, RULE, Axis, Chart, Dot, Line, Mark, Note
 
 _AROUND = ((1, 1), (-1, 1), (1, -1), (-1, -1), (0, 1.2), (0, -1.2))
@@ -31,7 +32,7 @@ def history_chart(
     title = f"{metric.title} gap"
     y = (
         Axis(0, top, title)
-        if metric.task == "regression"
+        if metric.measure.unit is not SHARE
         else Axis(0, ceil(top * 10) / 10, f"{title}, points", 100)
     )
     return Chart(f"{title} in each audit, with intervals", x, y, marks)

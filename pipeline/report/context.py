@@ -12,7 +12,7 @@ from faircode.comparing.gaps import Gap
 from faircode.comparing.group_pairs import pair_groups
 from faircode.findings import Finding
 from faircode.inference.averages import Average
-from faircode.measures.metrics import EQUALIZED_ODDS, METRICS, PRIMARY
+from faircode.measures.base import Measure
 from faircode.measures.rates import ACCURACY, TRUE_POSITIVE_RATE
 from faircode.present.charts import (
     Axis,
@@ -24,7 +24,8 @@ from faircode.present.charts import (
 from faircode.present.sentences import paragraphs
 from faircode.present.wording import befell, chosen, harm_sentence, refused, shortened
 from faircode.spec import Rules
-from faircode.tasks import task_of
+from faircode.tasks import metric_named, task_of
+from faircode.tasks.binary.metrics import EQUALIZED_ODDS
 from pipeline.record.local_law import law_tables
 from pipeline.record.schema import Proxy, Record
 from pipeline.report.by_class import flattened
@@ -48,21 +49,23 @@ def template_context(record: Record, front: Front, room: Room) -> dict[str, Any]
     on_screen, harms = room is ON_SCREEN, record.results.harms
     if record.method == 1 and any(finding.confirmed for finding in record.findings):
         # Format 1 stored the flags, but not how many people each one stands for.
-        harms = disparities(pair_groups(counts, spec, [METRICS[name] for name in record.metrics]))[
-            1
-        ]
+        harms = disparities(
+            pair_groups(counts, spec, [metric_named(name) for name in record.metrics])
+        )[1]
     tables = Tables(record, harms)
     own = [a for a in counts.attributes if a.of_class or not counts.classes]
     single, crossed = (
         [a for a in own if bool(a.intersection_of) == side] for side in (False, True)
     )
     attributes = tables.of(single, room.attributes, room.groups)
-    metrics = [METRICS[name] for name in record.metrics if METRICS[name].applies_to(counts)]
-    tabled = [m for m in metrics if not (counts.classes and m.rates[0] is ACCURACY)]
+    metrics = [
+        metric_named(name) for name in record.metrics if metric_named(name).applies_to(counts)
+    ]
+    tabled = [m for m in metrics if not (counts.classes and m.measure is ACCURACY)]
     settings = config.model_dump(mode="json", exclude_defaults=True, exclude={"report": {"notes"}})
 
     def plot(row: Gap | Change, axis: Axis) -> Image:
-        band = METRICS[row.metric].band(spec) if isinstance(row, Gap) else None
+        band = metric_named(row.metric).band(spec) if isinstance(row, Gap) else None
         return draw(gap_chart([row], axis, band), *_BARE, "")
 
     return {
@@ -71,7 +74,7 @@ def template_context(record: Record, front: Front, room: Room) -> dict[str, Any]
         "unit": " points" * (spec.task != "regression"),
         "in_units": "in the outcome’s units" if spec.task == "regression" else "in points",
         "metrics": [metric.name for metric in metrics],
-        "plotted": [metric.name for metric in metrics if metric in PRIMARY],
+        "plotted": [metric.name for metric in metrics if metric.is_primary],
         "estimated": [attribute.name for attribute in counts.single if attribute.information],
         "tables": (len(single), len(crossed)),
         "wholes": tables.of(
@@ -93,7 +96,7 @@ def template_context(record: Record, front: Front, room: Room) -> dict[str, Any]
         "chosen": chosen(spec),
         "refused": refused(spec),
         "harm_titles": {
-            rate.name: befell(rate.name, spec) for rate in task_of(spec).harmful_rates(spec)
+            own.measure.name: befell(own.measure.name, spec) for own in task_of(spec).burdens(spec)
         },
         "selection_metrics": [metric.name for metric in tabled if not metric.needs_labels],
         "error_metrics": [metric.name for metric in tabled if metric.needs_labels],
@@ -128,10 +131,13 @@ def _not_yet_said(finding: Finding, record: Record) -> list[str]:
 
 def _contrasts(finding: Finding, rules: Rules) -> Iterator[tuple[str, str, Average, Average]]:
     """The rates that a finding about a gap rests on: each one's title, name and two values."""
-    metric = METRICS[str(finding.metric)]
+    metric = metric_named(str(finding.metric))
     rules, alike = rules.for_class(finding.of_class), task_of(rules).similar
-    similar = {"masked_error_gap": [alike], "recall_parity_hides_fpr_gap": [TRUE_POSITIVE_RATE]}
-    for rate in (*similar.get(finding.code, ()), *metric.rates):
+    similar: dict[str, list[Measure]] = {
+        "masked_error_gap": [alike],
+        "recall_parity_hides_fpr_gap": [TRUE_POSITIVE_RATE],
+    }
+    for rate in (*similar.get(finding.code, ()), *metric.measures):
         if pair := finding.pair(rate):
             a, b = (metric.oriented(side, rules) for side in pair)
             title = befell(rate.name, rules) if metric.of == "adverse" else rate.title
@@ -167,10 +173,12 @@ def _changes(record: Record, room: Room, *, on_screen: bool) -> dict[str, Any] |
     if not record.comparison:
         return None
     moved = record.moved
-    every = [c for c in record.comparison.changes if METRICS[c.metric].applies_to(record.counts)]
+    every = [
+        c for c in record.comparison.changes if metric_named(c.metric).applies_to(record.counts)
+    ]
     rest = [c for c in every if c.verdict not in ("better", "worse")] if on_screen else []
     shown = (moved + rest)[: room.changes]
-    differences = (change for change in shown if style_of(METRICS[change.metric]) == "points")
+    differences = (change for change in shown if style_of(metric_named(change.metric)) == "points")
     return {
         "rows": shown,
         "axis": gap_axis(differences, EQUALIZED_ODDS, record.spec),
@@ -189,7 +197,7 @@ def _history(record: Record) -> dict[str, Any] | None:
     lines = {name: [audit.headline.gaps.get(name) for audit in audits] for name in metrics}
     top = max([1.5 * tolerance, *(gap.ci_high for gaps in lines.values() for gap in gaps if gap)])
     charts = (
-        history_chart(METRICS[n], gaps, top, METRICS[n].band(record.spec)[1])
+        history_chart(metric_named(n), gaps, top, metric_named(n).band(record.spec)[1])
         for n, gaps in lines.items()
         if any(gaps)
     )
@@ -205,7 +213,7 @@ def _tradeoff(record: Record) -> dict[str, Any] | None:
         for number, candidate in enumerate(record.alternatives, start=1)
         if candidate.test and candidate.test.accuracy and metric in candidate.test.gaps
     ]
-    axis_title = f"Worst {METRICS[metric].title.lower()} gap"
+    axis_title = f"Worst {metric_named(metric).title.lower()} gap"
     return {
         "metric": metric,
         "image": draw(tradeoff_chart(points, axis_title), 640, 230) if points else None,

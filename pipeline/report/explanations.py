@@ -10,10 +10,11 @@ from faircode.analyses.cutoffs import Cutoff
 from faircode.analyses.explanation import Driver, relabellings
 from faircode.analyses.labels import Bound, Relabelling, bounds
 from faircode.errors import leading
-from faircode.measures.metrics import EQUALIZED_ODDS, METRICS, PRIMARY
 from faircode.present.charts import Axis, Chart, gap_axis, parts_axis, parts_chart
 from faircode.present.sentences import paragraphs
 from faircode.present.wording import points, points_span, series, shortened, signed_points
+from faircode.tasks import metric_named, task_of
+from faircode.tasks.binary.metrics import EQUALIZED_ODDS
 from pipeline.record.schema import Record
 from pipeline.report.capacity import Room
 from pipeline.report.drawing import Image, draw
@@ -49,7 +50,10 @@ class Why:
     @cached_property
     def controlled(self) -> list[ControlledGap]:
         """Those of the most harmed groups first."""
-        primary, single = {metric.name for metric in PRIMARY}, self.record.settings.groups
+        primary, single = (
+            {metric.name for metric in task_of(self.record.spec).primary_metrics},
+            self.record.settings.groups,
+        )
         gaps = self.found.against_references(self.record.counts)
         own = (
             g for g in gaps if g.attribute in single and g.metric in primary and g.raw is not None
@@ -141,7 +145,7 @@ class Why:
             raw, value = (signed_points(figure or 0, spec) for figure in (gap.raw, gap.value))
             course = f"stays at {raw}" if raw == value else f"goes from {raw} to {value}"
             yield (
-                f"At equal {controls}, the {METRICS[gap.metric].title.lower()} gap of "
+                f"At equal {controls}, the {metric_named(gap.metric).title.lower()} gap of "
                 f"{shortened(gap.group)} {course} ({span}); a control can itself be a proxy."
             )
         if "strata_differ" in told:
@@ -149,7 +153,7 @@ class Why:
         for split in self.splits[:1]:
             part = max((part for part, _ in split.parts), key=lambda p: p.contribution * split.gap)
             yield (
-                f"Of {shortened(part.group)}’s {METRICS[part.metric].title.lower()} gap of "
+                f"Of {shortened(part.group)}’s {metric_named(part.metric).title.lower()} gap of "
                 f"{points(split.gap, spec)}, the input {shortened(part.feature)} accounts for the "
                 f"most: {points(part.contribution, spec)}."
             )

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from faircode.measures.metrics import METRICS, Metric
-from faircode.measures.rates import CORRELATION, rate_named
+from faircode.measures.means import CORRELATION
+from faircode.measures.metrics import Metric
+from faircode.measures.units import NUMBER
 from faircode.present.wording import amount, beside, figure, percent, series, shortened, value_text
 from faircode.spec import Rules
-from faircode.tasks import task_of
+from faircode.tasks import measure_named, metric_named, task_of
 
 
 def _minus(text: str) -> str:
@@ -28,7 +29,7 @@ def style_of(metric: Metric) -> str:
     """The filter that prints its values."""
     if metric.is_ratio:
         return "ratio"
-    if metric.rates[0].unit == "number":
+    if metric.measure.unit is NUMBER:
         return "coefficient"
     return "deviations" if metric.is_standardised else "points"
 
@@ -49,7 +50,7 @@ def filters(rules: Rules, tolerances: Mapping[str, Any]) -> dict[str, Callable[.
     def rate(value: float, name: str | None = None) -> str:
         """Without the rate's name, it is taken for one in the task's usual unit."""
         if name:
-            return value_text(rate_named(name), value, rules)
+            return value_text(measure_named(name), value, rules)
         return points(value) if is_amount else percent(value)
 
     def rate_span(row: Any) -> str:
@@ -93,7 +94,7 @@ def filters(rules: Rules, tolerances: Mapping[str, Any]) -> dict[str, Callable[.
         "signed_coefficient": signed("coefficient"),
         "rate": rate,
         "rate_end": lambda value: rate(value).removesuffix("%"),
-        "rate_of": lambda metric: METRICS[metric].rates[0].name,
+        "rate_of": lambda metric: metric_named(metric).measure.name,
         "rate_span": rate_span,
         "span": span,
         "styled": lambda value, style: found[style](value),

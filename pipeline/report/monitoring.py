@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from faircode.findings import Finding
-from faircode.measures.metrics import METRICS, PRIMARY
 from faircode.monitoring.status import Status
 from faircode.present.trend_charts import overall_chart, share_chart, trend_chart, volume_chart
 from faircode.present.trend_sentences import finding_text
 from faircode.present.wording import shortened
+from faircode.tasks import metric_named
 from pipeline.record.schema import Monitoring
 from pipeline.record.watch_policy import applied_waivers
 from pipeline.report.capacity import Room
@@ -69,13 +69,13 @@ def _charts(record: Monitoring, attribute: str, group: str, against: str) -> Ite
     """The usual three, unless the most urgent alarm would then go undrawn."""
     timeline, trends = record.timeline, record.timeline.trends[attribute]
     alarming = [
-        METRICS[alarm.metric]
+        metric_named(alarm.metric)
         for alarm in record.alarms
         if (alarm.attribute, alarm.group, alarm.reference) == (attribute, group, against)
     ]
-    single = [metric for metric in timeline.metrics if len(metric.rates) == 1]
-    metrics = sorted(single, key=lambda metric: metric not in PRIMARY)
-    if alarming and alarming[0] not in PRIMARY:
+    single = [metric for metric in timeline.metrics if len(metric.measures) == 1]
+    metrics = sorted(single, key=lambda metric: not metric.is_primary)
+    if alarming and not alarming[0].is_primary:
         metrics = list(dict.fromkeys([alarming[0], *metrics]))
     # The release audit's gaps are against the reference.
     released = record.release_gaps if against == trends.names[0] else []

@@ -6,8 +6,8 @@ import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from faircode.errors import InputError
-from faircode.measures.metrics import METRICS
 from faircode.present.sentences import title
+from faircode.tasks import every_metric
 from pipeline.record.schema import AnyRecord, Monitoring
 from pipeline.report.capacity import ON_SCREEN, Front, Room
 from pipeline.report.context import template_context
@@ -61,9 +61,9 @@ def html(
         "fonts": FONTS,
         "swatch": swatch,
         "finding_title": title,
-        "metric_titles": {name: metric.title for name, metric in METRICS.items()},
-        "styles": {name: style_of(metric) for name, metric in METRICS.items()},
-        "ratios": [name for name, metric in METRICS.items() if metric.is_ratio],
+        "metric_titles": {name: metric.title for name, metric in every_metric().items()},
+        "styles": {name: style_of(metric) for name, metric in every_metric().items()},
+        "ratios": [name for name, metric in every_metric().items() if metric.is_ratio],
         "characters_spelt": spelt,
         "record_sha256": hashlib.sha256(content).hexdigest(),
     } | context

@@ -13,19 +13,13 @@ from faircode.comparing.results import Estimate
 from faircode.counts import AttributeCounts
 from faircode.errors import leading
 from faircode.findings import DISPARITIES, MODEL_FINDINGS, WEAK_MODEL
-from faircode.measures.metrics import METRICS
-from faircode.measures.rates import (
-    MEAN_ABSOLUTE_ERROR,
-    MEAN_ERROR,
-    MEAN_PREDICTION,
-    MEANS,
-    Rate,
-    rate_named,
-)
+from faircode.measures.base import Measure
+from faircode.measures.means import MEAN_ABSOLUTE_ERROR, MEAN_ERROR, MEAN_PREDICTION, MEANS
+from faircode.measures.units import NUMBER
 from faircode.present.charts import ACCENT, MUTED, Axis, mean_chart, rate_chart
 from faircode.present.sentences import paragraphs
 from faircode.present.wording import change_sentence, series, shortened
-from faircode.tasks import task_of
+from faircode.tasks import measure_named, metric_named, task_of
 from pipeline.record.reasons import reasons_by_kind, subject
 from pipeline.record.schema import Record
 from pipeline.report.capacity import Front
@@ -68,7 +62,7 @@ class Summary:
             paragraphs(replace(lead, related=()), record.spec, shortened) if lead else []
         )
         if lead and lead.code in DISPARITIES and self.panels and lead.evidence:
-            is_pictured = lead.code == "flagged_gap" and not METRICS[str(lead.metric)].is_ratio
+            is_pictured = lead.code == "flagged_gap" and not metric_named(str(lead.metric)).is_ratio
             self.paragraphs = [*self.paragraphs[: not is_pictured], self.paragraphs[-1]]
         warnings = (f for f in findings if f.confirmed and f.code == "masked_error_gap")
         others = [
@@ -101,7 +95,7 @@ class Summary:
         if not sides or (lead and lead.evidence and lead.evidence.get("withheld")):
             return
         names = ["accuracy", *_ERROR_RATES] if counts.overall.labelled else ["selection_rate"]
-        if lead and lead.metric and (own := METRICS[lead.metric].rates[0].name) not in names:
+        if lead and lead.metric and (own := metric_named(lead.metric).measure.name) not in names:
             names = [own, *(_ERROR_RATES[own == "false_negative_rate" :])]
         if any(counts.attribute(self.attribute).groups[g].never_labelled for g in self.groups):
             names = ["selection_rate", "precision"]
@@ -121,14 +115,14 @@ class Summary:
         """Three means, of which the last gives way to another measure that the finding is about."""
         if not self._record.counts.overall.labelled:
             return [MEAN_PREDICTION.name]
-        rates: list[Rate] = [MEAN_ABSOLUTE_ERROR, MEAN_ERROR, MEAN_PREDICTION]
-        if self.lead and self.lead.metric and METRICS[self.lead.metric].rates[0] not in rates:
-            rates = [METRICS[self.lead.metric].rates[0], *rates[:-1]]
+        rates: list[Measure] = [MEAN_ABSOLUTE_ERROR, MEAN_ERROR, MEAN_PREDICTION]
+        if self.lead and self.lead.metric and metric_named(self.lead.metric).measure not in rates:
+            rates = [metric_named(self.lead.metric).measure, *rates[:-1]]
         return [rate.name for rate in rates]
 
     def _axis(self, a: Estimate, b: Estimate) -> Axis:
         """All means on one scale, so that their gaps can be set side by side."""
-        if rate_named(a.rate).unit == "number":
+        if measure_named(a.rate).unit is NUMBER:
             limits = [end or 0 for side in (a, b) for end in (side.ci_low, side.ci_high)]
             return Axis(min(0, *limits), max(1, *limits) * 1.05)
         means = (self._tables.rates[a.attribute, side.group] for side in (a, b))
@@ -154,7 +148,7 @@ class Summary:
             for m in task_of(self._record.spec).metrics
             if m.required and m.applies_to(counts)
         ]
-        return [METRICS[name].title.lower() for name in listed or usual]
+        return [metric_named(name).title.lower() for name in listed or usual]
 
     @property
     def moved(self) -> list[str]:

@@ -8,10 +8,12 @@ from faircode.comparing.gaps import Gap
 from faircode.comparing.harms import Harm
 from faircode.comparing.results import Estimate
 from faircode.comparing.widest import WidestGap
-from faircode.counts import UNKNOWN, AttributeCounts, Confusion
+from faircode.counts import UNKNOWN, AttributeCounts
 from faircode.errors import leading
-from faircode.measures.metrics import EQUALIZED_ODDS, METRICS
+from faircode.group_counts import GroupCounts
 from faircode.present.charts import Axis, gap_axis
+from faircode.tasks import metric_named
+from faircode.tasks.binary.metrics import EQUALIZED_ODDS
 from pipeline.record.schema import Record
 from pipeline.report.formats import style_of
 
@@ -22,7 +24,7 @@ class GroupRow:
 
     name: str
     is_reference: bool
-    counts: Confusion | None
+    counts: GroupCounts | None
     rates: dict[str, Estimate]
     gaps: dict[str, Gap]
 
@@ -94,7 +96,10 @@ class Tables:
             if n in shown
         ]
         differences = (
-            g for row in rows for g in row.gaps.values() if style_of(METRICS[g.metric]) == "points"
+            g
+            for row in rows
+            for g in row.gaps.values()
+            if style_of(metric_named(g.metric)) == "points"
         )
         return AttributeTable(
             name,

@@ -9,12 +9,13 @@ import numpy as np
 
 from faircode.comparing.changes import Change, accuracy_change, gap_changes
 from faircode.comparing.same_rows import Correlations
-from faircode.counts import Confusion, Counts, TableKey, table_of
+from faircode.counts import Counts, TableKey, table_of
 from faircode.errors import InputError
 from faircode.findings import Finding, Statement
-from faircode.measures.metrics import METRICS
+from faircode.group_counts import GroupCounts
+from faircode.measures.rates import BASE_RATE
 from faircode.spec import Attribute, AuditSpec
-from faircode.tasks import TASKS
+from faircode.tasks import TASKS, metric_named
 from faircode.values import binary_key, binary_keys, value_key
 from pipeline.config.schema import Settings
 from pipeline.record.schema import EARLIER_AUDITS, Comparison, Record
@@ -66,7 +67,7 @@ def stored_correlations(old: Record, new: Record) -> Correlations | None:
 
 def with_comparison(old: Record, new: Record, correlations: Correlations | None) -> Record:
     check_comparable(old.spec, new.spec)
-    metrics = (METRICS[name] for name in new.metrics)
+    metrics = (metric_named(name) for name in new.metrics)
     changes = gap_changes(old.counts, new.counts, new.spec, correlations, metrics)
     if changes and all(change.verdict == "undefined" for change in changes):
         raise InputError(
@@ -126,8 +127,9 @@ def _differ_by_a_few(old: Counts, new: Counts, least: int) -> bool:
     A subtraction would then give those people's labels.
     """
 
-    def by_label(counts: Confusion) -> list[int]:
-        return [counts.rows, counts.tp + counts.fn, counts.fp + counts.tn]
+    def by_label(counts: GroupCounts) -> list[int]:
+        positives = BASE_RATE.numerator(counts)
+        return [counts.rows, positives, counts.labelled - positives]
 
     was = {a.membership(name): c for a in old.attributes for name, c in a.groups.items()}
     pairs = [(old.overall, new.overall)]
@@ -159,7 +161,7 @@ def _only_in(record: Record, other: Record) -> Iterator[Finding]:
         members = _memberships(source.counts)
         for f in source.findings:
             # A gap that stays confirmed is still there, whichever finding now tells of it.
-            rates = METRICS[str(f.metric)].rates if f.confirmed else ()
+            rates = metric_named(str(f.metric)).measures if f.confirmed else ()
             kinds: list[object] = [rate.test for rate in rates]
             kinds = kinds or [(f.code, f.metric)]
             pairs = ((f.group, f.reference), *f.related)
@@ -199,7 +201,9 @@ def _notices(old: Settings, new: Settings) -> Iterator[Statement]:
 
 def _ratio_notes(old: Record, new: Record, changes: Sequence[Change]) -> Iterator[Statement]:
     """Where a gap clearly moved one way as a difference, and the other way as a ratio."""
-    rates = {m.name: m.rates[0] for m in TASKS["binary"].metrics if not (m.is_ratio or m.rates[1:])}
+    rates = {
+        m.name: m.measure for m in TASKS["binary"].metrics if not (m.is_ratio or m.is_compound)
+    }
     members = [_memberships(record.counts) for record in (old, new)]
     values = [
         {(known.get((table_of(r), r.group)), r.rate): r.value for r in record.results.rates}

@@ -15,9 +15,10 @@ from faircode.analyses.controls import (
 )
 from faircode.comparing.gaps import Gap
 from faircode.comparing.group_pairs import GroupPairs, Mask
-from faircode.measures.metrics import METRICS, Metric
-from faircode.measures.rates import Rate
+from faircode.measures.base import Measure
+from faircode.measures.metrics import Metric
 from faircode.spec import Rules
+from faircode.tasks import every_metric, metric_named
 from pipeline.record.schema import Record
 
 _NOT_COMPARED = (
@@ -43,7 +44,7 @@ class ControlledPairs(GroupPairs):
 
     def _judged(self, metric: Metric) -> dict[int, ControlledGap]:
         """By each pair's index. A standardised gap has the verdict of its whole."""
-        return self.stored[str(metric.part_of) if metric.is_standardised else metric.name]
+        return self.stored[metric.whole.name if metric.is_standardised else metric.name]
 
     def _is_outside(self, metric: Metric, value: float | None, limit: float | None = None) -> bool:
         if value is None:
@@ -58,7 +59,7 @@ class ControlledPairs(GroupPairs):
         raw = self.raw.with_unknown()
         return raw and ControlledPairs(raw, self.all_gaps, self.audited)
 
-    def flagged(self, metrics: Iterable[Metric], only: Rate | None = None) -> Mask:
+    def flagged(self, metrics: Iterable[Metric], only: Measure | None = None) -> Mask:
         flags = np.zeros(len(self.group), dtype=bool)
         for metric in metrics:
             own = self.raw.flagged([metric], only) & ~self._look_alike(metric)
@@ -85,7 +86,7 @@ class ControlledPairs(GroupPairs):
         return is_real and self._is_outside(metric, gap.value)
 
     def cleared(self, metric: Metric) -> Mask:
-        if not metric.rates[0].is_average:
+        if not metric.measure.is_average:
             return self.raw.cleared(metric)
         cleared = np.zeros(len(self.group), dtype=bool)
         for index, gap in self._judged(metric).items():
@@ -107,15 +108,15 @@ class ControlledPairs(GroupPairs):
         """Whether a cleared ratio's two rates differ too little for any limit to matter."""
         if not metric.negligible or self.stored[metric.name][index].verdict != "within_tolerance":
             return False
-        tests = [rate.test for rate in metric.rates]
-        for other in METRICS.values():
-            if not other.is_ratio and [rate.test for rate in other.rates] == tests:
+        tests = [rate.test for rate in metric.measures]
+        for other in every_metric().values():
+            if not other.is_ratio and [rate.test for rate in other.measures] == tests:
                 gap = self.stored[other.name].get(index)
                 ends = (gap.ci_low, gap.ci_high) if gap else (None,)
                 return not any(self._is_outside(other, end, metric.negligible) for end in ends)
         return False
 
-    def beyond(self, metric: Metric, rate: Rate, limit: float | None = None) -> Mask:
+    def beyond(self, metric: Metric, rate: Measure, limit: float | None = None) -> Mask:
         beyond = self.raw.beyond(metric, rate, limit).copy()
         for index, gap in self._judged(metric).items():
             beyond[index] = self._is_outside(metric, gap.value, limit)
@@ -125,7 +126,7 @@ class ControlledPairs(GroupPairs):
         if index in self.stored[metric.name]:
             return self.stored[metric.name][index]
         raw = self.raw.gap_at(metric, index)
-        if not metric.rates[0].is_average or raw.value is None or self.flagged([metric])[index]:
+        if not metric.measure.is_average or raw.value is None or self.flagged([metric])[index]:
             return raw
         return replace(raw, value=None, verdict="undefined", note=_NOT_COMPARED)
 
@@ -139,7 +140,7 @@ def hidden_strata(
         for gap in record.explanation.against_references(record.counts)
     }
     for gap in record.explanation.strata:
-        metric = METRICS[gap.metric]
+        metric = metric_named(gap.metric)
         limit, audited = (metric.band(r)[1] for r in (metric.under(rules, tolerances), record.spec))
         average = averages.get((gap.attribute, gap.group, gap.metric))
         if limit == audited or gap.value is None or average is None:

@@ -26,10 +26,11 @@ from faircode.counts import UNKNOWN, AttributeCounts, KeptVerdict, TableKey, tab
 from faircode.errors import InputError, leading
 from faircode.findings import MODEL_FINDINGS, WEAK_MODEL, Finding, Statement
 from faircode.inference.averages import DIGITS
-from faircode.measures.metrics import EQUALIZED_ODDS, METRICS, Metric
+from faircode.measures.metrics import Metric
 from faircode.present.sentences import worded
 from faircode.spec import Rules
-from faircode.tasks import task_of
+from faircode.tasks import metric_named, task_of
+from faircode.tasks.binary.metrics import EQUALIZED_ODDS
 from faircode.tasks.unused import refuse_unused_rules
 from pipeline.config.sections import Gate
 from pipeline.record.schema import AnyRecord, Comparison, GateResult, Record
@@ -116,7 +117,7 @@ class _Gatekeeper:
         self.known = [
             m for m in task_of(rules).metrics if m.name in record.metrics or record.method != METHOD
         ]
-        listed = [METRICS[name] for name in policy.metrics] or self.known
+        listed = [metric_named(name) for name in policy.metrics] or self.known
         self.metrics = sorted(listed, key=lambda metric: metric is not EQUALIZED_ODDS)
         self.required = [
             m for m in self.metrics if policy.metrics or (m.required and m.applies_to(self.counts))
@@ -201,7 +202,7 @@ class _Gatekeeper:
         attribute = next(iter(table.values())).attribute
         failing: dict[tuple[str, str], KeptVerdict] = {}
         for kept in attribute.kept_verdicts:
-            if (metric := METRICS[kept.metric]) not in table or any(
+            if (metric := metric_named(kept.metric)) not in table or any(
                 self.waivers.cover_group(attribute, g, metric) for g in (kept.group, kept.reference)
             ):
                 continue
@@ -286,8 +287,8 @@ class _Gatekeeper:
 
     def _hidden_strata(self) -> Iterator[Reason]:
         for gap in hidden_strata(self.record, self.rules, self.policy.tolerances):
-            metric, attribute = METRICS[gap.metric], self.single.get(gap.attribute)
-            is_gated = any(metric.rates[0] in gated.rates for gated in self.metrics)
+            metric, attribute = metric_named(gap.metric), self.single.get(gap.attribute)
+            is_gated = any(metric.measure in gated.measures for gated in self.metrics)
             if (
                 attribute
                 and is_gated
@@ -301,7 +302,7 @@ class _Gatekeeper:
                 yield _reason("vanished", attribute=name, group=group)
         worse: dict[tuple[TableKey, str], Change] = {}
         for c in (change for change in comparison.changes if change.verdict == "worse"):
-            if pairs := self.tables.get(table_of(c), {}).get(metric := METRICS[c.metric]):
+            if pairs := self.tables.get(table_of(c), {}).get(metric := metric_named(c.metric)):
                 growth = metric.size(c.new or 0) - metric.size(c.old or 0)
                 least = self.policy.min_regression * metric.size(metric.band(pairs.rules)[1])
                 # Pairs against the reference come first, in the order of the names.

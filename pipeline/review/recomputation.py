@@ -7,11 +7,10 @@ from itertools import product
 from faircode.analyses.explanation import Explanation
 from faircode.comparing.changes import gap_changes
 from faircode.comparing.results import METHOD, Results
-from faircode.counts import CELLS, Counts
+from faircode.counts import Counts
 from faircode.findings import MODEL_FINDINGS, Finding
-from faircode.measures.metrics import METRICS
 from faircode.result import AuditResult, evaluate
-from faircode.tasks import task_of
+from faircode.tasks import metric_named, task_of
 from pipeline.record.schema import AnyRecord, Monitoring, Record
 from pipeline.review.differences import differences
 from pipeline.review.gate import apply_gate
@@ -75,7 +74,7 @@ def recomputed(record: AnyRecord) -> Iterator[str]:
     rules = replace(record.spec, **dict(record.settings.audit))
     if record.spec != task_of(rules).completed(rules, tables[0]):
         yield "The settings differ from the rules that were applied."
-    for counts, cell in product(tables, CELLS):
+    for counts, cell in product(tables, tables[0].overall.cell_names):
         # Estimated groups have rounded counts.
         for attribute in (a for a in counts.tables if not a.information):
             rest = getattr(counts.total(attribute.of_class), cell)
@@ -107,7 +106,7 @@ def _audit(record: Record) -> Iterator[str]:
     ):
         yield "The warnings are not those that the counts give."
     if (c := record.comparison) and c.baseline_counts:
-        metrics = [METRICS[name] for name in record.metrics]
+        metrics = [metric_named(name) for name in record.metrics]
         changes = gap_changes(c.baseline_counts, counts, spec, c.correlations, metrics)
         known = {change.attribute for change in changes}  # method 1 listed new intersections too
         stored = [change for change in c.changes if change.attribute in known or c.method == METHOD]

@@ -12,8 +12,9 @@ from pypdf import PdfReader
 from faircode.comparing.results import METHOD
 from faircode.errors import InputError
 from faircode.findings import DISPARITIES, WEAK_MODEL
-from faircode.measures.metrics import EQUALIZED_ODDS, METRICS
 from faircode.present.wording import series, shortened
+from faircode.tasks import metric_named
+from faircode.tasks.binary.metrics import EQUALIZED_ODDS
 from pipeline.record.migration import parse_any
 from pipeline.record.schema import AnyRecord, Record
 from pipeline.report.embedded import read_report
@@ -140,10 +141,10 @@ def _first_release_figures(record: Record) -> list[str]:
         not findings[0].confirmed and any(f.code in WEAK_MODEL for f in record.findings)
     ):
         return []
-    lead, own = findings[0], METRICS[str(findings[0].metric)].rates[0]
+    lead, own = findings[0], metric_named(str(findings[0].metric)).measure
     names = [
         own.name if own.name in ("selection_rate", "precision") else "accuracy",
-        *(r.name for r in EQUALIZED_ODDS.rates),
+        *(r.name for r in EQUALIZED_ODDS.measures),
     ]
     groups = [
         record.counts.attribute(lead.attribute).groups[str(g)] for g in (lead.group, lead.reference)

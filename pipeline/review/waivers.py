@@ -7,15 +7,16 @@ import numpy as np
 from faircode.comparing.group_pairs import GroupPairs, Mask
 from faircode.counts import UNKNOWN, AttributeCounts, Membership
 from faircode.errors import InputError, suggestion
-from faircode.measures.metrics import METRICS, Metric
+from faircode.measures.metrics import Metric
+from faircode.tasks import metric_named
 from faircode.values import value_key
 from pipeline.config.sections import Gate, Waiver
 from pipeline.record.schema import Record
 
 
 def _is_for(waiver: Waiver, metric: Metric) -> bool:
-    waived = METRICS[waiver.metric] if waiver.metric else metric
-    return waived is metric or (metric.part_of == waived.name and metric.limit == waived.limit)
+    waived = metric_named(waiver.metric) if waiver.metric else metric
+    return waived is metric or (metric.part_of is waived and metric.limit == waived.limit)
 
 
 class Waivers:
@@ -71,7 +72,7 @@ class Waivers:
                     [key <= pairs.attribute.membership(n) for n in pairs.names], bool
                 )
                 about = members[pairs.group] | members[pairs.against]
-                past = [pairs.beyond(metric, rate, waiver.ceiling) for rate in metric.rates]
+                past = [pairs.beyond(metric, rate, waiver.ceiling) for rate in metric.measures]
                 yield waiver, about, about & np.logical_or.reduce(past) & bool(waiver.ceiling)
 
     def cover(self, pairs: GroupPairs, metric: Metric) -> Mask:

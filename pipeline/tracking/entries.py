@@ -10,11 +10,11 @@ from faircode.analyses.scores import Scores
 from faircode.comparing.gaps import Gap
 from faircode.comparing.results import Estimate, Results
 from faircode.findings import Finding
-from faircode.measures.metrics import METRICS
 from faircode.present.overview import rate_text
 from faircode.present.wording import beside
 from faircode.result import as_frame
 from faircode.spec import Rules
+from faircode.tasks import metric_named
 from pipeline.config.schema import KEY_SECTIONS, Settings
 from pipeline.record.schema import Record, headline
 from pipeline.record.serving import audited_terms
@@ -156,7 +156,7 @@ def tables(record: Record) -> dict[str, pd.DataFrame]:
 
 
 def _gap_text(gap: Gap, rules: Rules) -> str:
-    band, verdict = METRICS[gap.metric].band(rules), gap.verdict.replace("_", " ")
+    band, verdict = metric_named(gap.metric).band(rules), gap.verdict.replace("_", " ")
     value, low, high = (
         "no limit" if x is None else beside(x, band, 3)
         for x in (gap.value, gap.ci_low, gap.ci_high)

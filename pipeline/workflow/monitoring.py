@@ -8,8 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from faircode.counting.row_counter import RowCounter
-from faircode.counts import Confusion
 from faircode.errors import InputError
+from faircode.group_counts import Confusion
 from faircode.monitor_result import MonitorResult
 from faircode.monitoring.history import History, history
 from faircode.privacy.periods import protect_periods

@@ -9,9 +9,11 @@ import pytest
 from pypdf import PdfReader, PdfWriter
 from pypdf.generic import ArrayObject, NameObject
 
-from faircode.measures.metrics import METRICS, Metric
+from faircode.measures.metrics import Metric
 from faircode.measures.rates import NEGATIVE_PREDICTIVE_VALUE
 from faircode.present import sentences
+from faircode.tasks import every_metric
+from faircode.tasks.binary import BinaryTask
 from pipeline.record.migration import parse_record
 from tests.support import PROJECT, Ran, one, people
 
@@ -96,7 +98,8 @@ def test_the_history_takes_in_a_run_that_the_release_logged(cli, client, release
 def test_a_new_metric_and_new_words_leave_a_report_verifying(cli, monkeypatch):
     pdf = cli.audit(TABLE, pdf=True).folder / "report.pdf"
     added = Metric("npv_diff", "Negative predictive value", (NEGATIVE_PREDICTIVE_VALUE,))
-    monkeypatch.setitem(METRICS, added.name, added)
+    monkeypatch.setitem(every_metric(), added.name, added)
+    monkeypatch.setattr(BinaryTask, "metrics", (*BinaryTask.metrics, added))
     monkeypatch.setattr("pipeline.review.verify.generator", lambda: "a later release")
     monkeypatch.setitem(sentences._WRITERS, "masked_error_gap", lambda w: iter(["Reworded."]))
     assert cli("verify", pdf).code == 0

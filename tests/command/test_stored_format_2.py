@@ -42,6 +42,8 @@ def released(tmp_path_factory):
 
 def is_kept(stored, loaded):
     if isinstance(stored, dict):
+        if stored.get("amounts", ()) is None:  # decisions never had any
+            stored = {key: value for key, value in stored.items() if key != "amounts"}
         return all(is_kept(value, loaded[key]) for key, value in stored.items() if key != "format")
     if isinstance(stored, list):
         return all(is_kept(*pair) for pair in zip(stored, loaded, strict=True))
@@ -52,7 +54,12 @@ def is_kept(stored, loaded):
 def test_every_stored_value_survives_and_the_report_verifies(cli, released, name):
     content = (released / name / "audit.json").read_bytes()
     migrated = parse_any(content, name)
-    assert is_kept(json.loads(content), json.loads(migrated.to_json()))
+    loaded = json.loads(migrated.to_json())
+    if superseded := loaded["superseded"]:
+        loaded["counts"] = superseded["counts"]
+        if "comparison" in superseded:
+            loaded["comparison"] |= superseded["comparison"]
+    assert is_kept(json.loads(content), loaded)
     assert parse_any(migrated.to_json(), name).to_json() == migrated.to_json()
     verified = cli("verify", released / name / "report.pdf")
     assert verified.code == 0, verified.out

@@ -11,7 +11,7 @@ from statsmodels.stats.proportion import confint_proportions_2indep, proportion_
 
 import faircode
 from faircode import Confusion
-from faircode.measures.metrics import METRICS
+from faircode.tasks import metric_named
 from tests.support import one
 
 AFRICAN_AMERICAN = Confusion(tn=990, fp=805, fn=532, tp=1369)
@@ -167,7 +167,7 @@ def test_swapping_the_reference_mirrors_every_gap(a, b):
 @given(st.lists(confusions, min_size=2, max_size=5))
 def test_verdicts_follow_their_definitions(groups):
     result = faircode.audit_counts(dict(enumerate(groups)))
-    for gap in (gap for gap in result.results.gaps if not METRICS[gap.metric].negligible):
+    for gap in (gap for gap in result.results.gaps if not metric_named(gap.metric).negligible):
         low, high = (0.8, 1.25) if gap.metric.endswith("ratio") else (-0.1, 0.1)
         assert (gap.verdict == "undefined") == (gap.value is None)
         assert gap.note or gap.value is not None

@@ -7,10 +7,9 @@ from faircode.comparing.same_rows import correlations
 from faircode.counting.coded import Coded, code_rows
 from faircode.counting.engines import lazy
 from faircode.counts import Counts
-from faircode.measures.metrics import METRICS
 from faircode.result import as_frame
 from faircode.spec import Rules
-from faircode.tasks import TASKS
+from faircode.tasks import TASKS, metric_named
 from tests.support import one, people
 
 TABLE = people(8000, gap=0.8)
@@ -77,7 +76,7 @@ def test_a_verdict_allows_for_the_number_of_gaps():
         }
         return faircode.audit_counts(groups, reference="b").counts
 
-    metrics = [METRICS["demographic_parity_diff"], METRICS["false_positive_rate_diff"]]
+    metrics = [metric_named("demographic_parity_diff"), metric_named("false_positive_rate_diff")]
     alone, among = (
         gap_changes(counts(500), counts(562), Rules(), None, m)[0] for m in (metrics[:1], metrics)
     )

@@ -7,8 +7,8 @@ from scipy.stats import fisher_exact, pearsonr
 from statsmodels.stats.proportion import confint_proportions_2indep
 
 import faircode
-from faircode.measures.metrics import METRICS
 from faircode.spec import Rules
+from faircode.tasks import metric_named
 from tests.library import test_classes, test_findings, test_regression_guards
 from tests.support import findings, one
 
@@ -87,5 +87,5 @@ def test_a_cell_is_named_only_half_a_tolerance_beyond_its_attributes(extra, is_n
 def test_a_part_has_the_limit_of_its_whole_unless_it_has_its_own():
     limits = {"equalized_odds_diff": 0.03, "false_positive_rate_diff": 0.2}
     parts = ("equal_opportunity_diff", "false_positive_rate_diff", "predictive_parity_diff")
-    found = [METRICS[name].under(Rules(), limits).tolerance for name in parts]
+    found = [metric_named(name).under(Rules(), limits).tolerance for name in parts]
     assert found == [0.03, 0.2, 0.1]

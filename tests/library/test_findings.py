@@ -5,8 +5,7 @@ from scipy.stats import fisher_exact
 import faircode
 from faircode import Confusion
 from faircode.comparing.group_pairs import pair_groups
-from faircode.measures.metrics import METRICS
-from faircode.tasks import TASKS
+from faircode.tasks import TASKS, metric_named
 from tests.support import findings, one, people
 
 
@@ -121,7 +120,7 @@ def test_the_screen_for_many_pairs_agrees_with_testing_each():
     }
     result = faircode.audit_counts(counts)
     [pairs] = pair_groups(result.counts, result.rules, TASKS["binary"].metrics)
-    found = np.flatnonzero(pairs.flagged([METRICS["demographic_parity_diff"]]))
+    found = np.flatnonzero(pairs.flagged([metric_named("demographic_parity_diff")]))
     expected = {
         frozenset((str(m), str(n)))
         for m, a in selected.items()

@@ -1,40 +1,57 @@
 """Yes-or-no decisions."""
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 from faircode.counts import Counts, GroupKey
 from faircode.findings import Finding
-from faircode.measures.metrics import EQUALIZED_ODDS
+from faircode.measures.base import Measure
 from faircode.measures.rates import (
     ACCURACY,
     FALSE_NEGATIVE_RATE,
     FALSE_POSITIVE_RATE,
     RATES,
     SELECTION_RATE,
-    Rate,
 )
 from faircode.spec import Rules
-from faircode.tasks.base import Task
+from faircode.tasks.base import Burden, Task
 from faircode.tasks.binary.faults import binary_faults
+from faircode.tasks.binary.metrics import DECISION_METRICS, EQUALIZED_ODDS
+from faircode.tasks.binary.words import BINARY_WORDS
 
 
 class BinaryTask(Task):
-    units = ("share",)
-    similar, hidden_errors = ACCURACY, EQUALIZED_ODDS
-    if_inverted = (
-        "the decisions may be inverted. Check which value is `positive` for the label and for the "
-        "decision."
+    metrics = DECISION_METRICS
+    analyses: ClassVar[tuple[str, ...]] = (
+        "gaps",
+        "scores",
+        "controls",
+        "slices",
+        "labels",
+        "drivers",
+        "periods",
     )
+    output = SELECTION_RATE
+    similar = ACCURACY
+    hidden_errors = EQUALIZED_ODDS
+    is_higher_better = True
+    words = BINARY_WORDS
 
-    def rates(self, of_class: str | None) -> tuple[Rate, ...]:
+    def measures(self, of_class: str | None) -> tuple[Measure, ...]:
         return RATES
 
-    def harmful_rates(self, rules: Rules) -> list[Rate]:
+    def burdens(self, rules: Rules) -> list[Burden]:
         """Where no decision is known to be the favourable one, either error is a harm."""
+        wrongly_selected = Burden(FALSE_POSITIVE_RATE, "higher")
+        wrongly_refused = Burden(FALSE_NEGATIVE_RATE, "higher")
         if rules.favourable is None:
-            return [FALSE_POSITIVE_RATE, FALSE_NEGATIVE_RATE]
-        error = FALSE_NEGATIVE_RATE if rules.favourable == "positive" else FALSE_POSITIVE_RATE
-        return [error, SELECTION_RATE]
+            return [wrongly_selected, wrongly_refused]
+        if rules.favourable == "positive":
+            return [wrongly_refused, Burden(SELECTION_RATE, "lower", 1, counts_the_rest=True)]
+        return [wrongly_selected, Burden(SELECTION_RATE, "higher")]
+
+    def share_tolerance(self, rules: Rules) -> float:
+        return rules.tolerance
 
     def faults(self, counts: Counts, rules: Rules, group: GroupKey | None) -> Iterator[Finding]:
         return binary_faults(counts, rules, group)

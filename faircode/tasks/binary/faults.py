@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from faircode.counts import Confusion, Counts, GroupKey
+from faircode.counts import Counts, GroupKey
 from faircode.findings import Finding
+from faircode.group_counts import GroupCounts
 from faircode.inference.intervals import ScoreIntervals
 from faircode.measures.rates import FALSE_POSITIVE_RATE, SELECTION_RATE, TRUE_POSITIVE_RATE
 from faircode.spec import Rules
@@ -22,7 +23,7 @@ def binary_faults(counts: Counts, rules: Rules, group: GroupKey | None) -> Itera
         yield fault
 
 
-def against_labels(confusion: Confusion, rules: Rules, alpha: float) -> Finding | None:
+def against_labels(confusion: GroupCounts, rules: Rules, alpha: float) -> Finding | None:
     """Where there are labels enough to tell: whether the decisions fail to follow them."""
     if not _can_tell(confusion, rules):
         return None
@@ -37,12 +38,12 @@ def against_labels(confusion: Confusion, rules: Rules, alpha: float) -> Finding 
     return None
 
 
-def _can_tell(confusion: Confusion, rules: Rules) -> bool:
+def _can_tell(confusion: GroupCounts, rules: Rules) -> bool:
     sides = (rate.estimate(confusion) for rate in (TRUE_POSITIVE_RATE, FALSE_POSITIVE_RATE))
     return all(side and side.size >= rules.min_denominator for side in sides)
 
 
-def is_constant(confusion: Confusion, rules: Rules) -> bool:
+def is_constant(confusion: GroupCounts, rules: Rules) -> bool:
     """Whether nearly all get one decision, and no labels show that the few were told apart."""
     selected = SELECTION_RATE.estimate(confusion)
     if not selected or min(selected.value, 1 - selected.value) >= _NEARLY_NONE:
@@ -53,6 +54,6 @@ def is_constant(confusion: Confusion, rules: Rules) -> bool:
     return fault is not None and fault.code == "uninformative_model"
 
 
-def constant_decision(confusion: Confusion) -> Finding:
+def constant_decision(confusion: GroupCounts) -> Finding:
     selected, rows = SELECTION_RATE.counts(confusion)
     return Finding(code="constant_decision", evidence={"selected": selected, "rows": rows})

@@ -6,8 +6,8 @@ from typing import ClassVar
 
 from faircode.counts import Bulk, Counts, GroupKey
 from faircode.findings import Finding
-from faircode.measures.metrics import METRICS
-from faircode.measures.rates import (
+from faircode.measures.base import Measure
+from faircode.measures.means import (
     ACTUAL_TO_PREDICTED,
     COEFFICIENTS,
     CORRELATION,
@@ -16,33 +16,50 @@ from faircode.measures.rates import (
     MEAN_LABEL,
     MEAN_PREDICTION,
     MEANS,
-    Rate,
+    Mean,
 )
-from faircode.measures.scale import pooled_deviation
 from faircode.spec import Rules
-from faircode.tasks.base import AnyRules, Task
+from faircode.tasks.base import AnyRules, Burden, Task
 from faircode.tasks.regression.faults import amount_faults
+from faircode.tasks.regression.metrics import AMOUNT_METRICS, ERROR_GAP
+from faircode.tasks.regression.words import REGRESSION_WORDS
 
 _MOST_WIDENING = 1.05  # of a tolerance, by far values
 _LEAST_CORRELATION_TOLERANCE = 0.025
 
 
 class RegressionTask(Task):
-    units = ("amount", "number")
-    similar, hidden_errors = MEAN_ABSOLUTE_ERROR, METRICS["mean_error_diff"]
+    metrics = AMOUNT_METRICS
+    analyses = ("gaps", "controls", "drivers")
+    output = MEAN_PREDICTION
+    similar = MEAN_ABSOLUTE_ERROR
+    hidden_errors = ERROR_GAP
+    is_higher_better = False
     unused_rules: ClassVar[Mapping[str, str]] = {
         "small_accuracy_gap": "a regression's warning goes by half of its tolerance",
         "max_error_ratio": "a regression has no error rates",
     }
-    if_inverted = "the predictions may be inverted. Check their sign and their scale."
+    words = REGRESSION_WORDS
 
-    def rates(self, of_class: str | None) -> tuple[Rate, ...]:
+    def measures(self, of_class: str | None) -> tuple[Measure, ...]:
         return (*MEANS, *COEFFICIENTS)
 
-    def harmful_rates(self, rules: Rules) -> list[Rate]:
-        either_way: list[Rate] = [MEAN_ABSOLUTE_ERROR, CORRELATION]
-        one_way: list[Rate] = [MEAN_PREDICTION, MEAN_ERROR, ACTUAL_TO_PREDICTED]
-        return one_way + either_way if rules.favourable else either_way
+    def burdens(self, rules: Rules) -> list[Burden]:
+        either_way = [Burden(MEAN_ABSOLUTE_ERROR, "higher"), Burden(CORRELATION, "lower", 1)]
+        if rules.favourable is None:
+            return either_way
+        is_lower_good = rules.favourable == "lower"
+        return [
+            Burden(MEAN_PREDICTION, "higher" if is_lower_good else "lower"),
+            Burden(MEAN_ERROR, "higher" if is_lower_good else "lower", is_ideal=True),
+            # High predictions make this ratio low.
+            Burden(ACTUAL_TO_PREDICTED, "lower" if is_lower_good else "higher", 1, is_ideal=True),
+            *either_way,
+        ]
+
+    def share_tolerance(self, rules: Rules) -> float:
+        """Its own tolerance is in the outcome's units, so the default for rates serves."""
+        return Rules.tolerance
 
     def completed(self, rules: AnyRules, counts: Counts) -> AnyRules:
         """Errors go by the label's deviation: by their own, a worse model would get more room."""
@@ -66,10 +83,10 @@ class RegressionTask(Task):
         return amount_faults(counts, rules, group)
 
 
-def _deviation(mean: Rate, counts: Counts, bulk: Bulk | None) -> float:
+def _deviation(mean: Mean, counts: Counts, bulk: Bulk | None) -> float:
     """The smallest that any attribute gives, and little more than that without far values."""
-    found = [pooled_deviation(mean, attribute.groups.values()) for attribute in counts.single]
-    found.append(pooled_deviation(mean, [counts.overall]))
+    found = [mean.pooled_deviation(attribute.groups.values()) for attribute in counts.single]
+    found.append(mean.pooled_deviation([counts.overall]))
     if bulk and bulk.widening > _MOST_WIDENING:
         found.append(bulk.deviation * _MOST_WIDENING)
     return min(filter(None, found), default=0)

@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from math import e, log, sqrt
 
-from faircode.counts import Bulk, Confusion, Counts, GroupKey, Shape
+from faircode.counts import Bulk, Counts, GroupKey, Shape
 from faircode.findings import Finding
+from faircode.group_counts import GroupCounts
 from faircode.inference.intervals import ScoreIntervals
-from faircode.measures.rates import (
+from faircode.measures.means import (
     ACTUAL_TO_PREDICTED,
     CORRELATION,
     MEAN_ERROR,
     MEAN_PREDICTION,
     SLOPE,
 )
-from faircode.measures.scale import pooled_deviation
 from faircode.spec import Rules
 
 _LEAST_CORRELATION = 0.05
@@ -48,7 +48,7 @@ def amount_faults(counts: Counts, rules: Rules, group: GroupKey | None) -> Itera
         yield _other_scale(shape.label, shape.prediction)
 
 
-def _against_labels(own: Confusion, rules: Rules) -> Finding | None:
+def _against_labels(own: GroupCounts, rules: Rules) -> Finding | None:
     correlation = CORRELATION.estimate(own)
     if not correlation or correlation.size < rules.min_denominator:
         return None
@@ -60,13 +60,13 @@ def _against_labels(own: Confusion, rules: Rules) -> Finding | None:
     return None
 
 
-def _has_one_prediction(own: Confusion, overall: Confusion, rules: Rules) -> bool:
+def _has_one_prediction(own: GroupCounts, overall: GroupCounts, rules: Rules) -> bool:
     """That shows without any label."""
-    ours, usual = (pooled_deviation(MEAN_PREDICTION, [counts]) for counts in (own, overall))
+    ours, usual = (MEAN_PREDICTION.pooled_deviation([counts]) for counts in (own, overall))
     return own.heads >= rules.min_denominator and ours < 1e-5 * usual
 
 
-def _steep_slope(own: Confusion, overall: Confusion, rules: Rules) -> float | None:
+def _steep_slope(own: GroupCounts, overall: GroupCounts, rules: Rules) -> float | None:
     """Predictions that are squeezed together keep their correlation, and tell next to nothing."""
     ours, usual = SLOPE.estimate(own), SLOPE.estimate(overall)
     if not (ours and usual) or ours.size < rules.min_denominator:
@@ -88,7 +88,7 @@ def _extreme_values(shape: Shape, rules: Rules) -> Iterator[Finding]:
             yield Finding(code="extreme_values", evidence={"what": what})
 
 
-def _is_on_other_scale(overall: Confusion, labels: Bulk, shape: Shape, rules: Rules) -> bool:
+def _is_on_other_scale(overall: GroupCounts, labels: Bulk, shape: Shape, rules: Rules) -> bool:
     error, slope = MEAN_ERROR.estimate(overall), SLOPE.estimate(overall)
     if not (error and slope and labels.deviation) or error.size < rules.min_denominator:
         return False
