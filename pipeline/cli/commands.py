@@ -22,14 +22,8 @@ from pipeline.outputs.files import PAGE_FILE, output_files
 from pipeline.outputs.folder import OutputFolder, is_among
 from pipeline.outputs.stored import Stored, open_audits, open_fullest, open_records
 from pipeline.record.migration import parse_any
-from pipeline.record.schema import (
-    RECORD_FILE,
-    REPORT_FILE,
-    AnyRecord,
-    GateResult,
-    Monitoring,
-    Record,
-)
+from pipeline.record.monitoring import AnyRecord, Monitoring
+from pipeline.record.schema import RECORD_FILE, REPORT_FILE, GateResult, Record
 from pipeline.record.serving import audited_terms, serving_caveat
 from pipeline.review.compare import stored_correlations, with_comparison
 from pipeline.review.gate import apply_gate, gate_lines, gate_markdown, with_gate

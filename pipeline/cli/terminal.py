@@ -11,7 +11,8 @@ from traceback import format_exception
 from faircode.errors import InputError, leading
 from faircode.present.sentences import with_attribute
 from faircode.present.wording import change_sentence, harm_sentence, printable
-from pipeline.record.schema import AnyRecord, Monitoring, Record
+from pipeline.record.monitoring import AnyRecord, Monitoring
+from pipeline.record.schema import Record
 from pipeline.support.redaction import safe_message
 
 _MOST_FINDINGS = 3

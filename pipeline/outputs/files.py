@@ -18,7 +18,8 @@ from faircode.result import as_frame
 from pipeline.outputs.stored import Stored, record_in
 from pipeline.record.decision_bits import DECISIONS_FILE, is_sealed
 from pipeline.record.migration import parse_any
-from pipeline.record.schema import RECORD_FILE, REPORT_FILE, AnyRecord, Monitoring
+from pipeline.record.monitoring import AnyRecord, Monitoring
+from pipeline.record.schema import RECORD_FILE, REPORT_FILE
 from pipeline.review.gate import as_shown
 
 PAGE_FILE, CHANGES_FILE = "report.html", "changes.csv"

@@ -11,7 +11,8 @@ from faircode.spec import AuditSpec
 from faircode.values import value_key
 from pipeline.record.decision_bits import DECISIONS_FILE
 from pipeline.record.migration import parse_record
-from pipeline.record.schema import RECORD_FILE, AnyRecord, Record
+from pipeline.record.monitoring import AnyRecord
+from pipeline.record.schema import RECORD_FILE, Record
 from pipeline.review.compare import check_comparable, differences
 from pipeline.sources.source import expanded
 

@@ -16,7 +16,8 @@ from faircode.tasks import every_metric
 from pipeline.config.schema import Settings
 from pipeline.config.spec import audit_spec
 from pipeline.record.earlier_amounts import with_todays_amounts
-from pipeline.record.schema import FORMAT, AnyRecord, Monitoring, Record
+from pipeline.record.monitoring import AnyRecord, Monitoring
+from pipeline.record.schema import FORMAT, Record
 
 _FORMAT_1_METRICS = (
     "demographic_parity_diff", "disparate_impact_ratio", "equal_opportunity_diff",

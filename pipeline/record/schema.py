@@ -1,10 +1,7 @@
 """audit.json: all that compare, gate, verify and the report need, and no person's row."""
 
-from dataclasses import replace
-from functools import cached_property
 from typing import Any, Literal
 
-import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
 from faircode.analyses.explanation import Explanation
@@ -15,20 +12,13 @@ from faircode.comparing.results import METHOD, Results
 from faircode.comparing.same_rows import Correlations
 from faircode.counts import Counts
 from faircode.findings import Finding, Statement
-from faircode.monitoring.alarms import Alarm
-from faircode.monitoring.history import History
-from faircode.monitoring.policy import Policy
-from faircode.monitoring.status import Status
-from faircode.monitoring.timeline import LABELLED_COLUMNS, Timeline
 from faircode.present.sentences import outcome_title
-from faircode.present.trend_sentences import alarm_title
 from faircode.result import AuditResult
 from faircode.spec import AuditSpec
 from faircode.tasks import TASKS, metric_named
 from pipeline.config.schema import Settings
 from pipeline.config.sections import Waiver
 from pipeline.record.local_law import LawTable
-from pipeline.record.watch_policy import watch_policy
 
 FORMAT = 3
 RECORD_FILE, REPORT_FILE = "audit.json", "report.pdf"
@@ -192,59 +182,6 @@ class Document(Part):
         return self.model_dump_json(indent=1, by_alias=True).encode() + b"\n"
 
 
-class ReleaseGap(Part):
-    attribute: str
-    group: str
-    metric: str
-    value: float
-
-
-class Monitoring(Document):
-    """`release` is the audit whose gaps the charts draw as lines."""
-
-    kind: Literal["monitoring"] = "monitoring"
-    periods: History
-    alarms: tuple[Alarm, ...]
-    statuses: tuple[Status, ...]
-    release: Provenance | None = None
-    release_gaps: list[ReleaseGap] = []
-
-    @property
-    def in_alarm(self) -> bool:
-        return any(finding.confirmed for finding in self.findings)
-
-    @property
-    def uncleared(self) -> list[Status]:
-        return [status for status in self.statuses if status.state == "open"]
-
-    @property
-    def outcome_title(self) -> str:
-        return alarm_title(self.findings)
-
-    @property
-    def is_first_method(self) -> bool:
-        """Release 0.2.0 watched gaps against the reference alone, by their bounds.
-
-        It applied nothing of `gate` but the tolerances, and always gave score intervals.
-        """
-        return self.method <= 2
-
-    @cached_property
-    def timeline(self) -> Timeline:
-        """Each period's figures, from its counts, with the alarms and findings as stored."""
-        if self.is_first_method:
-            rules = replace(self.spec, intervals="score")
-            policy = Policy(self.settings.gate.tolerances)
-        else:
-            rules, policy = self.spec, watch_policy(self.settings, self.periods)
-        return Timeline(self.periods, rules, policy, self.alarms, self.findings)
-
-    @cached_property
-    def period_table(self) -> pd.DataFrame:
-        table = self.timeline.table()
-        return table.drop(columns=LABELLED_COLUMNS) if self.is_first_method else table
-
-
 class Record(Document):
     counts: Counts
     results: Results
@@ -297,9 +234,6 @@ class Record(Document):
     def as_earlier(self) -> Earlier:
         facts = self.provenance
         return Earlier(created=facts.created, run_id=facts.run_id, headline=headline(self.results))
-
-
-AnyRecord = Record | Monitoring
 
 
 def headline(results: Results, attribute: str | None = None) -> Headline:

@@ -10,7 +10,7 @@ from faircode.present.trend_charts import overall_chart, share_chart, trend_char
 from faircode.present.trend_sentences import finding_text
 from faircode.present.wording import shortened
 from faircode.tasks import metric_named
-from pipeline.record.schema import Monitoring
+from pipeline.record.monitoring import Monitoring
 from pipeline.record.watch_policy import applied_waivers
 from pipeline.report.capacity import Room
 from pipeline.report.drawing import Image, draw

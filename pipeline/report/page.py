@@ -8,7 +8,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from faircode.errors import InputError
 from faircode.present.sentences import title
 from faircode.tasks import every_metric
-from pipeline.record.schema import AnyRecord, Monitoring
+from pipeline.record.monitoring import AnyRecord, Monitoring
 from pipeline.report.capacity import ON_SCREEN, Front, Room
 from pipeline.report.context import template_context
 from pipeline.report.drawing import FONTS, swatch

@@ -21,7 +21,8 @@ from weasyprint.urls import FatalURLFetchingError, URLFetcher
 from faircode.errors import InputError
 from faircode.present import sentences
 from faircode.present.wording import printable
-from pipeline.record.schema import RECORD_FILE, AnyRecord, Monitoring
+from pipeline.record.monitoring import AnyRecord, Monitoring
+from pipeline.record.schema import RECORD_FILE
 from pipeline.record.statements import stated
 from pipeline.report.capacity import (
     FRONT_PAGES,

@@ -33,7 +33,8 @@ from faircode.tasks import metric_named, task_of
 from faircode.tasks.binary.metrics import EQUALIZED_ODDS
 from faircode.tasks.unused import refuse_unused_rules
 from pipeline.config.sections import Gate
-from pipeline.record.schema import AnyRecord, Comparison, GateResult, Record
+from pipeline.record.monitoring import AnyRecord
+from pipeline.record.schema import Comparison, GateResult, Record
 from pipeline.record.statements import stated
 from pipeline.review.controlled import ControlledPairs, hidden_strata
 from pipeline.review.waivers import Waivers

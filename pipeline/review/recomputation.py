@@ -11,7 +11,8 @@ from faircode.counts import Counts
 from faircode.findings import MODEL_FINDINGS, Finding
 from faircode.result import AuditResult, evaluate
 from faircode.tasks import metric_named, task_of
-from pipeline.record.schema import AnyRecord, Monitoring, Record
+from pipeline.record.monitoring import AnyRecord, Monitoring
+from pipeline.record.schema import Record
 from pipeline.review.differences import differences
 from pipeline.review.gate import apply_gate
 from pipeline.review.recomputed_periods import periods_scope, recomputed_periods

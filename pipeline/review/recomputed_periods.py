@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from faircode.comparing.results import METHOD
 from faircode.monitor_result import MonitorResult
 from faircode.monitoring.judgement import OBSTACLES
-from pipeline.record.schema import Monitoring
+from pipeline.record.monitoring import Monitoring
 from pipeline.review.differences import differences
 
 

@@ -16,7 +16,8 @@ from faircode.present.wording import series, shortened
 from faircode.tasks import metric_named
 from faircode.tasks.binary.metrics import EQUALIZED_ODDS
 from pipeline.record.migration import parse_any
-from pipeline.record.schema import AnyRecord, Record
+from pipeline.record.monitoring import AnyRecord
+from pipeline.record.schema import Record
 from pipeline.report.embedded import read_report
 from pipeline.report.render import generator, render_like
 from pipeline.review.content import Content, changed_content, content_of, covered

@@ -7,7 +7,7 @@ import pandas as pd
 from mlflow.entities import Metric, RunTag
 
 from faircode.comparing.group_pairs import Mask
-from pipeline.record.schema import Monitoring
+from pipeline.record.monitoring import Monitoring
 from pipeline.tracking.audits import log_files, log_settings
 from pipeline.tracking.entries import ALARM_TAG
 from pipeline.tracking.keys import slug

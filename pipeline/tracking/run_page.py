@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from faircode.present.overview import first, rates_table
 from faircode.present.sentences import title, with_attribute
 from faircode.present.wording import change_sentence, harm_sentence, series, shortened
+from pipeline.record.monitoring import Monitoring
 from pipeline.record.reasons import reasons_by_kind
-from pipeline.record.schema import GateResult, Monitoring, Record
+from pipeline.record.schema import GateResult, Record
 from pipeline.record.serving import audited_terms, serving_caveat
 from pipeline.review.gate import gate_remarks
 from pipeline.support.markdown import markdown_text

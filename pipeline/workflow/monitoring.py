@@ -23,7 +23,8 @@ from pipeline.outputs.files import GAPS_FILE, PAGE_FILE, PERIODS_FILE, output_fi
 from pipeline.outputs.folder import OutputFolder
 from pipeline.outputs.stored import Stored, open_fullest
 from pipeline.record.branding import read_branding
-from pipeline.record.schema import RECORD_FILE, REPORT_FILE, Monitoring, Record, ReleaseGap
+from pipeline.record.monitoring import Monitoring, ReleaseGap
+from pipeline.record.schema import RECORD_FILE, REPORT_FILE, Record
 from pipeline.record.watch_policy import unused_settings, watch_policy
 from pipeline.sources.source import locate
 from pipeline.workflow.recording import Origin, provenance_of, shareable

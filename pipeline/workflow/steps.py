@@ -22,7 +22,8 @@ from pipeline.outputs.files import FILE_NAMES, GAPS_FILE, PAGE_FILE, RATES_FILE,
 from pipeline.outputs.folder import OutputFolder
 from pipeline.outputs.stored import open_fullest
 from pipeline.record.branding import read_branding
-from pipeline.record.schema import RECORD_FILE, REPORT_FILE, AnyRecord, Earlier
+from pipeline.record.monitoring import AnyRecord
+from pipeline.record.schema import RECORD_FILE, REPORT_FILE, Earlier
 from pipeline.record.statements import stated
 from pipeline.sources.engines import open_table
 from pipeline.sources.planning import prepare, wanted_columns

@@ -1,0 +1,72 @@
+"""The record of a monitoring run: the counts of each period, and what was concluded from them."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Literal
+
+import pandas as pd
+
+from faircode.monitoring.alarms import Alarm
+from faircode.monitoring.history import History
+from faircode.monitoring.policy import Policy
+from faircode.monitoring.status import Status
+from faircode.monitoring.timeline import LABELLED_COLUMNS, Timeline
+from faircode.present.trend_sentences import alarm_title
+from pipeline.record.schema import Document, Part, Provenance, Record
+from pipeline.record.watch_policy import watch_policy
+
+
+class ReleaseGap(Part):
+    attribute: str
+    group: str
+    metric: str
+    value: float
+
+
+class Monitoring(Document):
+    """`release` is the audit whose gaps the charts draw as lines."""
+
+    kind: Literal["monitoring"] = "monitoring"
+    periods: History
+    alarms: tuple[Alarm, ...]
+    statuses: tuple[Status, ...]
+    release: Provenance | None = None
+    release_gaps: list[ReleaseGap] = []
+
+    @property
+    def in_alarm(self) -> bool:
+        return any(finding.confirmed for finding in self.findings)
+
+    @property
+    def uncleared(self) -> list[Status]:
+        return [status for status in self.statuses if status.state == "open"]
+
+    @property
+    def outcome_title(self) -> str:
+        return alarm_title(self.findings)
+
+    @property
+    def is_first_method(self) -> bool:
+        """Release 0.2.0 watched gaps against the reference alone, by their bounds.
+
+        It applied nothing of `gate` but the tolerances, and always gave score intervals.
+        """
+        return self.method <= 2
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        """Each period's figures, from its counts, with the alarms and findings as stored."""
+        if self.is_first_method:
+            rules = replace(self.spec, intervals="score")
+            policy = Policy(self.settings.gate.tolerances)
+        else:
+            rules, policy = self.spec, watch_policy(self.settings, self.periods)
+        return Timeline(self.periods, rules, policy, self.alarms, self.findings)
+
+    @cached_property
+    def period_table(self) -> pd.DataFrame:
+        table = self.timeline.table()
+        return table.drop(columns=LABELLED_COLUMNS) if self.is_first_method else table
+
+
+AnyRecord = Record | Monitoring
