@@ -18,13 +18,13 @@ dependencies:
       - annotated-types==0.9.0
       - anyio==4.17.0
       - attrs==26.1.0
-      - beautifulsoup4==4.15.0
       - blinker==1.9.0
       - brotli==1.2.1 ; platform_python_implementation == 'CPython'
       - brotlicffi==1.2.1.0 ; platform_python_implementation != 'CPython'
       - cachetools==8.0.5
       - certifi==2026.10.19.post1
       - cffi==2.1.1
+      - chardet==7.8.0
       - charset-normalizer==3.5.3
       - click==8.5.1
       - cloudpickle==3.1.3
@@ -100,7 +100,6 @@ dependencies:
       - six==1.17.0
       - skops==0.16.0
       - smmap==5.0.3
-      - soupsieve==2.10
       - sqlalchemy==2.1.10
       - sqlparse==0.6.1
       - starlette==1.11.2

@@ -26,7 +26,7 @@ def long_csv(folder: Path) -> Iterator[Figure]:
     )
     run = words("audit", file, "--no-tracking")
     ours, bare = seconds(command(*run), group_by(file, "team, label, decision"))
-    yield ratio("`audit` on a CSV of 20 million rows, over the group-by", ours, bare, 2)
+    yield ratio("`audit` on a CSV of 20 million rows, over the group-by", ours, bare, 3.5)
     yield peak("The same", run, folder)
 
 

@@ -1,4 +1,4 @@
-"""From a file's bytes, compressed or not, to its lines."""
+"""Read a file, compressed or not, as text."""
 
 import bz2
 import gzip
@@ -6,16 +6,16 @@ import io
 import lzma
 import zipfile
 from collections.abc import Callable, Iterator
-from itertools import chain, islice
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from bs4 import UnicodeDammit
+import chardet
 
 from faircode.errors import InputError, listing
 
 _SAMPLE_BYTES = 16_000_000
-_ENCODINGS = ("utf-16le", "utf-16be", "utf-32le", "utf-32be", "windows-1252")  # besides UTF-8
+_UNICODE = ["utf-8", "utf-16", "utf-32"]
 
 
 def _only_member(file: Path) -> IO[bytes]:
@@ -38,54 +38,51 @@ UNPACKERS: dict[str, Callable[[Path], Any]] = {
 }
 
 
-def _open(file: Path) -> IO[bytes]:
+def _unpacked(file: Path) -> IO[bytes]:
     unpack = UNPACKERS.get(file.suffix.lower())
     return unpack(file) if unpack else file.open("rb")
 
 
 def encoding_of(file: Path) -> str:
-    with _open(file) as stream:
-        start = stream.read(_SAMPLE_BYTES) + stream.readline(_SAMPLE_BYTES)
-    whole_characters = start.removesuffix(b"\n") if len(start) % 2 else start
-    # Any bytes pass for Windows-1252, so it is no candidate for a file with UTF-8 letters in it.
-    excluded = [] if start.decode(errors="ignore").isascii() else ["windows-1252"]
-    found = UnicodeDammit(
-        whole_characters, user_encodings=["utf-8", "windows-1252"], exclude_encodings=excluded
+    """UTF-8, UTF-16, UTF-32 or Windows-1252, going by the start of the file."""
+    with _unpacked(file) as stream:
+        start = stream.read(_SAMPLE_BYTES)
+    # Read as Windows-1252, a UTF-8 file with one wrong byte would be garbled without an error.
+    has_utf8_letters = not start.decode(errors="ignore").isascii()
+    allowed = _UNICODE if has_utf8_letters else [*_UNICODE, "cp1252"]
+    found = chardet.detect(
+        start, max_bytes=_SAMPLE_BYTES, include_encodings=allowed, no_match_encoding=None
     )
-    return str(found.original_encoding) if found.original_encoding in _ENCODINGS else "utf-8"
+    return (found["encoding"] or "utf-8").lower()
+
+
+@contextmanager
+def open_text(file: Path, encoding: str) -> Iterator[IO[str]]:
+    """Line endings stay as they are. A character that does not fit is refused by its row."""
+    try:
+        with io.TextIOWrapper(_unpacked(file), encoding, newline="") as text:
+            yield text
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{file.name}, row {_undecodable_row(file, encoding):,}, has a character that is "
+            f"not {encoding}. Type it again and save the file as UTF-8. If the whole file has "
+            "another encoding, name that in data.encoding."
+        ) from error
 
 
 def read_lines(file: Path, encoding: str) -> Iterator[str]:
-    return chain.from_iterable(map(lines_of, read_blocks(file, encoding)))
-
-
-def lines_of(block: str) -> Iterator[str]:
-    return io.StringIO(block, newline="")
-
-
-def read_blocks(file: Path, encoding: str, size: int = 8192, skip: int = 0) -> Iterator[str]:
-    """Whole lines, about `size` characters at a time, past the first `skip` lines."""
-    with io.TextIOWrapper(_open(file), encoding, newline="") as text:
-        try:
-            start = "".join(islice(iter(text.readline, ""), skip, skip + 1)).removeprefix("\ufeff")
-            while block := "".join((start, text.read(size), text.readline())):
-                yield block
-                start = ""
-        except UnicodeDecodeError as error:
-            raise InputError(
-                f"{file.name}, row {_undecodable_row(file, encoding):,}, has a character that is "
-                f"not {encoding}. Type it again and save the file as UTF-8. If the whole file has "
-                "another encoding, name that in data.encoding."
-            ) from error
+    """Without a byte-order mark."""
+    with open_text(file, encoding) as text:
+        if first := text.readline():
+            yield first.removeprefix("\ufeff")
+        yield from text
 
 
 def _undecodable_row(file: Path, encoding: str) -> int:
-    row = 1
-    with io.TextIOWrapper(_open(file), encoding) as text:
-        try:
-            for _ in text:
-                row += 1
-        except UnicodeDecodeError as error:  # it holds the block that was being decoded
-            before = error.object[: error.start].decode(encoding, "ignore")
-            row += io.StringIO(before, newline=None).read().count("\n")
-    return row
+    """The first line that changes if what cannot be decoded is replaced, and not dropped."""
+    with (
+        io.TextIOWrapper(_unpacked(file), encoding, "replace") as replaced,
+        io.TextIOWrapper(_unpacked(file), encoding, "ignore") as dropped,
+    ):
+        lines = enumerate(replaced, 1)
+        return next((row for row, line in lines if line != dropped.readline()), 1)

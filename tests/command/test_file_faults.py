@@ -1,6 +1,8 @@
 """Files that would give a wrong count are refused, and the advice in each message works."""
 
 import csv
+import io
+import re
 from unittest.mock import patch
 
 import numpy as np
@@ -9,7 +11,7 @@ import openpyxl
 import pandas as pd
 import pytest
 import xlwt
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from odf import opendocument
 
@@ -204,6 +206,57 @@ def test_cells_and_row_numbers_do_not_depend_on_where_blocks_end(
     }
     filled = ((number, row) for number, row in enumerate(rows, 2) if "".join(row).strip())
     assert found == {number: [row[place].strip() for place in places] for number, row in filled}
+
+
+def read_strictly(lines):
+    """Python's reading of rows of two cells, or the number of the first row that is faulty."""
+    found, number = {}, 1
+    try:
+        for number, row in enumerate(csv.reader(lines, skipinitialspace=True, strict=True), 1):
+            if "".join(row).strip() and len(row) != 2:
+                return number
+            if "".join(row).strip() and number > 1:
+                found[number] = [cell.strip() for cell in row]
+    except csv.Error:
+        return number + 1
+    return found
+
+
+@settings(max_examples=500)
+@given(
+    pieces=st.lists(
+        st.sampled_from(["a", " ", ",", '"a', "\n", "\r", "\ufeff", '"a,""b"', "a,b\n", 'a"']),
+        max_size=12,
+    ),
+    block=st.integers(1, 40),
+)
+def test_any_text_is_read_or_refused_as_pythons_strict_reader_would(
+    tmp_path_factory, pieces, block
+):
+    text, file = "x,y\n" + "".join(pieces), tmp_path_factory.getbasetemp() / "any.csv"
+    file.write_bytes(text.encode())
+    expected = read_strictly(io.StringIO(text, newline=""))
+    sheet = delimited.read_delimited(file, "utf-8", Wanted({"x": "", "y": ""}, verbatim=True))
+    try:
+        with patch.multiple(delimited, _BLOCK=block, _BLOCK_A_COLUMN=0):
+            found = {
+                number: [batch.cells[place][at].as_py().strip() for place in (0, 1)]
+                for batch in sheet.batches([0, 1])
+                for at, number in enumerate(batch.numbers)
+            }
+    except InputError as error:
+        assume("look like rows" not in str(error))
+        found = int(re.search(r"row (\d+)", str(error))[1])
+    assert found == expected
+
+
+def test_a_model_gets_spaces_and_quotes_after_a_separator_as_pandas_does(tmp_path):
+    (file := tmp_path / "t.csv").write_text('x, y\n1, "a"\n,\n2, "b, c"\n3,"d, ""e"""\n')
+    sheet = delimited.read_delimited(file, "utf-8", Wanted({"x": ""}, verbatim=True))
+    [batch] = sheet.batches([1])
+    assert list(batch.numbers) == [2, 4, 5]
+    assert batch.cells[1].to_pylist() == ["a", "b, c", 'd, "e"']
+    assert batch.verbatim[1].to_pylist() == [' "a"', "b, c", 'd, "e"']
 
 
 @pytest.mark.parametrize(

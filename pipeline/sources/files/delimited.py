@@ -1,30 +1,36 @@
-"""CSV and its kin."""
+"""Read CSV, and text that is separated by semicolons, tabs or bars.
 
+The first lines show the separator and the header. The rest is cut into blocks of whole rows,
+and Arrow parses each block.
+"""
+
+import codecs
 import csv
 import re
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import count, islice
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from numpy.typing import NDArray
 
 from faircode.errors import InputError
 from pipeline.sources.columns import HEADER_ROWS, Wanted
-from pipeline.sources.files.sheet import TEXT, Batch, Columns, Row, Sheet, in_batches
+from pipeline.sources.files.quoting import Quoting
+from pipeline.sources.files.sheet import TEXT, Batch, Columns, Sheet
 from pipeline.support.background import ahead
-from pipeline.support.text import lines_of, read_blocks, read_lines
+from pipeline.support.text import open_text, read_lines
 
 _BLOCK, _BLOCK_A_COLUMN = 6_000_000, 10_000  # characters
+_LONGEST_CELL = 100_000_000
 _MOST_THREADS = 4
 _SEPARATORS = ",;\t|"
-_NUMBER = re.compile(r"[-+]?[\d.,]+%?")
 
-csv.field_size_limit(100_000_000)  # a cell of free text may pass the default 128 KB
+csv.field_size_limit(_LONGEST_CELL)
 
 
 def read_delimited(file: Path, encoding: str, wanted: Wanted) -> Sheet:
@@ -35,154 +41,171 @@ def read_delimited(file: Path, encoding: str, wanted: Wanted) -> Sheet:
             "or name its encoding in data.encoding."
         )
     headers = {
-        s: wanted.find_header(list(csv.reader(top, delimiter=s, skipinitialspace=True)))
-        for s in _SEPARATORS
+        separator: wanted.find_header(
+            list(csv.reader(top, delimiter=separator, skipinitialspace=True))
+        )
+        for separator in _SEPARATORS
     }
-    separator = max(headers, key=lambda s: headers[s].fit)
+    separator = max(headers, key=lambda separator: headers[separator].fit)
     header = headers[separator].checked(file.name)
     # A model knows its columns by the names that pandas reads, spaces included.
     names = header.names
     for spaced in islice(csv.reader(top, delimiter=separator), header.rows):
-        names = spaced if [name.lstrip(" ") for name in spaced] == header.names else names
-    records = _Records(file, encoding, separator, len(names), header.rows, wanted.verbatim)
-    return Sheet(names, records.batches, separator)
+        if [name.lstrip(" ") for name in spaced] == header.names:
+            names = spaced
+    body = _Body(file, encoding, Quoting(separator), len(names), header.rows, wanted.verbatim)
+    return Sheet(names, body.batches, separator)
 
 
 @dataclass(frozen=True)
-class _Records:
-    path: Path
+class _Block:
+    rows: bytes
+    is_before_a_stray_quote: bool = False
+
+
+class _FaultyRowError(Exception):
+    """`row` counts from the start of its block, since only that is known while it is parsed."""
+
+    def __init__(self, row: int, fault: str) -> None:
+        self.row, self.fault = row, fault
+
+
+@dataclass(frozen=True)
+class _Body:
+    """The rows below the header, each of which must have `width` cells or be empty."""
+
+    file: Path
     encoding: str
-    separator: str
+    quoting: Quoting
     width: int
     rows_above: int
-    verbatim: bool
-
-    @property
-    def file(self) -> str:
-        return self.path.name
+    needs_verbatim: bool
 
     def batches(self, places: Sequence[int]) -> Iterator[Batch]:
-        top = read_lines(self.path, self.encoding)
-        reader = csv.reader(top, delimiter=self.separator, skipinitialspace=True)
-        numbers = count(len(list(islice(reader, self.rows_above))) + 1)
-        size = _BLOCK + _BLOCK_A_COLUMN * len(places)
-        blocks = ahead(
-            lambda text: (text, self._plain_columns(text, places)),
-            read_blocks(self.path, self.encoding, size, reader.line_num),
-            min(_MOST_THREADS, pa.cpu_count()),
-        )
-        for text, columns in blocks:
-            if columns:
-                end = (first := next(numbers)) + len(columns[places[0]])
-                numbers = count(end)
-                yield Batch(np.arange(first, end), columns)
-            else:
-                yield from in_batches(self._rows(text, (t for t, _ in blocks), numbers), places)
+        blocks = self._blocks(_BLOCK + _BLOCK_A_COLUMN * len(places))
+        threads = min(_MOST_THREADS, pa.cpu_count())
+        rows_before = self.rows_above
+        try:
+            for batch, rows in ahead(lambda block: self._read(block, places), blocks, threads):
+                if len(batch.numbers):
+                    yield replace(batch, numbers=batch.numbers + rows_before)
+                rows_before += rows
+        except _FaultyRowError as error:
+            row = rows_before + error.row
+            raise InputError(f"{self.file.name}, row {row}, {error.fault}") from None
 
-    def _plain_columns(self, text: str, places: Sequence[int]) -> Columns | None:
-        """Arrow is many times faster than the csv module, where each line is one full row."""
-        block = text.encode()
-        has_quotes = b'"' in block
-        if text.startswith("\ufeff") or (has_quotes and not self._is_well_quoted(block)):
-            return None
-        names = [str(place) for place in places]
+    def _blocks(self, size: int) -> Iterator[_Block]:
+        """About `size` characters each. A row that is cut off goes into the next block."""
+        with open_text(self.file, self.encoding) as text:
+            for _ in range(self._lines_above()):
+                text.readline()
+            rest = b""
+            while lines := text.read(size) + text.readline():
+                if not lines.endswith(("\r", "\n")):
+                    lines += "\n"
+                block = rest + lines.encode()
+                rest = self.quoting.after_whole_rows(block)
+                if len(rest) < len(block):
+                    yield _Block(block.removesuffix(rest))
+                if rest and (len(rest) > _LONGEST_CELL or not self.quoting.is_unfinished(rest)):
+                    break
+        if rest:
+            yield _Block(b"", is_before_a_stray_quote=True)
+
+    def _lines_above(self) -> int:
+        """A title or a column's name may have several lines."""
+        lines = read_lines(self.file, self.encoding)
+        reader = csv.reader(lines, delimiter=self.quoting.separator, skipinitialspace=True)
+        for _ in range(self.rows_above):
+            next(reader, None)
+        return reader.line_num
+
+    def _read(self, block: _Block, places: Sequence[int]) -> tuple[Batch, int]:
+        """The block's rows that are not empty, and how many it has in all."""
+        if block.is_before_a_stray_quote:
+            raise _FaultyRowError(
+                1,
+                "has a quote that does not close at the end of its cell. Close it, and write a "
+                'quote inside a quoted cell as "".',
+            )
+        text = self.quoting.without_spaces_before_quotes(block.rows)
+        cells, skipped = self._parse(text, places)
+        rows = len(cells[places[0]]) + len(skipped)
+        if b'"' in text and len(text.splitlines()) > rows:
+            self._refuse_swallowed_rows(text)
+
+        numbers = np.delete(np.arange(rows + 1), [0, *skipped])
+        batch = Batch(numbers, cells)
+        if self.needs_verbatim and text != block.rows:
+            verbatim, _ = self._parse(self.quoting.as_pandas_reads(block.rows), places)
+            batch = replace(batch, verbatim=verbatim)
+        if _are_blank(cells.values()).any():
+            # Such a row is empty only if its other columns are blank too.
+            all_cells, _ = self._parse(text, range(self.width))
+            batch = batch.without(_are_blank(all_cells.values()))
+        return batch, rows
+
+    def _parse(self, text: bytes, places: Sequence[int]) -> tuple[Columns, list[int]]:
+        """The columns at these places, and the numbers of the empty rows of another width."""
+        separator = self.quoting.separator
+        misfits = []
+
+        def skip_if_empty(row: pyarrow.csv.InvalidRow) -> str:
+            misfits.append(row)
+            return "error" if re.search(rf'[^\s"{separator}]', row.text) else "skip"
+
+        names = [str(place) for place in range(self.width)]
+        wanted = [names[place] for place in places]
+        marked = codecs.BOM_UTF8 + text  # Arrow drops one such mark, which must not be a cell's
         try:
             table = pyarrow.csv.read_csv(
-                pa.BufferReader(block),
+                pa.BufferReader(marked),
                 pyarrow.csv.ReadOptions(
-                    column_names=[str(place) for place in range(self.width)],
-                    use_threads=False,
-                    block_size=len(block) + 1,
+                    column_names=names, use_threads=False, block_size=len(marked) + 1
                 ),
                 pyarrow.csv.ParseOptions(
-                    delimiter=self.separator,
-                    quote_char=has_quotes and '"',
+                    delimiter=separator,
+                    quote_char='"' if b'"' in text else False,  # faster without
+                    newlines_in_values=True,
                     ignore_empty_lines=False,
+                    invalid_row_handler=skip_if_empty,
                 ),
                 pyarrow.csv.ConvertOptions(
-                    include_columns=names, column_types=dict.fromkeys(names, TEXT), check_utf8=False
+                    include_columns=wanted,
+                    column_types=dict.fromkeys(wanted, TEXT),
+                    check_utf8=False,
                 ),
             )
-        except pa.ArrowInvalid:
-            return None
-        columns = {place: table[str(place)].combine_chunks() for place in places}
-        return None if _may_have_an_empty_row(columns.values()) else columns
-
-    def _is_well_quoted(self, block: bytes) -> bool:
-        """Every quote opens or closes a cell within one line, or is doubled inside one."""
-        cell = rf'(?:"(?:[^"\r\n]|"")*"|[^"{self.separator}\r\n]*)'
-        pattern = rf"^(?:{cell}[{self.separator}\r\n])*{cell}$"
-        return bool(pc.match_substring_regex(pa.scalar(block), pattern).as_py())
-
-    def _rows(self, text: str, more: Iterator[str], numbers: Iterator[int]) -> Iterator[Row]:
-        """Up to the first row that ends where a block does."""
-        waiting, lines = deque(lines_of(text)), []
-
-        def noted() -> Iterator[str]:
-            while waiting:
-                lines.append(waiting.popleft())
-                yield lines[-1]
-                waiting.extend(() if waiting else lines_of(next(more, "")))
-
-        # Strict, because a lenient reader lets one stray quote swallow the rows after it.
-        reader = csv.reader(noted(), delimiter=self.separator, skipinitialspace=True, strict=True)
-        while waiting:
-            lines.clear()
-            cells, verbatim = self._next_row(reader, row := next(numbers)), None
-            if len(lines) > 1:
-                self._refuse_swallowed_rows(lines, row)
-            if self.verbatim and cells:
-                as_pandas = next(csv.reader(lines, delimiter=self.separator))
-                verbatim = as_pandas if len(as_pandas) == len(cells) else cells
-            if cells:
-                yield row, cells, verbatim
-
-    def _next_row(self, reader: Iterator[list[str]], row: int) -> list[str]:
-        try:
-            cells = next(reader)
-        except csv.Error as error:
-            raise InputError(
-                f"{self.file}, row {row}, has a quote that does not close at the end of its cell "
-                f'({error}). Close it, and write a quote inside a quoted cell as "".'
+        except pa.ArrowInvalid as error:
+            if not misfits:
+                raise
+            raise _FaultyRowError(
+                misfits[-1].number,
+                f"has {misfits[-1].actual_columns} cells where the header has {self.width}. Put "
+                "quotes around a value that holds the separator, or delete the row if it is a "
+                "note.",
             ) from error
-        if len(cells) == self.width:
-            return cells
-        if "".join(cells).strip():
-            raise InputError(
-                f"{self.file}, row {row}, has {len(cells)} cells where the header has "
-                f"{self.width}. Put quotes around a value that holds the separator, or delete the "
-                "row if it is a note."
-            )
-        return []
+        columns = {place: table[names[place]].combine_chunks() for place in places}
+        return columns, [row.number for row in misfits]
 
-    def _refuse_swallowed_rows(self, lines: list[str], row: int) -> None:
-        """Two stray quotes make one valid cell of the rows between them, which still look alike."""
-        first, *rest = (line.split(self.separator) for line in lines if line.strip())
-
-        before = next((place for place, cell in enumerate(first) if '"' in cell), 0)
-        # The cell with the quote may hold separators, so the later ones count from the end.
-        places = [*range(before), *range(before + 1 - self.width, 0)]
-
-        def is_row(cells: list[str]) -> bool:
-            if min(len(first), len(cells)) < self.width:
-                return False
-            pairs = ((first[place].strip(), cells[place].strip()) for place in places)
-            plain = (pair for pair in pairs if all(cell and '"' not in cell for cell in pair))
-            return all(bool(_NUMBER.fullmatch(a)) == bool(_NUMBER.fullmatch(b)) for a, b in plain)
-
-        alike = sum(map(is_row, rest))
-        if alike and (alike > 2 or alike == len(rest)):
-            raise InputError(
-                f"{self.file}, row {row}, opens a quote that closes {len(lines) - 1:,} lines "
-                "later, and the lines in it look like rows of their own. Delete the two stray "
-                "quotes, or if it is one cell, its line breaks."
-            )
+    def _refuse_swallowed_rows(self, text: bytes) -> None:
+        for row, lines in self.quoting.rows_of_several_lines(text):
+            if self.quoting.has_swallowed_rows(lines, self.width):
+                raise _FaultyRowError(
+                    row,
+                    f"opens a quote that closes {len(lines) - 1:,} lines later, and the lines in "
+                    "it look like rows of their own. Delete the two stray quotes, or if it is one "
+                    "cell, its line breaks.",
+                )
 
 
-def _may_have_an_empty_row(columns: Iterable[pa.DictionaryArray]) -> bool:
-    is_empty = pa.scalar(True)
+def _are_blank(columns: Iterable[pa.DictionaryArray]) -> NDArray[np.bool_]:
+    """For each row, whether it is blank in all these columns."""
+    columns = list(columns)
+    are_blank = np.ones(len(columns[0]), bool)
     for column in columns:
-        if not pc.any(blank := pc.equal(pc.utf8_trim_whitespace(column.dictionary), "")).as_py():
-            return False
-        is_empty = pc.and_(is_empty, blank.take(column.indices))
-    return bool(pc.any(is_empty).as_py())
+        blank_values = pc.equal(pc.utf8_trim_whitespace(column.dictionary), "")
+        are_blank &= blank_values.take(column.indices).to_numpy(zero_copy_only=False)
+        if not are_blank.any():
+            break
+    return are_blank

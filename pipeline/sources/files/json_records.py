@@ -32,7 +32,7 @@ def read_json(file: Path, encoding: str, data: Data, wanted: Wanted) -> Sheet:
                 yield number, _checked(_parsed(entry, where), where, wanted)
 
     header = list({key: None for _, record in records() for key in record})
-    rows = ((number, [record.get(key) for key in header], None) for number, record in records())
+    rows = ((number, [record.get(key) for key in header]) for number, record in records())
     return Sheet(header, partial(in_batches, rows, decimal=data.decimal))
 
 

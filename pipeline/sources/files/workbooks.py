@@ -55,7 +55,7 @@ def read_workbook(file: Path, data: Data, wanted: Wanted) -> Sheet:
             isinstance(r[column], date) or r[column] == "" for r in islice(rows, header.rows, None)
         )
     ]
-    body = ((number, row, None) for number, row in enumerate(rows, 1) if number > header.rows)
+    body = ((number, row) for number, row in enumerate(rows, 1) if number > header.rows)
     return Sheet(header.names, partial(in_batches, body, decimal=data.decimal), times=times)
 
 
