@@ -55,7 +55,7 @@ class Finding(Statement):
     related: tuple[tuple[str, str], ...] = ()
     significant_rates: tuple[str, ...] = ()
 
-    def pair(self, rate: Measure) -> Sides | None:
+    def sides(self, rate: Measure) -> Sides | None:
         """The two sides' values of a rate, if the evidence has them."""
         sides = (self.evidence or {}).get(rate.name)
         return (Average(**sides[0]), Average(**sides[1])) if sides else None

@@ -227,7 +227,7 @@ class _Strata:
             stratum=source.grid.table.keys["stratum"].names[matching.stratum[place]],
         )
         if pair := matches.pair(place):
-            gap = self.judge.measure(gap, self.metric, [pair])
+            gap = self.judge.judged(gap, self.metric, [pair])
         return _never_cleared(gap) if matches.unmatched[place] > MOST_UNKNOWN_IGNORED else gap
 
 

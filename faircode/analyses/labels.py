@@ -69,7 +69,7 @@ def labelled_rates(counts: Counts) -> list[Rate]:
 
 
 def relabelling(pairs: GroupPairs, rate: Rate, index: int) -> Relabelling:
-    (group, reference), (a, b) = pairs.pair_names(index), pairs.pair(rate, index)
+    (group, reference), (a, b) = pairs.pair_names(index), pairs.sides(rate, index)
     higher, lower = (
         as_confusion(pairs.groups[name])
         for name in ((group, reference) if a.value > b.value else (reference, group))

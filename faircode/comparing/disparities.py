@@ -139,7 +139,7 @@ def _merged(
         ranked, key=lambda i: places.get(frozenset(pairs.pair_names(i)), len(leading))
     )
     defined = {
-        r: pairs.pair(r, lead) for r in metric.measures if not np.isnan(pairs.sizes(r)[lead])
+        r: pairs.sides(r, lead) for r in metric.measures if not np.isnan(pairs.sizes(r)[lead])
     }
     significant = [
         rate
@@ -153,7 +153,7 @@ def _merged(
     evidence, similar = {}, task_of(rules).similar
     if code == "masked_error_gap":
         evidence["accuracy_interval"] = ScoreIntervals(rules.alpha).difference(
-            *pairs.pair(similar, lead)
+            *pairs.sides(similar, lead)
         )
     yield pairs.finding(
         code,

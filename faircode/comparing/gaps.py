@@ -96,7 +96,7 @@ class Judge:
         )
         return (least > high or most < low) and self._is_flagged(metric, pair)
 
-    def measure(self, blank: AnyGap, metric: Metric, pairs: Sequence[Sides]) -> AnyGap:
+    def judged(self, blank: AnyGap, metric: Metric, pairs: Sequence[Sides]) -> AnyGap:
         """Fill in a gap from its pairs of proportions, one pair for each rate of the metric."""
         largest = pairs[driver(pairs)]
         value = self._value(metric, largest)

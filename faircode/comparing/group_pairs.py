@@ -74,7 +74,7 @@ class GroupPairs:
     def pair_names(self, index: int) -> tuple[str, str]:
         return self.names[self.group[index]], self.names[self.against[index]]
 
-    def pair(self, rate: Measure, index: int) -> Sides:
+    def sides(self, rate: Measure, index: int) -> Sides:
         averages = self._of_each(rate)
         a, b = averages[self.group[index]], averages[self.against[index]]
         assert a and b, "only pairs with a defined gap are looked up"  # noqa: PT018
@@ -139,7 +139,7 @@ class GroupPairs:
             significant = among & (chances.log_most < level)
             in_doubt = among & ~significant & (chances.log_least < level)
         for index in np.flatnonzero(in_doubt).tolist():
-            significant[index] = self.judge.is_significant(rate, self.pair(rate, index))
+            significant[index] = self.judge.is_significant(rate, self.sides(rate, index))
         return significant
 
     def flagged(self, metrics: Iterable[Metric], only: Measure | None = None) -> Mask:
@@ -168,7 +168,7 @@ class GroupPairs:
     def finding(self, code: str, index: int, rates: Iterable[Measure], **fields: Any) -> Finding:
         """About one pair, with those of the rates that are defined for it as evidence."""
         group, reference = self.pair_names(index)
-        defined = {r: self.pair(r, index) for r in rates if not np.isnan(self.sizes(r)[index])}
+        defined = {r: self.sides(r, index) for r in rates if not np.isnan(self.sizes(r)[index])}
         fields |= {**self.subject, "group": group, "reference": reference}
         evidence = as_evidence(defined) | fields.pop("evidence", {})
         return Finding(code=code, evidence=evidence, **fields)
@@ -241,7 +241,7 @@ class GroupPairs:
             note=note,
             beyond_tolerance=False,
         )
-        gap = self.judge.measure(blank, metric, pairs) if pairs else blank
+        gap = self.judge.judged(blank, metric, pairs) if pairs else blank
         if metric.standardised_by is None:
             return gap
         return self._standardised(gap, metric.standardised_by(self.groups[name] for name in sides))

@@ -59,7 +59,7 @@ def _widest_on(
     pairs: GroupPairs, metric: Metric, rate: Measure, among: Mask, together: ScoreIntervals
 ) -> WidestGap:
     index = int(np.argmax(np.where(among, pairs.sizes(rate), -1)))
-    sides = zip(pairs.pair(rate, index), pairs.pair_names(index), strict=True)
+    sides = zip(pairs.sides(rate, index), pairs.pair_names(index), strict=True)
     (high, higher), (low, lower) = sorted(sides, key=lambda side: -side[0].value)
     lows, highs = difference(*pairs.limits(metric, rate, together))
     return WidestGap(

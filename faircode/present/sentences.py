@@ -97,7 +97,7 @@ def _masked(w: Wording) -> Iterator[str]:
 
 def _errors(w: Wording) -> Iterator[str]:
     """The error rates that differ: those that are significant first, then the larger."""
-    sizes = {r: gap_size(pair) for r in EQUALIZED_ODDS.measures if (pair := w.finding.pair(r))}
+    sizes = {r: gap_size(pair) for r in EQUALIZED_ODDS.measures if (pair := w.finding.sides(r))}
     proven = w.finding.significant_rates
     for rate in sorted(sizes, key=lambda rate: (rate.name not in proven, -sizes[rate])):
         if sizes[rate] >= w.rules.tolerance:
@@ -109,7 +109,7 @@ def _errors(w: Wording) -> Iterator[str]:
 def _recall_parity(w: Wording) -> Iterator[str]:
     yield "Recall is similar, but false positives are not."
     yield from (
-        w.gap(rate) for rate in (*EQUALIZED_ODDS.measures, PRECISION) if w.finding.pair(rate)
+        w.gap(rate) for rate in (*EQUALIZED_ODDS.measures, PRECISION) if w.finding.sides(rate)
     )
 
 
@@ -129,7 +129,7 @@ def _flagged(w: Wording) -> Iterator[str]:
         decision = "the favourable" if w.rules.favourable else "a positive"
         yield f"{w.gap(rate)} {worse} got {decision} decision {times}."
     elif rate is ACCURACY and w.rules.task == "binary":
-        a, b = map(w.finding.pair, EQUALIZED_ODDS.measures)
+        a, b = map(w.finding.sides, EQUALIZED_ODDS.measures)
         odds = points(max(gap_size(a), gap_size(b)), w.rules) if a and b else "undefined"
         yield f"{w.gap(rate)} Their equalized-odds gap is {odds}."
     else:
@@ -162,7 +162,7 @@ def _withheld_labels(w: Wording) -> Iterator[str]:
 
 @finding_kind("unknown_groups", "Rows of unknown group could hide a harm")
 def _unknown(w: Wording) -> Iterator[str]:
-    if w.finding.pair(MEAN_PREDICTION):
+    if w.finding.sides(MEAN_PREDICTION):
         those = w.gap(MEAN_PREDICTION)
     else:
         a, b = w.pair(SELECTION_RATE)

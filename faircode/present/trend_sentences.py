@@ -97,7 +97,7 @@ def _alarm(w: Wording) -> Iterator[str]:
         "unclear": "The earlier periods cannot tell whether it was always there.",
     }[w["origin"]]
     metric = metric_named(w["metric"])
-    if w.finding.pair(metric.measure):
+    if w.finding.sides(metric.measure):
         yield f"With all rows since {w['since']} counted together: {_rates(w, metric)}"
     if w["is_masked"]:
         yield "Their accuracy is similar, and hides this."

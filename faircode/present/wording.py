@@ -210,7 +210,7 @@ class Wording:
         return " & ".join(map(self.name, self[key].split(" & ")))
 
     def pair(self, rate: Measure) -> Sides:
-        pair = self.finding.pair(rate)
+        pair = self.finding.sides(rate)
         assert pair, "each kind of finding holds the rates that its sentences need"
         return pair
 

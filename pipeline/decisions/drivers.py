@@ -125,7 +125,7 @@ def drivers(
     if chosen:
         log.info("Splitting the confirmed gaps over the model's inputs")
     for pairs, rate, index in chosen:
-        (a, b), names = pairs.pair(rate, index), pairs.pair_names(index)
+        (a, b), names = pairs.sides(rate, index), pairs.pair_names(index)
         swaps = Swaps((a.value, b.value), (a.size, b.size), drawn, result.rules.seed)
         contrast = Contrast(
             pairs.attribute.name, names, _AMONG_LABEL.get(rate), (a.total, b.total), swaps

@@ -138,7 +138,7 @@ def _contrasts(finding: Finding, rules: Rules) -> Iterator[tuple[str, str, Avera
         "recall_parity_hides_fpr_gap": [TRUE_POSITIVE_RATE],
     }
     for rate in (*similar.get(finding.code, ()), *metric.measures):
-        if pair := finding.pair(rate):
+        if pair := finding.sides(rate):
             a, b = (metric.oriented(side, rules) for side in pair)
             title = befell(rate.name, rules) if metric.of == "adverse" else rate.title
             yield title, rate.name, a, b
