@@ -145,6 +145,7 @@ PRECISION = _reported_rate("precision", ("tp",), ("tp", "fp"), "labelled positiv
 NEGATIVE_PREDICTIVE_VALUE = _reported_rate(
     "negative_predictive_value", ("tn",), ("tn", "fn"), "labelled negative decisions"
 )
+_reported_rate("false_omission_rate", ("fn",), ("fn", "tn"), "labelled negative decisions")
 
 RATES = tuple(_reported)
 
