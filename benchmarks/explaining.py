@@ -12,7 +12,8 @@ import faircode
 from benchmarks.coverage import lowest
 from benchmarks.results import Figure
 from benchmarks.verdicts import highest
-from faircode.analyses.labels import extremes, fewest_relabellings, gap_extremes
+from faircode.analyses.labels.bounds import extremes, gap_extremes
+from faircode.analyses.labels.relabelling import fewest_relabellings
 from faircode.measures.rates import TRUE_POSITIVE_RATE
 from pipeline.portable.swaps import Swaps
 

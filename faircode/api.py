@@ -9,6 +9,7 @@ from narwhals.typing import IntoDataFrame, IntoFrame, IntoSeries
 from numpy.typing import ArrayLike
 
 from faircode.arguments import read_arguments
+from faircode.auditor import Auditor, evaluate
 from faircode.counting.groups import find_group
 from faircode.counting.margins import with_reference
 from faircode.counting.row_counter import RowCounter
@@ -18,7 +19,7 @@ from faircode.errors import InputError, suggestion
 from faircode.group_counts import CELLS, Confusion
 from faircode.monitor_result import MonitorResult
 from faircode.monitoring.history import history
-from faircode.result import AuditResult, TableAudit, evaluate
+from faircode.result import AuditResult
 from faircode.spec import (
     MAX_GROUPS,
     AuditSpec,
@@ -144,7 +145,7 @@ def audit(
     >>> audit([1, 0, 1, 0], [1, 0, 0, 0], {"sex": ["f", "f", "m", "m"]}).outcome
     'inconclusive'
     """
-    return TableAudit(*read_arguments(locals())).result
+    return Auditor(*read_arguments(locals())).result
 
 
 def monitor(

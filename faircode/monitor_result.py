@@ -9,6 +9,7 @@ import pandas as pd
 
 from faircode.errors import InputError
 from faircode.findings import Finding
+from faircode.frames import as_frame
 from faircode.monitoring.alarms import Alarm
 from faircode.monitoring.history import History
 from faircode.monitoring.judgement import judge
@@ -19,7 +20,6 @@ from faircode.present.sentences import with_attribute
 from faircode.present.trend_charts import trend_chart
 from faircode.present.trend_sentences import alarm_title, with_messages
 from faircode.present.wording import printable
-from faircode.result import as_frame
 from faircode.spec import AuditSpec
 
 if TYPE_CHECKING:

@@ -1,63 +1,43 @@
 """An audit as data frames and as text."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from html import escape
 from textwrap import fill
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
 
-from faircode.analyses.controls import ControlledGap, StratumGap
-from faircode.analyses.cutoffs import Cutoff
-from faircode.analyses.explanation import (
+from faircode.analyses.explanation import explaining_findings
+from faircode.analyses.labels.bounds import Bound, bounds
+from faircode.analyses.labels.relabelling import Relabelling, relabellings
+from faircode.analyses.stored import (
+    ControlledGap,
+    Cutoff,
     Driver,
     Explanation,
-    Screen,
-    explain,
-    explaining_findings,
-    relabellings,
+    Scores,
+    Slice,
+    StratumGap,
 )
-from faircode.analyses.labels import Bound, Relabelling, bounds
-from faircode.analyses.scores import ScoreAnalysis, Scores
-from faircode.analyses.slices import Slice
 from faircode.comparing.gaps import Gap
-from faircode.comparing.results import Estimate, Outcome, Results, analyse
+from faircode.comparing.results import Estimate, Outcome, Results
 from faircode.comparing.widest import WidestGap
-from faircode.counting.engines import Frame
-from faircode.counting.margins import margins
-from faircode.counting.row_counter import RowCounter
 from faircode.counts import AttributeCounts, Counts
 from faircode.errors import InputError, listing
 from faircode.findings import Finding
+from faircode.frames import as_frame
 from faircode.present.charts import Chart, score_charts
 from faircode.present.overview import first, rates_table
 from faircode.present.panels import gap_panels, picture_panels, rate_panels
 from faircode.present.sentences import outcome_title, title, with_attribute, worded
 from faircode.present.wording import harm_sentence, printable
-from faircode.privacy.groups import protect
-from faircode.privacy.screening import Protecting
-from faircode.spec import AuditSpec, Rules
-from faircode.tasks import metric_named, task_of
+from faircode.spec import Rules
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _PRINTED_ROWS, _NOTEBOOK_ROWS = 42, 10
-_COUNTS = ("numerator", "denominator", "n_group", "n_reference")  # blank only where withheld
-
-
-def as_frame(rows: Sequence[Any], kind: type) -> pd.DataFrame:
-    """Result rows as a table whose columns and types do not depend on what is defined."""
-    frame = pd.DataFrame([vars(row) for row in rows], columns=[f.name for f in fields(kind)])
-    optional: dict[object, str] = {float | None: "float64", int | None: "Int64"}
-    types = {f.name: optional[f.type] for f in fields(kind) if f.type in optional}
-    whole = (name for name in _COUNTS if name in types and frame[name].notna().all())
-    frame = frame.astype(types | dict.fromkeys(whole, "int64"))
-    if "of_class" in frame and (classes := frame.pop("of_class")).notna().any():
-        frame["class"] = classes
-    return frame
 
 
 @dataclass(frozen=True, repr=False)
@@ -221,49 +201,3 @@ class AuditResult:
             f"<ul>{''.join(f'<li>{escape(line)}</li>' for line in lines)}</ul>{table}"
             f"{f'<p>.by_group has the other {more:,} groups.</p>' * bool(more)}</div>"
         )
-
-
-def evaluate(counts: Counts, rules: Rules, metrics: Iterable[str] = ()) -> AuditResult:
-    """Measure and judge counts, such as those stored in an audit's record."""
-    rules, named = task_of(rules).completed(rules, counts), [metric_named(name) for name in metrics]
-    results, findings = analyse(counts, rules, named or task_of(rules).metrics)
-    return AuditResult(counts, rules, results, worded(findings, rules))
-
-
-class TableAudit:
-    """Of a table whose columns are named by the spec's roles. It is counted on its own engine."""
-
-    def __init__(self, rows: Frame, spec: AuditSpec) -> None:
-        self.spec, self.counter = spec, RowCounter(rows, spec)
-        self.counts = margins(self.counter, spec)
-
-    @cached_property
-    def unexplained(self) -> AuditResult:
-        return self._with_scores(self._judged, self.counter, least=1)
-
-    @cached_property
-    def result(self) -> AuditResult:
-        return self.unexplained.explained(explain(self.counter, self.counts, Screen()))
-
-    @cached_property
-    def _judged(self) -> AuditResult:
-        return evaluate(self.counts, self.spec)
-
-    @cached_property
-    def protected(self) -> tuple[RowCounter, Counts]:
-        return protect(self.counter, self.counts, self.spec)
-
-    @cached_property
-    def publishable(self) -> AuditResult:
-        """With small groups protected."""
-        counter, counts = self.protected
-        result = self._judged if counts is self.counts else evaluate(counts, self.spec)
-        result = self._with_scores(result, counter, self.spec.min_group_size)
-        if result.scores and counts is not self.counts:
-            result = replace(result, scores=replace(result.scores, above_median={}))
-        return result.explained(explain(counter, counts, Protecting(counter, counts)))
-
-    def _with_scores(self, result: AuditResult, counter: RowCounter, least: int) -> AuditResult:
-        if not (self.spec.score and counter.table().mass.any()):
-            return result
-        return replace(result, scores=ScoreAnalysis(counter, result.counts, self.spec, least).run())

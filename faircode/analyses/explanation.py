@@ -1,57 +1,19 @@
 """Everything that explains an audit's gaps, and the findings that follow from it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, lru_cache, partial
-from itertools import islice, product
-from typing import TypeVar
+from dataclasses import replace
+from functools import lru_cache, partial
 
-from faircode.analyses.controls import Controlled, ControlledGap, StratumGap
-from faircode.analyses.labels import Relabelling, labelled_rates, relabelling
-from faircode.analyses.slices import Find, Slice, SliceSearch
-from faircode.analyses.strata import Grid
+from faircode.analyses.controls.gaps import Controlled
+from faircode.analyses.slices.search import Find, SliceSearch
+from faircode.analyses.stored import ControlledGap, Explanation, Slice, StratumGap
 from faircode.comparing.gaps import Gap
-from faircode.comparing.group_pairs import GroupPairs, pair_groups
+from faircode.comparing.group_pairs import pair_groups
 from faircode.counting.row_counter import RowCounter
-from faircode.counts import UNKNOWN, Counts, table_of
+from faircode.counts import Counts
 from faircode.findings import Finding
-from faircode.measures.base import Measure
-from faircode.spec import Rules
+from faircode.matching.strata import Grid
 from faircode.tasks import every_metric, task_of
-
-_MOST_RELABELLED = 100
-AnyMeasure = TypeVar("AnyMeasure", bound=Measure)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Driver:
-    """A row of drivers.csv: one input's part of a gap."""
-
-    attribute: str
-    group: str
-    reference: str
-    metric: str
-    feature: str
-    contribution: float
-    ci_low: float
-    ci_high: float
-
-
-@dataclass(frozen=True, kw_only=True)
-class Explanation:
-    """What needs more than the stored counts. `slices_tried` counts the cells and rates tested."""
-
-    controlled: tuple[ControlledGap, ...] = ()
-    strata: tuple[StratumGap, ...] = ()
-    slices: tuple[Slice, ...] = ()
-    slices_tried: int = 0
-    drivers: tuple[Driver, ...] = ()
-
-    def against_references(self, counts: Counts) -> list[ControlledGap]:
-        """The other pairs, and the rows of unknown group, are kept for the gate."""
-        references = {(attribute.name, attribute.reference) for attribute in counts.attributes}
-        own = (gap for gap in self.controlled if (gap.attribute, gap.reference) in references)
-        return [gap for gap in own if gap.group != UNKNOWN]
 
 
 class Screen:
@@ -97,30 +59,6 @@ def explain(counter: RowCounter, counts: Counts, screen: Screen) -> Explanation:
                 gaps += screen.gaps(Controlled(source.grid, unknown, spec))
         found = replace(found, controlled=tuple(gaps), strata=tuple(strata))
     return found
-
-
-def confirmed_gaps(
-    counts: Counts, rules: Rules, findings: Sequence[Finding], rates: Sequence[AnyMeasure]
-) -> Iterator[tuple[GroupPairs, AnyMeasure, int]]:
-    """Each flagged gap on these rates that a finding tells of, the largest harms first."""
-    estimated = {attribute.name for attribute in counts.single if attribute.information}
-    confirmed = [f for f in findings if f.confirmed and f.attribute not in estimated]
-    attributes = pair_groups(counts, rules, task_of(rules).metrics) if confirmed else []
-    named = {pairs.attribute.key: pairs for pairs in attributes}
-    told = [(table_of(f), f.group, f.reference) for f in confirmed]
-    told += [(table_of(f), *pair) for f in confirmed for pair in f.related]
-    flags = cache(lambda name, rate: named[name].flagged_on(rate))
-    places = ((a, named[a].index(str(one), str(other))) for a, one, other in told)
-    for (name, index), rate in product(dict.fromkeys(places), rates):
-        if index is not None and flags(name, rate)[index]:
-            yield named[name], rate, index
-
-
-def relabellings(
-    counts: Counts, rules: Rules, findings: Sequence[Finding], most: int = _MOST_RELABELLED
-) -> list[Relabelling]:
-    gaps = confirmed_gaps(counts, rules, findings, labelled_rates(counts))
-    return [relabelling(*gap) for gap in islice(gaps, most)]
 
 
 def explaining_findings(found: Explanation, counts: Counts) -> Iterator[Finding]:

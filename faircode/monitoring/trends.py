@@ -120,7 +120,7 @@ class Trends:
         cases = seen.cases.copy()
         ends = (
             (low, rate.at_extreme(highest=False) or rate, 0),
-            (high, rate.at_extreme(highest=True), 1),
+            (high, rate.at_extreme(highest=True) or rate, 1),
         )
         for now, period in enumerate(self.periods):
             is_doubted = now in self.doubted

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 from math import ceil, floor, fsum, log10
 from typing import Literal
 
-from faircode.analyses.explanation import Driver
-from faircode.analyses.scores import GroupScores, Scores
+from faircode.analyses.stored import Driver, GroupScores, Scores
 from faircode.comparing.changes import Change
 from faircode.comparing.gaps import Gap
 from faircode.comparing.results import Estimate

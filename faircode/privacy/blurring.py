@@ -12,11 +12,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from faircode.analyses.controls import Controlled
-from faircode.analyses.matching import Matches, Matching
+from faircode.analyses.controls.gaps import Controlled
 from faircode.comparing.group_pairs import Mask
 from faircode.count_table import CountTable
 from faircode.counting.sums import over
+from faircode.matching.matches import Matches, Matching
 from faircode.measures.rates import BASE_RATE
 from faircode.values import BLANK, Codes, Floats
 

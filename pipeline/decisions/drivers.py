@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import ndtri
 
-from faircode.analyses.explanation import Driver, confirmed_gaps
+from faircode.analyses.confirmed import confirmed_gaps
+from faircode.analyses.stored import Driver
 from faircode.counting.engines import Frame, is_on_cluster, row_count
 from faircode.counting.row_counter import RowCounter
 from faircode.findings import Statement

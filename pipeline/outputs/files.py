@@ -12,9 +12,9 @@ from faircode.comparing.changes import Change
 from faircode.comparing.gaps import Gap
 from faircode.comparing.results import Estimate
 from faircode.errors import InputError
+from faircode.frames import as_frame
 from faircode.monitoring.alarms import Alarm
 from faircode.monitoring.status import Status
-from faircode.result import as_frame
 from pipeline.outputs.stored import Stored, record_in
 from pipeline.record.decision_bits import DECISIONS_FILE, is_sealed
 from pipeline.record.migration import parse_any

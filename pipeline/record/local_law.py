@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from faircode.analyses.scores import Scores
+from faircode.analyses.stored import Scores
 from faircode.counts import UNKNOWN, AttributeCounts, Counts
 from faircode.group_counts import GroupCounts
 from faircode.measures.rates import SELECTION_RATE

@@ -4,8 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from faircode.analyses.explanation import Explanation
-from faircode.analyses.scores import Measured, Scores
+from faircode.analyses.stored import Explanation, Measured, Scores
 from faircode.comparing.changes import Change
 from faircode.comparing.gaps import Gap
 from faircode.comparing.results import METHOD, Results

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from faircode.analyses.controls import TOO_MANY_BLANK
+from faircode.analyses.stored import TOO_MANY_BLANK
 from faircode.findings import Statement
 from faircode.present.wording import beside
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import count
 from math import ceil, floor
 
-from faircode.analyses.scores import Measured
+from faircode.analyses.stored import Measured
 from faircode.measures.metrics import Metric
 from faircode.measures.units import SHARE
 from faircode.present.charts import ACCENT, INK, MUTED, RULE, Axis, Chart, Dot, Line, Mark, Note

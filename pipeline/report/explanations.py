@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from faircode.analyses.controls import ROUNDED, WITHHELD, ControlledGap, StratumGap
-from faircode.analyses.cutoffs import Cutoff
-from faircode.analyses.explanation import Driver, relabellings
-from faircode.analyses.labels import Bound, Relabelling, bounds
+from faircode.analyses.labels.bounds import Bound, bounds
+from faircode.analyses.labels.relabelling import Relabelling, relabellings
+from faircode.analyses.stored import ROUNDED, WITHHELD, ControlledGap, Cutoff, Driver, StratumGap
 from faircode.errors import leading
 from faircode.present.charts import Axis, Chart, gap_axis, parts_axis, parts_chart
 from faircode.present.sentences import paragraphs

@@ -6,13 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from faircode.analyses.controls import (
-    ALL_PAIRS,
-    NEVER_CLEARED,
-    ControlledGap,
-    StratumGap,
-    departs,
-)
+from faircode.analyses.controls.gaps import ALL_PAIRS, departs
+from faircode.analyses.stored import NEVER_CLEARED, ControlledGap, StratumGap
 from faircode.comparing.gaps import Gap
 from faircode.comparing.group_pairs import GroupPairs, Mask
 from faircode.measures.base import Measure

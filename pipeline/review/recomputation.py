@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import product
 
-from faircode.analyses.explanation import Explanation
+from faircode.analyses.stored import Explanation
+from faircode.auditor import evaluate
 from faircode.comparing.changes import gap_changes
 from faircode.comparing.results import METHOD, Results
 from faircode.counts import Counts
 from faircode.findings import MODEL_FINDINGS, Finding
-from faircode.result import AuditResult, evaluate
+from faircode.result import AuditResult
 from faircode.tasks import metric_named, task_of
 from pipeline.record.monitoring import AnyRecord, Monitoring
 from pipeline.record.schema import Record

@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from faircode.analyses.scores import Scores
+from faircode.analyses.stored import Scores
 from faircode.comparing.gaps import Gap
 from faircode.comparing.results import Estimate, Results
 from faircode.findings import Finding
+from faircode.frames import as_frame
 from faircode.present.overview import rate_text
 from faircode.present.wording import beside
-from faircode.result import as_frame
 from faircode.spec import Rules
 from faircode.tasks import metric_named
 from pipeline.config.schema import KEY_SECTIONS, Settings

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 from joblib import Parallel, cpu_count, delayed
 
+from faircode.auditor import Auditor
 from faircode.errors import InputError
 from faircode.findings import WEAK_MODEL
-from faircode.result import AuditResult, TableAudit
+from faircode.result import AuditResult
 from faircode.spec import AuditSpec
 from pipeline.config.sections import Strategy
 from pipeline.record.schema import Candidate, Headline, headline
@@ -77,7 +78,7 @@ def _try(trainer: Trainer, family: str, strategy: Strategy, spec: AuditSpec) -> 
     try:
         fitted = trainer.fit(family, strategy)
         decisions = trainer.validation_decisions(fitted)
-        result = TableAudit(*trainer.validation.table(decisions, spec)).publishable
+        result = Auditor(*trainer.validation.table(decisions, spec)).publishable
         _refuse_weak(result)
     except Exception as error:  # one candidate's failure must not lose the others
         return Candidate(model=family, strategy=strategy, error=str(error)[:400]), None

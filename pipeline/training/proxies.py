@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from faircode.analyses.scores import Measured
+from faircode.analyses.stored import Measured
 from faircode.inference.auc import auc_with_interval
 from faircode.spec import AuditSpec
 from faircode.values import Codes, Floats, value_key

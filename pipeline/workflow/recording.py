@@ -7,9 +7,10 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
+from faircode.auditor import Auditor
 from faircode.comparing.same_rows import correlations
 from faircode.counting.engines import is_on_cluster
-from faircode.result import AuditResult, TableAudit
+from faircode.result import AuditResult
 from faircode.tasks import TASKS
 from pipeline.config.schema import LOCATIONS, Settings
 from pipeline.config.spec import audit_spec
@@ -51,15 +52,15 @@ class Origin:
 @dataclass(frozen=True)
 class Audited:
     decisions: Decisions
-    audit: TableAudit
+    audit: Auditor
     result: AuditResult  # as it is published
     mitigation: MitigationFacts | None
     alternatives: list[tuple[Candidate, AuditResult | None]]
 
 
 def audit_decisions(decisions: Decisions) -> Audited:
-    def run(source: Decisions) -> TableAudit:
-        audit = TableAudit(source.rows, source.spec)
+    def run(source: Decisions) -> Auditor:
+        audit = Auditor(source.rows, source.spec)
         if source.check:
             source.check(audit.counts.overall)
         return audit

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from faircode.auditor import Auditor
 from faircode.counting.engines import lazy
-from faircode.result import TableAudit
 from faircode.spec import Attribute, AuditSpec, Binary
 
 
@@ -17,7 +17,7 @@ def audited(table, **rules):
         decision=Binary("decision"),
         **rules,
     )
-    return TableAudit(lazy(table.rename(columns={"group": "group0", "grade": "control0"})), spec)
+    return Auditor(lazy(table.rename(columns={"group": "group0", "grade": "control0"})), spec)
 
 
 def graded(sizes, seed=0):

@@ -7,7 +7,7 @@ from faircode.comparing.same_rows import correlations
 from faircode.counting.coded import Coded, code_rows
 from faircode.counting.engines import lazy
 from faircode.counts import Counts
-from faircode.result import as_frame
+from faircode.frames import as_frame
 from faircode.spec import Rules
 from faircode.tasks import TASKS, metric_named
 from tests.support import one, people

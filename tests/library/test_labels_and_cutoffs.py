@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import recall_score
 
 import faircode
-from faircode.analyses.labels import fewest_relabellings
+from faircode.analyses.labels.relabelling import fewest_relabellings
 from faircode.inference.intervals import difference, share_limits
 from faircode.measures.rates import TRUE_POSITIVE_RATE
 from tests.support import one, people

@@ -12,12 +12,12 @@ import pytest
 
 import faircode
 from faircode.arguments import read_arguments
+from faircode.auditor import Auditor
 from faircode.counting import passes, row_counter, score_bins
 from faircode.counting.coded import code_rows
 from faircode.counting.engines import lazy
 from faircode.monitoring.history import history
 from faircode.privacy.periods import protect_periods
-from faircode.result import TableAudit
 from pipeline.sources.local import local_engine
 
 GROUPS = ["race", "sex", "age", "band", "town"]
@@ -74,7 +74,7 @@ def published(table, exact_median=False, **options):
     )
     call.apply_defaults()
     rows, spec = read_arguments(call.arguments)
-    audit = TableAudit(rows, replace(spec, exact_median=exact_median))
+    audit = Auditor(rows, replace(spec, exact_median=exact_median))
     return asdict(audit.publishable), audit.unexplained.scores
 
 

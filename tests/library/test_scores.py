@@ -12,7 +12,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 import faircode
 from faircode.arguments import read_arguments
-from faircode.result import TableAudit
+from faircode.auditor import Auditor
 from tests.support import people
 
 TABLE = people(3000, gap=0.8)
@@ -28,7 +28,7 @@ def scores(table, threshold=0.5, data=None, **options):
 def with_exact_median(table):
     given = {"y_true": "label", "groups": ["group"], "score": "score", "threshold": 0.37}
     rows, spec = read_arguments(given | {"data": table})
-    return TableAudit(rows, replace(spec, exact_median=True)).result.scores
+    return Auditor(rows, replace(spec, exact_median=True)).result.scores
 
 
 @pytest.mark.parametrize("digits", [1, 4])

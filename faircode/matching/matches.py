@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc, betaincinv, ndtri
 
-from faircode.analyses.blocks import Trend, blocks_of, leftover
-from faircode.analyses.strata import Grid
 from faircode.comparing.group_pairs import MOST_UNKNOWN_IGNORED, Mask
 from faircode.counting.quantiles import PARTS
 from faircode.counting.sums import Sums, line_sums, over
 from faircode.inference.averages import DIGITS, Average, Sides
 from faircode.inference.intervals import Limits, mean_limits
+from faircode.matching.blocks import Trend, blocks_of, leftover
+from faircode.matching.strata import Grid
 from faircode.measures.base import Measure
 from faircode.measures.means import Mean
 from faircode.values import BLANK, Codes, Column, Floats

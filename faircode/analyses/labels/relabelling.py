@@ -1,16 +1,18 @@
 """How much rests on the label: on those that may be wrong, and on those that are missing."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
-from itertools import product
+from itertools import islice, product
 
 import numpy as np
 
+from faircode.analyses.confirmed import confirmed_gaps
 from faircode.comparing.group_pairs import GroupPairs
 from faircode.counts import Counts
-from faircode.group_counts import CELLS, Confusion, GroupCounts, as_confusion
-from faircode.inference.intervals import Limits, ScoreIntervals, difference, share_limits
+from faircode.findings import Finding
+from faircode.group_counts import CELLS, Confusion, as_confusion
+from faircode.inference.intervals import Limits, difference, share_limits
 from faircode.measures.rates import (
     ACCURACY,
     FALSE_POSITIVE_RATE,
@@ -40,26 +42,6 @@ class Relabelling:
     value: float
     labels: int | None
     labelled: int
-    of_class: str | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Bound:
-    """A row of bounds.csv: a rate, or with `reference` a gap, whatever the missing labels are.
-
-    `ci_low` and `ci_high` also allow for chance.
-    """
-
-    attribute: str
-    group: str
-    reference: str | None = None
-    rate: str
-    low: float
-    high: float
-    ci_low: float
-    ci_high: float
-    unlabelled: int
-    rows: int
     of_class: str | None = None
 
 
@@ -148,47 +130,11 @@ def _improved(best: Floats, most: Floats, erases: Callable[[Floats], Floats]) ->
     return int(best.sum())
 
 
-def extremes(rate: Rate, counts: GroupCounts, alpha: float) -> tuple[Limits, Limits]:
-    """The rate at its lowest and at its highest, whatever the missing labels are."""
-
-    def at(highest: bool) -> Limits:
-        p, end = rate.at_extreme(highest=highest).estimate(counts), float(highest)
-        return ScoreIntervals(alpha).limits(p) if p else Limits(end, end, end, 0)
-
-    return at(False), at(True)
+_MOST_RELABELLED = 100
 
 
-def gap_extremes(ours: Sequence[Limits], theirs: Sequence[Limits]) -> dict[str, float]:
-    return {
-        "low": ours[0].value - theirs[1].value,
-        "high": ours[1].value - theirs[0].value,
-        "ci_low": max(-1.0, float(difference(ours[0], theirs[1])[0])),
-        "ci_high": min(1.0, float(difference(ours[1], theirs[0])[1])),
-    }
-
-
-def bounds(counts: Counts, rules: Rules) -> Iterator[Bound]:
-    if not (counts.overall.unlabelled and counts.overall.labelled) or rules.task == "regression":
-        return
-    recorded = (
-        a for a in counts.by_class or counts.attributes if not (a.intersection_of or a.information)
-    )
-    for attribute, rate in product(recorded, labelled_rates(counts)):
-        groups, reference = attribute.compared, attribute.reference
-        ends = {name: extremes(rate, own, rules.alpha) for name, own in groups.items()}
-        for name, (low, high) in ends.items():
-            own = Bound(
-                attribute=attribute.name,
-                of_class=attribute.of_class,
-                group=name,
-                rate=rate.name,
-                low=low.value,
-                high=high.value,
-                ci_low=low.low,
-                ci_high=high.high,
-                unlabelled=groups[name].unlabelled,
-                rows=groups[name].rows,
-            )
-            yield own
-            if reference in ends and name != reference:
-                yield replace(own, reference=reference, **gap_extremes(ends[name], ends[reference]))  # type: ignore[arg-type]
+def relabellings(
+    counts: Counts, rules: Rules, findings: Sequence[Finding], most: int = _MOST_RELABELLED
+) -> list[Relabelling]:
+    gaps = confirmed_gaps(counts, rules, findings, labelled_rates(counts))
+    return [relabelling(*gap) for gap in islice(gaps, most)]

@@ -1,20 +1,29 @@
 """Each gap at equal controls, and stratum by stratum."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations, groupby, product
 from operator import itemgetter
 from typing import TypeVar
 
 import numpy as np
 
-from faircode.analyses.matching import GroupCells, Matches, Matching, Stratified
-from faircode.analyses.strata import Grid
-from faircode.comparing.gaps import Gap, Judge
+from faircode.analyses.stored import (
+    NEVER_CLEARED,
+    ROUNDED,
+    TOO_FEW_MATCHED,
+    TOO_MANY_BLANK,
+    WITHHELD,
+    ControlledGap,
+    StratumGap,
+)
+from faircode.comparing.gaps import Judge
 from faircode.comparing.group_pairs import MOST_UNKNOWN_IGNORED, GroupPairs, Mask
 from faircode.counts import UNKNOWN
 from faircode.inference.averages import Average
 from faircode.inference.intervals import difference
+from faircode.matching.matches import GroupCells, Matches, Matching, Stratified
+from faircode.matching.strata import Grid
 from faircode.measures.base import Measure, Undefined
 from faircode.measures.metrics import Metric
 from faircode.spec import AuditSpec
@@ -23,33 +32,10 @@ from faircode.values import Column, Floats
 # The largest groups of an attribute or intersection, which are also held against each other.
 ALL_PAIRS, ALL_PAIRS_OF_CELLS = 20, 8
 _MOST_EXTREME = 3  # at either end of a metric; smaller groups are paired only among these
-TOO_FEW_MATCHED = "too few cases have a match"
-TOO_MANY_BLANK = "too many cases have a blank control"
-NEVER_CLEARED = (TOO_FEW_MATCHED, TOO_MANY_BLANK)
-ROUNDED = "rounded, so that it gives no small cell away"
-WITHHELD = "withheld: it would give a small cell away"
 _STRATA_SHOWN, _GROUPS_SHOWN, _FEWEST_IN_STRATUM = 12, 12, 10
 
 # Gives the figures to be shown of a matching in place of the exact ones, or None for no change.
 Blur = Callable[[Matching, Matches], Matches | None]
-
-
-@dataclass(frozen=True, kw_only=True)
-class ControlledGap(Gap):
-    """A row of controlled.csv: `value` is at the group's own mix. The counts are of all cases."""
-
-    raw: float | None = None
-    raw_ci_low: float | None = None
-    raw_ci_high: float | None = None
-    unmatched_share: float | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class StratumGap(Gap):
-    """A row of strata.csv. With `is_hidden`, the average over the strata hides its gap."""
-
-    stratum: str
-    is_hidden: bool = False
 
 
 AnyGap = TypeVar("AnyGap", ControlledGap, StratumGap)

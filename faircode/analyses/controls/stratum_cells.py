@@ -5,13 +5,14 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from faircode.analyses.controls import WITHHELD, Controlled, ControlledGap, StratumGap
+from faircode.analyses.controls.gaps import Controlled
 from faircode.analyses.explanation import Screen
-from faircode.analyses.slices import Find, SliceSearch
-from faircode.analyses.strata import with_strata
+from faircode.analyses.slices.search import Find, SliceSearch
+from faircode.analyses.stored import WITHHELD, ControlledGap, StratumGap
 from faircode.count_table import Cell, CountTable, Roles, changed
 from faircode.counting.row_counter import RowCounter
 from faircode.counts import UNKNOWN, Counts
+from faircode.matching.strata import with_strata
 from faircode.privacy.blurring import Blurring
 from faircode.privacy.groups import cell_of
 from faircode.privacy.suppression import safe_cells

@@ -1,7 +1,6 @@
 """What other cutoffs would do, each shared by all groups."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from math import comb
 
 import numpy as np
@@ -17,26 +16,6 @@ _STEPS = np.array([-2, -1.2, -0.5, 0, 0.5, 1.2, 2])  # from the audited selectio
 _MOST_CHOICES = 1_000
 # A row for each group, a column for each cutoff; and each group's effective size.
 Curves = tuple[Floats, Floats]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Cutoff:
-    """A row of cutoffs.csv. The ratio and the gap are between the groups furthest apart.
-
-    The error gap is equalized odds'. Its interval and the ratio's allow for picking those groups.
-    """
-
-    attribute: str
-    threshold: float
-    is_audited: bool
-    selection_rate: float
-    recall: float | None = None
-    impact_ratio: float | None = None
-    impact_ratio_low: float | None = None
-    impact_ratio_high: float | None = None
-    error_gap: float | None = None
-    error_gap_low: float | None = None
-    error_gap_high: float | None = None
 
 
 def nearby(selected: Floats, audited: float) -> Iterator[Codes]:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import rel_entr
 
-from faircode.analyses.strata import conditions
+from faircode.analyses.stored import Slice
 from faircode.comparing.group_pairs import Mask
 from faircode.count_table import CountTable, Roles
 from faircode.counting.row_counter import RowCounter
@@ -19,6 +19,7 @@ from faircode.group_counts import CELLS, GroupCounts
 from faircode.inference.averages import Average, Sides
 from faircode.inference.exact_test import exact_p_value
 from faircode.inference.intervals import ScoreIntervals
+from faircode.matching.strata import conditions
 from faircode.measures.rates import ERROR_RATE, FALSE_NEGATIVE_RATE, FALSE_POSITIVE_RATE, Rate
 from faircode.values import Codes, Column, Floats
 
@@ -26,22 +27,6 @@ from faircode.values import Codes, Column, Floats
 RATES = {ERROR_RATE: 0.1, FALSE_POSITIVE_RATE: 0.45, FALSE_NEGATIVE_RATE: 0.45}
 _MOST_CANDIDATES, _MOST_SHOWN = 60, 4  # for each rate
 _SECOND_COLUMN_ADDS = 3  # log likelihood, over that of either column alone
-
-
-@dataclass(frozen=True, kw_only=True)
-class Slice:
-    """A row of slices.csv. The interval and `p_adjusted` allow for every cell that was searched."""
-
-    slice: str
-    rate: str
-    numerator: int
-    denominator: int
-    value: float
-    rest: float
-    ci_low: float
-    ci_high: float
-    p_adjusted: float
-    confirmed: bool
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from faircode.analyses.cutoffs import Curves, Cutoff, error_gaps, impact_ratios, nearby
+from faircode.analyses.scores.cutoffs import Curves, error_gaps, impact_ratios, nearby
+from faircode.analyses.stored import (
+    CalibrationBin,
+    Cutoff,
+    GroupScores,
+    Measured,
+    Scores,
+    SweepPoint,
+)
 from faircode.count_table import BIN, CountTable, Tables, changed, crossed_name
 from faircode.counting.row_counter import RowCounter
 from faircode.counts import AttributeCounts, Counts
@@ -36,63 +44,6 @@ _AMONG: dict[Measure, str] = {
 }
 _CURVE_POINTS = 50
 _CALIBRATION_BINS, _FEWEST_IN_BAND = 10, 5
-
-
-@dataclass(frozen=True)
-class Measured:
-    value: float
-    ci_low: float
-    ci_high: float
-    denominator: int
-
-
-@dataclass(frozen=True)
-class CalibrationBin:
-    mean_score: float
-    observed: Measured
-
-
-@dataclass(frozen=True, kw_only=True)
-class GroupScores:
-    """Curves are left out for a group below `min_denominator`, where they would trace people."""
-
-    attribute: str
-    group: str
-    positives: int
-    negatives: int
-    auc: Measured | None = None
-    matched_fpr: Measured | None = None
-    matched_precision: Measured | None = None
-    roc: tuple[tuple[float, float], ...] = ()
-    calibration: tuple[CalibrationBin, ...] = ()
-    note: str = ""
-
-
-@dataclass(frozen=True, kw_only=True)
-class SweepPoint:
-    """One shared cutoff. Gaps are the widest among groups that reach `min_denominator`."""
-
-    attribute: str
-    threshold: float
-    selection_rate: float
-    accuracy: float | None
-    tpr_gap: float | None
-    fpr_gap: float | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Scores:
-    """With the spec's `exact_median`, `above_median` counts people by attribute and group."""
-
-    lowest: float
-    highest: float
-    threshold: float | None
-    matched_recall: float
-    groups: tuple[GroupScores, ...]
-    sweep: tuple[SweepPoint, ...]
-    median: float | None
-    above_median: dict[str, dict[str, int]]
-    cutoffs: tuple[Cutoff, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Sets each group against its reference at equal values of the controls."""
