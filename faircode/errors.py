@@ -1,3 +1,5 @@
+"""The error for input that cannot be audited, and phrases that its messages share."""
+
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from typing import TypeVar
@@ -11,15 +13,19 @@ class InputError(ValueError):
 
 def leading(items: Sequence[T], most: int) -> Sequence[T]:
     """The first few, or all of them where that would leave out only one."""
-    return items[: most + (len(items) == most + 1)]
+    if len(items) == most + 1:
+        return items
+    return items[:most]
 
 
 def listing(names: Iterable[object], limit: int = 12) -> str:
     """Quote names for a message, cut short where there are many."""
     names = list(names)
-    limit = len(leading(names, limit))
-    shown = ", ".join(repr(str(name)[:80]) for name in names[:limit])
-    return shown if len(names) <= limit else f"{shown} and {len(names) - limit:,} more"
+    shown = leading(names, limit)
+    text = ", ".join(repr(str(name)[:80]) for name in shown)
+    if len(shown) < len(names):
+        text += f" and {len(names) - len(shown):,} more"
+    return text
 
 
 def suggestion(name: str, known: Sequence[str]) -> str:

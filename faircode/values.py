@@ -1,4 +1,8 @@
-"""One spelling for values that people, spreadsheets and data frames write in several ways."""
+"""One spelling for values that people, spreadsheets and data frames write in several ways.
+
+A value's *spelling* is how it is shown. Its *key* is how it is matched: `Female ` and `FEMALE` are
+two spellings with one key. A *code* is a value's position in a list of names.
+"""
 
 import re
 import unicodedata
@@ -15,7 +19,7 @@ from numpy.typing import NDArray
 
 Codes = NDArray[np.signedinteger[Any]]
 Floats = NDArray[np.float64]
-BLANK = -1
+BLANK = -1  # the code of a missing value
 
 # A column of codes with a blank is saved as floats: 1 becomes 1.0. "1.000" may be a thousand.
 WHOLE_NUMBER = r"-?(?:0|[1-9]\d*)[.,]00?"
@@ -42,12 +46,15 @@ def spelling(value: Any) -> str:
     if isinstance(value, np.datetime64 | datetime):
         return str(pd.Timestamp(value)).removesuffix(" 00:00:00")
     text = " ".join(unicodedata.normalize("NFC", str(value)).split())
-    return text.rstrip("0")[:-1] if re.fullmatch(WHOLE_NUMBER, text) else text
+    if re.fullmatch(WHOLE_NUMBER, text):
+        return text.rstrip("0").rstrip(".,")
+    return text
 
 
 def value_key(value: Any) -> str:
-    """Equal for values that differ only in type, letter case, spacing, `plain_characters`, or a
-    full stop after a word.
+    """Equal for values that differ only in how they were typed or stored.
+
+    That covers their type, letter case, spacing, `plain_characters` and a full stop after a word.
     """
     text = spelling(value)
     if not text.isascii():
@@ -67,9 +74,9 @@ def plain_characters(text: str) -> str:
 def as_list(values: Any) -> list[Any]:
     if values is None:
         return []
-    return (
-        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
-    )
+    if isinstance(values, Iterable) and not isinstance(values, str):
+        return list(values)
+    return [values]
 
 
 def spellings(values: Any) -> tuple[str, ...]:
@@ -97,6 +104,7 @@ class Column:
         return dict(zip(self.names, np.split(order, starts)[1:-1], strict=True))
 
     def recode(self, new_codes: Iterable[int]) -> Codes:
+        """Each row's new code, given a new code for each name."""
         # BLANK indexes the last entry, and so stays BLANK.
         return np.array([*new_codes, BLANK], dtype=np.int64)[self.codes]
 
@@ -104,17 +112,16 @@ class Column:
 def distinct_values(values: "pd.Series[Any]", rows: Floats | None = None) -> Column:
     """Join the spellings of each value under its most frequent clean one.
 
-    An entry stands for `rows`.
+    The names come in that order too. `rows` says how many rows each entry stands for.
     """
     codes, uniques = pd.factorize(values)
     raw = Column(codes.astype(np.int64), tuple(spelling(value) for value in np.asarray(uniques)))
     frequency = np.bincount(raw.codes + 1, rows, minlength=len(raw.names) + 1)[1:]
     keys = [value_key(text) for text in raw.names]
     has_strays = [not text.isascii() and bool(_STRAY.search(text)) for text in raw.names]
+    best_first = sorted(zip(has_strays, (-frequency).tolist(), raw.names, keys, strict=True))
     by_key: dict[str, str] = {}
-    for *_, text, key in sorted(
-        zip(has_strays, (-frequency).tolist(), raw.names, keys, strict=True)
-    ):
+    for _, _, text, key in best_first:
         if key:
             by_key.setdefault(key, text)
     position = {key: code for code, key in enumerate(by_key)}
@@ -137,6 +144,8 @@ def roundest(above: float, up_to: float) -> float:
     if above < 0 <= up_to:
         return 0.0
     top = Decimal(str(up_to))
-    powers = range(top.adjusted(), top.adjusted() - 17, -1)
-    rounded = (float(top.quantize(Decimal(1).scaleb(power), ROUND_FLOOR)) for power in powers)
-    return next((edge for edge in rounded if edge > above), float(up_to))
+    for power in range(top.adjusted(), top.adjusted() - 17, -1):
+        rounded = float(top.quantize(Decimal(1).scaleb(power), ROUND_FLOOR))
+        if rounded > above:
+            return rounded
+    return float(up_to)

@@ -1,10 +1,10 @@
-"""Labels and decisions as 1, 0 or BLANK."""
+"""Turn yes-or-no labels and decisions, however they are written, into 1, 0 or BLANK."""
 
 import re
 from dataclasses import replace
 
 from faircode.errors import InputError, listing
-from faircode.spec import Binary
+from faircode.spec import Advice, Binary
 from faircode.values import BLANK, Codes, Column, binary_key, binary_keys
 
 _ZERO_ONE = {"0", "1"}
@@ -14,27 +14,28 @@ _FRACTION = re.compile(r"-?\d*\.\d+(e-\d+)?")
 
 def encode_binary(column: Column, coding: Binary) -> Codes:
     """`positive` may be left out for 0/1 and true/false, and `negative` for one other value."""
-    positives, negatives, unknowns = map(
-        binary_keys, (coding.positive, coding.negative, coding.unknown)
-    )
+    positives = binary_keys(coding.positive)
+    negatives = binary_keys(coding.negative)
+    unknowns = binary_keys(coding.unknown)
     advice = coding.advice
     found = {binary_key(text): text for text in column.names if binary_key(text) not in unknowns}
-    hint = f" {advice.if_numbers}".rstrip() if all(map(str.isdigit, found)) else ""
-    named = positives | negatives
-    is_unexplained = advice.if_fractions and (len(found) > 2 or named.isdisjoint(found))
-    if is_unexplained and any(map(_FRACTION.fullmatch, found.keys() - named)):
-        raise InputError(f"{advice.name} holds fractions, not decisions. {advice.if_fractions}")
+    _refuse_fractions(set(found), positives | negatives, advice)
+    hint = ""
+    if advice.if_numbers and all(key.isdigit() for key in found):
+        hint = f" {advice.if_numbers}"
     if not positives:
         if found and not found.keys() & _ZERO_ONE:
             raise InputError(
                 f"{advice.name} holds {listing(found.values())}. "
                 f"Say which values mean yes, in `{advice.setting}positive`.{hint}"
             )
-        positives, negatives = {"1"}, negatives or {"0"}
+        positives = {"1"}
+        negatives = negatives or {"0"}
     if both := positives & negatives:
         raise InputError(f"{advice.name}: {listing(both)} is both positive and negative. Drop one.")
     others = [text for key, text in found.items() if key not in positives | negatives]
-    if len(others) > (0 if negatives else 1):
+    most_others = 0 if negatives else 1
+    if len(others) > most_others:
         if any(text.isdecimal() and float(text) >= _LEAST_TOTAL for text in others):
             hint += " If it is the column's sum, delete the row of totals."
         raise InputError(
@@ -46,6 +47,14 @@ def encode_binary(column: Column, coding: Binary) -> Codes:
     return column.recode(BLANK if key in unknowns else int(key in positives) for key in keys)
 
 
+def _refuse_fractions(found: set[str], named: set[str], advice: Advice) -> None:
+    """Scores that were given as decisions. Two values may be fractions if a setting names one."""
+    if not advice.if_fractions or (len(found) <= 2 and found & named):
+        return
+    if any(_FRACTION.fullmatch(key) for key in found - named):
+        raise InputError(f"{advice.name} holds fractions, not decisions. {advice.if_fractions}")
+
+
 def like_label(decisions: Column, coding: Binary, labels: Column, label: Binary) -> Binary:
     """Decisions with no `positive` of their own are written like the labels, or as 0/1."""
     positives = binary_keys(label.positive)
@@ -55,7 +64,8 @@ def like_label(decisions: Column, coding: Binary, labels: Column, label: Binary)
         binary_keys(labels.names) - positives - binary_keys(label.unknown)
     )
     found = binary_keys(decisions.names)
-    if found <= _ZERO_ONE and not found <= positives | negatives and "0" not in positives:
+    are_like_labels = found <= positives | negatives
+    if found <= _ZERO_ONE and not are_like_labels and "0" not in positives:
         return coding
     negatives |= binary_keys(coding.negative)
     return replace(coding, positive=sorted(positives), negative=sorted(negatives))

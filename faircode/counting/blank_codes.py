@@ -1,4 +1,4 @@
-"""Numbers that stand for a blank in a column of measurements, such as -999 or 9999."""
+"""Find numbers that stand for a blank in a column of measurements, such as -999 or 9999."""
 
 import re
 
@@ -6,7 +6,7 @@ import pandas as pd
 
 _NINES = re.compile(r"-?9+[6-9]")
 _FEWEST_ROWS, _NOTICEABLE = 5, 0.005
-_APART = 0.1  # of the other values' range, between them and a code of nines
+_APART = 0.1  # a code lies at least this share of the other values' range away from them
 
 
 def blank_codes(histogram: pd.DataFrame) -> list[str]:
@@ -14,26 +14,26 @@ def blank_codes(histogram: pd.DataFrame) -> list[str]:
     if histogram.empty:
         return []
     lows, highs, rows = (histogram[name].to_numpy() for name in ("low", "high", "rows"))
-    first, last = 0, len(rows) - 1
-    while first < last and all(map(_is_low_code, (lows[first], highs[first]))):
+    # The lines from `first` to `last` hold real measurements.
+    first = 0
+    last = len(rows) - 1
+    while first < last and _is_low_code(lows[first]) and _is_low_code(highs[first]):
         first += 1
-    while first < last and all(map(_is_nines, (lows[last], highs[last]))):
+    while first < last and _is_nines(lows[last]) and _is_nines(highs[last]):
         last -= 1
     least_apart = _APART * (highs[last] - lows[first])
     ends = []
-    if first:
-        code, lowest = highs[first - 1], lows[first]
-        if lowest >= 0 or lowest - code > least_apart:
-            ends.append(slice(first))
+    if first > 0 and (lows[first] >= 0 or lows[first] - highs[first - 1] > least_apart):
+        ends.append(slice(first))
     if last < len(rows) - 1 and lows[last + 1] - highs[last] > least_apart:
         ends.append(slice(last + 1, None))
-    return [
-        str(code)
-        for end in ends
-        if rows[end].sum() >= max(_FEWEST_ROWS, _NOTICEABLE * rows.sum())
-        for low, high in zip(lows[end], highs[end], strict=True)
-        for code in _codes_between(int(low), int(high))
-    ]
+
+    codes: list[int] = []
+    for end in ends:
+        if rows[end].sum() >= max(_FEWEST_ROWS, _NOTICEABLE * rows.sum()):
+            for low, high in zip(lows[end], highs[end], strict=True):
+                codes += _codes_between(int(low), int(high))
+    return [str(code) for code in codes]
 
 
 def _is_nines(value: float) -> bool:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from faircode.count_table import CountTable
 from faircode.counting.coded import encode, encode_key
-from faircode.counting.dates import encode_periods
+from faircode.counting.periods import encode_periods
 from faircode.counting.queries import recoded
 from faircode.spec import AuditSpec
 from faircode.values import BLANK, Column

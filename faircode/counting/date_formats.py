@@ -51,7 +51,7 @@ class Pattern:
 
     @property
     def widths(self) -> tuple[int, int] | None:
-        """Of the whole and of its date, if it has nothing but digits."""
+        """How many digits the whole has, and its date; None unless it is all digits."""
         parts = re.findall("%?.", self.whole)
         if not set(parts) <= _DIGITS.keys():
             return None
@@ -59,7 +59,7 @@ class Pattern:
         return sum(digits), sum(digits[: self.of_date.count("%")])
 
     def span(self, text: str) -> pd.Period:
-        """Whether or not the time was already taken off the text."""
+        """The day or longer time that a text stands for, with or without its time of day."""
         try:
             return _span(text, self.of_date)
         except ValueError:
@@ -76,6 +76,7 @@ def _span(text: str, pattern: str) -> pd.Period:
 
 
 def declared_format(period: Period) -> Counter | Pattern | None:
+    """What the setting says, once it is checked."""
     written = period.format
     if written is None:
         return None

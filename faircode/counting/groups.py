@@ -1,4 +1,4 @@
-"""From a column of values to named groups."""
+"""Turn a column's values into named groups, as an attribute's bins and merges ask."""
 
 import re
 from collections.abc import Sequence
@@ -41,7 +41,10 @@ def encode_groups(values: "pd.Series[Any]", attribute: Attribute, rows: Floats |
 
 
 def find_group(name: Any, groups: Sequence[str], attribute: str) -> str:
-    for group in sorted(groups, key=lambda group: group != spelling(name)):
+    """The group that a setting names. One that is spelt exactly so comes first."""
+    if spelling(name) in groups:
+        return spelling(name)
+    for group in groups:
         if value_key(group) == value_key(name):
             return group
     raise InputError(
@@ -59,7 +62,7 @@ def refuse_too_many(names: Sequence[str], rows: int, attribute: Attribute) -> No
             f"an ID or a continuous measure; the limit is {MAX_GROUPS:,} groups of several rows. "
             "Choose another column, or give a numeric one `bins`, such as [25, 45]."
         )
-    numbers = [match for name in names if (match := _NUMBER.fullmatch(name))]
+    numbers = [match for match in map(_NUMBER.fullmatch, names) if match]
     fractional = any(number["fraction"] for number in numbers)
     limit = MAX_NUMBERS if fractional else attribute.max_numbers
     if limit and len(numbers) > limit:
@@ -84,14 +87,18 @@ def _renames(attribute: Attribute) -> dict[str, str | None]:
 
 
 def natural_order(name: str) -> list[tuple[int, str]]:
+    """A key for sorting, by which `grade 2` comes before `grade 10`."""
     parts = re.split(r"(\d{1,18})", name.casefold())
     return [(int(part) if index % 2 else 0, part) for index, part in enumerate(parts)]
 
 
 def _named(column: Column, attribute: Attribute) -> Column:
+    """With the values merged, the unknown ones blank, and the groups in order."""
     renames = _renames(attribute)
     present = {value_key(name): name for name in column.names}
-    listed = (n for n in attribute.order if attribute.lists_empty or value_key(n) in present)
+    listed = [
+        name for name in attribute.order if attribute.lists_empty or value_key(name) in present
+    ]
     spelt = {value_key(name): name for name in listed} | present
     renamed = {key: renames.get(key, name) for key, name in spelt.items()}
     names = list(dict.fromkeys(name for name in renamed.values() if name))

@@ -7,9 +7,9 @@ import narwhals as nw
 import pandas as pd
 
 from faircode.counting.coded import encode
-from faircode.counting.dates import encode_periods
 from faircode.counting.engines import Frame, fetch
 from faircode.counting.groups import encode_groups
+from faircode.counting.periods import encode_periods
 from faircode.errors import InputError
 from faircode.spec import MAX_GROUPS, MAX_STRATA, AuditSpec
 

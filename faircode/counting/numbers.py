@@ -1,4 +1,8 @@
-"""Text to numbers, as people write them, on any engine. A column has one convention or none."""
+"""Read numbers as people write them, such as `1.254,50 €` or `(5%)`, on any engine.
+
+A whole column has one convention. `survey` finds out which, and `as_number` gives the query that
+parses it. A column that could be read in two ways is refused.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -45,21 +49,23 @@ _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 @dataclass(frozen=True)
 class Cells:
-    """A column as messages name it. With `either_mark`, nothing says if 1,234 is a thousand."""
+    """A column of a frame, with what is known of how it is written."""
 
     frame: Frame
     column: str
-    name: str
-    decimal: str | None = None
-    either_mark: bool = False
+    name: str  # as messages call it
+    decimal: str | None = None  # the decimal mark, where the user named it
+    either_mark: bool = False  # nothing in the file's format says whether 1,234 is a thousand
 
     def example(self, where: nw.Expr) -> str | None:
         """The first value that meets a condition, if there is one."""
-        for first in fetch(self.frame.filter(where).head(1)).to_dict("records"):
-            cell = first[self.column]
-            value = "a blank" if pd.isna(cell) else repr(str(cell)[:60])
-            return f"{value} in row {first[ROW]}" if ROW in first else value
-        return None
+        found = fetch(self.frame.filter(where).head(1)).to_dict("records")
+        if not found:
+            return None
+        [first] = found
+        cell = first[self.column]
+        value = "a blank" if pd.isna(cell) else repr(str(cell)[:60])
+        return f"{value} in row {first[ROW]}" if ROW in first else value
 
     def all_match(self, pattern: str) -> bool:
         column = nw.col(self.column)
@@ -116,13 +122,15 @@ class NumberText:
         numbers = digits.str.replace_all("%", "e-2", literal=True).cast(nw.Float64)
         if not self.negatives:
             return numbers
-        return numbers * (1 - 2 * _matches(text, _ACCOUNTING_NEGATIVE).cast(nw.Int32))
+        sign = nw.when(_matches(text, _ACCOUNTING_NEGATIVE)).then(nw.lit(-1)).otherwise(nw.lit(1))
+        return numbers * sign
 
     def _likeliest_mark(self) -> str:
         return self.cells.decimal or min(self.misfits, key=lambda mark: self.misfits[mark])
 
     def _decimal_mark(self, way_out: str) -> str:
-        cells, text, mark = self.cells, self.text, self._likeliest_mark()
+        cells, text = self.cells, self.text
+        mark = self._likeliest_mark()
         if self.misfits[mark]:
             value = cells.example(~_matches(text, _PATTERNS[mark]) & ~text.is_null())
             raise InputError(
@@ -218,20 +226,39 @@ def _without_currency(written: nw.Expr, currency: str) -> nw.Expr:
 
 
 def survey(cells: Cells, unknown: Sequence[str] = ()) -> NumberText:
-    given, shape = nw.col(cells.column).cast(nw.String), nw.col("shape")
+    """Find out how a text column writes its numbers. Values in `unknown` count as blank."""
+    given = nw.col(cells.column).cast(nw.String)
     if unknown:
         listed = [value.lower() for value in unknown]
         given = nw.when(~given.str.strip_chars().str.to_lowercase().is_in(listed)).then(given)
     shapes = _shapes(cells.frame, given)
+    shape = nw.col("shape")
     odd = {"wide": f"[{''.join(_FULL_WIDTH)}]", "unusual": "[^ -~€£¥₹]"}
-    has = _counted(shapes, {name: _matches(shape, pattern) for name, pattern in odd.items()})
-    if has["wide"]:
+    odd_cells = _counted(shapes, {name: _matches(shape, pattern) for name, pattern in odd.items()})
+    if odd_cells["wide"]:
         for wide, narrow in _FULL_WIDTH.items():
             given = given.str.replace_all(wide, narrow, literal=True)
         shapes = _shapes(cells.frame, given)
-    shapes = shapes.with_columns(shape=_tidied(shape, is_unusual=bool(has["unusual"])))
+    is_unusual = odd_cells["unusual"] > 0
+    shapes = shapes.with_columns(shape=_tidied(shape, is_unusual=is_unusual))
+
+    found = _count_kinds(shapes)
+    misfits = {
+        ".": found["filled"] - found.pop("fits_point"),
+        ",": found["filled"] - found.pop("fits_comma"),
+    }
+    of_money = shapes.filter(_matches(shape, CURRENCY)).select("shape").head(_MOST_SHAPES)
+    currencies = currencies_in(fetch(of_money)["shape"])
+    written = _tidied(given, is_unusual=is_unusual)
+    text = _without_currency(written, any_of(currencies))
+    return NumberText(cells, written, text, currencies, misfits, **found)
+
+
+def _count_kinds(shapes: Frame) -> dict[str, int]:
+    """How many cells are of each kind that `NumberText` tells apart."""
+    shape, bare = nw.col("shape"), nw.col("bare")
     shapes = shapes.with_columns(bare=_without_currency(shape, CURRENCY))
-    bare, is_money = nw.col("bare"), _matches(shape, CURRENCY)
+    is_money = _matches(shape, CURRENCY)
     patterns = {
         "marked": "[.,]",
         "dotted": _DOT_FOR_EITHER,
@@ -250,16 +277,7 @@ def survey(cells: Cells, unknown: Sequence[str] = ()) -> NumberText:
         "dotted_money": is_money & conditions["dotted"],
         "dashes": _matches(shape, "^-$"),
     }
-    found = _counted(shapes, conditions)
-    misfits = {
-        ".": found["filled"] - found.pop("fits_point"),
-        ",": found["filled"] - found.pop("fits_comma"),
-    }
-    of_money = fetch(shapes.filter(is_money).select("shape").head(_MOST_SHAPES))["shape"]
-    currencies = currencies_in(of_money)
-    written = _tidied(given, is_unusual=bool(has["unusual"]))
-    text = _without_currency(written, any_of(currencies))
-    return NumberText(cells, written, text, currencies, misfits, **found)
+    return _counted(shapes, conditions)
 
 
 def is_number(text: str) -> bool:
@@ -279,16 +297,20 @@ def _is_plain(cells: Cells) -> bool:
 
 
 def as_number(cells: Cells, unknown: Sequence[str] = (), *, if_blank: str = "") -> nw.Expr:
-    """Values in `unknown`, and marks such as NA, are blank. With `if_blank`, an error."""
-    column, dtype = nw.col(cells.column), cells.frame.collect_schema()[cells.column]
+    """Values in `unknown`, and marks such as NA, are blank.
+
+    With `if_blank`, a blank among texts is an error, whose message ends in that way out.
+    """
+    dtype = cells.frame.collect_schema()[cells.column]
     if dtype == nw.String and _is_plain(cells):
-        column = column.cast(nw.Float64)
+        column = nw.col(cells.column).cast(nw.Float64)
     elif dtype.is_numeric() or dtype == nw.Boolean:
         column = plain(cells.frame, cells.column)
     else:
         found = survey(cells, unknown)
         column = found.parsed()
-        if if_blank and (blanks := found.rows - found.filled):
+        blanks = found.rows - found.filled
+        if if_blank and blanks:
             raise InputError(
                 f"{cells.name} has no number in {blanks:,} of the rows, such as "
                 f"{cells.example(found.text.is_null())}. {if_blank}"

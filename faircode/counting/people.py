@@ -1,4 +1,4 @@
-"""Who is who, however a person's name or number is spelt."""
+"""Tell which rows belong to one person, however that person's name or number is spelt."""
 
 import re
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from faircode.count_table import BIN, CELL, Banded, Dropped, People, Step
 from faircode.counting.amounts import amount_columns, amount_sums
-from faircode.counting.dates import day_key
+from faircode.counting.day_keys import day_key
 from faircode.counting.engines import Frame, fetch, plain
 from faircode.counting.numbers import Cells, as_number
 from faircode.counting.people import person_key

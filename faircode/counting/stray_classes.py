@@ -1,4 +1,4 @@
-"""Values among several classes that are no class: marks for a blank, and other spellings."""
+"""Refuse values that pass for a class, but are a mark for a blank or a class spelt otherwise."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from faircode.errors import InputError, listing
-from faircode.values import BLANK, Column, Floats, binary_key
+from faircode.values import Column, Floats, binary_key
 
 _BLANK_MARKS = {
     "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "nil", "none", "missing", "unknown",
@@ -25,17 +25,24 @@ def refuse_stray_classes(
 
     A class whose key is `declared`, because a setting names it, is never taken for a blank.
     """
-    names, size = labels.names, len(labels.names) + 1
+    names = labels.names
+    size = len(names) + 1
     # By true and then by given class. The last row and column are for blanks.
     places = labels.codes % size * size + decisions.codes % size
     table = np.bincount(places, rows, size * size).astype(float).reshape(size, size)
-    labelled = table[:BLANK, :BLANK]
-    true, given = labelled.sum(axis=1), table.sum(axis=0)[:BLANK]
+    labelled = table[:-1, :-1]
+    true = labelled.sum(axis=1)
+    given = table.sum(axis=0)[:-1]
     if not (true.any() and given.any()):
         return
     _refuse_blank_marks(names, labelled, given, _BLANK_MARKS - {*declared})
     _refuse_other_spellings(names, true, given)
+    _refuse_different_names(names, labelled, given)
 
+
+def _refuse_different_names(names: Sequence[str], labelled: Floats, given: Floats) -> None:
+    """Labels and decisions that name the classes in two ways, such as 1 to 3 and 0 to 2."""
+    true = labelled.sum(axis=1)
     is_shared = (true > 0) & (given > 0)
     shares_too_few = is_shared.sum() < min(np.count_nonzero(true), np.count_nonzero(given), 2)
     # A rare class may lack labels, or decisions, by chance.
@@ -61,7 +68,8 @@ def _refuse_blank_marks(
     for place, name in enumerate(names):
         if binary_key(name) not in marks:
             continue
-        true, right = labelled[place].sum(), labelled[place, place]
+        true = labelled[place].sum()
+        right = labelled[place, place]
         others_are_mistaken = labelled.sum() > np.trace(labelled)
         is_always_in_both = true == right == labelled[:, place].sum() and others_are_mistaken
         if true and (not given[place] or (is_always_in_both and right >= _FEWEST_ROWS)):
@@ -82,10 +90,10 @@ def _refuse_blank_marks(
 def _refuse_other_spellings(names: Sequence[str], true: Floats, given: Floats) -> None:
     """Names that look alike are two classes only if both are among the labels and the decisions."""
     is_in_both = (true > 0) & (given > 0)
-    for a, b in combinations(range(len(names)), 2):
-        if not (is_in_both[a] and is_in_both[b]) and _look_alike(names[a], names[b]):
+    for one, other in combinations(range(len(names)), 2):
+        if not (is_in_both[one] and is_in_both[other]) and _look_alike(names[one], names[other]):
             raise InputError(
-                f"The labels and decisions hold {names[a]!r} and {names[b]!r}, which look like one "
+                f"The labels and decisions hold {names[one]!r} and {names[other]!r}, which look like one "
                 "class. Write the classes alike in both."
             )
 

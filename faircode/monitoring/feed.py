@@ -7,7 +7,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from faircode.counting.dates import label_delay
+from faircode.counting.periods import label_delay
 from faircode.findings import Finding
 from faircode.group_counts import GroupCounts
 from faircode.measures.rates import ACCURACY, SELECTION_RATE

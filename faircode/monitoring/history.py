@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from faircode.count_table import Cell, CountTable
-from faircode.counting.dates import Calendar
 from faircode.counting.margins import with_reference
+from faircode.counting.periods import Calendar
 from faircode.counting.row_counter import RowCounter
 from faircode.counts import UNKNOWN, AttributeCounts, Counts
 from faircode.errors import InputError

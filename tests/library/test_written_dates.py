@@ -9,8 +9,9 @@ import pytest
 
 import faircode
 from faircode import InputError
-from faircode.counting.dates import day_key, encode_periods
+from faircode.counting.day_keys import day_key
 from faircode.counting.engines import fetch, with_roles
+from faircode.counting.periods import encode_periods
 from faircode.spec import Period
 
 DAYS = pd.Series(pd.date_range("2025-01-01 00:10", "2026-03-31 23:50", periods=70)).dt.floor("s")
