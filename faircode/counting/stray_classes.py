@@ -93,8 +93,8 @@ def _refuse_other_spellings(names: Sequence[str], true: Floats, given: Floats) -
     for one, other in combinations(range(len(names)), 2):
         if not (is_in_both[one] and is_in_both[other]) and _look_alike(names[one], names[other]):
             raise InputError(
-                f"The labels and decisions hold {names[one]!r} and {names[other]!r}, which look like one "
-                "class. Write the classes alike in both."
+                f"The labels and decisions hold {names[one]!r} and {names[other]!r}, which look "
+                "like one class. Write the classes alike in both."
             )
 
 
