@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from faircode.counting.binary import encode_binary, like_label
-from faircode.counting.classes import encode_classes
+from faircode.tasks.multiclass.classes import encode_classes
 from faircode.counting.engines import Frame, fetch, in_order
 from faircode.counting.groups import Grouping, encode_groups
 from faircode.counting.quantiles import Continuous, with_quantile_bins

@@ -8,8 +8,8 @@ from math import prod
 from typing import Any
 
 from faircode.count_table import BIN, Roles, Tables, changed, crossed_name
-from faircode.counting.amounts import amounts, quantiles
-from faircode.counting.classes import against_the_rest, matrices, occurring, right_or_wrong
+from faircode.tasks.regression.amounts import amounts, quantiles
+from faircode.tasks.multiclass.classes import against_the_rest, matrices, occurring, right_or_wrong
 from faircode.counting.groups import find_group
 from faircode.counting.probabilities import estimated_groups
 from faircode.counting.row_counter import RowCounter

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from faircode.count_table import BIN, CELL, Banded, Dropped, People, Step
-from faircode.counting.amounts import amount_columns, amount_sums
+from faircode.tasks.regression.amounts import amount_columns, amount_sums
 from faircode.counting.day_keys import day_key
 from faircode.counting.engines import Frame, fetch, plain
 from faircode.counting.numbers import Cells, as_number

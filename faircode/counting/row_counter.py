@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from faircode.count_table import BIN, Banded, Cell, CountTable, Dropped, People, Roles, Step, Tables
 from faircode.counting import passes
-from faircode.counting.amounts import prepare_amounts
+from faircode.tasks.regression.amounts import prepare_amounts
 from faircode.counting.codebook import Codebook, Coding
 from faircode.counting.coded import Coded, with_numbers
 from faircode.counting.engines import Frame, fetch, in_order, is_in_memory

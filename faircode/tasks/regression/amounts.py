@@ -10,7 +10,7 @@ import numpy as np
 
 from faircode.count_table import BIN, CountTable, tidy
 from faircode.counting.engines import Frame, fetch
-from faircode.counting.shape import find_shape
+from faircode.tasks.regression.shape import find_shape
 from faircode.counting.sums import line_sums, over
 from faircode.counts import Shape
 from faircode.errors import InputError
