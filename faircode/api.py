@@ -29,6 +29,7 @@ from faircode.spec import (
     Rules,
     TaskName,
 )
+from faircode.tasks import task_of
 from faircode.tasks.unused import refuse_unused_rules
 from faircode.values import spelling
 
@@ -202,7 +203,7 @@ def monitor(
     call.apply_defaults()
     rows, spec = read_arguments(call.arguments | dating)
     _refuse_unused_in_monitoring(spec, options)
-    return MonitorResult(history(RowCounter(rows, spec)), spec)
+    return MonitorResult(history(RowCounter(rows, spec, task_of(spec).rows)), spec)
 
 
 def _refuse_unused_in_monitoring(spec: AuditSpec, options: Mapping[str, Any]) -> None:

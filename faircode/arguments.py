@@ -24,7 +24,6 @@ from faircode.counting.engines import (
 from faircode.counting.total_rows import refuse_total_rows, unused_columns
 from faircode.errors import InputError, suggestion
 from faircode.spec import (
-    DEVIATIONS,
     TWO_TOLERANCES,
     Advice,
     Attribute,
@@ -33,6 +32,7 @@ from faircode.spec import (
     Period,
     Rules,
 )
+from faircode.tasks import task_of
 from faircode.tasks.unused import refuse_unused_settings
 from faircode.values import as_list, spelling, spellings
 
@@ -86,10 +86,11 @@ def read_arguments(given: Mapping[str, Any]) -> tuple[Frame, AuditSpec]:
         **{role: names[role] for role in (*_NUMERIC, "person") if role in names},
         **_rules(given),
     )
+    task_of(spec).check(spec)
     refuse_unused_settings(spec)
     columns |= {role: keys[attribute.setting] for role, attribute in spec.keys.items()}
     columns |= dict(zip(spec.probabilities, chances.values(), strict=True))
-    numeric = [*_NUMERIC, *spec.probabilities, *("label", "decision") * (spec.task == "regression")]
+    numeric = [*_NUMERIC, *spec.probabilities, *task_of(spec).rows.number_roles]
     numeric += (role for role, attribute in spec.keys.items() if attribute.bins)
     names |= {role: attribute.setting for role, attribute in spec.keys.items()}
     names |= dict(zip(spec.probabilities, chances, strict=True))
@@ -119,10 +120,8 @@ def _rules(given: Mapping[str, Any]) -> dict[str, Any]:
         )
     if "tolerance" in rules and "deviations" in rules:
         raise InputError(TWO_TOLERANCES)
-    if rules.get("task") == "regression" and "tolerance" not in rules:
-        rules.setdefault("deviations", DEVIATIONS)
-    if rules.get("task") == "multiclass" or not isinstance(given["favourable"], str | None):
-        rules["favoured"] = spellings(rules.pop("favourable", None))
+    task = task_of(Rules(task=rules.get("task", Rules.task)))
+    rules = task.with_defaults(rules)
     return rules | {"order": spellings(given["order"])}
 
 

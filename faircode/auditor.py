@@ -30,7 +30,7 @@ class Auditor:
     """Of a table whose columns are named by the spec's roles. It is counted on its own engine."""
 
     def __init__(self, rows: Frame, spec: AuditSpec) -> None:
-        self.spec, self.counter = spec, RowCounter(rows, spec)
+        self.spec, self.counter = spec, RowCounter(rows, spec, task_of(spec).rows)
         self.counts = margins(self.counter, spec)
 
     @cached_property

@@ -13,6 +13,7 @@ Verdict = Literal["flagged", "within_tolerance", "inconclusive", "undefined"]
 TableKey = tuple[str | None, str | None]  # an attribute, and a class if there are several
 GroupKey = tuple[str, str]  # an attribute, and one of its groups
 Membership = frozenset[tuple[str, str]]
+Picture = tuple[tuple[float, ...], ...]  # rows of numbers from which a group's chart is drawn
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,7 @@ class AttributeCounts:
     kept_harms: tuple[KeptHarm, ...] = ()
     of_class: str | None = None
     information: dict[str, float] = field(default_factory=dict)
-    pictures: dict[str, tuple[tuple[float, ...], ...]] = field(default_factory=dict)
+    pictures: dict[str, Picture] = field(default_factory=dict)
 
     @property
     def key(self) -> TableKey:

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
-from itertools import combinations, product
-from math import comb, inf
+from itertools import combinations
+from math import comb
 from typing import Any, Literal, Self, get_args
 
 from faircode.errors import InputError, suggestion
-from faircode.values import as_list, binary_key, binary_keys, value_key
+from faircode.values import as_list, value_key
 
 MAX_GROUPS = 1_000
 MAX_TABLES = 500
@@ -35,7 +35,7 @@ class Rules:
     """How gaps are measured, judged and worded. Without `favourable`, the words take no side.
 
     Of several classes, those in `favoured` are good for a person, or they stand in `order`, best
-    first; `for_class` gives the rules of one. A regression's tolerances are in the outcome's
+    first. A regression's tolerances are in the outcome's
     units, and where `deviations` is set they follow from the counts.
     """
 
@@ -62,28 +62,13 @@ class Rules:
     intersections: int = 2
 
     def __post_init__(self) -> None:
-        is_amount = self.task == "regression"
-        sides = ("higher", "lower") if is_amount else ("positive", "negative")
         checks = {
             "task": (self.task in get_args(TaskName), "binary, multiclass or regression"),
-            "favourable": (self.favourable in (*sides, None), " or ".join(sides)),
-            "deviations": (
-                self.deviations is None or (is_amount and self.deviations > 0),
-                "a number above 0, with task: regression",
-            ),
             "prediction_tolerance": (self.prediction_tolerance > 0, "a number above 0"),
             "correlation_tolerance": (0 < self.correlation_tolerance < 2, "a number such as 0.2"),
             "confidence": (0.5 <= self.confidence <= 0.9999, "a share from 0.5 to 0.9999"),
-            "tolerance": (
-                0 < self.tolerance < (inf if is_amount else 1),
-                "a number above 0" if is_amount else "a share between 0 and 1, such as 0.10",
-            ),
             "min_ratio": (0 < self.min_ratio < 1, "a ratio between 0 and 1, such as 0.8"),
             "max_error_ratio": (1 < self.max_error_ratio < 1e6, "a ratio above 1, such as 2"),
-            "small_accuracy_gap": (
-                is_amount or 0 <= self.small_accuracy_gap < 1,
-                "a share such as 0.05",
-            ),
             "min_denominator": (self.min_denominator >= 1, "1 or more"),
             "intervals": (self.intervals in ("score", "bootstrap"), "score or bootstrap"),
             "resamples": (100 <= self.resamples <= 100_000, "100 to 100000"),
@@ -92,39 +77,12 @@ class Rules:
             "intersections": (self.intersections >= 1, "1 for none, 2 for pairs, or more"),
         }
         for name, (holds, wanted) in checks.items():
-            if not holds:
-                raise InputError(f"{name} is {getattr(self, name)!r}. Use {wanted}.")
+            self.require(name, holds, wanted)
 
-    def class_sets(self) -> dict[str, tuple[str, ...]]:
-        """What is audited against the rest: each class, each cut, and the favoured together."""
-        classes = self.classes
-        together: dict[str, tuple[str, ...]] = {}
-        if self.order:
-            for last in range(1, len(classes) - 1):
-                together[f"{classes[last]} or better"] = classes[: last + 1]
-        favoured = tuple(name for name in classes if binary_key(name) in binary_keys(self.favoured))
-        if 1 < len(favoured) < len(classes) - 1:
-            together[" or ".join(favoured)] = favoured
-        sets: dict[str, tuple[str, ...]] = {name: (name,) for name in classes}
-        for name, members in together.items():
-            while binary_key(name) in binary_keys(sets):  # a class may itself be called so
-                name = f"({name})"
-            sets[name] = members
-        return sets
-
-    def for_class(self, name: str | None) -> "Rules":
-        """A class in the middle of an order is neither good nor bad. A set of classes is good."""
-        if name is None:
-            return self
-        is_set = len(self.class_sets().get(name, ())) > 1
-        side: Favourable | None = None
-        if is_set or binary_key(name) in binary_keys(self.favoured or self.order[:1]):
-            side = "positive"
-        elif self.favoured or binary_key(name) in binary_keys(self.order[-1:]):
-            side = "negative"
-        words = f"classed as “{name}”", f"not classed as “{name}”"
-        rules = {rule.name: getattr(self, rule.name) for rule in fields(Rules)}
-        return replace(Rules(**rules), favourable=side, of_class=name, decisions=words)
+    def require(self, name: str, holds: bool, wanted: str) -> None:
+        """Unless the condition holds, refuse the rule of this name and say what is wanted."""
+        if not holds:
+            raise InputError(f"{name} is {getattr(self, name)!r}. Use {wanted}.")
 
     @property
     def alpha(self) -> float:
@@ -259,7 +217,6 @@ class AuditSpec(Rules):
         if self.count and self.person:
             raise InputError("A row cannot be both one `person` and a `count` of people. Drop one.")
         self._check_factors()
-        self._check_task()
         depths = range(1, min(self.intersections, attributes) + 1)
         if (tables := sum(comb(attributes, depth) for depth in depths)) > MAX_TABLES:
             raise InputError(
@@ -267,36 +224,17 @@ class AuditSpec(Rules):
                 f"limit is {MAX_TABLES}. Name fewer groups, or lower `intersections`."
             )
 
-    def _check_task(self) -> None:
-        codings = (part.positive or part.negative for part in (self.label, self.decision) if part)
-        unsupported = {
-            "slices": self.slices,
-            "monitoring": self.period,
-            "a score or threshold": self.score or self.threshold is not None,
-            "positive or negative values": any(codings),
-            "words for two decisions": self.decisions,
-            "controls": self.controls and self.task == "multiclass",
-            "group probabilities": self.estimated and self.task == "regression",
-            "bootstrap intervals": self.intervals == "bootstrap" and self.task == "regression",
-        }
-        for what in (
-            what for what, given in unsupported.items() if given and self.task != "binary"
-        ):
-            raise InputError(f"task: {self.task} does not take {what}.")
-        if self.task != "multiclass" and (self.favoured or self.order):
-            raise InputError("A list of favourable classes, or an order, needs task: multiclass.")
-        if self.task == "multiclass" and (self.favourable or (self.favoured and self.order)):
-            raise InputError("For task: multiclass, list the favourable classes or their order.")
-        if len(binary_keys(self.order)) < len(self.order):
-            raise InputError("order lists a class twice.")
-        unsupported = {
+    def check_probabilities(self) -> None:
+        """Refuse what cannot be done for groups that are known only by probabilities."""
+        others = {
             "controls": self.controls,
             "monitoring": self.period,
             "bootstrap intervals": self.intervals == "bootstrap",
         }
-        for attribute, (what, given) in product(self.estimated.values(), unsupported.items()):
-            if given:
-                raise InputError(f"{attribute.setting}.probabilities do not go with {what}.")
+        for attribute in self.estimated.values():
+            for what, is_given in others.items():
+                if is_given:
+                    raise InputError(f"{attribute.setting}.probabilities do not go with {what}.")
 
     def _check_factors(self) -> None:
         for section, most in (("controls", MAX_CONTROLS), ("slices", MAX_SLICES)):
@@ -373,9 +311,9 @@ class AuditSpec(Rules):
         return replace(self, **changed)
 
     @property
-    def is_pairable(self) -> bool:
-        """Whether a bit for each row tells how two versions' decisions move together."""
-        return self.task == "binary" and not (self.count or self.estimated)
+    def decision_coding(self) -> Binary:
+        """That of the decision column, or of the 0 and 1 that cutting the score gives."""
+        return self.decision or Binary("score", advice=Advice("score"))
 
     def unexplained(self) -> Self:
         return replace(self, controls=(), slices=())

@@ -161,7 +161,7 @@ def _comparable(
     was = {a.membership(name): c for a in old.tables for name, c in a.compared.items()}
     for attribute in new.tables:
         own, rates = (
-            rules.for_class(attribute.of_class),
+            task_of(rules).rules_for(rules, attribute.of_class),
             task_of(rules).measures(attribute.of_class),
         )
         compared = [m for m in metrics if m.measure in rates and not m.is_standardised]

@@ -290,7 +290,7 @@ def pair_groups(counts: Counts, rules: Rules, metrics: Sequence[Metric]) -> list
         GroupPairs(
             attribute,
             Judge(
-                rules.for_class(attribute.of_class),
+                task_of(rules).rules_for(rules, attribute.of_class),
                 needed[attribute.name] * shares,
                 not attribute.information,
             ),

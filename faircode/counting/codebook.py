@@ -12,6 +12,7 @@ from faircode.count_table import CountTable
 from faircode.counting.coded import encode, encode_key
 from faircode.counting.periods import encode_periods
 from faircode.counting.queries import recoded
+from faircode.counting.task_rows import TaskRows
 from faircode.spec import AuditSpec
 from faircode.values import BLANK, Column
 
@@ -25,11 +26,12 @@ class Codebook:
     """A column is coded on the first pass that counts it. `keys` keeps its names, but no codes."""
 
     spec: AuditSpec
+    task_rows: TaskRows
     codings: dict[str, Coding] = field(default_factory=dict)
     keys: dict[str, Column] = field(default_factory=dict)
 
     def copy(self) -> "Codebook":
-        return Codebook(self.spec, {**self.codings}, {**self.keys})
+        return Codebook(self.spec, self.task_rows, {**self.codings}, {**self.keys})
 
     def shape(self, by: Sequence[str]) -> tuple[int, ...]:
         """That of any table by these keys, without counting one."""
@@ -71,7 +73,7 @@ class Codebook:
         spec, rows = self.spec, lines["rows"].to_numpy()
         keys: dict[str, Column] = {}
         if not self.keys:
-            coded = encode(lines, spec, rows)
+            coded = encode(lines, spec, self.task_rows, rows)
             keys |= zip([r for r in spec.groups if r in lines], coded.groupings, strict=True)
             keys["label"] = Column(coded.labels, coded.classes)
             keys["decision"] = Column(coded.decisions, coded.classes)

@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from faircode.counting.binary import encode_binary, like_label
-from faircode.tasks.multiclass.classes import encode_classes
 from faircode.counting.engines import Frame, fetch, in_order
 from faircode.counting.groups import Grouping, encode_groups
 from faircode.counting.quantiles import Continuous, with_quantile_bins
 from faircode.counting.queries import standard_columns, standardise
+from faircode.counting.task_rows import TaskRows
 from faircode.counting.totals import refuse_named_totals
 from faircode.errors import InputError
-from faircode.spec import Advice, Attribute, AuditSpec, Binary
+from faircode.spec import Attribute, AuditSpec
 from faircode.values import BLANK, Codes, Column, Floats, distinct_values
 
 
@@ -37,7 +36,9 @@ class Coded:
     continuous: Mapping[str, Continuous] = field(default_factory=dict)  # how controls were cut
 
 
-def encode(table: pd.DataFrame, spec: AuditSpec, rows: Floats | None = None) -> Coded:
+def encode(
+    table: pd.DataFrame, spec: AuditSpec, task_rows: TaskRows, rows: Floats | None = None
+) -> Coded:
     """Code standardised columns, where each line stands for `rows` rows."""
     if not len(table) or (rows is not None and not rows.any()):
         raise InputError("There are no rows to audit.")
@@ -49,15 +50,9 @@ def encode(table: pd.DataFrame, spec: AuditSpec, rows: Floats | None = None) -> 
         distinct_values(table[role], rows) if role in table else blank
         for role in ("label", "decision")
     )
-    coding = spec.decision or Binary("score", advice=Advice("score"))
-    if spec.task == "multiclass":
-        labels, decisions = encode_classes(labels, decisions, rows, spec)
-        coded = Coded(labels.codes, decisions.codes, groupings, classes=labels.names)
-    else:
-        true = encode_binary(labels, spec.label) if spec.label else blank.codes
-        if spec.decision and spec.label:
-            coding = like_label(decisions, coding, labels, spec.label)
-        coded = Coded(true, encode_binary(decisions, coding), groupings)
+    coding = spec.decision_coding
+    labels, decisions = task_rows.encode(labels, decisions, rows, spec)
+    coded = Coded(labels.codes, decisions.codes, groupings, classes=labels.names)
     if "decision" in table and (missing := coded.decisions == BLANK).any():
         count = int(missing.sum() if rows is None else rows[missing].sum())
         raise InputError(
@@ -77,14 +72,14 @@ def encode_key(
     return grouping
 
 
-def code_rows(frame: Frame, spec: AuditSpec) -> Coded:
+def code_rows(frame: Frame, spec: AuditSpec, task_rows: TaskRows) -> Coded:
     """Bring a table's columns into memory, coded and in row order."""
     spec = with_quantile_bins(frame, spec)
-    rows = standardise(frame, spec, standard_columns(frame, spec))
+    rows = standardise(frame, spec, task_rows, standard_columns(frame, spec, task_rows))
     table = fetch(in_order(rows.drop("score", strict=False)))
     factors = tuple(encode_groups(table[role], a, None) for role, a in spec.factors.items())
     continuous = {role: a for role, a in spec.factors.items() if isinstance(a, Continuous)}
-    coded = replace(encode(table, spec), factors=factors, continuous=continuous)
+    coded = replace(encode(table, spec, task_rows), factors=factors, continuous=continuous)
     return with_numbers(coded, table, spec)
 
 

@@ -10,6 +10,7 @@ from faircode.counting.coded import encode
 from faircode.counting.engines import Frame, fetch
 from faircode.counting.groups import encode_groups
 from faircode.counting.periods import encode_periods
+from faircode.counting.task_rows import TaskRows
 from faircode.errors import InputError
 from faircode.spec import MAX_GROUPS, MAX_STRATA, AuditSpec
 
@@ -24,7 +25,7 @@ def refuse_many_strata(strata: int) -> None:
         )
 
 
-def refuse_early(rows: Frame, spec: AuditSpec) -> None:
+def refuse_early(rows: Frame, spec: AuditSpec, task_rows: TaskRows) -> None:
     spec = spec.with_keys({role: replace(a, reference=None) for role, a in spec.keys.items()})
     others = [role for role in ("label", "decision", "period") if role in rows.collect_schema()]
     sample = _first(rows, [*spec.keys, *others], SAMPLE_ROWS)
@@ -34,7 +35,7 @@ def refuse_early(rows: Frame, spec: AuditSpec) -> None:
     for role, attribute in spec.keys.items():
         encode_groups(sample[role], attribute, sizes)
     if max(levels.get("label", 0), levels.get("decision", 0)) > MAX_GROUPS:
-        encode(sample, spec, sizes)
+        encode(sample, spec, task_rows, sizes)
     if prod(int(levels[role]) for role in spec.control_roles) > MAX_STRATA:
         sample = _first(rows, list(spec.control_roles), 5 * MAX_STRATA)
         sizes = sample["rows"].to_numpy(float)

@@ -11,52 +11,50 @@ import numpy as np
 import pandas as pd
 
 from faircode.count_table import BIN, CELL, Banded, Dropped, People, Step
-from faircode.tasks.regression.amounts import amount_columns, amount_sums
 from faircode.counting.day_keys import day_key
 from faircode.counting.engines import Frame, fetch, plain
 from faircode.counting.numbers import Cells, as_number
 from faircode.counting.people import person_key
 from faircode.counting.probabilities import SQUARED, probability_sums
+from faircode.counting.task_rows import TaskRows
 from faircode.errors import InputError
 from faircode.group_counts import CELLS
 from faircode.spec import AuditSpec
 from faircode.values import BLANK
 
 _FEW_VALUES = 16
-_AMOUNTS = {"label": "outcome", "decision": "prediction"}
 
 
-def standardise(frame: Frame, spec: AuditSpec, columns: Mapping[str, nw.Expr]) -> Frame:
+def standardise(
+    frame: Frame, spec: AuditSpec, task_rows: TaskRows, columns: Mapping[str, nw.Expr]
+) -> Frame:
     """The `standard_columns`, and in a second step, which parses nothing again, what follows."""
     rows = frame.select(**columns)
     if spec.score and spec.threshold is not None and not spec.decision:
         return rows.with_columns(decision=_cut(frame, "score", nw.col("score"), [spec.threshold]))
-    if spec.task == "regression":
-        known = {role: ~nw.col(a).is_null() for role, a in _AMOUNTS.items() if role in columns}
-        return rows.with_columns(**{role: nw.when(k).then(nw.lit(0)) for role, k in known.items()})
-    return rows
+    derived = task_rows.derived_columns(spec)
+    return rows.with_columns(**derived) if derived else rows
 
 
-def standard_columns(frame: Frame, spec: AuditSpec) -> dict[str, nw.Expr]:
+def number_column(frame: Frame, role: str, name: str, unknown: Sequence[str] = ()) -> nw.Expr:
+    return as_number(Cells(frame, role, name), unknown).cast(nw.Float64)
+
+
+def standard_columns(frame: Frame, spec: AuditSpec, task_rows: TaskRows) -> dict[str, nw.Expr]:
     """The columns of the spec's roles, with numbers parsed and bins applied."""
-
-    def number(role: str, name: str, unknown: Sequence[str] = ()) -> nw.Expr:
-        return as_number(Cells(frame, role, name), unknown).cast(nw.Float64)
-
     columns = {role: plain(frame, role) for role in spec.roles}
-    columns |= {r: number(r, r) for r in ("score", "weight", "count") if r in columns}
+    columns |= {r: number_column(frame, r, r) for r in ("score", "weight", "count") if r in columns}
     if spec.score and frame.collect_schema()["score"].is_float():
         columns["score"] = nw.col("score").cast(nw.Float64)  # its bins show any that is not finite
     for role, attribute in spec.keys.items():
         if attribute.bins:
-            numbers = number(role, attribute.setting, attribute.unknown)
+            numbers = number_column(frame, role, attribute.setting, attribute.unknown)
             columns[role] = _cut(frame, role, numbers, attribute.bins)
-    columns |= {role: number(role, f"Column {name!r}") for role, name in spec.probabilities.items()}
-    if spec.task == "regression":
-        columns["outcome"] = nw.lit(None, nw.Float64)
-        for role, amount in _AMOUNTS.items():
-            if part := getattr(spec, role):
-                columns[amount] = number(role, part.advice.name, part.unknown)
+    columns |= {
+        role: number_column(frame, role, f"Column {name!r}")
+        for role, name in spec.probabilities.items()
+    }
+    columns |= task_rows.parsed_columns(frame, spec)
     if spec.period:
         columns["period"] = day_key(frame, spec.period)
     if spec.person and frame.collect_schema()["person"] in (nw.String, nw.Categorical, nw.Enum):
@@ -86,7 +84,7 @@ def reached(numbers: nw.Expr, cutoffs: Sequence[float]) -> nw.Expr:
     return nw.when(numbers.is_finite()).then(among(0, len(cutoffs)))
 
 
-def collapse(rows: Frame, spec: AuditSpec, by: Iterable[str]) -> pd.DataFrame:
+def collapse(rows: Frame, spec: AuditSpec, task_rows: TaskRows, by: Iterable[str]) -> pd.DataFrame:
     """A pass: a line for each combination of label, decision and `by`."""
     present = rows.collect_schema().names()
     keys = [*by, *(role for role in ("label", "decision") if role in present)]
@@ -111,7 +109,7 @@ def collapse(rows: Frame, spec: AuditSpec, by: Iterable[str]) -> pd.DataFrame:
         derived |= {"mass": mass, "square": square, "cube": square * weight}
         derived |= {"alone": alone, "spread": mass * weight} if spec.person else {}
     derived |= probability_sums(spec, count, mass, spread)
-    derived |= amount_sums(mass, spread) if spec.task == "regression" else {}
+    derived |= task_rows.sums(mass, spread)
     sums |= {name: nw.col(name).sum() for name in derived}
     rows = rows.with_columns(**derived) if derived else rows
     lines = fetch(rows.group_by(*keys).agg(**sums))
@@ -182,7 +180,7 @@ def _place(codes: Sequence[nw.Expr], shape: Sequence[int]) -> nw.Expr:
     return reduce(lambda place, key: place * key[1] + key[0] + 1, keys, nw.lit(0))
 
 
-def sum_people(rows: Frame, by: Sequence[str]) -> People:
+def sum_people(rows: Frame, by: Sequence[str], averaged: Sequence[str]) -> People:
     """From coded rows: for each combination of `by`, what `Moments` needs of the named people."""
     weight = nw.col("weight") if "weight" in rows.collect_schema() else 1.0
     keys = ["everyone", *by]
@@ -198,7 +196,7 @@ def sum_people(rows: Frame, by: Sequence[str]) -> People:
     products = {f"p{a}{b}": nw.col(CELLS[a]) * nw.col(CELLS[b]) for a, b in pairs}
     cubes = {f"c{n}": (nw.col(CELLS[a]) + nw.col(CELLS[b])) ** 3 for n, (a, b) in enumerate(CELL)}
     decided = {"yes": nw.col("decision").max(), "least": nw.col("decision").min()}
-    amounts = [n for n in rows.collect_schema() if n in amount_columns() or n.endswith(SQUARED)]
+    amounts = [n for n in rows.collect_schema() if n in averaged or n.endswith(SQUARED)]
     each, shared = _pairs_of_rows(amounts, weight)
     lines = fetch(
         rows.filter(~nw.col("person").is_null())

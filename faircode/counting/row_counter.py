@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from faircode.count_table import BIN, Banded, Cell, CountTable, Dropped, People, Roles, Step, Tables
 from faircode.counting import passes
-from faircode.tasks.regression.amounts import prepare_amounts
 from faircode.counting.codebook import Codebook, Coding
 from faircode.counting.coded import Coded, with_numbers
 from faircode.counting.engines import Frame, fetch, in_order, is_in_memory
@@ -31,7 +30,7 @@ from faircode.counting.queries import (
     sum_people,
 )
 from faircode.counting.score_bins import bin_scores
-from faircode.counts import Shape
+from faircode.counting.task_rows import TaskRows
 from faircode.errors import InputError
 from faircode.spec import AuditSpec
 from faircode.values import BLANK
@@ -46,37 +45,42 @@ class RowCounter:
     a question needs them all, as the test of a small cell does.
     """
 
-    def __init__(self, frame: Frame, spec: AuditSpec) -> None:
+    def __init__(self, frame: Frame, spec: AuditSpec, task_rows: TaskRows) -> None:
         if not spec.decision and not (spec.score and spec.threshold is not None):
             raise InputError("Give the decisions, or a score and a threshold.")
         self.spec = spec = with_quantile_bins(frame, spec)
-        self._columns = standard_columns(frame, spec)
-        self._rows = standardise(frame, spec, self._columns)
-        self.codebook = Codebook(spec)
+        self.task_rows = task_rows
+        self._columns = standard_columns(frame, spec, task_rows)
+        self._rows = standardise(frame, spec, task_rows, self._columns)
+        self.codebook = Codebook(spec, task_rows)
         self._totals: list[float] = []  # of the rows by label and decision
         self._dropped: tuple[Dropped, ...] = ()
         self._unlabelled: tuple[Dropped, ...] = ()  # the rows whose labels are taken for blank
         self._held: dict[frozenset[str], CountTable] = {}
-        self._centres: dict[str, float] = {}
-        self.shape: Shape | None = None  # of a regression
+        self._centres: Mapping[str, float] = {}
+        self._is_prepared = False
         if not spec.count and not is_in_memory(self._rows):
-            refuse_early(self._rows, spec)
-        if spec.task == "regression":
-            self._count_amounts()
-        elif spec.period:
+            refuse_early(self._rows, spec, task_rows)
+        self._prepare()
+        if spec.period:
             self._count_by_period()
         elif spec.score:
             bin_scores(self._rows, spec, self._count_by_bin)
-        else:
+        elif not self._is_prepared:
             self.count_groups(*spec.control_roles)
         if not self.table().mass.any():
             raise InputError("Every weight is 0, which leaves nothing to audit.")
         self._records = int(self.table().sums["records"].sum())
 
-    def _count_amounts(self) -> None:
-        prepared = prepare_amounts(self._kept_rows(), self.spec.min_group_size)
-        self._rows, self._centres, self.shape = prepared.rows, prepared.centres, prepared.shape
-        self._count_by_bin(prepared.step)
+    def _prepare(self) -> None:
+        prepared = self.task_rows.prepare(self._kept_rows(), self.spec)
+        if prepared is None:
+            return
+        self._rows, self._centres = prepared.rows, prepared.centres
+        self.task_rows = prepared.task_rows
+        self._is_prepared = True
+        self._held = {}
+        self.count_groups(*self.task_rows.extra_keys)
 
     def _count_by_bin(self, score_bin: nw.Expr) -> Tables:
         self._rows, self._held = self._rows.with_columns(**{BIN: score_bin}), {}
@@ -145,8 +149,8 @@ class RowCounter:
             for keys, table in self._held.items()
             if keys >= roles
         }
-        if self.shape:  # the centres and the shape came from all rows
-            other._count_amounts()
+        if self._is_prepared:
+            other._prepare()
         return other
 
     def without_labels(self, cells: Iterable[Cell]) -> "RowCounter":
@@ -154,12 +158,12 @@ class RowCounter:
         steps, other = self._steps(cells), self._copy()
         other._unlabelled += steps
         other._held = {}
-        columns = ["label", "outcome"] if self.shape else ["label"]
+        columns = self.task_rows.label_columns
         for step in steps:
             kept = {column: nw.when(self._outside(step)).then(column) for column in columns}
             other._rows = other._rows.with_columns(**kept)
-        if self.shape:
-            other._count_amounts()
+        if self._is_prepared:
+            other._prepare()
         return other
 
     def _copy(self) -> "RowCounter":
@@ -230,7 +234,7 @@ class RowCounter:
             rows = rows.with_columns(
                 **{r: self.codebook.in_engine(r, c) for r, c in as_codes.items()}
             )
-        lines = collapse(rows, self.spec, by)
+        lines = collapse(rows, self.spec, self.task_rows, by)
         roles = [role for role in (*by, "label", "decision") if role != BIN]
         keys = self.codebook.read(lines, roles, as_codes)
         sums = {n: lines[n].to_numpy(float, na_value=0) for n in lines.columns if n not in keys}
@@ -269,6 +273,6 @@ class RowCounter:
                 **{r: recoded(r, codings[r]) for r in roles & {*codings}},
                 **({} if by else squared_probabilities(self.spec)),
             )
-            return sum_people(after(rows, steps), by)
+            return sum_people(after(rows, steps), by, self.task_rows.averaged_columns)
 
         return people

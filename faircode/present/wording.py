@@ -24,7 +24,7 @@ from faircode.measures.rates import (
 )
 from faircode.measures.units import AMOUNT, NUMBER
 from faircode.spec import Rules
-from faircode.tasks import measure_named, metric_named
+from faircode.tasks import measure_named, metric_named, task_of
 
 _DECISIONS = {
     "positive": ("selected", "turned down"),
@@ -124,7 +124,7 @@ def befell(rate: str, rules: Rules) -> str:
 
 
 def harm_sentence(harm: Harm, rules: Rules) -> str:
-    rules = rules.for_class(harm.of_class)
+    rules = task_of(rules).rules_for(rules, harm.of_class)
     if rules.task == "regression":
         rate = measure_named(harm.rate)
         means = " against ".join(value_text(rate, side.value, rules) for side in harm.sides or ())
@@ -197,7 +197,11 @@ class Wording:
     """One finding's subjects and evidence, ready for a sentence."""
 
     def __init__(self, finding: Finding, rules: Rules, name: Callable[[str], str]) -> None:
-        self.finding, self.rules, self.name = finding, rules.for_class(finding.of_class), name
+        self.finding, self.rules, self.name = (
+            finding,
+            task_of(rules).rules_for(rules, finding.of_class),
+            name,
+        )
         self.group, self.reference = name(finding.group or ""), name(finding.reference or "")
 
     def __getitem__(self, key: str) -> Any:

@@ -3,17 +3,29 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import ClassVar, Literal, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
+from faircode.counting.task_rows import TaskRows
 from faircode.counts import Counts, GroupKey
+from faircode.errors import InputError
 from faircode.findings import Finding
 from faircode.measures.base import Measure
 from faircode.measures.metrics import Metric
-from faircode.spec import Rules
+from faircode.spec import AuditSpec, Favourable, Rules, TaskName
 from faircode.tasks.words import Words
-from faircode.values import Floats
+from faircode.values import Floats, spellings
 
 AnyRules = TypeVar("AnyRules", bound=Rules)
+Option = Literal[
+    "yes_or_no",  # Naming a positive and a negative value, their counts, or words for them.
+    "classes",  # A list of favourable classes, or their order.
+    "probabilities",  # Groups that are known only by probabilities.
+    "bootstrap",
+    "mitigation",
+    "grid",  # Training several candidates.
+    "pairing",  # Comparing two versions' decisions row by row.
+    "local_law_144",
+]
 
 
 @dataclass(frozen=True)
@@ -38,10 +50,16 @@ class Burden:
 class Task(ABC):
     """A kind of model. Code outside this folder asks it, and never asks which one it is."""
 
+    name: ClassVar[TaskName]
+    rows: ClassVar[TaskRows]
     words: ClassVar[Words]
     metrics: ClassVar[tuple[Metric, ...]]
     # The names of the analyses that it supports.
     analyses: ClassVar[tuple[str, ...]]
+    # What else it can be asked for.
+    options: ClassVar[tuple[Option, ...]]
+    # What `favourable` may be.
+    favourable_sides: ClassVar[tuple[Favourable, ...]]
     # What the model gives a group, which shows without any label.
     output: ClassVar[Measure]
     # The warning is given where groups look alike on `similar`, and differ on `hidden_errors`.
@@ -55,6 +73,48 @@ class Task(ABC):
     @property
     def primary_metrics(self) -> list[Metric]:
         return [metric for metric in self.metrics if metric.is_primary]
+
+    def supports(self, feature: str) -> bool:
+        """`feature` names an analysis or an `Option`."""
+        return feature in self.analyses or feature in self.options
+
+    def refuse_unless(self, feature: str, what: str) -> None:
+        """`what` is the user's name for something that was given, and needs this feature."""
+        if not self.supports(feature):
+            raise InputError(f"task: {self.name} does not take {what}.")
+
+    def with_defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments of `Rules`, from the rules that a user gave and the task's own defaults."""
+        rules = dict(given)
+        if not isinstance(rules.get("favourable"), str | None):
+            rules["favoured"] = spellings(rules.pop("favourable"))
+        return rules
+
+    def check_rules(self, rules: Rules) -> None:
+        """Refuse a rule whose value makes no sense for this task."""
+        sides = self.favourable_sides
+        rules.require("favourable", rules.favourable in (*sides, None), " or ".join(sides))
+        self._check_tolerances(rules)
+
+    @abstractmethod
+    def _check_tolerances(self, rules: Rules) -> None: ...
+
+    def check(self, spec: AuditSpec) -> None:
+        """Refuse whatever the spec asks for that this task cannot do."""
+        self.check_rules(spec)
+        for feature, what in _features_asked_for(spec):
+            self.refuse_unless(feature, what)
+        if (spec.favoured or spec.order) and not self.supports("classes"):
+            raise InputError("A list of favourable classes, or an order, needs task: multiclass.")
+        spec.check_probabilities()
+
+    def can_pair(self, spec: AuditSpec) -> bool:
+        """Whether a bit for each row tells how two versions' decisions move together."""
+        return self.supports("pairing") and not (spec.count or spec.estimated)
+
+    def rules_for(self, rules: Rules, of_class: str | None) -> Rules:
+        """The rules by which a table is judged: that of one class, or with None any other."""
+        return rules
 
     @abstractmethod
     def measures(self, of_class: str | None) -> tuple[Measure, ...]:
@@ -104,3 +164,25 @@ class Task(ABC):
                         of_class=fault.of_class,
                         evidence=fault.evidence,
                     )
+
+
+def _features_asked_for(spec: AuditSpec) -> Iterator[tuple[str, str]]:
+    """Each feature that not every task has, with the user's name for what needs it."""
+    if spec.slices:
+        yield "slices", "slices"
+    if spec.period:
+        yield "periods", "monitoring"
+    if spec.score or spec.threshold is not None:
+        yield "scores", "a score or threshold"
+    if any(
+        column and (column.positive or column.negative) for column in (spec.label, spec.decision)
+    ):
+        yield "yes_or_no", "positive or negative values"
+    if spec.decisions:
+        yield "yes_or_no", "words for two decisions"
+    if spec.controls:
+        yield "controls", "controls"
+    if spec.estimated:
+        yield "probabilities", "group probabilities"
+    if spec.intervals == "bootstrap":
+        yield "bootstrap", "bootstrap intervals"

@@ -10,6 +10,7 @@ from faircode.tasks import task_of
 
 def refuse_unused_rules(rules: Rules, beside: Rules | None = None) -> None:
     """A rule counts as set where it is neither its default nor that of `beside`."""
+    task_of(rules).check_rules(rules)
     unused = dict(task_of(rules).unused_rules)
     if rules.intervals != "bootstrap":
         unused["resamples"] = "only `intervals: bootstrap` draws any"

@@ -232,7 +232,7 @@ class Audit(Section):
             raise InputError(f"audit: {TWO_TOLERANCES}")
 
     def check(self, task: TaskName) -> None:
-        Rules(task=task, **self.model_dump(exclude={"min_group_size"}))
+        TASKS[task].check_rules(Rules(task=task, **self.model_dump(exclude={"min_group_size"})))
 
 
 class Mitigation(Section):
@@ -308,7 +308,7 @@ class Gate(Section):
                     f"{name} has the verdict of {metric.whole.name}; give that the limit"
                 )
             task = next(task for task in TASKS if metric in TASKS[task].metrics)
-            metric.under(Rules(task=task), {name: limit})
+            TASKS[task].check_rules(metric.under(Rules(task=task), {name: limit}))
         return self
 
     def refuse_unused(self) -> None:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from faircode.spec import MAX_NUMBERS, Advice, Attribute, AuditSpec, Binary
+from faircode.tasks import task_of
 from faircode.tasks.unused import refuse_unused_settings
 from pipeline.config.schema import Config, Settings
 from pipeline.config.sections import Audit, Data, Factor, Group, Label, Section, YesNo
@@ -47,6 +48,7 @@ def audit_spec(settings: Settings) -> AuditSpec:
         count=data.count,
         exact_median=settings.report.local_law_144 is not None,
     )
+    task_of(spec).check(spec)
     if isinstance(settings, Config):  # other settings come from a record, or from a spec
         refuse_unused_settings(spec)
     return spec

@@ -7,6 +7,7 @@ import pandas as pd
 
 from faircode.counting.coded import code_rows
 from faircode.spec import AuditSpec
+from faircode.tasks import task_of
 from faircode.values import Codes, Floats, binary_keys
 from pipeline.config.schema import Config
 from pipeline.decisions.base import Decisions
@@ -20,7 +21,7 @@ from pipeline.training.training_note import TrainingNote, make_marks
 
 
 def read_sample(table: Table, spec: AuditSpec, features: pd.DataFrame) -> Sample:
-    return Sample(code_rows(table.frame, spec), features)
+    return Sample(code_rows(table.frame, spec, task_of(spec).rows), features)
 
 
 def rule_columns(table: Table, config: Config) -> list[str]:
@@ -81,5 +82,9 @@ def describe(
 def decided(
     rows: Sample, decisions: Codes, spec: AuditSpec, scores: Floats | None = None
 ) -> Decisions:
-    coded = replace(rows.coded, decisions=decisions.astype(np.int64)) if spec.is_pairable else None
+    coded = (
+        replace(rows.coded, decisions=decisions.astype(np.int64))
+        if task_of(spec).can_pair(spec)
+        else None
+    )
     return Decisions(*rows.table(decisions, spec, scores), coded=coded)

@@ -7,6 +7,7 @@ from typing import Any
 from faircode.counting.coded import code_rows
 from faircode.errors import InputError
 from faircode.spec import AuditSpec
+from faircode.tasks import task_of
 from pipeline.config.schema import Config
 from pipeline.decisions import held_out
 from pipeline.decisions.base import Decisions, NewModel, model_facts
@@ -41,7 +42,7 @@ def mitigated_decisions(
     validation, test = split(everyone, share, spec.seed, stratify=False)
     log.info("Choosing cutoffs on %s rows", f"{len(validation):,}")
     mitigator = held_out.mitigator(everyone, table, config)
-    unchanged = code_rows(plain.rows, plain.spec.unexplained()).decisions
+    unchanged = code_rows(plain.rows, plain.spec.unexplained(), task_of(plain.spec).rows).decisions
     before = unchanged[validation.features.index]
     rule, borrowing = mitigator.post_process(validation, before, inputs=list(inputs), **scorer)
 

@@ -16,6 +16,7 @@ from faircode.counting.row_counter import RowCounter
 from faircode.errors import InputError, listing
 from faircode.findings import Finding
 from faircode.spec import Advice, AuditSpec, Binary
+from faircode.tasks import task_of
 from faircode.values import binary_keys
 from pipeline.config.schema import Config
 from pipeline.decisions.base import Decisions, model_facts
@@ -206,5 +207,5 @@ def _proxies(sample: Table, reader: Reader, spec: AuditSpec, config: Config) -> 
     usable = inputs.select_dtypes(exclude=["datetime", "datetimetz", "timedelta"])
     numbers = usable.select_dtypes("number").astype(float).replace([np.inf, -np.inf], np.nan)
     features = usable.astype("str").assign(**dict(numbers.items()))  # type: ignore[arg-type]
-    rows = Sample(code_rows(table.frame, groups), features)
+    rows = Sample(code_rows(table.frame, groups, task_of(groups).rows), features)
     return screen_proxies(rows, code_columns(table, config), spec)

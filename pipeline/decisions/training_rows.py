@@ -9,6 +9,7 @@ import pyarrow as pa
 from faircode.counting.coded import code_rows
 from faircode.errors import InputError
 from faircode.spec import AuditSpec
+from faircode.tasks import task_of
 from faircode.values import Codes
 from pipeline.config.schema import Config
 from pipeline.decisions.loaded_model import LoadedModel
@@ -68,7 +69,7 @@ def _held_out(
     table: Table, spec: AuditSpec, note: TrainingNote, hashes: Hashes | None, *, same_file: bool
 ) -> Codes | None:
     """All but the fitted rows, if the table holds the one that the model was fitted on."""
-    coded = code_rows(table.frame, spec.unexplained())
+    coded = code_rows(table.frame, spec.unexplained(), task_of(spec).rows)
     everyone = Sample(coded, pd.DataFrame(index=range(len(coded.labels))))
     others = None if hashes is None else unfitted_rows(note, hashes, coded)
     if everyone.split_fingerprint() != note.split_fingerprint:

@@ -132,7 +132,7 @@ def _not_yet_said(finding: Finding, record: Record) -> list[str]:
 def _contrasts(finding: Finding, rules: Rules) -> Iterator[tuple[str, str, Average, Average]]:
     """The rates that a finding about a gap rests on: each one's title, name and two values."""
     metric = metric_named(str(finding.metric))
-    rules, alike = rules.for_class(finding.of_class), task_of(rules).similar
+    rules, alike = task_of(rules).rules_for(rules, finding.of_class), task_of(rules).similar
     similar: dict[str, list[Measure]] = {
         "masked_error_gap": [alike],
         "recall_parity_hides_fpr_gap": [TRUE_POSITIVE_RATE],

@@ -56,7 +56,9 @@ def run_monitoring(request: Request) -> Finished:
         fingerprint = fingerprinting(source, with_report=True)
         with reading(config, spec, source, model, scratch) as table:
             decisions = decide(table, spec, config, model, fingerprint)
-            counted = (counter := RowCounter(decisions.rows, decisions.spec)).table()
+            counted = (
+                counter := RowCounter(decisions.rows, decisions.spec, task_of(decisions.spec).rows)
+            ).table()
             if decisions.check:
                 decisions.check(*counted.margin().values())
             periods = history(counter, protect_periods)

@@ -11,7 +11,7 @@ from faircode.auditor import Auditor
 from faircode.comparing.same_rows import correlations
 from faircode.counting.engines import is_on_cluster
 from faircode.result import AuditResult
-from faircode.tasks import TASKS
+from faircode.tasks import TASKS, task_of
 from pipeline.config.schema import LOCATIONS, Settings
 from pipeline.config.spec import audit_spec
 from pipeline.decisions.base import Decisions
@@ -139,7 +139,7 @@ def make_record(
     decisions, result, rows = audited.decisions, audited.result, audited.decisions.coded
     whole = audited.audit.counts
     # Rows never leave a cluster.
-    apart = is_on_cluster(decisions.rows) or not decisions.spec.is_pairable
+    apart = is_on_cluster(decisions.rows) or not task_of(decisions.spec).can_pair(decisions.spec)
     if not (rows or apart) and whole.overall.rows <= _MAX_PAIRED_ROWS:
         rows = audited.audit.counter.coded_rows()
     key = decision_bits.row_key(rows, origin.sha256, origin.data_secret) if rows else None

@@ -9,7 +9,7 @@ from faircode.counting.engines import lazy
 from faircode.counts import Counts
 from faircode.frames import as_frame
 from faircode.spec import Rules
-from faircode.tasks import TASKS, metric_named
+from faircode.tasks import TASKS, metric_named, task_of
 from tests.support import one, people
 
 TABLE = people(8000, gap=0.8)
@@ -20,7 +20,7 @@ def changes(old, new, paired=True, table=TABLE, **options):
         faircode.audit(table.label, d, table[["group"]], **options) for d in (old, new)
     )
     roles = table.assign(group0=table.group, decision=new, **options)
-    rows = code_rows(lazy(roles), after.rules)
+    rows = code_rows(lazy(roles), after.rules, task_of(after.rules).rows)
     rho = correlations(rows, np.asarray(old, int), after.counts) if paired else None
     found = gap_changes(before.counts, after.counts, after.rules, rho, TASKS["binary"].metrics)
     return as_frame(found, Change)

@@ -18,6 +18,7 @@ from faircode.counting.coded import code_rows
 from faircode.counting.engines import lazy
 from faircode.monitoring.history import history
 from faircode.privacy.periods import protect_periods
+from faircode.tasks import task_of
 from pipeline.sources.local import local_engine
 
 GROUPS = ["race", "sex", "age", "band", "town"]
@@ -144,9 +145,8 @@ def test_monitoring_by_coded_periods_publishes_the_same(monkeypatch, lines_of_ea
 
     def periods(data):
         given = {"y_true": "label", "y_pred": "decision", "groups": GROUPS, "period": "day"}
-        counted = row_counter.RowCounter(
-            *read_arguments(given | {"data": data, "labels_take": "20 days"})
-        )
+        rows, spec = read_arguments(given | {"data": data, "labels_take": "20 days"})
+        counted = row_counter.RowCounter(rows, spec, task_of(spec).rows)
         return history(counted, protect_periods)
 
     whole = periods(table)
@@ -180,8 +180,13 @@ def test_rows_keep_their_order_where_the_engine_joins(tmp_path, way):
         given = {"y_pred": "decision", "groups": ["team"], "data": data.to_native()}
         rows, spec = read_arguments(given | {"codes": ["team"]})
         found = {
-            "coded": lambda: row_counter.RowCounter(rows, spec).coded_rows().groupings[0].codes,
-            "read": lambda: code_rows(rows, spec).groupings[0].codes,
+            "coded": lambda: (
+                row_counter.RowCounter(rows, spec, task_of(spec).rows)
+                .coded_rows()
+                .groupings[0]
+                .codes
+            ),
+            "read": lambda: code_rows(rows, spec, task_of(spec).rows).groupings[0].codes,
             "collected": lambda: engine.collect(data)["team"].to_numpy(),
         }[way]()
     assert (found == table.team).all()

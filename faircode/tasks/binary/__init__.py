@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
+from faircode.counting.task_rows import TaskRows
 from faircode.counts import Counts, GroupKey
 from faircode.findings import Finding
 from faircode.measures.base import Measure
@@ -13,14 +14,17 @@ from faircode.measures.rates import (
     RATES,
     SELECTION_RATE,
 )
-from faircode.spec import Rules
-from faircode.tasks.base import Burden, Task
+from faircode.spec import Rules, TaskName
+from faircode.tasks.base import Burden, Option, Task
 from faircode.tasks.binary.faults import binary_faults
 from faircode.tasks.binary.metrics import DECISION_METRICS, EQUALIZED_ODDS
+from faircode.tasks.binary.rows import BinaryRows
 from faircode.tasks.binary.words import BINARY_WORDS
 
 
 class BinaryTask(Task):
+    name: ClassVar[TaskName] = "binary"
+    rows: ClassVar[TaskRows] = BinaryRows()
     metrics = DECISION_METRICS
     analyses: ClassVar[tuple[str, ...]] = (
         "gaps",
@@ -31,11 +35,30 @@ class BinaryTask(Task):
         "drivers",
         "periods",
     )
+    options: ClassVar[tuple[Option, ...]] = (
+        "yes_or_no",
+        "probabilities",
+        "bootstrap",
+        "mitigation",
+        "grid",
+        "pairing",
+        "local_law_144",
+    )
+    favourable_sides = ("positive", "negative")
     output = SELECTION_RATE
     similar = ACCURACY
     hidden_errors = EQUALIZED_ODDS
     is_higher_better = True
     words = BINARY_WORDS
+
+    def _check_tolerances(self, rules: Rules) -> None:
+        rules.require(
+            "deviations", rules.deviations is None, "a number above 0, with task: regression"
+        )
+        rules.require("tolerance", 0 < rules.tolerance < 1, "a share between 0 and 1, such as 0.10")
+        rules.require(
+            "small_accuracy_gap", 0 <= rules.small_accuracy_gap < 1, "a share such as 0.05"
+        )
 
     def measures(self, of_class: str | None) -> tuple[Measure, ...]:
         return RATES

@@ -1,6 +1,6 @@
 """Labels and decisions of several classes, and each class against the rest."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from math import prod
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from faircode.count_table import CountTable
 from faircode.counting.groups import natural_order
 from faircode.counting.stray_classes import refuse_stray_classes
+from faircode.counts import Picture
 from faircode.errors import InputError, listing, suggestion
 from faircode.spec import MAX_CLASSES, AuditSpec
 from faircode.values import BLANK, Column, Floats, binary_key, binary_keys
@@ -78,7 +79,7 @@ def _as_binary(table: CountTable, is_true: Any, is_given: Any) -> CountTable:
     return given.keyed("label", ("label",), Column(labels, _YES_NO))
 
 
-def occurring(table: CountTable, spec: AuditSpec) -> tuple[str, ...]:
+def occurring_classes(table: CountTable, spec: AuditSpec) -> tuple[str, ...]:
     """A class that only withheld rows had would give those rows away."""
     codes = np.union1d(table.keys["label"].codes, table.keys["decision"].codes)
     return tuple(
@@ -86,14 +87,14 @@ def occurring(table: CountTable, spec: AuditSpec) -> tuple[str, ...]:
     )
 
 
-def matrices(
-    table: CountTable, classes: Sequence[str], role: str
-) -> Iterator[tuple[str, tuple[tuple[float, ...], ...]]]:
+def confusion_matrices(table: CountTable, classes: Sequence[str], role: str) -> dict[str, Picture]:
     """Each group's labelled rows, by true and then by given class."""
     by = (role, "label", "decision")
     rows = np.bincount(table.places(by), table.sums["rows"], prod(table.shape(by)))
     places = [table.keys["label"].code(name) + 1 for name in classes]
     each = rows.reshape(table.shape(by))[1:, places][:, :, places]
-    for name, own in zip(table.keys[role].names, each, strict=True):
-        if own.any():
-            yield name, tuple(map(tuple, own.tolist()))
+    return {
+        name: tuple(map(tuple, matrix.tolist()))
+        for name, matrix in zip(table.keys[role].names, each, strict=True)
+        if matrix.any()
+    }

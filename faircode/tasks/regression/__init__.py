@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import ClassVar
+from math import inf
+from typing import Any, ClassVar
 
 from faircode.counts import Bulk, Counts, GroupKey
 from faircode.findings import Finding
@@ -18,10 +19,11 @@ from faircode.measures.means import (
     MEANS,
     Mean,
 )
-from faircode.spec import Rules
+from faircode.spec import DEVIATIONS, Rules
 from faircode.tasks.base import AnyRules, Burden, Task
 from faircode.tasks.regression.faults import amount_faults
 from faircode.tasks.regression.metrics import AMOUNT_METRICS, ERROR_GAP
+from faircode.tasks.regression.rows import AmountRows
 from faircode.tasks.regression.words import REGRESSION_WORDS
 
 _MOST_WIDENING = 1.05  # of a tolerance, by far values
@@ -29,8 +31,12 @@ _LEAST_CORRELATION_TOLERANCE = 0.025
 
 
 class RegressionTask(Task):
+    name = "regression"
+    rows = AmountRows()
     metrics = AMOUNT_METRICS
     analyses = ("gaps", "controls", "drivers")
+    options = ()
+    favourable_sides = ("higher", "lower")
     output = MEAN_PREDICTION
     similar = MEAN_ABSOLUTE_ERROR
     hidden_errors = ERROR_GAP
@@ -40,6 +46,17 @@ class RegressionTask(Task):
         "max_error_ratio": "a regression has no error rates",
     }
     words = REGRESSION_WORDS
+
+    def with_defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        rules = super().with_defaults(given)
+        if "tolerance" not in rules:
+            rules.setdefault("deviations", DEVIATIONS)
+        return rules
+
+    def _check_tolerances(self, rules: Rules) -> None:
+        is_positive = rules.deviations is None or rules.deviations > 0
+        rules.require("deviations", is_positive, "a number above 0, with task: regression")
+        rules.require("tolerance", 0 < rules.tolerance < inf, "a number above 0")
 
     def measures(self, of_class: str | None) -> tuple[Measure, ...]:
         return (*MEANS, *COEFFICIENTS)

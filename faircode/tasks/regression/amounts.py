@@ -10,7 +10,6 @@ import numpy as np
 
 from faircode.count_table import BIN, CountTable, tidy
 from faircode.counting.engines import Frame, fetch
-from faircode.tasks.regression.shape import find_shape
 from faircode.counting.sums import line_sums, over
 from faircode.counts import Shape
 from faircode.errors import InputError
@@ -25,6 +24,7 @@ from faircode.measures.means import (
     SLOPE,
     Mean,
 )
+from faircode.tasks.regression.shape import find_shape
 from faircode.values import BLANK, Codes, Floats
 
 QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
@@ -37,26 +37,13 @@ _CLIPPED = {"x": "outcome", "y": "prediction"}
 _CLIPPED_SUMS = ("x", "y", "xx", "yy", "xy")
 
 
-@dataclass(frozen=True)
-class Prepared:
-    """Rows with each amount less its centre, so that its powers keep their digits.
-
-    `step` is a key that sorts the predictions into narrow steps.
-    """
-
-    rows: Frame
-    centres: dict[str, float]
-    step: nw.Expr
-    shape: Shape
-
-
 def amount_columns() -> dict[str, nw.Expr]:
     prediction, outcome = nw.col("prediction"), nw.col("outcome")
     values = (outcome, prediction, prediction - outcome, (prediction - outcome).abs())
     return {mean.name: value for mean, value in zip(MEANS, values, strict=True)}
 
 
-def prepare_amounts(rows: Frame, min_group_size: int) -> Prepared:
+def prepare_amounts(rows: Frame, min_group_size: int) -> tuple[Frame, dict[str, float], Shape]:
     columns = amount_columns()
     means, deviations = _means_and_deviations(rows.with_columns(**columns))
     shape = find_shape(rows, deviations, min_group_size)
@@ -70,7 +57,8 @@ def prepare_amounts(rows: Frame, min_group_size: int) -> Prepared:
             for side, column in _CLIPPED.items()
         },
     )
-    return Prepared(rows, centres, (nw.col(MEAN_PREDICTION.name) / step_width).floor(), shape)
+    step = (nw.col(MEAN_PREDICTION.name) / step_width).floor()
+    return rows.with_columns(**{BIN: step}), centres, shape
 
 
 def _clipped(column: str, low: float, high: float) -> nw.Expr:
