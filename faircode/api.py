@@ -30,7 +30,6 @@ from faircode.spec import (
     TaskName,
 )
 from faircode.tasks import task_of
-from faircode.tasks.unused import refuse_unused_rules
 from faircode.values import spelling
 
 Values = ArrayLike | str  # a column, or with `data` its name
@@ -246,7 +245,8 @@ def audit_counts(
     if not any(sums.values()):
         raise InputError("There are no rows to audit.")
     margin = with_reference(attribute, groups, reference)
-    refuse_unused_rules(given := Rules(**rules))
+    given = Rules(**rules)
+    task_of(given).check_new_rules(given)
     return evaluate(Counts(Confusion(**sums), (margin,)), given)
 
 

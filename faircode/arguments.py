@@ -33,7 +33,6 @@ from faircode.spec import (
     Rules,
 )
 from faircode.tasks import task_of
-from faircode.tasks.unused import refuse_unused_settings
 from faircode.values import as_list, spelling, spellings
 
 _AS_SCORES = (
@@ -86,8 +85,7 @@ def read_arguments(given: Mapping[str, Any]) -> tuple[Frame, AuditSpec]:
         **{role: names[role] for role in (*_NUMERIC, "person") if role in names},
         **_rules(given),
     )
-    task_of(spec).check(spec)
-    refuse_unused_settings(spec)
+    task_of(spec).check_request(spec)
     columns |= {role: keys[attribute.setting] for role, attribute in spec.keys.items()}
     columns |= dict(zip(spec.probabilities, chances.values(), strict=True))
     numeric = [*_NUMERIC, *spec.probabilities, *task_of(spec).rows.number_roles]

@@ -1,4 +1,9 @@
-"""The count table's margins: all that an audit keeps of the rows."""
+"""All that an audit keeps of the rows: the counts of everyone, and of each group.
+
+An *attribute* is a column such as race, and its values are *groups*. An *intersection* crosses
+attributes, and its groups are also called *cells*. A *table* is one attribute's or intersection's
+counts, for one class where there are several.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -12,8 +17,27 @@ FEW_LABELS = "withheld: too few people have a label"
 Verdict = Literal["flagged", "within_tolerance", "inconclusive", "undefined"]
 TableKey = tuple[str | None, str | None]  # an attribute, and a class if there are several
 GroupKey = tuple[str, str]  # an attribute, and one of its groups
-Membership = frozenset[tuple[str, str]]
 Picture = tuple[tuple[float, ...], ...]  # rows of numbers from which a group's chart is drawn
+
+
+@dataclass(frozen=True)
+class OfClass:
+    """The part of a `Membership` that says which class its counts are about."""
+
+    key: str
+
+
+Membership = frozenset[GroupKey | OfClass]
+
+
+def membership_of(groups: Iterable[GroupKey], of_class: str | None = None) -> Membership:
+    """What it means to be in all these groups, whatever the order and spelling of the names."""
+    parts: list[GroupKey | OfClass] = [
+        (value_key(attribute), value_key(group)) for attribute, group in groups
+    ]
+    if of_class:
+        parts.append(OfClass(value_key(of_class)))
+    return frozenset(parts)
 
 
 @dataclass(frozen=True)
@@ -26,14 +50,15 @@ class Bulk:
 
     @property
     def limits(self) -> tuple[float, float]:
-        """Far values are pulled in to these for a correlation, which a few would else decide."""
+        """For a correlation, far values are pulled in to these, so that a few cannot decide it."""
         return self.mean - 5 * self.deviation, self.mean + 5 * self.deviation
 
 
 @dataclass(frozen=True)
 class Placeholder:
-    """A far value, or the mean of a few close ones, that this share of the labelled rows has as
-    both label and prediction.
+    """A code such as 9999, which this share of the labelled rows has as label and as prediction.
+
+    Where there are a few close codes, `value` is their mean.
     """
 
     value: float
@@ -80,27 +105,25 @@ class KeptHarm:
 
 @dataclass(frozen=True)
 class AttributeCounts:
-    """One attribute's groups. Rows without a group stand under UNKNOWN and join no comparison.
-
-    Where small groups are protected, those `too_small` and those hidden as their `cover` are
-    named, but are not in `groups`. Those with `few_labels` are there, with their labels counted
-    as blank. With `of_class`, a positive is that class. `information` is set where groups are
-    estimated: what a row of each is worth beside one of a recorded group.
-    `pictures` has a group's rows by true and given class, or the quantiles of its predictions.
-    """
+    """One attribute's groups. Rows without a group stand under UNKNOWN, and are not compared."""
 
     name: str
     reference: str | None
     groups: Mapping[str, GroupCounts]
     intersection_of: tuple[str, ...] = ()
     members: dict[str, tuple[str, ...]] = field(default_factory=dict)  # each cell's single groups
+    # Where small groups are protected, these two kinds are named, but are not in `groups`: the
+    # small ones, and those that are hidden so that a small one cannot be had by subtraction.
     too_small: tuple[str, ...] = ()
     cover: tuple[str, ...] = ()
+    # These are in `groups`, with their labels counted as blank.
     few_labels: tuple[str, ...] = ()
     kept_verdicts: tuple[KeptVerdict, ...] = ()
     kept_harms: tuple[KeptHarm, ...] = ()
-    of_class: str | None = None
+    of_class: str | None = None  # the class that counts as positive, where there are several
+    # Only where groups are estimated: what a row of each is worth beside one of a recorded group.
     information: dict[str, float] = field(default_factory=dict)
+    # A group's rows by true and given class, or the quantiles of its predictions.
     pictures: dict[str, Picture] = field(default_factory=dict)
 
     @property
@@ -114,7 +137,10 @@ class AttributeCounts:
 
     @property
     def compared(self) -> dict[str, GroupCounts]:
-        return {name: c for name, c in self.groups.items() if c.rows and name != UNKNOWN}
+        """The groups that have rows."""
+        return {
+            name: counts for name, counts in self.groups.items() if counts.rows and name != UNKNOWN
+        }
 
     @property
     def withheld(self) -> dict[str, str]:
@@ -131,14 +157,15 @@ class AttributeCounts:
 
     def membership(self, group: str) -> Membership:
         """What a group or cell stands for, whatever the order and spelling of the names."""
-        parts = zip(self.parts, self.members.get(group, [group]), strict=False)
-        named = [*parts, *([("", self.of_class)] if self.of_class else [])]
-        return frozenset((value_key(attribute), value_key(name)) for attribute, name in named)
+        single_groups = self.members.get(group, [group])
+        return membership_of(zip(self.parts, single_groups, strict=False), self.of_class)
 
 
 @dataclass(frozen=True)
 class Counts:
-    """With several classes, `overall` and `attributes` count a right decision as a true positive
+    """The counts of one audit.
+
+    With several classes, `overall` and `attributes` count a right decision as a true positive
     and a wrong one as a false negative. `by_class` then has each class, or set of `classes`,
     against the rest, and `class_totals` its overall counts.
     """
@@ -157,8 +184,30 @@ class Counts:
         return (*self.attributes, *self.by_class)
 
     def with_tables(self, tables: Iterable[AttributeCounts]) -> "Counts":
-        tables, split = tuple(tables), len(self.attributes)
+        """With others in the places of `self.tables`."""
+        tables = tuple(tables)
+        split = len(self.attributes)
         return replace(self, attributes=tables[:split], by_class=tables[split:])
+
+    @property
+    def decided_tables(self) -> tuple[AttributeCounts, ...]:
+        """Those that count the model's own outputs: each class's, where there are several."""
+        return self.by_class or self.attributes
+
+    @property
+    def decided_classes(self) -> tuple[str | None, ...]:
+        """The values of `of_class` among the `decided_tables`."""
+        return tuple(self.class_totals) or (None,)
+
+    @property
+    def totals(self) -> dict[str | None, GroupCounts]:
+        """Everyone's counts, for each value of `of_class` among all tables."""
+        return {of_class: self.total(of_class) for of_class in (None, *self.class_totals)}
+
+    @property
+    def has_positive_amounts(self) -> bool:
+        """Whether the labels are amounts that cannot be negative, such as prices."""
+        return self.shape is not None and not self.shape.is_signed
 
     def total(self, of_class: str | None) -> GroupCounts:
         return self.overall if of_class is None else self.class_totals[of_class]
@@ -168,10 +217,12 @@ class Counts:
         if group is None:
             return self.total(of_class)
         attribute, name = group
-        return next(a for a in self.tables if a.key == (attribute, of_class)).groups[name]
+        table = next(table for table in self.tables if table.key == (attribute, of_class))
+        return table.groups[name]
 
     @property
     def single(self) -> list[AttributeCounts]:
+        """The attributes, without their intersections."""
         return [attribute for attribute in self.attributes if not attribute.intersection_of]
 
     def attribute(self, name: str | None) -> AttributeCounts:
@@ -179,5 +230,5 @@ class Counts:
 
 
 def table_of(row: Any) -> TableKey:
-    """Of any row of results."""
+    """The table that a row of results, such as a gap, belongs to."""
     return row.attribute, row.of_class

@@ -236,6 +236,17 @@ class AuditSpec(Rules):
                 if is_given:
                     raise InputError(f"{attribute.setting}.probabilities do not go with {what}.")
 
+    def refuse_unused_settings(self) -> None:
+        """Refuse those that could change nothing, whatever the task."""
+        if self.threshold is not None and not self.score:
+            raise InputError("threshold cuts a score, and none is given. Give one, or drop it.")
+        for attribute in (*self.attributes, *self.controls, *self.slices):
+            if attribute.codes and (attribute.bins or attribute.probabilities):
+                raise InputError(
+                    f"{attribute.setting}: `codes` would have no effect beside `bins` or "
+                    "`probabilities`. Leave it out."
+                )
+
     def _check_factors(self) -> None:
         for section, most in (("controls", MAX_CONTROLS), ("slices", MAX_SLICES)):
             if (named := len(getattr(self, section))) > most:

@@ -10,7 +10,7 @@ from typing import Any
 from faircode.comparing.gaps import Judge
 from faircode.comparing.group_pairs import MOST_UNKNOWN, MOST_UNKNOWN_IGNORED, GroupPairs
 from faircode.comparing.missing_labels import could_hide_a_gap
-from faircode.counts import UNKNOWN, AttributeCounts, Counts
+from faircode.counts import UNKNOWN, AttributeCounts, Counts, GroupKey, OfClass
 from faircode.findings import Finding, as_evidence
 from faircode.group_counts import GroupCounts
 from faircode.inference.averages import gap_size
@@ -146,7 +146,7 @@ def _differing(pairs: GroupPairs, code: str, rate: Measure, size: float = inf) -
 
 
 def _small_denominators(
-    pairs: GroupPairs, told: set[tuple[str, str]], *, has_labels: bool
+    pairs: GroupPairs, told: set[GroupKey | OfClass], *, has_labels: bool
 ) -> Iterator[Finding]:
     """Not for the cells of a group that is `told` to be small already."""
     averages = (rate for rate in tested_measures(pairs.metrics) if rate.is_average)

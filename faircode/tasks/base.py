@@ -108,6 +108,34 @@ class Task(ABC):
             raise InputError("A list of favourable classes, or an order, needs task: multiclass.")
         spec.check_probabilities()
 
+    def check_request(self, spec: AuditSpec) -> None:
+        """Refuse what this task cannot do, and any setting that could change nothing.
+
+        This is for what a user asks for now. The spec of a stored audit must open as it is.
+        """
+        self.check_new_rules(spec)
+        ratios = [metric for metric in self.metrics if metric.limit == "min_ratio"]
+        ratios_need_labels = all(metric.needs_labels for metric in ratios)
+        if spec.min_ratio != Rules.min_ratio and ratios_need_labels and not spec.label:
+            raise InputError("min_ratio would have no effect without a label. Leave it out.")
+        spec.refuse_unused_settings()
+
+    def check_new_rules(self, rules: Rules, beside: Rules | None = None) -> None:
+        """Refuse a rule that makes no sense, or that is set and could change nothing.
+
+        A rule counts as set where it is neither its default nor that of `beside`.
+        """
+        if isinstance(rules, AuditSpec):
+            self.check(rules)
+        else:
+            self.check_rules(rules)
+        unused = dict(self.unused_rules)
+        if rules.intervals != "bootstrap":
+            unused["resamples"] = "only `intervals: bootstrap` draws any"
+        for name, reason in unused.items():
+            if getattr(rules, name) not in (getattr(Rules, name), getattr(beside, name, None)):
+                raise InputError(f"{name} would have no effect, as {reason}. Leave it out.")
+
     def can_pair(self, spec: AuditSpec) -> bool:
         """Whether a bit for each row tells how two versions' decisions move together."""
         return self.supports("pairing") and not (spec.count or spec.estimated)

@@ -5,7 +5,6 @@ from typing import Any
 
 from faircode.spec import MAX_NUMBERS, Advice, Attribute, AuditSpec, Binary
 from faircode.tasks import task_of
-from faircode.tasks.unused import refuse_unused_settings
 from pipeline.config.schema import Config, Settings
 from pipeline.config.sections import Audit, Data, Factor, Group, Label, Section, YesNo
 
@@ -50,7 +49,7 @@ def audit_spec(settings: Settings) -> AuditSpec:
     )
     task_of(spec).check(spec)
     if isinstance(settings, Config):  # other settings come from a record, or from a spec
-        refuse_unused_settings(spec)
+        task_of(spec).check_request(spec)
     return spec
 
 

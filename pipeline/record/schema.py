@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from faircode.analyses.stored import Explanation, Measured, Scores
 from faircode.comparing.changes import Change
@@ -14,7 +14,7 @@ from faircode.findings import Finding, Statement
 from faircode.present.sentences import outcome_title
 from faircode.result import AuditResult
 from faircode.spec import AuditSpec
-from faircode.tasks import TASKS, metric_named
+from faircode.tasks import TASKS, metric_named, task_of
 from pipeline.config.schema import Settings
 from pipeline.config.sections import Waiver
 from pipeline.record.local_law import LawTable
@@ -176,6 +176,12 @@ class Document(Part):
     branding: Branding = Branding()
     # What an earlier format stored in a shape that this one lacks. Only a migration writes it.
     superseded: dict[str, Any] = {}
+
+    @field_validator("spec")
+    @classmethod
+    def _fits_its_task(cls, spec: AuditSpec) -> AuditSpec:
+        task_of(spec).check(spec)
+        return spec
 
     def to_json(self) -> bytes:
         return self.model_dump_json(indent=1, by_alias=True).encode() + b"\n"

@@ -31,7 +31,6 @@ from faircode.present.sentences import worded
 from faircode.spec import Rules
 from faircode.tasks import metric_named, task_of
 from faircode.tasks.binary.metrics import EQUALIZED_ODDS
-from faircode.tasks.unused import refuse_unused_rules
 from pipeline.config.sections import Gate
 from pipeline.record.monitoring import AnyRecord
 from pipeline.record.schema import Comparison, GateResult, Record
@@ -58,7 +57,7 @@ def apply_gate(record: Record, policy: Gate, rules: Rules | None = None) -> Gate
     """`rules` replace those that the audit was made with."""
     policy.check(record.spec.task)
     if rules:
-        refuse_unused_rules(rules, beside=record.spec)
+        task_of(rules).check_new_rules(rules, beside=record.spec)
     rules = task_of(record.spec).completed(rules or record.spec, record.counts)
     keeper = _Gatekeeper(record, policy, rules)
     reasons: dict[str, list[Callable[[], Statement]]] = defaultdict(list)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from faircode.comparing.group_pairs import GroupPairs, Mask
-from faircode.counts import UNKNOWN, AttributeCounts, Membership
+from faircode.counts import UNKNOWN, AttributeCounts, Membership, membership_of
 from faircode.errors import InputError, suggestion
 from faircode.measures.metrics import Metric
 from faircode.tasks import metric_named
@@ -48,8 +48,7 @@ class Waivers:
             if waiver.of_class and value_key(waiver.of_class) not in map(value_key, classes):
                 hint = suggestion(waiver.of_class, classes) if classes else "Leave it out."
                 raise InputError(f"gate.waive: there is no class {waiver.of_class!r}. {hint}")
-            of_class = [("", value_key(waiver.of_class))] if waiver.of_class else []
-            self.by_group.append((frozenset([(value_key(attribute.name), key), *of_class]), waiver))
+            self.by_group.append((membership_of([(attribute.name, key)], waiver.of_class), waiver))
 
     def cover_group(
         self, attribute: AttributeCounts, group: str, metric: Metric | None = None

@@ -109,7 +109,9 @@ def _spec(config: Config, request: Request) -> AuditSpec:
     if request.replace:
         raise InputError("monitor never changes a version's audits. Leave out --replace.")
     period = Period(**config.data.period.model_dump(), setting="data.period.")
-    return replace(audit_spec(config).unexplained(), period=period)
+    spec = replace(audit_spec(config).unexplained(), period=period)
+    task_of(spec).check(spec)
+    return spec
 
 
 def _refuse_audit_in(folder: Path | None) -> None:
