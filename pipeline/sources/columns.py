@@ -1,4 +1,4 @@
-"""Matching the columns that a config names to those that a file has."""
+"""Find a file's header, and in it the columns that a config names."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,15 +18,21 @@ HEADER_ROWS = 50
 
 @dataclass(frozen=True)
 class Header:
-    """`fit` ranks it against other readings of the file. `rows` come before the first case."""
+    """One reading of a file's first rows, such as with one separator or in one sheet."""
 
     names: list[str]
-    fit: tuple[int, int]
-    rows: int
-    width: int
+    matches: int  # how many wanted columns it has; with data.columns, 1 if their number fits
+    filled: int  # its cells that are not blank
+    rows: int  # how many rows come before the first case
+    width: int  # how many columns the file has
+
+    @property
+    def fit(self) -> tuple[int, int]:
+        """The best reading has the highest."""
+        return self.matches, self.filled
 
     def checked(self, file: str) -> "Header":
-        if not self.fit[1]:
+        if not self.filled:
             raise InputError(f"{file} is empty.")
         if self.width != len(self.names):
             raise InputError(
@@ -38,15 +44,15 @@ class Header:
 
 @dataclass(frozen=True)
 class Wanted:
-    """Column names, each with the setting that asks for it; with `others`, the rest as well."""
+    """The columns to be read from a table."""
 
-    settings: Mapping[str, str] = field(default_factory=dict)
-    others: bool = False
+    settings: Mapping[str, str] = field(default_factory=dict)  # by column, what asks for it
+    others: bool = False  # all other columns as well
     optional: Sequence[str] = ()
     groups: Sequence[Attribute] = ()  # to check on the first rows, before a long file is copied
     verbatim: bool = False  # a model needs the cells as they are written, too
     header: Sequence[str] = ()  # for a file that has none
-    unused_up_to: float = 0  # of files of so many bytes, the other columns too: they mark totals
+    unused_up_to: float = 0  # up to so many bytes, unused columns are searched for totals
 
     def with_unused(self, names: Iterable[str], files: Sequence[Path]) -> "Wanted":
         """Also these columns of the files, where they are to be searched for totals."""
@@ -58,7 +64,10 @@ class Wanted:
         return replace(self, optional=(*self.optional, *unused[:MOST_UNUSED]))
 
     def header_fit(self, cells: Iterable[object]) -> int:
-        return len({value_key(cell) for cell in cells} & {value_key(n) for n in self.settings})
+        """How many of the needed columns these cells name."""
+        return len(
+            {value_key(cell) for cell in cells} & {value_key(name) for name in self.settings}
+        )
 
     def positions(self, header: Sequence[str], file: str) -> dict[str, int]:
         """Where each wanted column first stands, by its name in the file."""
@@ -68,7 +77,8 @@ class Wanted:
             name = written if value_key(written) else f"Unnamed: {position}"  # as pandas calls it
             if value_key(name) in first and value_key(f"{name}.1") in named:
                 name = f"{name}.1"  # as pandas calls a repeat
-            if value_key(name) in named or (name == written and not name.startswith("__index_")):
+            is_real = name == written and not name.startswith("__index_")  # nor pandas' index
+            if value_key(name) in named or is_real:
                 first.setdefault(value_key(name), (name, position))
         for name, setting in self.settings.items():
             if value_key(name) not in first:
@@ -76,29 +86,34 @@ class Wanted:
                 if not self.header_fit(header) and self._could_be_a_row(header):
                     hint = "If its first row is no header, name the columns in data.columns."
                 raise InputError(f"{setting}: {file} has no column {name!r}. {hint}")
-        return dict(first[key] for key in (first if self.others else sorted(named & first.keys())))
+        keys = list(first) if self.others else sorted(named & first.keys())
+        return dict(first[key] for key in keys)
 
     @staticmethod
     def _could_be_a_row(header: Sequence[str]) -> bool:
-        return len(set(header)) < len(header) or any(c.strip()[:1].isdigit() for c in header)
+        has_repeats = len(set(header)) < len(header)
+        return has_repeats or any(cell.strip()[:1].isdigit() for cell in header)
 
     def find_header(self, rows: Sequence[Sequence[object]]) -> Header:
         """The row that fits best: past titles, notes and empty rows."""
         filled = [sum(bool(spelling(cell)) for cell in row) for row in rows]
-        if not (widest := max(filled, default=0)):
-            return Header([], (0, 0), 0, 0)
+        widest = max(filled, default=0)
+        if not widest:
+            return Header([], matches=0, filled=0, rows=0, width=0)
         if self.header:
             first = next(place for place, cells in enumerate(filled) if cells >= min(2, widest))
-            width, names = len(rows[first]), list(self.header)
-            repeated = [*map(value_key, rows[first])] == [*map(value_key, names)]
-            return Header(names, (width == len(names), widest), first + repeated, width)
+            names = list(self.header)
+            width = len(rows[first])
+            is_in_the_file = list(map(value_key, rows[first])) == list(map(value_key, names))
+            above = first + 1 if is_in_the_file else first
+            return Header(names, int(width == len(names)), widest, above, width)
         fits = [
             (self.header_fit(row), cells > widest / 2)
             for row, cells in zip(rows, filled, strict=True)
         ]
         best = fits.index(max(fits))
         names = [cell if isinstance(cell, str) else spelling(cell) for cell in rows[best]]
-        return Header(names, (fits[best][0], filled[best]), best + 1, len(names))
+        return Header(names, self.header_fit(rows[best]), filled[best], best + 1, len(names))
 
 
 def simple_columns(table: Any, header: Sequence[str]) -> list[str]:

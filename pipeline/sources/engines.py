@@ -14,8 +14,13 @@ from pipeline.sources.table import Table
 
 @contextmanager
 def open_table(source: Source, data: Data, wanted: Wanted, scratch: Path) -> Iterator[Table]:
-    opened, wanted = local_table, replace(wanted, header=data.columns)
-    if data.engine == "spark":
-        from pipeline.sources.spark import spark_table as opened
-    with local_engine(scratch) as engine, opened(engine, source, data, wanted) as table:
-        yield table
+    wanted = replace(wanted, header=data.columns)
+    with local_engine(scratch) as engine:
+        if data.engine == "spark":
+            from pipeline.sources.spark import spark_table
+
+            opened = spark_table(engine, source, data, wanted)
+        else:
+            opened = local_table(engine, source, data, wanted)
+        with opened as table:
+            yield table

@@ -1,4 +1,4 @@
-"""DuckDB's side of reading, and of running Python on batches of rows."""
+"""Open files as a table on DuckDB, and run Python on batches of its rows."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -29,13 +29,17 @@ _SETTINGS = {"autoinstall_known_extensions": False, "autoload_known_extensions":
 
 @dataclass(frozen=True)
 class LocalEngine:
+    """The `Engine` on this machine. Its temporary files go to `scratch`."""
+
     connection: duckdb.DuckDBPyConnection
     scratch: Path
     _numbers: Iterator[int] = field(default_factory=count)
 
     def _batches(self, frame: Frame, *, at_once: bool) -> Iterator[pa.Table]:
         reader = in_order(frame).to_native().to_arrow_reader(BATCH_ROWS)
-        return iter([reader.read_all()]) if at_once else (pa.table(batch) for batch in reader)
+        if at_once:
+            return iter([reader.read_all()])
+        return (pa.table(batch) for batch in reader)
 
     def summarise(
         self, frame: Frame, function: Callable[[pa.Table], Any], *, at_once: bool = False
@@ -59,7 +63,8 @@ class LocalEngine:
             for batch in self._batches(frame, at_once=at_once):
                 columns = [*batch.select(kept).columns, *function(batch).columns]
                 writer.write_table(pa.table(columns, schema=schema))
-                progress(done := done + len(batch))
+                done += len(batch)
+                progress(done)
         return lazy(parquet.read_parquet(self.connection, [file]))
 
     def sample(self, frame: Frame, one_in: int) -> Frame:
@@ -67,12 +72,11 @@ class LocalEngine:
         return lazy(numbered.filter(f"draw % {one_in} = 0")).drop("draw")
 
     def clock_time(self, frame: Frame, column: str, zone: str) -> Frame:
-        is_offset = zone[0] in "+-"
-        named, offset = (
-            duckdb.ConstantExpression(z)
-            for z in (("UTC", zone.lstrip("+")) if is_offset else (zone, "0:00"))
-        )
-        local = f"timezone({named}, {column}) + ({offset} || ':00')::INTERVAL"
+        if zone.startswith(("+", "-")):  # an offset such as +05:30, which DuckDB takes for no zone
+            offset = duckdb.ConstantExpression(f"{zone.lstrip('+')}:00")
+            local = f"timezone('UTC', {column}) + {offset}::INTERVAL"
+        else:
+            local = f"timezone({duckdb.ConstantExpression(zone)}, {column})"
         return lazy(frame.to_native().project(f"* REPLACE ({local} AS {column})"))
 
     def collect(self, frame: Frame) -> pa.Table:
@@ -107,21 +111,27 @@ def local_table(engine: LocalEngine, source: Source, data: Data, wanted: Wanted)
 def _open(engine: LocalEngine, source: Source, data: Data, wanted: Wanted) -> Table:
     kinds = {suffix(file) for file in source.files}
     if kinds == {STATA}:
-        source = parquet.from_stata(source, engine.scratch / "stata.parquet")
-    elif not kinds & {*PARQUET, STATA}:
-        staged = stage(source, data, wanted, engine.scratch / "staged.parquet")
-        frame = nw.from_native(parquet.read_parquet(engine.connection, [staged.file]))
-        storage = Storage(
-            staged.separator,
-            data.decimal,
-            times=staged.times,
-            has_numbers=kinds <= {*WORKBOOKS, *JSON},
-            has_nulls=kinds <= set(JSON),
-        )
-        frame = frame.drop(ROW) if source.folder else frame
-        return Table(source.name, frame, staged.names, storage, engine)
-    elif not kinds <= set(PARQUET):
+        converted = parquet.from_stata(source, engine.scratch / "stata.parquet")
+        return _open_parquet(engine, converted, data, wanted)
+    if kinds <= set(PARQUET):
+        return _open_parquet(engine, source, data, wanted)
+    if kinds & {*PARQUET, STATA}:
         raise InputError(f"{source.name} mixes Parquet and other files. Use a glob: *.parquet.")
+    staged = stage(source, data, wanted, engine.scratch / "staged.parquet")
+    frame = nw.from_native(parquet.read_parquet(engine.connection, [staged.file]))
+    if source.folder:  # among several files, a row's number would not say where it is
+        frame = frame.drop(ROW)
+    storage = Storage(
+        staged.separator,
+        data.decimal,
+        times=staged.times,
+        has_numbers=kinds <= {*WORKBOOKS, *JSON},
+        has_nulls=kinds <= set(JSON),
+    )
+    return Table(source.name, frame, staged.names, storage, engine)
+
+
+def _open_parquet(engine: LocalEngine, source: Source, data: Data, wanted: Wanted) -> Table:
     storage = Storage(None, data.decimal, parquet.shared_schema(source.files, wanted), source.files)
     numbered, header = parquet.numbered_columns(engine.connection, source)
     wanted = wanted.with_unused(simple_columns(numbered, header), source.files)

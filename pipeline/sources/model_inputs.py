@@ -1,4 +1,8 @@
-"""Work out, once for a table, how each batch of a model's inputs is to be read."""
+"""Work out, once for a table, how each batch of a model's inputs is to be read.
+
+A model must get each column as pandas would read it from the whole file. A column's *witnesses*
+are a few stand-in cells that make pandas choose that same type for any batch.
+"""
 
 import json
 from collections.abc import Mapping
@@ -28,10 +32,12 @@ def input_reader(
     found = whole.engine.summarise(columns_of(whole, reader), reader.witnesses)
     inputs = []
     for index, source in enumerate(reader.inputs):
-        source = replace(source, witnesses=sorted({w for batch in found for w in batch[index]}))
+        witnesses = {witness for batch in found for witness in batch[index]}
+        source = replace(source, witnesses=sorted(witnesses))
         if _needs_parsing(table, source):
             numbers = as_number(table.cells(source.name), blank_words(table, source.name, config))
-            table = table.with_columns(**{(column := f"n{source.column}"): numbers})
+            column = f"n{source.column}"
+            table = table.with_columns(**{column: numbers})
             source = Input(source.name, column, source.kind)
         inputs.append(source)
     return table, replace(reader, inputs=inputs)
@@ -56,12 +62,17 @@ def blank_words(table: Table, name: str, config: Config) -> list[str]:
 
 
 def _located(table: Table, name: str, kind: str | None) -> Input:
-    storage, spelt = table.storage, table.spelt(name)
+    """Where an input stands in the table, and how its file stores it."""
+    storage = table.storage
+    spelt = table.spelt(name)
     schema = storage.schema
     # A partition's value is text in a folder's name.
     in_text = bool(storage.separator) or (schema is not None and spelt not in schema.names)
     source = Input(name, table.verbatim(name), kind, in_text, is_time=spelt in storage.times)
-    if in_text or schema is None or (field := schema.field(spelt)).type == pa.null():
+    if in_text or schema is None:
+        return source
+    field = schema.field(spelt)
+    if field.type == pa.null():  # the files disagree on its type
         return source
     notes = schema.pandas_metadata
     metadata = {"pandas": json.dumps(notes | {"index_columns": []})} if notes else None
@@ -72,11 +83,13 @@ def _located(table: Table, name: str, kind: str | None) -> Input:
 
 def _needs_parsing(table: Table, source: Input) -> bool:
     """Numbers that pandas would leave as text, or misread, unless it were told how they look."""
-    storage, is_text = table.storage, table.dtype(source.name) == nw.String
+    storage = table.storage
+    is_text = table.dtype(source.name) == nw.String
     misread = TEXT in source.witnesses or (storage.decimal == "," and "0.5" in source.witnesses)
     if source.kind in NUMERIC:
         return is_text and (misread or not source.in_text)
-    if source.kind or not misread or not (storage.decimal == "," or storage.separator != ","):
+    may_have_decimal_commas = storage.decimal == "," or storage.separator != ","
+    if source.kind or not misread or not may_have_decimal_commas:
         return False
     found = survey(table.cells(source.name))
     return bool(found.marked) and not found.misfits[","]

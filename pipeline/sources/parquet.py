@@ -1,4 +1,4 @@
-"""Parquet files, read in place, and Stata files, which become Parquet."""
+"""Read Parquet files where they are, and Stata files by turning them into Parquet."""
 
 import glob
 from collections import Counter
@@ -18,7 +18,9 @@ from pipeline.sources.source import Source
 
 
 def _literals(values: Sequence[str | None]) -> str:
-    return "[{}]::VARCHAR[]".format(", ".join(str(duckdb.ConstantExpression(v)) for v in values))
+    """A list of texts in SQL."""
+    listed = ", ".join(str(duckdb.ConstantExpression(value)) for value in values)
+    return f"[{listed}]::VARCHAR[]"
 
 
 def _scan(files: Sequence[Path]) -> str:
@@ -48,7 +50,10 @@ def numbered_columns(connection: Any, source: Source) -> tuple[Any, list[str]]:
 
 
 def shared_schema(files: Sequence[Path], wanted: Wanted) -> pa.Schema:
-    """DuckDB would fill a missing column with blanks, and widen a type, without a word."""
+    """The types of the wanted columns, in which the files must agree.
+
+    DuckDB would fill a missing column with blanks, and widen a type, without a word.
+    """
     keys = {value_key(name) for name in (*wanted.settings, *wanted.optional)}
 
     def used(file: Path) -> pa.Schema:
@@ -67,22 +72,28 @@ def shared_schema(files: Sequence[Path], wanted: Wanted) -> pa.Schema:
 
     shared = used(files[0])
     for file in files[1:]:
-        if differing := layout(shared) ^ layout(schema := used(file)):
+        schema = used(file)
+        differing = layout(shared) ^ layout(schema)
+        if differing:
             raise InputError(
                 f"{files[0].name} and {file.name} differ in the column {min(differing)[0]!r}: its "
                 "presence, spelling or precision. Export all files alike."
             )
         types = {field.name.lower(): field.type for field in schema}
         # Where files disagree on a type, the engine's common type stands.
-        agreed = (f if f.type == types[f.name.lower()] else f.with_type(pa.null()) for f in shared)
+        agreed = [
+            field if field.type == types[field.name.lower()] else field.with_type(pa.null())
+            for field in shared
+        ]
         shared = pa.schema(agreed, shared.metadata)
     return shared
 
 
 def _refuse_repeated_names(file: Path, names: Sequence[str]) -> None:
     """DuckDB would rename the second of two such columns and quietly use the first."""
-    keys = Counter(map(value_key, names))
-    for key in (key for key, times in keys.items() if times > 1):
+    for key, times in Counter(map(value_key, names)).items():
+        if times == 1:
+            continue
         repeated = list(dict.fromkeys(name for name in names if value_key(name) == key))
         first, *others = pq.ParquetFile(file).read(repeated).columns
         if not all(map(first.equals, others)):
@@ -91,10 +102,11 @@ def _refuse_repeated_names(file: Path, names: Sequence[str]) -> None:
 
 def stored_categories(files: Sequence[Path], name: str) -> list[Any]:
     """A categorical column's values in the order of its codes, as pandas joins them."""
-    batches = (
-        batch for file in files for batch in pq.ParquetFile(file).iter_batches(columns=[name])
-    )
-    return list({value: None for batch in batches for value in batch[0].dictionary.to_pylist()})
+    categories: dict[Any, None] = {}
+    for file in files:
+        for batch in pq.ParquetFile(file).iter_batches(columns=[name]):
+            categories |= dict.fromkeys(batch[0].dictionary.to_pylist())
+    return list(categories)
 
 
 def from_stata(source: Source, target: Path) -> Source:

@@ -1,4 +1,4 @@
-"""Where the data is, and its fingerprint."""
+"""Find or download the files that `data.path` stands for, and fingerprint them."""
 
 import glob
 import hashlib
@@ -31,16 +31,21 @@ class Source:
         """One file's SHA-256; for several, that of the lines which `sha256sum` prints for them."""
         if not self.folder:
             return file_sha256(self.files[0]) if self.files else None
-        lines = (f"{file_sha256(f)}  {f.relative_to(self.folder).as_posix()}\n" for f in self.files)
+        lines = [
+            f"{file_sha256(file)}  {file.relative_to(self.folder).as_posix()}\n"
+            for file in self.files
+        ]
         return hashlib.sha256("".join(lines).encode()).hexdigest()
 
     def partitions(self, file: Path) -> dict[str, str | None]:
         """Folders named column=value add that column, below the folder that was named."""
         parts = file.relative_to(self.folder).parts[:-1] if self.folder else ()
-        pairs = (map(unquote, part.split("=", 1)) for part in parts if "=" in part)
-        return {
-            name: None if value == "__HIVE_DEFAULT_PARTITION__" else value for name, value in pairs
-        }
+        values = {}
+        for part in parts:
+            if "=" in part:
+                name, value = map(unquote, part.split("=", 1))
+                values[name] = None if value == "__HIVE_DEFAULT_PARTITION__" else value
+        return values
 
     def secret(self) -> bytes | None:
         """A digest that only a holder of the files can work out, as the fingerprint is public."""
@@ -66,9 +71,8 @@ def locate(data: Data, relative_to: Path, scratch: Path) -> Source:
         return Source(str(data.table))
     if location in SYNTHETIC:
         name = location.partition(":")[2]
-        SYNTHETIC[location]().to_csv(
-            file := scratch / f"{name}.csv", index=False, lineterminator="\n"
-        )
+        file = scratch / f"{name}.csv"
+        SYNTHETIC[location]().to_csv(file, index=False, lineterminator="\n")
         return Source(f"synthetic {name} table", (file,))
     if location.lower().startswith(("http://", "https://")):
         return Source(public_name(location), (_download(location, data.sha256),))
@@ -88,9 +92,10 @@ def local_source(location: str, relative_to: Path) -> Source:
         _refuse_table_formats([path], path.name)
         return Source(path.name, (path,))
     if path.is_dir():
-        found, folder = path.rglob("*"), path
+        folder = path
+        found = path.rglob("*")
     else:
-        folder = next(p for p in path.parents if p.is_dir())
+        folder = next(parent for parent in path.parents if parent.is_dir())
         pattern = str(path.relative_to(folder))
         found = (folder / name for name in glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
     # Writers leave markers such as _SUCCESS and .crc files beside the data.
@@ -117,12 +122,16 @@ def superseded_rows(name: str, kind: str) -> InputError:
 
 
 def _refuse_table_formats(files: Sequence[Path], name: str) -> None:
-    folders = {file.parent for file in files if ".parq" in file.name.lower()}
-    for folder in {above for f in folders for above in (f.resolve(), *f.resolve().parents)}:
+    """Such a table's mark may stand in any folder above its Parquet files."""
+    folders: set[Path] = set()
+    for folder in {file.parent for file in files if ".parq" in file.name.lower()}:
+        folders |= {folder.resolve(), *folder.resolve().parents}
+    for folder in folders:
         for pattern, kind in TABLE_LOGS.items():
-            if (folder / pattern).parent.is_dir() and (
-                kind != "Iceberg" or any(folder.glob(pattern))
-            ):
+            if not (folder / pattern).parent.is_dir():
+                continue
+            # Iceberg's folder has a common name, so only its files show the format.
+            if kind != "Iceberg" or any(folder.glob(pattern)):
                 raise superseded_rows(name, kind)
 
 

@@ -1,4 +1,7 @@
-"""Spark's side of reading, and of running Python on batches. Spark's settings pick the cluster."""
+"""Open a source as a table on Spark, and run Python on batches of its rows.
+
+Spark's own settings pick the cluster.
+"""
 
 import json
 import os
@@ -45,6 +48,8 @@ _SETTINGS = {
 
 @dataclass(frozen=True)
 class SparkEngine:
+    """The `Engine` on a cluster."""
+
     local: LocalEngine
 
     def summarise(
@@ -137,7 +142,8 @@ def _read(spark: Any, source: Source, data: Data, wanted: Wanted) -> tuple[Any, 
     if data.table:
         return spark.table(data.table), Storage(None, data.decimal)
     paths = [str(file) for file in source.files] or [str(data.path)]
-    kind = suffix(first := Path(paths[0]))
+    first = Path(paths[0])
+    kind = suffix(first)
     reader = spark.read.option("basePath", str(source.folder)) if source.folder else spark.read
     if kind in (*WORKBOOKS, STATA) or first.suffix.lower() in (".zip", ".xz"):
         raise InputError(f"Spark does not read {first.suffix} files. Use data.engine: duckdb.")
@@ -147,8 +153,18 @@ def _read(spark: Any, source: Source, data: Data, wanted: Wanted) -> tuple[Any, 
         schema = shared_schema(source.files, wanted) if source.files else None
         frame = reader.option("mergeSchema", True).parquet(*paths)
         return frame, Storage(None, data.decimal, schema, source.files)
-    encoding, separator, array = data.encoding, _SEPARATORS.get(kind, ","), False
-    if source.files:
+    return _read_text(reader, paths, source, data, wanted)
+
+
+def _read_text(
+    reader: Any, paths: list[str], source: Source, data: Data, wanted: Wanted
+) -> tuple[Any, Storage]:
+    first = Path(paths[0])
+    kind = suffix(first)
+    encoding = data.encoding
+    separator = _SEPARATORS.get(kind, ",")
+    array = False
+    if source.files:  # only a local file can be looked into
         with readable(first):
             encoding = encoding or encoding_of(first)
             if kind in JSON:
@@ -179,15 +195,19 @@ def _header(names: list[str], storage: Storage) -> list[str]:
         return names
     stems = [name.removesuffix(str(position)) for position, name in enumerate(names)]
     keys = [value_key(stem) for stem in stems]
-    return [
-        "" if stem == "_c" else stem if keys.count(key) > 1 else name
-        for name, stem, key in zip(names, stems, keys, strict=True)
-    ]
+    header = []
+    for name, stem, key in zip(names, stems, keys, strict=True):
+        if stem == "_c":
+            header.append("")
+        else:
+            header.append(stem if keys.count(key) > 1 else name)
+    return header
 
 
 def _refuse_table_formats(spark: Any, path: str, name: str) -> None:
     from pyspark.errors import AnalysisException
 
+    # The table's own folder lies above any partitions and globs, and above Iceberg's `data`.
     root = re.sub(r"(/data)?(/[^/]*[=*][^/]*)*/?$", "", path)
     for pattern, kind in TABLE_LOGS.items():
         with suppress(AnalysisException):
@@ -197,25 +217,27 @@ def _refuse_table_formats(spark: Any, path: str, name: str) -> None:
 
 def _checked_text(rows: Any, header: list[str], wanted: Wanted, storage: Storage, name: str) -> Any:
     """The faults that the local readers name by their row, found in one pass on the cluster."""
-    from pyspark.sql import functions as f
+    from pyspark.sql import functions
 
     cells = [rows[column].cast("string") for column in rows.columns]
     places = list(wanted.positions(header, name).values())
     keys = [value_key(column) for column in header]
 
     def holds_rows(cell: Any) -> Any:
-        breaks, separators = (
-            f.regexp_count(cell, f.lit(rf"\Q{mark}\E")) for mark in ("\n", storage.separator)
-        )
-        whole = breaks * (len(header) - 1)
-        return cell.contains("\n") & ((separators == whole) | (separators > whole) & (breaks > 2))
+        """Whether it has as many separators as if each of its lines were a row."""
+        breaks = functions.regexp_count(cell, functions.lit(r"\n"))
+        separators = functions.regexp_count(cell, functions.lit(rf"\Q{storage.separator}\E"))
+        of_whole_rows = breaks * (len(header) - 1)
+        is_exact = separators == of_whole_rows
+        is_ample = (separators > of_whole_rows) & (breaks > 2)
+        return cell.contains("\n") & (is_exact | is_ample)
 
     faults = {
         "has characters that are not in its encoding. Save it as UTF-8, or set data.encoding": [
             cells[place].contains("\ufffd") for place in places
         ],
         "holds a formula's error, such as #REF!. Repair the formula, or clear the cell": [
-            f.trim(cells[place]).isin(*FORMULA_ERRORS) for place in places
+            functions.trim(cells[place]).isin(*FORMULA_ERRORS) for place in places
         ],
         "has two different columns of one name. Rename or delete one": [
             ~cells[place].eqNullSafe(cells[twin])
@@ -228,11 +250,13 @@ def _checked_text(rows: Any, header: list[str], wanted: Wanted, storage: Storage
             holds_rows(cell) for cell in cells if not storage.has_nulls
         ],
     }
-    tests = (f.bool_or(reduce(or_, found, f.lit(False))) for found in faults.values())
+    tests = (
+        functions.bool_or(reduce(or_, found, functions.lit(False))) for found in faults.values()
+    )
     for fault, present in zip(faults, rows.select(*tests).first(), strict=True):
         if present:
             raise InputError(f"{name} {fault}.")
-    return rows.filter(reduce(or_, (f.trim(cell) != "" for cell in cells)))
+    return rows.filter(reduce(or_, (functions.trim(cell) != "" for cell in cells)))
 
 
 def _with_blanks(table: Table) -> Table:
@@ -240,4 +264,5 @@ def _with_blanks(table: Table) -> Table:
         trimmed = column.cast(nw.String).str.strip_chars()
         return nw.when(~trimmed.is_in(BLANK_CELLS)).then(trimmed)
 
-    return table.with_columns(**{c: tidy(nw.col(c)) for c in map(table.column, table.names)})
+    columns = [table.column(name) for name in table.names]
+    return table.with_columns(**{column: tidy(nw.col(column)) for column in columns})

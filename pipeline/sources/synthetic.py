@@ -37,7 +37,8 @@ def production_table(seed: int = 11) -> pd.DataFrame:
 
     The loans of the last three months have no outcome yet.
     """
-    random, rows = np.random.default_rng(seed), 2 * ROWS
+    random = np.random.default_rng(seed)
+    rows = 2 * ROWS
     day = pd.Series(np.datetime64("2024-01-01") + random.integers(0, 1096, rows))
     riverside = random.random(rows) < 0.3
     ability = random.normal(0.25 * np.cos(day.dt.month * np.pi / 6) + 0.2)
@@ -62,7 +63,8 @@ def offers_table(seed: int = 5) -> pd.DataFrame:
     """
     random = np.random.default_rng(seed)
     chance = random.beta(0.5, 0.9, ROWS).round(2)
-    riverside, risk = random.random(ROWS) < chance, random.normal(size=ROWS)
+    riverside = random.random(ROWS) < chance
+    risk = random.normal(size=ROWS)
     fair_rate = 7 + 1.5 * risk
     error = random.normal(np.where(riverside, 0.6, 0), np.where(riverside, 0.7, 0.95))
     seen = risk + random.normal(0, 0.45, ROWS) + 0.4 * riverside * (risk < 0.3)
@@ -75,7 +77,7 @@ def offers_table(seed: int = 5) -> pd.DataFrame:
             "community": np.where(riverside, "Riverside", "Hillside"),
             "p_riverside": chance,
             "p_hillside": (1 - chance).round(2),
-            "grade": np.array([*"ABCD"])[
+            "grade": np.array(["A", "B", "C", "D"])[
                 np.digitize(risk + random.normal(0, 0.6, ROWS), [-1, 0, 1])
             ],
             "fair_rate": fair_rate.round(2),

@@ -13,7 +13,7 @@ import pyarrow as pa
 from faircode.counting.engines import Frame, fetch, row_count
 from faircode.counting.numbers import Cells
 from faircode.errors import InputError, suggestion
-from faircode.values import Codes, binary_key, binary_keys, spelling, value_key
+from faircode.values import Codes, binary_key, spelling, value_key
 from pipeline.sources.columns import Wanted
 
 BATCH_ROWS = 100_000
@@ -43,12 +43,14 @@ class Engine(Protocol):
     ) -> Frame:
         """The `kept` columns, and those that the function gives for the same rows."""
 
-    def sample(self, frame: Frame, one_in: int) -> Frame: ...
+    def sample(self, frame: Frame, one_in: int) -> Frame:
+        """About one in so many rows, and the same ones each time."""
 
     def clock_time(self, frame: Frame, column: str, zone: str) -> Frame:
         """With this column's instants as the clocks of that zone showed them."""
 
-    def collect(self, frame: Frame) -> pa.Table: ...
+    def collect(self, frame: Frame) -> pa.Table:
+        """All rows, in this process."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ class Storage:
     decimal: str | None = None
     schema: pa.Schema | None = None
     files: Sequence[Path] = ()
-    times: Collection[str] = ()
+    times: Collection[str] = ()  # the columns that a workbook marks as dates
     has_numbers: bool = False  # its numbers were numbers before they became text cells
     has_nulls: bool = False  # it has a null of its own, so NA is text
 
@@ -90,10 +92,13 @@ class Table:
         engine: Engine,
     ) -> "Table":
         """From an engine's table whose columns are f0, f1 and so on."""
-        positions, frame = wanted.positions(header, name), nw.from_native(numbered)
-        dtypes, columns = frame.collect_schema().dtypes(), {}
+        positions = wanted.positions(header, name)
+        frame = nw.from_native(numbered)
+        dtypes = frame.collect_schema().dtypes()
+        columns = {}
         for index, (written, position) in enumerate(positions.items()):
-            dtype, column = dtypes[position], nw.col(f"f{position}")
+            dtype = dtypes[position]
+            column = nw.col(f"f{position}")
             if dtype.is_nested() and not (wanted.others or wanted.verbatim):
                 raise InputError(f"Column {written!r} of {name} holds {dtype}, not single values.")
             columns[f"c{index}"] = column.cast(nw.String) if dtype == nw.Binary else column
@@ -116,19 +121,22 @@ class Table:
 
     def zone(self, name: str) -> str | None:
         """Where the file says in which zone a column's times were taken. Engines forget that."""
-        schema, spelt = self.storage.schema, self.spelt(name)
-        stored = schema.field(spelt).type if schema and spelt in schema.names else None
-        return zone if (zone := getattr(stored, "tz", None)) != "UTC" else None
+        schema = self.storage.schema
+        if not schema or self.spelt(name) not in schema.names:
+            return None
+        zone = getattr(schema.field(self.spelt(name)).type, "tz", None)
+        return None if zone == "UTC" else zone
 
     def verbatim(self, name: str) -> str:
-        return f"v{self.column(name)[1:]}"
+        return f"v{self.names.index(self.spelt(name))}"
 
     def with_columns(self, **columns: nw.Expr) -> "Table":
         return replace(self, frame=self.frame.with_columns(**columns))
 
     def in_memory(self, rows: Codes | None = None) -> "Table":
         """Collected, so that its rows keep one order; with `rows`, only those positions."""
-        held, local = self.engine.collect(self.frame), self.engine.local
+        held = self.engine.collect(self.frame)
+        local = self.engine.local
         if rows is None:
             return replace(self, frame=local.adopt(held), engine=local)
         return replace(
@@ -142,7 +150,8 @@ class Table:
         return row_count(self.frame)
 
     def cells(self, name: str) -> Cells:
-        storage, called = self.storage, f"Column {name!r} of {self.name}"
+        storage = self.storage
+        called = f"Column {name!r} of {self.name}"
         # Commas between cells rule out commas for decimals.
         either_mark = storage.separator not in (",", None)
         return Cells(self.frame, self.column(name), called, storage.decimal, either_mark)
@@ -154,21 +163,27 @@ class Table:
         columns = list(dict.fromkeys(map(self.column, filters)))
         size = nw.col("count").sum() if "count" in self.frame.collect_schema() else nw.len()
         found = fetch(self.frame.group_by(*columns).agg(rows=size))
-        frame, kept = self.frame, pd.Series(True, found.index)
+        frame = self.frame
+        kept = pd.Series(True, found.index)
         for name, wanted in filters.items():
             column = self.column(name)
-            keys = found[column].astype(object).map(binary_key)
-            for value in wanted:
-                if binary_key(value) not in set(keys):
-                    hint = suggestion(value, sorted({spelling(v) for v in found[column]}))
-                    raise InputError(f"data.keep.{name}: no row has {value!r}. {hint}")
-            matches = keys.isin(binary_keys(wanted))
+            matches = _matching(found[column], wanted, f"data.keep.{name}")
             kept &= matches
             values = found[column][matches].drop_duplicates()
             condition = nw.col(column).is_in(values.dropna().tolist())
-            frame = frame.filter(
-                condition | nw.col(column).is_null() if values.hasnans else condition
-            )
+            if values.hasnans:
+                condition |= nw.col(column).is_null()
+            frame = frame.filter(condition)
         if not kept.any():
             raise InputError("No row meets all of data.keep. Loosen one of its filters.")
         return replace(self, frame=frame, rows_left_out=int(found["rows"][~kept].sum()), whole=self)
+
+
+def _matching(values: "pd.Series[Any]", wanted: Sequence[str], setting: str) -> "pd.Series[bool]":
+    """Which of the values are wanted, however they are spelt. Each wanted one must occur."""
+    keys = values.astype(object).map(binary_key)
+    for value in wanted:
+        if binary_key(value) not in set(keys):
+            hint = suggestion(value, sorted(set(map(spelling, values))))
+            raise InputError(f"{setting}: no row has {value!r}. {hint}")
+    return keys.isin([binary_key(value) for value in wanted])

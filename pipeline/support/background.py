@@ -32,4 +32,5 @@ def ahead(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -
             waiting.append(pool.submit(work, item))
             if len(waiting) > threads:
                 yield waiting.popleft().result()
-        yield from (future.result() for future in waiting)
+        for future in waiting:
+            yield future.result()

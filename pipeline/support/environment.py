@@ -1,4 +1,4 @@
-"""Settings that libraries take from the environment alone."""
+"""Set environment variables for a while, for libraries that take a setting in no other way."""
 
 import os
 from collections.abc import Iterator

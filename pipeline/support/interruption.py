@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+_SIGNALS = [kind for kind in signal.Signals if kind.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 _received: list[int] = []
 
 
@@ -22,9 +22,11 @@ def _interrupt(number: int, _: object) -> None:
 @contextmanager
 def interruptible() -> Iterator[None]:
     _received.clear()
-    in_main = threading.current_thread() is threading.main_thread()
-    heeded = (s for s in _SIGNALS if in_main and signal.getsignal(s) != signal.SIG_IGN)
-    before = {number: signal.signal(number, _interrupt) for number in heeded}
+    before = {}
+    if threading.current_thread() is threading.main_thread():  # no other may set a handler
+        for number in _SIGNALS:
+            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                before[number] = signal.signal(number, _interrupt)
     try:
         yield
     finally:

@@ -19,14 +19,17 @@ _USER = re.compile(r"[^/?#:]*:(?!\d+(?:[/?#]|$))(?:[^?]*|.*?)@|[^/?#]*@", re.DOT
 
 
 def _user(address: str) -> str:
-    return found[0] if (found := _USER.match(address)) else ""
+    """The `name:password@` with which an address begins, if it has one."""
+    found = _USER.match(address)
+    return found[0] if found else ""
 
 
 def public_name(location: str) -> str:
-    """A location fit for a report."""
+    """A location fit for a report: without credentials, parameters or folders of this machine."""
     if url := _URL.fullmatch(location):
-        address = re.split("[?#]", url[2].removeprefix(_user(url[2])))[0]
-        return url[1] + re.sub(";[^/]*", "", address)
+        scheme, address = url.groups()
+        address = re.split("[?#]", address.removeprefix(_user(address)))[0]
+        return scheme + re.sub(";[^/]*", "", address)
     path = Path(location)
     private = path.is_absolute() or ".." in path.parts or location.startswith("file:")
     return (path.name or ".") if private else location
@@ -35,12 +38,11 @@ def public_name(location: str) -> str:
 def without_secrets(value: Any) -> Any:
     """Text, or settings at any depth, without what is written like a secret."""
     if isinstance(value, dict):
-        return {
-            key: HIDDEN
-            if isinstance(inner, str) and _SECRET_NAME.search(str(key))
-            else without_secrets(inner)
-            for key, inner in value.items()
-        }
+        cleaned = {}
+        for key, inner in value.items():
+            is_secret = isinstance(inner, str) and _SECRET_NAME.search(str(key))
+            cleaned[key] = HIDDEN if is_secret else without_secrets(inner)
+        return cleaned
     if isinstance(value, list):
         return [without_secrets(inner) for inner in value]
     if not isinstance(value, str):
@@ -56,9 +58,10 @@ def safe_message(message: object) -> str:
         if _SECRET_NAME.search(name) and name not in ("PWD", "OLDPWD"):
             known.add(value)
         elif url := _URL.fullmatch(value):
-            password = _user(url[2])[:-1].partition(":")[2]
+            password = _user(url[2]).removesuffix("@").partition(":")[2]
             known |= {password, unquote(password)}
     text: str = without_secrets(str(message))
-    for secret in sorted((s for s in known if len(s) >= 4), key=len, reverse=True):
-        text = text.replace(secret, HIDDEN)
+    for secret in sorted(known, key=len, reverse=True):
+        if len(secret) >= 4:  # a shorter one would be found in ordinary words
+            text = text.replace(secret, HIDDEN)
     return text

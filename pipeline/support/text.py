@@ -20,7 +20,8 @@ _UNICODE = ["utf-8", "utf-16", "utf-32"]
 
 def _only_member(file: Path) -> IO[bytes]:
     with zipfile.ZipFile(file) as archive:
-        names = [n for n in archive.namelist() if not n.startswith("__MACOSX") and n[-1] != "/"]
+        files = [member.filename for member in archive.infolist() if not member.is_dir()]
+        names = [name for name in files if not name.startswith("__MACOSX")]
         if len(names) != 1:
             raise InputError(f"{file.name} holds {listing(names) or 'nothing'}. Unpack one file.")
         try:

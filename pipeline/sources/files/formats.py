@@ -1,4 +1,4 @@
-"""Which reader a file's name asks for."""
+"""Choose a file's reader by the ending of its name."""
 
 from pathlib import Path
 
@@ -16,6 +16,7 @@ STATA = ".dta"
 
 
 def suffix(file: Path) -> str:
+    """The ending that tells the format: .csv for a.CSV.gz."""
     packed = file.suffix.lower() in (*UNPACKERS, ".snappy", ".zstd")
     return Path(file.stem if packed else file.name).suffix.lower()
 

@@ -1,4 +1,4 @@
-"""JSON: one object on each line, or one array of objects."""
+"""Read JSON: one object on each line, or one array of objects."""
 
 import json
 from collections.abc import Iterator
@@ -24,14 +24,17 @@ def read_json(file: Path, encoding: str, data: Data, wanted: Wanted) -> Sheet:
         array = _parsed("".join(read_lines(file, encoding)), file.name)
 
     def records() -> Iterator[tuple[int, dict[str, Any]]]:
-        for number, entry in enumerate(read_lines(file, encoding) if array is None else array, 1):
-            where = f"{file.name}, {'line' if array is None else 'entry'} {number},"
-            if array is not None:
-                yield number, _checked(entry, where, wanted)
-            elif entry.strip():
-                yield number, _checked(_parsed(entry, where), where, wanted)
+        if array is not None:
+            for number, entry in enumerate(array, 1):
+                yield number, _checked(entry, f"{file.name}, entry {number},", wanted)
+            return
+        for number, line in enumerate(read_lines(file, encoding), 1):
+            if line.strip():
+                where = f"{file.name}, line {number},"
+                yield number, _checked(_parsed(line, where), where, wanted)
 
-    header = list({key: None for _, record in records() for key in record})
+    # Any record may bring a new key, so the header takes a pass of its own.
+    header = list(dict.fromkeys(key for _, record in records() for key in record))
     rows = ((number, [record.get(key) for key in header]) for number, record in records())
     return Sheet(header, partial(in_batches, rows, decimal=data.decimal))
 

@@ -1,4 +1,7 @@
-"""Copy the wanted columns of text files and workbooks into one Parquet file, a batch at a time."""
+"""Copy the wanted columns of text files and workbooks into one Parquet file, a batch at a time.
+
+That copy is the *staged* file. Every later query reads it, so the text is parsed only once.
+"""
 
 import csv
 import logging
@@ -44,68 +47,97 @@ class Staged:
 
 
 def stage(source: Source, data: Data, wanted: Wanted, target: Path) -> Staged:
-    def sheet_of(file: Path, asked: Wanted) -> Sheet:
-        return _with_partitions(read_sheet(file, data, asked), source.partitions(file))
-
-    with readable(source.files[0]):
-        first = sheet_of(source.files[0], wanted)
-    positions = wanted.positions(first.header, source.files[0].name)
-    needed = len(positions)
-    wider = wanted.with_unused(first.header, source.files)
-    unused = wider.positions(first.header, source.name)
-    for file in source.files[1:] if wider is not wanted else ():
-        with readable(file):
-            present = set(map(value_key, sheet_of(file, wanted).header))
-        unused = {name: place for name, place in unused.items() if value_key(name) in present}
-    positions |= unused
+    first = _sheet_of(source.files[0], source, data, wanted)
+    needed = wanted.positions(first.header, source.files[0].name)
+    positions = needed | _unused_positions(first, source, data, wanted)
     names = list(positions)
     chosen = replace(wanted, settings=dict.fromkeys(names, "data.path"), others=False, optional=())
-    kinds = "cv" if wanted.verbatim else "c"
-    columns = [(f"{kind}{index}", TEXT) for kind in kinds for index in range(len(names))]
-    schema = pa.schema([pa.field(ROW, pa.int64(), nullable=False), *columns])
-    separators, done = set(), 0
-    with pq.ParquetWriter(
-        target,
-        schema,
-        use_dictionary=schema.names[1:],
-        column_encoding={ROW: "DELTA_BINARY_PACKED"},
-        write_statistics=False,
-    ) as writer:
+    separators = set()
+    with _parquet_writer(target, len(names), with_verbatim=wanted.verbatim) as writer:
+        copy = _Copy(writer, names, len(needed), wanted)
         for file in source.files:
+            sheet = first if file == source.files[0] else _sheet_of(file, source, data, chosen)
+            separators.add(sheet.separator)
             with readable(file):
-                sheet = first if file == source.files[0] else sheet_of(file, chosen)
-                separators.add(sheet.separator)
-                found = {
-                    value_key(n): p for n, p in chosen.positions(sheet.header, file.name).items()
-                }
-                places = [found[value_key(name)] for name in names]
-                twins = _twins(sheet.header, places[:needed])
-                for batch in sheet.batches(sorted({*places, *chain(*twins.values())})):
-                    _check(batch, sheet.header, twins, file.name)
-                    arrays = [batch.numbers, *(_tidied(batch.cells[place]) for place in places)]
-                    arrays += (
-                        (batch.verbatim or batch.cells)[p] for p in places if wanted.verbatim
-                    )
-                    table = pa.table(arrays, schema=schema)
-                    if not done and len(table) > _LONG_FILE_ROWS:
-                        _refuse_ids(table, names, wanted)
-                    writer.write_table(table)
-                    if done // _PROGRESS_ROWS < (done := done + len(table)) // _PROGRESS_ROWS:
-                        log.info("Read %s rows", f"{done:,}")
+                copy.add(sheet, chosen.positions(sheet.header, file.name), file.name)
     times = [name for name, position in positions.items() if position in first.times]
+    # One file with another separator is enough to make decimal commas possible.
     return Staged(target, names, min(separators - {","}, default=","), times)
 
 
-def _refuse_ids(table: pa.Table, names: list[str], wanted: Wanted) -> None:
-    keys = [value_key(name) for name in names]
-    for attribute in wanted.groups:
-        encode_groups(
-            table[f"c{keys.index(value_key(attribute.name))}"].to_pandas(), attribute, None
-        )
+def _sheet_of(file: Path, source: Source, data: Data, wanted: Wanted) -> Sheet:
+    with readable(file):
+        return _with_partitions(read_sheet(file, data, wanted), source.partitions(file))
+
+
+def _unused_positions(first: Sheet, source: Source, data: Data, wanted: Wanted) -> dict[str, int]:
+    """The columns that are copied to be searched for totals. Every file must have them."""
+    wider = wanted.with_unused(first.header, source.files)
+    if wider is wanted:
+        return {}
+    unused = wider.positions(first.header, source.name)
+    for file in source.files[1:]:
+        present = {value_key(name) for name in _sheet_of(file, source, data, wanted).header}
+        unused = {name: place for name, place in unused.items() if value_key(name) in present}
+    return unused
+
+
+def _parquet_writer(target: Path, columns: int, *, with_verbatim: bool) -> pq.ParquetWriter:
+    names = [f"c{index}" for index in range(columns)]
+    if with_verbatim:
+        names += [f"v{index}" for index in range(columns)]
+    fields = [pa.field(ROW, pa.int64(), nullable=False), *(pa.field(name, TEXT) for name in names)]
+    return pq.ParquetWriter(
+        target,
+        pa.schema(fields),
+        use_dictionary=names,
+        column_encoding={ROW: "DELTA_BINARY_PACKED"},
+        write_statistics=False,
+    )
+
+
+@dataclass
+class _Copy:
+    """The staged file while it is written. Only the first `needed` columns are checked."""
+
+    writer: pq.ParquetWriter
+    names: list[str]
+    needed: int
+    wanted: Wanted
+    rows: int = 0
+
+    def add(self, sheet: Sheet, positions: Mapping[str, int], file: str) -> None:
+        by_key = {value_key(name): place for name, place in positions.items()}
+        places = [by_key[value_key(name)] for name in self.names]
+        twins = _twins(sheet.header, places[: self.needed])
+        for batch in sheet.batches(sorted({*places, *chain(*twins.values())})):
+            _check(batch, sheet.header, twins, file)
+            arrays = [batch.numbers, *(_tidied(batch.cells[place]) for place in places)]
+            if self.wanted.verbatim:
+                verbatim = batch.verbatim or batch.cells
+                arrays += [verbatim[place] for place in places]
+            self._write(pa.table(arrays, schema=self.writer.schema))
+
+    def _write(self, table: pa.Table) -> None:
+        if self.rows == 0 and len(table) > _LONG_FILE_ROWS:
+            self._refuse_ids(table)
+        self.writer.write_table(table)
+        before = self.rows
+        self.rows += len(table)
+        if before // _PROGRESS_ROWS < self.rows // _PROGRESS_ROWS:
+            log.info("Read %s rows", f"{self.rows:,}")
+
+    def _refuse_ids(self, table: pa.Table) -> None:
+        """An ID that was named as a group is refused before a long file is copied."""
+        keys = [value_key(name) for name in self.names]
+        for attribute in self.wanted.groups:
+            column = table[f"c{keys.index(value_key(attribute.name))}"]
+            encode_groups(column.to_pandas(), attribute, None)
 
 
 @contextmanager
 def readable(file: Path) -> Iterator[None]:
+    """Give a message that names the file, whatever its reader fails with."""
     damaged = (
         OSError,
         EOFError,
@@ -126,28 +158,36 @@ def readable(file: Path) -> Iterator[None]:
 
 
 def _with_partitions(sheet: Sheet, partitions: Mapping[str, str | None]) -> Sheet:
+    """With a further column for each of the file's folders that is named column=value."""
+
     def batches(places: Sequence[int]) -> Iterator[Batch]:
-        for batch in sheet.batches([place for place in places if place < len(sheet.header)] or [0]):
+        own = [place for place in places if place < len(sheet.header)]
+        for batch in sheet.batches(own or [0]):
             extra = {
                 place: pa.repeat(value or "", len(batch.numbers)).dictionary_encode()
                 for place, value in enumerate(partitions.values(), len(sheet.header))
             }
-            yield Batch(
-                batch.numbers, batch.cells | extra, batch.verbatim and batch.verbatim | extra
-            )
+            verbatim = batch.verbatim | extra if batch.verbatim else None
+            yield Batch(batch.numbers, batch.cells | extra, verbatim)
 
     return replace(sheet, header=[*sheet.header, *partitions], batches=batches)
 
 
 def _twins(header: list[str], places: list[int]) -> dict[int, list[int]]:
     """For each of these columns, the others that have its name."""
-    alike: dict[str | int, list[int]] = defaultdict(list)
+    places_by_key = defaultdict(list)
     for place, name in enumerate(header):
-        alike[value_key(name) or place].append(place)
-    return {p: [q for q in alike[value_key(header[p]) or p] if q != p] for p in places}
+        if value_key(name):
+            places_by_key[value_key(name)].append(place)
+    return {
+        place: [other for other in places_by_key[value_key(header[place])] if other != place]
+        for place in places
+    }
 
 
 def _check(batch: Batch, header: list[str], twins: Mapping[int, list[int]], file: str) -> None:
+    """Refuse a formula's error, and columns of one name that differ."""
+
     def trimmed(place: int) -> pa.Array:
         return pc.utf8_trim_whitespace(batch.cells[place].dictionary_decode().fill_null(""))
 
@@ -160,7 +200,8 @@ def _check(batch: Batch, header: list[str], twins: Mapping[int, list[int]], file
                 f"{batch.numbers[at]}, a formula's error. Repair the formula, or clear the cell."
             )
         for twin in others:
-            if (at := _first(pc.not_equal(trimmed(twin), trimmed(place)))) >= 0:
+            at = _first(pc.not_equal(trimmed(twin), trimmed(place)))
+            if at >= 0:
                 raise InputError(
                     f"{file} has two different columns named {header[twin]!r}; they first differ "
                     f"in row {batch.numbers[at]}. Rename or delete one."
@@ -168,6 +209,7 @@ def _check(batch: Batch, header: list[str], twins: Mapping[int, list[int]], file
 
 
 def _tidied(column: pa.DictionaryArray) -> pa.DictionaryArray:
+    """Without spaces around its cells, and with null for a blank."""
     values = pc.utf8_trim_whitespace(column.dictionary)
     values = pc.if_else(pc.is_in(values, pa.array(BLANK_CELLS)), None, values)
     is_tidy = values.equals(column.dictionary)
@@ -175,4 +217,5 @@ def _tidied(column: pa.DictionaryArray) -> pa.DictionaryArray:
 
 
 def _first(mask: pa.Array) -> int:
+    """Where it is first true, or -1."""
     return int(pc.index(mask, True).as_py())

@@ -1,7 +1,11 @@
-"""A workbook's reader holds every empty cell up to the farthest one, so that is found first."""
+"""Refuse a sheet with a stray cell far from its table, before that fills the memory.
+
+A workbook's reader holds every empty cell up to the farthest one. So each format is first searched
+for its *extent*: the columns and rows that its filled cells reach to.
+"""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from html import unescape
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -15,7 +19,7 @@ from faircode.errors import InputError
 _MOST_CELLS, _MOST_EMPTY_A_CELL = 5_000_000, 50
 _EXTENT = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
 _FILLED = re.compile(rb'[<:]c [^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)><(?!/)')
-_BYTES_A_CELL = 20  # at least
+_BYTES_A_CELL = 20  # a filled cell takes at least so much XML
 _ODS_ROW = re.compile(rb"<table:table-row\b([^>]*)(?<!/)>(.*?)</table:table-row>", re.DOTALL)
 _ODS_CELL = re.compile(rb"<table:(?:covered-)?table-cell\b([^>]*)>")
 _ODS_REPEATS = re.compile(rb'-repeated="(\d+)"')
@@ -41,70 +45,99 @@ class _Extent(NamedTuple):
 
 def refuse_in_xlsx(file: Path, sheets: Collection[str]) -> None:
     with ZipFile(file) as archive:
-        for name, part in (found for found in _parts(archive) if found[0] in sheets):
-            with archive.open(part) as stream:
-                stated = _EXTENT.search(stream.peek(4096))  # type: ignore[attr-defined]
-                most = archive.getinfo(part).file_size // _BYTES_A_CELL
-                if not stated or _Extent(_number(stated[1]), int(stated[2]), most).is_sparse:
-                    # Formats without a value count in the stated extent, but cost nothing.
-                    blocks = iter(lambda: stream.read(2**24), b"")
-                    _farthest(map(_FILLED.findall, blocks)).check(file, name)
+        for name, part in _parts(archive):
+            if name in sheets and _may_be_sparse(archive, part):
+                _extent_of_xlsx(archive, part).check(file, name)
+
+
+def _may_be_sparse(archive: ZipFile, part: str) -> bool:
+    """By the extent that the sheet states. That includes cells with a format but no value."""
+    with archive.open(part) as stream:
+        stated = _EXTENT.search(stream.read(4096))
+    most_filled = archive.getinfo(part).file_size // _BYTES_A_CELL
+    return not stated or _Extent(_number(stated[1]), int(stated[2]), most_filled).is_sparse
+
+
+def _extent_of_xlsx(archive: ZipFile, part: str) -> _Extent:
+    columns = rows = filled = 0
+    with archive.open(part) as stream:
+        while block := stream.read(2**24):
+            cells = _FILLED.findall(block)
+            if cells:
+                columns = max(columns, *map(_number, {letters for letters, _ in cells}))
+                rows = max(rows, int(cells[-1][1]))
+                filled += len(cells)
+    return _Extent(columns, rows, filled)
 
 
 def refuse_in_ods(file: Path, content: bytes) -> None:
     """In any sheet, as the reader loads them all."""
-
-    def repeats(attributes: bytes) -> int:
-        return int(found[1]) if (found := _ODS_REPEATS.search(attributes)) else 1
-
     for sheet in content.split(b"<table:table ")[1:]:
-        extent, rows = _Extent(0, 0, 0), 0
-        for attributes, cells in (row.groups() for row in _ODS_ROW.finditer(sheet)):
-            rows += repeats(attributes)
-            if (last := cells.rfind(b"office:value-type")) >= 0:
-                own = _ODS_CELL.findall(cells, 0, cells.index(b">", last) + 1)
-                columns = sum(map(repeats, own))
-                filled = sum(repeats(c) for c in own if b"value-type" in c) * repeats(attributes)
-                extent = _Extent(max(extent.columns, columns), rows, extent.filled + filled)
         name = re.search(rb'table:name="([^"]*)"', sheet)
-        extent.check(file, unescape(name[1].decode(errors="replace")) if name else "")
+        _extent_of_ods(sheet).check(
+            file, unescape(name[1].decode(errors="replace")) if name else ""
+        )
+
+
+def _extent_of_ods(sheet: bytes) -> _Extent:
+    extent = _Extent(0, 0, 0)
+    rows = 0
+    for row in _ODS_ROW.finditer(sheet):
+        attributes, content = row.groups()
+        rows += _repeats(attributes)
+        last_value = content.rfind(b"office:value-type")
+        if last_value >= 0:
+            cells = _ODS_CELL.findall(content, 0, content.index(b">", last_value) + 1)
+            columns = max(extent.columns, sum(map(_repeats, cells)))
+            filled = sum(_repeats(cell) for cell in cells if b"value-type" in cell)
+            extent = _Extent(columns, rows, extent.filled + filled * _repeats(attributes))
+    return extent
+
+
+def _repeats(attributes: bytes) -> int:
+    """OpenDocument writes equal rows or cells once, with their number."""
+    found = _ODS_REPEATS.search(attributes)
+    return int(found[1]) if found else 1
 
 
 def refuse_in_loaded(file: Path, sheet: CalamineSheet) -> None:
     """The binary formats show their extent only now, before Python doubles what it costs."""
     bottom, right = sheet.end or (0, 0)
-    extent, rows = _Extent(right + 1, bottom + 1, 0), sheet.iter_rows()
-    while extent.is_sparse and (row := next(rows, None)) is not None:
+    extent = _Extent(right + 1, bottom + 1, 0)
+    if not extent.is_sparse:
+        return
+    for row in sheet.iter_rows():
         extent = extent._replace(filled=extent.filled + len(row) - row.count(""))
+        if not extent.is_sparse:
+            return
     extent.check(file, sheet.name)
 
 
 def _parts(archive: ZipFile) -> Iterator[tuple[str, str]]:
     """Each sheet's name, and its file in the archive."""
     members = {PurePosixPath(member).name: member for member in archive.namelist()}
-    if {"workbook.xml", "workbook.xml.rels"} <= members.keys():
-        book, links = (
-            ElementTree.fromstring(archive.read(members[name]))
-            for name in ("workbook.xml", "workbook.xml.rels")
-        )
-        targets = {link.get("Id"): PurePosixPath(link.get("Target", "")).name for link in links}
-        for sheet in book.iterfind(".//{*}sheet"):
-            linked = (targets.get(v) for key, v in sheet.items() if key.endswith("}id"))
-            yield from ((sheet.get("name", ""), members[t]) for t in linked if t and t in members)
-
-
-def _farthest(blocks: Iterable[list[tuple[bytes, bytes]]]) -> _Extent:
-    columns = rows = filled = 0
-    for found in filter(None, blocks):
-        columns = max(columns, *map(_number, {letters for letters, _ in found}))
-        rows, filled = max(rows, int(found[-1][1])), filled + len(found)
-    return _Extent(columns, rows, filled)
+    if "workbook.xml" not in members or "workbook.xml.rels" not in members:
+        return
+    book = ElementTree.fromstring(archive.read(members["workbook.xml"]))
+    links = ElementTree.fromstring(archive.read(members["workbook.xml.rels"]))
+    targets = {link.get("Id"): PurePosixPath(link.get("Target", "")).name for link in links}
+    for sheet in book.iterfind(".//{*}sheet"):
+        for key, link in sheet.items():
+            if key.endswith("}id") and targets.get(link) in members:
+                yield sheet.get("name", ""), members[targets[link]]
 
 
 def _number(letters: bytes) -> int:
-    return int(sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1])))
+    """Column A is 1, and AA is 27."""
+    number = 0
+    for letter in letters:
+        number = 26 * number + letter - ord("A") + 1
+    return number
 
 
 def _letters(column: int) -> str:
-    before, last = divmod(column - 1, 26)
-    return _letters(before) + chr(65 + last) if column else ""
+    letters = ""
+    while column:
+        column, last = divmod(column - 1, 26)
+        letters = chr(ord("A") + last) + letters
+    return letters

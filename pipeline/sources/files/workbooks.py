@@ -1,10 +1,9 @@
-"""Excel and OpenDocument sheets."""
+"""Read the sheet of an Excel or OpenDocument workbook that has the wanted columns."""
 
 import re
 from contextlib import suppress
 from datetime import date
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
@@ -15,7 +14,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Cell
 from faircode.errors import InputError, listing, suggestion
 from faircode.values import value_key
 from pipeline.config.sections import Data
-from pipeline.sources.columns import HEADER_ROWS, Wanted
+from pipeline.sources.columns import HEADER_ROWS, Header, Wanted
 from pipeline.sources.files import stray_cells
 from pipeline.sources.files.sheet import Sheet, in_batches
 
@@ -25,50 +24,67 @@ def read_workbook(file: Path, data: Data, wanted: Wanted) -> Sheet:
     content = _ods_content(file) if is_ods else b""
     stray_cells.refuse_in_ods(file, content)
     sheets = _sheets(file, data.sheet, with_merges=not is_ods)
+    sheet, header = _best_sheet(file, sheets, wanted)
+    # The reader cannot tell where they are, and all but their first row would come out blank.
+    if re.search(rb'number-rows-spanned="(?!1")', content):
+        raise InputError(f"{file.name} has cells that are merged downwards. Save it as .xlsx.")
+    stray_cells.refuse_in_loaded(file, sheet)
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    for row in rows:
+        row[:] = (cell.value if isinstance(cell, CellError) else cell for cell in row)
+    if not is_ods:
+        _fill_merged_cells(rows, sheet, header)
+    body = rows[header.rows :]
+    times = [place for place in range(len(header.names)) if _holds_dates(body, place)]
+    numbered = enumerate(body, header.rows + 1)
+    return Sheet(header.names, partial(in_batches, numbered, decimal=data.decimal), times=times)
+
+
+def _best_sheet(
+    file: Path, sheets: dict[str, CalamineSheet], wanted: Wanted
+) -> tuple[CalamineSheet, Header]:
     headers = {
-        name: wanted.find_header(cells.to_python(skip_empty_area=False, nrows=HEADER_ROWS))
-        for name, cells in sheets.items()
+        name: wanted.find_header(sheet.to_python(skip_empty_area=False, nrows=HEADER_ROWS))
+        for name, sheet in sheets.items()
     }
     best = max(headers, key=lambda name: headers[name].fit)
     header = headers[best].checked(file.name)
-    alike = [name for name, other in headers.items() if other.fit[0] == header.fit[0] > 0]
-    if alike[1:]:
+    alike = [name for name, other in headers.items() if other.matches == header.matches]
+    if header.matches and len(alike) > 1:
         raise InputError(
             f"The sheets {listing(alike)} of {file.name} have the same columns. "
             "Choose one with data.sheet."
         )
-    # The reader cannot tell where they are, and all but their first row would come out blank.
-    if re.search(rb'number-rows-spanned="(?!1")', content):
-        raise InputError(f"{file.name} has cells that are merged downwards. Save it as .xlsx.")
-    stray_cells.refuse_in_loaded(file, sheets[best])
-    rows: list[list[Any]] = sheets[best].to_python(skip_empty_area=False, preserve_errors=True)
-    for row in rows:
-        row[:] = (cell.value if isinstance(cell, CellError) else cell for cell in row)
-    # A cell merged downwards, as a group's name often is, holds for each of its rows.
-    for (top, column), (bottom, _) in () if is_ods else sheets[best].merged_cell_ranges:
-        for row in rows[top + 1 : bottom + 1] if top >= header.rows else ():
-            row[column : column + 1] = rows[top][column : column + 1]
-    times = [
-        column
-        for column in range(len(header.names))
-        if all(
-            isinstance(r[column], date) or r[column] == "" for r in islice(rows, header.rows, None)
-        )
-    ]
-    body = ((number, row) for number, row in enumerate(rows, 1) if number > header.rows)
-    return Sheet(header.names, partial(in_batches, body, decimal=data.decimal), times=times)
+    return sheets[best], header
+
+
+def _fill_merged_cells(rows: list[list[Any]], sheet: CalamineSheet, header: Header) -> None:
+    """A cell merged downwards, as a group's name often is, holds for each of its rows."""
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges:
+        if top >= header.rows:
+            for row in rows[top + 1 : bottom + 1]:
+                # Slices, since an empty merged cell may lie to the right of the rows' end.
+                row[column : column + 1] = rows[top][column : column + 1]
+
+
+def _holds_dates(rows: list[list[Any]], place: int) -> bool:
+    return all(isinstance(row[place], date) or row[place] == "" for row in rows)
 
 
 def _sheets(file: Path, chosen: str | None, *, with_merges: bool) -> dict[str, CalamineSheet]:
     try:
         with CalamineWorkbook.from_path(file) as book:
-            names = [n for n in book.sheet_names if not chosen or value_key(n) == value_key(chosen)]
+            names = book.sheet_names
+            if chosen:
+                names = [name for name in names if value_key(name) == value_key(chosen)]
             if not names:
                 hint = suggestion(str(chosen), book.sheet_names)
                 raise InputError(f"data.sheet: {file.name} has no sheet {chosen!r}. {hint}")
             if file.suffix.lower() in (".xlsx", ".xlsm") and is_zipfile(file):
                 stray_cells.refuse_in_xlsx(file, names)
-            return {n: book.get_sheet_by_name(n, load_merged_cells=with_merges) for n in names}
+            return {
+                name: book.get_sheet_by_name(name, load_merged_cells=with_merges) for name in names
+            }
     except (CalamineError, ParseError) as error:
         raise InputError(f"{file.name} cannot be read as a workbook: {error}") from error
 
