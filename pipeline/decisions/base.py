@@ -21,7 +21,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class NewModel:
-    """A model made in this run. `inputs` is empty, and gives the signature its names and types."""
+    """A model that was trained or mitigated in this run, and is still to be logged.
+
+    `inputs` has no rows. It gives the model's signature its names and types.
+    """
 
     predictor: Any
     inputs: pd.DataFrame
@@ -30,31 +33,36 @@ class NewModel:
 
 @dataclass(frozen=True)
 class Decisions:
-    """Rows to be audited by `spec`, and what is known of how they were decided.
-
-    `check` may object to the counts. `findings` stand in the way of a pass. `unaudited` counts
-    the other rows by their use. `coded` is set where the rows are already in memory, and
-    `split` where the model can be asked about other rows.
-    """
+    """Rows to be audited by `spec`, and what is known of how they were decided."""
 
     rows: Frame
     spec: AuditSpec
     model: ModelFacts = field(default_factory=lambda: ModelFacts(description=""))
+    # The same rows, where they are already in memory.
     coded: Coded | None = None
+    # Raises an error if the counts of all rows show that the model was misread.
     check: Callable[[GroupCounts], None] | None = None
+    # What the counts cannot show. Findings stand in the way of a pass, and notices do not.
     findings: Sequence[Finding] = ()
     notices: Sequence[Statement] = ()
+    # How many other rows the table had, by their use, such as "rows_training".
     unaudited: dict[str, int] = field(default_factory=dict)
+    # How well the model's inputs give away each attribute.
     proxies: Sequence[Proxy] = ()
+    # Splits a gap over the model's inputs, where the model can be asked about made-up rows.
     split: "Splitter | None" = None
+    # How the model was mitigated, and its decisions on the same rows before that.
     mitigation: MitigationFacts | None = None
     unmitigated: "Decisions | None" = None
+    # Each candidate of a grid, with its decisions unless it failed.
     alternatives: Sequence[tuple[Candidate, "Decisions | None"]] = ()
     new_model: NewModel | None = None
 
 
 def model_facts(description: str, inputs: Sequence[str], spec: AuditSpec) -> ModelFacts:
+    """What the record says of a model, including which of its inputs are protected groups."""
     keys = {value_key(name) for name in inputs}
-    named = (*(a.name for a in spec.attributes), *spec.probabilities.values())
-    groups = [name for name in named if value_key(name) in keys]
+    columns = [attribute.name for attribute in spec.attributes]
+    columns.extend(spec.probabilities.values())
+    groups = [name for name in columns if value_key(name) in keys]
     return ModelFacts(description=description, inputs=list(inputs), group_inputs=groups)

@@ -1,4 +1,4 @@
-"""Send a table to the step that fits the config's source of decisions."""
+"""Get a table's decisions from the source that the config names."""
 
 import logging
 from collections.abc import Callable
@@ -9,11 +9,11 @@ from pipeline.decisions.base import Decisions
 from pipeline.decisions.loaded_model import LoadedModel
 from pipeline.record.schema import ModelFacts
 from pipeline.sources.table import Table
+from pipeline.tasks import model_task
 
 log = logging.getLogger(__name__)
 
 
-# Each source is imported where it is used: scikit-learn takes a second that others need not wait.
 def decide(
     table: Table,
     spec: AuditSpec,
@@ -21,6 +21,8 @@ def decide(
     model: LoadedModel | None,
     fingerprint: Callable[[], str | None],
 ) -> Decisions:
+    """`fingerprint` gives the SHA-256 of the table's file, and may have to wait for it."""
+    # The imports are local, since scikit-learn takes a second that a plain column need not wait.
     if config.model.train:
         from pipeline.decisions.trained import train_model, trained_decisions
 
@@ -28,16 +30,17 @@ def decide(
     if model:
         from pipeline.decisions.loaded import loaded_decisions
 
-        with model.explained():
+        with model.failures_explained():
             return loaded_decisions(table, spec, config, model.for_table(table), fingerprint)
     if config.mitigation:
         from pipeline.decisions.mitigated import mitigated_decisions
 
         return mitigated_decisions(table, spec, config, None, fingerprint())
     log.info("Counting decisions")
+    return Decisions(table.frame, spec, ModelFacts(description=_describe_column(spec)))
+
+
+def _describe_column(spec: AuditSpec) -> str:
     if spec.decision:
-        what = "Predictions" if spec.task == "regression" else "Decisions"
-        source = f"{what} in column {spec.decision.column}"
-    else:
-        source = f"Column {spec.score}, positive at {spec.threshold:g} or more"
-    return Decisions(table.frame, spec, ModelFacts(description=source))
+        return f"{model_task(spec.task).answers_are_called} in column {spec.decision.column}"
+    return f"Column {spec.score}, positive at {spec.threshold:g} or more"

@@ -1,41 +1,43 @@
-"""Steps shared by the sources that fit something, and so decide on held-out rows in memory."""
+"""Steps that training and mitigation share.
+
+Both fit something on a part of the rows, in memory, and audit it on the rest: the held-out rows.
+"""
 
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from faircode.counting.coded import code_rows
 from faircode.spec import AuditSpec
 from faircode.tasks import task_of
 from faircode.values import Codes, Floats, binary_keys
 from pipeline.config.schema import Config
 from pipeline.decisions.base import Decisions
+from pipeline.portable.hashes import row_hashes
 from pipeline.portable.rule import DecisionRule
-from pipeline.portable.scoring import row_hashes
 from pipeline.record.schema import MitigationFacts
 from pipeline.sources.table import Table
 from pipeline.training.mitigation import Mitigator
-from pipeline.training.sample import Sample
+from pipeline.training.sample import Sample, read_coded
 from pipeline.training.training_note import TrainingNote, make_marks
 
 
 def read_sample(table: Table, spec: AuditSpec, features: pd.DataFrame) -> Sample:
-    return Sample(code_rows(table.frame, spec, task_of(spec).rows), features)
+    return Sample(read_coded(table.frame, spec), features)
 
 
 def rule_columns(table: Table, config: Config) -> list[str]:
     """The group column that mitigation works on, then the ID for its draws if there is one."""
-    names = [
-        config.attribute(config.mitigation_settings.attribute),
-        config.mitigation_settings.id or config.data.person,
-    ]
+    settings = config.mitigation_settings
+    names = [config.attribute(settings.attribute), settings.id or config.data.person]
     return [table.spelt(name) for name in names if name]
 
 
 def mitigator(everyone: Sample, table: Table, config: Config) -> Mitigator:
-    group, *identifier = rule_columns(table, config)
-    return Mitigator.of(everyone, config, group, identifier[0] if identifier else None)
+    columns = rule_columns(table, config)
+    id_column = columns[1] if len(columns) > 1 else None
+    return Mitigator.of(everyone, config, columns[0], id_column)
 
 
 def training_note(
@@ -47,7 +49,9 @@ def training_note(
     test_size: float,
     seed: int,
 ) -> TrainingNote:
+    """What the new model keeps, so that a later audit can leave out the rows it was fitted on."""
     hashes = row_hashes(everyone.features[inputs])
+    positive = binary_keys(config.label.positive if config.label else []) or {"1"}
     return TrainingNote(
         marks=make_marks(inputs, hashes, everyone.coded, test.features.index),
         data_sha256=sha256,
@@ -57,34 +61,38 @@ def training_note(
         test_size=test_size,
         seed=seed,
         stratify=config.model.train.stratify if config.model.train else False,
-        positive=sorted(binary_keys(config.label.positive if config.label else []) or "1"),
+        positive=sorted(positive),
     )
 
 
-def describe(
+def mitigation_facts(
     rule: DecisionRule, borrowing: list[str], test: Sample, config: Config
 ) -> MitigationFacts:
-    chances, attribute = (
-        rule.chances(test.features),
-        config.attribute(config.mitigation_settings.attribute),
-    )
+    """What the report says of the rule, with how much of it is left to chance."""
+    chances = rule.chances(test.features)
     return MitigationFacts(
         method="post_processing" if rule.cutoffs else "in_processing",
-        attribute=attribute,
+        attribute=config.attribute(config.mitigation_settings.attribute),
         cutoffs=rule.cutoffs,
         borrowing=borrowing,
         randomised_share=float(((chances > 0) & (chances < 1)).mean()),
         changed_share=float(np.minimum(chances, 1 - chances).mean()),
-        draw="position" if rule.by_position else "id" if rule.id_column else "inputs",
+        draw=_draw_depends_on(rule),
     )
+
+
+def _draw_depends_on(rule: DecisionRule) -> Literal["id", "inputs", "position"]:
+    if rule.by_position:
+        return "position"
+    return "id" if rule.id_column else "inputs"
 
 
 def decided(
     rows: Sample, decisions: Codes, spec: AuditSpec, scores: Floats | None = None
 ) -> Decisions:
-    coded = (
-        replace(rows.coded, decisions=decisions.astype(np.int64))
-        if task_of(spec).can_pair(spec)
-        else None
-    )
-    return Decisions(*rows.table(decisions, spec, scores), coded=coded)
+    """These rows with a decision for each, ready to be audited."""
+    frame, frame_spec = rows.table(decisions, spec, scores)
+    coded = None
+    if task_of(spec).can_pair(spec):
+        coded = replace(rows.coded, decisions=decisions.astype(np.int64))
+    return Decisions(frame, frame_spec, coded=coded)

@@ -1,4 +1,4 @@
-"""Someone's MLflow model."""
+"""An MLflow model that has been loaded for an audit, with what is known of it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,20 +13,21 @@ from pipeline.training.training_note import TrainingNote
 
 @dataclass(frozen=True)
 class LoadedModel:
-    """`inputs` maps each column to its type in the signature, or to None where there is none.
-
-    `libraries` are the versions that it was saved with. `other_libraries` are the installed
-    versions of those that work out its answers here, where they differ.
-    """
-
     predictor: Predictor
     description: str
+    # Each input's type in the signature, or None where it has none.
     inputs: dict[str, str | None]
+    # Only a model that was trained or mitigated here has a note.
     note: TrainingNote | None = None
+    # Its name and version in the registry.
     version: tuple[str, str] | None = None
+    # The inputs that a table may lack.
     optional: tuple[str, ...] = ()
+    # Whether a row's decision depends on its position, so that all rows must be scored at once.
     draws_by_position: bool = False
+    # The versions of the libraries that it was saved with.
     libraries: dict[str, str] = field(default_factory=dict)
+    # The installed versions that differ from those, of the libraries that work out its answers.
     other_libraries: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -35,15 +36,17 @@ class LoadedModel:
 
     @property
     def is_mitigated(self) -> bool:
-        """Here. A model that was only trained here is an estimator, which has classes."""
+        """Whether it was mitigated here. A classifier that was only trained here has classes."""
         return self.note is not None and not self.classes
 
     def for_table(self, table: Table) -> "LoadedModel":
         """Without the optional inputs that the table lacks."""
-        return replace(self, inputs={n: kind for n, kind in self.inputs.items() if table.has(n)})
+        inputs = {name: kind for name, kind in self.inputs.items() if table.has(name)}
+        return replace(self, inputs=inputs)
 
     @contextmanager
-    def explained(self) -> Iterator[None]:
+    def failures_explained(self) -> Iterator[None]:
+        """Turn a failure of the model into an error that names it."""
         try:
             yield
         except ModelError as error:

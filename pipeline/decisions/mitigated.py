@@ -1,67 +1,99 @@
-"""Give a loaded model or a score column per-group cutoffs, and apply them to other rows."""
+"""Mitigate a loaded model or a column of scores, by giving each group its own cutoffs.
+
+The cutoffs are chosen on some of the rows, and audited on the others.
+"""
 
 import logging
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, field, replace
 
-from faircode.counting.coded import code_rows
+import pandas as pd
+
 from faircode.errors import InputError
 from faircode.spec import AuditSpec
-from faircode.tasks import task_of
 from pipeline.config.schema import Config
 from pipeline.decisions import held_out
 from pipeline.decisions.base import Decisions, NewModel, model_facts
-from pipeline.decisions.drivers import on_sample
+from pipeline.decisions.drivers import sample_splitter
 from pipeline.decisions.loaded_model import LoadedModel
 from pipeline.decisions.scoring import score_table
+from pipeline.portable.predictor import Predictor
+from pipeline.portable.reading import Reading
 from pipeline.sources.model_inputs import read_inputs
 from pipeline.sources.table import Table
 from pipeline.training.features import feature_frame
-from pipeline.training.sample import split
+from pipeline.training.sample import read_coded, split
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Original:
+    """What is to be mitigated. Without a `predictor`, the only input is the score itself."""
+
+    description: str
+    decisions: Decisions
+    inputs: pd.DataFrame
+    predictor: Predictor | None = None
+    reading: Reading = field(default_factory=Reading)
 
 
 def mitigated_decisions(
     table: Table, spec: AuditSpec, config: Config, model: LoadedModel | None, sha256: str | None
 ) -> Decisions:
     table = table.in_memory()
-    frame = feature_frame(table, held_out.rule_columns(table, config), config)
-    if model:
-        plain, reading = score_table(table, spec, config, model)
-        if not plain.spec.score:
-            raise InputError(f"mitigation moves cutoffs, but {model.description} gives no scores.")
-        inputs, base = read_inputs(table, model.inputs, config), model.description
-        scorer: dict[str, Any] = {"model": model.predictor, "reading": reading}
-    else:
-        inputs = feature_frame(table, [table.spelt(str(spec.score))], config)
-        plain, scorer, base = Decisions(table.frame, spec), {}, f"Column {inputs.columns[0]}"
-    everyone = held_out.read_sample(table, spec, frame.assign(**dict(inputs.items())))  # type: ignore[arg-type]
+    features = feature_frame(table, held_out.rule_columns(table, config), config)
+    original = _of_model(table, spec, config, model) if model else _of_column(table, spec, config)
+    for name in original.inputs.columns:
+        features[name] = original.inputs[name]
+    everyone = held_out.read_sample(table, spec, features)
 
     share = config.mitigation_settings.test_size
     validation, test = split(everyone, share, spec.seed, stratify=False)
     log.info("Choosing cutoffs on %s rows", f"{len(validation):,}")
     mitigator = held_out.mitigator(everyone, table, config)
-    unchanged = code_rows(plain.rows, plain.spec.unexplained(), task_of(plain.spec).rows).decisions
-    before = unchanged[validation.features.index]
-    rule, borrowing = mitigator.post_process(validation, before, inputs=list(inputs), **scorer)
+    plain = original.decisions
+    before = read_coded(plain.rows, plain.spec.unexplained()).decisions
+    rule, borrowing = mitigator.post_process(
+        validation,
+        before[validation.features.index],
+        inputs=list(original.inputs.columns),
+        model=original.predictor,
+        reading=original.reading,
+    )
 
     note = held_out.training_note(everyone, test, rule.columns, config, sha256, share, spec.seed)
     note.mitigation = config.mitigation_settings.model_dump()
     if model and model.note:
-        note.earlier, note.unseen = model.note, model.note.unseen
-    decisions, scores = rule.predict(test.features), rule.scores(test.features)
+        note.earlier = model.note
+        note.unseen = model.note.unseen
+
+    mitigated = held_out.decided(
+        test, rule.predict(test.features), replace(spec, threshold=None), rule.scores(test.features)
+    )
+    unmitigated = held_out.decided(test, before[test.features.index], spec.unexplained())
+    description = f"{original.description}, with cutoffs for each group"
     return replace(
-        held_out.decided(test, decisions, replace(spec, threshold=None), scores),
-        model=model_facts(f"{base}, with cutoffs for each group", rule.columns, spec),
+        mitigated,
+        model=model_facts(description, rule.columns, spec),
         findings=plain.findings,
         unaudited={"rows_validation": len(validation)},
         proxies=plain.proxies,
-        split=on_sample(test, rule.columns, rule.chances) if plain.split else None,
-        mitigation=held_out.describe(rule, borrowing, test, config),
-        unmitigated=replace(
-            held_out.decided(test, unchanged[test.features.index], spec.unexplained()),
-            check=plain.check,
-        ),
+        split=sample_splitter(test, rule.columns, rule.chances) if plain.split else None,
+        mitigation=held_out.mitigation_facts(rule, borrowing, test, config),
+        unmitigated=replace(unmitigated, check=plain.check),
         new_model=NewModel(rule, everyone.features[rule.columns].iloc[:0], note),
     )
+
+
+def _of_model(table: Table, spec: AuditSpec, config: Config, model: LoadedModel) -> _Original:
+    decisions, reading = score_table(table, spec, config, model)
+    if not decisions.spec.score:
+        raise InputError(f"mitigation moves cutoffs, but {model.description} gives no scores.")
+    inputs = read_inputs(table, model.inputs, config)
+    return _Original(model.description, decisions, inputs, model.predictor, reading)
+
+
+def _of_column(table: Table, spec: AuditSpec, config: Config) -> _Original:
+    column = table.spelt(str(spec.score))
+    inputs = feature_frame(table, [column], config)
+    return _Original(f"Column {column}", Decisions(table.frame, spec), inputs)

@@ -1,4 +1,4 @@
-"""Train a model, or a grid of them, and let it decide on rows that chose nothing."""
+"""Train a model, or choose one from a grid, and let it decide on the held-out rows."""
 
 import logging
 from collections.abc import Callable
@@ -6,22 +6,30 @@ from dataclasses import dataclass, replace
 
 from faircode.spec import AuditSpec
 from pipeline.config.schema import Config
+from pipeline.config.sections import Strategy, Train
 from pipeline.decisions import held_out
 from pipeline.decisions.base import Decisions, NewModel, model_facts
-from pipeline.decisions.drivers import on_sample
-from pipeline.portable.scoring import unseen_shares
+from pipeline.decisions.drivers import sample_splitter
+from pipeline.portable.unseen import unseen_shares
 from pipeline.sources.table import Table
+from pipeline.tasks import model_task
 from pipeline.training import features
 from pipeline.training.grid import Tried, search
+from pipeline.training.identifiers import find_identifiers
 from pipeline.training.proxies import SCREENED_ROWS, screen_proxies
 from pipeline.training.sample import Sample, capped, split
-from pipeline.training.trainer import Fitted, Trainer
+from pipeline.training.trainer import MITIGATING, Fitted, Trainer
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Trained:
+    """`fitted` is the chosen model. `candidates` are all that were tried, if there were several.
+
+    `test` has the held-out rows, and `rows` counts those of the whole table.
+    """
+
     fitted: Fitted
     candidates: list[Tried]
     trainer: Trainer
@@ -35,82 +43,117 @@ def train_model(
 ) -> Trained:
     train = config.model.train
     assert train is not None
-    table = table.in_memory()
-    mitigated = bool({"in_processing", "post_processing"} & set(train.strategy))
+    trainer, everyone, test = _prepare(table.in_memory(), spec, config, train)
+
+    candidates: list[Tried] = []
+    if len(train.candidates) == 1:
+        family, strategy = train.candidates[0]
+        log.info("Training %s (%s) on %s rows", family, strategy, f"{len(trainer.training):,}")
+        fitted = trainer.fit(family, strategy)
+    else:
+        fitted, candidates = search(trainer, spec, config.mitigation_settings.metric)
+
+    note = held_out.training_note(
+        everyone, test, fitted.columns, config, fingerprint(), train.test_size, train.seed
+    )
+    screened = capped(test, SCREENED_ROWS, train.seed).features[fitted.inputs]
+    rare = unseen_shares(fitted.plain, screened)
+    note.unseen = {name: unseen["values"] for name, unseen in rare.items()}
+    if fitted.rule:
+        note.mitigation = config.mitigation_settings.model_dump()
+    no_rows = everyone.features[fitted.columns].iloc[:0]
+    new_model = NewModel(fitted.rule or fitted.plain, no_rows, note)
+    return Trained(fitted, candidates, trainer, test, new_model, len(everyone))
+
+
+def _prepare(
+    table: Table, spec: AuditSpec, config: Config, train: Train
+) -> tuple[Trainer, Sample, Sample]:
+    """Read the features and split the rows. Gives the trainer, all rows, and the held-out ones."""
+    mitigates = any(strategy in MITIGATING for strategy in train.strategy)
     columns = features.strategy_columns(table, config, train)
     used = list(dict.fromkeys(name for strategy in train.strategy for name in columns[strategy]))
-    extra = held_out.rule_columns(table, config) if mitigated else []
-    frame = features.feature_frame(table, [*used, *extra], config)
-    codes = features.code_columns(table, config) + features.zero_padded(table, frame[used])
+    for_rule = held_out.rule_columns(table, config) if mitigates else []
+    frame = features.feature_frame(table, [*used, *for_rule], config)
+    listed_codes = features.code_columns(table, config)
+    codes = listed_codes + features.zero_padded(table, frame[used])
     everyone = held_out.read_sample(table, spec, frame)
 
-    listed = [*(train.features or ()), *train.proxies, *features.code_columns(table, config)]
-    for name in features.identifiers(frame[used], codes, everyone.coded.person, listed):
+    asked_for = [*(train.features or ()), *train.proxies, *listed_codes]
+    for name in find_identifiers(frame[used], codes, everyone.coded.person, asked_for):
         log.warning("Left out of the model, as it looks like an ID: %s", name)
-        columns = {s: [other for other in names if other != name] for s, names in columns.items()}
+        columns = _without(columns, name)
 
+    training, validation, test = _split_three_ways(everyone, train)
+    mitigator = held_out.mitigator(everyone, table, config) if mitigates else None
+    task = model_task(spec.task)
+    return Trainer(train, columns, codes, mitigator, training, validation, task), everyone, test
+
+
+def _without(columns: dict[Strategy, list[str]], unwanted: str) -> dict[Strategy, list[str]]:
+    return {
+        strategy: [name for name in names if name != unwanted]
+        for strategy, names in columns.items()
+    }
+
+
+def _split_three_ways(everyone: Sample, train: Train) -> tuple[Sample, Sample | None, Sample]:
+    """The training rows, the validation rows if any are needed, and the test rows."""
     rest, test = split(everyone, train.test_size, train.seed, stratify=train.stratify)
     validation = None
     if train.needs_validation:
         share = train.validation_size / (1 - train.test_size)
         rest, validation = split(rest, share, train.seed, stratify=train.stratify)
-    training = capped(rest.labelled(), train.max_rows, train.seed)
-    mitigator = held_out.mitigator(everyone, table, config) if mitigated else None
-    trainer = Trainer(train, columns, codes, mitigator, training, validation, spec.task)
-
-    candidates: list[Tried] = []
-    if len(train.candidates) == 1:
-        log.info("Training %s (%s) on %s rows", *train.candidates[0], f"{len(training):,}")
-        fitted = trainer.fit(*train.candidates[0])
-    else:
-        fitted, candidates = search(trainer, spec, config.mitigation_settings.metric)
-    note = held_out.training_note(
-        everyone, test, fitted.columns, config, fingerprint(), train.test_size, train.seed
-    )
-    rare = unseen_shares(
-        fitted.plain, capped(test, SCREENED_ROWS, train.seed).features[fitted.inputs]
-    )
-    note.unseen = {name: found["values"] for name, found in rare.items()}
-    note.mitigation = config.mitigation_settings.model_dump() if fitted.rule else None
-    new_model = NewModel(fitted.rule or fitted.plain, frame[fitted.columns].iloc[:0], note)
-    return Trained(fitted, candidates, trainer, test, new_model, len(everyone))
+    return capped(rest.labelled(), train.max_rows, train.seed), validation, test
 
 
 def trained_decisions(trained: Trained, spec: AuditSpec, config: Config) -> Decisions:
-    fitted, test, trainer = trained.fitted, trained.test, trained.trainer
+    fitted = trained.fitted
+    trainer = trained.trainer
+    test = trained.test
     log.info("Auditing %s held-out rows", f"{len(test):,}")
-    cutoff = None if fitted.rule else 0.5 if hasattr(fitted.plain, "predict_proba") else 0.0
-    is_binary = spec.task == "binary"
-    validation = len(trainer.validation or ())
-    inputs = replace(trainer.training, features=trainer.training.features[fitted.inputs])
-    family = fitted.family if "." in fitted.family else fitted.family.replace("_", " ").capitalize()
-    description = f"{family}, trained for this audit (strategy: {fitted.strategy})"
 
-    def of(model: Fitted) -> Decisions:
-        return held_out.decided(test, model.decide(test), spec.unexplained())
+    def for_comparison(other: Fitted) -> Decisions:
+        return held_out.decided(test, other.decide(test), spec.unexplained())
 
-    return replace(
-        held_out.decided(
-            test, fitted.decide(test), replace(spec, threshold=cutoff), fitted.scores(test)
+    # A mitigated model has no single cutoff.
+    cutoff = None if fitted.rule else trainer.task.cutoff(fitted.plain)
+    decisions = held_out.decided(
+        test, fitted.decide(test), replace(spec, threshold=cutoff), trainer.scores(fitted, test)
+    )
+    if trainer.task.can_split_gaps and config.model.drivers:
+        decisions = replace(decisions, split=sample_splitter(test, fitted.columns, fitted.chances))
+    if fitted.rule:
+        decisions = replace(
+            decisions,
+            mitigation=held_out.mitigation_facts(fitted.rule, fitted.borrowing, test, config),
+            unmitigated=for_comparison(replace(fitted, rule=None)),
         )
-        if is_binary
-        else held_out.decided(test, fitted.decide(test), spec),
-        model=model_facts(description, fitted.columns, spec),
-        unaudited={
-            "rows_training": len(trainer.training),
-            "rows_validation": validation,
-            "rows_unused": trained.rows - len(trainer.training) - validation - len(test),
-        },
+    inputs = replace(trainer.training, features=trainer.training.features[fitted.inputs])
+    return replace(
+        decisions,
+        model=model_facts(_describe(fitted), fitted.columns, spec),
+        unaudited=_unaudited_rows(trained),
         proxies=screen_proxies(inputs, trainer.codes, spec),
-        split=on_sample(test, fitted.columns, fitted.chances)
-        if config.model.drivers and is_binary
-        else None,
-        mitigation=held_out.describe(fitted.rule, fitted.borrowing, test, config)
-        if fitted.rule
-        else None,
-        unmitigated=of(replace(fitted, rule=None)) if fitted.rule else None,
         alternatives=[
-            (candidate, of(other) if other else None) for candidate, other in trained.candidates
+            (candidate, for_comparison(other) if other else None)
+            for candidate, other in trained.candidates
         ],
         new_model=trained.new_model,
     )
+
+
+def _describe(fitted: Fitted) -> str:
+    is_import_path = "." in fitted.family
+    name = fitted.family if is_import_path else fitted.family.replace("_", " ").capitalize()
+    return f"{name}, trained for this audit (strategy: {fitted.strategy})"
+
+
+def _unaudited_rows(trained: Trained) -> dict[str, int]:
+    training = len(trained.trainer.training)
+    validation = len(trained.trainer.validation or ())
+    return {
+        "rows_training": training,
+        "rows_validation": validation,
+        "rows_unused": trained.rows - training - validation - len(trained.test),
+    }

@@ -1,4 +1,7 @@
-"""A function of an Arrow table, in the form that Spark's `mapInArrow` takes."""
+"""Wrap a function of an Arrow table in the form that Spark's `mapInArrow` takes.
+
+With `at_once` the function gets all batches of a partition as one table, and otherwise one by one.
+"""
 
 import json
 from collections.abc import Callable, Iterator
@@ -9,14 +12,11 @@ import pyarrow as pa
 Batches = Iterator[pa.RecordBatch]
 
 
-def _tables(batches: Batches, at_once: bool) -> Iterator[pa.Table]:
-    groups = [list(batches)] if at_once else ([batch] for batch in batches)
-    return (table for group in groups if group and len(table := pa.Table.from_batches(group)))
-
-
 def mapped(
     function: Callable[[pa.Table], pa.Table], kept: list[str], at_once: bool
 ) -> Callable[[Batches], Batches]:
+    """Gives the `kept` columns, and beside them those that the function returns."""
+
     def run(batches: Batches) -> Batches:
         for table in _tables(batches, at_once):
             added = function(table)
@@ -27,8 +27,22 @@ def mapped(
 
 
 def summarised(function: Callable[[pa.Table], Any], at_once: bool) -> Callable[[Batches], Batches]:
+    """Gives one row for each call of the function, with its result as JSON."""
+
     def run(batches: Batches) -> Batches:
         for table in _tables(batches, at_once):
             yield pa.record_batch({"json": [json.dumps(function(table))]})
 
     return run
+
+
+def _tables(batches: Batches, at_once: bool) -> Iterator[pa.Table]:
+    """None of them is empty."""
+    if at_once:
+        every = list(batches)
+        if any(len(batch) for batch in every):
+            yield pa.Table.from_batches(every)
+        return
+    for batch in batches:
+        if len(batch):
+            yield pa.Table.from_batches([batch])

@@ -1,10 +1,13 @@
-"""A pyfunc model's decisions and scores."""
+"""Ask an MLflow model for its decisions and scores.
+
+The decisions are always those of pyfunc, MLflow's common interface, since that is what is served.
+Scores may come from the estimator within the model.
+"""
 
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass
 from inspect import signature
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,12 +18,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .encoders import with_categories
+from .categories import with_categories
 from .inputs import ModelError, own_copy
+from .reading import Reading
 from .results import as_table
 
 Floats = NDArray[np.float64]
-_LOG_OF_NOTHING = 745.0  # minus the logarithm of the smallest float
 # Each one's library defines `predict` as the class with the larger of two probabilities.
 _BY_PROBABILITY = (
     "sklearn.LogisticRegression",
@@ -31,41 +34,6 @@ _BY_PROBABILITY = (
     "lightgbm.LGBMClassifier",
 )
 _ONNX_TYPES = {"float": "float32", "double": "float64", "string": "object"}
-
-
-@dataclass(frozen=True)
-class Reading:
-    """Where the positive class is.
-
-    The output is the sum of `columns` of what the model returns, or with `complement` one minus
-    that. With `rivals`, the other classes' logits, it is the lead of the largest of `columns` over
-    the largest of those. With `choices`, one for each column, it is that of the largest.
-
-    A decision's score is the sum of `score_columns`, or of the estimator's own probabilities at
-    the places in `classes`.
-    """
-
-    columns: Sequence[str] = ()
-    complement: bool = False
-    classes: Sequence[int] = ()
-    choices: Sequence[str] = ()
-    rivals: Sequence[str] = ()
-    score_columns: Sequence[str] = ()
-
-    def output(self, returned: pd.DataFrame) -> "pd.Series[Any]":
-        table = returned[list(self.columns)]
-        if self.choices:
-            chosen = np.array(self.choices, object)[table.to_numpy(float).argmax(axis=1)]
-            return pd.Series(chosen).where(table.notna().all(axis=1))
-        if self.rivals:
-            return _largest(table) - _largest(returned[list(self.rivals)])
-        output = table.sum(axis=1, skipna=False) if self.columns[1:] else table.iloc[:, 0]
-        return 1 - output if self.complement else output
-
-
-def _largest(logits: pd.DataFrame) -> "pd.Series[float]":
-    largest = logits.astype(float).max(axis=1, skipna=False)
-    return largest.replace([-np.inf, np.inf], [-_LOG_OF_NOTHING, _LOG_OF_NOTHING])
 
 
 def score_method(estimator: Any) -> str | None:
@@ -80,10 +48,13 @@ def score_method(estimator: Any) -> str | None:
 def estimator_scores(estimator: Any, inputs: Any) -> Floats | None:
     """Scores for the second class, where the estimator offers any."""
     method = score_method(estimator)
-    return None if method is None else _of_classes(getattr(estimator, method)(inputs), [1])
+    if method is None:
+        return None
+    return _of_classes(getattr(estimator, method)(inputs), [1])
 
 
 def _of_classes(scores: Any, places: Sequence[int]) -> Floats:
+    """The score of the classes at these positions, together."""
     values = np.asarray(scores, dtype=float)
     if values.ndim == 1:  # a margin, which is positive for the second class
         return values if places[0] == 1 else -values
@@ -91,7 +62,10 @@ def _of_classes(scores: Any, places: Sequence[int]) -> Floats:
 
 
 class Predictor:
-    """Pickles as the model's folder, which each executor loads for itself."""
+    """The model in a folder, unless it is given already `loaded`.
+
+    It pickles as that folder, which each of Spark's executors then loads for itself.
+    """
 
     def __init__(self, folder: Path, loaded: Any = None) -> None:
         import mlflow
@@ -110,13 +84,17 @@ class Predictor:
 
     def __getstate__(self) -> bytes:
         with TemporaryDirectory() as scratch:
-            return Path(shutil.make_archive(f"{scratch}/model", "zip", self.folder)).read_bytes()
+            archive = shutil.make_archive(f"{scratch}/model", "zip", self.folder)
+            return Path(archive).read_bytes()
 
     def __setstate__(self, archive: bytes) -> None:
+        # The folder is deleted once nothing refers to it.
         self._unpacked = TemporaryDirectory()
-        (file := Path(self._unpacked.name, "model.zip")).write_bytes(archive)
-        shutil.unpack_archive(file, file.with_suffix(""))
-        Predictor.__init__(self, file.with_suffix(""))
+        file = Path(self._unpacked.name, "model.zip")
+        folder = Path(self._unpacked.name, "model")
+        file.write_bytes(archive)
+        shutil.unpack_archive(file, folder)
+        Predictor.__init__(self, folder)
 
     def returned(self, inputs: pd.DataFrame) -> pd.DataFrame:
         """What pyfunc's `predict` returns."""
@@ -126,7 +104,7 @@ class Predictor:
         return reading.output(self.returned(inputs))
 
     def gives_scores(self, reading: Reading) -> bool:
-        """Beside its output."""
+        """Whether it has scores beside its output."""
         return bool(reading.score_columns or (reading.classes and self.score_method))
 
     def output_and_scores(
@@ -137,8 +115,8 @@ class Predictor:
             scores = returned[list(reading.score_columns)].sum(axis=1, skipna=False)
             return reading.output(returned), scores.to_numpy(float)
         own = self._estimators_scores(inputs)
-        # Unless there is a tie, or a blank, a second call could only repeat the work.
-        if self._takes_likelier_class(own) and (np.abs(own[:, 1] - own[:, 0]) > 0).all():
+        if self._takes_likelier_class(own) and _has_no_tie_or_blank(own):
+            # Asking pyfunc for the decisions could only repeat the work.
             output = pd.Series(self.estimator.classes_[own.argmax(axis=1)]).infer_objects()
         else:
             output = self.output(inputs, reading)
@@ -161,7 +139,8 @@ class Predictor:
         taken = signature(method).parameters if self.flavour == "mlflow.xgboost" else ()
 
         def predict(data: Any, params: dict[str, Any] | None = None) -> Any:
-            return method(data, **{key: v for key, v in (params or {}).items() if key in taken})
+            passed = {name: value for name, value in (params or {}).items() if name in taken}
+            return method(data, **passed)
 
         pyfunc = PyFuncModel(self.pyfunc.metadata, SimpleNamespace(predict=predict))
         scores = self._ask(pyfunc, inputs).to_numpy(float)
@@ -175,19 +154,19 @@ class Predictor:
         step = self.estimator
         while _library_class(step) == "sklearn.Pipeline":
             step = step[-1]
-        return _library_class(step) in _BY_PROBABILITY and scores.shape[1:] == (2,)
+        has_two_classes = scores.ndim == 2 and scores.shape[1] == 2
+        return has_two_classes and _library_class(step) in _BY_PROBABILITY
 
     def _ask(self, pyfunc: Any, inputs: pd.DataFrame) -> pd.DataFrame:
         rows = len(inputs)
-        # MLflow would take a boolean column that is blank throughout the batch for numbers.
-        blank = [str(n) for n, v in inputs.items() if v.dtype == object and not v.count()]
-        if blank and self.signature:
-            inputs = pd.concat([inputs, inputs[:1].assign(**dict.fromkeys(blank, True))])
+        if self.signature:
+            inputs = _with_no_blank_column(inputs)
         inputs = inputs.reset_index(drop=True)
         try:
             data, is_converted = self._as_taken(own_copy(inputs))
-            result = (_without_input_types(pyfunc) if is_converted else pyfunc).predict(data)
-            return as_table(result, inputs.index)[:rows]
+            if is_converted:
+                pyfunc = _without_input_types(pyfunc)
+            return as_table(pyfunc.predict(data), inputs.index)[:rows]
         except ModelError:
             raise
         except Exception as error:  # the model's code is the user's, and may raise anything
@@ -195,13 +174,30 @@ class Predictor:
 
     def _as_taken(self, inputs: pd.DataFrame) -> tuple[Any, bool]:
         """The inputs as the model takes them, and whether its signature would refuse that."""
-        if (categorical := with_categories(self.estimator, inputs)) is not None:
+        categorical = with_categories(self.estimator, inputs)
+        if categorical is not None:
             return categorical, True
         if self.flavour == "mlflow.onnx":
             return _onnx_tensors(self.estimator, inputs), True
         if self.signature and self.signature.is_tensor_spec() and len(self.signature.inputs) == 1:
             return inputs.astype(self.signature.inputs[0].type), False
         return inputs, False
+
+
+def _with_no_blank_column(inputs: pd.DataFrame) -> pd.DataFrame:
+    """MLflow takes a boolean column that is all blank for numbers, so one more row fills it in."""
+    blank = [
+        str(name)
+        for name, values in inputs.items()
+        if values.dtype == object and not values.count()
+    ]
+    if not blank:
+        return inputs
+    return pd.concat([inputs, inputs[:1].assign(**dict.fromkeys(blank, True))])
+
+
+def _has_no_tie_or_blank(probabilities: Floats) -> bool:
+    return bool((np.abs(probabilities[:, 1] - probabilities[:, 0]) > 0).all())
 
 
 def _library_class(step: Any) -> str | None:
@@ -224,7 +220,8 @@ def _without_input_types(pyfunc: Any) -> Any:
 
 def _onnx_tensors(session: Any, inputs: pd.DataFrame) -> dict[str, NDArray[Any]]:
     """Given a frame instead, MLflow flattens each output, and then fails on a matrix."""
-    wanted, tensors = session.get_inputs(), {}
+    wanted = session.get_inputs()
+    tensors = {}
     for tensor in wanted:
         kind = tensor.type.removeprefix("tensor(").removesuffix(")")
         columns = inputs if len(wanted) == 1 else inputs[[tensor.name]]

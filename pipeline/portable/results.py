@@ -35,12 +35,12 @@ def as_table(result: Any, rows: pd.Index) -> pd.DataFrame:
 
 def has_labels_of(table: "pd.DataFrame | pd.Series[Any]", rows: pd.Index) -> bool:
     """Whether its index is that of the rows, in another order."""
-    own = table.index
-    if own.equals(rows) or own.nlevels != rows.nlevels:
+    index = table.index
+    if index.equals(rows) or index.nlevels != rows.nlevels:
         return False
-    if own.name not in (None, rows.name):  # the model made it from a column, such as an ID
+    if index.name not in (None, rows.name):  # the model made it from a column, such as an ID
         return False
-    return bool(own.isin(rows).all() and rows.isin(own).all())
+    return bool(index.isin(rows).all() and rows.isin(index).all())
 
 
 def matrix_of(column: str) -> str | None:

@@ -1,11 +1,12 @@
-"""MLflow's way into a mitigated model."""
+"""Load a mitigated model. MLflow calls `_load_pyfunc` with the folder that was logged."""
 
 import json
 from pathlib import Path
 
 import skops.io
 
-from .predictor import Predictor, Reading
+from .predictor import Predictor
+from .reading import Reading
 from .rule import DecisionRule
 
 

@@ -1,22 +1,31 @@
-"""The work done on each batch of rows for a loaded model."""
+"""The work that a loaded model does on a batch of rows, wherever the batch is."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from .encoders import BLANKS, needs_every_category, unseen_values
+from .categories import needs_every_category
 from .inputs import ModelError, Reader
-from .predictor import Predictor, Reading
+from .predictor import Predictor
+from .reading import Reading
 from .swaps import Swaps
+from .unseen import Unseen, unseen_shares
 
-_QUOTABLE_ROWS = 30  # a value that fewer rows hold may point to a person
 _ROUNDING = 0.03  # by which a row's probabilities may miss their sum
+
+
+class Probe(TypedDict):
+    """What trying the model on a sample shows. It travels from Spark's executors as JSON."""
+
+    types: dict[str, str]  # of the columns that it returns
+    are_shares: bool
+    in_unit_range: list[str]
+    batch_matters: bool  # whether a row's result depends on the other rows in its batch
+    unseen: dict[str, Unseen]
 
 
 @dataclass(frozen=True)
@@ -24,43 +33,51 @@ class Scorer:
     reader: Reader
     predictor: Predictor
 
-    def probe(self, batch: pa.Table) -> dict[str, Any]:
-        """What kind of columns the model returns, and whether a row's result needs its batch."""
+    def probe(self, batch: pa.Table) -> Probe:
         inputs = self.reader(batch)
-        whole, rows = self.predictor.returned(inputs), len(inputs)
+        returned = self.predictor.returned(inputs)
+        estimator = self.predictor.estimator
+        is_alike = self._is_alike_in_parts(inputs, returned)
+        return Probe(
+            types={str(name): str(dtype).lower() for name, dtype in returned.dtypes.items()},
+            are_shares=_are_shares(returned),
+            in_unit_range=_in_unit_range(returned),
+            batch_matters=not is_alike or needs_every_category(estimator, inputs),
+            unseen=unseen_shares(estimator, inputs),
+        )
+
+    def _is_alike_in_parts(self, inputs: pd.DataFrame, whole: pd.DataFrame) -> bool:
+        """Whether the model returns the same when it is given the rows in three batches."""
+        rows = len(inputs)
         # A sorted file's batches differ from the whole at either end, or at both.
         cuts = sorted({0, rows // 3, rows // 3 + rows // 50, rows})
         try:
-            parts = pd.concat(
-                (self.predictor.returned(inputs[a:b]) for a, b in pairwise(cuts)), ignore_index=True
-            )
-            pd.testing.assert_frame_equal(parts, whole, check_dtype=False)
-            alike = True
+            parts = [self.predictor.returned(inputs[start:end]) for start, end in pairwise(cuts)]
+            joined = pd.concat(parts, ignore_index=True)
+            pd.testing.assert_frame_equal(joined, whole, check_dtype=False)
         except (AssertionError, ModelError):
-            alike = False
-        return {
-            "types": {name: str(dtype).lower() for name, dtype in whole.dtypes.items()},
-            "are_shares": _are_shares(whole),
-            "in_unit_range": _in_unit_range(whole),
-            "batch_matters": not alike or needs_every_category(self.predictor.estimator, inputs),
-            "unseen": unseen_shares(self.predictor.estimator, inputs),
-        }
+            return False
+        return True
 
     def score(self, batch: pa.Table, reading: Reading, schema: pa.Schema) -> pa.Table:
         return self.results(self.reader(batch), reading, schema)
 
     def results(self, inputs: pd.DataFrame, reading: Reading, schema: pa.Schema) -> pa.Table:
+        """The column "output", and "score" too if the schema has it."""
+        scores = None
         if "score" in schema.names:
             output, scores = self.predictor.output_and_scores(inputs, reading)
         else:
             output = self.predictor.output(inputs, reading)
+        is_text = schema.field("output").type == pa.string()
         try:
-            columns = [output.astype("str" if schema[0].type == pa.string() else float)]
+            output = output.astype("str" if is_text else float)
         except ValueError as error:
             raise ModelError("it returns numbers for some rows and text for others.") from error
-        if "score" in schema.names:
-            columns.append(pd.Series(scores))
-        return pa.table([pa.array(column) for column in columns], schema.names).cast(schema)
+        columns = {"output": pa.array(output)}
+        if scores is not None:
+            columns["score"] = pa.array(pd.Series(scores))
+        return pa.table(columns).cast(schema)
 
 
 def _are_shares(returned: pd.DataFrame) -> bool:
@@ -78,7 +95,11 @@ def _in_unit_range(returned: pd.DataFrame) -> list[str]:
 
 @dataclass(frozen=True)
 class Swapper:
-    """Decides by the last of the schema's columns: `threshold` cuts it, or it is in `positives`."""
+    """Splits a gap over the model's inputs, given a batch with the rows of its two sides.
+
+    The last of the schema's columns decides. It is positive from `threshold` up or, without one,
+    where its value is among `positives`.
+    """
 
     scorer: Scorer
     reading: Reading
@@ -88,50 +109,17 @@ class Swapper:
     swaps: Swaps
 
     def __call__(self, batch: pa.Table) -> dict[str, tuple[float, float]]:
-        sides, weights = (np.asarray(batch[name]) for name in ("side", "mass"))
-        return self.swaps.parts(self._decide, self.scorer.reader(batch), sides, weights)
+        inputs = self.scorer.reader(batch)
+        sides = np.asarray(batch["side"])
+        weights = np.asarray(batch["mass"])
+        return self.swaps.parts(self._decide, inputs, sides, weights)
 
     def _decide(self, inputs: pd.DataFrame) -> Any:
+        estimator = self.scorer.predictor.estimator
         # A mitigated model's draw depends on every value, so its chances stand in for it.
-        if chances := getattr(self.scorer.predictor.estimator, "chances", None):
-            return chances(inputs)
+        if getattr(estimator, "chances", None):
+            return estimator.chances(inputs)
         values = self.scorer.results(inputs, self.reading, self.schema).columns[-1].to_pandas()
-        is_yes = values.isin(self.positives) if self.threshold is None else values >= self.threshold
-        return is_yes.to_numpy(float)
-
-
-def unseen_shares(estimator: Any, inputs: pd.DataFrame) -> dict[str, dict[str, Any]]:
-    """By input: the shares of rows with a value, or a blank, that an encoder never saw."""
-    found = {}
-    # Not every model can be taken apart, and its steps may raise anything.
-    with suppress(Exception):
-        for name, values in unseen_values(estimator, inputs):
-            is_blank = values.isna() | values.isin(BLANKS)
-            common = values.value_counts(dropna=False).loc[lambda rows: rows >= _QUOTABLE_ROWS]
-            found[name] = {
-                "values": float((~is_blank).sum() / len(inputs)),
-                "blanks": float(is_blank.sum() / len(inputs)),
-                "examples": [None if pd.isna(v) else str(v)[:60] for v in common.index[:3]],
-            }
-    return found
-
-
-def row_hashes(inputs: pd.DataFrame) -> NDArray[np.uint64]:
-    """Equal for a row in any order of columns, and however a file's format has stored it."""
-
-    def plain(values: "pd.Series[Any]") -> "pd.Series[Any]":
-        if values.dtype.kind in "iuf":
-            return values.astype("float64").astype("float32").fillna(np.inf) + 0
-        text = values.astype("str").str.strip().str.lower()
-        return text.where(~text.isin(BLANKS)).fillna("")
-
-    table = pd.DataFrame({name: plain(inputs[name]) for name in sorted(inputs.columns)})
-    return pd.util.hash_array(pd.util.hash_pandas_object(table, index=False).to_numpy())
-
-
-@dataclass(frozen=True)
-class Hasher:
-    reader: Reader
-
-    def __call__(self, batch: pa.Table) -> pa.Table:
-        return pa.table({"hash": row_hashes(self.reader(batch)).view(np.int64)})
+        if self.threshold is None:
+            return values.isin(self.positives).to_numpy(float)
+        return (values >= self.threshold).to_numpy(float)

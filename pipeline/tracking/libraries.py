@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import PackageNotFoundError, packages_distributions, version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pipeline.support.text import encoding_of, read_lines
 
@@ -19,6 +19,7 @@ _DECIDING = (
 )  # fmt: skip
 # These only carry the rows to the model.
 _CARRYING = ("mlflow", "numpy", "pandas", "scipy")
+# Where the flavours in an MLmodel file note a library's version.
 _FLAVOUR_KEYS = {
     "sklearn_version": "scikit-learn",
     "xgb_version": "xgboost",
@@ -31,9 +32,21 @@ _FLAVOUR_KEYS = {
     "onnx_version": "onnx",
     "python_version": "python",
 }
+# A line such as "scikit-learn[extra]==1.5.0". It has a version only if it pins exactly one.
 _REQUIREMENT = re.compile(
-    r"([A-Za-z0-9][\w.-]*)(\[[^]]*\])?\s*(?:==\s*(\d[\w.+!]*)(?![^\s;])|[<>=!~;]|$)"
+    r"""
+    (?P<package>[A-Za-z0-9][\w.-]*)
+    (?P<extras>\[[^]]*\])?
+    \s*
+    (?: ==\s*(?P<version>\d[\w.+!]*)(?![^\s;]) | [<>=!~;] | $ )
+    """,
+    re.VERBOSE,
 )
+
+
+class _Package(NamedTuple):
+    name: str
+    version: str
 
 
 def requirements_of(folder: Path) -> list[str]:
@@ -45,12 +58,18 @@ def requirements_of(folder: Path) -> list[str]:
 
 
 def saved_versions(metadata: Any, requirements: Sequence[str]) -> dict[str, str]:
-    """`metadata` is the model's MLmodel file. MLflow wrote that, so it outranks the pins."""
+    """By library, the version that a model was saved with.
+
+    `metadata` is the model's MLmodel file. MLflow wrote that, so it outranks the pins.
+    """
     found = {}
     for line in requirements:
         pin = _REQUIREMENT.match(line)
-        if pin and pin[3] and _library(pin[1]) in (*_DECIDING, *_CARRYING):
-            found[_library(pin[1])] = pin[3]
+        if not pin or not pin["version"]:
+            continue
+        library = _library(pin["package"])
+        if library in _DECIDING or library in _CARRYING:
+            found[library] = pin["version"]
     for flavour in metadata.flavors.values():
         for key in flavour.keys() & _FLAVOUR_KEYS.keys():
             found[_FLAVOUR_KEYS[key]] = str(flavour[key])
@@ -61,13 +80,17 @@ def saved_versions(metadata: Any, requirements: Sequence[str]) -> dict[str, str]
 
 @contextmanager
 def unpickled_versions() -> Iterator[dict[str, str]]:
-    """Filled on leaving. scikit-learn warns of its own old objects, wherever a model keeps them."""
+    """Gives a dictionary that, after the block, has the version of what was unpickled within it.
+
+    Only scikit-learn tells that. It warns of its own old objects, wherever a model keeps them.
+    """
     found: dict[str, str] = {}
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         yield found
     for warning in caught:
-        if saved := getattr(warning.message, "original_sklearn_version", None):
+        saved = getattr(warning.message, "original_sklearn_version", None)
+        if saved:
             found["scikit-learn"] = saved
 
 
@@ -76,8 +99,8 @@ def other_versions(saved: Mapping[str, str]) -> dict[str, str]:
     differing = {}
     for name in _DECIDING:
         installed = _installed(name) if name in saved else None
-        if installed and _release(installed[1]) != _release(saved[name]):
-            differing[name] = installed[1]
+        if installed and _release(installed.version) != _release(saved[name]):
+            differing[name] = installed.version
     return differing
 
 
@@ -87,9 +110,12 @@ def as_installed(requirements: Sequence[str]) -> list[str]:
     for line in requirements:
         named = _REQUIREMENT.match(line)
         if named:
-            installed = _installed(named[1])
+            installed = _installed(named["package"])
             if installed:
-                lines.append(f"{installed[0]}{named[2] or ''}=={installed[1].partition('+')[0]}")
+                extras = named["extras"] or ""
+                # A suffix such as +cpu names a build that PyPI does not have.
+                release = installed.version.partition("+")[0]
+                lines.append(f"{installed.name}{extras}=={release}")
         elif "://" in line:  # an index or a package's address; other lines name the model's files
             lines.append(line)
     return list(dict.fromkeys(lines))
@@ -101,13 +127,13 @@ def _library(package: str) -> str:
 
 
 @cache
-def _installed(package: str) -> tuple[str, str] | None:
+def _installed(package: str) -> _Package | None:
     """The name and version of this package, or of another build of it."""
     try:
-        return package, version(package)
+        return _Package(package, version(package))
     except PackageNotFoundError:
         builds = packages_distributions().get(_library(package), [])
-        return (builds[0], version(builds[0])) if builds else None
+        return _Package(builds[0], version(builds[0])) if builds else None
 
 
 def _release(text: str) -> str:

@@ -1,8 +1,10 @@
-"""Load any MLflow model through pyfunc. This runs the model's own code."""
+"""Find an MLflow model by its URI, load it through pyfunc, and work out its inputs.
+
+Loading runs the model's own code.
+"""
 
 import json
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +25,14 @@ from pipeline.tracking import libraries
 from pipeline.tracking.session import connect, store_failure
 from pipeline.training.training_note import NOTE_FILE, TrainingNote
 
+# Where the metadata of a model that was fitted here has a short form of its training note.
 NOTE_KEY = "faircode_audit"
+# NumPy's names for types, with MLflow's.
+MLFLOW_TYPES = {dtype: kind for kind, dtype in NUMERIC.items()} | {"bool": "boolean"}
+# Where a mitigated model keeps its rule.
 _RULE_FOLDER = "data/rule"
+# A scheme has two letters or more, which tells it from a Windows drive.
+_SCHEME = re.compile(r"[\w+-]{2,}:")
 
 
 def registry_version(client: mlflow.MlflowClient, uri: str) -> ModelVersion | None:
@@ -40,7 +48,8 @@ def model_uri(model: Any) -> str:
     """From a URI, or from what MLflow logged or registered."""
     if isinstance(model, ModelVersion):
         model = f"models:/{model.name}/{model.version}"
-    if not isinstance(uri := getattr(model, "model_uri", model), str):
+    uri = getattr(model, "model_uri", model)
+    if not isinstance(uri, str):
         raise InputError(
             "For `model`, give a URI such as models:/name/3, or what `log_model` returned."
         )
@@ -48,42 +57,51 @@ def model_uri(model: Any) -> str:
 
 
 def identify(uri: str) -> tuple[str, tuple[str, str] | None]:
-    """Its description and its registered version."""
+    """The model's description, and its registered name and version if it has them."""
     found = None
     if uri.startswith(("models:", "runs:")):
-        found = registry_version(client := connect(), uri) or _only_version(client, uri)
-    if found:
-        return f"Registered model {found.name}, version {found.version}", (
-            found.name,
-            str(found.version),
-        )
-    return f"MLflow model {public_name(uri)}", None
+        client = connect()
+        found = registry_version(client, uri) or _only_version(client, uri)
+    if not found:
+        return f"MLflow model {public_name(uri)}", None
+    description = f"Registered model {found.name}, version {found.version}"
+    return description, (found.name, str(found.version))
 
 
 def _only_version(client: mlflow.MlflowClient, uri: str) -> ModelVersion | None:
-    """That of a logged model which was registered once. Unity Catalog cannot be searched so."""
+    """The version of a logged model that was registered exactly once."""
+    try:
+        versions = _versions_of_logged_model(client, uri)
+    except mlflow.MlflowException:  # Unity Catalog, for one, cannot be searched by run
+        return None
+    return versions[0] if len(versions) == 1 else None
+
+
+def _versions_of_logged_model(client: mlflow.MlflowClient, uri: str) -> list[ModelVersion]:
+    """`uri` is runs:/RUN_ID/NAME or models:/MODEL_ID."""
     scheme, key, *path = uri.rstrip("/").split("/", 2)
-    with suppress(mlflow.MlflowException):
-        run_id = key if scheme == "runs:" else client.get_logged_model(key).source_run_id
-        outputs = client.get_run(str(run_id)).outputs
-        models = [
-            client.get_logged_model(m.model_id) for m in (outputs.model_outputs if outputs else ())
-        ]
-        named = [m for m in models if m.model_id == key or [m.name] == path]
-        sources = {uri, *(source for m in named for source in (m.model_uri, m.artifact_location))}
-        own = [
-            v for v in client.search_model_versions(f"run_id = '{run_id}'") if v.source in sources
-        ]
-        return own[0] if len(own) == 1 else None
-    return None
+    run_id = key if scheme == "runs:" else client.get_logged_model(key).source_run_id
+    outputs = client.get_run(str(run_id)).outputs
+    # A version may name its source in any of these ways.
+    sources = {uri}
+    for output in outputs.model_outputs if outputs else ():
+        logged = client.get_logged_model(output.model_id)
+        if logged.model_id == key or logged.name in path:
+            sources |= {logged.model_uri, logged.artifact_location}
+    of_run = client.search_model_versions(f"run_id = '{run_id}'")
+    return [version for version in of_run if version.source in sources]
 
 
 def load_model(section: Model, relative_to: Path, scratch: Path) -> LoadedModel:
-    description, version = identify(uri := str(section.uri))
-    uri = "models:/{}/{}".format(*version) if version else uri
+    uri = str(section.uri)
+    description, version = identify(uri)
+    if version:
+        # An alias could move before the download.
+        name, number = version
+        uri = f"models:/{name}/{number}"
     try:
         folder = relative_to / expanded(uri)
-        if re.match(r"[\w+-]{2,}:", uri):
+        if _SCHEME.match(uri):
             folder = Path(mlflow.artifacts.download_artifacts(uri, dst_path=str(scratch / "model")))
         with libraries.unpickled_versions() as unpickled:
             predictor = Predictor(folder)
@@ -97,7 +115,7 @@ def load_model(section: Model, relative_to: Path, scratch: Path) -> LoadedModel:
 
 
 def _saved_versions(folder: Path) -> dict[str, str]:
-    """A mitigated model answers as the model within it does."""
+    """For a mitigated model, those of the model within it count, since that gives the scores."""
     metadata = mlflow.models.Model.load(folder / "MLmodel")
     own = libraries.saved_versions(metadata, libraries.requirements_of(folder))
     base = folder / _RULE_FOLDER / "base"
@@ -111,27 +129,38 @@ def as_loaded(
     version: tuple[str, str] | None,
     saved_with: dict[str, str],
 ) -> LoadedModel:
-    note, schema = _note(predictor), predictor.signature
-    rule = predictor.folder / _RULE_FOLDER / "rule.json"
-    by_position = getattr(predictor.estimator, "by_position", False)
-    if rule.is_file():  # the first release's rules do not show themselves to pyfunc
-        by_position = json.loads(rule.read_bytes())["rule"]["by_position"]
+    """`saved_with` has the versions of the libraries that the model was saved with."""
+    note = _note(predictor)
+    optional: tuple[str, ...] = ()
+    # A model fitted here needs all its inputs. Its signature says otherwise only to allow blanks.
+    if predictor.signature and not note:
+        optional = tuple(str(name) for name in predictor.signature.optional_input_names())
     return LoadedModel(
         predictor,
         description,
-        _inputs(predictor, section, description),
-        note,
-        version,
-        () if note or not schema else tuple(map(str, schema.optional_input_names())),
-        draws_by_position=by_position,
+        inputs=_inputs(predictor, section, description),
+        note=note,
+        version=version,
+        optional=optional,
+        draws_by_position=_draws_by_position(predictor),
         libraries=saved_with,
         other_libraries=libraries.other_versions(saved_with),
     )
 
 
+def _draws_by_position(predictor: Predictor) -> bool:
+    # The file comes first, since the first release's rules do not show themselves to pyfunc.
+    file = predictor.folder / _RULE_FOLDER / "rule.json"
+    if file.is_file():
+        return bool(json.loads(file.read_bytes())["rule"]["by_position"])
+    return getattr(predictor.estimator, "by_position", False)
+
+
 def _note(predictor: Predictor) -> TrainingNote | None:
-    if not (brief := (predictor.pyfunc.metadata.metadata or {}).get(NOTE_KEY)):
+    brief = (predictor.pyfunc.metadata.metadata or {}).get(NOTE_KEY)
+    if not brief:
         return None
+    # A mitigated model's own note lies above that of the model within it.
     files = sorted(predictor.folder.rglob(NOTE_FILE), key=lambda file: len(file.parts))
     if not files:
         return TrainingNote.model_validate(brief)
@@ -143,42 +172,55 @@ def signature_names(schema: Any) -> list[str]:
     """The columns that a signature names. The name of a lone tensor is no column's."""
     if not schema or not schema.has_input_names():
         return []
-    return [] if schema.is_tensor_spec() and len(schema) == 1 else [*map(str, schema.input_names())]
+    if schema.is_tensor_spec() and len(schema) == 1:
+        return []
+    return [str(name) for name in schema.input_names()]
 
 
 def _inputs(predictor: Predictor, section: Model, description: str) -> dict[str, str | None]:
+    """Each input's name, with its type in the signature where that gives one."""
     schema = predictor.signature
-    specs = schema.inputs if schema else []
-    if declared := signature_names(schema):
-        if section.inputs and {*map(value_key, section.inputs)} != {*map(value_key, declared)}:
+    kinds = [_type_name(spec) for spec in schema.inputs] if schema else []
+    declared = signature_names(schema)
+    if declared:
+        if section.inputs and _keys(section.inputs) != _keys(declared):
             raise InputError(
                 f"model.inputs has no effect: the signature of {description} names its inputs, "
                 f"{listing(declared)}. Leave it out."
             )
-        return dict(zip(declared, map(_kind, specs), strict=True))
-    if not (names := section.inputs or feature_names(predictor.estimator)):
+        return dict(zip(declared, kinds, strict=True))
+
+    names = section.inputs or feature_names(predictor.estimator)
+    if not names:
         raise InputError(
             f"{description} has no signature with column names. List its columns, in order, in "
             "model.inputs."
         )
-    kinds = [_kind(spec) for spec in specs]
     if schema and schema.is_tensor_spec():
         return dict.fromkeys(names, kinds[0])
-    return (
-        dict(zip(names, kinds, strict=True)) if len(kinds) == len(names) else dict.fromkeys(names)
-    )
+    if len(kinds) == len(names):
+        return dict(zip(names, kinds, strict=True))
+    return dict.fromkeys(names)
 
 
-def _kind(spec: Any) -> str | None:
-    name = getattr(spec.type, "name", None)
-    return {**{dtype: kind for kind, dtype in NUMERIC.items()}, "bool": "boolean"}.get(name, name)  # type: ignore[arg-type]
+def _keys(names: list[str]) -> set[str]:
+    return {value_key(name) for name in names}
+
+
+def _type_name(spec: Any) -> str | None:
+    """In MLflow's words, though a tensor states its type in NumPy's."""
+    name: str | None = getattr(spec.type, "name", None)
+    return None if name is None else MLFLOW_TYPES.get(name, name)
 
 
 def feature_names(estimator: Any) -> list[str]:
-    """Without the names that LightGBM makes up for the columns of an array."""
+    """The names of the columns that an estimator was fitted on, if it kept them."""
     names = getattr(estimator, "feature_names_in_", getattr(estimator, "feature_names", None))
-    if names is None and hasattr(estimator, "feature_name"):
+    if names is None and hasattr(estimator, "feature_name"):  # LightGBM
         names = estimator.feature_name()
     if hasattr(estimator, "get_inputs") and len(estimator.get_inputs()) > 1:  # ONNX
         names = [tensor.name for tensor in estimator.get_inputs()]
-    return [] if names is None or list(names[:1]) == ["Column_0"] else list(map(str, names))
+    # LightGBM makes up names for the columns of an array.
+    if names is None or list(names[:1]) == ["Column_0"]:
+        return []
+    return [str(name) for name in names]

@@ -1,4 +1,7 @@
-"""Log and register a model that loads without this project and holds nobody's row."""
+"""Log and register a model that was trained or mitigated here.
+
+The logged model loads without this project, and holds nobody's row.
+"""
 
 import io
 import json
@@ -13,7 +16,6 @@ from typing import Any
 
 import mlflow
 import numpy as np
-import pandas as pd
 import skops.io
 from mlflow import get_registry_uri
 from mlflow.models import ModelSignature
@@ -21,42 +23,51 @@ from mlflow.types import ColSpec, Schema, TensorSpec
 from mlflow.types.schema import AnyType
 
 from faircode.errors import InputError
-from faircode.spec import TaskName
 from pipeline import portable
 from pipeline.decisions.base import NewModel
 from pipeline.decisions.loaded_model import LoadedModel
-from pipeline.portable.inputs import NUMERIC
 from pipeline.portable.predictor import Predictor
 from pipeline.portable.rule import DecisionRule
+from pipeline.tasks import model_task
 from pipeline.tracking.libraries import as_installed, requirements_of
-from pipeline.tracking.loading import NOTE_KEY
+from pipeline.tracking.loading import MLFLOW_TYPES, NOTE_KEY
 from pipeline.tracking.session import Run, store_lock
 from pipeline.training.training_note import NOTE_FILE
 
 _REQUIRED = ("mlflow", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy", "skops")
+# These are part of Python, or of the packages above.
+_COVERED_MODULES = {"builtins", "collections", "functools", "numpy", "scipy", "sklearn"}
+# A feature has the type object only where it holds booleans with blanks.
+_MLFLOW_TYPES = MLFLOW_TYPES | {"object": "boolean", "str": "string"}
 # Where nearest neighbours, support vector machines and Gaussian processes keep training rows.
 _STORED_ROWS = {"_fit_X", "support_vectors_", "X_train_", "X_"}
 
 
+class _RowFinder(pickle.Pickler):
+    """Pickling visits every part of a model, however deeply it is nested."""
+
+    def __init__(self) -> None:
+        super().__init__(io.BytesIO())
+        self.found = False
+
+    def reducer_override(self, part: Any) -> Any:
+        if not isinstance(part, type) and _STORED_ROWS & getattr(part, "__dict__", {}).keys():
+            self.found = True
+        return NotImplemented
+
+
 def holds_rows(new: NewModel) -> bool:
-    found = False
-
-    class Inspector(pickle.Pickler):
-        def reducer_override(self, part: Any) -> Any:
-            nonlocal found
-            found |= not isinstance(part, type) and bool(
-                _STORED_ROWS & getattr(part, "__dict__", {}).keys()
-            )
-            return NotImplemented
-
-    predictor = new.predictor.model if isinstance(new.predictor, DecisionRule) else new.predictor
-    if not isinstance(predictor, Predictor):
-        Inspector(io.BytesIO()).dump(predictor)
-    return found
+    """Whether a model that was trained here keeps some of its training rows."""
+    model = new.predictor.model if isinstance(new.predictor, DecisionRule) else new.predictor
+    if isinstance(model, Predictor):  # the user's own model, which is only copied
+        return False
+    finder = _RowFinder()
+    finder.dump(model)
+    return finder.found
 
 
 def check_name(name: str) -> None:
-    """Before the training, which a refusal would waste."""
+    """Refuse a name that the registry would refuse, before any time is spent on training."""
     is_catalog = str(get_registry_uri()).startswith(("databricks-uc", "uc:"))
     if is_catalog and not re.fullmatch(r"[^\s./]+(\.[^\s./]+){2}", name):
         raise InputError(
@@ -68,37 +79,52 @@ def check_name(name: str) -> None:
 def log_model(
     run: Run, new: NewModel, name: str, base: LoadedModel | None, scratch: Path
 ) -> tuple[str, str]:
-    """Returns the registered name and version."""
-    common: dict[str, Any] = {
+    """Returns the registered name and version. `base` is the loaded model that was mitigated."""
+    options: dict[str, Any] = {
         "name": "model",
-        "signature": _signature(new.inputs, new.note.task),
+        "signature": _signature(new),
         "metadata": {NOTE_KEY: new.note.model_dump(exclude={"marks", "earlier"})},
     }
-    (folder := scratch / "rule").mkdir()
+    folder = scratch / "rule"
+    folder.mkdir()
     (folder / NOTE_FILE).write_text(new.note.model_dump_json(), encoding="utf-8")
     if isinstance(new.predictor, DecisionRule):
-        info = _log_rule(new.predictor, base, folder, common)
+        logged = _log_rule(new.predictor, base, folder, options)
     else:
-        trusted = skops.io.get_untrusted_types(data=skops.io.dumps(new.predictor))
-        info = mlflow.sklearn.log_model(
-            new.predictor,
-            serialization_format="skops",
-            skops_trusted_types=trusted,
-            pip_requirements=_requirements(trusted),
-            extra_files=[str(folder / NOTE_FILE)],
-            **common,
-        )
+        logged = _log_estimator(new.predictor, folder / NOTE_FILE, options)
+    return name, _register(run, name, logged)
+
+
+def _register(run: Run, name: str, logged: Any) -> str:
+    """Returns the new version."""
     with store_lock():
         try:
             run.client.create_registered_model(name)
         except mlflow.MlflowException as error:
             if not error.error_code.endswith("ALREADY_EXISTS"):
                 raise
-        made = run.client.create_model_version(name, info.model_uri, run.id, model_id=info.model_id)
-    return name, str(made.version)
+        made = run.client.create_model_version(
+            name, logged.model_uri, run.id, model_id=logged.model_id
+        )
+    return str(made.version)
 
 
-def _log_rule(rule: DecisionRule, base: LoadedModel | None, folder: Path, common: Any) -> Any:
+def _log_estimator(estimator: Any, note_file: Path, options: dict[str, Any]) -> Any:
+    trusted = skops.io.get_untrusted_types(data=skops.io.dumps(estimator))
+    return mlflow.sklearn.log_model(
+        estimator,
+        serialization_format="skops",
+        skops_trusted_types=trusted,
+        pip_requirements=_requirements(trusted),
+        extra_files=[str(note_file)],
+        **options,
+    )
+
+
+def _log_rule(
+    rule: DecisionRule, base: LoadedModel | None, folder: Path, options: dict[str, Any]
+) -> Any:
+    """Fills the folder that `pipeline.portable.rule_loader` reads, and logs it."""
     trusted = []
     requirements = _requirements([])
     if base:
@@ -113,7 +139,7 @@ def _log_rule(rule: DecisionRule, base: LoadedModel | None, folder: Path, common
     fields = {key: value for key, value in vars(rule).items() if key not in ("model", "reading")}
     stored = {"rule": fields, "reading": vars(rule.reading), "trusted_types": trusted}
     (folder / "rule.json").write_text(json.dumps(stored), encoding="utf-8")
-    code = _portable_code(folder.parent)
+    code = _copy_portable_code(folder.parent)
     # An input example would be somebody's row.
     warnings.filterwarnings("ignore", message=".*An input example was not provided")
     return mlflow.pyfunc.log_model(
@@ -121,38 +147,44 @@ def _log_rule(rule: DecisionRule, base: LoadedModel | None, folder: Path, common
         data_path=str(folder),
         code_paths=[str(code)],
         pip_requirements=requirements,
-        **common,
+        **options,
     )
 
 
-def _portable_code(scratch: Path) -> Path:
-    """Named by its content, so that models from different releases can share a process."""
+def _copy_portable_code(scratch: Path) -> Path:
+    """The copy is named by its content, so that models of several releases can share a process."""
     files = sorted(Path(portable.__file__).parent.glob("*.py"))
     digest = sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
-    (package := scratch / f"faircode_rule_{digest[:12]}").mkdir()
+    package = scratch / f"faircode_rule_{digest[:12]}"
+    package.mkdir()
     for file in files:
         shutil.copy(file, package)
     return package
 
 
 def _requirements(types: list[str]) -> list[str]:
-    """Listed, not inferred: inference takes seconds, and could name PyPI's unrelated faircode."""
-    known = {"builtins", "collections", "functools", "numpy", "scipy", "sklearn"}
-    modules = {name.partition(".")[0] for name in types} - known
-    found = packages_distributions() if modules else {}
-    names = {*_REQUIRED, *(name for module in modules for name in found.get(module, ()))}
-    return [f"{name}=={version(name)}" for name in sorted(names)]
+    """The pins for a model that holds objects of these types.
+
+    MLflow could infer them, but that takes seconds, and could name PyPI's unrelated faircode.
+    """
+    packages = set(_REQUIRED)
+    modules = {name.partition(".")[0] for name in types} - _COVERED_MODULES
+    if modules:
+        packages_of = packages_distributions()
+        for module in modules:
+            packages.update(packages_of.get(module, ()))
+    return [f"{name}=={version(name)}" for name in sorted(packages)]
 
 
-def _signature(inputs: pd.DataFrame, task: TaskName) -> ModelSignature:
-    kinds = {dtype: kind for kind, dtype in NUMERIC.items()}
-    kinds |= {"bool": "boolean", "object": "boolean", "str": "string"}
+def _signature(new: NewModel) -> ModelSignature:
+    columns = [_column_spec(str(name), dtype) for name, dtype in new.inputs.dtypes.items()]
+    output = TensorSpec(np.dtype(model_task(new.note.task).output_type), (-1,))
+    return ModelSignature(Schema(columns), Schema([output]))  # type: ignore[arg-type]
 
-    def spec(name: str, dtype: Any) -> ColSpec:
-        kind = "datetime" if dtype.kind == "M" else kinds.get(str(dtype))
-        # MLflow lets a column of whole numbers have blanks only where it is optional.
-        return ColSpec(kind or AnyType(), name, required=dtype.kind != "i" and kind is not None)
 
-    columns = [spec(str(name), dtype) for name, dtype in inputs.dtypes.items()]
-    output = np.dtype({"binary": "int64", "multiclass": "object", "regression": "float64"}[task])
-    return ModelSignature(Schema(columns), Schema([TensorSpec(output, (-1,))]))  # type: ignore[arg-type]
+def _column_spec(name: str, dtype: Any) -> ColSpec:
+    kind = "datetime" if dtype.kind == "M" else _MLFLOW_TYPES.get(str(dtype))
+    if kind is None:
+        return ColSpec(AnyType(), name, required=False)
+    # MLflow lets a column of whole numbers have blanks only where it is optional.
+    return ColSpec(kind, name, required=dtype.kind != "i")

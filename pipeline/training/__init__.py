@@ -1,1 +1,1 @@
-"""Splitting, fitting and mitigation, on rows held in memory."""
+"""Train and mitigate models, on rows that are held in memory."""

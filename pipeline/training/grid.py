@@ -1,28 +1,36 @@
-"""Fit every candidate, and choose one on the validation rows."""
+"""Fit every candidate of a grid, and choose one on the validation rows.
+
+A candidate is a family of estimator with a strategy.
+"""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from joblib import Parallel, cpu_count, delayed
 
-from faircode.auditor import Auditor
+from faircode.candidates import candidate_results
 from faircode.errors import InputError
-from faircode.findings import WEAK_MODEL
-from faircode.result import AuditResult
 from faircode.spec import AuditSpec
 from pipeline.config.sections import Strategy
 from pipeline.record.schema import Candidate, Headline, headline
 from pipeline.training.trainer import Fitted, Trainer
 
 log = logging.getLogger(__name__)
-_SKILL_LOSS = 0.25
+_MOST_SKILL_LOST = 0.25  # as a share of the best candidate's
 _REASONS_SHOWN = 3
+_TOO_WEAK = (
+    "It decides alike for nearly all, or hardly better than chance, so its parity means "
+    "nothing. Give it better features, or for a rare outcome set model.train.params to "
+    "{class_weight: balanced}."
+)
+
+# What the record says of a candidate, and its model unless it failed.
 Tried = tuple[Candidate, Fitted | None]
 
 
 @dataclass(frozen=True)
 class _Standing:
-    """A candidate on the validation rows."""
+    """How a candidate did on the validation rows."""
 
     fitted: Fitted
     gap: float
@@ -31,45 +39,70 @@ class _Standing:
 
 
 def search(trainer: Trainer, spec: AuditSpec, metric: str) -> tuple[Fitted, list[Tried]]:
-    """The smallest gap on the metric, within the stated loss of accuracy."""
-    tried = _fit_all(trainer, replace(spec.unexplained(), intersections=1))
+    """The one with the smallest gap on the metric, within the stated loss of accuracy; and all."""
+    tried = _fit_all(trainer, spec)
+    standings = _standings(tried, metric)
+    if not standings:
+        raise InputError(_why_none_is_usable(tried))
+    best = _best(standings, trainer.train.max_accuracy_loss)
+    marked = [
+        (candidate.model_copy(update={"chosen": fitted is best}), fitted)
+        for candidate, fitted in tried
+    ]
+    return best, marked
+
+
+def _standings(tried: list[Tried], metric: str) -> list[_Standing]:
+    """Of the candidates whose accuracy and gap could be measured."""
     standings = []
     for candidate, fitted in tried:
         seen = candidate.validation
         if fitted and seen and seen.accuracy and metric in seen.gaps:
-            gap, accuracy = seen.gaps[metric].value, seen.accuracy.value
-            standings.append(_Standing(fitted, gap, accuracy, _skill(seen)))
-    if not standings:
-        reasons = [
-            f"{c.model} ({c.strategy}): {c.error or 'The rows are too few to measure a gap.'}"
-            for c, _ in tried[:_REASONS_SHOWN]
-        ]
-        raise InputError("\n  ".join(["No usable candidate.", *reasons]))
-    # For a rare outcome, doing little is the most accurate and has the smallest gap.
-    skill, loss = max(s.skill for s in standings), trainer.train.max_accuracy_loss
-    standings = [s for s in standings if s.skill >= skill - max(_SKILL_LOSS * skill, 2 * loss)]
-    floor = max(s.accuracy for s in standings) - loss - 1e-12
-    accurate = [s for s in standings if s.accuracy >= floor]
-    best = min(accurate, key=lambda s: (s.gap, -s.accuracy)).fitted
-    return best, [(c.model_copy(update={"chosen": f is best}), f) for c, f in tried]
+            gap = seen.gaps[metric].value
+            standings.append(_Standing(fitted, gap, seen.accuracy.value, _skill(seen)))
+    return standings
 
 
 def _skill(seen: Headline) -> float:
     """Recall less the false positive rate, which is 0 for any rule that ignores the case."""
-    hits, false = (seen.rates.get(f"{kind}_positive_rate") for kind in ("true", "false"))
-    return hits.value - false.value if hits and false else 0.0
+    recall = seen.rates.get("true_positive_rate")
+    false_alarms = seen.rates.get("false_positive_rate")
+    return recall.value - false_alarms.value if recall and false_alarms else 0.0
+
+
+def _best(standings: list[_Standing], max_accuracy_loss: float) -> Fitted:
+    # For a rare outcome, doing little is the most accurate and has the smallest gap. So candidates
+    # with much less skill than the best are dropped first.
+    best_skill = max(standing.skill for standing in standings)
+    least_skill = best_skill - max(_MOST_SKILL_LOST * best_skill, 2 * max_accuracy_loss)
+    skilled = [standing for standing in standings if standing.skill >= least_skill]
+
+    least_accuracy = max(standing.accuracy for standing in skilled) - max_accuracy_loss - 1e-12
+    accurate = [standing for standing in skilled if standing.accuracy >= least_accuracy]
+    return min(accurate, key=lambda standing: (standing.gap, -standing.accuracy)).fitted
+
+
+def _why_none_is_usable(tried: list[Tried]) -> str:
+    lines = ["No usable candidate."]
+    for candidate, _ in tried[:_REASONS_SHOWN]:
+        reason = candidate.error or "The rows are too few to measure a gap."
+        lines.append(f"{candidate.model} ({candidate.strategy}): {reason}")
+    return "\n  ".join(lines)
 
 
 def _fit_all(trainer: Trainer, spec: AuditSpec) -> list[Tried]:
+    """Side by side. The result is in the grid's order."""
     grid = trainer.train.candidates
     log.info("Training %d candidates on %s rows", len(grid), f"{len(trainer.training):,}")
     slowest_first = sorted(grid, key=lambda candidate: candidate[1] != "in_processing")
+    jobs = [delayed(_try)(trainer, family, strategy, spec) for family, strategy in slowest_first]
     parallel = Parallel(min(len(grid), cpu_count()), return_as="generator_unordered", batch_size=1)
     done = {}
-    for c, fitted in parallel(delayed(_try)(trainer, *key, spec) for key in slowest_first):
-        done[c.model, c.strategy] = c, fitted
-        state = f"failed: {c.error}" if c.error else "done"
-        log.info("[%d/%d] %s (%s) %s", len(done), len(grid), c.model, c.strategy, state)
+    for candidate, fitted in parallel(jobs):
+        key = (candidate.model, candidate.strategy)
+        done[key] = (candidate, fitted)
+        state = f"failed: {candidate.error}" if candidate.error else "done"
+        log.info("[%d/%d] %s (%s) %s", len(done), len(grid), *key, state)
     return [done[key] for key in grid]
 
 
@@ -78,19 +111,10 @@ def _try(trainer: Trainer, family: str, strategy: Strategy, spec: AuditSpec) -> 
     try:
         fitted = trainer.fit(family, strategy)
         decisions = trainer.validation_decisions(fitted)
-        result = Auditor(*trainer.validation.table(decisions, spec)).publishable
-        _refuse_weak(result)
+        rows, rows_spec = trainer.validation.table(decisions, spec.unexplained())
+        results = candidate_results(rows, rows_spec)
     except Exception as error:  # one candidate's failure must not lose the others
         return Candidate(model=family, strategy=strategy, error=str(error)[:400]), None
-    return Candidate(model=family, strategy=strategy, validation=headline(result.results)), fitted
-
-
-def _refuse_weak(result: AuditResult) -> None:
-    """It must not win by treating all alike. Failing one group is a gap, and compared as one."""
-    if not any(f.code in WEAK_MODEL and f.group is None for f in result.findings):
-        return
-    raise InputError(
-        "It decides alike for nearly all, or hardly better than chance, so its parity means "
-        "nothing. Give it better features, or for a rare outcome set model.train.params to "
-        "{class_weight: balanced}."
-    )
+    if results is None:
+        return Candidate(model=family, strategy=strategy, error=_TOO_WEAK), None
+    return Candidate(model=family, strategy=strategy, validation=headline(results)), fitted

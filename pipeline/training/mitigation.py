@@ -1,4 +1,9 @@
-"""Fit a DecisionRule that meets a fairness constraint."""
+"""Fit a `DecisionRule` that meets a fairness constraint on one attribute.
+
+Post-processing gives each group its own cutoffs for a finished model's scores. In-processing fits
+a mixture of new models under the constraint, with Fairlearn. In both, a group that is too small to
+be fitted borrows from the largest: it is treated as a part of that one.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,6 +15,7 @@ from faircode.counts import UNKNOWN
 from faircode.errors import InputError
 from faircode.values import BLANK, Codes
 from pipeline.config.schema import Config
+from pipeline.portable.reading import Reading
 from pipeline.portable.rule import DecisionRule, value_key
 from pipeline.training.cutoffs import Scored, choose_cutoffs
 from pipeline.training.sample import Sample
@@ -19,116 +25,142 @@ _SHARED_DRAW_NOISE = 0.005
 
 
 @dataclass(frozen=True)
+class _Groups:
+    """The codes of the groups that are `large` enough to be fitted, and of the `largest`."""
+
+    names: tuple[str, ...]
+    of_rows: Codes
+    large: Codes
+    largest: int
+
+    @property
+    def followed(self) -> Codes:
+        """For each row, the group as a part of which it is fitted."""
+        return np.where(np.isin(self.of_rows, self.large), self.of_rows, self.largest)
+
+    @property
+    def borrowing(self) -> list[str]:
+        return [name for code, name in enumerate(self.names) if code not in self.large]
+
+
+@dataclass(frozen=True)
 class Mitigator:
-    """`rule` knows how rows map to groups and draws; it holds nothing learnt from labels."""
+    """`blank_rule` knows how to find a row's group and its draw, and nothing learnt from labels.
+
+    Both methods return the fitted rule, and the names of the groups that borrow.
+    """
 
     config: Config
     attribute: str
-    rule: DecisionRule
+    blank_rule: DecisionRule
 
     @classmethod
     def of(
-        cls, everyone: Sample, config: Config, group: str, identifier: str | None
+        cls, everyone: Sample, config: Config, group_column: str, id_column: str | None
     ) -> "Mitigator":
         attribute = config.attribute(config.mitigation_settings.attribute)
-        grouping, section = everyone.grouping(attribute), config.groups[attribute]
-        names = np.array([*grouping.names, UNKNOWN])[grouping.codes]
-        # pandas reads a group named NA as a blank, so a value goes to the group it mostly means.
-        pairs = pd.DataFrame({"value": everyone.features[group], "name": names})
-        seen = pairs.value_counts(dropna=False, ascending=True).index
-        known = {value_key(name): name for name in grouping.names}
-        unknown = dict.fromkeys(["", *map(value_key, section.unknown)], UNKNOWN)
+        section = config.groups[attribute]
         rule = DecisionRule(
             inputs=[],
-            group_column=group,
-            group_of_key=unknown
-            | ({} if section.bins else known | {value_key(v): str(n) for v, n in seen}),
-            bins=section.bins or [],
-            bin_names=list(grouping.names) if section.bins else [],
-            id_column=identifier,
+            group_column=group_column,
+            group_of_key={value_key(value): UNKNOWN for value in ["", *section.unknown]},
+            id_column=id_column,
             seed=config.model.train.seed if config.model.train else config.audit.seed,
         )
+        if section.bins:
+            rule.bins = section.bins
+            rule.bin_names = list(everyone.grouping(attribute).names)
+        else:
+            rule.group_of_key |= _groups_of_values(everyone, attribute, group_column)
         return cls(config, attribute, rule)
 
     def post_process(
-        self, validation: Sample, before: Codes, **scorer: Any
+        self,
+        validation: Sample,
+        before: Codes,
+        inputs: list[str],
+        model: Any = None,
+        reading: Reading | None = None,
     ) -> tuple[DecisionRule, list[str]]:
-        """The rule, and the groups too small for their own cutoffs, which borrow another's.
+        """`before` are the decisions on these rows without mitigation.
 
-        `before` are the decisions on these rows without mitigation.
+        `inputs`, `model` and `reading` give the scores, as `DecisionRule` describes.
         """
-        rule, coded = replace(self.rule, **scorer), validation.coded
-        grouping = validation.grouping(self.attribute)
-        large, lender = self._large_groups(validation)
-        covered = np.isin(grouping.codes, large)
+        rule = replace(self.blank_rule, inputs=inputs, model=model, reading=reading or Reading())
+        groups = self._groups(validation)
+        weight = validation.coded.weight
         rows = Scored(
-            rule.scores(validation.features),
-            coded.labels,
-            np.where(covered, grouping.codes, lender),
-            covered,
-            np.ones(len(validation)) if coded.weight is None else coded.weight,
+            scores=rule.scores(validation.features),
+            labels=validation.coded.labels,
+            follows=groups.followed,
+            covered=np.isin(groups.of_rows, groups.large),
+            weight=np.ones(len(validation)) if weight is None else weight,
         )
-        rate = float(np.average(before, weights=rows.weight))
-        chosen = choose_cutoffs(rows, self.config.mitigation_settings, rate)
-        names = dict(enumerate(grouping.names)) | {BLANK: UNKNOWN}
-        rule.cutoffs = {name: chosen.get(code, chosen[lender]) for code, name in names.items()}
-        return _with_draws(rule, validation, self.attribute, large), self._borrowing(
-            grouping.names, large
-        )
+        selection_rate = float(np.average(before, weights=rows.weight))
+        chosen = choose_cutoffs(rows, self.config.mitigation_settings, selection_rate)
+        borrowed = chosen[groups.largest]
+        rule.cutoffs = {name: chosen.get(code, borrowed) for code, name in enumerate(groups.names)}
+        rule.cutoffs[UNKNOWN] = borrowed
+        rule.by_position = _must_draw_by_position(rule, validation, groups)
+        return rule, groups.borrowing
 
     def in_process(
         self, training: Sample, inputs: list[str], preparation: Any, estimator: Any, before: Codes
     ) -> tuple[DecisionRule, list[str]]:
+        """`before` are the decisions on these rows without mitigation."""
+        from fairlearn.reductions import ExponentiatedGradient
+
+        groups = self._groups(training)
+        fitted = ExponentiatedGradient(estimator, self._constraint(before)).fit(
+            preparation.fit_transform(training.features[inputs]),
+            training.coded.labels,
+            sensitive_features=groups.followed,
+        )
+        # The fitted object holds training values, so only its estimators and weights are kept.
+        weights = fitted.weights_[fitted.weights_ > 1e-6]
+        estimators = [fitted.predictors_[index] for index in weights.index]
+        rule = DecisionRule(
+            inputs,
+            [preparation, *estimators],
+            weights=(weights / weights.sum()).tolist(),
+            id_column=self.blank_rule.id_column,
+            seed=self.blank_rule.seed,
+        )
+        rule.by_position = _must_draw_by_position(rule, training, groups)
+        return rule, groups.borrowing
+
+    def _constraint(self, before: Codes) -> Any:
+        """The config's constraint, as Fairlearn takes it."""
         from fairlearn import reductions
 
         from pipeline.training.selection_moment import KeepingSelectionRate
 
-        settings, grouping = self.config.mitigation_settings, training.grouping(self.attribute)
-        large, lender = self._large_groups(training)
-        moment = {
+        settings = self.config.mitigation_settings
+        parity = {
             "equalized_odds": reductions.EqualizedOdds,
             "equal_opportunity": reductions.TruePositiveRateParity,
             "demographic_parity": reductions.DemographicParity,
         }[settings.constraint]
         # Fairlearn bounds each group's distance from the mean, which is half the gap.
-        constraint = moment(difference_bound=max(settings.tolerance / 2, 0.01))
+        constraint = parity(difference_bound=max(settings.tolerance / 2, 0.01))
         if settings.keep_selection_rate:
-            constraint = KeepingSelectionRate(constraint, float(before.mean()))
-        fitted = reductions.ExponentiatedGradient(estimator, constraint).fit(
-            preparation.fit_transform(training.features[inputs]),
-            training.coded.labels,
-            sensitive_features=np.where(np.isin(grouping.codes, large), grouping.codes, lender),
-        )
-        # The fitted object holds training values, so only its estimators and weights are kept.
-        weights = fitted.weights_[fitted.weights_ > 1e-6]
-        rule = DecisionRule(
-            inputs,
-            [preparation, *(fitted.predictors_[index] for index in weights.index)],
-            weights=(weights / weights.sum()).tolist(),
-            id_column=self.rule.id_column,
-            seed=self.rule.seed,
-        )
-        return _with_draws(rule, training, self.attribute, large), self._borrowing(
-            grouping.names, large
-        )
+            return KeepingSelectionRate(constraint, float(before.mean()))
+        return constraint
 
-    def _large_groups(self, rows: Sample) -> tuple[Codes, int]:
-        """The groups with enough of both labels to fit, and the largest of them.
+    def _groups(self, rows: Sample) -> _Groups:
+        """A group is large if it has enough rows of both labels.
 
-        A group's own cutoffs are published, and follow from its labels. So those must also be
-        the labels of `min_group_size` people.
+        Its own cutoffs are published, and follow from its labels. So those must also be the labels
+        of `min_group_size` people.
         """
-        grouping, coded, audit = rows.grouping(self.attribute), rows.coded, self.config.audit
-        counted = (coded.labels != BLANK) & (grouping.codes != BLANK)
-        if coded.weight is not None:
-            counted &= coded.weight > 0
-        no, yes = (
-            np.bincount(
-                grouping.codes[counted & (coded.labels == label)], None, len(grouping.names)
-            )
-            for label in (0, 1)
-        )
-        has_rows = np.minimum(no, yes) >= audit.min_denominator
+        audit = self.config.audit
+        labels = rows.coded.labels
+        counted = labels != BLANK
+        if rows.coded.weight is not None:
+            counted &= rows.coded.weight > 0
+        negatives = rows.rows_by_group(self.attribute, counted & (labels == 0))
+        positives = rows.rows_by_group(self.attribute, counted & (labels == 1))
+        has_rows = np.minimum(negatives, positives) >= audit.min_denominator
         has_people = rows.people_by_group(self.attribute, counted) >= audit.min_group_size
         large = np.flatnonzero(has_rows & has_people)
         if len(large) < 2:
@@ -137,20 +169,36 @@ class Mitigator:
                 f"rows of each label, from {audit.min_group_size} people or more, among the "
                 f"{len(rows):,} rows that it may see. Use more rows, or `merge` groups."
             )
-        return large, int(large[np.argmax((no + yes)[large])])
-
-    @staticmethod
-    def _borrowing(names: tuple[str, ...], large: Codes) -> list[str]:
-        return [name for code, name in enumerate(names) if code not in large]
+        largest = int(large[np.argmax((negatives + positives)[large])])
+        grouping = rows.grouping(self.attribute)
+        return _Groups(grouping.names, grouping.codes, large, largest)
 
 
-def _with_draws(rule: DecisionRule, rows: Sample, attribute: str, fitted: Codes) -> DecisionRule:
-    """Tell rows with the same values apart by position, where their ties would undo the rule."""
-    chances, groups = rule.chances(rows.features), rows.grouping(attribute).codes
-    table = rule.identities(rows.features).assign(group=groups, spread=chances * (1 - chances))
-    sharing = (table.groupby(["group", "identity"])["spread"].transform("size") - 1) * ~table[
-        "has_id"
-    ]
-    by_group = (sharing * table["spread"]).groupby(table["group"])
-    noise = np.sqrt(by_group.sum()) / by_group.size()
-    return replace(rule, by_position=bool(noise[fitted].max() > _SHARED_DRAW_NOISE))
+def _groups_of_values(everyone: Sample, attribute: str, column: str) -> dict[str, str]:
+    """For the key of each value that a served model may be given, the group that it stands for."""
+    grouping = everyone.grouping(attribute)
+    group_of_key = {value_key(name): name for name in grouping.names}
+    # A blank has the code -1, which picks the last entry.
+    names = np.array([*grouping.names, UNKNOWN])[grouping.codes]
+    # pandas reads a group named NA as a blank, so one value can stand for two groups. The commonest
+    # pair comes last, and wins.
+    pairs = pd.DataFrame({"value": everyone.features[column], "name": names})
+    for value, name in pairs.value_counts(dropna=False, ascending=True).index:
+        group_of_key[value_key(value)] = str(name)
+    return group_of_key
+
+
+def _must_draw_by_position(rule: DecisionRule, rows: Sample, groups: _Groups) -> bool:
+    """Whether so many rows are alike that one draw for all of them would undo the rule.
+
+    Rows without an ID share a draw if their values are equal. This works out how much that adds to
+    the standard deviation of each group's selection rate.
+    """
+    chances = rule.chances(rows.features)
+    table = rule.identities(rows.features)
+    table = table.assign(group=groups.of_rows, variance=chances * (1 - chances))
+    twins = table.groupby(["group", "identity"])["variance"].transform("size") - 1
+    twins = twins.where(~table["has_id"], 0)
+    added = (twins * table["variance"]).groupby(table["group"])
+    noise = np.sqrt(added.sum()) / added.size()
+    return bool(noise[groups.large].max() > _SHARED_DRAW_NOISE)

@@ -1,87 +1,108 @@
-"""How well the model's inputs give away each attribute. Labels play no part."""
+"""Screen a model's inputs for proxies: inputs from which a person's group can be told.
 
-from collections.abc import Collection, Iterator
+A small model learns the group from each input, and another from all together. They learn on half
+of the rows, and their AUC is measured on the other half. Labels play no part.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from faircode.analyses.stored import Measured
-from faircode.inference.auc import auc_with_interval
+from faircode.candidates import measured_auc
 from faircode.spec import AuditSpec
 from faircode.values import Codes, Floats, value_key
 from pipeline.record.schema import Proxy
-from pipeline.training.estimators import make_preparation
+from pipeline.training.preparation import make_preparation
 from pipeline.training.sample import Sample, capped, split
 
 SCREENED_ROWS = 10_000
 _MOST_GROUPS = 12
+_LEAST_LEAF = 25
+
+
+@dataclass(frozen=True)
+class _Encoded:
+    """One or more inputs as numbers, in the half that is learnt from and in the other."""
+
+    seen: Floats
+    unseen: Floats
 
 
 def screen_proxies(rows: Sample, codes: Collection[str], spec: AuditSpec) -> list[Proxy]:
-    least, seed = spec.min_denominator, spec.seed
-    if rows.features.columns.empty or len(rows) < 4 * least:
+    """`codes` are the columns whose numbers name categories."""
+    if rows.features.columns.empty or len(rows) < 4 * spec.min_denominator:
         return []
-    seen, unseen = split(capped(rows, SCREENED_ROWS, seed), 0.5, seed, stratify=False)
-    prepared: dict[str | None, tuple[Floats, Floats]] = {}
+    seen, unseen = split(capped(rows, SCREENED_ROWS, spec.seed), 0.5, spec.seed, stratify=False)
+    inputs = {}
     for name in rows.features.columns:
         preparation = make_preparation(seen.features[[name]], codes, "onehot").fit(seen.features)
-        prepared[name] = (
-            preparation.transform(seen.features),
-            preparation.transform(unseen.features),
+        inputs[name] = _Encoded(
+            preparation.transform(seen.features), preparation.transform(unseen.features)
         )
-    return [
-        proxy
-        for attribute in spec.attributes
-        for proxy in _screen(attribute.name, prepared, seen, unseen, spec)
-    ]
+    proxies = []
+    for attribute in spec.attributes:
+        proxies.extend(_Screen(attribute.name, seen, unseen, spec).run(inputs))
+    return proxies
 
 
-def _screen(
-    attribute: str,
-    prepared: dict[str | None, tuple[Floats, Floats]],
-    seen: Sample,
-    unseen: Sample,
-    spec: AuditSpec,
-) -> Iterator[Proxy]:
-    grouping, truth = seen.grouping(attribute), unseen.grouping(attribute).codes
-    sizes = np.minimum(
-        *(np.bincount(c + 1, None, len(grouping.names) + 1)[1:] for c in (grouping.codes, truth))
-    )
-    # An input may be a score or an earlier decision, which a few people's AUC would give away.
-    people = np.minimum(seen.people_by_group(attribute), unseen.people_by_group(attribute))
-    sizes[people < spec.min_group_size] = 0
-    largest = np.argsort(-sizes, kind="stable")[:_MOST_GROUPS]
-    groups = np.sort(largest[sizes[largest] >= spec.min_denominator])
-    others = {n: x for n, x in prepared.items() if value_key(n) != value_key(attribute)}
-    if len(groups) < 2 or not others:
-        return
-    together = tuple(np.hstack(side) for side in zip(*others.values(), strict=True))
-    fitting, judging = np.isin(grouping.codes, groups), np.isin(truth, groups)
-    for feature, (fit_on, judge_on) in [*others.items(), (None, together)]:
-        model: Any = DecisionTreeClassifier(max_leaf_nodes=16)
-        if feature is None:
-            model = RandomForestClassifier(25, max_features=0.5, max_samples=0.5)
-        model.set_params(min_samples_leaf=25, random_state=spec.seed)
-        model.fit(fit_on[fitting], grouping.codes[fitting])
-        # The group is picked on the fitting rows, so the held-out figure is not the best of many.
-        fitted = model.predict_proba(fit_on[fitting])
+class _Screen:
+    """The screen for one attribute."""
+
+    def __init__(self, attribute: str, seen: Sample, unseen: Sample, spec: AuditSpec) -> None:
+        self.attribute = attribute
+        self.spec = spec
+        self.names = seen.grouping(attribute).names
+        self.seen_groups = seen.grouping(attribute).codes
+        self.unseen_groups = unseen.grouping(attribute).codes
+        self.screened = _largest_groups(attribute, seen, unseen, spec)
+
+    def run(self, inputs: dict[str, _Encoded]) -> list[Proxy]:
+        own_key = value_key(self.attribute)
+        others = {name: values for name, values in inputs.items() if value_key(name) != own_key}
+        if len(self.screened) < 2 or not others:
+            return []
+        proxies = [
+            self._measure(name, values, DecisionTreeClassifier(max_leaf_nodes=16))
+            for name, values in others.items()
+        ]
+        together = _Encoded(
+            np.hstack([values.seen for values in others.values()]),
+            np.hstack([values.unseen for values in others.values()]),
+        )
+        forest = RandomForestClassifier(25, max_features=0.5, max_samples=0.5)
+        return [*proxies, self._measure(None, together, forest)]
+
+    def _measure(self, feature: str | None, values: _Encoded, model: Any) -> Proxy:
+        """How well the model picks out the group that it picks out best."""
+        alpha = self.spec.alpha
+        learnt = np.isin(self.seen_groups, self.screened)
+        model.set_params(min_samples_leaf=_LEAST_LEAF, random_state=self.spec.seed)
+        model.fit(values.seen[learnt], self.seen_groups[learnt])
+
+        # The group is chosen on the seen rows, so the reported figure is not the best of many.
+        chances = model.predict_proba(values.seen[learnt])
         areas = [
-            _auc(fitted[:, place], grouping.codes[fitting] == code, spec).value
-            for place, code in enumerate(groups)
+            measured_auc(chances[:, place], self.seen_groups[learnt] == code, alpha).value
+            for place, code in enumerate(self.screened)
         ]
         best = int(np.argmax(np.round(areas, 9)))
-        chances = model.predict_proba(judge_on[judging])[:, best]
-        auc = _auc(chances, truth[judging] == groups[best], spec)
-        yield Proxy(
-            attribute=attribute, feature=feature, group=grouping.names[groups[best]], auc=auc
-        )
+        group = self.screened[best]
+
+        judged = np.isin(self.unseen_groups, self.screened)
+        chances = model.predict_proba(values.unseen[judged])
+        auc = measured_auc(chances[:, best], self.unseen_groups[judged] == group, alpha)
+        return Proxy(attribute=self.attribute, feature=feature, group=self.names[group], auc=auc)
 
 
-def _auc(scores: Floats, members: Codes, spec: AuditSpec) -> Measured:
-    _, place = np.unique(-scores, return_inverse=True)
-    yes, no = (np.bincount(place, members == side).astype(float) for side in (True, False))
-    sizes = float(yes.sum()), float(no.sum())
-    area, interval = auc_with_interval(yes, no, sizes, spec.alpha)
-    return Measured(area, *interval, len(scores))
+def _largest_groups(attribute: str, seen: Sample, unseen: Sample, spec: AuditSpec) -> Codes:
+    """The codes of the largest groups that have enough rows and people in both halves."""
+    rows = np.minimum(seen.rows_by_group(attribute), unseen.rows_by_group(attribute))
+    # An input may be a score or an earlier decision, which a few people's AUC would give away.
+    people = np.minimum(seen.people_by_group(attribute), unseen.people_by_group(attribute))
+    rows[people < spec.min_group_size] = 0
+    largest = np.argsort(-rows, kind="stable")[:_MOST_GROUPS]
+    return np.sort(largest[rows[largest] >= spec.min_denominator])

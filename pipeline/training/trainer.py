@@ -1,4 +1,4 @@
-"""Fit one family under one strategy. Nothing here can see the test rows."""
+"""Fit one family of estimator under one strategy. Nothing here can see the test rows."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -11,19 +11,25 @@ from sklearn.model_selection import KFold
 from sklearn.pipeline import Pipeline
 
 from faircode.errors import InputError
-from faircode.spec import TaskName
 from faircode.values import Codes, Floats
 from pipeline.config.sections import Strategy, Train
-from pipeline.portable.predictor import estimator_scores
 from pipeline.portable.rule import DecisionRule
-from pipeline.training.estimators import make_estimator, make_preparation
+from pipeline.tasks.base import ModelTask
+from pipeline.training.estimators import make_estimator
 from pipeline.training.mitigation import Mitigator
+from pipeline.training.preparation import make_preparation
 from pipeline.training.sample import Sample
+
+MITIGATING = ("in_processing", "post_processing")
+_FOLDS = 5
 
 
 @dataclass(frozen=True)
 class Fitted:
-    """`plain` is the model without mitigation; `rule`, where there is one, decides instead."""
+    """`plain` is the model without mitigation. `rule`, where there is one, decides instead.
+
+    `borrowing` names the groups that were too small to be mitigated by themselves.
+    """
 
     family: str
     strategy: Strategy
@@ -34,91 +40,92 @@ class Fitted:
 
     @property
     def columns(self) -> list[str]:
+        """All that it needs to decide. A rule may add the group and an ID to the inputs."""
         return self.rule.columns if self.rule else self.inputs
 
     def decide(self, rows: Sample) -> Codes:
-        return np.asarray((self.rule or self.plain).predict(rows.features[self.columns]))
+        model = self.rule or self.plain
+        return np.asarray(model.predict(rows.features[self.columns]))
 
     def chances(self, inputs: pd.DataFrame) -> Floats:
-        """Of a positive decision, before any draw."""
+        """Each row's chance of a positive decision, before any draw."""
         return self.rule.chances(inputs) if self.rule else self.plain.predict(inputs).astype(float)
-
-    def scores(self, rows: Sample) -> Floats | None:
-        if self.strategy == "in_processing":
-            return None
-        return estimator_scores(self.plain, rows.features[self.inputs])
 
 
 @dataclass(frozen=True)
 class Trainer:
+    """`columns` has each strategy's inputs. The numbers in the columns `codes` name categories."""
+
     train: Train
     columns: Mapping[Strategy, list[str]]
     codes: list[str]
     mitigator: Mitigator | None
     training: Sample
     validation: Sample | None
-    task: TaskName
+    task: ModelTask
 
     def fit(self, family: str, strategy: Strategy) -> Fitted:
-        mitigator = self.mitigator if strategy in ("in_processing", "post_processing") else None
         inputs = self.columns[strategy]
         if not inputs:
             raise InputError(f"model.train leaves {strategy} no columns. List some in `features`.")
-        features, labels = self.training.features[inputs], self.training.targets(self.task)
-        if len(set(labels.tolist())) < 2:
+        features = self.training.features[inputs]
+        targets = self.task.targets(self.training.coded)
+        if len(set(targets.tolist())) < 2:
             raise InputError("The training rows do not hold both labels. Check label.positive.")
 
-        def parts() -> tuple[Any, Any]:
-            preparation = make_preparation(
-                features, self.codes, self.train.encoding, self.training.coded.person
-            )
-            return preparation, make_estimator(family, self.train, self.task)
-
-        with _explained(family):
-            plain = Pipeline(
-                list(
-                    zip(
-                        ("prepare", "regress" if self.task == "regression" else "classify"),
-                        parts(),
-                        strict=True,
-                    )
-                )
-            )
-            plain.fit(features, labels)
-            if mitigator is None:
+        with _failures_explained(family):
+            plain = self._unfitted(family, features).fit(features, targets)
+            if self.mitigator is None or strategy not in MITIGATING:
                 return Fitted(family, strategy, inputs, plain)
             if strategy == "in_processing":
-                rule = mitigator.in_process(
-                    self.training, inputs, *parts(), plain.predict(features)
+                preparation, estimator = self._unfitted(family, features).named_steps.values()
+                rule, borrowing = self.mitigator.in_process(
+                    self.training, inputs, preparation, estimator, plain.predict(features)
                 )
             else:
                 assert self.validation is not None
-                rule = _cut(mitigator, self.validation, plain, inputs)
-            return Fitted(family, strategy, inputs, plain, *rule)
+                rule, borrowing = _with_cutoffs(self.mitigator, self.validation, plain, inputs)
+        return Fitted(family, strategy, inputs, plain, rule, borrowing)
+
+    def _unfitted(self, family: str, features: pd.DataFrame) -> Any:
+        person = self.training.coded.person
+        preparation = make_preparation(features, self.codes, self.train.encoding, person)
+        estimator = make_estimator(family, self.train, self.task)
+        return Pipeline([("prepare", preparation), (self.task.step_name, estimator)])
+
+    def scores(self, fitted: Fitted, rows: Sample) -> Floats | None:
+        """The scores behind its decisions. In-processing mixes several models, and has none."""
+        if fitted.strategy == "in_processing":
+            return None
+        return self.task.scores(fitted.plain, rows.features[fitted.inputs])
 
     def validation_decisions(self, fitted: Fitted) -> Codes:
-        """Decisions by cutoffs that never saw the row, so that tuning earns no head start."""
+        """Its decisions on the validation rows, for a fair comparison with other candidates.
+
+        Post-processing chose its cutoffs on these very rows. So each row is decided instead by
+        cutoffs that were chosen without it.
+        """
         rows = self.validation
         assert rows is not None
         if fitted.strategy != "post_processing" or self.mitigator is None:
             return fitted.decide(rows)
         decisions = np.zeros(len(rows), dtype=np.int64)
-        for seen, unseen in KFold(5, shuffle=True, random_state=self.train.seed).split(decisions):
-            rule, _ = _cut(self.mitigator, rows.take(seen), fitted.plain, fitted.inputs)
+        folds = KFold(_FOLDS, shuffle=True, random_state=self.train.seed)
+        for seen, unseen in folds.split(decisions):
+            rule, _ = _with_cutoffs(self.mitigator, rows.take(seen), fitted.plain, fitted.inputs)
             decisions[unseen] = rule.predict(rows.take(unseen).features)
         return decisions
 
 
-def _cut(
+def _with_cutoffs(
     mitigator: Mitigator, rows: Sample, plain: Any, inputs: list[str]
 ) -> tuple[DecisionRule, list[str]]:
-    return mitigator.post_process(
-        rows, plain.predict(rows.features[inputs]), model=plain, inputs=inputs
-    )
+    before = plain.predict(rows.features[inputs])
+    return mitigator.post_process(rows, before, inputs=inputs, model=plain)
 
 
 @contextmanager
-def _explained(family: str) -> Iterator[None]:
+def _failures_explained(family: str) -> Iterator[None]:
     try:
         yield
     except InputError:

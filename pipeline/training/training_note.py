@@ -1,32 +1,38 @@
-"""What a model fitted here keeps to recognise its rows, from which no row can be told."""
+"""The note that a model fitted here carries, so that a later audit can leave out its fitted rows.
+
+No row can be told from the note. It holds only sums over the rows' hashes, and a bit for each row.
+Logged models store it, so its fields keep their names.
+"""
 
 import base64
 from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from faircode.counting.coded import Coded
 from faircode.spec import TaskName
 from faircode.values import Codes, value_key
+from pipeline.portable.hashes import Hashes
 
 NOTE_FILE = "training_note.json"
-Hashes = NDArray[np.uint64]
 _ROWS_A_COUNTER = 4
 _MOST_COUNTERS = 16_384
-_RARE = 3
-_CLEAR = 4.5  # standard errors
-_LEAST_PATTERNS = 20  # with fewer, another table could have the same digest by chance
+_MOST_REPEATS = 3  # a hash that a table holds more often is a common row, and tells nothing
+_CLEAR_EXCESS = 4.5  # standard errors
+_LEAST_HASHES = 20  # with fewer different ones, another table could have the same digest by chance
 
 
 class Marks(BaseModel):
     """Sums over the hashes of the rows' `inputs`.
 
-    `digest` adds up all of them. `held_out` has a bit for each row in the order of the hashes.
-    Each of `counters` adds a sign for a few of the fitted rows that are unlike any other;
-    `chance` is how often a held-out row was like one of those.
+    `digest` and `held_out` find the whole table again. The first adds up all hashes, and the second
+    has a bit for each row, in the order of the hashes.
+
+    The others estimate how many of its rows another table holds. Each fitted row that is unlike any
+    other adds 1 or -1 to one of the `counters`, as its hash says. `chance` is the share of the
+    `chance_rows` held-out rows that were equal to such a row.
     """
 
     inputs: list[str]
@@ -38,82 +44,105 @@ class Marks(BaseModel):
 
 
 class TrainingNote(BaseModel):
-    """`unseen` has the share of fitted rows with a value too rare for the encoder to keep.
-
-    `mitigation` has the settings of a mitigated model, unless an earlier release made it.
-    """
-
+    # The table, and how it was split.
     data_sha256: str | None
     rows: int
     split_fingerprint: str
     test_size: float
     seed: int
     stratify: bool
+    # The label's positive values.
     positive: list[str]
     task: TaskName = "binary"
-    earlier: "TrainingNote | None" = None  # where these rows were another model's held-out rows
+    # For a mitigated model, the note of the model that it was made from.
+    earlier: "TrainingNote | None" = None
     marks: Marks | None = None
+    # By input, the share of rows with a value that was too rare for the encoder to keep.
     unseen: dict[str, float] = {}
+    # The settings of a mitigated model, unless an earlier release made it.
     mitigation: dict[str, Any] | None = None
 
 
-def _order(hashes: Hashes, rows: Coded) -> Codes:
-    """One order for a table however it is sorted, down to rows that an audit cannot tell apart."""
-    groups = (
-        pd.util.hash_array(np.array([*map(value_key, g.names), ""], object))[g.codes]
-        for g in sorted(rows.groupings, key=lambda g: value_key(g.attribute))
-    )
-    numbers = (own for own in (rows.outcomes, rows.weight) if own is not None)
-    return np.lexsort((*numbers, *groups, rows.labels, hashes))
-
-
-def _signed(hashes: Hashes, counters: int) -> tuple[Codes, Codes]:
-    places = (hashes >> np.uint64(1)) % np.uint64(counters)
-    return places.astype(np.int64), (hashes & np.uint64(1)).astype(np.int64) * 2 - 1
-
-
 def make_marks(inputs: list[str], hashes: Hashes, rows: Coded, held_out: Any) -> Marks:
+    """`held_out` has the positions of the rows that were not fitted on."""
     is_held_out = np.isin(np.arange(len(hashes)), held_out)
-    patterns, times = np.unique(hashes[~is_held_out], return_counts=True)
-    single = patterns[times == 1]
-    size = int(np.clip(len(single) // _ROWS_A_COUNTER, 1, _MOST_COUNTERS))
+    bits = np.packbits(is_held_out[_order(hashes, rows)])
+    fitted, repeats = np.unique(hashes[~is_held_out], return_counts=True)
+    unique = fitted[repeats == 1]
+    size = int(np.clip(len(unique) // _ROWS_A_COUNTER, 1, _MOST_COUNTERS))
+    places, signs = _places_and_signs(unique, size)
     return Marks(
         inputs=inputs,
         digest=int(hashes.sum()),
-        held_out=base64.b64encode(
-            np.packbits(is_held_out[_order(hashes, rows)]).tobytes()
-        ).decode(),
-        counters=np.bincount(*_signed(single, size), size).astype(int).tolist(),
-        chance=float(np.isin(hashes[is_held_out], single).mean()),
+        held_out=base64.b64encode(bits.tobytes()).decode(),
+        counters=np.bincount(places, signs, size).astype(int).tolist(),
+        chance=float(np.isin(hashes[is_held_out], unique).mean()),
         chance_rows=int(is_held_out.sum()),
     )
 
 
 def unfitted_rows(note: TrainingNote, hashes: Hashes, rows: Coded) -> Codes | None:
-    """If the fitted table lies in this one as a block, in any order: all but the fitted rows."""
-    if not note.marks or len(hashes) < note.rows:
+    """The positions of all but the fitted rows.
+
+    None unless the fitted table lies within this one as a block. Its rows may be in any order.
+    """
+    if not note.marks:
         return None
-    sums = np.append(np.uint64(0), hashes.cumsum())
-    starts = np.flatnonzero(sums[note.rows :] - sums[: -note.rows] == np.uint64(note.marks.digest))
-    if not len(starts):
-        return None
-    block = np.arange(starts[0], starts[0] + note.rows)
-    if len(hashes) > note.rows and len(np.unique(hashes[block])) < _LEAST_PATTERNS:
+    block = _block_with_digest(hashes, note.rows, note.marks.digest)
+    if block is None:
         return None
     bits = np.unpackbits(np.frombuffer(base64.b64decode(note.marks.held_out), np.uint8))
     order = _order(hashes, rows)
-    fitted = order[np.isin(order, block)][bits[: note.rows] == 0]
+    block_in_order = order[np.isin(order, block)]
+    fitted = block_in_order[bits[: note.rows] == 0]
     return np.setdiff1d(np.arange(len(hashes)), fitted)
+
+
+def _block_with_digest(hashes: Hashes, length: int, digest: int) -> Codes | None:
+    """The positions of the first run of this many rows whose hashes add up to the digest."""
+    if len(hashes) < length:
+        return None
+    running = np.append(np.uint64(0), hashes.cumsum())
+    starts = np.flatnonzero(running[length:] - running[:-length] == np.uint64(digest))
+    if not len(starts):
+        return None
+    block = np.arange(starts[0], starts[0] + length)
+    if len(hashes) > length and len(np.unique(hashes[block])) < _LEAST_HASHES:
+        return None
+    return block
 
 
 def fitted_rows_among(marks: Marks, hashes: Hashes) -> int:
     """An estimate of how many were fitted on; 0 unless it is clearly more than chance gives."""
-    patterns, times = np.unique(hashes, return_counts=True)
-    patterns, times = patterns[times <= _RARE], times[times <= _RARE]
-    places, signs = _signed(patterns, len(marks.counters))
+    different, repeats = np.unique(hashes, return_counts=True)
+    is_rare = repeats <= _MOST_REPEATS
+    repeats = repeats[is_rare]
+    places, signs = _places_and_signs(different[is_rare], len(marks.counters))
     counters = np.array(marks.counters)
-    matches = float((signs * times * counters[places]).sum())
-    noise = float((times**2).sum() * np.mean(counters**2))
-    doubt = marks.chance * len(hashes) * (1 + len(hashes) / marks.chance_rows)
-    excess = matches - marks.chance * len(hashes)
-    return min(round(excess), len(hashes)) if excess > _CLEAR * np.sqrt(noise + doubt) else 0
+    # A fitted row meets its own sign in its counter, and adds 1 on average. Any other row adds 0.
+    matches = float((signs * repeats * counters[places]).sum())
+    by_chance = marks.chance * len(hashes)
+    variance_of_matches = float((repeats**2).sum() * np.mean(counters**2))
+    variance_of_chance = by_chance * (1 + len(hashes) / marks.chance_rows)
+    excess = matches - by_chance
+    if excess > _CLEAR_EXCESS * np.sqrt(variance_of_matches + variance_of_chance):
+        return min(round(excess), len(hashes))
+    return 0
+
+
+def _order(hashes: Hashes, rows: Coded) -> Codes:
+    """One order for a table however it is sorted, down to rows that an audit cannot tell apart."""
+    keys: list[Any] = [numbers for numbers in (rows.outcomes, rows.weight) if numbers is not None]
+    for grouping in sorted(rows.groupings, key=lambda grouping: value_key(grouping.attribute)):
+        # A blank has the code -1, which picks the last entry.
+        names = np.array([*map(value_key, grouping.names), ""], object)
+        keys.append(pd.util.hash_array(names)[grouping.codes])
+    # lexsort sorts by the last key first.
+    return np.lexsort((*keys, rows.labels, hashes))
+
+
+def _places_and_signs(hashes: Hashes, counters: int) -> tuple[Codes, Codes]:
+    """A hash's last bit gives its sign, and the other bits its counter."""
+    places = (hashes >> np.uint64(1)) % np.uint64(counters)
+    signs = (hashes & np.uint64(1)).astype(np.int64) * 2 - 1
+    return places.astype(np.int64), signs

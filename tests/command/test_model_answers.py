@@ -23,8 +23,9 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from faircode import InputError
 from pipeline.config.sections import Model
 from pipeline.portable.inputs import ModelError
-from pipeline.portable.predictor import Predictor, Reading
-from pipeline.portable.scoring import unseen_shares
+from pipeline.portable.predictor import Predictor
+from pipeline.portable.reading import Reading
+from pipeline.portable.unseen import unseen_shares
 from pipeline.tracking.evaluated import UNNAMED, adopt_model
 from tests.support import people
 
@@ -39,7 +40,7 @@ SECOND_CLASS = Reading(["0"], classes=[1])
 @pytest.fixture(autouse=True)
 def without_proxies(monkeypatch):
     """The screen takes most of a small audit's time, and no test here is about it."""
-    monkeypatch.setattr("pipeline.decisions.scoring.screen_proxies", lambda *_: [])
+    monkeypatch.setattr("pipeline.decisions.input_checks.screen_proxies", lambda *_: [])
 
 
 def selected(ran):

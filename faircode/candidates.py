@@ -1,0 +1,38 @@
+"""Measure a candidate model on rows that were kept from it, so that models can be compared."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from faircode.analyses.stored import Measured
+from faircode.auditor import Auditor
+from faircode.comparing.results import Results
+from faircode.counting.engines import Frame
+from faircode.findings import WEAK_MODEL
+from faircode.inference.auc import auc_with_interval
+from faircode.spec import AuditSpec
+from faircode.values import Floats
+
+
+def candidate_results(rows: Frame, spec: AuditSpec) -> Results | None:
+    """Its rates and gaps on the single attributes, with small groups protected.
+
+    None for a model that is too weak to compare: it must not win by treating everyone alike. One
+    that fails only a group has a gap, and is compared by that.
+    """
+    result = Auditor(rows, replace(spec.unexplained(), intersections=1)).publishable
+    for finding in result.findings:
+        if finding.code in WEAK_MODEL and finding.group is None:
+            return None
+    return result.results
+
+
+def measured_auc(scores: Floats, is_member: NDArray[np.bool_], alpha: float) -> Measured:
+    """The chance that a member has a higher score than another row, with its interval."""
+    _, ranks = np.unique(-scores, return_inverse=True)
+    members = np.bincount(ranks, is_member).astype(float)
+    others = np.bincount(ranks, ~is_member).astype(float)
+    sizes = float(members.sum()), float(others.sum())
+    area, interval = auc_with_interval(members, others, sizes, alpha)
+    return Measured(area, *interval, len(scores))

@@ -1,0 +1,38 @@
+"""Models that choose one of several classes."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from faircode.counting.coded import Coded
+from faircode.errors import InputError, listing
+from faircode.values import binary_keys, spellings
+from pipeline.portable.reading import Reading
+from pipeline.tasks.base import ModelTask
+from pipeline.tasks.families import CLASSIFIERS
+from pipeline.tasks.probed import ProbedModel
+
+
+class MulticlassModels(ModelTask):
+    answers_are_called = "Decisions"
+    families = CLASSIFIERS
+    step_name = "classify"
+    output_type = "object"
+
+    def targets(self, rows: Coded) -> NDArray[Any]:
+        # A blank label has the code -1, which picks the last entry.
+        return np.array([*rows.classes, None], object)[rows.labels]
+
+    def reading(self, model: ProbedModel) -> Reading:
+        """Where there is a score for each class, the largest decides."""
+        if not (model.has_column_per_class and model.outputs.are_numbers):
+            return Reading([model.chosen_column()])
+        classes = model.column_classes
+        keys = binary_keys(classes)
+        if not (keys <= model.labels or model.labels <= keys):
+            raise InputError(
+                f"{model.description} has an output for each of {listing(classes)}, and the "
+                f"labels are {listing(sorted(model.labels))}. Write the classes alike in both."
+            )
+        return Reading(model.outputs.names, choices=spellings(classes))
