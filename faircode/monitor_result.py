@@ -13,7 +13,7 @@ from faircode.frames import as_frame
 from faircode.monitoring.alarms import Alarm
 from faircode.monitoring.history import History
 from faircode.monitoring.judgement import judge
-from faircode.monitoring.policy import Policy
+from faircode.decision.policy import Policy
 from faircode.monitoring.status import Status
 from faircode.monitoring.timeline import Timeline
 from faircode.present.sentences import with_attribute

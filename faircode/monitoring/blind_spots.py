@@ -22,7 +22,7 @@ from faircode.inference.sequential import log_stake
 from faircode.measures.metrics import Metric
 from faircode.measures.rates import FALSE_POSITIVE_RATE, TRUE_POSITIVE_RATE
 from faircode.monitoring.history import RECENT, History
-from faircode.monitoring.policy import Policy
+from faircode.decision.policy import Policy
 from faircode.monitoring.status import PRESENT
 from faircode.monitoring.trends import Trends
 from faircode.spec import AuditSpec

@@ -15,7 +15,7 @@ from faircode.monitoring.blind_spots import blind_spots
 from faircode.monitoring.feed import before_the_break, lost_present, undated_rows_differ
 from faircode.monitoring.history import History, PeriodCounts
 from faircode.monitoring.model_checks import model_failures
-from faircode.monitoring.policy import Policy
+from faircode.decision.policy import Policy
 from faircode.monitoring.shifts import (
     base_rate_leaps,
     changing_groups,

@@ -27,7 +27,7 @@ from faircode.measures.rates import (
 )
 from faircode.monitoring.history import History, pooled
 from faircode.monitoring.leaps import is_old, level_start, unexplained_leap
-from faircode.monitoring.policy import Policy
+from faircode.decision.policy import Policy
 from faircode.monitoring.trends import Trends
 from faircode.spec import Rules
 from faircode.tasks import task_of

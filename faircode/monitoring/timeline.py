@@ -13,7 +13,7 @@ from faircode.measures.metrics import Metric
 from faircode.measures.rates import LABELLED, RATES
 from faircode.monitoring.alarms import Alarm
 from faircode.monitoring.history import History
-from faircode.monitoring.policy import Policy
+from faircode.decision.policy import Policy
 from faircode.monitoring.shifts import doubted_periods
 from faircode.monitoring.trends import GroupPairs, Trend, Trends
 from faircode.spec import Rules

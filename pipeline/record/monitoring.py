@@ -8,7 +8,7 @@ import pandas as pd
 
 from faircode.monitoring.alarms import Alarm
 from faircode.monitoring.history import History
-from faircode.monitoring.policy import Policy
+from faircode.decision.policy import Policy
 from faircode.monitoring.status import Status
 from faircode.monitoring.timeline import LABELLED_COLUMNS, Timeline
 from faircode.present.trend_sentences import alarm_title

@@ -3,7 +3,7 @@
 from faircode.counts import UNKNOWN
 from faircode.findings import Statement
 from faircode.monitoring.history import History
-from faircode.monitoring.policy import GroupWaiver, Policy
+from faircode.decision.policy import GroupWaiver, Policy
 from faircode.values import value_key
 from pipeline.config.schema import Settings
 from pipeline.config.sections import Waiver

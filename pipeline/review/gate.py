@@ -35,8 +35,8 @@ from pipeline.config.sections import Gate
 from pipeline.record.monitoring import AnyRecord
 from pipeline.record.schema import Comparison, GateResult, Record
 from pipeline.record.statements import stated
-from pipeline.review.controlled import ControlledPairs, hidden_strata
-from pipeline.review.waivers import Waivers
+from faircode.decision.controlled import ControlledPairs, hidden_strata
+from faircode.decision.waivers import Waivers
 from pipeline.support.markdown import markdown_text
 
 _MOST_OF_A_KIND = 12

@@ -16,7 +16,7 @@ from benchmarks.monitoring import (
     monitored,
 )
 from faircode.monitoring import alarms
-from faircode.monitoring.policy import GroupWaiver, Policy
+from faircode.decision.policy import GroupWaiver, Policy
 from tests.library.test_monitor import DATED, PARITY, monitor
 from tests.promises.subjects import MONITORING
 from tests.support import findings, one
