@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from faircode.decision.policy import Policy
 from faircode.errors import InputError
 from faircode.findings import Finding
 from faircode.frames import as_frame
 from faircode.monitoring.alarms import Alarm
 from faircode.monitoring.history import History
 from faircode.monitoring.judgement import judge
-from faircode.decision.policy import Policy
 from faircode.monitoring.status import Status
 from faircode.monitoring.timeline import Timeline
 from faircode.present.sentences import with_attribute

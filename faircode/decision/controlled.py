@@ -1,20 +1,25 @@
-"""Pairs of groups as a policy with `controlled` sees them: by their gaps at equal controls."""
+"""Pairs of groups as a policy with `controlled` sees them: by their gaps at equal controls.
+
+A *stratum* is the rows that share their value of every control. A gap at equal controls is the
+average of the gaps within strata, and a *raw* gap is the one over all rows.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from faircode.analyses.controls.gaps import ALL_PAIRS, departs
-from faircode.analyses.stored import NEVER_CLEARED, ControlledGap, StratumGap
+from faircode.analyses.stored import NEVER_CLEARED, ControlledGap, Explanation, StratumGap
 from faircode.comparing.gaps import Gap
 from faircode.comparing.group_pairs import GroupPairs, Mask
+from faircode.counts import Counts
+from faircode.decision.policy import Policy
 from faircode.measures.base import Measure
 from faircode.measures.metrics import Metric
 from faircode.spec import Rules
 from faircode.tasks import every_metric, metric_named
-from pipeline.record.schema import Record
 
 _NOT_COMPARED = (
     f"not compared at equal controls; audit again, with at most {ALL_PAIRS} groups after `merge`"
@@ -22,14 +27,18 @@ _NOT_COMPARED = (
 
 
 class ControlledPairs(GroupPairs):
-    """The record has these gaps and not the strata's counts, so other limits go by the intervals.
+    """An audit keeps these gaps, but not the strata's counts.
 
+    So where the policy has another limit than the `audited` rules, the kept intervals decide.
     A pair without such a gap is never cleared. A metric that is no average keeps its raw gaps.
     """
 
     def __init__(self, raw: GroupPairs, gaps: Sequence[ControlledGap], audited: Rules) -> None:
         super().__init__(raw.attribute, raw.judge, raw.metrics, raw.groups)
-        self.raw, self.all_gaps, self.audited = raw, gaps, audited
+        self.raw = raw
+        self.all_gaps = gaps
+        self.audited = audited
+        # This attribute's gaps, by the name of their metric and then by the index of their pair.
         self.stored: dict[str, dict[int, ControlledGap]] = defaultdict(dict)
         for gap in gaps:
             if gap.attribute == raw.attribute.name:
@@ -52,7 +61,7 @@ class ControlledPairs(GroupPairs):
 
     def with_unknown(self) -> GroupPairs | None:
         raw = self.raw.with_unknown()
-        return raw and ControlledPairs(raw, self.all_gaps, self.audited)
+        return None if raw is None else ControlledPairs(raw, self.all_gaps, self.audited)
 
     def flagged(self, metrics: Iterable[Metric], only: Measure | None = None) -> Mask:
         flags = np.zeros(len(self.group), dtype=bool)
@@ -70,12 +79,13 @@ class ControlledPairs(GroupPairs):
             if self.against[index] == 0:
                 low[self.group[index]] = -np.inf if gap.ci_low is None else gap.ci_low
                 high[self.group[index]] = np.inf if gap.ci_high is None else gap.ci_high
-        a, b = self.group, self.against
-        return np.asarray((low[a] <= high[b]) & (low[b] <= high[a]))
+        ours, theirs = self.group, self.against
+        return np.asarray((low[ours] <= high[theirs]) & (low[theirs] <= high[ours]))
 
     def _is_flagged(self, metric: Metric, gap: ControlledGap) -> bool:
         was_flagged = gap.verdict == "flagged"
-        if not self._slack(metric) or (was_flagged and self._slack(metric) < 0):
+        slack = self._slack(metric)
+        if slack == 0 or (was_flagged and slack < 0):
             return was_flagged
         is_real = was_flagged or (gap.p_adjusted is not None and gap.p_adjusted < self.rules.alpha)
         return is_real and self._is_outside(metric, gap.value)
@@ -107,7 +117,9 @@ class ControlledPairs(GroupPairs):
         for other in every_metric().values():
             if not other.is_ratio and [rate.test for rate in other.measures] == tests:
                 gap = self.stored[other.name].get(index)
-                ends = (gap.ci_low, gap.ci_high) if gap else (None,)
+                if gap is None:
+                    return False
+                ends = (gap.ci_low, gap.ci_high)
                 return not any(self._is_outside(other, end, metric.negligible) for end in ends)
         return False
 
@@ -127,25 +139,30 @@ class ControlledPairs(GroupPairs):
 
 
 def hidden_strata(
-    record: Record, rules: Rules, tolerances: Mapping[str, float]
+    explanation: Explanation, counts: Counts, audited: Rules, policy: Policy, rules: Rules
 ) -> Iterator[StratumGap]:
-    """Those whose gap the average hides, by the policy's limits where they are not the audit's."""
+    """The strata whose gap departs from the average over strata by more than the policy's limit."""
     averages = {
         (gap.attribute, gap.group, gap.metric): gap.value
-        for gap in record.explanation.against_references(record.counts)
+        for gap in explanation.against_references(counts)
     }
-    for gap in record.explanation.strata:
+    for gap in explanation.strata:
         metric = metric_named(gap.metric)
-        limit, audited = (metric.band(r)[1] for r in (metric.under(rules, tolerances), record.spec))
         average = averages.get((gap.attribute, gap.group, gap.metric))
-        if limit == audited or gap.value is None or average is None:
-            is_hidden = gap.is_hidden
-        elif gap.is_hidden:
-            is_hidden = limit < audited or bool(departs(gap.value, average, limit))
-        else:
-            is_real = gap.p_adjusted is not None and gap.p_adjusted < rules.alpha
-            is_apart = not (gap.ci_low or 0) <= average <= (gap.ci_high or 0)
-            is_hidden = limit < audited and is_real and is_apart
-            is_hidden = is_hidden and bool(departs(gap.value, average, limit))
-        if is_hidden:
+        limit, audited_limit = policy.band(metric, rules)[1], metric.band(audited)[1]
+        if _is_hidden(gap, average, limit, audited_limit, rules.alpha):
             yield gap
+
+
+def _is_hidden(
+    gap: StratumGap, average: float | None, limit: float, audited_limit: float, alpha: float
+) -> bool:
+    """A looser limit than the audit's can only excuse a stratum, and a tighter one only add one."""
+    if limit == audited_limit or gap.value is None or average is None:
+        return gap.is_hidden
+    is_far = bool(departs(gap.value, average, limit))
+    if limit > audited_limit:
+        return gap.is_hidden and is_far
+    is_real = gap.p_adjusted is not None and gap.p_adjusted < alpha
+    is_apart = not (gap.ci_low or 0) <= average <= (gap.ci_high or 0)
+    return gap.is_hidden or (is_real and is_apart and is_far)

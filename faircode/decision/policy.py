@@ -1,70 +1,120 @@
-"""Which gaps are watched, and against which limits. By default, all of them, by the rules."""
+"""A policy says which gaps count, and against which limits. The gate and monitoring share it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from faircode.counts import AttributeCounts, Counts, GroupKey
+from faircode.decision.waivers import GroupWaiver, attribute_among, known_metric
+from faircode.errors import InputError, listing
 from faircode.measures.metrics import Metric
-from faircode.monitoring.history import History
-from faircode.spec import Rules
+from faircode.spec import Rules, TaskName
+from faircode.tasks import TASKS
 from faircode.values import Floats
 
 
 @dataclass(frozen=True)
-class GroupWaiver:
-    """It excuses a group: wholly, on one `metric`, or on that metric up to a `ceiling`."""
-
-    attribute: str
-    group: str
-    metric: str | None = None
-    ceiling: float | None = None
-
-    def is_for(self, metric: Metric) -> bool:
-        if self.metric in (None, metric.name):
-            return True
-        return metric.whole.name == self.metric and metric.limit == metric.whole.limit
-
-
-@dataclass(frozen=True)
 class Policy:
-    """`tolerances` gives some metrics limits of their own. An empty list leaves nothing out."""
+    """By default every attribute and metric counts, with the limits of the audit's rules.
 
-    tolerances: Mapping[str, float] = field(default_factory=dict)
-    metrics: Sequence[str] = ()
+    `attributes` and `metrics` choose some, and `tolerances` gives some metrics limits of their own.
+    The last three fields are the gate's alone. With `controlled`, gaps are judged at equal
+    controls. With `no_regression`, a gap must not be clearly worse than the baseline's, by
+    `min_regression` of its limit or more.
+    """
+
     attributes: Sequence[str] = ()
+    metrics: Sequence[str] = ()
+    tolerances: Mapping[str, float] = field(default_factory=dict)
     waivers: Sequence[GroupWaiver] = ()
+    controlled: bool = False
+    no_regression: bool = True
+    min_regression: float = 0.25
 
-    def watches_attribute(self, attribute: str) -> bool:
+    def __post_init__(self) -> None:
+        for name in self.metrics:
+            known_metric(name)
+        for name, limit in self.tolerances.items():
+            _check_tolerance(known_metric(name), limit)
+
+    def refuse_other_metrics(self, task: TaskName) -> None:
+        """Refuse the metrics that this task does not have."""
+        known = [metric.name for metric in TASKS[task].metrics]
+        waived = [waiver.metric for waiver in self.waivers if waiver.metric]
+        for name in (*self.metrics, *self.tolerances, *waived):
+            if name not in known:
+                raise InputError(f"gate: task {task} has no {name}. Use one of: {listing(known)}.")
+
+    def refuse_unused(self) -> None:
+        """Refuse the settings that can change nothing. A stored policy is not held to this."""
+        if not self.no_regression and self.min_regression != Policy.min_regression:
+            raise InputError("gate.min_regression has no effect with no_regression: false")
+        if not self.metrics:
+            return
+        used = {*self.metrics, *(known_metric(name).whole.name for name in self.metrics)}
+        for name in self.tolerances:
+            if name not in used:
+                raise InputError(
+                    f"gate.tolerances names {name}, which gate.metrics leaves out. Add it there, "
+                    "or drop its tolerance."
+                )
+
+    def for_audit(self, counts: Counts, vanished: Collection[GroupKey]) -> "Policy":
+        """With every name spelt as the counts spell it. A waiver that cannot apply is refused.
+
+        A waiver may also name a group that has `vanished` since the baseline.
+        """
+        names = [attribute.name for attribute in counts.single]
+        attributes = [attribute_among(name, names, "gate.attributes") for name in self.attributes]
+        waivers = [waiver.in_audit(counts, vanished) for waiver in self.waivers]
+        return replace(self, attributes=attributes, waivers=waivers)
+
+    def for_monitoring(self, groups: Mapping[str, Sequence[str]]) -> "Policy":
+        """With every name spelt as in `groups`, which has each attribute's, reference first.
+
+        A waiver that cannot apply is left out, since it may be meant for the release audit.
+        """
+        names = list(groups)
+        attributes = [attribute_among(name, names, "gate.attributes") for name in self.attributes]
+        waivers = [waiver.in_monitoring(groups) for waiver in self.waivers]
+        return replace(self, attributes=attributes, waivers=[w for w in waivers if w])
+
+    def includes(self, attribute: str) -> bool:
         return not self.attributes or attribute in self.attributes
 
-    def watches_group(self, attribute: str, group: str) -> bool:
-        is_waived = GroupWaiver(attribute, group) in self.waivers
-        return self.watches_attribute(attribute) and not is_waived
+    def excuses(self, attribute: AttributeCounts, group: str, metric: Metric | None = None) -> bool:
+        """Whether the group is waived wholly, or on this metric whatever the size of its gap."""
+        return any(
+            waiver.excuses_any_size(metric) and waiver.is_about(attribute, group)
+            for waiver in self.waivers
+        )
 
-    def watched_metrics(self, history: History, rules: Rules) -> list[Metric]:
-        return [metric for metric in history.metrics(rules) if self._watches_metric(metric)]
-
-    def _watches_metric(self, metric: Metric) -> bool:
-        """A metric of two rates, such as equalized odds, is watched through its parts."""
-        if len(metric.measures) > 1:
-            return False
-        if not self.metrics or metric.name in self.metrics:
-            return True
-        return metric.whole.name in self.metrics and metric.whole.is_compound
+    def rules_for(self, metric: Metric, rules: Rules) -> Rules:
+        """The rules, with the limit that the policy gives this metric."""
+        return metric.under(rules, self.tolerances)
 
     def band(self, metric: Metric, rules: Rules) -> tuple[float, float]:
-        return metric.band(metric.under(rules, self.tolerances))
+        """The lowest and the highest gap that it tolerates."""
+        return metric.band(self.rules_for(metric, rules))
 
-    def limits(self, metric: Metric, rules: Rules, attribute: str, groups: Sequence[str]) -> Floats:
-        """The upper end of each group's band; infinite if waived. A pair has the larger of two."""
+    def limits(
+        self, metric: Metric, rules: Rules, attribute: AttributeCounts, groups: Sequence[str]
+    ) -> Floats:
+        """The highest gap that each group may have, with its waivers. It may be infinite."""
         limits = np.full(len(groups), self.band(metric, rules)[1])
         for waiver in self.waivers:
-            if waiver.attribute != attribute or not waiver.is_for(metric):
-                continue
-            ceiling = waiver.ceiling or np.inf
-            if metric.is_ratio:
-                ceiling = max(ceiling, 1 / ceiling)
-            place = groups.index(waiver.group)
-            limits[place] = max(limits[place], ceiling)
+            if waiver.is_for(metric):
+                own = [waiver.is_about(attribute, group) for group in groups]
+                limits[own] = np.maximum(limits[own], waiver.limit(metric))
         return limits
+
+
+def _check_tolerance(metric: Metric, limit: float) -> None:
+    if metric.is_standardised:
+        raise InputError(
+            f"{metric.name} has the verdict of {metric.whole.name}; give that the limit"
+        )
+    task = next(name for name, task in TASKS.items() if metric in task.metrics)
+    # Rules refuse a limit that is out of range.
+    metric.under(Rules(task=task), {metric.name: limit})

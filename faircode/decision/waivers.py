@@ -1,81 +1,155 @@
-"""Which pairs of groups a policy's waivers cover."""
+"""A waiver excuses a group from the policy, in the gate and in monitoring alike."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from faircode.comparing.group_pairs import GroupPairs, Mask
-from faircode.counts import UNKNOWN, AttributeCounts, Membership, membership_of
+from faircode.counts import UNKNOWN, AttributeCounts, Counts, GroupKey, Membership, membership_of
 from faircode.errors import InputError, suggestion
 from faircode.measures.metrics import Metric
-from faircode.tasks import metric_named
+from faircode.measures.units import SHARE
+from faircode.tasks import every_metric
 from faircode.values import value_key
-from pipeline.config.sections import Gate, Waiver
-from pipeline.record.schema import Record
 
 
-def _is_for(waiver: Waiver, metric: Metric) -> bool:
-    waived = metric_named(waiver.metric) if waiver.metric else metric
-    return waived is metric or (metric.part_of is waived and metric.limit == waived.limit)
+def known_metric(name: str) -> Metric:
+    """The metric of a name that a user gave."""
+    metrics = every_metric()
+    if name not in metrics:
+        raise InputError(f"there is no metric {name!r}. {suggestion(name, list(metrics))}")
+    return metrics[name]
 
 
-class Waivers:
-    def __init__(self, record: Record, policy: Gate) -> None:
-        vanished = record.comparison.vanished if record.comparison else []
-        self.by_group: list[tuple[Membership, Waiver]] = []
-        for waiver in policy.waive:
-            attribute = record.counts.attribute(
-                record.settings.attribute(waiver.attribute, "gate.waive")
+def attribute_among(name: str, attributes: Sequence[str], setting: str) -> str:
+    """The attribute that a user means by this name, in any spelling."""
+    for attribute in attributes:
+        if value_key(attribute) == value_key(name):
+            return attribute
+    hint = suggestion(name, attributes)
+    raise InputError(f"{setting} is {name!r}, which is not in groups. {hint}")
+
+
+@dataclass(frozen=True)
+class GroupWaiver:
+    """It excuses a group wholly, or on one `metric`, or on that metric up to a `ceiling`.
+
+    It also excuses each cell of an intersection that the group is part of. With `of_class`, it
+    holds for that one of several classes.
+    """
+
+    attribute: str
+    group: str
+    metric: str | None = None
+    ceiling: float | None = None
+    of_class: str | None = None
+
+    def __post_init__(self) -> None:
+        metric = None if self.metric is None else known_metric(self.metric)
+        if not self.ceiling:
+            return
+        if metric is None:
+            raise InputError("a waiver's `ceiling` needs its `metric`")
+        if self.ceiling >= 1 and metric.measure.unit is SHARE and not metric.is_ratio:
+            raise InputError(f"the `ceiling` of {metric.name} is a share, such as 0.15")
+
+    @property
+    def scope(self) -> str:
+        """What it excuses, in a few words."""
+        text = f"{self.attribute} {self.group}"
+        if self.metric:
+            text += f" on {self.metric}"
+        if self.of_class:
+            text += f" for {self.of_class}"
+        if self.ceiling:
+            text += f" up to {self.ceiling:g}"
+        return text
+
+    def in_audit(self, counts: Counts, vanished: Collection[GroupKey]) -> "GroupWaiver":
+        """With its names spelt as in the counts. It is refused if it cannot apply to them."""
+        names = [attribute.name for attribute in counts.single]
+        attribute = counts.attribute(attribute_among(self.attribute, names, "gate.waive"))
+        gone = [group for name, group in vanished if name == attribute.name]
+        known = [*attribute.groups, *attribute.too_small, *gone]
+        group = self._group_among(known)
+        if group is None:
+            hint = suggestion(self.group, known)
+            raise InputError(f"gate.waive: {attribute.name} has no group {self.group!r}. {hint}")
+        if value_key(group) == value_key(attribute.reference):
+            raise InputError(
+                f"gate.waive names {self.group!r}, the reference, which would waive all of "
+                f"{attribute.name}. Choose another reference, or set gate.attributes."
             )
-            known = [
-                *attribute.groups,
-                *attribute.too_small,
-                *(group for name, group in vanished if name == attribute.name),
-            ]
-            keys = {"unknown": UNKNOWN} if UNKNOWN in known else {}
-            keys |= {value_key(group): value_key(group) for group in known}
-            if not (key := keys.get(value_key(waiver.group))):
-                hint = suggestion(waiver.group, known)
-                raise InputError(
-                    f"gate.waive: {attribute.name} has no group {waiver.group!r}. {hint}"
-                )
-            if key == value_key(attribute.reference):
-                raise InputError(
-                    f"gate.waive names {waiver.group!r}, the reference, which would waive all of "
-                    f"{attribute.name}. Choose another reference, or set gate.attributes."
-                )
-            classes = list(record.counts.class_totals)
-            if waiver.of_class and value_key(waiver.of_class) not in map(value_key, classes):
-                hint = suggestion(waiver.of_class, classes) if classes else "Leave it out."
-                raise InputError(f"gate.waive: there is no class {waiver.of_class!r}. {hint}")
-            self.by_group.append((membership_of([(attribute.name, key)], waiver.of_class), waiver))
+        classes = list(counts.class_totals)
+        if self.of_class and value_key(self.of_class) not in map(value_key, classes):
+            hint = suggestion(self.of_class, classes) if classes else "Leave it out."
+            raise InputError(f"gate.waive: there is no class {self.of_class!r}. {hint}")
+        return replace(self, attribute=attribute.name, group=group)
 
-    def cover_group(
-        self, attribute: AttributeCounts, group: str, metric: Metric | None = None
-    ) -> bool:
-        """Whether it is waived whole, or for this metric whatever the gap's size."""
-        return any(
-            key <= attribute.membership(group)
-            and (not waiver.metric or (metric and _is_for(waiver, metric) and not waiver.ceiling))
-            for key, waiver in self.by_group
-        )
+    def in_monitoring(self, groups: Mapping[str, Sequence[str]]) -> "GroupWaiver | None":
+        """With its names spelt as in `groups`, which has each attribute's, reference first.
 
-    def reach(self, pairs: GroupPairs, metric: Metric) -> Iterator[tuple[Waiver, Mask, Mask]]:
-        """Each waiver for this metric, the pairs that it is about, and those past its ceiling.
-
-        It is about its group, and each cell of an intersection that the group is part of.
+        It is None for a group without rows, and for the reference, which would waive every gap.
         """
-        for key, waiver in self.by_group:
-            if _is_for(waiver, metric):
-                members = np.array(
-                    [key <= pairs.attribute.membership(n) for n in pairs.names], bool
-                )
-                about = members[pairs.group] | members[pairs.against]
-                past = [pairs.beyond(metric, rate, waiver.ceiling) for rate in metric.measures]
-                yield waiver, about, about & np.logical_or.reduce(past) & bool(waiver.ceiling)
+        attribute = attribute_among(self.attribute, list(groups), "gate.waive")
+        group = self._group_among(groups[attribute])
+        if group is None or group == groups[attribute][0] or self.of_class:
+            return None
+        return replace(self, attribute=attribute, group=group)
 
-    def cover(self, pairs: GroupPairs, metric: Metric) -> Mask:
-        covered = np.zeros(len(pairs.group), dtype=bool)
-        for _, about, past in self.reach(pairs, metric):
-            covered |= about & ~past
-        return covered
+    def _group_among(self, groups: Collection[str]) -> str | None:
+        """The one that it names, in any spelling. "unknown" can name the rows without a group."""
+        by_key = {"unknown": UNKNOWN} if UNKNOWN in groups else {}
+        by_key |= {value_key(group): group for group in groups}
+        return by_key.get(value_key(self.group))
+
+    def is_about(self, attribute: AttributeCounts, group: str) -> bool:
+        """Whether this is its group, or a cell that its group is part of."""
+        return self._membership <= attribute.membership(group)
+
+    @cached_property
+    def _membership(self) -> Membership:
+        return membership_of([(self.attribute, self.group)], self.of_class)
+
+    def is_for(self, metric: Metric) -> bool:
+        """A waiver for a whole, such as equalized odds, is also for the parts with its limit."""
+        if self.metric in (None, metric.name):
+            return True
+        return self.metric == metric.whole.name and metric.limit == metric.whole.limit
+
+    def excuses_any_size(self, metric: Metric | None) -> bool:
+        """Whether it excuses this metric's gap however large; with None, every metric's."""
+        if metric is None:
+            return self.metric is None
+        return self.is_for(metric) and not self.ceiling
+
+    def limit(self, metric: Metric) -> float:
+        """The largest gap that it excuses. A ratio is taken the way round that is above 1."""
+        if not self.ceiling:
+            return np.inf
+        return max(self.ceiling, 1 / self.ceiling) if metric.is_ratio else self.ceiling
+
+    def pairs_about(self, pairs: GroupPairs) -> Mask:
+        """The pairs that have its group on either side."""
+        is_own = np.array([self.is_about(pairs.attribute, name) for name in pairs.names], bool)
+        return np.asarray(is_own[pairs.group] | is_own[pairs.against])
+
+    def pairs_past_ceiling(self, pairs: GroupPairs, metric: Metric) -> Mask:
+        """Those of its pairs whose gap is larger than it excuses."""
+        past = np.zeros(len(pairs.group), dtype=bool)
+        if not self.ceiling:
+            return past
+        for measure in metric.measures:
+            past |= pairs.beyond(metric, measure, self.ceiling)
+        return past & self.pairs_about(pairs)
+
+
+def waived_pairs(waivers: Iterable[GroupWaiver], pairs: GroupPairs, metric: Metric) -> Mask:
+    """The pairs whose gap on this metric one of the waivers excuses."""
+    waived = np.zeros(len(pairs.group), dtype=bool)
+    for waiver in waivers:
+        if waiver.is_for(metric):
+            waived |= waiver.pairs_about(pairs) & ~waiver.pairs_past_ceiling(pairs, metric)
+    return waived

@@ -15,6 +15,7 @@ from faircode.comparing.gaps import Judge
 from faircode.comparing.group_pairs import MOST_UNKNOWN, GroupPairs
 from faircode.comparing.missing_labels import could_hide_a_gap
 from faircode.counts import UNKNOWN, AttributeCounts
+from faircode.decision.policy import Policy
 from faircode.findings import Finding
 from faircode.group_counts import Confusion
 from faircode.inference.intervals import share_limits
@@ -22,9 +23,9 @@ from faircode.inference.sequential import log_stake
 from faircode.measures.metrics import Metric
 from faircode.measures.rates import FALSE_POSITIVE_RATE, TRUE_POSITIVE_RATE
 from faircode.monitoring.history import RECENT, History
-from faircode.decision.policy import Policy
 from faircode.monitoring.status import PRESENT
 from faircode.monitoring.trends import Trends
+from faircode.monitoring.watched import group_limits, watched_metrics, watches_group
 from faircode.spec import AuditSpec
 from faircode.values import Floats
 
@@ -49,7 +50,7 @@ def blind_spots(
         yield from own.too_little_compared()
         yield from own.mostly_unknown()
         yield from own.lost_groups()
-    metrics = policy.watched_metrics(history, spec)
+    metrics = watched_metrics(policy, history, spec)
     due = history.periods[: history.last_due + 1]
     if spec.label and len(due) > 1 and not any(period.counts.overall.labelled for period in due):
         yield _alarming("blank_labels")
@@ -83,7 +84,7 @@ class _Checks:
         self.watched = {
             name: place
             for name, place in trends.places.items()
-            if policy.watches_group(trends.attribute, name)
+            if watches_group(policy, history, trends.attribute, name)
         }
         shape = len(trends.periods), len(trends.names)
         self.people, self.rows, self.labelled = np.zeros(shape), np.zeros(shape), np.zeros(shape)
@@ -207,7 +208,7 @@ class _Checks:
                     return
 
     def _hidden_gap(self, groups: dict[str, Confusion], metric: Metric) -> tuple[str, str] | None:
-        limits = self.policy.limits(metric, self.spec, self.attribute, self.trends.names)
+        limits = group_limits(self.policy, self.history, self.attribute, metric, self.spec)
         usual = self.policy.band(metric, self.spec)[1]
         judged = {n: own for n, own in groups.items() if limits[self.trends.places[n]] == usual}
         if len(judged) < 2:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from faircode.decision.policy import Policy
 from faircode.findings import MODEL_FINDINGS, Finding, as_evidence
 from faircode.inference.averages import gap_size
 from faircode.measures.rates import ACCURACY, SELECTION_RATE
@@ -15,7 +16,6 @@ from faircode.monitoring.blind_spots import blind_spots
 from faircode.monitoring.feed import before_the_break, lost_present, undated_rows_differ
 from faircode.monitoring.history import History, PeriodCounts
 from faircode.monitoring.model_checks import model_failures
-from faircode.decision.policy import Policy
 from faircode.monitoring.shifts import (
     base_rate_leaps,
     changing_groups,
@@ -25,6 +25,7 @@ from faircode.monitoring.shifts import (
 )
 from faircode.monitoring.status import Present, Status, statuses
 from faircode.monitoring.trends import Trends
+from faircode.monitoring.watched import group_limits, watched_metrics
 from faircode.spec import AuditSpec
 from faircode.tasks import metric_named
 from faircode.tasks.binary.metrics import EQUALIZED_ODDS
@@ -52,7 +53,7 @@ def judge(
     leaps = list(base_rate_leaps(history))
     doubts = doubted_periods(history, leaps)
     trends = {name: Trends(history, name, doubts, spec) for name in history.groups}
-    watched = [own for name, own in trends.items() if policy.watches_attribute(name)]
+    watched = [own for name, own in trends.items() if policy.includes(name)]
 
     failures = model_failures(history, trends, doubts, spec, policy, spec.alpha * _RISK_OF_MODEL)
     alarms = _gap_alarms(history, watched, spec, policy, _broken_periods(history, failures))
@@ -114,7 +115,7 @@ def _harm_in_undated_rows(history: History, spec: AuditSpec, policy: Policy) -> 
     period = PeriodCounts("undated", "", history.undated_counts)
     alone = History(history.by, (period,), history.groups, latest=0)
     trends = {name: Trends(alone, name, (), spec) for name in history.groups}
-    watched = [own for name, own in trends.items() if policy.watches_attribute(name)]
+    watched = [own for name, own in trends.items() if policy.includes(name)]
     has_gap = bool(_gap_alarms(alone, watched, spec, policy))
     fails = bool(model_failures(alone, trends, (), spec, policy, spec.alpha * _RISK_OF_MODEL))
     if has_gap or fails or undated_rows_differ(history, spec.alpha * _RISK_OF_BLIND_SPOTS):
@@ -132,13 +133,13 @@ def _gap_alarms(
 ) -> tuple[Alarm, ...]:
     """The risk is shared equally between attributes, then between each one's directed gaps."""
     compared = [trends for trends in attributes if pair_count(trends)]
-    metrics = policy.watched_metrics(history, spec)
+    metrics = watched_metrics(policy, history, spec)
     alarms: list[Alarm] = []
     for trends in compared:
         for metric in metrics:
             gaps = len(metrics) * 2 * pair_count(trends)
             risk = spec.alpha * _RISK_OF_GAPS / len(compared) / gaps
-            limits = policy.limits(metric, spec, trends.attribute, trends.names)
+            limits = group_limits(policy, history, trends.attribute, metric, spec)
             alarms += GapWatch(trends, metric, limits, history.names).alarms(risk, broken)
 
     def urgency(alarm: Alarm) -> tuple[bool, bool, bool, float]:
@@ -223,8 +224,8 @@ def _statuses(
         elif failure.attribute == trends.attribute:
             works[trends.places[failure.group]] = False
     present = {labels: Present(history, trends, spec, labels=labels) for labels in (False, True)}
-    for metric in policy.watched_metrics(history, spec):
-        limits = policy.limits(metric, spec, trends.attribute, trends.names)
+    for metric in watched_metrics(policy, history, spec):
+        limits = group_limits(policy, history, trends.attribute, metric, spec)
         yield from statuses(
             trends,
             metric,

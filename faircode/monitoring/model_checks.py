@@ -14,6 +14,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from faircode.counts import AttributeCounts, Counts
+from faircode.decision.policy import Policy
 from faircode.findings import Finding
 from faircode.group_counts import Confusion, GroupCounts
 from faircode.inference.intervals import ScoreIntervals
@@ -27,8 +28,8 @@ from faircode.measures.rates import (
 )
 from faircode.monitoring.history import History, pooled
 from faircode.monitoring.leaps import is_old, level_start, unexplained_leap
-from faircode.decision.policy import Policy
 from faircode.monitoring.trends import Trends
+from faircode.monitoring.watched import watches_group
 from faircode.spec import Rules
 from faircode.tasks import task_of
 from faircode.values import Floats
@@ -50,13 +51,14 @@ def model_failures(
     checks = _Checks(history, doubted, rules, risk)
     found = checks.by_decisions() or checks.by_labels() or checks.by_outcomes()
     if not found:
-        watched = [own for name, own in trends.items() if policy.watches_attribute(name)]
+        watched = [own for name, own in trends.items() if policy.includes(name)]
         groups = sum(own.known for own in watched)
         found = [finding for own in watched for finding in checks.by_group(own, groups)]
     return [
         finding
         for finding in found
-        if not finding.group or policy.watches_group(str(finding.attribute), finding.group)
+        if not finding.group
+        or watches_group(policy, history, str(finding.attribute), finding.group)
     ]
 
 

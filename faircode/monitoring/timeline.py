@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from faircode.comparing.group_pairs import Mask
+from faircode.decision.policy import Policy
 from faircode.findings import Finding
 from faircode.measures.metrics import Metric
 from faircode.measures.rates import LABELLED, RATES
 from faircode.monitoring.alarms import Alarm
 from faircode.monitoring.history import History
-from faircode.decision.policy import Policy
 from faircode.monitoring.shifts import doubted_periods
 from faircode.monitoring.trends import GroupPairs, Trend, Trends
 from faircode.spec import Rules

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 from faircode.errors import InputError, suggestion
 from pipeline.config.idle import refuse_idle_settings
 from pipeline.config.schema import Config
-from pipeline.config.sections import Gate, Policy
+from pipeline.config.sections import Gate, PolicyFile
 from pipeline.config.yaml_text import MAX_BYTES, parse_yaml
 from pipeline.support.text import encoding_of, read_lines
 
@@ -68,10 +68,12 @@ def _use_model(settings: dict[str, Any], uri: str) -> None:
 def read_policy(path: Path) -> tuple[Gate | None, dict[str, Any]]:
     """A file's gate, and the rules that it sets. A whole config sets them all."""
     settings = read_settings(path)
-    is_whole = not settings.keys() <= Policy.model_fields.keys()
+    is_whole = not settings.keys() <= PolicyFile.model_fields.keys()
     # Checked whole, so that a misspelt `gate` cannot fall back to the default policy.
     found = (
-        validate(Config, settings, path.name) if is_whole else validate(Policy, settings, path.name)
+        validate(Config, settings, path.name)
+        if is_whole
+        else validate(PolicyFile, settings, path.name)
     )
     gate = found.gate if is_whole or "gate" in settings else None
     rules = found.audit.model_dump(

@@ -122,7 +122,7 @@ class Settings(Section):
             self.audit.check(self.task)
         except InputError as error:
             raise InputError(f"audit: {error}") from None
-        self.gate.check(self.task)
+        self.gate.policy().refuse_other_metrics(self.task)
         if self.gate.controlled and not self.controls:
             raise InputError("gate.controlled needs `controls`")
         self.attribute(self.mitigation_settings.attribute)
@@ -150,7 +150,7 @@ class Config(Settings):
     @model_validator(mode="after")
     def _each_has_an_effect(self) -> Self:
         self.audit.refuse_two_tolerances()
-        self.gate.refuse_unused()
+        self.gate.policy().refuse_unused()
         return self
 
     @model_validator(mode="after")

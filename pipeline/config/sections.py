@@ -10,11 +10,11 @@ from pydantic import (
     model_validator,
 )
 
-from faircode.errors import InputError, listing, suggestion
-from faircode.measures.metrics import Metric
-from faircode.measures.units import SHARE
+from faircode.decision.policy import Policy
+from faircode.decision.waivers import GroupWaiver
+from faircode.errors import InputError
 from faircode.spec import TWO_TOLERANCES, AuditSpec, Period, PeriodLength, Rules, TaskName
-from faircode.tasks import TASKS, every_metric, metric_named
+from faircode.tasks import TASKS
 from faircode.values import binary_keys, spelling
 
 
@@ -250,12 +250,6 @@ class Mitigation(Section):
         return f"{self.constraint}_diff"
 
 
-def _metric(name: str) -> Metric:
-    if name not in every_metric():
-        raise InputError(f"there is no metric {name!r}. {suggestion(name, list(every_metric()))}")
-    return metric_named(name)
-
-
 class Waiver(Section):
     attribute: Text
     group: Text
@@ -264,29 +258,17 @@ class Waiver(Section):
     ceiling: Annotated[float, Field(gt=0)] | None = None
     of_class: Text | None = None
 
+    @model_validator(mode="after")
+    def _valid(self) -> Self:
+        self.waiver()
+        return self
+
+    def waiver(self) -> GroupWaiver:
+        return GroupWaiver(self.attribute, self.group, self.metric, self.ceiling, self.of_class)
+
     @property
     def scope(self) -> str:
-        of = self.of_class and f" for {self.of_class}"
-        on, up_to = (
-            self.metric and f" on {self.metric}",
-            self.ceiling and f" up to {self.ceiling:g}",
-        )
-        return f"{self.attribute} {self.group}{on or ''}{of or ''}{up_to or ''}"
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        metric = None if self.metric is None else _metric(self.metric)
-        if self.ceiling and not metric:
-            raise InputError("a waiver's `ceiling` needs its `metric`")
-        if (
-            self.ceiling
-            and metric
-            and not metric.is_ratio
-            and metric.measure.unit is SHARE
-            and self.ceiling >= 1
-        ):
-            raise InputError(f"the `ceiling` of {metric.name} is a share, such as 0.15")
-        return self
+        return self.waiver().scope
 
 
 class Gate(Section):
@@ -295,42 +277,20 @@ class Gate(Section):
     tolerances: dict[str, float] = {}
     controlled: bool = False
     no_regression: bool = True
-    min_regression: Annotated[float, Field(ge=0)] = 0.25
+    min_regression: Annotated[float, Field(ge=0)] = Policy.min_regression
     waive: Annotated[list[Waiver], OneOrMore] = []
 
     @model_validator(mode="after")
-    def _known_metrics(self) -> Self:
-        for name in self.metrics:
-            _metric(name)
-        for name, limit in self.tolerances.items():
-            if (metric := _metric(name)).is_standardised:
-                raise InputError(
-                    f"{name} has the verdict of {metric.whole.name}; give that the limit"
-                )
-            task = next(task for task in TASKS if metric in TASKS[task].metrics)
-            TASKS[task].check_rules(metric.under(Rules(task=task), {name: limit}))
+    def _valid(self) -> Self:
+        self.policy()
         return self
 
-    def refuse_unused(self) -> None:
-        if not self.no_regression and self.min_regression != Gate().min_regression:
-            raise InputError("gate.min_regression has no effect with no_regression: false")
-        gated = [_metric(name) for name in self.metrics]
-        used = {name for metric in gated for name in (metric.name, metric.whole.name)}
-        for name in self.tolerances:
-            if gated and name not in used:
-                raise InputError(
-                    f"gate.tolerances names {name}, which gate.metrics leaves out. Add it there, "
-                    "or drop its tolerance."
-                )
-
-    def check(self, task: TaskName) -> None:
-        named = (*self.metrics, *self.tolerances, *(w.metric for w in self.waive if w.metric))
-        known = [metric.name for metric in TASKS[task].metrics]
-        for name in (name for name in named if name not in known):
-            raise InputError(f"gate: task {task} has no {name}. Use one of: {listing(known)}.")
+    def policy(self) -> Policy:
+        waivers = [section.waiver() for section in self.waive]
+        return Policy(**self.model_dump(exclude={"waive"}), waivers=waivers)
 
 
-class Policy(Section):
+class PolicyFile(Section):
     """A file for `gate --config` that is not a whole config."""
 
     gate: Gate = Gate()
@@ -339,7 +299,7 @@ class Policy(Section):
     @model_validator(mode="after")
     def _each_has_an_effect(self) -> Self:
         self.audit.refuse_two_tolerances()
-        self.gate.refuse_unused()
+        self.gate.policy().refuse_unused()
         return self
 
 

@@ -5,10 +5,11 @@ from functools import cached_property
 from typing import Literal
 
 import pandas as pd
+from pydantic import Field
 
+from faircode.decision.policy import Policy
 from faircode.monitoring.alarms import Alarm
 from faircode.monitoring.history import History
-from faircode.decision.policy import Policy
 from faircode.monitoring.status import Status
 from faircode.monitoring.timeline import LABELLED_COLUMNS, Timeline
 from faircode.present.trend_sentences import alarm_title
@@ -31,7 +32,7 @@ class Monitoring(Document):
     alarms: tuple[Alarm, ...]
     statuses: tuple[Status, ...]
     release: Provenance | None = None
-    release_gaps: list[ReleaseGap] = []
+    release_gaps: list[ReleaseGap] = Field(default_factory=list)
 
     @property
     def in_alarm(self) -> bool:
@@ -58,7 +59,7 @@ class Monitoring(Document):
         """Each period's figures, from its counts, with the alarms and findings as stored."""
         if self.is_first_method:
             rules = replace(self.spec, intervals="score")
-            policy = Policy(self.settings.gate.tolerances)
+            policy = Policy(tolerances=self.settings.gate.tolerances)
         else:
             rules, policy = self.spec, watch_policy(self.settings, self.periods)
         return Timeline(self.periods, rules, policy, self.alarms, self.findings)

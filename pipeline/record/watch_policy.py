@@ -1,39 +1,19 @@
 """What a config's `gate` means for monitoring, and which of its settings only `run` uses."""
 
-from faircode.counts import UNKNOWN
+from faircode.decision.policy import Policy
 from faircode.findings import Statement
 from faircode.monitoring.history import History
-from faircode.decision.policy import GroupWaiver, Policy
-from faircode.values import value_key
 from pipeline.config.schema import Settings
 from pipeline.config.sections import Waiver
 
 
 def watch_policy(settings: Settings, history: History) -> Policy:
-    gate = settings.gate
-    waivers = [_applicable(waiver, settings, history) for waiver in gate.waive]
-    return Policy(
-        tolerances=gate.tolerances,
-        metrics=gate.metrics,
-        attributes=[settings.attribute(name, "gate.attributes") for name in gate.attributes],
-        waivers=[waiver for waiver in waivers if waiver],
-    )
-
-
-def _applicable(waiver: Waiver, settings: Settings, history: History) -> GroupWaiver | None:
-    """Not for a group without rows here, nor for the reference, which would waive every gap."""
-    attribute = settings.attribute(waiver.attribute, "gate.waive")
-    groups = history.groups[attribute]
-    by_key = {"unknown": UNKNOWN} if UNKNOWN in groups else {}
-    by_key |= {value_key(group): group for group in groups}
-    group = by_key.get(value_key(waiver.group))
-    if group is None or group == groups[0] or waiver.of_class:
-        return None
-    return GroupWaiver(attribute, group, waiver.metric, waiver.ceiling)
+    return settings.gate.policy().for_monitoring(history.groups)
 
 
 def applied_waivers(settings: Settings, history: History) -> list[Waiver]:
-    return [waiver for waiver in settings.gate.waive if _applicable(waiver, settings, history)]
+    """A waiver for the reference, or for a group without rows, does not apply."""
+    return [own for own in settings.gate.waive if own.waiver().in_monitoring(history.groups)]
 
 
 def unused_settings(settings: Settings, history: History) -> list[Statement]:
@@ -60,7 +40,7 @@ def unused_settings(settings: Settings, history: History) -> list[Statement]:
     names += [
         f"gate.waive for {waiver.scope} (which is the reference, or has no rows)"
         for waiver in gate.waive
-        if not _applicable(waiver, settings, history)
+        if waiver not in applied_waivers(settings, history)
     ]
     if not names:
         return []

@@ -15,8 +15,9 @@ from benchmarks.monitoring import (
     lately,
     monitored,
 )
+from faircode.decision.policy import Policy
+from faircode.decision.waivers import GroupWaiver
 from faircode.monitoring import alarms
-from faircode.decision.policy import GroupWaiver, Policy
 from tests.library.test_monitor import DATED, PARITY, monitor
 from tests.promises.subjects import MONITORING
 from tests.support import findings, one

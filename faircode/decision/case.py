@@ -1,0 +1,134 @@
+"""What the gate's rules look at: an audit, and its pairs of groups under a policy's limits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from faircode.analyses.stored import Explanation
+from faircode.comparing.changes import Change
+from faircode.comparing.group_pairs import GroupPairs, pair_groups
+from faircode.comparing.results import METHOD
+from faircode.counts import AttributeCounts, Counts, GroupKey, TableKey
+from faircode.decision.controlled import ControlledPairs
+from faircode.decision.policy import Policy
+from faircode.errors import InputError
+from faircode.findings import Finding
+from faircode.measures.metrics import Metric
+from faircode.spec import AuditSpec, Rules
+from faircode.tasks import metric_named, task_of
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """All that the gate needs of an audit.
+
+    `metrics` names those that the audit reported, and `method` is the version of the statistics
+    that made it. If it was compared with a baseline, `changes` has how its gaps moved, and
+    `vanished` the groups that only the baseline had.
+    """
+
+    spec: AuditSpec
+    counts: Counts
+    findings: Sequence[Finding]
+    explanation: Explanation
+    metrics: Sequence[str]
+    method: int = METHOD
+    changes: Sequence[Change] = ()
+    vanished: Sequence[GroupKey] = ()
+
+    @property
+    def is_of_earlier_method(self) -> bool:
+        return self.method != METHOD
+
+
+@dataclass(frozen=True)
+class Table:
+    """The groups of one attribute or intersection; with several classes, for one of them.
+
+    `pairs` has, for each gated metric, every two of those groups under that metric's limit.
+    """
+
+    attribute: AttributeCounts
+    pairs: dict[Metric, GroupPairs] = field(default_factory=dict)
+
+
+class Case:
+    """An audit before the gate. What the policy includes is called *gated*."""
+
+    def __init__(self, audit: Evidence, policy: Policy, rules: Rules) -> None:
+        self.audit = audit
+        self.counts = audit.counts
+        self.policy = policy.for_audit(audit.counts, audit.vanished)
+        self.task = task_of(rules)
+        self.rules = self.task.completed(rules, audit.counts)
+        # The gated attributes, by name.
+        self.attributes = {
+            attribute.name: attribute
+            for attribute in self.counts.single
+            if self.policy.includes(attribute.name)
+        }
+        # The metrics that a policy could gate. An earlier method's audit is judged by today's.
+        self.available_metrics = [
+            metric
+            for metric in self.task.metrics
+            if metric.name in audit.metrics or audit.is_of_earlier_method
+        ]
+        self.metrics = self._gated_metrics()
+        self.required_metrics = self._required_metrics()
+        self.tables = self._gated_tables()
+
+    def tables_of(self, attribute: AttributeCounts) -> list[Table]:
+        """Its one table, or with several classes also one for each of them."""
+        return [table for table in self.tables.values() if table.attribute.name == attribute.name]
+
+    def required_pairs(self, table: Table) -> dict[Metric, GroupPairs]:
+        return {m: table.pairs[m] for m in self.required_metrics if m in table.pairs}
+
+    def _gated_metrics(self) -> list[Metric]:
+        """A compound metric comes first, so that a reason names it and not one of its parts."""
+        chosen = [metric_named(name) for name in self.policy.metrics] or self.available_metrics
+        return sorted(chosen, key=lambda metric: not metric.is_compound)
+
+    def _required_metrics(self) -> list[Metric]:
+        """Those on which a gap must be cleared. On the others it must only not be flagged."""
+        if self.policy.metrics:
+            return self.metrics
+        return [m for m in self.metrics if m.required and m.applies_to(self.counts)]
+
+    def _gated_tables(self) -> dict[TableKey, Table]:
+        tables: dict[TableKey, Table] = {}
+        for rules, metrics in self._metrics_by_rules():
+            gated = [
+                pairs
+                for pairs in pair_groups(self.counts, rules, self.available_metrics)
+                if all(part in self.attributes for part in pairs.attribute.parts)
+            ]
+            for metric in metrics:
+                for pairs in gated:
+                    if metric in pairs.metrics:
+                        table = tables.setdefault(pairs.attribute.key, Table(pairs.attribute))
+                        table.pairs[metric] = self._as_judged(pairs)
+        return tables
+
+    def _metrics_by_rules(self) -> list[tuple[Rules, list[Metric]]]:
+        """Metrics with the same limits share their pairs, so that each test is made once."""
+        found: list[tuple[Rules, list[Metric]]] = []
+        for metric in self.metrics:
+            own = self.policy.rules_for(metric, self.rules)
+            for rules, metrics in found:
+                if rules == own:
+                    metrics.append(metric)
+                    break
+            else:
+                found.append((own, [metric]))
+        return found
+
+    def _as_judged(self, pairs: GroupPairs) -> GroupPairs:
+        if not self.policy.controlled:
+            return pairs
+        spec = self.audit.spec
+        if not spec.controls or self.rules.alpha != spec.alpha:
+            raise InputError(
+                "gate.controlled needs an audit with `controls`, at the same confidence. Audit "
+                "again with this config."
+            )
+        return ControlledPairs(pairs, self.audit.explanation.controlled, spec)

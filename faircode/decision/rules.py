@@ -1,0 +1,264 @@
+"""The gate's rules. Each is named for what it finds, and gives the reasons that no waiver excuses.
+
+A gap is *flagged* if it is beyond its limit and significant, and *cleared* if its whole interval
+is within the limit. With few rows it is often neither. `gate` lists the rules in their order.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from faircode.comparing.changes import Change
+from faircode.comparing.disparities import masked_pairs
+from faircode.comparing.group_pairs import MOST_UNKNOWN, MOST_UNKNOWN_IGNORED, GroupPairs, Mask
+from faircode.comparing.missing_labels import could_hide_a_gap
+from faircode.count_table import crossed_name
+from faircode.counts import UNKNOWN, AttributeCounts, KeptVerdict, TableKey, table_of
+from faircode.decision.case import Case, Table
+from faircode.decision.controlled import hidden_strata
+from faircode.decision.result import Reason, reason, statement
+from faircode.decision.waivers import waived_pairs
+from faircode.findings import MODEL_FINDINGS, WEAK_MODEL, Finding, Statement
+from faircode.inference.averages import DIGITS
+from faircode.measures.metrics import Metric
+from faircode.tasks import metric_named
+
+
+def model_is_weak(case: Case) -> Iterator[Reason]:
+    """A model that does nothing, or tosses a coin, treats all groups alike. That is no pass."""
+    for fault in case.task.weak_model(case.counts, case.rules):
+        if fault.attribute is None or _is_gated(case, fault.attribute, str(fault.group)):
+            yield _finding_as_reason(fault)
+
+
+def audit_is_unsound(case: Case) -> Iterator[Reason]:
+    """The audit found that its figures cannot be trusted, or that it had nothing to compare."""
+    codes = {*MODEL_FINDINGS, "blank_labels"}
+    if case.audit.is_of_earlier_method:
+        # An earlier release's counts cannot show all the faults that it found in the model.
+        found_again = {fault.code for fault in case.task.weak_model(case.counts, case.rules)}
+        codes |= set(WEAK_MODEL) - found_again
+    for finding in case.audit.findings:
+        has_one_group = finding.code == "not_compared" and finding.attribute in case.attributes
+        if finding.code in codes or has_one_group:
+            yield _finding_as_reason(finding)
+
+
+def accuracy_masks_errors(case: Case, table: Table) -> Iterator[Reason]:
+    """Two groups have similar accuracy, while their errors differ. This is about raw gaps."""
+    metric = case.task.hidden_errors
+    if metric in table.pairs and not case.policy.controlled:
+        masked = masked_pairs(table.pairs[metric])[0]
+        yield from _one_for_each_group(case, "masked_error_gap", table.pairs, {metric: masked})
+
+
+def gap_is_flagged(case: Case, table: Table) -> Iterator[Reason]:
+    """A gap on any gated metric is beyond its limit, and is significant."""
+    flagged = {m: table.pairs[m].flagged([m]) for m in case.metrics if m in table.pairs}
+    return _one_for_each_group(case, "flagged", table.pairs, flagged)
+
+
+def gap_is_past_ceiling(case: Case, table: Table) -> Iterator[Reason]:
+    """A waived gap is larger than its waiver allows, whether or not that is significant."""
+    if table.attribute.intersection_of:
+        return
+    for metric, pairs in table.pairs.items():
+        for waiver in case.policy.waivers:
+            if waiver.metric == metric.name:
+                past = waiver.pairs_past_ceiling(pairs, metric) & ~pairs.cleared(metric)
+                yield from _one_for_each_group(
+                    case, "past_ceiling", table.pairs, {metric: past}, ceiling=waiver.ceiling
+                )
+
+
+def withheld_gap_is_real(case: Case, table: Table) -> Iterator[Reason]:
+    """A group whose counts are withheld for privacy is judged by the verdicts that were kept."""
+    attribute = table.attribute
+    first: dict[tuple[str, str], KeptVerdict] = {}
+    for kept in attribute.kept_verdicts:
+        metric = metric_named(kept.metric)
+        if metric not in table.pairs:
+            continue
+        if any(case.policy.excuses(attribute, g, metric) for g in (kept.group, kept.reference)):
+            continue
+        is_limit_tighter = case.policy.band(metric, case.rules)[1] < metric.band(case.audit.spec)[1]
+        if kept.is_masked:
+            first.setdefault(("masked_error_gap", kept.group), kept)
+        if kept.verdict == "flagged":
+            first.setdefault(("flagged", kept.group), kept)
+        elif kept.differs and is_limit_tighter:
+            # Without the counts, nobody can tell whether the gap is within the tighter limit.
+            first.setdefault(("unjudged", kept.group), kept)
+    for (kind, group), kept in first.items():
+        yield reason(
+            kind,
+            attribute=attribute.name,
+            of_class=attribute.of_class,
+            group=group,
+            reference=kept.reference,
+            metric=kept.metric,
+            note="withheld, so no ceiling or other tolerance can be applied",
+        )
+
+
+def gap_is_not_cleared(case: Case, table: Table) -> Iterator[Reason]:
+    """A gap on a required metric is neither flagged nor cleared. Too little data does not pass."""
+    unsettled = {
+        metric: ~pairs.cleared(metric) & ~pairs.flagged([metric])
+        for metric, pairs in case.required_pairs(table).items()
+    }
+    kind = "estimated" if table.attribute.information else "inconclusive"
+    return _one_for_each_group(case, kind, table.pairs, unsettled)
+
+
+def unknown_rows_differ(case: Case, table: Table) -> Iterator[Reason]:
+    """Rows without a group are set against the reference.
+
+    If they are many, they must be cleared. If they are few, they must only not be flagged.
+    """
+    unknown = {}
+    for metric, pairs in case.required_pairs(table).items():
+        against_reference = pairs.with_unknown()
+        if against_reference is not None:
+            unknown[metric] = against_reference
+    if table.attribute.unknown_share > MOST_UNKNOWN_IGNORED:
+        uncleared = {metric: ~pairs.cleared(metric) for metric, pairs in unknown.items()}
+        return _one_for_each_group(case, "inconclusive", unknown, uncleared)
+    flagged = {metric: pairs.flagged([metric]) for metric, pairs in unknown.items()}
+    return _one_for_each_group(case, "flagged", unknown, flagged)
+
+
+def missing_labels_could_hide_gap(case: Case, table: Table) -> Iterator[Reason]:
+    """A gap is cleared on the rows with a label, but the two groups lack labels unevenly."""
+    doubtful = {
+        metric: could_hide_a_gap(pairs, metric)
+        for metric, pairs in case.required_pairs(table).items()
+    }
+    return _one_for_each_group(case, "missing_labels", table.pairs, doubtful)
+
+
+def group_is_too_small(case: Case, attribute: AttributeCounts) -> Iterator[Reason]:
+    """A group has so few people that its counts are withheld."""
+    for group in attribute.too_small:
+        if group != UNKNOWN and not case.policy.excuses(attribute, group):
+            yield reason("too_small", attribute=attribute.name, group=group)
+
+
+def group_has_no_rows(case: Case, attribute: AttributeCounts) -> Iterator[Reason]:
+    """A group is known, but none of its rows were audited."""
+    for group, counts in attribute.groups.items():
+        if group != UNKNOWN and not counts.rows and not case.policy.excuses(attribute, group):
+            share = attribute.unknown_share
+            yield reason("no_rows", attribute=attribute.name, group=group, share=share)
+
+
+def group_is_mostly_unknown(case: Case, attribute: AttributeCounts) -> Iterator[Reason]:
+    """Most rows have no group, so the gaps between the others say little."""
+    share = attribute.unknown_share
+    if share > MOST_UNKNOWN and not case.policy.excuses(attribute, UNKNOWN):
+        yield reason("mostly_unknown", attribute=attribute.name, group=UNKNOWN, share=share)
+
+
+def intersection_was_skipped(case: Case) -> Iterator[Reason]:
+    """An intersection of gated attributes was asked for, but had too many cells to be audited."""
+    largest = min(len(case.attributes), case.audit.spec.intersections)
+    for size in range(2, largest + 1):
+        for parts in combinations(case.attributes, size):
+            name = crossed_name(parts)
+            if name in case.counts.skipped_intersections:
+                yield reason("not_audited", attribute=name)
+
+
+def average_hides_stratum(case: Case) -> Iterator[Reason]:
+    """A gap at equal controls is an average over strata, and one stratum departs from it."""
+    audit = case.audit
+    for gap in hidden_strata(audit.explanation, audit.counts, audit.spec, case.policy, case.rules):
+        metric = metric_named(gap.metric)
+        is_measure_gated = any(metric.measure in gated.measures for gated in case.metrics)
+        if is_measure_gated and _is_gated(case, gap.attribute, gap.group, metric):
+            yield reason("in_stratum", **vars(gap))
+
+
+def group_has_vanished(case: Case) -> Iterator[Reason]:
+    """A group of the baseline has no rows here, so its gaps are out of sight."""
+    for attribute, group in case.audit.vanished:
+        if _is_gated(case, attribute, group):
+            yield reason("vanished", attribute=attribute, group=group)
+
+
+def gap_has_grown(case: Case) -> Iterator[Reason]:
+    """A group's gap to its reference is clearly worse than in the baseline, by enough to matter."""
+    first: dict[tuple[TableKey, str], Change] = {}
+    for change in case.audit.changes:
+        if change.verdict == "worse" and _growth_counts(case, change):
+            first.setdefault((table_of(change), change.group), change)
+    for change in first.values():
+        yield reason("worse", **vars(change))
+
+
+def _growth_counts(case: Case, change: Change) -> bool:
+    table, metric = case.tables.get(table_of(change)), metric_named(change.metric)
+    if table is None or metric not in table.pairs:
+        return False
+    pairs = table.pairs[metric]
+    # The pairs against the reference come first, in the order of the names after its own.
+    index = pairs.names.index(change.group) - 1
+    if waived_pairs(case.policy.waivers, pairs, metric)[index]:
+        return False
+    growth = metric.size(change.new or 0) - metric.size(change.old or 0)
+    least = case.policy.min_regression * metric.size(metric.band(pairs.rules)[1])
+    return round(growth - least, DIGITS) >= 0
+
+
+def _is_gated(case: Case, attribute: str, group: str, metric: Metric | None = None) -> bool:
+    """Whether the policy includes the attribute, and does not excuse this group of it."""
+    if attribute not in case.attributes:
+        return False
+    return not case.policy.excuses(case.attributes[attribute], group, metric)
+
+
+def _finding_as_reason(finding: Finding) -> Reason:
+    return Reason(finding.code, lambda: finding)
+
+
+def _one_for_each_group(
+    case: Case,
+    kind: str,
+    pairs: Mapping[Metric, GroupPairs],
+    failing: Mapping[Metric, Mask],
+    **facts: Any,
+) -> Iterator[Reason]:
+    """From the pairs that fail on each metric to one reason for each group, less what is waived."""
+    # For each group, by its place: the metrics on which it fails, each with its first such pair.
+    gaps: dict[int, list[tuple[Metric, int]]] = defaultdict(list)
+    for metric, fails in failing.items():
+        if not fails.any():
+            continue
+        indexes = np.flatnonzero(fails & ~waived_pairs(case.policy.waivers, pairs[metric], metric))
+        groups, first = np.unique(pairs[metric].group[indexes], return_index=True)
+        for group, index in zip(groups.tolist(), indexes[first].tolist(), strict=True):
+            gaps[group].append((metric, index))
+    for group in sorted(gaps):
+        yield Reason(kind, partial(_describe_gaps, kind, pairs, gaps[group], facts))
+
+
+def _describe_gaps(
+    kind: str,
+    pairs: Mapping[Metric, GroupPairs],
+    gaps: Sequence[tuple[Metric, int]],
+    facts: Mapping[str, Any],
+) -> Statement:
+    """The first gap in full, and the metrics of the others by name."""
+    metric, index = gaps[0]
+    gap = pairs[metric].gap_at(metric, index)
+    return statement(
+        "undefined" if kind == "inconclusive" and gap.value is None else kind,
+        **vars(gap),
+        band=metric.band(pairs[metric].rules),
+        also=[other.name for other, _ in gaps[1:]],
+        **facts,
+    )
