@@ -44,7 +44,7 @@ def _caveats(counts: Counts, attributes: Sequence[GroupPairs], rules: Rules) -> 
         yield Finding(code="blank_labels")
     for name in counts.class_totals or [None]:
         yield from (replace(f, of_class=name) for f in _missing_labels(counts.total(name), rules))
-    small: set[tuple[str, str]] = set()
+    small: set[GroupKey | OfClass] = set()
     for pairs in attributes:
         yield from _small_denominators(pairs, small, has_labels=counts.overall.labelled > 0)
         if pairs.attribute.of_class and not pairs.attribute.intersection_of:
