@@ -1,18 +1,21 @@
-"""Runs an audit."""
+"""Runs an audit: counts the rows, judges the counts, and then runs each further analysis."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
-from faircode.analyses.controls.stratum_cells import Protecting
-from faircode.analyses.explanation import Screen, explain
-from faircode.analyses.scores.measuring import ScoreAnalysis
+from faircode.analyses.base import Found
+from faircode.analyses.drivers import with_drivers
+from faircode.analyses.every import analyses_of
+from faircode.analyses.scores import ScoresAnalysis
+from faircode.analyses.stored import Driver, Scores
 from faircode.comparing.results import analyse
 from faircode.counting.engines import Frame
 from faircode.counting.margins import margins
 from faircode.counting.row_counter import RowCounter
 from faircode.counts import Counts
 from faircode.present.sentences import worded
+from faircode.privacy.disclosure import Disclosure
 from faircode.privacy.groups import protect
 from faircode.result import AuditResult
 from faircode.spec import AuditSpec, Rules
@@ -20,46 +23,71 @@ from faircode.tasks import metric_named, task_of
 
 
 def evaluate(counts: Counts, rules: Rules, metrics: Iterable[str] = ()) -> AuditResult:
-    """Measure and judge counts, such as those stored in an audit's record."""
-    rules, named = task_of(rules).completed(rules, counts), [metric_named(name) for name in metrics]
-    results, findings = analyse(counts, rules, named or task_of(rules).metrics)
+    """Measure and judge counts, on the metrics of these names or else on the task's."""
+    task = task_of(rules)
+    rules = task.completed(rules, counts)
+    named = [metric_named(name) for name in metrics]
+    results, findings = analyse(counts, rules, named or task.metrics)
     return AuditResult(counts, rules, results, worded(findings, rules))
 
 
 class Auditor:
-    """Of a table whose columns are named by the spec's roles. It is counted on its own engine."""
+    """Audits a table whose columns are named by the spec's roles, on the table's own engine.
+
+    `result` shows everything, for the person who holds the rows anyway. `publishable` protects
+    small groups, and is what goes into files, runs and reports.
+    """
 
     def __init__(self, rows: Frame, spec: AuditSpec) -> None:
-        self.spec, self.counter = spec, RowCounter(rows, spec, task_of(spec).rows)
+        self.spec = spec
+        self.counter = RowCounter(rows, spec, task_of(spec).rows)
         self.counts = margins(self.counter, spec)
 
     @cached_property
-    def unexplained(self) -> AuditResult:
-        return self._with_scores(self._judged, self.counter, least=1)
+    def result(self) -> AuditResult:
+        return _analysed(self._judged, self.counter, self._showing_all)
 
     @cached_property
-    def result(self) -> AuditResult:
-        return self.unexplained.explained(explain(self.counter, self.counts, Screen()))
+    def publishable(self) -> AuditResult:
+        counter, counts = self.protected
+        judged = self._judged if counts is self.counts else evaluate(counts, self.spec)
+        return _analysed(judged, counter, self._disclosure)
+
+    @cached_property
+    def protected(self) -> tuple[RowCounter, Counts]:
+        """The rows and the counts, without what would give a few people away."""
+        return protect(self.counter, self.counts, self.spec)
+
+    @cached_property
+    def every_score(self) -> Scores | None:
+        """The figures of the scores with nobody hidden, for tables that a law prescribes."""
+        return ScoresAnalysis().count(self._judged, self.counter, self._showing_all).scores
+
+    def with_drivers(self, published: AuditResult, drivers: Iterable[Driver]) -> AuditResult:
+        explanation = with_drivers(published.explanation, drivers, self._disclosure)
+        return replace(published, explanation=explanation)
 
     @cached_property
     def _judged(self) -> AuditResult:
         return evaluate(self.counts, self.spec)
 
     @cached_property
-    def protected(self) -> tuple[RowCounter, Counts]:
-        return protect(self.counter, self.counts, self.spec)
+    def _showing_all(self) -> Disclosure:
+        return Disclosure(self.counter, self.counts, least=1, hides_anyone=False)
 
     @cached_property
-    def publishable(self) -> AuditResult:
-        """With small groups protected."""
+    def _disclosure(self) -> Disclosure:
         counter, counts = self.protected
-        result = self._judged if counts is self.counts else evaluate(counts, self.spec)
-        result = self._with_scores(result, counter, self.spec.min_group_size)
-        if result.scores and counts is not self.counts:
-            result = replace(result, scores=replace(result.scores, above_median={}))
-        return result.explained(explain(counter, counts, Protecting(counter, counts)))
+        hides_anyone = counts is not self.counts
+        return Disclosure(counter, counts, self.spec.min_group_size, hides_anyone=hides_anyone)
 
-    def _with_scores(self, result: AuditResult, counter: RowCounter, least: int) -> AuditResult:
-        if not (self.spec.score and counter.table().mass.any()):
-            return result
-        return replace(result, scores=ScoreAnalysis(counter, result.counts, self.spec, least).run())
+
+def _analysed(judged: AuditResult, counter: RowCounter, disclosure: Disclosure) -> AuditResult:
+    found: Found = judged
+    for analysis in analyses_of(judged.rules):
+        found = analysis.count(found, counter, disclosure)
+    disclosure.check(found.explanation.figures())
+    if found.scores:
+        disclosure.check([found.scores])
+    # Only these two are taken over, so an analysis has no other place to put a figure.
+    return replace(judged, scores=found.scores).explained(found.explanation)

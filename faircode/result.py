@@ -1,30 +1,22 @@
 """An audit as data frames and as text."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from html import escape
 from textwrap import fill
 from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
 
-from faircode.analyses.explanation import explaining_findings
-from faircode.analyses.labels.bounds import Bound, bounds
-from faircode.analyses.labels.relabelling import Relabelling, relabellings
+from faircode.analyses.base import Found, Logged
+from faircode.analyses.every import analyses_of, every_table
 from faircode.analyses.stored import (
-    ControlledGap,
-    Cutoff,
-    Driver,
     Explanation,
-    Scores,
-    Slice,
-    StratumGap,
 )
-from faircode.comparing.gaps import Gap
-from faircode.comparing.results import Estimate, Outcome, Results
+from faircode.comparing.results import Estimate, Outcome
 from faircode.comparing.widest import WidestGap
-from faircode.counts import AttributeCounts, Counts
-from faircode.errors import InputError, listing
+from faircode.counts import AttributeCounts
+from faircode.errors import InputError, listing, suggestion
 from faircode.findings import Finding
 from faircode.frames import as_frame
 from faircode.present.charts import Chart, score_charts
@@ -32,7 +24,6 @@ from faircode.present.overview import first, rates_table
 from faircode.present.panels import gap_panels, picture_panels, rate_panels
 from faircode.present.sentences import outcome_title, title, with_attribute, worded
 from faircode.present.wording import harm_sentence, printable
-from faircode.spec import Rules
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -41,61 +32,83 @@ _PRINTED_ROWS, _NOTEBOOK_ROWS = 42, 10
 
 
 @dataclass(frozen=True, repr=False)
-class AuditResult:
-    counts: Counts
-    rules: Rules
-    results: Results
-    findings: tuple[Finding, ...]
-    scores: Scores | None = None
-    explanation: Explanation = field(default_factory=Explanation)
+class AuditResult(Found):
+    """What `faircode.audit` returns."""
 
     @property
     def outcome(self) -> Outcome:
         return self.results.outcome
 
-    @property
-    def rates(self) -> pd.DataFrame:
-        return as_frame(self.results.rates, Estimate)
+    def table(self, name: str) -> pd.DataFrame:
+        """Any analysis's table, such as "gaps" or "slices"."""
+        tables = every_table()
+        if name not in tables:
+            raise InputError(f"There is no table {name!r}. {suggestion(name, list(tables))}")
+        return tables[name].frame(self)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """By name: those that have rows, or whose lack of rows is a result."""
+        frames = {}
+        for analysis in analyses_of(self.rules):
+            for table in analysis.tables:
+                frame = table.frame(self)
+                if len(frame) or table.is_expected(self):
+                    frames[table.name] = frame
+        return frames
+
+    def logged(self) -> Iterator[Logged]:
+        """The figures to log with a run."""
+        for analysis in analyses_of(self.rules):
+            yield from analysis.logged(self)
+
+    def taken_as_stored(self) -> list[str]:
+        """The kinds of figure that cannot be worked out again from the counts."""
+        kinds = (analysis.taken_as_stored(self) for analysis in analyses_of(self.rules))
+        return [kind for kind in kinds if kind]
 
     @property
     def overall(self) -> pd.DataFrame:
         return as_frame(self.results.overall, Estimate)
 
     @property
-    def gaps(self) -> pd.DataFrame:
-        return as_frame(self.results.gaps, Gap)
-
-    @property
     def widest(self) -> pd.DataFrame:
         return as_frame(self.results.widest, WidestGap)
 
     @property
+    def rates(self) -> pd.DataFrame:
+        return self.table("rates")
+
+    @property
+    def gaps(self) -> pd.DataFrame:
+        return self.table("gaps")
+
+    @property
     def controlled(self) -> pd.DataFrame:
-        return as_frame(self.explanation.against_references(self.counts), ControlledGap)
+        return self.table("controlled")
 
     @property
     def strata(self) -> pd.DataFrame:
-        return as_frame(self.explanation.strata, StratumGap)
+        return self.table("strata")
 
     @property
     def slices(self) -> pd.DataFrame:
-        return as_frame(self.explanation.slices, Slice)
+        return self.table("slices")
 
     @property
     def drivers(self) -> pd.DataFrame:
-        return as_frame(self.explanation.drivers, Driver)
+        return self.table("drivers")
 
     @property
     def relabellings(self) -> pd.DataFrame:
-        return as_frame(relabellings(self.counts, self.rules, self.findings), Relabelling)
+        return self.table("relabellings")
 
     @property
     def bounds(self) -> pd.DataFrame:
-        return as_frame(list(bounds(self.counts, self.rules)), Bound)
+        return self.table("bounds")
 
     @property
     def cutoffs(self) -> pd.DataFrame:
-        return as_frame(self.scores.cutoffs if self.scores else (), Cutoff)
+        return self.table("cutoffs")
 
     @property
     def by_group(self) -> pd.DataFrame:
@@ -151,18 +164,24 @@ class AuditResult:
 
     def despite(self, obstacles: Sequence[Finding]) -> "AuditResult":
         """With findings that the counts cannot show, and that stand in the way of a pass."""
-        results = self.results
-        if obstacles and results.outcome == "within_tolerance":
-            results = replace(results, outcome="inconclusive")
-        place = sum(finding.confirmed for finding in self.findings)
-        findings = (*self.findings[:place], *worded(obstacles, self.rules), *self.findings[place:])
-        return replace(self, results=results, findings=findings)
+        result = self._with_findings(obstacles)
+        if obstacles and self.outcome == "within_tolerance":
+            return replace(result, results=replace(self.results, outcome="inconclusive"))
+        return result
 
     def explained(self, explanation: Explanation) -> "AuditResult":
-        found = worded(explaining_findings(explanation, self.counts), self.rules)
+        """With what the analyses counted, and the findings that follow from it."""
+        result = replace(self, explanation=explanation)
+        findings: list[Finding] = []
+        for analysis in analyses_of(self.rules):
+            findings += analysis.findings(result)
+        return result._with_findings(findings)
+
+    def _with_findings(self, more: Sequence[Finding]) -> "AuditResult":
+        """They follow the confirmed findings, and come before the caveats."""
         place = sum(finding.confirmed for finding in self.findings)
-        findings = (*self.findings[:place], *found, *self.findings[place:])
-        return replace(self, explanation=explanation, findings=findings)
+        findings = (*self.findings[:place], *worded(more, self.rules), *self.findings[place:])
+        return replace(self, findings=findings)
 
     def _brief_gaps(self) -> pd.DataFrame:
         brief = self.gaps.drop(columns=["p_value", "note", "more_cases", "beyond_tolerance"])

@@ -1,1 +1,1 @@
-"""Why there is a gap: controls, slices, labels and drivers. None of it changes a verdict."""
+"""The questions that an audit answers. Start at `base.py`; `every.py` lists them."""

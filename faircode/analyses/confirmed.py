@@ -16,17 +16,24 @@ AnyMeasure = TypeVar("AnyMeasure", bound=Measure)
 
 
 def confirmed_gaps(
-    counts: Counts, rules: Rules, findings: Sequence[Finding], rates: Sequence[AnyMeasure]
+    counts: Counts, rules: Rules, findings: Sequence[Finding], measures: Sequence[AnyMeasure]
 ) -> Iterator[tuple[GroupPairs, AnyMeasure, int]]:
-    """Each flagged gap on these rates that a finding tells of, the largest harms first."""
+    """Each flagged gap on these measures that a finding tells of, the largest harms first.
+
+    A gap is given as its table's pairs of groups, its measure, and the index of its pair.
+    """
     estimated = {attribute.name for attribute in counts.single if attribute.information}
-    confirmed = [f for f in findings if f.confirmed and f.attribute not in estimated]
-    attributes = pair_groups(counts, rules, task_of(rules).metrics) if confirmed else []
-    named = {pairs.attribute.key: pairs for pairs in attributes}
-    told = [(table_of(f), f.group, f.reference) for f in confirmed]
-    told += [(table_of(f), *pair) for f in confirmed for pair in f.related]
-    flags = cache(lambda name, rate: named[name].flagged_on(rate))
-    places = ((a, named[a].index(str(one), str(other))) for a, one, other in told)
-    for (name, index), rate in product(dict.fromkeys(places), rates):
-        if index is not None and flags(name, rate)[index]:
-            yield named[name], rate, index
+    confirmed = [own for own in findings if own.confirmed and own.attribute not in estimated]
+    if not confirmed:
+        return
+    tables = pair_groups(counts, rules, task_of(rules).metrics)
+    pairs_of = {pairs.attribute.key: pairs for pairs in tables}
+    flagged_on = cache(lambda table, measure: pairs_of[table].flagged_on(measure))
+
+    # Each finding's leading pair comes before any of the related ones.
+    named = [(table_of(own), own.group, own.reference) for own in confirmed]
+    named += [(table_of(own), *pair) for own in confirmed for pair in own.related]
+    places = [(table, pairs_of[table].index(str(one), str(other))) for table, one, other in named]
+    for (table, index), measure in product(dict.fromkeys(places), measures):
+        if index is not None and flagged_on(table, measure)[index]:
+            yield pairs_of[table], measure, index

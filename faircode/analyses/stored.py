@@ -1,8 +1,10 @@
 """What the analyses add to an audit's record: figures that the groups' counts cannot give.
 
-`Explanation` has a field for each kind. A new field needs a default, so that old records open.
+`Explanation` has a field for each kind. A new one is a tuple of rows, and is empty by default so
+that old records open.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from faircode.comparing.gaps import Gap
@@ -155,3 +157,11 @@ class Explanation:
         references = {(attribute.name, attribute.reference) for attribute in counts.attributes}
         own = (gap for gap in self.controlled if (gap.attribute, gap.reference) in references)
         return [gap for gap in own if gap.group != UNKNOWN]
+
+    def figures(self) -> Iterator[object]:
+        """All that it holds, but for the number of tests, which tells of nobody."""
+        for name, stored in vars(self).items():
+            if isinstance(stored, tuple):
+                yield from stored
+            elif name != "slices_tried":
+                yield stored

@@ -10,7 +10,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from faircode.analyses.controls.gaps import ALL_PAIRS, departs
+from faircode.analyses.controls.gaps import ALL_PAIRS
+from faircode.analyses.controls.strata import departs
 from faircode.analyses.stored import NEVER_CLEARED, ControlledGap, Explanation, StratumGap
 from faircode.comparing.gaps import Gap
 from faircode.comparing.group_pairs import GroupPairs, Mask

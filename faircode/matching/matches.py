@@ -7,14 +7,17 @@ import pandas as pd
 from scipy.special import bdtrc, betaincinv, ndtri
 
 from faircode.comparing.group_pairs import MOST_UNKNOWN_IGNORED, Mask
+from faircode.count_table import Roles
 from faircode.counting.quantiles import PARTS
 from faircode.counting.sums import Sums, line_sums, over
+from faircode.counts import UNKNOWN
 from faircode.inference.averages import DIGITS, Average, Sides
 from faircode.inference.intervals import Limits, mean_limits
 from faircode.matching.blocks import Trend, blocks_of, leftover
 from faircode.matching.strata import Grid
 from faircode.measures.base import Measure
 from faircode.measures.means import Mean
+from faircode.spec import AuditSpec
 from faircode.values import BLANK, Codes, Column, Floats
 
 _UNSEEN_CASES = 2  # allowed for in the variance, so that strata which all agree are no certainty
@@ -33,7 +36,7 @@ class Matches:
     errors: Floats | None
     unmatched: Floats
 
-    def pair(self, place: int) -> Sides | None:
+    def sides(self, place: int) -> Sides | None:
         if not self.sizes[:, place].all():
             return None
         return self._average(0, place), self._average(1, place)
@@ -51,7 +54,7 @@ class Matches:
         if self is other:
             return False
         is_alike = self.unmatched[place] == other.unmatched[place]
-        return not is_alike or self.pair(place) != other.pair(place)
+        return not is_alike or self.sides(place) != other.sides(place)
 
     def limits(self, side: int, places: Codes, alpha: float) -> Limits:
         """For a share they are Clopper and Pearson's: Wilson's fall short at a tiny alpha."""
@@ -79,11 +82,20 @@ class Matches:
 
 
 class GroupCells:
-    """Each combination of a group and a cell that occurs: an *entry*."""
+    """The groups of the keys `by`, in the cells of a grid. The rows of unknown group are one too.
 
-    def __init__(self, grid: Grid, groups: Column) -> None:
-        self.grid, self.groups = grid, len(groups.names)
-        self.of_line, places = pd.factorize(groups.codes * np.int64(grid.size) + grid.of_line)
+    Each combination of a group and a cell that occurs is an *entry*. `group` and `cell` have the
+    codes of each entry, and `of_line` has the entry of each line of the grid's table.
+    """
+
+    def __init__(self, grid: Grid, by: Roles, spec: AuditSpec) -> None:
+        self.grid = grid
+        self.by = by
+        self.spec = spec
+        known = grid.table.key(by)
+        self.key = Column(known.codes % (len(known.names) + 1), (*known.names, UNKNOWN))
+        self.groups = len(self.key.names)
+        self.of_line, places = pd.factorize(self.key.codes * np.int64(grid.size) + grid.of_line)
         self.group, self.cell = np.divmod(places, grid.size)
 
 

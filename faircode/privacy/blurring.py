@@ -12,11 +12,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from faircode.analyses.controls.gaps import Controlled
 from faircode.comparing.group_pairs import Mask
 from faircode.count_table import CountTable
 from faircode.counting.sums import over
-from faircode.matching.matches import Matches, Matching
+from faircode.matching.matches import GroupCells, Matches, Matching
 from faircode.measures.rates import BASE_RATE
 from faircode.values import BLANK, Codes, Floats
 
@@ -31,48 +30,57 @@ _COARSEST_STEP = 0.2  # of a share, or in standard deviations; beyond it nothing
 class Blurring:
     """For one attribute, of which these groups' strata are `published`."""
 
-    def __init__(self, source: Controlled, published: Iterable[tuple[str, str]]) -> None:
-        self.source, self.entries, self.least = source, source.entries, source.spec.min_group_size
-        grid, strata = source.grid, source.grid.table.keys["stratum"]
-        self.is_unknown = np.ones(len(self.entries.group), bool)
-        if not grid.is_continuous:
-            known = [source.key.code(g) * grid.size + strata.code(s) for g, s in published]
-            own = self.entries.group * grid.size + grid.stratum[self.entries.cell]
+    def __init__(
+        self, entries: GroupCells, least: int, published: Iterable[tuple[str, str]] = ()
+    ) -> None:
+        self.entries = entries
+        self.least = least
+        self.grid = entries.grid
+        self.spec = entries.spec
+        self.is_unknown = np.ones(len(entries.group), bool)
+        if not self.grid.is_continuous:
+            strata, size = self.grid.table.keys["stratum"], self.grid.size
+            known = [
+                entries.key.code(group) * size + strata.code(stratum)
+                for group, stratum in published
+            ]
+            own = entries.group * size + self.grid.stratum[entries.cell]
             self.is_unknown = ~np.isin(own, known)
 
-    def __call__(self, matching: Matching, exact: Matches) -> Matches | None:
+    def blurred(self, matching: Matching, exact: Matches) -> Matches:
+        """The figures to show: the exact ones, unless those would give a few people away."""
         if self.least <= 1:
-            return None
+            return exact
         people = self._labelled if matching.rate.rate.needs_labels else self._everyone
         is_secret = self._secrets(people)
         if not is_secret.any():
-            return None
+            return exact
         own, comparisons = matching.own_entries, len(matching.group)
         has_secret = np.bincount(matching.comparison_of_entry, is_secret[own], comparisons) > 0
         # The group's own cells enter only the variance, unless there are slopes within blocks, or
         # their labels or decisions say which of them are cases.
         rate = matching.rate.rate
-        enters = self.source.grid.is_continuous or not {*BASE_RATE.out_of} <= {*rate.out_of}
+        enters = self.grid.is_continuous or not {*BASE_RATE.out_of} <= {*rate.out_of}
         step = self._step_for_sum(matching, people, is_secret, has_secret & enters)
         apart = self._step_for_unmatched(matching, people, exact.unmatched)
         step = np.maximum(step, apart)
         own_bits = self._bits(people, own, matching.comparison_of_entry, comparisons)
         in_variance = has_secret & (own_bits < _BITS_IN_A_FIGURE)
         error_share = in_variance * over(8 * self.least, matching.all_cases.rows).clip(max=0.25)
-        return _rounded(matching, exact, step, error_share, self.source.pairs.rules.alpha)
+        return _rounded(matching, exact, step, error_share, self.spec.alpha)
 
     @cached_property
     def _everyone(self) -> Floats:
-        return self._people(self.source.grid.table)
+        return self._people(self.grid.table)
 
     @cached_property
     def _labelled(self) -> Floats:
-        table = self.source.grid.table
+        table = self.grid.table
         return self._people(table.labelled()) if table.is_partly_labelled else self._everyone
 
     def _people(self, table: CountTable) -> Floats:
         """In each entry, among these rows. Lines of unknown group are entries too."""
-        by, whole = (*self.source.by, *self.source.grid.roles), self.source.grid.table
+        by, whole = (*self.entries.by, *self.grid.roles), self.grid.table
         places, lines = np.unique(whole.places(by), return_index=True)
         entry_at = pd.Series(self.entries.of_line[lines], places)
         count = len(self.entries.group)
@@ -86,7 +94,7 @@ class Blurring:
     def _secrets(self, people: Floats) -> Mask:
         """The small entries, and those from which a cell's total would give a small one."""
         is_small = (people > 0) & (people < self.least)
-        spec, cell = self.source.spec, self.entries.cell
+        spec, cell = self.spec, self.entries.cell
         if len(spec.groups) == 1 and not spec.slices:  # then nothing gives a cell's total
             return is_small
         few = np.bincount(cell, people * is_small)
@@ -106,7 +114,7 @@ class Blurring:
         self, matching: Matching, people: Floats, is_secret: Mask, also: Mask
     ) -> Floats:
         """For where the reference has a secret cell, and for the comparisons in `also`."""
-        theirs, size = matching.their_entries, self.source.grid.size
+        theirs, size = matching.their_entries, self.grid.size
         cells = self.entries.cell[theirs]
         scope, block = matching.scope[cells], matching.block[cells] % matching.blocks
         at_risk = also | (np.bincount(scope, is_secret[theirs], size)[matching.stratum] > 0)
@@ -140,14 +148,14 @@ class Blurring:
 
         Or that would be, were their labels other: a lack of matches tells of those too.
         """
-        cell, size = self.entries.cell, self.source.grid.size
+        cell, size = self.entries.cell, self.grid.size
         # A cell without a block counts by itself.
         place = np.where(matching.block == BLANK, matching.blocks + np.arange(size), matching.block)
         places = matching.blocks + size
         theirs, own = matching.their_entries, matching.own_entries
         heads = np.bincount(place[cell[theirs]], people[theirs], places)[place[cell[own]]]
         weight = matching.rate.sums.w[own] * ((heads > 0) & (heads < self.least))
-        weight = weight * ~self.source.grid.has_blank[cell[own]]  # these are set against nobody
+        weight = weight * ~self.grid.has_blank[cell[own]]  # these are set against nobody
         keys, sets = np.unique(
             matching.comparison_of_entry * places + place[cell[own]], return_inverse=True
         )
@@ -160,7 +168,7 @@ class Blurring:
         heads, count = people[matching.own_entries], len(matching.group)
 
         def at_least(among: Mask) -> Floats:
-            if not self.source.spec.person:
+            if not self.spec.person:
                 return np.bincount(matching.comparison_of_entry, heads * among, count).astype(float)
             most = np.zeros(count)  # one person may be in several cells
             np.maximum.at(most, matching.comparison_of_entry, heads * among)
@@ -169,7 +177,7 @@ class Blurring:
         inside, outside = at_least(matching.has_match), at_least(~matching.has_match)
         share = np.maximum(unmatched, over(outside, matching.all_cases.rows))
         step = np.where((outside > 0) & (outside < self.least), 2 * share, 0)
-        if self.source.spec.person:  # their effective number is then the better lower bound
+        if self.spec.person:  # their effective number is then the better lower bound
             inside = np.maximum(inside, matching.matched.size * matching.rate.worth[matching.group])
         return np.where((outside > 0) & (inside < self.least), np.inf, step)
 

@@ -10,7 +10,7 @@ import numpy as np
 from faircode.comparing.disparities import disparities, masked_pairs
 from faircode.comparing.group_pairs import GroupPairs, Mask, pair_groups
 from faircode.comparing.harms import Harm
-from faircode.count_table import Cell, CountTable, Roles, Tables, changed
+from faircode.count_table import Cell, CountTable, Roles, changed
 from faircode.counting.margins import margins, with_reference
 from faircode.counting.row_counter import RowCounter
 from faircode.counts import UNKNOWN, AttributeCounts, Counts, KeptHarm, KeptVerdict, table_of
@@ -20,9 +20,9 @@ from faircode.spec import AuditSpec
 from faircode.tasks import task_of
 
 
-def cell_of(tables: Tables, spec: AuditSpec, attribute: AttributeCounts, name: str) -> Cell:
-    by = spec.roles_of(attribute.parts)
-    return tables(by).cell(by, attribute.members.get(name, [name] * len(by)))
+def cell_of(counter: RowCounter, attribute: AttributeCounts, name: str) -> Cell:
+    by = counter.spec.roles_of(attribute.parts)
+    return counter.table(by).cell(by, attribute.members.get(name, [name] * len(by)))
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class _Hidden:
 
 def protect(counter: RowCounter, whole: Counts, spec: AuditSpec) -> tuple[RowCounter, Counts]:
     """The counter less what had to be left out, and its margins less the hidden cells."""
-    cell = partial(cell_of, counter.table, spec)
+    cell = partial(cell_of, counter)
     recorded = [attribute for attribute in whole.attributes if not attribute.information]
     references = {cell(a, a.reference) for a in recorded if a.reference}
     kept, hidden = _hide(counter, [spec.roles_of(a.parts) for a in recorded], references)

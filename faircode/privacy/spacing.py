@@ -16,15 +16,17 @@ class Spacing:
 
     def __init__(self, bins: Codes, labelled: Floats, least: int) -> None:
         """`labelled` counts them in each of their score `bins`, from the highest score down."""
-        self._bins, self._running = bins, np.concatenate([[0.0], labelled.cumsum()])
-        self._least, self._published = least, [0.0, float(self._running[-1])]
+        self._bins = bins
+        self._running = np.concatenate([[0.0], labelled.cumsum()])
+        self.least = least
+        self._published = [0.0, float(self._running[-1])]
 
     def _selected(self, cuts: Codes) -> Floats:
         return self._running[np.searchsorted(self._bins, cuts, side="right")]
 
     def allows(self, cuts: Codes) -> np.ndarray:
         nearest = np.abs(self._selected(cuts)[:, None] - self._published).min(axis=1)
-        return np.asarray((nearest == 0) | (nearest >= self._least))
+        return np.asarray((nearest == 0) | (nearest >= self.least))
 
     def publish(self, cuts: Iterable[int]) -> None:
         self._published += self._selected(np.array([*cuts], np.int64)).tolist()
@@ -43,5 +45,7 @@ def each_allowed(cuts: Codes, spacings: Sequence[Spacing]) -> Codes:
     """Publish the cuts in turn, as far as all allow them."""
     for spacing in spacings:  # most that will be refused are refused already
         cuts = cuts[spacing.allows(cuts)]
-    allowed = [cut for choice in cuts[:, None] for cut in first_allowed(choice, spacings)]
+    allowed: list[int] = []
+    for cut in cuts:
+        allowed += first_allowed(np.array([cut]), spacings)
     return np.array(allowed, np.int64)

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from faircode.analyses.every import every_table
 from faircode.comparing.changes import Change
 from faircode.comparing.gaps import Gap
-from faircode.comparing.results import Estimate
 from faircode.errors import InputError
 from faircode.frames import as_frame
 from faircode.monitoring.alarms import Alarm
@@ -22,18 +22,25 @@ from pipeline.record.monitoring import AnyRecord, Monitoring
 from pipeline.record.schema import RECORD_FILE, REPORT_FILE
 from pipeline.review.gate import as_shown
 
-PAGE_FILE, CHANGES_FILE = "report.html", "changes.csv"
+PAGE_FILE = "report.html"
+CHANGES_FILE = "changes.csv"
 PERIODS_FILE, STATUS_FILE, ALARMS_FILE = "periods.csv", "status.csv", "alarms.csv"
-RATES_FILE, GAPS_FILE = "rates.csv", "results_fairness.csv"
-# Each is the result's table of that name, and is written where it has rows.
-EXPLAINING_FILES = {
-    f"{name}.csv": name
-    for name in ("controlled", "strata", "slices", "relabellings", "bounds", "cutoffs", "drivers")
-}
+RATES_FILE = "rates.csv"
+GAPS_FILE = "results_fairness.csv"
+# Each analysis's table is written to the file of its name.
+_TABLE_FILES = {name: f"{name}.csv" for name in every_table()} | {"gaps": GAPS_FILE}
 FILE_NAMES = (
-    RECORD_FILE, RATES_FILE, GAPS_FILE, CHANGES_FILE, DECISIONS_FILE, PAGE_FILE, REPORT_FILE,
-    PERIODS_FILE, STATUS_FILE, ALARMS_FILE, *EXPLAINING_FILES,
-)  # fmt: skip
+    RECORD_FILE,
+    DECISIONS_FILE,
+    PAGE_FILE,
+    REPORT_FILE,
+    CHANGES_FILE,
+    PERIODS_FILE,
+    STATUS_FILE,
+    ALARMS_FILE,
+    *_TABLE_FILES.values(),
+)
+# The start of a text that a spreadsheet would run, unless it is a plain number.
 _FORMULA = r"^(?![-+]?[\d.]+$)(?=[=+\-@\t\r])"
 
 
@@ -55,24 +62,16 @@ def table_files(record: AnyRecord) -> dict[str, bytes]:
             STATUS_FILE: _csv(status),
             ALARMS_FILE: _csv(as_frame(record.alarms, Alarm)),
         }
-    gaps = as_frame(record.results.gaps, Gap)
+    tables = {_TABLE_FILES[name]: table for name, table in record.result.tables().items()}
     if record.alternatives:
-        gaps = pd.concat(
-            as_frame(c.gaps, Gap).assign(model=c.model, strategy=c.strategy)
-            for c in record.alternatives
-            if c.gaps
+        tables[GAPS_FILE] = pd.concat(
+            as_frame(own.gaps, Gap).assign(model=own.model, strategy=own.strategy)
+            for own in record.alternatives
+            if own.gaps
         )
-    files = {
-        RATES_FILE: _csv(as_frame(record.results.rates, Estimate)),
-        GAPS_FILE: _csv(gaps),
-    }
-    tables = {file: getattr(record.result, name) for file, name in EXPLAINING_FILES.items()}
-    files |= {file: _csv(table) for file, table in tables.items() if len(table)}
-    if record.spec.slices:  # an empty search is a result
-        files["slices.csv"] = _csv(tables["slices.csv"])
     if record.comparison:
-        files[CHANGES_FILE] = _csv(as_frame(record.comparison.changes, Change))
-    return files
+        tables[CHANGES_FILE] = as_frame(record.comparison.changes, Change)
+    return {file: _csv(table) for file, table in tables.items()}
 
 
 def output_files(stored: Stored[AnyRecord], *, with_report: bool = True) -> dict[str, bytes]:
@@ -88,10 +87,13 @@ def output_files(stored: Stored[AnyRecord], *, with_report: bool = True) -> dict
 
 def recognised_files(files: Sequence[Path]) -> Iterator[str]:
     """In a folder without a manifest: its record, and the files that show they came from it."""
-    for file in (file for file in files if file.name == RECORD_FILE):
+    for record_file in files:
+        if record_file.name != RECORD_FILE:
+            continue
+        content = record_file.read_bytes()
         with suppress(InputError):
-            record = parse_any(content := file.read_bytes(), file.name)
-            yield from (f.name for f in files if _comes_from(f, Stored(record, content)))
+            stored = Stored(parse_any(content, record_file.name), content)
+            yield from (file.name for file in files if _comes_from(file, stored))
 
 
 def _comes_from(file: Path, stored: Stored[AnyRecord]) -> bool:

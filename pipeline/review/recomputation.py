@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import product
 
-from faircode.analyses.stored import Explanation
 from faircode.auditor import evaluate
 from faircode.comparing.changes import gap_changes
 from faircode.comparing.results import METHOD, Results
@@ -32,10 +31,9 @@ def record_scope(record: AnyRecord) -> Iterator[str]:
         "intervals, p-values and verdicts": _infers_alike(record, record.method),
         "findings, the outcome and the gate": record.method == METHOD,
     }
-    if record.scores or record.proxies or record.alternatives:
-        is_checked["score, proxy and candidate figures"] = False
-    if record.explanation != Explanation():
-        is_checked["controls, slices and drivers"] = False
+    is_checked |= dict.fromkeys(record.result.taken_as_stored(), False)
+    if record.proxies or record.alternatives:
+        is_checked["proxy and candidate figures"] = False
     if any(attribute.kept_verdicts for attribute in record.counts.attributes):
         is_checked["verdicts of withheld cells"] = False
     if record.comparison:

@@ -169,7 +169,7 @@ def log_candidates(run: Run, candidates: Sequence[tuple[Candidate, AuditResult |
         params = {"model.train.family": candidate.model, "model.train.strategy": candidate.strategy}
         if result:
             verdicts = entries.verdict_tags(result.results, result.findings)
-            _log(child, entries.metrics(result.results, result.findings), params, verdicts)
+            _log(child, entries.metrics(result), params, verdicts)
         else:
             _log(child, {}, params, {"faircode.error": str(candidate.error)})
         run.client.set_terminated(child_id, "FINISHED" if result else "FAILED")

@@ -1,18 +1,17 @@
 """An audit as MLflow parameters, metrics and tags."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pandas as pd
 
-from faircode.analyses.stored import Scores
 from faircode.comparing.gaps import Gap
 from faircode.comparing.results import Estimate, Results
 from faircode.findings import Finding
-from faircode.frames import as_frame
 from faircode.present.overview import rate_text
 from faircode.present.wording import beside
+from faircode.result import AuditResult
 from faircode.spec import Rules
 from faircode.tasks import metric_named
 from pipeline.config.schema import KEY_SECTIONS, Settings
@@ -23,11 +22,10 @@ from pipeline.tracking.keys import slug
 NAME_TAG, OUTCOME_TAG, HEADLINE_TAG = "faircode.name_key", "faircode.outcome", "faircode.headline"
 WARNING_TAG, GATE_TAG, ALARM_TAG = "faircode.warning", "faircode.gate", "faircode.alarm"
 TERMS_TAG = "faircode.audited"
-TABLES = ("rates.json", "gaps.json")
+_RATES_TABLE = "rates.json"
+_GAPS_TABLE = "gaps.json"
+TABLES = (_RATES_TABLE, _GAPS_TABLE)
 _USERS_KEYS = tuple(f"{section}." for section in (*KEY_SECTIONS, "keep", "params"))
-_PARTS = ("ci_low", "ci_high", "denominator")
-_RATE_PARTS = ("numerator", *_PARTS)
-_GAP_PARTS = ("ci_low", "ci_high", "p_value", "p_adjusted", "n_group", "n_reference")
 _HEADLINE = (
     "gate_passed", "confirmed_warning", "overall_accuracy", "worst_equalized_odds_gap",
     "worst_demographic_parity_gap", "worst_accuracy_equality_gap", "overall_mean_absolute_error",
@@ -58,52 +56,34 @@ def parameters(config: Settings) -> dict[str, str]:
     return dict(flat("", settings))
 
 
-def _entries(key: str, row: Any, parts: tuple[str, ...]) -> dict[str, float]:
-    values = {key: row.value} | {f"{key}.{part}": getattr(row, part) for part in parts}
-    return {name: value for name, value in values.items() if value is not None}
+def _entries(key: str, value: float | None, parts: Mapping[str, float | None]) -> dict[str, float]:
+    values = {key: value} | {f"{key}.{part}": figure for part, figure in parts.items()}
+    return {name: figure for name, figure in values.items() if figure is not None}
 
 
-def metrics(results: Results, findings: tuple[Finding, ...]) -> dict[str, float]:
-    top = headline(results)
+def metrics(result: AuditResult) -> dict[str, float]:
+    """The verdict, the worst gaps, and all that the analyses log."""
     found = {
-        "confirmed_warning": float(results.outcome == "warning"),
-        "confirmed_findings": float(sum(finding.confirmed for finding in findings)),
-        **{
-            f"{verdict}_gaps": float(sum(gap.verdict == verdict for gap in results.gaps))
-            for verdict in ("flagged", "inconclusive", "undefined")
-        },
+        "confirmed_warning": float(result.outcome == "warning"),
+        "confirmed_findings": float(sum(finding.confirmed for finding in result.findings)),
     }
-    for metric, gap in top.gaps.items():
-        found |= _entries(worst_key(metric), gap, _PARTS)
-    for rate in results.overall:
-        of_class = f"/{slug(rate.of_class)}" if rate.of_class else ""
-        found |= _entries(f"overall_{rate.rate}{of_class}", rate, _RATE_PARTS)
-    for rate in results.rates:
-        found |= _entries(_key(rate, rate.rate), rate, _RATE_PARTS)
-    for row in results.gaps:
-        found |= _entries(_key(row, row.metric), row, _GAP_PARTS)
-    return found
-
-
-def _key(row: Estimate | Gap, name: str) -> str:
-    return "/".join([*map(slug, filter(None, (row.attribute, row.group, row.of_class))), name])
-
-
-def _subject(row: Estimate | Gap, name: str) -> str:
-    return f"{row.group} ({row.attribute}): {name}" + f" for {row.of_class}" * bool(row.of_class)
-
-
-def score_metrics(scores: Scores | None) -> dict[str, float]:
-    found: dict[str, float] = {}
-    for group in scores.groups if scores else ():
-        if group.auc:
-            found |= _entries(f"{slug(group.attribute)}/{slug(group.group)}/auc", group.auc, _PARTS)
+    for metric, gap in headline(result.results).gaps.items():
+        parts = {"ci_low": gap.ci_low, "ci_high": gap.ci_high, "denominator": gap.denominator}
+        found |= _entries(worst_key(metric), gap.value, parts)
+    for figure in result.logged():
+        path = [slug(subject) for subject in figure.subjects if subject]
+        path.append(figure.name)
+        if figure.of:
+            path.append(slug(figure.of))
+        found |= _entries("/".join(path), figure.value, figure.parts)
     return found
 
 
 def verdict_tags(results: Results, findings: tuple[Finding, ...]) -> dict[str, str]:
     masked = [finding.confirmed for finding in findings if finding.code == "masked_error_gap"]
-    warning = "confirmed" if any(masked) else "unconfirmed" if masked else "none"
+    warning = "none"
+    if masked:
+        warning = "confirmed" if any(masked) else "unconfirmed"
     return {OUTCOME_TAG: results.outcome, WARNING_TAG: warning}
 
 
@@ -127,13 +107,7 @@ def tags(record: Record) -> dict[str, str]:
 
 
 def record_metrics(record: Record) -> dict[str, float]:
-    found = metrics(record.results, record.findings) | score_metrics(record.scores)
-    for gap in record.explanation.against_references(record.counts):
-        if gap.attribute in record.settings.groups:
-            key = _key(gap, f"controlled_{gap.metric}")
-            found |= _entries(key, gap, (*_GAP_PARTS, "unmatched_share"))
-    if record.spec.slices:
-        found["confirmed_slices"] = float(sum(own.confirmed for own in record.explanation.slices))
+    found = metrics(record.result)
     found["gate_passed"] = float(bool(record.gate and record.gate.passed))
     # MLflow lists metrics by name, about seven at a time, and an underscore comes first.
     return found | {
@@ -143,22 +117,28 @@ def record_metrics(record: Record) -> dict[str, float]:
 
 def tables(record: Record) -> dict[str, pd.DataFrame]:
     """MLflow sets the second column of each run side by side, on rows named by the first."""
-    rates, gaps = record.results.rates, record.results.gaps
-    leading = (
-        [(_subject(r, r.rate), rate_text(r)) for r in rates],
-        [(_subject(g, g.metric), _gap_text(g, record.spec)) for g in gaps],
-    )
-    frames = as_frame(rates, Estimate), as_frame(gaps, Gap)
+    result = record.result
+    rates = [(_subject(rate, rate.rate), rate_text(rate)) for rate in result.results.rates]
+    gaps = [(_subject(gap, gap.metric), _gap_text(gap, record.spec)) for gap in result.results.gaps]
+    leading = ["subject", "figure"]
     return {
-        name: pd.DataFrame(rows, columns=["subject", "figure"]).join(frame)
-        for name, rows, frame in zip(TABLES, leading, frames, strict=True)
+        _RATES_TABLE: pd.DataFrame(rates, columns=leading).join(result.rates),
+        _GAPS_TABLE: pd.DataFrame(gaps, columns=leading).join(result.gaps),
     }
 
 
+def _subject(row: Estimate | Gap, name: str) -> str:
+    subject = f"{row.group} ({row.attribute}): {name}"
+    return f"{subject} for {row.of_class}" if row.of_class else subject
+
+
 def _gap_text(gap: Gap, rules: Rules) -> str:
-    band, verdict = metric_named(gap.metric).band(rules), gap.verdict.replace("_", " ")
-    value, low, high = (
-        "no limit" if x is None else beside(x, band, 3)
-        for x in (gap.value, gap.ci_low, gap.ci_high)
-    )
-    return verdict if gap.value is None else f"{value} ({low} to {high}), {verdict}"
+    verdict = gap.verdict.replace("_", " ")
+    if gap.value is None:
+        return verdict
+    band = metric_named(gap.metric).band(rules)
+
+    def text(figure: float | None) -> str:
+        return "no limit" if figure is None else beside(figure, band, 3)
+
+    return f"{text(gap.value)} ({text(gap.ci_low)} to {text(gap.ci_high)}), {verdict}"

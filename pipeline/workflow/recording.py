@@ -80,7 +80,7 @@ def audit_decisions(decisions: Decisions) -> Audited:
         parts, notices = drivers(
             decisions.split, len(decisions.model.inputs), result, audit.counter
         )
-        result = replace(result, explanation=replace(result.explanation, drivers=tuple(parts)))
+        result = audit.with_drivers(result, parts)
         decisions = replace(decisions, notices=[*decisions.notices, *notices])
     if facts and decisions.unmitigated:
         sides = {"before": run(decisions.unmitigated).publishable, "after": result}
@@ -164,7 +164,7 @@ def make_record(
         alternatives=[candidate for candidate, _ in audited.alternatives],
         history=list(history),
         branding=branding,
-        local_law=law_tables(config, whole, audited.audit.unexplained.scores)
+        local_law=law_tables(config, whole, audited.audit.every_score)
         if config.report.local_law_144
         else None,
     )

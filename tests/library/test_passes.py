@@ -76,7 +76,7 @@ def published(table, exact_median=False, **options):
     call.apply_defaults()
     rows, spec = read_arguments(call.arguments)
     audit = Auditor(rows, replace(spec, exact_median=exact_median))
-    return asdict(audit.publishable), audit.unexplained.scores
+    return asdict(audit.publishable), audit.every_score
 
 
 def leaves(value, is_expected=False, path=()):

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 
-from faircode.analyses.labels.relabelling import labelled_rates
-from faircode.counts import Counts
+from faircode.analyses.labels.rates import labelled_rates
+from faircode.counts import AttributeCounts, Counts
 from faircode.group_counts import GroupCounts
 from faircode.inference.intervals import Limits, ScoreIntervals, difference
 from faircode.measures.rates import Rate
@@ -36,43 +35,54 @@ def extremes(rate: Rate, counts: GroupCounts, alpha: float) -> tuple[Limits, Lim
     """The rate at its lowest and at its highest, whatever the missing labels are."""
 
     def at(highest: bool) -> Limits:
-        p, end = rate.at_extreme(highest=highest).estimate(counts), float(highest)
-        return ScoreIntervals(alpha).limits(p) if p else Limits(end, end, end, 0)
+        estimate = rate.at_extreme(highest=highest).estimate(counts)
+        if estimate:
+            return ScoreIntervals(alpha).limits(estimate)
+        end = 1.0 if highest else 0.0
+        return Limits(end, end, end, 0)
 
     return at(False), at(True)
 
 
 def gap_extremes(ours: Sequence[Limits], theirs: Sequence[Limits]) -> dict[str, float]:
+    """From two groups' `extremes`, by the fields of `Bound`."""
+    our_lowest, our_highest = ours
+    their_lowest, their_highest = theirs
     return {
-        "low": ours[0].value - theirs[1].value,
-        "high": ours[1].value - theirs[0].value,
-        "ci_low": max(-1.0, float(difference(ours[0], theirs[1])[0])),
-        "ci_high": min(1.0, float(difference(ours[1], theirs[0])[1])),
+        "low": our_lowest.value - their_highest.value,
+        "high": our_highest.value - their_lowest.value,
+        "ci_low": max(-1.0, float(difference(our_lowest, their_highest)[0])),
+        "ci_high": min(1.0, float(difference(our_highest, their_lowest)[1])),
     }
 
 
 def bounds(counts: Counts, rules: Rules) -> Iterator[Bound]:
-    if not (counts.overall.unlabelled and counts.overall.labelled) or rules.task == "regression":
+    """For single attributes whose groups are recorded, if only some rows have a label."""
+    if not (counts.overall.unlabelled and counts.overall.labelled):
         return
-    recorded = (
-        a for a in counts.by_class or counts.attributes if not (a.intersection_of or a.information)
-    )
-    for attribute, rate in product(recorded, labelled_rates(counts)):
-        groups, reference = attribute.compared, attribute.reference
-        ends = {name: extremes(rate, own, rules.alpha) for name, own in groups.items()}
-        for name, (low, high) in ends.items():
-            own = Bound(
-                attribute=attribute.name,
-                of_class=attribute.of_class,
-                group=name,
-                rate=rate.name,
-                low=low.value,
-                high=high.value,
-                ci_low=low.low,
-                ci_high=high.high,
-                unlabelled=groups[name].unlabelled,
-                rows=groups[name].rows,
-            )
-            yield own
-            if reference in ends and name != reference:
-                yield replace(own, reference=reference, **gap_extremes(ends[name], ends[reference]))  # type: ignore[arg-type]
+    for table in counts.tables:
+        if not (table.intersection_of or table.information):
+            for rate in labelled_rates(table, rules):
+                yield from _bounds_of(table, rate, rules.alpha)
+
+
+def _bounds_of(table: AttributeCounts, rate: Rate, alpha: float) -> Iterator[Bound]:
+    groups, reference = table.compared, table.reference
+    ends = {name: extremes(rate, own, alpha) for name, own in groups.items()}
+    for name, (lowest, highest) in ends.items():
+        bound = Bound(
+            attribute=table.name,
+            of_class=table.of_class,
+            group=name,
+            rate=rate.name,
+            low=lowest.value,
+            high=highest.value,
+            ci_low=lowest.low,
+            ci_high=highest.high,
+            unlabelled=groups[name].unlabelled,
+            rows=groups[name].rows,
+        )
+        yield bound
+        if reference in ends and name != reference:
+            gap = gap_extremes(ends[name], ends[reference])
+            yield replace(bound, reference=reference, **gap)  # type: ignore[arg-type]

@@ -1,4 +1,4 @@
-"""How much rests on the label: on those that may be wrong, and on those that are missing."""
+"""How few wrong labels would be enough to erase a confirmed gap."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,24 +8,22 @@ from itertools import islice, product
 import numpy as np
 
 from faircode.analyses.confirmed import confirmed_gaps
+from faircode.analyses.labels.rates import LABELLED_RATES, labelled_rates
 from faircode.comparing.group_pairs import GroupPairs
 from faircode.counts import Counts
 from faircode.findings import Finding
 from faircode.group_counts import CELLS, Confusion, as_confusion
 from faircode.inference.intervals import Limits, difference, share_limits
 from faircode.measures.rates import (
-    ACCURACY,
-    FALSE_POSITIVE_RATE,
-    PRECISION,
-    TRUE_POSITIVE_RATE,
     Rate,
 )
 from faircode.spec import Rules
 from faircode.values import Floats
 
-LABELLED_RATES = (TRUE_POSITIVE_RATE, FALSE_POSITIVE_RATE, PRECISION, ACCURACY)
 _FLIPS = (("tp", "fp"), ("fp", "tp"), ("fn", "tn"), ("tn", "fn"))
-_STARTS, _GRID = 4, 4
+_STARTS = 4
+_GRID = 4  # steps on either side
+_MOST_RELABELLED = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,51 +43,66 @@ class Relabelling:
     of_class: str | None = None
 
 
-def labelled_rates(counts: Counts) -> list[Rate]:
-    """Of several classes, a wrong label need not make a wrong decision right."""
-    return [rate for rate in LABELLED_RATES if not (counts.classes and rate is ACCURACY)]
-
-
-def relabelling(pairs: GroupPairs, rate: Rate, index: int) -> Relabelling:
-    (group, reference), (a, b) = pairs.pair_names(index), pairs.sides(rate, index)
-    higher, lower = (
-        as_confusion(pairs.groups[name])
-        for name in ((group, reference) if a.value > b.value else (reference, group))
+def relabellings(
+    counts: Counts, rules: Rules, findings: Sequence[Finding], most: int = _MOST_RELABELLED
+) -> list[Relabelling]:
+    """For the first `most` confirmed gaps in a rate that needs labels."""
+    found = (
+        _relabelling(pairs, rate, index)
+        for pairs, rate, index in confirmed_gaps(counts, rules, findings, LABELLED_RATES)
+        if rate in labelled_rates(pairs.attribute, rules)
     )
+    return list(islice(found, most))
+
+
+def _relabelling(pairs: GroupPairs, rate: Rate, index: int) -> Relabelling:
+    group, reference = pairs.pair_names(index)
+    ours, theirs = pairs.sides(rate, index)
+    higher, lower = as_confusion(pairs.groups[group]), as_confusion(pairs.groups[reference])
+    if ours.value <= theirs.value:
+        higher, lower = lower, higher
     return Relabelling(
         **pairs.subject,
         group=group,
         reference=reference,
         rate=rate.name,
-        value=round(a.value - b.value, 15),
+        value=round(ours.value - theirs.value, 15),
         labels=fewest_relabellings(rate, higher, lower, pairs.rules.alpha),
         labelled=higher.labelled + lower.labelled,
     )
 
 
-class _Side:
-    """The flips that move one group's rate in one direction. Each is of an average row."""
+class _Flips:
+    """The kinds of flipped label that move one group's rate up (`direction` 1) or down (-1).
+
+    A flip moves an average row from one cell to another. `most` is how many of each kind there
+    can be.
+    """
 
     def __init__(self, rate: Rate, counts: Confusion, direction: int) -> None:
-        self.event, self.counted = rate.indicators
+        self._is_event, self._is_case = rate.indicators
         rows = np.array([getattr(counts, cell) for cell in CELLS], float)
-        self.mass = np.array(counts.moments.totals) if counts.moments else rows
-        standing = direction * (2 * self.event - self.counted)
-        flips = ((CELLS.index(old), CELLS.index(new)) for old, new in _FLIPS)
-        useful = [(old, new) for old, new in flips if standing[new] > standing[old] and rows[old]]
+        self._weights = np.array(counts.moments.totals) if counts.moments else rows
+        # 1 for a cell that moves the rate the wanted way, -1 for the other way, and else 0.
+        pull = direction * (2 * self._is_event - self._is_case)
         unit = np.eye(len(CELLS))
-        moves = [(unit[new] - unit[old]) * self.mass[old] / rows[old] for old, new in useful]
-        self.moves, self.most = (
-            np.reshape(moves, (-1, len(CELLS))),
-            [rows[old] for old, _ in useful],
-        )
+        moves = []
+        self.most: list[float] = []
+        for before, after in _FLIPS:
+            old, new = CELLS.index(before), CELLS.index(after)
+            if pull[new] > pull[old] and rows[old]:
+                moves.append((unit[new] - unit[old]) * self._weights[old] / rows[old])
+                self.most.append(rows[old])
+        self._moves = np.reshape(moves, (-1, len(CELLS)))
         estimate = rate.estimate(counts)
-        self.worth = estimate.size / (self.mass @ self.counted) if estimate else 0
+        self._worth = estimate.size / (self._weights @ self._is_case) if estimate else 0
 
     def limits(self, flips: Floats, alpha: float) -> Limits:
-        mass = self.mass + flips @ self.moves
-        cases = np.maximum(mass @ self.counted, 1e-9)
-        return share_limits((mass @ self.event / cases).clip(0, 1), cases * self.worth, alpha)
+        """The rate after each row of `flips`, which has a number for each kind."""
+        weights = self._weights + flips @ self._moves
+        cases = np.maximum(weights @ self._is_case, 1e-9)
+        values = (weights @ self._is_event / cases).clip(0, 1)
+        return share_limits(values, cases * self._worth, alpha)
 
 
 @lru_cache(maxsize=1024)
@@ -97,21 +110,27 @@ def fewest_relabellings(
     rate: Rate, higher: Confusion, lower: Confusion, alpha: float
 ) -> int | None:
     """Those, in either group, after which the gap's interval reaches 0."""
-    a, b = _Side(rate, higher, -1), _Side(rate, lower, 1)
-    most = np.array([*a.most, *b.most])
+    down, up = _Flips(rate, higher, -1), _Flips(rate, lower, 1)
+    most = np.array([*down.most, *up.most])
 
-    def erases(flips: Floats) -> Floats:
-        ours, theirs = np.split(flips, [len(a.most)], axis=1)
-        return np.asarray(difference(a.limits(ours, alpha), b.limits(theirs, alpha))[0] <= 0)
+    def erases(mixes: Floats) -> Floats:
+        """For each row, which is a *mix*: a number of flips of each kind."""
+        of_higher, of_lower = np.split(mixes, [len(down.most)], axis=1)
+        low, _ = difference(down.limits(of_higher, alpha), up.limits(of_lower, alpha))
+        return np.asarray(low <= 0)
 
-    if erases(0 * most[None])[0]:
+    if erases(np.zeros((1, len(most))))[0]:
         return 0
-    # One kind of flip pays more the more there are, so every mix of kinds gets a start of its own.
+    # One kind of flip pays more the more there are, so every set of kinds gets a start of its own.
     ladder = np.unique(np.geomspace(1, max(1, most.sum()), 200).round())[:, None]
-    rays = (np.minimum(most * kinds, ladder) for kinds in product((0, 1), repeat=len(most)))
-    starts = {tuple(ray[found][0]) for ray in rays if (found := erases(ray)).any()}
+    starts = set()
+    for kinds in product((0, 1), repeat=len(most)):
+        growing = np.minimum(most * kinds, ladder)
+        enough = growing[erases(growing)]
+        if len(enough):
+            starts.add(tuple(enough[0]))
     best = sorted(starts, key=lambda start: (sum(start), start))[:_STARTS]
-    return min(_improved(np.array(start), most, erases) for start in best) if best else None
+    return min((_improved(np.array(start), most, erases) for start in best), default=None)
 
 
 def _improved(best: Floats, most: Floats, erases: Callable[[Floats], Floats]) -> int:
@@ -120,21 +139,18 @@ def _improved(best: Floats, most: Floats, erases: Callable[[Floats], Floats]) ->
     while reach >= 1:
         step = np.ceil(reach / _GRID)
         offsets = step * np.arange(-_GRID, _GRID + 1)
-        near = (np.unique((x + offsets).clip(0, top)) for x, top in zip(best, most, strict=True))
-        grid = np.stack(np.meshgrid(*near), axis=-1).reshape(-1, len(most))
-        grid = grid[(grid.sum(axis=1) < best.sum()) & (grid.sum(axis=1) >= best.sum() - 2 * step)]
-        if (found := erases(grid)).any():
-            best = grid[found][np.argmin(grid[found].sum(axis=1))]
+        axes = [
+            np.unique((flips + offsets).clip(0, limit))
+            for flips, limit in zip(best, most, strict=True)
+        ]
+        grid = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, len(most))
+        totals = grid.sum(axis=1)
+        fewer = grid[(totals < best.sum()) & (totals >= best.sum() - 2 * step)]
+        enough = fewer[erases(fewer)]
+        if len(enough):
+            best = enough[np.argmin(enough.sum(axis=1))]
+        elif step > 1:
+            reach = step
         else:
-            reach = step * (step > 1)
+            break
     return int(best.sum())
-
-
-_MOST_RELABELLED = 100
-
-
-def relabellings(
-    counts: Counts, rules: Rules, findings: Sequence[Finding], most: int = _MOST_RELABELLED
-) -> list[Relabelling]:
-    gaps = confirmed_gaps(counts, rules, findings, labelled_rates(counts))
-    return [relabelling(*gap) for gap in islice(gaps, most)]

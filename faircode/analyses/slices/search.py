@@ -1,234 +1,213 @@
 """The cells of one or two columns in which the model errs most, against all other rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from itertools import combinations, zip_longest
-from math import prod
+from itertools import chain, zip_longest
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.special import rel_entr
 
+from faircode.analyses.slices.cells import SliceCells, sums_by_place
 from faircode.analyses.stored import Slice
 from faircode.comparing.group_pairs import Mask
-from faircode.count_table import CountTable, Roles
+from faircode.count_table import Cell, CountTable, Roles
 from faircode.counting.row_counter import RowCounter
 from faircode.counts import UNKNOWN
-from faircode.group_counts import CELLS, GroupCounts
-from faircode.inference.averages import Average, Sides
+from faircode.group_counts import GroupCounts
+from faircode.inference.averages import Average
 from faircode.inference.exact_test import exact_p_value
 from faircode.inference.intervals import ScoreIntervals
 from faircode.matching.strata import conditions
 from faircode.measures.rates import ERROR_RATE, FALSE_NEGATIVE_RATE, FALSE_POSITIVE_RATE, Rate
-from faircode.values import Codes, Column, Floats
+from faircode.values import Column, Floats
 
 # Each rate's share of the risk of a false find. The first mostly repeats the other two.
-RATES = {ERROR_RATE: 0.1, FALSE_POSITIVE_RATE: 0.45, FALSE_NEGATIVE_RATE: 0.45}
-_MOST_CANDIDATES, _MOST_SHOWN = 60, 4  # for each rate
+_RISK_SHARES = {ERROR_RATE: 0.1, FALSE_POSITIVE_RATE: 0.45, FALSE_NEGATIVE_RATE: 0.45}
+_MOST_CANDIDATES = 60  # for each rate
+_MOST_SHOWN = 4  # for each rate
 _SECOND_COLUMN_ADDS = 3  # log likelihood, over that of either column alone
+_UNTESTED = -1
 
 
 @dataclass(frozen=True)
-class Find:
+class Candidate:
+    """The cell with these `codes` in the columns `by`. `evidence` is a log likelihood ratio."""
+
     rate: Rate
     by: Roles
     codes: tuple[int, ...]
     evidence: float
 
 
+class _Side(NamedTuple):
+    """A rate inside each of some cells, or outside it."""
+
+    cases: Floats
+    value: Floats
+    size: Floats
+
+
 class SliceSearch:
-    """`tests` counts the cells that were tried, by rate. `table` has the keys of all `finds`."""
+    """Searches when it is made. `strongest` are the best candidates that do not repeat each other.
+
+    `tests` counts the cells that were tried, by rate. `table` has the columns of all candidates.
+    """
 
     def __init__(self, counter: RowCounter, overall: GroupCounts) -> None:
-        self.counter, self.spec = counter, counter.spec
+        self.counter = counter
+        self.spec = counter.spec
         self.columns = self.spec.groups | self.spec.slice_roles
-        self.overall = {rate: p for rate in RATES if (p := rate.estimate(overall))}
-        self.whole = _sums(everyone := counter.table(), np.zeros_like(everyone.cells), 1)
+        estimates = {rate: rate.estimate(overall) for rate in _RISK_SHARES}
+        self.overall = {rate: estimate for rate, estimate in estimates.items() if estimate}
+        everyone = counter.table()
+        self.whole = sums_by_place(everyone, np.zeros_like(everyone.cells), 1)
         self.tests: dict[Rate, int] = {}
-        self._used, candidates = self._within_memory(self._search())
+
+        cells = SliceCells(counter, list(self.columns))
+        ranked = [self._worse_cells(rate, cells) for rate in self.overall]
+        self._used, candidates = self._within_memory(ranked)
         self.table = self._coarse_table(tuple(self._used))
-        self.finds = sorted(
-            (find for rate in self.overall for find in self._merged(rate, candidates)),
-            key=lambda find: -find.evidence,
-        )
+        self.strongest: list[Candidate] = []
+        for rate in self.overall:
+            self.strongest += self._distinct(rate, [own for own in candidates if own.rate is rate])
+        self.strongest.sort(key=lambda candidate: -candidate.evidence)
 
-    def _search(self) -> list[list[Find]]:
-        """For each rate, the cells with the most evidence of being worse than the rest."""
-        cells: dict[Roles, tuple[Codes, Floats]] = {}
-        shapes: dict[Roles, tuple[int, ...]] = {}
-        needs = [by for size in (1, 2) for by in combinations(self.columns, size)]
-        for by, table in zip(needs, self.counter.tables(needs), strict=True):
-            shapes[by], cells[by] = table.shape(by), self._cases(table, by)
-        tables, sums = list(cells), np.concatenate([sums for _, sums in cells.values()], axis=1)
-        owner = np.repeat(np.arange(len(tables)), [len(places) for places, _ in cells.values()])
-        places = np.concatenate([places for places, _ in cells.values()]).astype(np.int64)
-        parents = _parents(tables, shapes, owner, places)
+    def _worse_cells(self, rate: Rate, cells: SliceCells) -> list[Candidate]:
+        """Those with the most evidence of being worse than the rest, the strongest first."""
+        cases, evidence = self._evidence(rate, cells.sums)
+        # The appended value stands for a parent that a cell does not have.
+        repeats_parent = (cases == np.append(cases, -1)[cells.parents]).any(axis=0)
+        of_parents = np.append(evidence, -np.inf)[cells.parents].max(axis=0)
+        is_tried = (evidence != _UNTESTED) & ~repeats_parent
+        self.tests[rate] = int(is_tried.sum())
+        needed = np.where(of_parents > 0, of_parents + _SECOND_COLUMN_ADDS, 0)
+        worse = np.flatnonzero(is_tried & (evidence > needed))
+        strongest_first = worse[np.argsort(-evidence[worse].round(6), kind="stable")]
+        return [
+            Candidate(rate, *cells.columns_and_codes(entry), round(float(evidence[entry]), 6))
+            for entry in strongest_first[:_MOST_CANDIDATES]
+        ]
 
-        def finds(rate: Rate) -> Iterator[Find]:
-            cases, evidence = self._evidence(rate, sums)
-            repeats = (cases == np.append(cases, -1)[parents]).any(axis=0)
-            tried = (evidence >= 0) & ~repeats
-            self.tests[rate] = int(tried.sum())
-            alone = np.append(evidence, -np.inf)[parents].max(axis=0)
-            worse = np.flatnonzero(
-                tried
-                & (evidence > 0)
-                & (evidence > np.where(alone > 0, alone + _SECOND_COLUMN_ADDS, 0))
-            )
-            for line in worse[np.argsort(-evidence[worse].round(6), kind="stable")][
-                :_MOST_CANDIDATES
-            ]:
-                by = tables[owner[line]]
-                codes = (int(code) - 1 for code in np.unravel_index(places[line], shapes[by]))
-                yield Find(rate, by, tuple(codes), round(float(evidence[line]), 6))
-
-        return [list(finds(rate)) for rate in self.overall]
-
-    def _cases(self, table: CountTable, by: Roles) -> tuple[Codes, Floats]:
-        """The places of the cells that are large enough, and their rows and weights by CELLS."""
-        places, size = table.places(by), prod(table.shape(by))
-        occurring = np.arange(size)
-        if size > len(places):
-            occurring, places = np.unique(places, return_inverse=True)
-        sums = _sums(table, places, len(occurring))
-        large = sums[0].sum(axis=1) >= self.spec.min_denominator
-        return occurring[large], sums[:, large]
-
-    def _sides(
-        self, rate: Rate, sums: Floats, whole: Floats
-    ) -> list[tuple[Floats, Floats, Floats]]:
-        """The cases, the value and the effective size: inside each cell, then outside it."""
-        event, counted = rate.indicators
-        everyone = self.whole @ counted
+    def _side(self, rate: Rate, sums: Floats) -> _Side:
+        is_event, is_case = rate.indicators
+        _, all_weight, all_squares = (self.whole @ is_case)[:, 0]
         # What repeated people cost all rows, they are taken to cost each cell.
-        worth = min(1.0, self.overall[rate].size * everyone[2, 0] / everyone[1, 0] ** 2)
-        sides = []
-        for rows, mass, spread in (sums, whole - sums):
-            weight = np.maximum(mass @ counted, 1e-150)
-            size = worth * weight**2 / np.maximum(spread @ counted, 1e-300)
-            sides.append((rows @ counted, (mass @ event / weight).clip(0, 1), size))
-        return sides
+        worth = min(1.0, self.overall[rate].size * all_squares / all_weight**2)
+        rows, weights, squares = sums
+        weight = np.maximum(weights @ is_case, 1e-150)
+        size = worth * weight**2 / np.maximum(squares @ is_case, 1e-300)
+        return _Side(rows @ is_case, (weights @ is_event / weight).clip(0, 1), size)
 
     def _evidence(self, rate: Rate, sums: Floats) -> tuple[Floats, Floats]:
-        """Where a cell is worse, its log likelihood over that at the overall rate. Untested is -1.
+        """Each cell's cases and, where it is worse, its log likelihood over the overall rate's.
 
         Against the rest instead, most of the rows would lead wherever a few are easy.
         """
-        (cases, a, size), (others, b, _) = self._sides(rate, sums, self.whole)
+        inside = self._side(rate, sums)
+        outside = self._side(rate, self.whole - sums)
         usual = np.clip(self.overall[rate].value, 1e-12, 1 - 1e-12)
-        ratio = size * (rel_entr(a, usual) + rel_entr(1 - a, 1 - usual))
-        tested = np.minimum(cases, others) >= self.spec.min_denominator
-        return cases, np.where(tested, np.where(a > b, ratio.clip(0), 0), -1)
+        divergence = rel_entr(inside.value, usual) + rel_entr(1 - inside.value, 1 - usual)
+        evidence = np.where(inside.value > outside.value, (inside.size * divergence).clip(0), 0)
+        is_tested = np.minimum(inside.cases, outside.cases) >= self.spec.min_denominator
+        return inside.cases, np.where(is_tested, evidence, _UNTESTED)
 
     def _within_memory(
-        self, ranked: Sequence[Sequence[Find]]
-    ) -> tuple[dict[str, set[int]], list[Find]]:
+        self, ranked: Sequence[Sequence[Candidate]]
+    ) -> tuple[dict[str, set[int]], list[Candidate]]:
         """The strongest candidates whose overlaps one bounded table can show, and their codes."""
         used: dict[str, set[int]] = {}
-        kept: list[Find] = []
-        for find in (find for rank in zip_longest(*ranked) for find in rank if find):
-            codes = zip(find.by, find.codes, strict=True)
-            more = used | {role: {*used.get(role, ()), code} for role, code in codes}
-            levels = [
-                self.counter.codebook.shape([role])[0] if role in self.spec.groups else len(own) + 1
-                for role, own in more.items()
-            ]
+        kept: list[Candidate] = []
+        each_rate_in_turn = filter(None, chain.from_iterable(zip_longest(*ranked)))
+        for candidate in each_rate_in_turn:
+            with_it = dict(used)
+            for role, code in zip(candidate.by, candidate.codes, strict=True):
+                with_it[role] = {*used.get(role, ()), code}
+            levels = [self._levels(role, codes) for role, codes in with_it.items()]
             if not kept or self.counter.fits(levels):
-                used = more
-                kept.append(find)
+                used = with_it
+                kept.append(candidate)
         return used, kept
+
+    def _levels(self, role: str, used: Collection[int]) -> int:
+        """A group keeps all its values. Of another column, those that are not used become one."""
+        if role in self.spec.groups:
+            return self.counter.codebook.shape([role])[0]
+        return len(used) + 1
 
     def table_with(self, by: Roles) -> CountTable:
         """Whose columns are coded as in `table`."""
         return self.table if self.table.keys.keys() >= {*by} else self._coarse_table(by)
 
+    def cell_of(self, candidate: Candidate) -> Cell:
+        return candidate.by, int(self.table.places(candidate.by, candidate.codes))
+
     def _coarse_table(self, by: Roles) -> CountTable:
-        return self.counter.table(by, {r: self._used[r] for r in by if r not in self.spec.groups})
+        only = {role: self._used[role] for role in by if role not in self.spec.groups}
+        return self.counter.table(by, only)
 
-    def _inside(self, find: Find) -> Mask:
-        keys = (self.table.keys[r].codes == c for r, c in zip(find.by, find.codes, strict=True))
-        return np.asarray(reduce(np.logical_and, keys))
+    def _inside(self, candidate: Candidate) -> Mask:
+        """The table's lines that are in it."""
+        wanted = zip(candidate.by, candidate.codes, strict=True)
+        matches = [self.table.keys[role].codes == code for role, code in wanted]
+        return np.asarray(np.logical_and.reduce(matches))
 
-    def _merged(self, rate: Rate, candidates: Sequence[Find]) -> Iterator[Find]:
-        """A later find must lie mostly outside the earlier ones, and be confirmed by that part."""
-        taken, shown = np.zeros(len(self.table.mass), dtype=np.int64), 0
-        counted = rate.indicators[1]
-        for find in (find for find in candidates if find.rate is rate):
-            inside = np.flatnonzero(self._inside(find))
-            new, known = _sums(self.table, taken[inside], 2, inside).swapaxes(0, 1)
-            if shown and new[0] @ counted < max(self.spec.min_denominator, known[0] @ counted):
-                continue
-            a, b = (
-                Average(0, int(cases), float(value), float(size))
-                for cases, value, size in self._sides(rate, new, self.whole[:, 0])
-            )
-            if not shown or self._chance(find.rate, (a, b)) < self.spec.alpha:
-                yield find
-                taken[inside], shown = 1, shown + 1
-            if shown == _MOST_SHOWN:
-                return
+    def _distinct(self, rate: Rate, candidates: Sequence[Candidate]) -> list[Candidate]:
+        """A later one must lie mostly outside the earlier ones, and be confirmed by that part."""
+        is_taken = np.zeros(len(self.table.mass), dtype=np.int64)
+        kept: list[Candidate] = []
+        for candidate in candidates:
+            lines = np.flatnonzero(self._inside(candidate))
+            new, known = sums_by_place(self.table, is_taken[lines], 2, lines).swapaxes(0, 1)
+            if not kept or self._adds(rate, new, known):
+                kept.append(candidate)
+                is_taken[lines] = 1
+            if len(kept) == _MOST_SHOWN:
+                break
+        return kept
+
+    def _adds(self, rate: Rate, new: Floats, known: Floats) -> bool:
+        """From the sums of a candidate's new part, and of the part that is shown already."""
+        inside = self._side(rate, new)
+        if inside.cases < self.spec.min_denominator or inside.cases < self._side(rate, known).cases:
+            return False
+        outside = self._side(rate, self.whole[:, 0] - new)
+        ours, theirs = (
+            Average(0, int(side.cases), float(side.value), float(side.size))
+            for side in (inside, outside)
+        )
+        return self._adjusted_p_value(rate, ours, theirs) < self.spec.alpha
 
     def _correction(self, rate: Rate) -> float:
-        return self.tests[rate] / RATES[rate]
+        return self.tests[rate] / _RISK_SHARES[rate]
 
-    def _chance(self, rate: Rate, pair: Sides) -> float:
-        chance = exact_p_value(*pair[0].effective_counts, *pair[1].effective_counts, greater=True)
+    def _adjusted_p_value(self, rate: Rate, inside: Average, outside: Average) -> float:
+        chance = exact_p_value(*inside.effective_counts, *outside.effective_counts, greater=True)
         return min(1.0, chance * self._correction(rate))
 
-    def measured(self, find: Find) -> Slice | None:
+    def measured(self, candidate: Candidate) -> Slice | None:
         """On all rows, with the weights and people of the slice itself."""
-        key = Column(self._inside(find).astype(np.int64), ("rest", "slice"))
-        sides = self.table.keyed("inside", find.by, key).margin(["inside"])
-        a, b = (find.rate.estimate(sides[name]) for name in ("slice", "rest"))
-        if not (a and b):
+        rate = candidate.rate
+        key = Column(self._inside(candidate).astype(np.int64), ("rest", "slice"))
+        counts = self.table.keyed("inside", candidate.by, key).margin(["inside"])
+        inside, outside = rate.estimate(counts["slice"]), rate.estimate(counts["rest"])
+        if not (inside and outside):
             return None
-        names = [
+        values = [
             (*self.table.keys[role].names, UNKNOWN)[code]
-            for role, code in zip(find.by, find.codes, strict=True)
+            for role, code in zip(candidate.by, candidate.codes, strict=True)
         ]
-        low, high = ScoreIntervals(self.spec.alpha / self._correction(find.rate)).rate(a)
+        low, high = ScoreIntervals(self.spec.alpha / self._correction(rate)).rate(inside)
+        p_adjusted = self._adjusted_p_value(rate, inside, outside)
         return Slice(
-            slice=conditions([self.columns[role].name for role in find.by], names),
-            rate=find.rate.name,
-            numerator=a.events,
-            denominator=a.total,
-            value=a.value,
-            rest=b.value,
+            slice=conditions([self.columns[role].name for role in candidate.by], values),
+            rate=rate.name,
+            numerator=inside.events,
+            denominator=inside.total,
+            value=inside.value,
+            rest=outside.value,
             ci_low=low,
             ci_high=high,
-            p_adjusted=(chance := self._chance(find.rate, (a, b))),
-            confirmed=chance < self.spec.alpha,
+            p_adjusted=p_adjusted,
+            confirmed=p_adjusted < self.spec.alpha,
         )
-
-
-def _sums(
-    table: CountTable, places: Codes, size: int, lines: Codes | slice = slice(None)
-) -> Floats:
-    """Rows, weights and squared weights, by place and then by position in CELLS."""
-    places = places * len(CELLS)
-    places += table.cells[lines]
-
-    def added(values: Floats) -> Floats:
-        return np.bincount(places, values[lines], size * len(CELLS)).reshape(size, -1).astype(float)
-
-    rows = added(table.sums["rows"])
-    return np.array(
-        [rows, added(table.mass), added(table.spread)] if "mass" in table.sums else [rows] * 3
-    )
-
-
-def _parents(
-    tables: Sequence[Roles], shapes: dict[Roles, tuple[int, ...]], owner: Codes, places: Codes
-) -> Codes:
-    """For a cell of two columns, the lines of the two cells of one that hold it; otherwise -1."""
-    number = {by: place for place, by in enumerate(tables)}
-    width = np.array([shapes[by][-1] for by in tables])[owner]
-    lines = pd.MultiIndex.from_arrays([owner, places])
-    owners = np.array([[number[(role,)] for role in by] if by[1:] else [-1, -1] for by in tables])
-    return np.array(
-        [
-            lines.get_indexer(pd.MultiIndex.from_arrays([owners[owner, side], place]))
-            for side, place in enumerate(np.divmod(places, width))
-        ]
-    )
