@@ -94,14 +94,14 @@ def read_arguments(given: Mapping[str, Any]) -> tuple[Frame, AuditSpec]:
     names |= dict(zip(spec.probabilities, chances, strict=True))
     try:
         if data is not None:
-            unused = unused_columns(data, list(columns.values()), spec)
+            unused = unused_columns(data, list(columns.values()), spec, task_of(spec).rows)
             frame = with_roles(data, columns | unused, numeric)
             names |= unused
         elif (in_polars := from_own_series(columns)) is not None:
             frame = in_polars
         else:
             frame = from_series(_aligned(columns, names), names, numeric)
-        refuse_total_rows(frame, spec, names)
+        refuse_total_rows(frame, spec, task_of(spec).rows, names)
         return frame, spec
     except UnicodeError as error:
         raise InputError(

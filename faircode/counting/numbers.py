@@ -1,7 +1,7 @@
 """Read numbers as people write them, such as `1.254,50 €` or `(5%)`, on any engine.
 
-A whole column has one convention. `survey` finds out which, and `as_number` gives the query that
-parses it. A column that could be read in two ways is refused.
+A whole column has one convention. `survey` finds out which, and `parse_numbers` gives the query
+that parses it. A column that could be read in two ways is refused.
 """
 
 import re
@@ -296,17 +296,17 @@ def _is_plain(cells: Cells) -> bool:
     return cells.all_match(_PLAIN) and not cells.all_match(_PLAIN_OR_THOUSANDS)
 
 
-def as_number(cells: Cells, unknown: Sequence[str] = (), *, if_blank: str = "") -> nw.Expr:
-    """Values in `unknown`, and marks such as NA, are blank.
+def parse_numbers(cells: Cells, unknown: Sequence[str] = (), *, if_blank: str = "") -> nw.Expr:
+    """The column as numbers. Values in `unknown`, and marks such as NA, are blank.
 
-    With `if_blank`, a blank among texts is an error, whose message ends in that way out.
+    With `if_blank`, a blank among texts is an error, whose message ends in that way out. NaN and
+    infinity stay, for `as_number` to blank once the column is counted.
     """
     dtype = cells.frame.collect_schema()[cells.column]
+    column = nw.col(cells.column)
     if dtype == nw.String and _is_plain(cells):
-        column = nw.col(cells.column).cast(nw.Float64)
-    elif dtype.is_numeric() or dtype == nw.Boolean:
-        column = plain(cells.frame, cells.column)
-    else:
+        column = column.cast(nw.Float64)
+    elif not (dtype.is_numeric() or dtype == nw.Boolean):
         found = survey(cells, unknown)
         column = found.parsed()
         blanks = found.rows - found.filled
@@ -315,8 +315,21 @@ def as_number(cells: Cells, unknown: Sequence[str] = (), *, if_blank: str = "") 
                 f"{cells.name} has no number in {blanks:,} of the rows, such as "
                 f"{cells.example(found.text.is_null())}. {if_blank}"
             )
+    return _without_codes(column, unknown)
+
+
+def as_number(cells: Cells, unknown: Sequence[str] = ()) -> nw.Expr:
+    """As `parse_numbers`, and a stored NaN or infinity is blank too."""
+    if cells.frame.collect_schema()[cells.column].is_float():
+        return _without_codes(plain(cells.frame, cells.column), unknown)
+    return parse_numbers(cells, unknown)
+
+
+def _without_codes(numbers: nw.Expr, unknown: Sequence[str]) -> nw.Expr:
     codes = [float(value) for value in unknown if is_number(value)]
-    return nw.when(~column.cast(nw.Float64).is_in(codes)).then(column) if codes else column
+    if not codes:
+        return numbers
+    return nw.when(~numbers.cast(nw.Float64).is_in(codes)).then(numbers)
 
 
 def numbers_among(cells: Cells) -> nw.Expr:

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from faircode.counting.engines import Frame
-from faircode.counting.numbers import as_number, is_number, survey
+from faircode.counting.numbers import is_number, parse_numbers, survey
 from faircode.values import value_key
 from pipeline.config.schema import Config
 from pipeline.portable.inputs import NUMERIC, TEXT, Input, Reader
@@ -35,7 +35,9 @@ def input_reader(
         witnesses = {witness for batch in found for witness in batch[index]}
         source = replace(source, witnesses=sorted(witnesses))
         if _needs_parsing(table, source):
-            numbers = as_number(table.cells(source.name), blank_words(table, source.name, config))
+            numbers = parse_numbers(
+                table.cells(source.name), blank_words(table, source.name, config)
+            )
             column = f"n{source.column}"
             table = table.with_columns(**{column: numbers})
             source = Input(source.name, column, source.kind)

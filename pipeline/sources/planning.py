@@ -1,44 +1,72 @@
-"""Which columns a config needs, and those columns under their roles."""
+"""Work out which columns a config needs, and prepare a table that has them for the audit.
+
+The audit knows a column by its *role*, such as `label`, `score` or `group0`.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import inf
 
 import narwhals as nw
-import numpy as np
-import pandas as pd
 
-from faircode.counting.engines import UNUSED, first_values, period_names
-from faircode.counting.numbers import Cells, as_number, numbers_among
+from faircode.counting.numbers import Cells, as_number, numbers_among, parse_numbers
 from faircode.counting.quantiles import is_measure
 from faircode.counting.total_rows import (
-    MOST_UNUSED,
     can_mark_totals,
     may_hold_totals,
     refuse_total_rows,
+    unused_roles,
 )
 from faircode.errors import InputError
 from faircode.spec import AuditSpec
+from faircode.tasks import task_of
 from faircode.values import binary_keys
 from pipeline.config.schema import KEY_SECTIONS, Config
 from pipeline.sources.columns import Wanted
+from pipeline.sources.stored_periods import with_named_periods
 from pipeline.sources.table import Table
 
 _LEAVE_OUT = "Fill them in, delete those rows, or leave them out by another column in data.keep."
 _SHORT_FILE_BYTES = 30_000_000
-_MOST_PERIODS = 100_000
 
 
 def wanted_columns(
     config: Config, spec: AuditSpec, model_inputs: Sequence[str] = (), optional: Sequence[str] = ()
 ) -> Wanted:
+    """`optional` are those of the model's inputs that the table may lack."""
+    data, train = config.data, config.model.train
+    needed_inputs = [name for name in model_inputs if name not in optional]
+    settings: dict[str, str] = {}
+    for setting, names in _columns_by_setting(config, spec, needed_inputs).items():
+        settings |= {name: setting for name in names if name}
+    # Behind a filter or in a table of counts, the first rows say little about the groups.
+    checked_early = []
+    if not (data.keep or data.count):
+        checked_early = [
+            replace(attribute, reference=None, max_numbers=None)
+            for attribute in spec.groups.values()
+            if not attribute.bins
+        ]
+    return Wanted(
+        settings,
+        others=train is not None and train.features is None,
+        optional=optional,
+        groups=checked_early,
+        verbatim=bool(train or config.model.uri or config.mitigation),
+        unused_up_to=_unused_up_to(spec),
+    )
+
+
+def _columns_by_setting(
+    config: Config, spec: AuditSpec, model_inputs: Sequence[str]
+) -> dict[str, Sequence[str | None]]:
     data, train, prediction = config.data, config.model.train, config.model.prediction
-    by_setting: dict[str, Sequence[str | None]] = {
-        "label.column": [config.label.column] if config.label else [],
-        **{
-            section: [a.name for a in spec.keys.values() if a.section == section]
-            for section in KEY_SECTIONS
-        },
+    columns: dict[str, Sequence[str | None]] = {
+        "label.column": [config.label.column] if config.label else []
+    }
+    for section in KEY_SECTIONS:
+        columns[section] = [key.name for key in spec.keys.values() if key.section == section]
+    columns |= {
         "groups' probabilities": list(spec.probabilities.values()),
         "data.period.column": [spec.period.column] if spec.period else [],
         "data.keep": list(data.keep),
@@ -48,36 +76,30 @@ def wanted_columns(
         "model.prediction.column": [prediction.column] if prediction else [],
         "model.score.column": [spec.score],
         "mitigation.id": [config.mitigation_settings.id],
-        "The model's inputs (or, without a signature, model.inputs)": [
-            name for name in model_inputs if name not in optional
-        ],
+        "The model's inputs (or, without a signature, model.inputs)": model_inputs,
     }
-    for key in ("features", "proxies", "categorical"):
-        by_setting[f"model.train.{key}"] = getattr(train, key, None) or []
-    settings = {name: setting for setting, names in by_setting.items() for name in names if name}
-    early = (a for a in spec.groups.values() if not (a.bins or data.keep or data.count))
-    groups = [replace(attribute, reference=None, max_numbers=None) for attribute in early]
-    others = train is not None and train.features is None
-    verbatim = bool(train or config.model.uri or config.mitigation)
-    return Wanted(settings, others, optional, groups, verbatim, unused_up_to=_unused_up_to(spec))
+    if train:
+        columns["model.train.features"] = train.features or []
+        columns["model.train.proxies"] = train.proxies
+        columns["model.train.categorical"] = train.categorical
+    return columns
 
 
 def _unused_up_to(spec: AuditSpec) -> float:
     """A table of counts is always searched for totals, and one of cases only if it is short."""
     if spec.count:
         return inf
-    return _SHORT_FILE_BYTES if may_hold_totals(spec) else 0
+    return _SHORT_FILE_BYTES if may_hold_totals(spec, task_of(spec).rows) else 0
 
 
 def prepare(table: Table, config: Config, spec: AuditSpec) -> Table:
     """Filter the rows, and add a column for each of the spec's roles."""
-    table = _with_named_periods(table)
+    table = with_named_periods(table)
     if spec.count and config.data.keep:  # to tell how many people the filter leaves out
         table = table.with_columns(count=numbers_among(table.cells(spec.count)))
     table = table.keep(config.data.keep)
-    if spec.period and (zone := table.zone(spec.period.column)):
-        clock = table.engine.clock_time(table.frame, table.column(spec.period.column), zone)
-        table = replace(table, frame=clock)
+    if spec.period:
+        table = _with_local_times(table, spec.period.column)
     named = _named_roles(spec)
     table = table.with_columns(**{role: nw.col(table.column(name)) for role, name in named.items()})
     prediction = config.model.prediction
@@ -85,19 +107,23 @@ def prepare(table: Table, config: Config, spec: AuditSpec) -> Table:
     if numbers := _numeric_roles(table, spec, counts_decisions=counts_decisions):
         table = table.with_columns(**numbers)
     _refuse_totals(table, spec, named, counts_decisions=counts_decisions)
-    if prediction and counts_decisions:
+    if prediction and prediction.counts:
         return _one_row_a_decision(table, prediction.column)
-    if (
-        prediction
-        and not prediction.positive
-        and spec.label
-        and "0" in binary_keys(spec.label.positive)
-    ):
+    is_zero_positive = spec.label is not None and "0" in binary_keys(spec.label.positive)
+    if is_zero_positive and prediction and not prediction.positive:
         raise InputError(
             "label.positive makes 0 (or false) the positive label, so a predicted 0 could mean "
             "either. Say which value is the positive decision, in model.prediction.positive."
         )
     return table
+
+
+def _with_local_times(table: Table, name: str) -> Table:
+    """A time counts in the zone that its file names."""
+    zone = table.zone(name)
+    if not zone:
+        return table
+    return replace(table, frame=table.engine.clock_time(table.frame, table.column(name), zone))
 
 
 def _named_roles(spec: AuditSpec) -> dict[str, str]:
@@ -113,85 +139,64 @@ def _named_roles(spec: AuditSpec) -> dict[str, str]:
 
 
 def _numeric_roles(table: Table, spec: AuditSpec, *, counts_decisions: bool) -> dict[str, nw.Expr]:
-    named, roles = _named_roles(spec), {}
+    """They are parsed here, where the file's decimal mark and row numbers are known."""
+    named = _named_roles(spec)
+    amounts = task_of(spec).rows.number_roles
 
     def cells(role: str) -> Cells:
         return replace(table.cells(named[role]), column=role)
 
-    def is_float(role: str) -> bool:
-        """The audit checks such a column itself, and checking twice is slow."""
-        return table.dtype(named[role]).is_float()
-
+    numbers = {}
     for role, key in spec.keys.items():
         is_text_factor = role in spec.factors and table.dtype(key.name) == nw.String
         if key.bins or (is_text_factor and is_measure(cells(role), key)):
-            roles[role] = as_number(cells(role), key.unknown)
+            numbers[role] = parse_numbers(cells(role), key.unknown)
     for role in spec.probabilities:
-        roles[role] = as_number(cells(role))
-    is_regression = spec.task == "regression"
-    if is_regression and spec.label and not is_float("label"):
-        roles["label"] = as_number(cells("label"), spec.label.unknown)
-    amounts = ("score", "weight", "decision") if is_regression else ("score", "weight")
-    never_blank = [role for role in amounts if role in named and not is_float(role)]
-    if spec.count:
-        never_blank.append("count")
-    if counts_decisions:
+        numbers[role] = parse_numbers(cells(role))
+    if spec.label and "label" in amounts:
+        numbers["label"] = parse_numbers(cells("label"), spec.label.unknown)
+    never_blank = ["score", "weight", "count"]
+    if "decision" in amounts or counts_decisions:
         never_blank.append("decision")
     for role in never_blank:
-        roles[role] = as_number(cells(role), if_blank=_LEAVE_OUT)
-    return roles
-
-
-def _with_named_periods(table: Table) -> Table:
-    """pandas stores a month, or any other period, as its number since 1970."""
-    schema = table.storage.schema
-    notes = schema.pandas_metadata if schema else None
-    for stored in notes["columns"] if notes else ():
-        name, dtype = stored["field_name"], str(stored["numpy_type"])
-        if not (dtype.startswith("period[") and name in table.names):
-            continue
-        column = table.column(name)
-        numbers = first_values(table.frame.select(column), _MOST_PERIODS)[column].dropna()
-        if len(numbers) == _MOST_PERIODS:
-            raise InputError(f"{table.cells(name).name} holds too many periods. Save it as dates.")
-        ordinals = numbers.to_numpy(np.int64)
-        texts = period_names(
-            pd.PeriodIndex.from_ordinals(ordinals, freq=pd.PeriodDtype(dtype).freq)
-        )
-        named = nw.col(column).replace_strict(
-            ordinals.tolist(), texts.tolist(), default=None, return_dtype=nw.String
-        )
-        table = table.with_columns(**{column: named})
-    return table
+        if role in named:
+            numbers[role] = parse_numbers(cells(role), if_blank=_LEAVE_OUT)
+    return numbers
 
 
 def _refuse_totals(
     table: Table, spec: AuditSpec, named: Mapping[str, str], *, counts_decisions: bool
 ) -> None:
-    used, schema = {table.spelt(name) for name in named.values()}, table.frame.collect_schema()
+    used = {table.spelt(name) for name in named.values()}
+    schema = table.frame.collect_schema()
     others = [
         name
         for name in table.names
         if name not in used and can_mark_totals(schema[table.column(name)])
     ]
-    unused = {f"{UNUSED}{place}": name for place, name in enumerate(others[:MOST_UNUSED])}
+    unused = unused_roles(others)
     if unused:
-        table = table.with_columns(**{role: nw.col(table.column(n)) for role, n in unused.items()})
-    refuse_total_rows(table.frame, spec, {**named, **unused}, counts_decisions=counts_decisions)
+        columns = {role: nw.col(table.column(name)) for role, name in unused.items()}
+        table = table.with_columns(**columns)
+    refuse_total_rows(
+        table.frame,
+        spec,
+        task_of(spec).rows,
+        {**named, **unused},
+        counts_decisions=counts_decisions,
+    )
 
 
 def _one_row_a_decision(table: Table, name: str) -> Table:
     """From a row of applicants and selected, one for the selected and one for the rest."""
-    selected, everyone, cells = nw.col("decision"), nw.col("count"), table.cells(name)
+    selected = as_number(Cells(table.frame, "decision", name)).cast(nw.Float64)
+    everyone = as_number(Cells(table.frame, "count", "data.count")).cast(nw.Float64)
+    cells = table.cells(name)
     if value := cells.example(selected > everyone):
         raise InputError(
             f"{cells.name} holds {value}, more than data.count there. Check that the two columns "
             "are not swapped."
         )
-    parts = [
-        table.frame.with_columns(count=count.cast(nw.Float64)).with_columns(
-            decision=nw.lit(decision)
-        )
-        for decision, count in ((1, selected), (0, everyone - selected))
-    ]
-    return replace(table, frame=nw.concat(parts))
+    positives = table.frame.with_columns(count=selected).with_columns(decision=nw.lit(1))
+    others = table.frame.with_columns(count=everyone - selected).with_columns(decision=nw.lit(0))
+    return replace(table, frame=nw.concat([positives, others]))

@@ -74,9 +74,8 @@ def refuse_in_ods(file: Path, content: bytes) -> None:
     """In any sheet, as the reader loads them all."""
     for sheet in content.split(b"<table:table ")[1:]:
         name = re.search(rb'table:name="([^"]*)"', sheet)
-        _extent_of_ods(sheet).check(
-            file, unescape(name[1].decode(errors="replace")) if name else ""
-        )
+        shown = unescape(name[1].decode(errors="replace")) if name else ""
+        _extent_of_ods(sheet).check(file, shown)
 
 
 def _extent_of_ods(sheet: bytes) -> _Extent:
