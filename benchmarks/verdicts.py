@@ -76,7 +76,7 @@ def _versions(random: Any, rows: int, redrawn: float, gap: float, shift: float) 
         return Counts(confusions[2], (attribute,))
 
     coded = Coded(labels, old, (grouping,))
-    paired = correlations(replace(coded, decisions=new), old, counts(new))
+    paired = correlations(replace(coded, decisions=new), old, counts(new), Rules())
     return list(gap_changes(counts(old), counts(new), Rules(), paired, TASKS["binary"].metrics))
 
 

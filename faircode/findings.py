@@ -1,12 +1,13 @@
 """What an audit states: a code, its subjects and its evidence. Sentences are derived from those."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from faircode.inference.averages import Average, Sides
 from faircode.measures.base import Measure
 
+# These tell of a gap between groups. No others are ever confirmed.
 DISPARITIES = ("masked_error_gap", "recall_parity_hides_fpr_gap", "flagged_gap")
 # These follow from controls and slices.
 FROM_EXPLANATION = ("sign_reverses", "strata_differ", "weak_slice")
@@ -28,7 +29,11 @@ MODEL_FINDINGS = ("unseen_values", "training_rows", "other_library")
 
 @dataclass(frozen=True, kw_only=True)
 class Statement:
-    """`evidence` is plain data; it is None in a record of format 1, which kept only `message`."""
+    """Something that is told to a reader. `code` says what, and the next fields say of whom.
+
+    `evidence` is the plain data from which `message` is worded. Where it is None, the statement
+    cannot be worded again, and `message` is all that there is.
+    """
 
     code: str
     attribute: str | None = None
@@ -48,6 +53,8 @@ class Finding(Statement):
     """Something a reviewer must know. Only a significant disparity is ever `confirmed`.
 
     That shows a gap to be real. `beyond_tolerance` shows it to be larger than is tolerated.
+    `related` are further pairs of groups that show the same, and `significant_rates` names the
+    measures that confirm it.
     """
 
     confirmed: bool = False
@@ -55,14 +62,24 @@ class Finding(Statement):
     related: tuple[tuple[str, str], ...] = ()
     significant_rates: tuple[str, ...] = ()
 
-    def sides(self, rate: Measure) -> Sides | None:
-        """The two sides' values of a rate, if the evidence has them."""
-        sides = (self.evidence or {}).get(rate.name)
-        return (Average(**sides[0]), Average(**sides[1])) if sides else None
+    def sides(self, measure: Measure) -> Sides | None:
+        """The group's and the reference's estimates of a measure, if the evidence has them."""
+        if not self.evidence or not self.evidence.get(measure.name):
+            return None
+        ours, theirs = self.evidence[measure.name]
+        return Average(**ours), Average(**theirs)
+
+    def without_evidence(self) -> "Finding":
+        """Its code and subjects alone. Its message goes too, since that quotes the evidence."""
+        return replace(self, evidence=None, message="")
 
 
-def as_evidence(pairs: Mapping[Measure, Sides]) -> dict[str, Any]:
+def as_evidence(estimates: Mapping[Measure, Sides]) -> dict[str, Any]:
+    """The estimates as plain data, by the measure's name. `Finding.sides` reads them back."""
     return {
-        rate.name: [{k: v for k, v in vars(side).items() if v is not None} for side in pair]
-        for rate, pair in pairs.items()
+        measure.name: [_as_data(side) for side in sides] for measure, sides in estimates.items()
     }
+
+
+def _as_data(estimate: Average) -> dict[str, Any]:
+    return {name: value for name, value in vars(estimate).items() if value is not None}

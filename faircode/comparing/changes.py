@@ -1,26 +1,27 @@
 """The change in each gap between two audits, with an interval and a verdict on its size.
 
-Limits of the two estimates are combined with their correlation (Zou and Donner, 2008), which is 0
-for independent samples.
+A change is `worse` where the gap has clearly grown in size, whichever its sign, and `better` where
+it has clearly shrunk. The limits of the two gaps are combined with their correlation (Zou and
+Donner, 2008), which is 0 unless both audits had the same rows.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
-from math import copysign, isfinite, log, sqrt
-from typing import Any, Literal
+from math import copysign, inf, isfinite, log, sqrt
+from typing import Literal
 
 from faircode.comparing.results import EVERYONE
 from faircode.comparing.same_rows import Correlations
-from faircode.counts import Counts
-from faircode.group_counts import Confusion
+from faircode.counts import AttributeCounts, Counts, Membership
+from faircode.group_counts import GroupCounts
 from faircode.inference.averages import Average, Sides
 from faircode.inference.intervals import Interval, ScoreIntervals, larger_size
-from faircode.measures.base import Undefined
+from faircode.measures.base import Measure, Undefined
 from faircode.measures.metrics import Metric
-from faircode.measures.rates import ACCURACY
 from faircode.spec import Rules
 from faircode.tasks import task_of
+
+_ONE_STANDARD_ERROR = ScoreIntervals(alpha=0.3173)  # reaches that far on each side
 
 ChangeVerdict = Literal["better", "worse", "no_clear_change", "undefined"]
 
@@ -44,94 +45,203 @@ class Change:
 
 
 @dataclass(frozen=True)
-class _Estimate:
+class _Figure:
+    """A value with its confidence limits."""
+
     value: float
     low: float
     high: float
 
-    def __neg__(self) -> "_Estimate":
-        return _Estimate(-self.value, -self.high, -self.low)
+    def negated(self) -> "_Figure":
+        return _Figure(-self.value, -self.high, -self.low)
 
-    def minus(self, other: "_Estimate", rho: float) -> Interval:
-        def reach(a: float, b: float) -> float:
-            return sqrt(max(0.0, a * a + b * b - 2 * rho * a * b)) if isfinite(a + b) else a + b
-
-        gap = self.value - other.value
-        return (
-            gap - reach(self.value - self.low, other.high - other.value),
-            gap + reach(self.high - self.value, other.value - other.low),
-        )
-
-    def growth_over(self, other: "_Estimate", rho: float) -> Interval:
-        """Bounds on |self| - |other|, which depends on their difference and their sum alone."""
-        corners = product(self.minus(other, rho), self.minus(-other, -rho))
-        sizes = [copysign(min(abs(d), abs(s)), d) * copysign(1, s) for d, s in corners]
-        return min(sizes), max(sizes)
+    def logarithm(self) -> "_Figure":
+        return _Figure(_log(self.value), _log(self.low), _log(self.high))
 
     @property
-    def ends(self) -> Interval:
-        return self.low, self.high
+    def size_interval(self) -> Interval:
+        """For its absolute value."""
+        return larger_size([(self.low, self.high)])
 
-    def logged(self) -> "_Estimate":
-        return _Estimate(*(log(x) if x else -float("inf") for x in vars(self).values()))
+    def minus(self, other: "_Figure", correlation: float) -> Interval:
+        """The interval of its difference from the other."""
+        difference = self.value - other.value
+        below = _combined(self.value - self.low, other.high - other.value, correlation)
+        above = _combined(self.high - self.value, other.value - other.low, correlation)
+        return difference - below, difference + above
+
+    def growth_over(self, other: "_Figure", correlation: float) -> Interval:
+        """Bounds on |self| - |other|, which follows from their difference and their sum alone."""
+        growths = []
+        for difference in self.minus(other, correlation):
+            for total in self.minus(other.negated(), -correlation):
+                sign = copysign(1, difference) * copysign(1, total)
+                growths.append(sign * min(abs(difference), abs(total)))
+        return min(growths), max(growths)
+
+
+def _log(value: float) -> float:
+    return log(value) if value else -inf
+
+
+def _combined(ours: float, theirs: float, correlation: float) -> float:
+    """The margin of error of a difference, from the margins of its two terms."""
+    if not isfinite(ours + theirs):
+        return ours + theirs
+    return sqrt(max(0.0, ours * ours + theirs * theirs - 2 * correlation * ours * theirs))
 
 
 @dataclass(frozen=True)
-class _Versions:
-    """One rate of a group and its reference, in both audits."""
+class _Part:
+    """One measure of a group and its reference, in both audits.
+
+    `correlations` are those of the old estimate with the new: the group's, then the reference's.
+    """
 
     old: Sides
     new: Sides
-    correlations: tuple[float, float]
+    correlations: Sequence[float]
     is_ratio: bool
 
-    def estimate(self, pair: Sides, alpha: float) -> _Estimate:
-        a, b = pair
+    def old_gap(self, alpha: float) -> _Figure:
+        return self._gap(self.old, alpha)
+
+    def new_gap(self, alpha: float) -> _Figure:
+        return self._gap(self.new, alpha)
+
+    def _gap(self, sides: Sides, alpha: float) -> _Figure:
+        ours, theirs = sides
+        intervals = ScoreIntervals(alpha)
         if self.is_ratio:
-            return _Estimate(a.value / b.value, *ScoreIntervals(alpha).ratio(a, b))
-        return _Estimate(a.value - b.value, *ScoreIntervals(alpha).difference(a, b))
+            return _Figure(ours.value / theirs.value, *intervals.ratio(ours, theirs))
+        return _Figure(ours.value - theirs.value, *intervals.difference(ours, theirs))
 
     @property
-    def rho(self) -> float:
-        """The correlation of the two gaps, from that of each side."""
+    def correlation(self) -> float:
+        """That of the old gap with the new one."""
+        old_errors = [self._error(side) for side in self.old]
+        new_errors = [self._error(side) for side in self.new]
+        covariance = sum(
+            correlation * old * new
+            for correlation, old, new in zip(self.correlations, old_errors, new_errors, strict=True)
+        )
+        if not covariance:
+            return 0.0
+        old_variance = sum(error * error for error in old_errors)
+        new_variance = sum(error * error for error in new_errors)
+        return covariance / sqrt(old_variance * new_variance)
 
-        def error(p: Average) -> float:
-            low, high = ScoreIntervals(0.3173).rate(p)  # one standard error each way
-            return (high - low) / ((high + low) / 2 if self.is_ratio else 1)
-
-        old, new = [error(p) for p in self.old], [error(p) for p in self.new]
-        shared = sum(r * a * b for r, a, b in zip(self.correlations, old, new, strict=True))
-        return shared / sqrt(sum(a * a for a in old) * sum(b * b for b in new)) if shared else 0.0
-
-
-def _growth(parts: Sequence[_Versions], alpha: float) -> Interval:
-    """Bounds on the size of the largest new gap minus that of the largest old one."""
-
-    def bounds(new: _Versions, old: _Versions) -> Interval:
-        a, b = new.estimate(new.new, alpha / len(parts)), old.estimate(old.old, alpha / len(parts))
-        if new.is_ratio and not (a.value and b.value):
-            # A ratio of 0 has no logarithm, so the two intervals alone must decide.
-            (a_least, a_most), (b_least, b_most) = (larger_size([x.logged().ends]) for x in (a, b))
-            return a_least - b_most, a_most - b_least
-        if new.is_ratio:
-            a, b = a.logged(), b.logged()
-        return a.growth_over(b, new.rho if new is old else 0.0)
-
-    table = [[bounds(new, old) for old in parts] for new in parts]
-    low, high = (max(min(cell[end] for cell in row) for row in table) for end in (0, 1))
-    return low, high
+    def _error(self, side: Average) -> float:
+        """Proportional to its standard error. For a ratio, that is relative to its value."""
+        low, high = _ONE_STANDARD_ERROR.rate(side)
+        if self.is_ratio:
+            return (high - low) / ((high + low) / 2)
+        return high - low
 
 
-def _measured(blank: Change, parts: Sequence[_Versions], alpha: float, corrected: float) -> Change:
-    olds = [part.estimate(part.old, alpha) for part in parts]
-    news = [part.estimate(part.new, alpha) for part in parts]
+def gap_changes(
+    old: Counts, new: Counts, rules: Rules, paired: Correlations | None, metrics: Iterable[Metric]
+) -> tuple[Change, ...]:
+    """Each group of the new audit against its reference there, in both audits."""
+    found = list(_gaps_in_both(old, new, rules, paired or {}, list(metrics)))
+    tests = sum(bool(parts) for _, parts in found)
+    corrected_alpha = rules.alpha / max(1, tests)
+    return tuple(
+        _measured(blank, parts, rules.alpha, corrected_alpha) if parts else blank
+        for blank, parts in found
+    )
+
+
+def _gaps_in_both(
+    old: Counts, new: Counts, rules: Rules, paired: Correlations, metrics: Sequence[Metric]
+) -> Iterator[tuple[Change, list[_Part]]]:
+    """A blank row for each gap, and its parts. One without parts has the reason as its note."""
+    task = task_of(rules)
+    old_groups: dict[Membership, GroupCounts] = {
+        table.membership(name): group
+        for table in old.tables
+        for name, group in table.compared.items()
+    }
+    for table in new.tables:
+        earlier = {
+            name: old_groups[table.membership(name)]
+            for name in table.groups
+            if table.membership(name) in old_groups
+        }
+        is_new_intersection = table.intersection_of and earlier.keys().isdisjoint(table.compared)
+        if is_new_intersection or not table.reference:
+            continue
+        own_rules = task.rules_for(rules, table.of_class)
+        own_metrics = [
+            metric
+            for metric in metrics
+            if metric.measure in task.measures(table.of_class) and not metric.is_standardised
+        ]
+        versions = _TableVersions(table, earlier, own_rules, paired.get(table.name, {}))
+        for group in table.compared:
+            if group != table.reference:
+                for metric in own_metrics:
+                    yield versions.gap(metric, group, table.reference)
+
+
+@dataclass(frozen=True)
+class _TableVersions:
+    """A table of the new audit, with the counts that its groups had in the old one."""
+
+    table: AttributeCounts
+    earlier: Mapping[str, GroupCounts]
+    rules: Rules
+    correlations: Mapping[str, Mapping[str, float]]  # by group and measure
+
+    def gap(self, metric: Metric, group: str, reference: str) -> tuple[Change, list[_Part]]:
+        blank = Change(
+            attribute=self.table.name,
+            of_class=self.table.of_class,
+            group=group,
+            reference=reference,
+            metric=metric.name,
+        )
+        names = (group, reference)
+        before = metric.sides(names, self._old_estimate, self.rules)
+        after = metric.sides(names, self._new_estimate, self.rules)
+        if isinstance(before, Undefined):
+            return replace(blank, note=f"undefined in the old audit: {before.reason}"), []
+        if isinstance(after, Undefined):
+            return replace(blank, note=f"undefined in the new audit: {after.reason}"), []
+        if any(self._labels_reach_other_cells(metric, name) for name in names):
+            return replace(blank, note="undefined: one audit has labels for only one decision"), []
+
+        parts = []
+        for measure, old, new in zip(metric.measures, before, after, strict=True):
+            correlations = [self.correlations.get(name, {}).get(measure.name, 0) for name in names]
+            parts.append(_Part(old, new, correlations, metric.is_ratio))
+        return blank, parts
+
+    def _old_estimate(self, measure: Measure, name: str) -> Average | Undefined:
+        if name not in self.earlier:
+            return Undefined(measure, f"no {measure.among}")
+        return measure.estimate(self.earlier[name])
+
+    def _new_estimate(self, measure: Measure, name: str) -> Average | Undefined:
+        return measure.estimate(self.table.groups[name])
+
+    def _labels_reach_other_cells(self, metric: Metric, name: str) -> bool:
+        old, new = self.earlier[name], self.table.groups[name]
+        return any(measure.unseen(old) != measure.unseen(new) for measure in metric.measures)
+
+
+def _measured(
+    blank: Change, parts: Sequence[_Part], alpha: float, corrected_alpha: float
+) -> Change:
+    old_gaps = [part.old_gap(alpha) for part in parts]
+    new_gaps = [part.new_gap(alpha) for part in parts]
     if len(parts) == 1:
-        old, new = olds[0].value, news[0].value
-        low, high = news[0].minus(olds[0], parts[0].rho)
+        old, new = old_gaps[0].value, new_gaps[0].value
+        low, high = new_gaps[0].minus(old_gaps[0], parts[0].correlation)
     else:
-        old, new = (max(abs(gap.value) for gap in gaps) for gaps in (olds, news))
+        old = max(abs(gap.value) for gap in old_gaps)
+        new = max(abs(gap.value) for gap in new_gaps)
         low, high = _growth(parts, alpha)
-    least, most = _growth(parts, corrected)
     return replace(
         blank,
         old=old,
@@ -139,82 +249,70 @@ def _measured(blank: Change, parts: Sequence[_Versions], alpha: float, corrected
         change=new - old,
         ci_low=low if isfinite(low) else None,
         ci_high=high if isfinite(high) else None,
-        verdict="worse" if least > 0 else "better" if most < 0 else "no_clear_change",
+        verdict=_verdict(worsening=_growth(parts, corrected_alpha)),
     )
 
 
-def gap_changes(
-    old: Counts, new: Counts, rules: Rules, paired: Correlations | None, metrics: Iterable[Metric]
-) -> tuple[Change, ...]:
-    """Each group of the new audit against its reference there, in both audits."""
-    found = list(_comparable(old, new, rules, paired or {}, list(metrics)))
-    corrected = rules.alpha / max(1, sum(bool(parts) for _, parts in found))
-    return tuple(
-        _measured(blank, parts, rules.alpha, corrected) if parts else blank
-        for blank, parts in found
-    )
+def _verdict(worsening: Interval) -> ChangeVerdict:
+    least, most = worsening
+    if least > 0:
+        return "worse"
+    if most < 0:
+        return "better"
+    return "no_clear_change"
 
 
-def _comparable(
-    old: Counts, new: Counts, rules: Rules, paired: Correlations, metrics: Sequence[Metric]
-) -> Iterator[tuple[Change, list[_Versions]]]:
-    was = {a.membership(name): c for a in old.tables for name, c in a.compared.items()}
-    for attribute in new.tables:
-        own, rates = (
-            task_of(rules).rules_for(rules, attribute.of_class),
-            task_of(rules).measures(attribute.of_class),
-        )
-        compared = [m for m in metrics if m.measure in rates and not m.is_standardised]
-        if attribute.intersection_of and was.keys().isdisjoint(
-            map(attribute.membership, attribute.compared)
-        ):
-            continue
-        for group, metric in product(attribute.compared, compared):
-            if (reference := attribute.reference or group) == group:
-                continue
-            news = {name: attribute.groups[name] for name in (group, reference)}
-            olds = {name: was.get(attribute.membership(name), Confusion()) for name in news}
-            before, after = metric.estimate(olds, own), metric.estimate(news, own)
-            parts, note = [], ""
-            if isinstance(before, Undefined):
-                note = f"undefined in the old audit: {before.reason}"
-            elif isinstance(after, Undefined):
-                note = f"undefined in the new audit: {after.reason}"
-            elif any(r.unseen(olds[n]) != r.unseen(news[n]) for r in metric.measures for n in news):
-                note = "undefined: one audit has labels for only one decision"
-            else:
-                for rate, a, b in zip(metric.measures, before, after, strict=True):
-                    rho = [
-                        paired.get(attribute.name, {}).get(n, {}).get(rate.name, 0) for n in news
-                    ]
-                    parts.append(_Versions(a, b, (rho[0], rho[1]), metric.is_ratio))
-            subjects: dict[str, Any] = {"attribute": attribute.name, "of_class": attribute.of_class}
-            yield (
-                Change(**subjects, group=group, reference=reference, metric=metric.name, note=note),
-                parts,
-            )
+def _growth(parts: Sequence[_Part], alpha: float) -> Interval:
+    """Bounds on the size of the largest new gap minus that of the largest old one."""
+    lows, highs = [], []
+    for new_part in parts:
+        # A new gap grows least over the largest old one.
+        growths = [_growth_over(new_part, old_part, alpha / len(parts)) for old_part in parts]
+        lows.append(min(low for low, _ in growths))
+        highs.append(min(high for _, high in growths))
+    return max(lows), max(highs)
+
+
+def _growth_over(new_part: _Part, old_part: _Part, alpha: float) -> Interval:
+    """Bounds on the size of one part's new gap minus that of the other's old gap."""
+    new, old = new_part.new_gap(alpha), old_part.old_gap(alpha)
+    if new_part.is_ratio:
+        has_a_zero = not (new.value and old.value)
+        new, old = new.logarithm(), old.logarithm()
+        if has_a_zero:
+            # A ratio of 0 has no finite logarithm, so the two intervals alone must decide.
+            new_least, new_most = new.size_interval
+            old_least, old_most = old.size_interval
+            return new_least - old_most, new_most - old_least
+    # Different parts rest on different rows.
+    correlation = new_part.correlation if new_part is old_part else 0.0
+    return new.growth_over(old, correlation)
 
 
 def accuracy_change(
     old: Counts, new: Counts, rules: Rules, paired: Correlations | None = None
 ) -> Change | None:
-    """The change in overall accuracy, or in the mean absolute error."""
-    rate = task_of(rules).similar
-    a, b = rate.estimate(old.overall), rate.estimate(new.overall)
-    if not (a and b) or rate.unseen(old.overall) != rate.unseen(new.overall):
+    """The change in how good the model is overall, such as its accuracy or mean absolute error."""
+    task = task_of(rules)
+    measure = task.similar
+    before, after = measure.estimate(old.overall), measure.estimate(new.overall)
+    if not (before and after) or measure.unseen(old.overall) != measure.unseen(new.overall):
         return None
-    before, after = (_Estimate(p.value, *ScoreIntervals(rules.alpha).rate(p)) for p in (a, b))
-    low, high = after.minus(before, paired[EVERYONE][EVERYONE][ACCURACY.name] if paired else 0.0)
-    gain = (low, high) if task_of(rules).is_higher_better else (-high, -low)
+
+    intervals = ScoreIntervals(rules.alpha)
+    old_figure = _Figure(before.value, *intervals.rate(before))
+    new_figure = _Figure(after.value, *intervals.rate(after))
+    correlation = paired[EVERYONE][EVERYONE][measure.name] if paired else 0.0
+    low, high = new_figure.minus(old_figure, correlation)
     return Change(
         attribute=EVERYONE,
         group=EVERYONE,
         reference="",
-        metric=rate.name,
-        old=a.value,
-        new=b.value,
-        change=b.value - a.value,
+        metric=measure.name,
+        old=before.value,
+        new=after.value,
+        change=after.value - before.value,
         ci_low=low,
         ci_high=high,
-        verdict="better" if gain[0] > 0 else "worse" if gain[1] < 0 else "no_clear_change",
+        verdict=_verdict(worsening=(-high, -low) if task.is_higher_better else (low, high)),
     )

@@ -1,175 +1,256 @@
-"""Findings about pairs of groups. Pairs that show the same thing are merged into one finding."""
+"""The findings that tell of gaps between groups. There are three kinds:
+
+- `masked_error_gap`, the warning: two groups have similar accuracy, but unequal errors.
+- `recall_parity_hides_fpr_gap`: they have similar recall, but unequal false positive rates.
+- `flagged_gap`: any other gap that was flagged.
+
+The first two are also told where chance could explain them, and are then not *confirmed*. Pairs of
+groups that show the same thing are merged into one finding, which its *leading* pair speaks for.
+"""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from faircode.comparing.group_pairs import GroupPairs, Mask
 from faircode.comparing.harms import Harm, by_people, harms
-from faircode.comparing.intersections import adds
-from faircode.counts import AttributeCounts, KeptVerdict, table_of
+from faircode.comparing.intersections import OwnGaps
+from faircode.counts import AttributeCounts, KeptVerdict, TableKey, table_of
 from faircode.findings import Finding
-from faircode.inference.averages import gap_size
+from faircode.inference.averages import Sides, gap_size
 from faircode.inference.intervals import ScoreIntervals
 from faircode.measures.base import Measure
 from faircode.measures.metrics import Metric, tested_measures
-from faircode.measures.rates import FALSE_POSITIVE_RATE, TRUE_POSITIVE_RATE
-from faircode.tasks import task_of
-from faircode.tasks.binary.metrics import FALSE_POSITIVE_GAP
 
 _MOST_PAIRS = 100  # beyond this, a finding lists one pair for each group
 
 
-def _proven(pairs: GroupPairs, rate: Measure) -> Mask:
-    return pairs.significant(rate, pairs.sizes(rate) >= pairs.rules.tolerance)
+@dataclass(frozen=True)
+class _Pattern:
+    """The pairs that show one thing. `metrics` has a metric, and then any that are part of it."""
+
+    code: str
+    metrics: Sequence[Metric]
+    among: Mask
+    confirmed: bool
+
+    @property
+    def metric(self) -> Metric:
+        return self.metrics[0]
+
+
+class _HarmOrder:
+    """Ranks pairs of groups by the first of these harms that is theirs. The others come last."""
+
+    def __init__(self, ranked: Sequence[Harm]) -> None:
+        self._last = len(ranked)
+        self._ranks: dict[tuple[TableKey, frozenset[str | None]], int] = {}
+        for rank, harm in enumerate(ranked):
+            self._ranks.setdefault((table_of(harm), frozenset((harm.group, harm.reference))), rank)
+
+    def rank(self, table: TableKey, group: str | None, other: str | None) -> int:
+        return self._ranks.get((table, frozenset((group, other))), self._last)
+
+
+def disparities(tables: Sequence[GroupPairs]) -> tuple[list[Finding], tuple[Harm, ...]]:
+    """The findings and the harms. Confirmed findings come first, in the order of their harms."""
+    by_key = {pairs.attribute.key: pairs for pairs in tables}
+    findings: list[Finding] = []
+    all_harms: list[Harm] = []
+    for pairs in tables:
+        attribute = pairs.attribute
+        parents = [by_key[name, attribute.of_class] for name in attribute.intersection_of]
+        own_gaps = OwnGaps(pairs, parents)
+        own_harms = by_people(harms(pairs, own_gaps))
+        all_harms.extend(own_harms)
+        order = _HarmOrder(own_harms)
+        for pattern in _patterns(pairs, own_gaps):
+            if pattern.among.any():
+                findings.append(_merged_finding(pairs, pattern, order))
+        findings.extend(_withheld_findings(attribute))
+
+    ranked_harms = by_people(all_harms)
+    return _most_harmful_first(findings, _HarmOrder(ranked_harms)), ranked_harms
+
+
+def _most_harmful_first(findings: Sequence[Finding], order: _HarmOrder) -> list[Finding]:
+    def position(finding: Finding) -> tuple[bool, int, bool]:
+        rank = 0
+        if finding.confirmed:
+            rank = order.rank(table_of(finding), finding.group, finding.reference)
+        return not finding.confirmed, rank, finding.code != "masked_error_gap"
+
+    return sorted(findings, key=position)
+
+
+# Which pairs show what
+
+
+def _patterns(pairs: GroupPairs, own_gaps: OwnGaps) -> Iterator[_Pattern]:
+    errors = pairs.task.hidden_errors
+    masked, possibly_masked = _own_masked_pairs(pairs, own_gaps)
+    yield _Pattern("masked_error_gap", [errors], masked, confirmed=True)
+    yield _Pattern("masked_error_gap", [errors], possibly_masked, confirmed=False)
+
+    errors_told = masked
+    for pattern in _hidden_by_recall(pairs, own_gaps):
+        yield pattern
+        if pattern.confirmed:
+            errors_told = errors_told | pattern.among
+
+    yield from _flagged_gaps(pairs, own_gaps, errors_told)
 
 
 def masked_pairs(pairs: GroupPairs) -> tuple[Mask, Mask]:
-    """Those whose similar accuracy hides unequal errors: confirmed, and not."""
-    similar, errors = task_of(pairs.rules).similar, task_of(pairs.rules).hidden_errors
-    largest = np.max([pairs.sizes(rate) for rate in errors.measures], axis=0)
-    masked = (pairs.sizes(similar) <= pairs.rules.small_accuracy_gap) & (
-        largest >= pairs.rules.tolerance
-    )
-    proven = (
-        masked & np.any([_proven(pairs, r) for r in errors.measures], axis=0)
-        if masked.any()
-        else masked
-    )
-    return proven, masked & ~proven
+    """The pairs whose similar accuracy hides unequal errors: the confirmed ones, and the others."""
+    errors = pairs.task.hidden_errors
+    if not pairs.reports(errors.measure):
+        return pairs.no_pairs(), pairs.no_pairs()
+    looks_alike = pairs.sizes(pairs.task.similar) <= pairs.rules.small_accuracy_gap
+    largest_error_gap = np.max([pairs.sizes(measure) for measure in errors.measures], axis=0)
+    masked = looks_alike & (largest_error_gap >= pairs.rules.tolerance)
+
+    confirmed = pairs.no_pairs()
+    for measure in errors.measures:
+        confirmed |= _large_and_significant(pairs, measure, masked)
+    return confirmed, masked & ~confirmed
 
 
-def disparities(attributes: Sequence[GroupPairs]) -> tuple[list[Finding], tuple[Harm, ...]]:
-    """The confirmed findings come first, in the order of their harms."""
-    single = {pairs.attribute.key: pairs for pairs in attributes}
-    findings: list[Finding] = []
-    all_harms: list[Harm] = []
-    for pairs in attributes:
-        parts = [single[name, pairs.attribute.of_class] for name in pairs.attribute.intersection_of]
-        counted = cache(partial(adds, pairs, parts))
-        all_harms += (own := by_people(harms(pairs, counted)))
-        leading = [{harm.group, harm.reference} for harm in own]
-        for code, family, among, confirmed in _candidates(pairs, parts, counted):
-            findings += _merged(pairs, code, family, among, leading, confirmed=confirmed)
-        findings += _kept(pairs.attribute)
-    ranked = by_people(all_harms)
-    places = {
-        (table_of(h), frozenset((h.group, h.reference))): n
-        for n, h in reversed([*enumerate(ranked)])
+def _large_and_significant(pairs: GroupPairs, measure: Measure, among: Mask) -> Mask:
+    is_large = pairs.sizes(measure) >= pairs.rules.tolerance
+    return pairs.significant(measure, among & is_large)
+
+
+def _own_masked_pairs(pairs: GroupPairs, own_gaps: OwnGaps) -> tuple[Mask, Mask]:
+    """Once an attribute has the warning, its intersections repeat it only for gaps of their own."""
+    confirmed, possible = masked_pairs(pairs)
+    if not any(masked_pairs(parent)[0].any() for parent in own_gaps.parents):
+        return confirmed, possible
+    own = pairs.no_pairs()
+    for measure in pairs.task.hidden_errors.measures:
+        own |= _large_and_significant(pairs, measure, confirmed) & own_gaps.on(measure)
+    return own, pairs.no_pairs()
+
+
+def _hidden_by_recall(pairs: GroupPairs, own_gaps: OwnGaps) -> Iterator[_Pattern]:
+    rules = pairs.rules
+    for recall, metric in pairs.task.hidden_by_recall:
+        if not pairs.reports(metric.measure):
+            continue
+        looks_alike = pairs.sizes(recall) <= min(rules.small_accuracy_gap, rules.tolerance)
+        hidden = looks_alike & (pairs.sizes(metric.measure) >= rules.tolerance)
+        if not hidden.any():
+            continue
+        hidden &= own_gaps.on(metric.measure)
+        confirmed = pairs.significant(metric.measure, hidden)
+        yield _Pattern("recall_parity_hides_fpr_gap", [metric], confirmed, confirmed=True)
+        yield _Pattern(
+            "recall_parity_hides_fpr_gap", [metric], hidden & ~confirmed, confirmed=False
+        )
+
+
+def _flagged_gaps(pairs: GroupPairs, own_gaps: OwnGaps, errors_told: Mask) -> Iterator[_Pattern]:
+    """A pair's gap on a measure is told once, by the first metric that flags it.
+
+    `errors_told` has the pairs whose unequal errors another kind of finding tells of.
+    """
+    errors = pairs.task.hidden_errors
+    whole_metrics = [metric for metric in pairs.metrics if not metric.part_of]
+    errors_first = sorted(whole_metrics, key=lambda metric: metric is not errors)
+
+    told_by_test: dict[Hashable, Mask] = defaultdict(pairs.no_pairs)
+    for metric in errors_first:
+        with_its_parts = [metric, *(part for part in pairs.metrics if part.part_of is metric)]
+        untold = pairs.no_pairs()
+        for measure in metric.measures:
+            flagged = pairs.flagged(with_its_parts, measure)
+            if flagged.any():
+                untold |= flagged & own_gaps.on(measure) & ~told_by_test[measure.test]
+                told_by_test[measure.test] |= flagged
+        if metric is errors:
+            untold &= ~errors_told
+        yield _Pattern("flagged_gap", with_its_parts, untold, confirmed=True)
+
+
+# From those pairs to a finding
+
+
+def _merged_finding(pairs: GroupPairs, pattern: _Pattern, order: _HarmOrder) -> Finding:
+    metric = pattern.metric
+    similar = pairs.task.similar
+    leading, *others = _listed_pairs(pairs, pattern, order)
+    significant = _significant_parts(pairs, metric, leading) if pattern.confirmed else {}
+
+    evidence = {}
+    if pattern.code == "masked_error_gap":
+        intervals = ScoreIntervals(pairs.rules.alpha)
+        evidence["accuracy_interval"] = intervals.difference(*pairs.sides(similar, leading))
+    return pairs.finding(
+        pattern.code,
+        leading,
+        [*tested_measures(pairs.metrics), *metric.measures, similar],
+        evidence=evidence,
+        confirmed=pattern.confirmed,
+        beyond_tolerance=_is_beyond_tolerance(pairs, pattern.metrics, significant),
+        metric=metric.name,
+        related=tuple(pairs.pair_names(index) for index in others),
+        significant_rates=tuple(measure.name for measure in significant),
+    )
+
+
+def _listed_pairs(pairs: GroupPairs, pattern: _Pattern, order: _HarmOrder) -> list[int]:
+    """The pairs that the finding names: the most harmful first, then by strength of evidence."""
+    ranked = pairs.ranked(pattern.metric.measures, pattern.among)
+    if len(ranked) > _MOST_PAIRS:
+        _, first_of_each_group = np.unique(pairs.group[ranked], return_index=True)
+        ranked = [ranked[position] for position in sorted(first_of_each_group)]
+    table = pairs.attribute.key
+    return sorted(ranked, key=lambda index: order.rank(table, *pairs.pair_names(index)))
+
+
+def _significant_parts(pairs: GroupPairs, metric: Metric, index: int) -> dict[Measure, Sides]:
+    """The parts of the metric that confirm this pair's finding."""
+    parts = pairs.defined_sides(metric.measures, index)
+    if not metric.is_compound:
+        return parts
+    return {
+        measure: sides
+        for measure, sides in parts.items()
+        if gap_size(sides) >= pairs.rules.tolerance and pairs.judge.is_significant(measure, sides)
     }
 
-    def rank(f: Finding) -> tuple[bool, int, bool]:
-        place = places.get((table_of(f), frozenset((str(f.group), str(f.reference)))), len(ranked))
-        return not f.confirmed, place if f.confirmed else 0, f.code != "masked_error_gap"
 
-    return sorted(findings, key=rank), ranked
-
-
-def _candidates(
-    pairs: GroupPairs, parts: Sequence[GroupPairs], counted: Callable[[Measure], Mask]
-) -> Iterator[tuple[str, list[Metric], Mask, bool]]:
-    rules, fpr_gap = pairs.rules, FALSE_POSITIVE_GAP
-    errors = task_of(rules).hidden_errors
-    similar = pairs.sizes(TRUE_POSITIVE_RATE) <= min(rules.small_accuracy_gap, rules.tolerance)
-    hidden = similar & (pairs.sizes(FALSE_POSITIVE_RATE) >= rules.tolerance)
-    hidden = hidden & counted(FALSE_POSITIVE_RATE) if hidden.any() else hidden
-    shown = pairs.significant(FALSE_POSITIVE_RATE, hidden)
-    masked, doubtful = masked_pairs(pairs)
-    if any(masked_pairs(part)[0].any() for part in parts):  # the warning stands already
-        masked = masked & np.any([_proven(pairs, r) & counted(r) for r in errors.measures], axis=0)
-        doubtful = np.zeros_like(doubtful)
-    yield "masked_error_gap", [errors], masked, True
-    yield "masked_error_gap", [errors], doubtful, False
-    yield "recall_parity_hides_fpr_gap", [fpr_gap], shown, True
-    yield "recall_parity_hides_fpr_gap", [fpr_gap], hidden & ~shown, False
-
-    # A rate's gap is told once for a pair, by the first metric that flags it.
-    told: dict[object, Mask] = defaultdict(lambda: np.zeros_like(shown))
-    for metric in sorted(pairs.metrics, key=lambda metric: metric is not errors):
-        family = [metric, *(m for m in pairs.metrics if m.part_of is metric)]
-        new = np.zeros_like(shown)
-        for rate in () if metric.part_of else metric.measures:
-            if (flagged := pairs.flagged(family, rate)).any():
-                new |= flagged & ~told[rate.test] & counted(rate)
-                told[rate.test] |= flagged
-        new &= ~(masked | shown) if metric is errors else True
-        yield "flagged_gap", family, new, True
+def _is_beyond_tolerance(
+    pairs: GroupPairs, metrics: Sequence[Metric], significant: dict[Measure, Sides]
+) -> bool:
+    for metric in metrics:
+        for measure, (ours, theirs) in significant.items():
+            if measure not in metric.measures:
+                continue
+            sides = metric.oriented(ours, pairs.rules), metric.oriented(theirs, pairs.rules)
+            if pairs.judge.is_beyond(metric, sides):
+                return True
+    return False
 
 
-def _kept(attribute: AttributeCounts) -> Iterator[Finding]:
-    """Findings whose counts are withheld."""
+def _withheld_findings(attribute: AttributeCounts) -> Iterator[Finding]:
+    """The findings of groups whose counts are withheld, from the verdicts that were kept."""
     alike: dict[tuple[str, str], list[KeptVerdict]] = defaultdict(list)
-    for kept in (kept for kept in attribute.kept_verdicts if kept.finding):
-        alike[str(kept.finding), kept.metric].append(kept)
-    for (code, metric), (lead, *others) in alike.items():
+    for kept in attribute.kept_verdicts:
+        if kept.finding:
+            alike[kept.finding, kept.metric].append(kept)
+    for (code, metric), (leading, *others) in alike.items():
         yield Finding(
             code=code,
             attribute=attribute.name,
             of_class=attribute.of_class,
-            group=lead.group,
-            reference=lead.reference,
+            group=leading.group,
+            reference=leading.reference,
             metric=metric,
             evidence={"withheld": True},
             confirmed=True,
-            beyond_tolerance=lead.beyond_tolerance,
+            beyond_tolerance=leading.beyond_tolerance,
             related=tuple((other.group, other.reference) for other in others),
         )
-
-
-def _merged(
-    pairs: GroupPairs,
-    code: str,
-    family: Sequence[Metric],
-    among: Mask,
-    leading: Sequence[set[str]],
-    *,
-    confirmed: bool,
-) -> Iterator[Finding]:
-    if not among.any():
-        return
-    metric, judge, rules = family[0], pairs.judge, pairs.rules
-    ranked = pairs.ranked(metric.measures, among)
-    if len(ranked) > _MOST_PAIRS:
-        _, first = np.unique(pairs.group[ranked], return_index=True)
-        ranked = [ranked[place] for place in sorted(first)]
-    places = {frozenset(names): place for place, names in reversed([*enumerate(leading)])}
-    lead, *others = sorted(
-        ranked, key=lambda i: places.get(frozenset(pairs.pair_names(i)), len(leading))
-    )
-    defined = {
-        r: pairs.sides(r, lead) for r in metric.measures if not np.isnan(pairs.sizes(r)[lead])
-    }
-    significant = [
-        rate
-        for rate, pair in defined.items()
-        if confirmed
-        and (
-            not metric.is_compound
-            or (gap_size(pair) >= rules.tolerance and judge.is_significant(rate, pair))
-        )
-    ]
-    evidence, similar = {}, task_of(rules).similar
-    if code == "masked_error_gap":
-        evidence["accuracy_interval"] = ScoreIntervals(rules.alpha).difference(
-            *pairs.sides(similar, lead)
-        )
-    yield pairs.finding(
-        code,
-        lead,
-        [*tested_measures(pairs.metrics), *metric.measures, similar],
-        evidence=evidence,
-        confirmed=confirmed,
-        beyond_tolerance=any(
-            judge.is_beyond(
-                m, (m.oriented(defined[rate][0], rules), m.oriented(defined[rate][1], rules))
-            )
-            for m in family
-            for rate in significant
-            if rate in m.measures
-        ),
-        metric=metric.name,
-        related=tuple(map(pairs.pair_names, others)),
-        significant_rates=tuple(rate.name for rate in significant),
-    )

@@ -1,4 +1,13 @@
-"""Measure and judge one metric for one pair of groups."""
+"""Measure and judge one metric for one pair of groups.
+
+A metric has one *part* for each of its measures: equalized odds has two, and most have one. A
+part's `Sides` are the group's estimate and its reference's. The verdict is one of these:
+
+- `flagged`: a part lies outside the metric's band of tolerated values, and is significant.
+- `within_tolerance`, also called *cleared*: every part's whole interval lies inside the band.
+- `inconclusive`: neither.
+- `undefined`: the metric has no value.
+"""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
@@ -16,12 +25,18 @@ from faircode.measures.base import Intervals, Measure
 from faircode.measures.metrics import Metric
 from faircode.spec import Rules
 
-_SIZES_TO_TRY = sorted({round(10 * 1.07**step) for step in range(171)})  # up to about a million
+# Effective sizes from 10 to about a million, each 7% above the last.
+_SIZES_TO_TRY = sorted({round(10 * 1.07**step) for step in range(171)})
+_ROUNDING = 10.0**-DIGITS
 
 
 @dataclass(frozen=True, kw_only=True)
 class Gap:
-    """A row of results_fairness.csv. Format 1 did not store `beyond_tolerance`."""
+    """A row of results_fairness.csv.
+
+    `more_cases` is about how many further cases would settle an inconclusive gap.
+    `beyond_tolerance` says that the gap is not only real, but surely larger than is tolerated.
+    """
 
     attribute: str
     group: str
@@ -50,126 +65,155 @@ def interval_method(rules: Rules) -> Intervals:
     return ScoreIntervals(rules.alpha)
 
 
-def driver(pairs: Sequence[Sides]) -> int:
-    """Which part is larger in size; the first on a tie."""
-    return max(range(len(pairs)), key=lambda part: gap_size(pairs[part]))
+def largest_part(parts: Sequence[Sides]) -> int:
+    """The position of the part with the largest gap. The first wins a tie."""
+    sizes = [gap_size(sides) for sides in parts]
+    return sizes.index(max(sizes))
 
 
 @dataclass(frozen=True)
 class Judge:
-    """The rules of one attribute. `correction` multiplies its p-values.
+    """Applies the rules to the gaps of one attribute.
 
-    Where its groups are only estimated, it `can_clear` nothing.
+    `correction` multiplies its p-values, to allow for all the tests that the audit makes.
+    `can_clear` is false where its groups are only estimated: their gaps are never cleared.
     """
 
     rules: Rules
     correction: int
     can_clear: bool = True
 
-    def is_significant(self, measure: Measure, pair: Sides) -> bool:
-        return measure.p_value(pair) * max(1, self.correction) < self.rules.alpha
+    @property
+    def corrected_alpha(self) -> float:
+        return self.rules.alpha / max(1, self.correction)
 
-    def clears(self, metric: Metric, parts: Iterable[tuple[Limits, Limits]]) -> Any:
-        """For one pair of groups or an array of them, with limits from `intervals_for`."""
-        (low, high), slack, cleared = metric.band(self.rules), 10.0**-DIGITS, self.can_clear
-        for a, b in parts:
-            down, up = difference(a, b)
-            reach = np.maximum(-down, up) - slack
-            if metric.is_ratio:
-                inside = (np.minimum(*ratio_lows(a, b)) + slack >= low) | (
-                    reach <= metric.negligible
-                )
-            else:
-                inside = reach <= high
-            cleared = cleared & inside & (np.minimum(a.size, b.size) >= self.rules.min_denominator)
-        return cleared
+    def is_significant(self, measure: Measure, sides: Sides) -> bool:
+        return measure.p_value(sides) * max(1, self.correction) < self.rules.alpha
 
     def intervals_for(self, metric: Metric) -> ScoreIntervals:
+        """The intervals by which the metric is cleared. Those of its parts hold together."""
         return ScoreIntervals(self.rules.alpha / len(metric.measures))
 
-    def is_beyond(self, metric: Metric, pair: Sides) -> bool:
-        """Whether it is flagged, with an interval that is wholly outside even when corrected."""
-        corrected = ScoreIntervals(self.rules.alpha / max(1, self.correction))
-        (low, high), (least, most) = (
-            metric.band(self.rules),
-            self._interval(corrected, metric, [pair]),
-        )
-        return (least > high or most < low) and self._is_flagged(metric, pair)
+    def clears(self, metric: Metric, parts: Iterable[tuple[Limits, Limits]]) -> Any:
+        """Whether every part has enough cases, and an interval inside the band.
 
-    def judged(self, blank: AnyGap, metric: Metric, pairs: Sequence[Sides]) -> AnyGap:
-        """Fill in a gap from its pairs of proportions, one pair for each rate of the metric."""
-        largest = pairs[driver(pairs)]
-        value = self._value(metric, largest)
-        low, high = self._interval(interval_method(self.rules), metric, pairs)
-        if len(pairs) > 1 and value < 0:
+        The limits come from `intervals_for`. They hold numbers for one pair of groups or arrays
+        for many, and so does the answer.
+        """
+        lowest, highest = metric.band(self.rules)
+        is_cleared = self.can_clear
+        for ours, theirs in parts:
+            low, high = difference(ours, theirs)
+            largest_gap = np.maximum(-low, high) - _ROUNDING
+            if metric.is_ratio:
+                smallest_ratio = np.minimum(*ratio_lows(ours, theirs)) + _ROUNDING
+                is_inside = (smallest_ratio >= lowest) | (largest_gap <= metric.negligible)
+            else:
+                is_inside = largest_gap <= highest
+            has_enough_cases = np.minimum(ours.size, theirs.size) >= self.rules.min_denominator
+            is_cleared = is_cleared & is_inside & has_enough_cases
+        return is_cleared
+
+    def is_beyond(self, metric: Metric, sides: Sides) -> bool:
+        """Whether a part is flagged, and even its corrected interval is wholly outside the band."""
+        lowest, highest = metric.band(self.rules)
+        low, high = _interval(ScoreIntervals(self.corrected_alpha), metric, [sides])
+        is_outside = low > highest or high < lowest
+        return is_outside and self._is_flagged(metric, sides)
+
+    def judged(self, blank: AnyGap, metric: Metric, parts: Sequence[Sides]) -> AnyGap:
+        """The blank gap with its value, interval, p-values and verdict filled in."""
+        largest = parts[largest_part(parts)]
+        value = _value(metric, largest)
+        low, high = _interval(interval_method(self.rules), metric, parts)
+        if len(parts) > 1 and value < 0:
+            # That interval is for the gap's size, so it takes the value's sign.
             low, high = -high, 0.0 - low
-        # The p-value belongs to the part that carries the verdict, which may be the smaller gap.
-        flagged = [pair for pair in (largest, *pairs) if self._is_flagged(metric, pair)]
-        chance = metric.measure.p_value(flagged[0] if flagged else largest)
-        verdict = self._verdict(metric, pairs)
-        # A bootstrap interval can be too narrow, so it may withhold a pass but never grants one.
-        may_withhold = self.rules.intervals == "bootstrap" and not metric.negligible
-        if may_withhold and verdict == "within_tolerance" and not self._inside(metric, low, high):
+
+        verdict = self._verdict(metric, parts)
+        if verdict == "within_tolerance" and self._bootstrap_objects(metric, low, high):
             verdict = "inconclusive"
-        if not isfinite(value):
-            blank = replace(blank, verdict="undefined" if verdict == "inconclusive" else verdict)
-        else:
-            blank = replace(
-                blank,
-                value=value,
-                ci_low=low if isfinite(low) else None,
-                ci_high=high if isfinite(high) else None,
-                verdict=verdict,
-                more_cases=self._more_cases(metric, pairs)
-                if verdict == "inconclusive" and self.can_clear
-                else None,
-            )
-        return replace(
+
+        # The p-value belongs to the part that carries the verdict, which may be the smaller gap.
+        flagged = [sides for sides in (largest, *parts) if self._is_flagged(metric, sides)]
+        p_value = metric.measure.p_value(flagged[0] if flagged else largest)
+        tested = replace(
             blank,
-            p_value=min(1.0, chance * len(pairs)),
-            p_adjusted=min(1.0, chance * self.correction),
-            beyond_tolerance=any(self.is_beyond(metric, pair) for pair in flagged),
+            p_value=min(1.0, p_value * len(parts)),
+            p_adjusted=min(1.0, p_value * self.correction),
+            beyond_tolerance=any(self.is_beyond(metric, sides) for sides in flagged),
+        )
+        if not isfinite(value):
+            return replace(tested, verdict="undefined" if verdict == "inconclusive" else verdict)
+
+        more_cases = None
+        if verdict == "inconclusive" and self.can_clear:
+            more_cases = self._more_cases(metric, parts)
+        return replace(
+            tested,
+            value=value,
+            ci_low=low if isfinite(low) else None,
+            ci_high=high if isfinite(high) else None,
+            verdict=verdict,
+            more_cases=more_cases,
         )
 
-    def _value(self, metric: Metric, pair: Sides) -> float:
-        a, b = (side.value for side in pair)
-        return round((a / b if b else inf) if metric.is_ratio else a - b, 15) + 0.0
-
-    def _interval(self, method: Intervals, metric: Metric, pairs: Sequence[Sides]) -> Interval:
-        if len(pairs) > 1:
-            return method.larger_gap(pairs)
-        return (method.ratio if metric.is_ratio else method.difference)(*pairs[0])
-
-    def _inside(self, metric: Metric, *values: float) -> bool:
-        low, high = metric.band(self.rules)
-        return all(low <= round(value, DIGITS) <= high for value in values)
-
-    def _is_flagged(self, metric: Metric, pair: Sides) -> bool:
-        return not self._inside(metric, self._value(metric, pair)) and self.is_significant(
-            metric.measure, pair
-        )
-
-    def _verdict(self, metric: Metric, pairs: Sequence[Sides]) -> Verdict:
-        if any(self._is_flagged(metric, pair) for pair in pairs):
+    def _verdict(self, metric: Metric, parts: Sequence[Sides]) -> Verdict:
+        if any(self._is_flagged(metric, sides) for sides in parts):
             return "flagged"
-        limits = self.intervals_for(metric).limits
-        cleared = self.clears(metric, ((limits(a), limits(b)) for a, b in pairs))
-        return "within_tolerance" if cleared else "inconclusive"
+        intervals = self.intervals_for(metric)
+        limits = [(intervals.limits(ours), intervals.limits(theirs)) for ours, theirs in parts]
+        return "within_tolerance" if self.clears(metric, limits) else "inconclusive"
 
-    def _more_cases(self, metric: Metric, pairs: Sequence[Sides]) -> int | None:
-        """Cases to add, smallest denominators first, for a verdict if the rates stay as seen."""
+    def _is_flagged(self, metric: Metric, sides: Sides) -> bool:
+        if self._is_in_band(metric, _value(metric, sides)):
+            return False
+        return self.is_significant(metric.measure, sides)
 
-        def settles(size: int) -> bool:
-            grown = [(_at_least(a, size), _at_least(b, size)) for a, b in pairs]
+    def _is_in_band(self, metric: Metric, value: float) -> bool:
+        lowest, highest = metric.band(self.rules)
+        return lowest <= round(value, DIGITS) <= highest
+
+    def _bootstrap_objects(self, metric: Metric, low: float, high: float) -> bool:
+        """A bootstrap interval can be too narrow, so it may withhold a pass but never grant one."""
+        if self.rules.intervals != "bootstrap" or metric.negligible:
+            return False
+        return not (self._is_in_band(metric, low) and self._is_in_band(metric, high))
+
+    def _more_cases(self, metric: Metric, parts: Sequence[Sides]) -> int | None:
+        """The cases to add for a verdict, if the values stay as seen. Smaller sides grow first."""
+
+        def is_settled_at(size: int) -> bool:
+            grown = [(_grown_to(ours, size), _grown_to(theirs, size)) for ours, theirs in parts]
             return self._verdict(metric, grown) != "inconclusive"
 
-        step = bisect_left(_SIZES_TO_TRY, True, key=settles)
-        if step == len(_SIZES_TO_TRY):
+        first_settled = bisect_left(_SIZES_TO_TRY, True, key=is_settled_at)
+        if first_settled == len(_SIZES_TO_TRY):
             return None
-        size = _SIZES_TO_TRY[step]
-        rows = sum(max(0, size / p.size - 1) * p.total for pair in pairs for p in pair)
-        return max(1, round(float(f"{rows:.2g}")))
+        size = _SIZES_TO_TRY[first_settled]
+        rows = sum(max(0, size / side.size - 1) * side.total for sides in parts for side in sides)
+        to_two_digits = float(f"{rows:.2g}")
+        return max(1, round(to_two_digits))
 
 
-def _at_least(p: Average, size: int) -> Average:
-    return p if p.size >= size else p.at_size(size)
+def _value(metric: Metric, sides: Sides) -> float:
+    ours, theirs = sides
+    if not metric.is_ratio:
+        value = ours.value - theirs.value
+    elif theirs.value:
+        value = ours.value / theirs.value
+    else:
+        value = inf
+    return round(value, 15) + 0.0  # adding 0 turns -0.0 into 0.0
+
+
+def _interval(method: Intervals, metric: Metric, parts: Sequence[Sides]) -> Interval:
+    if len(parts) > 1:
+        return method.larger_gap(parts)
+    if metric.is_ratio:
+        return method.ratio(*parts[0])
+    return method.difference(*parts[0])
+
+
+def _grown_to(side: Average, size: int) -> Average:
+    return side if side.size >= size else side.at_size(size)

@@ -1,16 +1,21 @@
-"""All pairs of groups within one attribute."""
+"""Every pair of groups within one attribute, judged at once.
+
+`gaps` judges one pair at a time, and gives its figures. An attribute with 1,000 groups has half a
+million pairs, so here the same verdicts are reached on arrays. A *mask* is an array of booleans
+with one entry for each pair.
+"""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from itertools import product
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import fields, replace
 from math import comb, log
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from faircode.comparing.gaps import Gap, Judge, driver
+from faircode.comparing.gaps import Gap, Judge, largest_part
+from faircode.comparing.reuse import KeptWithCounts
 from faircode.counts import FEW_LABELS, UNKNOWN, AttributeCounts, Counts
 from faircode.findings import Finding, as_evidence
 from faircode.group_counts import GroupCounts
@@ -18,19 +23,28 @@ from faircode.inference.averages import DIGITS, Average, Sides, side_by_side
 from faircode.inference.intervals import Limits, ScoreIntervals
 from faircode.measures.base import Chances, Measure, Undefined
 from faircode.measures.metrics import Estimator, Metric, tested_measures
-from faircode.measures.rates import ACCURACY
 from faircode.spec import Rules
 from faircode.tasks import task_of
 from faircode.values import BLANK, Codes, Floats
 
 Mask = NDArray[np.bool_]
-MOST_UNKNOWN_IGNORED, MOST_UNKNOWN = 0.05, 0.5
+# Shares of the rows whose group is unknown. Above the first they must be cleared like a group, and
+# above the second they stand in the way of a pass even then.
+MOST_UNKNOWN_IGNORED = 0.05
+MOST_UNKNOWN = 0.5
+REFERENCE_PLACE = 0
+
+_NO_LIMITS = Limits(np.nan, np.nan, np.nan, np.nan)
 
 
 class GroupPairs:
-    """Arrays have one entry for each pair: `group[i]` against `against[i]`.
+    """The pairs of one table of counts.
 
-    For one of several classes, `whole` has the counts from which accuracy is taken.
+    A group's *place* is its position in `names`. A pair's *index* is its position in each array:
+    pair `i` sets the group at place `group[i]` against the one at place `against[i]`.
+
+    `groups` takes the place of the table's compared groups. `whole` has the same groups' counts
+    over all classes. The task's `similar` measure is taken from those, as no one class has it.
     """
 
     def __init__(
@@ -41,261 +55,371 @@ class GroupPairs:
         groups: Mapping[str, GroupCounts] | None = None,
         whole: Mapping[str, GroupCounts] | None = None,
     ) -> None:
-        self.attribute, self.judge, self.metrics, self.rules = (
-            attribute,
-            judge,
-            metrics,
-            judge.rules,
-        )
-        self.groups, self.whole = groups or attribute.compared, whole
-        self._chances: dict[object, Chances] = {}
-        self._flags: dict[tuple[Metric, Measure], Mask] = {}
+        self.attribute = attribute
+        self.judge = judge
+        self.rules = judge.rules
+        self.task = task_of(judge.rules)
+        self.metrics = metrics
+        self.groups = groups or attribute.compared
+        self.whole = whole or self.groups
         # The reference first, then by size, so that each pair reads against its larger side.
         self.names = sorted(
             self.groups, key=lambda name: (name != attribute.reference, -self.groups[name].rows)
         )
-        self._places = {name: place for place, name in enumerate(self.names)}
         self.against, self.group = np.triu_indices(len(self.names), k=1)
-        self._averages: dict[Measure, list[Average | Undefined]] = {}
+        self._places = {name: place for place, name in enumerate(self.names)}
 
-    def _of_each(self, rate: Measure) -> list[Average | Undefined]:
-        if rate not in self._averages:
-            groups = self.whole if self.whole and rate is ACCURACY else self.groups
-            self._averages[rate] = [rate.estimate(groups[name]) for name in self.names]
-        return self._averages[rate]
+        # Each of these is worked out when it is first asked for.
+        self._known_estimates: dict[Measure, list[Average | Undefined]] = {}
+        self._known_chances: dict[Hashable, Chances] = {}
+        self._known_flags: dict[tuple[Metric, Measure], Mask] = {}
+        self._known_clearances: dict[Metric, Mask] = {}
 
     @property
     def subject(self) -> dict[str, Any]:
+        """The fields by which a row of results names this table."""
         return {"attribute": self.attribute.name, "of_class": self.attribute.of_class}
 
-    def array(self, rate: Measure, field: str) -> Floats:
-        return np.array([getattr(p, field) if p else np.nan for p in self._of_each(rate)])
+    def reports(self, measure: Measure) -> bool:
+        """Whether the task gives this measure for the groups of this table."""
+        return measure in self.task.measures(self.attribute.of_class)
+
+    def with_unknown(self) -> "GroupPairs | None":
+        """The rows of unknown group against the reference, if there are any."""
+        attribute = self.attribute
+        reference = attribute.reference
+        if reference is None or reference not in attribute.groups or not attribute.unknown_share:
+            return None
+        groups = {name: attribute.groups[name] for name in (reference, UNKNOWN)}
+        whole = self.whole if UNKNOWN in self.whole else None
+        return GroupPairs(attribute, self.judge, self.metrics, groups, whole)
+
+    # Finding groups and pairs
+
+    def places(self, names: Iterable[str]) -> Codes:
+        """Each group's place, or BLANK if it is not compared."""
+        return np.array([self._places.get(name, BLANK) for name in names], dtype=np.int64)
 
     def pair_names(self, index: int) -> tuple[str, str]:
         return self.names[self.group[index]], self.names[self.against[index]]
 
-    def sides(self, rate: Measure, index: int) -> Sides:
-        averages = self._of_each(rate)
-        a, b = averages[self.group[index]], averages[self.against[index]]
-        assert a and b, "only pairs with a defined gap are looked up"  # noqa: PT018
-        return side_by_side(a, b)
+    def index(self, group: str, other: str) -> int | None:
+        """The index of their pair, either way round, if both are compared."""
+        if group not in self._places or other not in self._places:
+            return None
+        first, second = sorted([self._places[group], self._places[other]])
+        pairs_against_earlier_groups = first * (2 * len(self.names) - first - 1) // 2
+        return pairs_against_earlier_groups + second - first - 1
 
-    def sizes(self, rate: Measure) -> Floats:
-        """The size of each pair's gap; NaN, which fails every comparison, where undefined."""
-        values = self.array(rate, "value")
+    def no_pairs(self) -> Mask:
+        return np.zeros(len(self.group), dtype=bool)
+
+    def square(self, mask: Mask) -> Mask:
+        """The mask as a symmetric matrix, by the places of the two groups.
+
+        A further row and column are all false, so that BLANK can be looked up too.
+        """
+        size = len(self.names) + 1
+        matrix = np.zeros((size, size), dtype=bool)
+        matrix[self.group, self.against] = mask
+        matrix[self.against, self.group] = mask
+        return matrix
+
+    # Estimates
+
+    def _estimates(self, measure: Measure) -> list[Average | Undefined]:
+        """By place."""
+        if measure not in self._known_estimates:
+            groups = self.whole if measure is self.task.similar else self.groups
+            self._known_estimates[measure] = [measure.estimate(groups[name]) for name in self.names]
+        return self._known_estimates[measure]
+
+    def _oriented(self, metric: Metric, measure: Measure) -> list[Average | None]:
+        """The estimates by place, turned as the metric takes them."""
+        return [
+            metric.oriented(estimate, self.rules) if estimate else None
+            for estimate in self._estimates(measure)
+        ]
+
+    def estimate(self, measure: Measure, name: str) -> Average | Undefined:
+        return self._estimates(measure)[self._places[name]]
+
+    def array(self, measure: Measure, field: str) -> Floats:
+        """One field of each group's estimate, by place. It is NaN where there is none."""
+        estimates = self._estimates(measure)
+        return np.array([getattr(own, field) if own else np.nan for own in estimates])
+
+    def defined_sides(self, measures: Iterable[Measure], index: int) -> dict[Measure, Sides]:
+        """The pair's two estimates of each measure that both of its groups have."""
+        found = {}
+        for measure in measures:
+            estimates = self._estimates(measure)
+            ours, theirs = estimates[self.group[index]], estimates[self.against[index]]
+            if ours and theirs:
+                found[measure] = side_by_side(ours, theirs)
+        return found
+
+    def sides(self, measure: Measure, index: int) -> Sides:
+        """The two estimates of a pair whose gap is defined."""
+        return self.defined_sides([measure], index)[measure]
+
+    def sizes(self, measure: Measure) -> Floats:
+        """The size of each pair's gap. Where undefined it is NaN, which fails every comparison."""
+        values = self.array(measure, "value")
         return np.abs(values[self.group] - values[self.against]).round(DIGITS)
 
     def limits(
-        self, metric: Metric, rate: Measure, intervals: ScoreIntervals
+        self, metric: Metric, measure: Measure, intervals: ScoreIntervals
     ) -> tuple[Limits, Limits]:
-        each = (
-            intervals.limits(metric.oriented(p, self.rules)) if p else (np.nan,) * 4
-            for p in self._of_each(rate)
-        )
-        table = np.array([*each], dtype=float).reshape(-1, 4).T
-        return Limits(*table[:, self.group]), Limits(*table[:, self.against])
+        """The confidence limits of each pair's two sides."""
+        by_place = [
+            intervals.limits(estimate) if estimate else _NO_LIMITS
+            for estimate in self._oriented(metric, measure)
+        ]
+        by_field = np.array(by_place, dtype=float).reshape(-1, len(_NO_LIMITS)).T
+        return Limits(*by_field[:, self.group]), Limits(*by_field[:, self.against])
 
-    def beyond(self, metric: Metric, rate: Measure, limit: float | None = None) -> Mask:
-        """Which pairs' values lie outside the metric's band or this limit, either way round."""
+    # Tests and verdicts
+
+    def beyond(self, metric: Metric, measure: Measure, limit: float | None = None) -> Mask:
+        """The pairs whose values lie outside the metric's band or this limit, either way round."""
         limit = limit or metric.band(self.rules)[1]
         if not metric.is_ratio:
-            return self.sizes(rate) > limit
-        sides = (p and metric.oriented(p, self.rules) for p in self._of_each(rate))
-        values = np.array([p.value if p else np.nan for p in sides])
-        a, b = values[self.group], values[self.against]
-        excess = np.maximum(a, b) * min(limit, 1 / limit) - np.minimum(a, b)
-        return np.asarray(excess.round(DIGITS - 1) > 0)
+            return self.sizes(measure) > limit
+        values = np.array([own.value if own else np.nan for own in self._oriented(metric, measure)])
+        ours, theirs = values[self.group], values[self.against]
+        # Multiplying, where dividing would do, lets a side be 0.
+        least_tolerated = np.maximum(ours, theirs) * min(limit, 1 / limit)
+        shortfall = least_tolerated - np.minimum(ours, theirs)
+        return np.asarray(shortfall.round(DIGITS - 1) > 0)
 
-    def cleared(self, metric: Metric) -> Mask:
-        """The pairs that are within tolerance by their interval."""
-        intervals = self.judge.intervals_for(metric)
-        parts = (self.limits(metric, rate, intervals) for rate in metric.measures)
-        cleared: Mask = self.judge.clears(metric, parts)
-        return cleared & ~self.flagged([metric]) if metric.negligible else cleared
+    def _chances(self, measure: Measure) -> Chances:
+        if measure.test not in self._known_chances:
+            chances = measure.chances(self._estimates(measure), self.group, self.against)
+            self._known_chances[measure.test] = chances
+        return self._known_chances[measure.test]
 
-    def with_unknown(self) -> "GroupPairs | None":
-        """The rows of unknown group against the reference, if there are any."""
-        attribute, reference = self.attribute, self.attribute.reference
-        if reference is None or reference not in attribute.groups or not attribute.unknown_share:
-            return None
-        groups = {name: attribute.groups[name] for name in (reference, UNKNOWN)}
-        return GroupPairs(attribute, self.judge, self.metrics, groups, self.whole)
-
-    def _chances_of(self, rate: Measure) -> Chances:
-        if rate.test not in self._chances:
-            self._chances[rate.test] = rate.chances(self._of_each(rate), self.group, self.against)
-        return self._chances[rate.test]
-
-    def significant(self, rate: Measure, among: Mask) -> Mask:
+    def significant(self, measure: Measure, among: Mask) -> Mask:
         """Which of the chosen pairs differ after correction."""
         if not among.any():
             return among
-        if self.attribute.information:  # estimated groups are few, and each pair has its own sizes
-            significant, in_doubt = np.zeros_like(among), among
+        if self.attribute.information:
+            # Estimated groups are few, and have other effective sizes in each pair.
+            significant = self.no_pairs()
+            in_doubt = among
         else:
             # Quick bounds settle most of many pairs, so that few need their exact p-value.
-            chances = self._chances_of(rate)
-            level = log(self.rules.alpha / max(1, self.judge.correction))
-            significant = among & (chances.log_most < level)
-            in_doubt = among & ~significant & (chances.log_least < level)
+            chances = self._chances(measure)
+            log_alpha = log(self.judge.corrected_alpha)
+            significant = among & (chances.log_most < log_alpha)
+            in_doubt = among & ~significant & (chances.log_least < log_alpha)
         for index in np.flatnonzero(in_doubt).tolist():
-            significant[index] = self.judge.is_significant(rate, self.sides(rate, index))
+            significant[index] = self.judge.is_significant(measure, self.sides(measure, index))
         return significant
 
     def flagged(self, metrics: Iterable[Metric], only: Measure | None = None) -> Mask:
-        """The pairs that any of the metrics flags; with `only`, on that rate."""
-        flags = np.zeros(len(self.group), dtype=bool)
+        """The pairs that any of the metrics flags. With `only`, just that measure counts."""
+        flagged = self.no_pairs()
         for metric in metrics:
-            for rate in (rate for rate in metric.measures if only in (None, rate)):
-                if (metric, rate) not in self._flags:
-                    self._flags[metric, rate] = self.significant(rate, self.beyond(metric, rate))
-                flags |= self._flags[metric, rate]
-        return flags
+            for measure in metric.measures:
+                if only is None or measure == only:
+                    flagged |= self._flags(metric, measure)
+        return flagged
 
-    def flagged_on(self, rate: Measure) -> Mask:
-        """By any metric of this rate or its complement."""
-        alike = {r for metric in self.metrics for r in metric.measures if r.test == rate.test}
-        return np.asarray(
-            np.logical_or.reduce([self.flagged(self.metrics, r) for r in alike | {rate}])
+    def _flags(self, metric: Metric, measure: Measure) -> Mask:
+        if (metric, measure) not in self._known_flags:
+            outside = self.beyond(metric, measure)
+            self._known_flags[metric, measure] = self.significant(measure, outside)
+        return self._known_flags[metric, measure]
+
+    def flagged_on(self, measure: Measure) -> Mask:
+        """The pairs that any metric flags on this measure, or on its complement."""
+        flagged = self.no_pairs()
+        for metric in self.metrics:
+            for own in metric.measures:
+                if own.test == measure.test:
+                    flagged |= self.flagged([metric], own)
+        return flagged
+
+    def cleared(self, metric: Metric) -> Mask:
+        """The pairs that are within tolerance by their interval."""
+        if metric not in self._known_clearances:
+            intervals = self.judge.intervals_for(metric)
+            parts = (self.limits(metric, measure, intervals) for measure in metric.measures)
+            cleared = self.judge.clears(metric, parts)
+            if metric.negligible:
+                # Two rare harms can differ by very little, and still be flagged as a ratio.
+                cleared &= ~self.flagged([metric])
+            self._known_clearances[metric] = cleared
+        return self._known_clearances[metric].copy()
+
+    def ranked(self, measures: Sequence[Measure], among: Mask) -> list[int]:
+        """The chosen pairs: those against the reference first, then by strength of evidence."""
+        chosen = np.flatnonzero(among)
+        chances = [self._chances(measure).log_least[chosen] for measure in measures]
+        is_against_another = self.against[chosen] != REFERENCE_PLACE
+        order = np.lexsort((np.min(chances, axis=0), is_against_another))
+        return [int(index) for index in chosen[order]]
+
+    # Rows of results
+
+    def finding(self, code: str, index: int, measures: Iterable[Measure], **more: Any) -> Finding:
+        """A finding about one pair, with its estimates of these measures as evidence."""
+        group, reference = self.pair_names(index)
+        evidence = as_evidence(self.defined_sides(measures, index)) | more.pop("evidence", {})
+        return Finding(
+            code=code, **self.subject, group=group, reference=reference, evidence=evidence, **more
         )
 
-    def ranked(self, rates: Sequence[Measure], among: Mask) -> list[int]:
-        """The chosen pairs: those against the reference first, then by strength of evidence."""
-        chance = np.min([self._chances_of(rate).log_least for rate in rates], axis=0)
-        order = np.lexsort((chance, self.against != 0))
-        return [int(index) for index in order[among[order]]]
-
-    def finding(self, code: str, index: int, rates: Iterable[Measure], **fields: Any) -> Finding:
-        """About one pair, with those of the rates that are defined for it as evidence."""
-        group, reference = self.pair_names(index)
-        defined = {r: self.sides(r, index) for r in rates if not np.isnan(self.sizes(r)[index])}
-        fields |= {**self.subject, "group": group, "reference": reference}
-        evidence = as_evidence(defined) | fields.pop("evidence", {})
-        return Finding(code=code, evidence=evidence, **fields)
-
     def gaps(self) -> Iterator[Gap]:
-        """Every metric for every group against the reference."""
-        attribute, reference = self.attribute, str(self.attribute.reference)
-        notes = attribute.withheld
-        kept = {(k.group, k.metric): k for k in attribute.kept_verdicts if k.reference == reference}
-        others = (name for name in (*self.groups, *notes) if name not in (reference, UNKNOWN))
-        for name, metric in product(others if attribute.reference else (), self.metrics):
-            if name in notes:
-                gap = Gap(
-                    **self.subject,
-                    group=name,
-                    reference=reference,
-                    metric=metric.name,
-                    note=notes[name],
-                    beyond_tolerance=False,
-                )
-            else:
-                gap = self.gap(metric, name, reference)
-            if found := kept.get((name, metric.name)):
-                note = notes.get(name, "flagged when the withheld rows are counted")
-                gap = replace(
-                    gap, verdict=found.verdict, beyond_tolerance=found.beyond_tolerance, note=note
-                )
-            yield gap
-
-    def index(self, group: str, other: str) -> int | None:
-        """The position of their pair, either way round, if both are compared."""
-        first, second = sorted(self.places([group, other]).tolist())
-        before = first * (2 * len(self.names) - first - 1) // 2
-        return None if first == BLANK else before + second - first - 1
-
-    def square(self, mask: Mask) -> Mask:
-        """By the two groups' places in `names`, either way round. The last place is for none."""
-        matrix = np.zeros((len(self.names) + 1,) * 2, dtype=bool)
-        matrix[self.group, self.against] = matrix[self.against, self.group] = mask
-        return matrix
-
-    def places(self, names: Iterable[str]) -> Codes:
-        return np.array([self._places.get(name, BLANK) for name in names], dtype=np.int64)
-
-    def estimate(self, rate: Measure, name: str) -> Average | Undefined:
-        return self._of_each(rate)[self._places[name]]
+        """Every metric for every group against the reference, withheld groups too."""
+        reference = self.attribute.reference
+        if not reference:
+            return
+        withheld = self.attribute.withheld
+        kept_verdicts = {
+            (kept.group, kept.metric): kept
+            for kept in self.attribute.kept_verdicts
+            if kept.reference == reference
+        }
+        others = [name for name in (*self.groups, *withheld) if name not in (reference, UNKNOWN)]
+        for name in others:
+            for metric in self.metrics:
+                if name in withheld:
+                    gap = self._blank_gap(metric, name, reference, note=withheld[name])
+                else:
+                    gap = self.gap(metric, name, reference)
+                if kept := kept_verdicts.get((name, metric.name)):
+                    note = withheld.get(name, "flagged when the withheld rows are counted")
+                    gap = replace(
+                        gap, verdict=kept.verdict, beyond_tolerance=kept.beyond_tolerance, note=note
+                    )
+                yield gap
 
     def gap(
         self, metric: Metric, group: str, reference: str, estimate: Estimator | None = None
     ) -> Gap:
-        """`estimate` gives other values than the groups' own, such as those at equal controls."""
-        sides, estimate = (group, reference), estimate or self.estimate
-        if isinstance(pairs := metric.sides(sides, estimate, self.rules), Undefined):
-            rate, note = pairs.measure, pairs.reason
-            if rate.needs_labels and {*sides} & {*self.attribute.few_labels}:
-                note = FEW_LABELS
+        """One pair's gap, with its figures and its verdict.
+
+        `estimate` gives other values than the groups' own, such as those at equal controls.
+        """
+        names = (group, reference)
+        found = metric.sides(names, estimate or self.estimate, self.rules)
+        if isinstance(found, Undefined):
+            measure = found.measure
+            has_few_labels = any(name in self.attribute.few_labels for name in names)
+            note = FEW_LABELS if measure.needs_labels and has_few_labels else found.reason
             # A rare harm that one side never bears has no ratio, but can still be judged.
-            pairs = [pairs.sides] if pairs.sides and metric.negligible else []
+            parts = [found.sides] if found.sides and metric.negligible else []
         else:
-            rate = metric.measures[driver(pairs)]
-            initials = "".join(word[0] for word in rate.name.split("_"))
-            note = f"driven_by_{initials}_gap" if pairs[1:] else ""
-        blank = Gap(
+            parts = found
+            measure = metric.measures[largest_part(parts)]
+            note = f"driven_by_{_initials(measure)}_gap" if metric.is_compound else ""
+
+        gap = self._blank_gap(
+            metric,
+            group,
+            reference,
+            note=note,
+            n_group=measure.cases(self.groups[group]),
+            n_reference=measure.cases(self.groups[reference]),
+        )
+        if parts:
+            gap = self.judge.judged(gap, metric, parts)
+        if metric.standardised_by:
+            gap = _standardised(gap, metric.standardised_by(self.groups[name] for name in names))
+        return gap
+
+    def gap_at(self, metric: Metric, index: int) -> Gap:
+        """The gap of this pair. An infinite ratio is given the other way round, as 0."""
+        group, reference = self.pair_names(index)
+        gap = self.gap(metric, group, reference)
+        if gap.value is not None:
+            return gap
+        reverse = self.gap(metric, reference, group)
+        return gap if reverse.value is None else reverse
+
+    def _blank_gap(self, metric: Metric, group: str, reference: str, **more: Any) -> Gap:
+        return Gap(
             **self.subject,
             group=group,
             reference=reference,
             metric=metric.name,
-            n_group=rate.cases(self.groups[group]),
-            n_reference=rate.cases(self.groups[reference]),
-            note=note,
             beyond_tolerance=False,
+            **more,
         )
-        gap = self.judge.judged(blank, metric, pairs) if pairs else blank
-        if metric.standardised_by is None:
-            return gap
-        return self._standardised(gap, metric.standardised_by(self.groups[name] for name in sides))
 
-    def _standardised(self, gap: Gap, deviation: float) -> Gap:
-        figures = {name: getattr(gap, name) for name in ("value", "ci_low", "ci_high")}
-        scaled: dict[str, Any] = {
-            n: x / deviation if deviation and x is not None else None for n, x in figures.items()
-        }
-        return replace(gap, **scaled, note=gap.note if deviation else "no spread within the groups")
 
-    def gap_at(self, metric: Metric, index: int) -> Gap:
-        """An infinite ratio is given the other way round, as 0."""
-        names = self.pair_names(index)
-        gap, back = self.gap(metric, *names), self.gap(metric, *names[::-1])
-        return back if gap.value is None and back.value is not None else gap
+def _initials(measure: Measure) -> str:
+    return "".join(word[0] for word in measure.name.split("_"))
+
+
+def _standardised(gap: Gap, deviation: float) -> Gap:
+    """The gap in units of the deviation."""
+    if not deviation:
+        note = "no spread within the groups"
+        return replace(gap, value=None, ci_low=None, ci_high=None, note=note)
+
+    def scaled(figure: float | None) -> float | None:
+        return None if figure is None else figure / deviation
+
+    return replace(
+        gap, value=scaled(gap.value), ci_low=scaled(gap.ci_low), ci_high=scaled(gap.ci_high)
+    )
+
+
+_kept_pairs: KeptWithCounts[list[GroupPairs]] = KeptWithCounts()
 
 
 def pair_groups(counts: Counts, rules: Rules, metrics: Sequence[Metric]) -> list[GroupPairs]:
-    """Share the audit's alpha equally between attributes, then between each one's tests.
+    """The pairs of each table of the counts.
 
-    That is a weighted Bonferroni correction: an attribute with many groups pays for its own pairs
-    and does not blunt the tests of the others.
+    Callers with the same counts, rules and metrics get the same objects, and so share their tests.
     """
+    # A whole spec may be passed as the rules. Only its rules matter, so only they are kept.
+    rules = Rules(**{rule.name: getattr(rules, rule.name) for rule in fields(Rules)})
+    metrics = tuple(metrics)
+    found = _kept_pairs.get(counts, (rules, metrics), lambda: _new_pairs(counts, rules, metrics))
+    return list(found)
 
-    def own(attribute: AttributeCounts) -> list[Metric]:
-        return [m for m in metrics if m.measure in task_of(rules).measures(attribute.of_class)]
 
-    def tests(attribute: AttributeCounts) -> int:
-        groups, rates = attribute.compared.values(), tested_measures(own(attribute))
-        defined = (
-            sum(bool(r.estimate(c)) for c in groups)
-            for r in rates
-            if counts.overall.labelled or not r.needs_labels
+def _new_pairs(counts: Counts, rules: Rules, metrics: Sequence[Metric]) -> list[GroupPairs]:
+    corrections = _corrections(counts, rules, metrics)
+    found = []
+    for table in counts.tables:
+        judge = Judge(
+            task_of(rules).rules_for(rules, table.of_class),
+            corrections[table.name],
+            can_clear=not table.information,
         )
-        return sum(comb(count + len(attribute.cover), 2) for count in defined)
+        whole = counts.attribute(table.name).groups
+        found.append(GroupPairs(table, judge, _metrics_of(table, rules, metrics), whole=whole))
+    return found
 
-    needed: Counter[str] = Counter()  # an attribute's classes share its part
-    for attribute in counts.tables:
-        needed[attribute.name] += tests(attribute)
-    shares, wholes = (
-        len(+needed),
-        {attribute.name: attribute.groups for attribute in counts.attributes},
-    )
-    return [
-        GroupPairs(
-            attribute,
-            Judge(
-                task_of(rules).rules_for(rules, attribute.of_class),
-                needed[attribute.name] * shares,
-                not attribute.information,
-            ),
-            own(attribute),
-            whole=wholes[attribute.name] if attribute.of_class else None,
-        )
-        for attribute in counts.tables
-    ]
+
+def _metrics_of(table: AttributeCounts, rules: Rules, metrics: Sequence[Metric]) -> list[Metric]:
+    reported = task_of(rules).measures(table.of_class)
+    return [metric for metric in metrics if metric.measure in reported]
+
+
+def _corrections(counts: Counts, rules: Rules, metrics: Sequence[Metric]) -> dict[str, int]:
+    """By attribute, the number that multiplies its p-values.
+
+    The audit's alpha is shared equally between the attributes, and then between the tests of all
+    of an attribute's tables. That is a weighted Bonferroni correction: an attribute with many
+    groups pays for its own pairs, and does not blunt the tests of the others.
+    """
+    tests: Counter[str] = Counter()
+    for table in counts.tables:
+        measures = tested_measures(_metrics_of(table, rules, metrics))
+        if not counts.overall.labelled:
+            measures = [measure for measure in measures if not measure.needs_labels]
+        tests[table.name] += sum(_tested_pairs(table, measure) for measure in measures)
+    tested_attributes = sum(count > 0 for count in tests.values())
+    return {name: count * tested_attributes for name, count in tests.items()}
+
+
+def _tested_pairs(table: AttributeCounts, measure: Measure) -> int:
+    """Groups that are hidden as cover count too, since their verdicts are published."""
+    with_a_value = sum(bool(measure.estimate(group)) for group in table.compared.values())
+    return comb(with_a_value + len(table.cover), 2)

@@ -1,19 +1,22 @@
-"""Who is worse off, and by how many people."""
+"""Who is worse off, and by how many people.
+
+A gap has two sides. The task's *burdens* say on which measures one side is worse off, and which.
+A harm is the worse side of a flagged gap on such a measure.
+"""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from faircode.comparing.group_pairs import GroupPairs, Mask
+from faircode.comparing.group_pairs import REFERENCE_PLACE, GroupPairs, Mask
+from faircode.comparing.intersections import OwnGaps
 from faircode.counts import TableKey, table_of
 from faircode.inference.averages import Average
-from faircode.measures.base import Measure
-from faircode.tasks import measure_named, task_of
+from faircode.tasks import measure_named
 from faircode.tasks.base import Burden
-
-_REFERENCE = 0  # its place among the names
+from faircode.values import Floats
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,66 +36,87 @@ class Harm:
     of_class: str | None = None
 
 
-def harms(pairs: GroupPairs, counted: Callable[[Measure], Mask]) -> Iterator[Harm]:
-    """For each group on the worse side of a flagged gap that is `counted`."""
-    for kept in pairs.attribute.kept_harms:
+def harms(pairs: GroupPairs, own_gaps: OwnGaps) -> Iterator[Harm]:
+    """One for each group and burden. Those of hidden cells were kept with the counts."""
+    kept_harms = pairs.attribute.kept_harms
+    for kept in kept_harms:
         yield Harm(**pairs.subject, **vars(kept))
-    hidden = {(kept.group, kept.rate) for kept in pairs.attribute.kept_harms}
-    for burden in task_of(pairs.rules).burdens(pairs.rules):
-        rate = burden.measure
-        if pairs.flagged_on(rate).any():
-            for group, other in _worse_off(pairs, burden, counted(rate)):
-                if (group, rate.name) not in hidden:
-                    yield _harm(pairs, burden, group, other)
+
+    already_told = {(kept.group, kept.rate) for kept in kept_harms}
+    for burden in pairs.task.burdens(pairs.rules):
+        for group, other in _worse_off(pairs, burden, own_gaps):
+            if (group, burden.measure.name) not in already_told:
+                yield _harm(pairs, burden, group, other)
 
 
-def _worse_off(pairs: GroupPairs, burden: Burden, counted: Mask) -> Iterator[tuple[str, str]]:
-    """Each harmed group, and the one by whose rate its harm is counted."""
-    rate = burden.measure
-    badness = burden.badness(pairs.array(rate, "value"))
-    sizes = np.nan_to_num(pairs.array(rate, "total"))
-    flagged = pairs.square(pairs.flagged_on(rate))[:-1, :-1] & (badness[:, None] > badness)
-    worse = flagged & pairs.square(counted)[:-1, :-1]
-    for group in np.flatnonzero(worse.any(axis=1)).tolist():
-        other = int(np.argmax(worse[group]))  # the reference, or else the largest
-        half_gap = (badness[group] - badness[other]) / 2
-        if other != _REFERENCE:
-            if flagged[group, _REFERENCE]:
-                continue  # that gap is its harm, and its attributes tell of it already
-            # Most groups are worse off than some small, lucky one. That alone is no harm.
-            others = sizes * (np.arange(len(sizes)) != group)
-            standards = [np.average(np.nan_to_num(badness), weights=others)]
-            if group != _REFERENCE and not np.isnan(badness[_REFERENCE]):
-                # Nor may that one's luck swell the count.
-                other = _REFERENCE
-                standards.append(badness[_REFERENCE])
-            if badness[group] - max(standards) <= half_gap:
-                continue
+def _worse_off(pairs: GroupPairs, burden: Burden, own_gaps: OwnGaps) -> Iterator[tuple[str, str]]:
+    """Each harmed group, and the one by whose value its harm is counted."""
+    measure = burden.measure
+    flagged = pairs.flagged_on(measure)
+    if not flagged.any():
+        return
+    badness = burden.badness(pairs.array(measure, "value"))
+    cases = np.nan_to_num(pairs.array(measure, "total"))
+    is_worse = _worse_side(pairs, flagged, badness)
+    is_worse_by_own_gap = _worse_side(pairs, flagged & own_gaps.on(measure), badness)
+
+    for group in np.flatnonzero(is_worse_by_own_gap.any(axis=1)).tolist():
+        # The first of the better groups is the reference, or else the largest.
+        better = int(np.argmax(is_worse_by_own_gap[group]))
+        half_gap = (badness[group] - badness[better]) / 2
         if burden.is_ideal and badness[group] <= half_gap:
-            continue  # being predicted rightly is no harm, where others are flattered
-        yield pairs.names[group], pairs.names[other]
+            continue  # To be predicted rightly is no harm, though others are flattered.
+        if better != REFERENCE_PLACE:
+            if is_worse[group, REFERENCE_PLACE]:
+                continue  # Its gap to the reference is its harm, and a parent has told of that.
+            # Most groups are worse off than some small, lucky one. That alone is no harm, and the
+            # lucky one's value must not swell the count of people.
+            standard = _average_of_others(badness, cases, group)
+            if group != REFERENCE_PLACE and not np.isnan(badness[REFERENCE_PLACE]):
+                better = REFERENCE_PLACE
+                standard = max(standard, badness[REFERENCE_PLACE])
+            if badness[group] - standard <= half_gap:
+                continue
+        yield pairs.names[group], pairs.names[better]
+
+
+def _worse_side(pairs: GroupPairs, among: Mask, badness: Floats) -> Mask:
+    """A matrix by places: whether two groups are a chosen pair, and the row's is the worse off."""
+    groups = len(pairs.names)
+    is_chosen = pairs.square(among)[:groups, :groups]
+    return is_chosen & (badness[:, None] > badness)
+
+
+def _average_of_others(badness: Floats, cases: Floats, group: int) -> float:
+    is_other = np.arange(len(cases)) != group
+    return float(np.average(np.nan_to_num(badness), weights=cases * is_other))
 
 
 def _harm(pairs: GroupPairs, burden: Burden, group: str, other: str) -> Harm:
-    rate = burden.measure
-    a, b = (rate.estimate(pairs.groups[name]) for name in (group, other))
-    assert a and b, "they were compared on it"  # noqa: PT018
+    measure = burden.measure
+    worse = measure.estimate(pairs.groups[group])
+    better = measure.estimate(pairs.groups[other])
+    assert worse and better, "they were compared on it"  # noqa: PT018
     if burden.counts_the_rest:
-        a, b = a.complement(), b.complement()
-    people = rate.people_affected(a, b)
+        worse, better = worse.complement(), better.complement()
     return Harm(
-        **pairs.subject, group=group, reference=other, rate=rate.name, people=people, sides=(a, b)
+        **pairs.subject,
+        group=group,
+        reference=other,
+        rate=measure.name,
+        people=measure.people_affected(worse, better),
+        sides=(worse, better),
     )
 
 
 def by_people(found: Iterable[Harm]) -> tuple[Harm, ...]:
-    """A group's harms stay together, in the place of its largest."""
-    groups: dict[tuple[TableKey, str], list[Harm]] = defaultdict(list)
+    """The largest harms first. A group's harms stay together, in the place of its largest."""
+    by_group: dict[tuple[TableKey, str], list[Harm]] = defaultdict(list)
     for harm in found:
-        groups[table_of(harm), harm.group].append(harm)
-    ranked = sorted(groups.values(), key=lambda own: -max(map(_weight, own)))
+        by_group[table_of(harm), harm.group].append(harm)
+    ranked = sorted(by_group.values(), key=_largest_weight, reverse=True)
     return tuple(harm for own in ranked for harm in own)
 
 
-def _weight(harm: Harm) -> float:
-    return measure_named(harm.rate).harm_weight(harm.people, harm.sides)
+def _largest_weight(own: Iterable[Harm]) -> float:
+    return max(measure_named(harm.rate).harm_weight(harm.people, harm.sides) for harm in own)

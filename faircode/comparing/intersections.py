@@ -1,4 +1,8 @@
-"""Where an intersection shows something that its attributes do not."""
+"""Where an intersection shows something that its attributes do not.
+
+An intersection, such as race by sex, has *cells* for groups, and its attributes are its *parents*.
+A gap by race shows again between many cells. It should be told once, for race.
+"""
 
 from collections.abc import Sequence
 
@@ -8,27 +12,51 @@ from faircode.comparing.group_pairs import GroupPairs, Mask
 from faircode.inference.intervals import ScoreIntervals, difference
 from faircode.measures.base import Measure
 from faircode.measures.metrics import Metric
-from faircode.tasks import task_of
+from faircode.values import Floats
 
 
-def adds(cells: GroupPairs, parts: Sequence[GroupPairs], rate: Measure) -> Mask:
-    """The pairs whose gap no flagged gap of an attribute accounts for.
+class OwnGaps:
+    """The gaps of a table that no flagged gap of a parent accounts for.
 
-    That is where none is flagged, or the gap clearly exceeds those of the attributes together.
+    A single attribute has no parents, so all of its gaps are its own.
     """
-    explained, together = np.zeros(len(cells.group), dtype=bool), np.zeros(len(cells.group))
-    for position, part in enumerate(parts):
-        places = part.places(cells.attribute.members[name][position] for name in cells.names)
-        a, b = places[cells.group], places[cells.against]
-        explained |= part.square(part.flagged_on(rate))[a, b]
-        values = np.append(part.array(rate, "value"), np.nan)
-        together += np.nan_to_num(values[a] - values[b])
-    if not explained.any():
-        return ~explained
-    corrected = ScoreIntervals(cells.rules.alpha / max(1, cells.judge.correction))
-    low, high = difference(*cells.limits(Metric("", "", (rate,)), rate, corrected))
-    margin = task_of(cells.rules).tolerated_difference(rate, cells.rules) / 2
-    larger: Mask = (low > np.maximum(together, 0) + margin) | (
-        high < np.minimum(together, 0) - margin
-    )
-    return ~explained | larger
+
+    def __init__(self, cells: GroupPairs, parents: Sequence[GroupPairs]) -> None:
+        self.cells = cells
+        self.parents = parents
+        self._known: dict[Measure, Mask] = {}
+
+    def on(self, measure: Measure) -> Mask:
+        """The pairs where no parent is flagged, or whose gap clearly exceeds the parents' sum."""
+        if measure not in self._known:
+            flagged_in_a_parent, expected_gap = self._in_parents(measure)
+            own = ~flagged_in_a_parent
+            if flagged_in_a_parent.any():
+                own |= self._clearly_exceeds(measure, expected_gap)
+            self._known[measure] = own
+        return self._known[measure]
+
+    def _in_parents(self, measure: Measure) -> tuple[Mask, Floats]:
+        """For each pair of cells: whether a parent flags them, and the sum of the parents' gaps."""
+        cells = self.cells
+        flagged = cells.no_pairs()
+        added_gaps = np.zeros(len(cells.group))
+        for position, parent in enumerate(self.parents):
+            places = parent.places(cells.attribute.members[name][position] for name in cells.names)
+            ours, theirs = places[cells.group], places[cells.against]
+            flagged |= parent.square(parent.flagged_on(measure))[ours, theirs]
+            # A group that the parent does not compare has the last place, and adds no gap.
+            values = np.append(parent.array(measure, "value"), np.nan)
+            added_gaps += np.nan_to_num(values[ours] - values[theirs])
+        return flagged, added_gaps
+
+    def _clearly_exceeds(self, measure: Measure, expected_gap: Floats) -> Mask:
+        """Whether the whole corrected interval lies half a tolerance past the expected gap."""
+        cells = self.cells
+        plain_difference = Metric(measure.name, measure.title, (measure,))
+        intervals = ScoreIntervals(cells.judge.corrected_alpha)
+        low, high = difference(*cells.limits(plain_difference, measure, intervals))
+        margin = cells.task.tolerated_difference(measure, cells.rules) / 2
+        is_above = low > np.maximum(expected_gap, 0) + margin
+        is_below = high < np.minimum(expected_gap, 0) - margin
+        return np.asarray(is_above | is_below)

@@ -1,39 +1,46 @@
 """Where labels are missing so unevenly that a cleared gap in errors may not hold for everyone."""
 
-import numpy as np
-
 from faircode.comparing.group_pairs import GroupPairs, Mask
 from faircode.measures.base import Measure
 from faircode.measures.metrics import Metric
-from faircode.measures.rates import LABELLED, LABELLED_IF_NOT_SELECTED, LABELLED_IF_SELECTED
-from faircode.tasks import task_of
+from faircode.measures.rates import LABELLED
 
 
 def could_hide_a_gap(pairs: GroupPairs, metric: Metric) -> Mask:
-    """The cleared pairs whose groups lack labels to clearly different degrees, and whose gap
-    some choice of the missing labels would take beyond its tolerance.
+    """The cleared pairs that their missing labels leave in doubt.
+
+    Their two groups lack labels to clearly different degrees, and some choice of the missing
+    labels would take their gap beyond its tolerance.
     """
-    found = np.zeros(len(pairs.group), dtype=bool)
-    if not metric.needs_labels or not any(own.unlabelled for own in pairs.groups.values()):
-        return found
-    for rate in metric.measures:
-        found |= _may_be_beyond(pairs, metric, rate)
-    found &= pairs.cleared(metric)
-    shares = (LABELLED, LABELLED_IF_SELECTED, LABELLED_IF_NOT_SELECTED)
-    is_uneven = [pairs.significant(share, found & (pairs.sizes(share) > 0)) for share in shares]
-    return np.asarray(np.logical_or.reduce(is_uneven))
+    lacks_labels = any(group.unlabelled for group in pairs.groups.values())
+    if not (metric.needs_labels and lacks_labels):
+        return pairs.no_pairs()
+
+    at_risk = pairs.no_pairs()
+    for measure in metric.measures:
+        at_risk |= _may_be_beyond(pairs, metric, measure)
+    at_risk &= pairs.cleared(metric)
+
+    is_uneven = pairs.no_pairs()
+    for share in (LABELLED, *pairs.task.labelled_by_decision):
+        is_uneven |= pairs.significant(share, at_risk & (pairs.sizes(share) > 0))
+    return is_uneven
 
 
-def _may_be_beyond(pairs: GroupPairs, metric: Metric, rate: Measure) -> Mask:
-    least, most = rate.at_extreme(highest=False), rate.at_extreme(highest=True)
-    if least is None or most is None:
-        # A missing amount could be anything, so only the share that is missing can be judged.
-        return pairs.sizes(LABELLED) > task_of(pairs.rules).share_tolerance(pairs.rules) / 2
-    lowest, highest = pairs.array(least, "value"), pairs.array(most, "value")
+def _may_be_beyond(pairs: GroupPairs, metric: Metric, measure: Measure) -> Mask:
+    """With one group's missing labels at one extreme, and the other's at the opposite one."""
+    at_lowest = measure.at_extreme(highest=False)
+    at_highest = measure.at_extreme(highest=True)
+    if at_lowest is None or at_highest is None:
+        # A missing label could take it anywhere, so only the share that is missing can be judged.
+        return pairs.sizes(LABELLED) > pairs.task.share_tolerance(pairs.rules) / 2
+
+    lowest = pairs.array(at_lowest, "value")
+    highest = pairs.array(at_highest, "value")
     limit = metric.band(pairs.rules)[1]
-    is_beyond = np.zeros(len(pairs.group), dtype=bool)
-    for upper, lower in ((pairs.group, pairs.against), (pairs.against, pairs.group)):
-        high, low = highest[upper], lowest[lower]
+    is_beyond = pairs.no_pairs()
+    for raised, lowered in ((pairs.group, pairs.against), (pairs.against, pairs.group)):
+        high, low = highest[raised], lowest[lowered]
         if metric.is_ratio:
             is_beyond |= (high > limit * low) & (high - low > metric.negligible)
         else:

@@ -1,8 +1,8 @@
-"""From counts to everything that an audit concludes."""
+"""From counts to everything that an audit concludes: estimates, gaps, findings and the outcome."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import product
+from functools import partial
 from typing import Literal
 
 from faircode.comparing.caveats import caveats
@@ -11,10 +11,11 @@ from faircode.comparing.gaps import Gap, interval_method
 from faircode.comparing.group_pairs import GroupPairs, pair_groups
 from faircode.comparing.harms import Harm
 from faircode.comparing.widest import WidestGap, widest
-from faircode.counts import FEW_LABELS, UNKNOWN, AttributeCounts, Counts, TableKey
+from faircode.counts import FEW_LABELS, UNKNOWN, AttributeCounts, Counts
 from faircode.findings import EXPLANATIONS, Finding
 from faircode.group_counts import GroupCounts
 from faircode.inference.averages import DIGITS
+from faircode.measures.base import Measure
 from faircode.measures.metrics import Metric
 from faircode.spec import Rules
 from faircode.tasks import metric_named, task_of
@@ -44,7 +45,12 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Results:
-    """`widest_reliable` is `widest` for single attributes, without the noise of tiny groups."""
+    """An audit's figures.
+
+    `overall` has everyone's estimates, and `rates` each group's. `widest_reliable` is `widest` for
+    single attributes, without the noise of tiny groups. `corrections` has, by attribute, the
+    number that multiplies its p-values.
+    """
 
     outcome: Outcome
     overall: tuple[Estimate, ...]
@@ -59,112 +65,147 @@ class Results:
 def analyse(
     counts: Counts, rules: Rules, metrics: Sequence[Metric]
 ) -> tuple[Results, tuple[Finding, ...]]:
-    attributes = pair_groups(counts, rules, metrics)
-    differences = [
-        (p, metric)
-        for p in attributes
-        for metric in p.metrics
-        if not (metric.is_ratio or metric.is_standardised)
-    ]
-    gaps = tuple(gap for pairs in attributes for gap in pairs.gaps())
-    apart = tuple(gap for pairs, m in differences if (gap := widest(pairs, m, rules.alpha)))
-    # The widest of these is the audit's headline, so their intervals hold together.
-    shared = rules.alpha / len(counts.single) / max(1, len(counts.class_totals))
-    found, harms = disparities(attributes)
-    findings = (*found, *caveats(counts, attributes, rules))
+    tables = pair_groups(counts, rules, metrics)
+    gaps = tuple(gap for pairs in tables for gap in pairs.gaps())
+    widest_gaps = tuple(_widest_gaps(tables, rules))
+    found, harms = disparities(tables)
+    findings = (*found, *caveats(counts, tables, rules))
+
+    outcome: Outcome
+    confirmed = {finding.code for finding in findings if finding.confirmed}
+    if "masked_error_gap" in confirmed:
+        outcome = "warning"
+    elif confirmed:
+        outcome = "flagged"
+    elif (
+        _nothing_stands_in_the_way(counts, findings)
+        and _listed_gaps_are_tolerated(counts, rules, gaps, widest_gaps)
+        and _required_pairs_are_cleared(counts, tables)
+    ):
+        outcome = "within_tolerance"
+    else:
+        outcome = "inconclusive"
+
     results = Results(
-        outcome=_outcome(counts, attributes, gaps, apart, findings),
-        overall=tuple(
-            rate
-            for name in (None, *counts.class_totals)
-            for rate in _estimates((EVERYONE, name), EVERYONE, counts.total(name), rules)
-        ),
-        rates=tuple(rate for attribute in counts.tables for rate in _rates(attribute, rules)),
+        outcome=outcome,
+        overall=tuple(_overall_estimates(counts, rules)),
+        rates=tuple(row for table in counts.tables for row in _group_estimates(table, rules)),
         gaps=gaps,
-        widest=apart,
-        # Noise in tiny groups would top every ranking, so they count only where nothing else does.
-        widest_reliable=tuple(
-            gap
-            for pairs, metric in differences
-            if not pairs.attribute.intersection_of
-            and (
-                gap := widest(pairs, metric, shared, reliable=True) or widest(pairs, metric, shared)
-            )
-        ),
-        corrections={pairs.attribute.name: pairs.judge.correction for pairs in attributes},
+        widest=widest_gaps,
+        widest_reliable=tuple(_widest_reliable_gaps(counts, tables, rules)),
+        corrections={pairs.attribute.name: pairs.judge.correction for pairs in tables},
         harms=harms,
     )
     return results, findings
 
 
-def _rates(attribute: AttributeCounts, rules: Rules) -> Iterator[Estimate]:
-    for group, confusion in attribute.groups.items():
-        for estimate in _estimates(attribute.key, group, confusion, rules):
-            if group in attribute.few_labels and not estimate.denominator:
-                estimate = replace(estimate, numerator=None, denominator=None, note=FEW_LABELS)
-            yield estimate
-    for (group, note), rate in product(
-        attribute.withheld.items(), task_of(rules).measures(attribute.of_class)
-    ):
-        yield Estimate(
-            attribute=attribute.name,
-            of_class=attribute.of_class,
-            group=group,
-            rate=rate.name,
-            note=note,
-        )
+# What a pass needs
 
 
-def _estimates(
-    table: TableKey, group: str, confusion: GroupCounts, rules: Rules
-) -> Iterator[Estimate]:
-    method, (attribute, of_class) = interval_method(rules), table
-    for rate in task_of(rules).measures(of_class):
-        p = rate.estimate(confusion)
-        low, high = rate.interval(p, method) if p else (None, None)
-        yield Estimate(
-            attribute=str(attribute),
-            of_class=of_class,
-            group=group,
-            rate=rate.name,
-            numerator=rate.numerator(confusion),
-            denominator=rate.cases(confusion),
-            value=p.value if p else None,
-            ci_low=low,
-            ci_high=high,
-            effective_n=float(p.size) if p else None,
-            note="" if p else p.reason,
-        )
+def _nothing_stands_in_the_way(counts: Counts, findings: Sequence[Finding]) -> bool:
+    """No finding does more than explain the data, and no group is without rows."""
+    if any(finding.code not in EXPLANATIONS for finding in findings):
+        return False
+    for attribute in counts.single:
+        for name, group in attribute.groups.items():
+            if name != UNKNOWN and not group.rows:
+                return False
+    return True
 
 
-def _outcome(
-    counts: Counts,
-    attributes: Sequence[GroupPairs],
-    gaps: Sequence[Gap],
-    apart: Sequence[WidestGap],
-    findings: Sequence[Finding],
-) -> Outcome:
-    confirmed = {finding.code for finding in findings if finding.confirmed}
-    if confirmed:
-        return "warning" if "masked_error_gap" in confirmed else "flagged"
-    cleared = (
-        all(
-            g.verdict == "within_tolerance"
-            for g in gaps
-            if metric_named(g.metric).applies_to(counts)
-        )
-        and all(
-            round(gap.value, DIGITS) <= metric_named(gap.metric).band(attributes[0].rules)[1]
-            for gap in apart
-        )
-        and all(finding.code in EXPLANATIONS for finding in findings)
-        and all(c.rows or name == UNKNOWN for a in counts.single for name, c in a.groups.items())
-        and all(
-            pairs.cleared(metric).all()
-            for pairs in attributes
-            if not pairs.attribute.intersection_of
-            for metric in pairs.metrics
-            if metric.required and metric.applies_to(counts)
-        )
+def _listed_gaps_are_tolerated(
+    counts: Counts, rules: Rules, gaps: Sequence[Gap], widest_gaps: Sequence[WidestGap]
+) -> bool:
+    """Each gap to a reference is cleared, and no two groups are seen to be too far apart."""
+    for gap in gaps:
+        if gap.verdict != "within_tolerance" and metric_named(gap.metric).applies_to(counts):
+            return False
+    for widest_gap in widest_gaps:
+        _, highest = metric_named(widest_gap.metric).band(rules)
+        if round(widest_gap.value, DIGITS) > highest:
+            return False
+    return True
+
+
+def _required_pairs_are_cleared(counts: Counts, tables: Sequence[GroupPairs]) -> bool:
+    """Within each single attribute, every pair is cleared on every required metric."""
+    for pairs in tables:
+        if pairs.attribute.intersection_of:
+            continue
+        for metric in pairs.metrics:
+            if metric.required and metric.applies_to(counts) and not pairs.cleared(metric).all():
+                return False
+    return True
+
+
+# The widest gaps
+
+
+def _plain_differences(pairs: GroupPairs) -> list[Metric]:
+    return [metric for metric in pairs.metrics if not (metric.is_ratio or metric.is_standardised)]
+
+
+def _widest_gaps(tables: Sequence[GroupPairs], rules: Rules) -> Iterator[WidestGap]:
+    for pairs in tables:
+        for metric in _plain_differences(pairs):
+            if gap := widest(pairs, metric, rules.alpha):
+                yield gap
+
+
+def _widest_reliable_gaps(
+    counts: Counts, tables: Sequence[GroupPairs], rules: Rules
+) -> Iterator[WidestGap]:
+    # The widest of these is the audit's headline, so their intervals hold together.
+    alpha = rules.alpha / len(counts.single) / len(task_of(rules).judged_classes(counts))
+    for pairs in tables:
+        if pairs.attribute.intersection_of:
+            continue
+        for metric in _plain_differences(pairs):
+            # Noise in tiny groups would top every ranking, so they count only if nothing else does.
+            gap = widest(pairs, metric, alpha, reliable=True) or widest(pairs, metric, alpha)
+            if gap:
+                yield gap
+
+
+# The estimates
+
+
+def _overall_estimates(counts: Counts, rules: Rules) -> Iterator[Estimate]:
+    for of_class in (None, *counts.class_totals):
+        for measure in task_of(rules).measures(of_class):
+            blank = Estimate(
+                attribute=EVERYONE, of_class=of_class, group=EVERYONE, rate=measure.name
+            )
+            yield _estimated(blank, measure, counts.total(of_class), rules)
+
+
+def _group_estimates(table: AttributeCounts, rules: Rules) -> Iterator[Estimate]:
+    measures = task_of(rules).measures(table.of_class)
+    blank_row = partial(Estimate, attribute=table.name, of_class=table.of_class)
+    for name, group in table.groups.items():
+        for measure in measures:
+            row = _estimated(blank_row(group=name, rate=measure.name), measure, group, rules)
+            if name in table.few_labels and not row.denominator:
+                row = replace(row, numerator=None, denominator=None, note=FEW_LABELS)
+            yield row
+    for name, note in table.withheld.items():
+        for measure in measures:
+            yield blank_row(group=name, rate=measure.name, note=note)
+
+
+def _estimated(blank: Estimate, measure: Measure, group: GroupCounts, rules: Rules) -> Estimate:
+    """The blank row with the measure's figures, or with the reason for none."""
+    numerator, denominator = measure.numerator(group), measure.cases(group)
+    estimate = measure.estimate(group)
+    if not estimate:
+        return replace(blank, numerator=numerator, denominator=denominator, note=estimate.reason)
+    low, high = measure.interval(estimate, interval_method(rules))
+    return replace(
+        blank,
+        numerator=numerator,
+        denominator=denominator,
+        value=estimate.value,
+        ci_low=low,
+        ci_high=high,
+        effective_n=float(estimate.size),
     )
-    return "within_tolerance" if cleared else "inconclusive"

@@ -34,14 +34,18 @@ def widest(
     pairs: GroupPairs, metric: Metric, alpha: float, *, reliable: bool = False
 ) -> WidestGap | None:
     """With `reliable`, a pair needs `min_denominator` on both sides, or a flag, to count."""
-    defined = [~np.isnan(pairs.sizes(rate)) for rate in metric.measures]
-    chosen = [_reliable(pairs, rate) for rate in metric.measures] if reliable else defined
-    if not np.logical_and.reduce(defined).any() or not np.any(chosen):
+    # Each list has a mask for each of the metric's measures.
+    defined = [~np.isnan(pairs.sizes(measure)) for measure in metric.measures]
+    chosen = [_reliable(pairs, measure) for measure in metric.measures] if reliable else defined
+    has_every_part = np.all(defined, axis=0)
+    if not has_every_part.any() or not np.any(chosen):
         return None
-    together = ScoreIntervals(alpha / int(np.sum(defined)))
+
+    # The widest was picked from all the gaps, so all of their intervals must hold together.
+    intervals = ScoreIntervals(alpha / int(np.sum(defined)))
     parts = [
-        _widest_on(pairs, metric, rate, among, together)
-        for rate, among in zip(metric.measures, chosen, strict=True)
+        _widest_on(pairs, metric, measure, among, intervals)
+        for measure, among in zip(metric.measures, chosen, strict=True)
         if among.any()
     ]
     found = max(parts, key=lambda part: part.value)
@@ -49,28 +53,36 @@ def widest(
     return replace(found, ci_low=low, ci_high=max(part.ci_high for part in parts))
 
 
-def _reliable(pairs: GroupPairs, rate: Measure) -> Mask:
-    large = pairs.array(rate, "size") >= pairs.rules.min_denominator
-    enough: Mask = large[pairs.group] & large[pairs.against]
-    return enough if enough.all() else enough | pairs.flagged(pairs.metrics, rate)
+def _reliable(pairs: GroupPairs, measure: Measure) -> Mask:
+    is_large = pairs.array(measure, "size") >= pairs.rules.min_denominator
+    both_large: Mask = is_large[pairs.group] & is_large[pairs.against]
+    if both_large.all():
+        return both_large
+    return both_large | pairs.flagged(pairs.metrics, measure)
 
 
 def _widest_on(
-    pairs: GroupPairs, metric: Metric, rate: Measure, among: Mask, together: ScoreIntervals
+    pairs: GroupPairs, metric: Metric, measure: Measure, among: Mask, intervals: ScoreIntervals
 ) -> WidestGap:
-    index = int(np.argmax(np.where(among, pairs.sizes(rate), -1)))
-    sides = zip(pairs.sides(rate, index), pairs.pair_names(index), strict=True)
-    (high, higher), (low, lower) = sorted(sides, key=lambda side: -side[0].value)
-    lows, highs = difference(*pairs.limits(metric, rate, together))
+    index = int(np.argmax(np.where(among, pairs.sizes(measure), -1)))
+    higher_name, lower_name = pairs.pair_names(index)
+    higher, lower = pairs.sides(measure, index)
+    if higher.value < lower.value:
+        higher_name, lower_name = lower_name, higher_name
+        higher, lower = lower, higher
+
+    # The widest true gap may be another pair's, so the upper limit is the highest of any.
+    lows, highs = difference(*pairs.limits(metric, measure, intervals))
+    largest_possible = float(np.maximum(-lows, highs)[among].max())
     return WidestGap(
         **pairs.subject,
         metric=metric.name,
-        rate=rate.name,
-        higher=higher,
-        lower=lower,
-        value=round(high.value - low.value, 15),
-        ci_low=together.difference(high, low)[0],
-        ci_high=min(rate.gap_range[1], float(np.maximum(-lows, highs)[among].max())),
-        n_higher=high.total,
-        n_lower=low.total,
+        rate=measure.name,
+        higher=higher_name,
+        lower=lower_name,
+        value=round(higher.value - lower.value, 15),
+        ci_low=intervals.difference(higher, lower)[0],
+        ci_high=min(measure.gap_range[1], largest_possible),
+        n_higher=higher.total,
+        n_lower=lower.total,
     )

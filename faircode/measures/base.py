@@ -108,6 +108,10 @@ class Measure(ABC):
     def harm_weight(self, people: int, sides: Sides | None) -> float:
         """The size by which harms are ranked."""
 
+    def times_as_large(self, value: float, other: float) -> float | None:
+        """One value over another, where such a ratio means something."""
+        return None
+
     def unseen(self, counts: GroupCounts) -> set[str]:
         """The cells of its cases that labels never reach."""
         if not self.needs_labels:

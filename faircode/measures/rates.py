@@ -99,6 +99,9 @@ class Rate(Measure):
     def harm_weight(self, people: int, sides: Sides | None) -> float:
         return people
 
+    def times_as_large(self, value: float, other: float) -> float | None:
+        return value / other if value and other else None
+
     def is_forced(self, counts: GroupCounts) -> bool:
         return frozenset(self.unseen(counts)) in self.test
 

@@ -9,6 +9,7 @@ from faircode.counting.task_rows import TaskRows
 from faircode.counts import Counts, GroupKey
 from faircode.errors import InputError
 from faircode.findings import Finding
+from faircode.group_counts import WITH_A_LABEL
 from faircode.measures.base import Measure
 from faircode.measures.metrics import Metric
 from faircode.spec import AuditSpec, Favourable, Rules, TaskName
@@ -67,6 +68,12 @@ class Task(ABC):
     hidden_errors: ClassVar[Metric]
     # Whether the model is the better for a higher value of `similar`.
     is_higher_better: ClassVar[bool]
+    # Each is a measure of recall on which groups can look alike, and the gap that this can hide.
+    hidden_by_recall: ClassVar[tuple[tuple[Measure, Metric], ...]] = ()
+    # For each decision, the share of its rows that has a label.
+    labelled_by_decision: ClassVar[tuple[Measure, ...]] = ()
+    # For each label that its counts tell apart, the cells of the rows that have it.
+    cells_by_label: ClassVar[tuple[tuple[str, ...], ...]] = (WITH_A_LABEL,)
     # The rules that it has no use for, each with the reason.
     unused_rules: ClassVar[Mapping[str, str]] = {}
 
@@ -155,6 +162,10 @@ class Task(ABC):
     @abstractmethod
     def share_tolerance(self, rules: Rules) -> float:
         """How far apart two shares of rows may be, such as those that have a label."""
+
+    def judged_classes(self, counts: Counts) -> list[str | None]:
+        """The classes whose gaps are judged. None stands for an outcome that is judged whole."""
+        return [None]
 
     def tolerated_difference(self, measure: Measure, rules: Rules) -> float:
         """How far apart two groups' values of this measure may be."""

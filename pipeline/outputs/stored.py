@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Generic, Self, TypeVar, cast
 
+from faircode.comparing.comparable import check_comparable, differing_settings
 from faircode.errors import InputError
 from faircode.spec import AuditSpec
 from faircode.values import value_key
@@ -13,7 +14,6 @@ from pipeline.record.decision_bits import DECISIONS_FILE
 from pipeline.record.migration import parse_record
 from pipeline.record.monitoring import AnyRecord
 from pipeline.record.schema import RECORD_FILE, Record
-from pipeline.review.compare import check_comparable, differences
 from pipeline.sources.source import expanded
 
 Kind = TypeVar("Kind", bound=AnyRecord, covariant=True)
@@ -94,7 +94,7 @@ def open_fullest(reference: str, like: AuditSpec | None = None) -> Stored[Record
             {value_key(a.name) for a in s.attributes} for s in (record.spec, like or record.spec)
         )
         size = len(own & wanted) * record.counts.overall.rows
-        return not (like and differences(record.spec, like)), size, record.provenance.created
+        return not (like and differing_settings(record.spec, like)), size, record.provenance.created
 
     found = max(open_audits(reference), key=fullness)
     check_comparable(found.record.spec, like or found.record.spec)

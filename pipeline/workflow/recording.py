@@ -174,7 +174,7 @@ def make_record(
         paired = None
         if rows and old is not None:
             published, _ = audited.audit.protected
-            paired = correlations(published.as_counted(rows), old, result.counts)
+            paired = correlations(published.as_counted(rows), old, result.counts, result.rules)
         record = with_comparison(baseline.record, record, paired)
     record = with_gate(record)
     return Stored(record, record.to_json(), bits)

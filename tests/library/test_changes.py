@@ -21,7 +21,7 @@ def changes(old, new, paired=True, table=TABLE, **options):
     )
     roles = table.assign(group0=table.group, decision=new, **options)
     rows = code_rows(lazy(roles), after.rules, task_of(after.rules).rows)
-    rho = correlations(rows, np.asarray(old, int), after.counts) if paired else None
+    rho = correlations(rows, np.asarray(old, int), after.counts, after.rules) if paired else None
     found = gap_changes(before.counts, after.counts, after.rules, rho, TASKS["binary"].metrics)
     return as_frame(found, Change)
 
@@ -85,6 +85,6 @@ def test_a_verdict_allows_for_the_number_of_gaps():
 
 def test_a_few_rows_that_never_change_are_not_perfectly_correlated():
     rows = Coded(np.zeros(4, int), np.array([1, 1, 0, 0]), ())
-    found = correlations(rows, rows.decisions, Counts(faircode.Confusion(), ()))
+    found = correlations(rows, rows.decisions, Counts(faircode.Confusion(), ()), Rules())
     # Each residual is 1/8, and one more person who changes each way takes (1/4)² off their 1/16.
     assert found["(everyone)"]["(everyone)"]["selection_rate"] == 0

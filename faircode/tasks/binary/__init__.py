@@ -11,13 +11,16 @@ from faircode.measures.rates import (
     ACCURACY,
     FALSE_NEGATIVE_RATE,
     FALSE_POSITIVE_RATE,
+    LABELLED_IF_NOT_SELECTED,
+    LABELLED_IF_SELECTED,
     RATES,
     SELECTION_RATE,
+    TRUE_POSITIVE_RATE,
 )
 from faircode.spec import Rules, TaskName
 from faircode.tasks.base import Burden, Option, Task
 from faircode.tasks.binary.faults import binary_faults
-from faircode.tasks.binary.metrics import DECISION_METRICS, EQUALIZED_ODDS
+from faircode.tasks.binary.metrics import DECISION_METRICS, EQUALIZED_ODDS, FALSE_POSITIVE_GAP
 from faircode.tasks.binary.rows import BinaryRows
 from faircode.tasks.binary.words import BINARY_WORDS
 
@@ -49,6 +52,9 @@ class BinaryTask(Task):
     similar = ACCURACY
     hidden_errors = EQUALIZED_ODDS
     is_higher_better = True
+    hidden_by_recall = ((TRUE_POSITIVE_RATE, FALSE_POSITIVE_GAP),)
+    labelled_by_decision = (LABELLED_IF_SELECTED, LABELLED_IF_NOT_SELECTED)
+    cells_by_label = (("tp", "fn"), ("fp", "tn"))
     words = BINARY_WORDS
 
     def _check_tolerances(self, rules: Rules) -> None:

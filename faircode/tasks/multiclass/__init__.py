@@ -53,6 +53,9 @@ class MulticlassTask(BinaryTask):
             return []  # the last cut tells of the same people
         return super().burdens(rules)
 
+    def judged_classes(self, counts: Counts) -> list[str | None]:
+        return [*counts.class_totals] or [None]
+
     def completed(self, rules: AnyRules, counts: Counts) -> AnyRules:
         return replace(rules, classes=counts.classes)
 
