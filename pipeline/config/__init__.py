@@ -1,1 +1,1 @@
-"""The YAML file that describes an audit."""
+"""The config: a YAML file that describes an audit. `schema` defines it, and `loading` reads it."""

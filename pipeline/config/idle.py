@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 from faircode.errors import InputError
 from faircode.values import value_key
+from pipeline.config.fields import Section
+from pipeline.config.model_sections import Train
 from pipeline.config.schema import Config
-from pipeline.config.sections import Section, Train
 
 log = logging.getLogger(__name__)
 _CANDIDATES = ("model.train.strategy", "model.train.family", "model.train.estimator")
@@ -86,7 +87,7 @@ def _idle_in_mitigating(config: Config, train: Train) -> Iterator[Idle]:
     if config.mitigation is None:
         return
     changed = _changed(config.mitigation)
-    if not {"in_processing", "post_processing"} & set(train.strategy):
+    if not train.mitigates:
         reason = "only the strategies in_processing and post_processing mitigate"
         if len(train.candidates) == 1:
             yield Idle("mitigation", reason, _CANDIDATES)

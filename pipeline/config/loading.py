@@ -1,19 +1,16 @@
-"""From a file and command-line overrides to a validated Config."""
+"""Load a config from its file, with the changes that the command line asks for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
-
-from faircode.errors import InputError, suggestion
+from faircode.errors import InputError
 from pipeline.config.idle import refuse_idle_settings
 from pipeline.config.schema import Config
 from pipeline.config.sections import Gate, PolicyFile
+from pipeline.config.validation import validate
 from pipeline.config.yaml_text import MAX_BYTES, parse_yaml
 from pipeline.support.text import encoding_of, read_lines
-
-M = TypeVar("M", bound=BaseModel)
 
 
 def read_settings(path: Path) -> dict[str, Any]:
@@ -30,6 +27,7 @@ def read_settings(path: Path) -> dict[str, Any]:
 def load_config(
     path: Path, *, data: str | None = None, model: str | None = None, changes: Sequence[str] = ()
 ) -> Config:
+    """`data`, `model` and `changes` are the values of --data, --model and --set."""
     settings = read_settings(path)
     if data:
         # The checksum and the table's name describe the data that this replaces.
@@ -68,18 +66,20 @@ def _use_model(settings: dict[str, Any], uri: str) -> None:
 def read_policy(path: Path) -> tuple[Gate | None, dict[str, Any]]:
     """A file's gate, and the rules that it sets. A whole config sets them all."""
     settings = read_settings(path)
-    is_whole = not settings.keys() <= PolicyFile.model_fields.keys()
-    # Checked whole, so that a misspelt `gate` cannot fall back to the default policy.
-    found = (
-        validate(Config, settings, path.name)
-        if is_whole
-        else validate(PolicyFile, settings, path.name)
-    )
-    gate = found.gate if is_whole or "gate" in settings else None
-    rules = found.audit.model_dump(
-        exclude={"intersections", "min_group_size"}, exclude_unset=not is_whole
-    )
-    return gate, {"deviations": None} | rules if "tolerance" in rules else rules
+    for_counting = {"intersections", "min_group_size"}
+    gate: Gate | None
+    if settings.keys() <= PolicyFile.model_fields.keys():
+        policy = validate(PolicyFile, settings, path.name)
+        gate = policy.gate if "gate" in settings else None
+        rules = policy.audit.model_dump(exclude=for_counting, exclude_unset=True)
+    else:
+        # Checked whole, so that a misspelt `gate` cannot fall back to the default policy.
+        config = validate(Config, settings, path.name)
+        gate = config.gate
+        rules = config.audit.model_dump(exclude=for_counting)
+    if "tolerance" in rules:
+        rules = {"deviations": None} | rules  # the tolerance takes the place of stored deviations
+    return gate, rules
 
 
 def _assign(settings: dict[str, Any], keys: Sequence[str], value: Any) -> None:
@@ -88,57 +88,3 @@ def _assign(settings: dict[str, Any], keys: Sequence[str], value: Any) -> None:
             settings[key] = {}
         settings = settings[key]
     settings[keys[-1]] = value
-
-
-def validate(kind: type[M], settings: Any, origin: str) -> M:
-    try:
-        return kind.model_validate(settings)
-    except ValidationError as error:
-        problems = error.errors()
-        # A misspelt key also leaves the right one missing; the first message says it all.
-        unknown = [problem for problem in problems if problem["type"] == "extra_forbidden"]
-        messages = [_explain(kind, problem) for problem in (unknown or problems)[:5]]
-        raise InputError(f"{origin}: " + "\n  ".join(messages)) from error
-
-
-def _explain(kind: type[BaseModel], problem: Mapping[str, Any]) -> str:
-    location = [str(part) for part in problem["loc"] if not isinstance(part, int)]
-    setting, given = ".".join(location), problem["input"]
-    if problem["type"] == "extra_forbidden":
-        keys = list(_section(kind, location[:-1]).model_fields)
-        if location[-1] in kind.model_fields:
-            return f"{setting} is not a setting. Put `{location[-1]}` at the top level."
-        return f"{setting} is not a setting. {suggestion(location[-1], keys)}"
-    if setting == "favourable":
-        return str(problem["ctx"]["error"])
-    if problem["type"] == "missing" or given is None:
-        return f"{setting} is required, and has no value."
-    if problem["type"] == "value_error":
-        reason = str(problem["ctx"]["error"]).rstrip(".?")
-        ending = "?" if str(problem["ctx"]["error"]).endswith("?") else "."
-        return f"{setting}: {reason}{ending}" if setting else f"{reason}{ending}"
-    shown = f"{setting} is {repr(given)[:80]}."
-    if problem["type"] == "literal_error":
-        field = _section(kind, location[:-1]).model_fields[location[-1]].annotation
-        choices = [c for t in _nested(field) if get_origin(t) is Literal for c in get_args(t)]
-        return f"{shown} {suggestion(str(given), choices)}"
-    if problem["type"] == "string_pattern_mismatch" and not str(given).strip():
-        return f"{setting} is blank. Fill it in, or leave it out."
-    if problem["type"] == "model_type":
-        keys = list(_section(kind, location).model_fields)
-        return f"{shown} It needs keys of its own, such as {{{keys[0]}: ...}}."
-    return f"{shown} {problem['msg'].replace('Input', 'It')}."
-
-
-def _nested(annotation: Any) -> list[Any]:
-    return [annotation, *(inner for part in get_args(annotation) for inner in _nested(part))]
-
-
-def _section(kind: type[BaseModel], location: Sequence[str]) -> type[BaseModel]:
-    keys = iter(location)
-    for key in keys:
-        types = _nested(kind.model_fields[key].annotation)
-        if get_origin(types[0]) is dict:
-            next(keys, None)  # the user's own name for an entry
-        kind = next(t for t in types if isinstance(t, type) and issubclass(t, BaseModel))
-    return kind

@@ -1,4 +1,4 @@
-"""What a table's columns seem to be, going by their names and their first values."""
+"""Guess what a table's columns are, by their names and first values, for a first config."""
 
 import re
 from functools import cached_property
@@ -14,8 +14,8 @@ _SENSITIVE = re.compile(
     r"(?<![a-z])(race|rac1p|ethnic\w*|sex|gender|agep?|religion|disab\w*|nationality|marital\w*)"
     r"(?![a-z])"
 )
-LABEL = re.compile(r"label|outcome|target|actual|truth|y_true")
-PREDICTION = re.compile(r"pred|decision|flagged|selected|approved|hired|_hat$")
+_LABEL = re.compile(r"label|outcome|target|actual|truth|y_true")
+_PREDICTION = re.compile(r"pred|decision|flagged|selected|approved|hired|_hat$")
 _AFFIX = re.compile(r"[\W_]*(?:pred(?:icted|iction)?|hat|actual|true|observed)(?![a-z])[\W_]*")
 _SCORE = re.compile(r"score|prob")
 _CONTROL = re.compile(r"grade|tier|ltv|dti|loan.to|debt|hist|prior|depart|level|product|credit")
@@ -26,18 +26,29 @@ _GROUP_NAME = re.compile(
 
 
 class Columns:
+    """A table's columns, sorted by what they may be. One column may be in several lists."""
+
     def __init__(self, sample: pd.DataFrame) -> None:
         self.values = {str(column): sample[column].dropna().astype(str) for column in sample}
+        # Each column's different values, however they are spelt.
         self.keys = {column: binary_keys(texts.unique()) for column, texts in self.values.items()}
-        cells = {c: Cells(lazy(v.to_frame("text")), "text", c) for c, v in self.values.items()}
-        self.numeric = [column for column in self.values if survey(cells[column]).mostly_numbers]
+        self.numeric = [column for column in self.values if self._is_numeric(column)]
+        # Those with few enough values to be categories.
         self.small = [column for column, keys in self.keys.items() if 2 <= len(keys) <= MAX_NUMBERS]
-        self.groups = [c for c in self.named(_SENSITIVE) if c not in self.probabilities.values()]
+        shares = self.probabilities.values()
+        self.groups = [column for column in self.named(_SENSITIVE) if column not in shares]
         self.scores = [
-            c
-            for c in self.named(_SCORE)
-            if c in self.numeric and c not in self.probabilities.values()
+            column
+            for column in self.named(_SCORE)
+            if column in self.numeric and column not in shares
         ]
+
+    def _is_numeric(self, column: str) -> bool:
+        frame = lazy(self.values[column].to_frame("text"))
+        return survey(Cells(frame, "text", column)).mostly_numbers
+
+    def _holds_shares(self, column: str) -> bool:
+        return bool(pd.to_numeric(self.values[column], errors="coerce").between(0, 1).all())
 
     def named(self, pattern: re.Pattern[str]) -> list[str]:
         return [column for column in self.values if pattern.search(column.lower())]
@@ -50,61 +61,63 @@ class Columns:
         """By group, where several columns of shares are named after groups."""
         found = {}
         for column in self.named(_GROUP_NAME):
-            shares = pd.to_numeric(self.values[column], errors="coerce")
-            if len(self.keys[column]) > 2 and shares.between(0, 1).all():
+            if len(self.keys[column]) > 2 and self._holds_shares(column):
                 found[_GROUP_NAME.findall(column.lower())[0].capitalize()] = column
         return found if len(found) > 1 else {}
 
     @cached_property
     def task(self) -> TaskName:
         """By the predictions. Fractions beside a label of two values are scores."""
-        predictions = self.named(PREDICTION)
+        predictions = self.named(_PREDICTION)
         if len(predictions) != 1 or len(self.keys[predictions[0]]) <= 2:
             return "binary"
-        labels = self._labels_for(predictions[0])
+        [prediction] = predictions
+        labels = self._labels_for(prediction)
         if labels and all(len(self.keys[label]) == 2 for label in labels):
             return "binary"
-        if self.is_measure(predictions[0]):
-            is_share = (
-                pd.to_numeric(self.values[predictions[0]], errors="coerce").between(0, 1).all()
-            )
-            return "binary" if is_share and not labels else "regression"
-        return "multiclass" if predictions[0] in self.small else "binary"
+        if self.is_measure(prediction):
+            return "binary" if self._holds_shares(prediction) and not labels else "regression"
+        return "multiclass" if prediction in self.small else "binary"
 
     def _labels_for(self, prediction: str) -> list[str]:
+        """Columns named like the prediction, as `price` for `predicted_price`, or like a label."""
         stem = _AFFIX.sub("", prediction.lower())
-        alike = [c for c in self.values if c != prediction and _AFFIX.sub("", c.lower()) == stem]
-        return alike or [column for column in self.named(LABEL) if column != prediction]
+        others = [column for column in self.values if column != prediction]
+        alike = [column for column in others if _AFFIX.sub("", column.lower()) == stem]
+        return alike or [column for column in self.named(_LABEL) if column != prediction]
 
     @property
     def candidates(self) -> list[str]:
-        """For the label and the predictions."""
+        """The columns whose values could be the task's labels or predictions."""
         if self.task == "binary":
-            return [c for c, keys in self.keys.items() if len(keys) == 2 and c not in self.groups]
-        return [
-            c
-            for c in (self.numeric if self.task == "regression" else self.small)
-            if c not in self.groups
-        ]
+            fitting = [column for column, keys in self.keys.items() if len(keys) == 2]
+        elif self.task == "regression":
+            fitting = self.numeric
+        else:
+            fitting = self.small
+        return [column for column in fitting if column not in self.groups]
 
     @property
     def labels(self) -> list[str]:
-        named = (
-            self.named(LABEL) if self.task == "binary" else self._labels_for(self.predictions[0])
-        )
+        if self.task == "binary":
+            named = self.named(_LABEL)
+        else:
+            named = self._labels_for(self.predictions[0])
         return [column for column in named if column in self.candidates]
 
     @property
     def predictions(self) -> list[str]:
-        return [c for c in self.named(PREDICTION) if c in self.candidates or self.task != "binary"]
+        named = self.named(_PREDICTION)
+        if self.task == "binary":
+            return [column for column in named if column in self.candidates]
+        return named
 
     @property
     def slices(self) -> list[str]:
         taken = {*self.groups, *self.labels, *self.probabilities.values()}
-        taken |= {*self.named(LABEL), *self.named(PREDICTION), *self.named(_NO_FACTOR)}
-        return [
-            c for c in self.values if (c in self.small or self.is_measure(c)) and c not in taken
-        ]
+        taken |= {*self.named(_LABEL), *self.named(_PREDICTION), *self.named(_NO_FACTOR)}
+        free = [column for column in self.values if column not in taken]
+        return [column for column in free if column in self.small or self.is_measure(column)]
 
     @property
     def controls(self) -> list[str]:

@@ -1,10 +1,9 @@
 """A whole config, and the rules that span its sections."""
 
 import re
-from typing import Annotated, Any, Self, get_args
+from typing import Annotated, Any, Self
 
 from pydantic import (
-    BeforeValidator,
     Field,
     ValidationInfo,
     field_validator,
@@ -13,29 +12,25 @@ from pydantic import (
 
 from faircode.errors import InputError, suggestion
 from faircode.spec import DEVIATIONS, TaskName
+from faircode.tasks import TASKS
 from faircode.values import spellings, value_key
+from pipeline.config.fields import AnyCase, Name, OrJustNames, Section, Text, Texts, lower
+from pipeline.config.model_sections import Mitigation, Model
 from pipeline.config.sections import (
-    AnyCase,
     Audit,
     Data,
     DecisionWords,
     Factor,
     Gate,
     Group,
-    Inputs,
     Label,
-    Mitigation,
-    Model,
-    Name,
+    LocalLaw144,
     Report,
-    Section,
-    Text,
-    Texts,
-    lower,
-    named_sections,
 )
 
+# The sections that name columns by which the rows are sorted.
 KEY_SECTIONS = ("groups", "controls", "slices")
+# The settings that hold a path or an address.
 LOCATIONS = ("data.path", "model.uri", "report.logo", "report.templates")
 _FAVOURABLE = {
     "binary": "favourable is required. Write `positive` if a positive decision is good for the "
@@ -57,13 +52,9 @@ class Settings(Section):
     order: Texts = Field(default_factory=list)
     favourable: Annotated[Any, Field(validate_default=True)] = None
     decisions: DecisionWords | None = None
-    groups: Annotated[dict[Name, Group], BeforeValidator(named_sections), Field(min_length=1)]
-    controls: Annotated[dict[Name, Factor], BeforeValidator(named_sections)] = Field(
-        default_factory=dict
-    )
-    slices: Annotated[dict[Name, Factor], BeforeValidator(named_sections)] = Field(
-        default_factory=dict
-    )
+    groups: Annotated[dict[Name, Group], OrJustNames, Field(min_length=1)]
+    controls: Annotated[dict[Name, Factor], OrJustNames] = Field(default_factory=dict)
+    slices: Annotated[dict[Name, Factor], OrJustNames] = Field(default_factory=dict)
     model: Model | None = None
     mitigation: Mitigation | None = None
     audit: Audit = Audit()
@@ -75,27 +66,33 @@ class Settings(Section):
     def _defaults_of_a_regression(cls, given: Any) -> Any:
         if not isinstance(given, dict) or lower(given.get("task")) != "regression":
             return given
-        audit, model = given.get("audit") or {}, given.get("model")
+        settings = dict(given)
+        audit = given.get("audit") or {}
         if isinstance(audit, dict) and audit.get("tolerance") is None:
-            given = given | {"audit": {"deviations": DEVIATIONS} | audit}
-        train = model.get("train") if isinstance(model, dict) else None
-        if isinstance(train, dict) and not (train.get("family") or train.get("estimator")):
-            given = given | {
-                "model": given["model"] | {"train": train | {"family": "linear_regression"}}
-            }
-        return given
+            settings["audit"] = {"deviations": DEVIATIONS} | audit
+        model = given.get("model")
+        if isinstance(model, dict) and isinstance(model.get("train"), dict):
+            train = model["train"]
+            if not (train.get("family") or train.get("estimator")):
+                settings["model"] = model | {"train": train | {"family": "linear_regression"}}
+        return settings
 
     @field_validator("favourable")
     @classmethod
     def _for_the_task(cls, given: Any, known: ValidationInfo) -> str | list[str] | None:
-        task = known.data.get("task", "binary")
-        if task == "multiclass" and (given is not None) != bool(known.data.get("order")):
-            return None if given is None else list(spellings(given))
-        sides = ["higher", "lower"] if task == "regression" else ["positive", "negative"]
-        if task != "multiclass" and lower(given) in sides:
+        task = TASKS[known.data.get("task", "binary")]
+        if task.supports("classes"):
+            has_order = bool(known.data.get("order"))
+            if given is None and has_order:
+                return None
+            if given is not None and not has_order:
+                return list(spellings(given))
+            raise InputError(_FAVOURABLE[task.name])
+        if given is None:
+            raise InputError(_FAVOURABLE[task.name])
+        sides = task.favourable_sides
+        if lower(given) in sides:
             return str(lower(given))
-        if given is None or task == "multiclass":
-            raise InputError(_FAVOURABLE[task])
         hint = "Set task: multiclass." if isinstance(given, list) else suggestion(str(given), sides)
         raise InputError(f"favourable is {repr(given)[:80]}. {hint}")
 
@@ -116,7 +113,8 @@ class Settings(Section):
         if re.search(r"[/\\:%\x00-\x1f]", self.name):
             raise InputError("name also names the registered model, so leave out / \\ : and %")
         for section in KEY_SECTIONS:
-            if len({*map(value_key, named := getattr(self, section))}) < len(named):
+            names = getattr(self, section)
+            if len({value_key(name) for name in names}) < len(names):
                 raise InputError(f"{section} names one column twice")
         try:
             self.audit.check(self.task)
@@ -128,22 +126,27 @@ class Settings(Section):
         self.attribute(self.mitigation_settings.attribute)
         for name in (*self.gate.attributes, *(waiver.attribute for waiver in self.gate.waive)):
             self.attribute(name, "an attribute in gate")
-        if law := self.report.local_law_144:
-            for key in ("sex", "race"):
-                self.attribute(getattr(law, key), f"report.local_law_144.{key}")
-                if self.groups[self.attribute(getattr(law, key))].probabilities:
-                    raise InputError(
-                        "report.local_law_144 counts people by their recorded sex and race, so it "
-                        "does not take `probabilities`"
-                    )
-            if self.task != "binary":
-                raise InputError(f"report.local_law_144 does not go with task: {self.task}")
-            if self.audit.intersections < 2:
-                raise InputError("report.local_law_144 needs audit.intersections of 2 or more")
+        if self.report.local_law_144:
+            self._check_local_law(self.report.local_law_144)
         return self
+
+    def _check_local_law(self, law: LocalLaw144) -> None:
+        for key, name in (("sex", law.sex), ("race", law.race)):
+            attribute = self.attribute(name, f"report.local_law_144.{key}")
+            if self.groups[attribute].probabilities:
+                raise InputError(
+                    "report.local_law_144 counts people by their recorded sex and race, so it "
+                    "does not take `probabilities`"
+                )
+        if not TASKS[self.task].supports("local_law_144"):
+            raise InputError(f"report.local_law_144 does not go with task: {self.task}")
+        if self.audit.intersections < 2:
+            raise InputError("report.local_law_144 needs audit.intersections of 2 or more")
 
 
 class Config(Settings):
+    """Settings that the command can run: they name the data and a source of decisions."""
+
     data: Data
     model: Model
 
@@ -159,36 +162,36 @@ class Config(Settings):
             raise InputError("data: give `path`, the file to read, or on Spark a catalog `table`")
         if self.data.table and self.data.engine != "spark":
             raise InputError("data: `table` names a Spark catalog table, so set `engine: spark`")
-        if fitted := "model.train" if self.model.train else self.mitigation and "mitigation":
+        if self.model.train or self.mitigation:
+            fitted = "model.train" if self.model.train else "mitigation"
             if not self.label:
                 raise InputError(f"{fitted} needs a `label` to learn from")
             if self.data.count:
                 raise InputError(f"{fitted} needs a row for each case, so drop data.count")
         if self.model.prediction and self.model.prediction.counts and not self.data.count:
             raise InputError("model.prediction.counts needs data.count, the column of all cases")
-        if self.mitigation and self.model.prediction and self.task == "binary":
+        if self.mitigation and self.model.prediction and TASKS[self.task].supports("mitigation"):
             raise InputError("mitigation moves cutoffs, so give model.score, not model.prediction")
         return self
 
     @model_validator(mode="after")
     def _supported(self) -> Self:
         model, train = self.model, self.model.train
-        if (train or self.mitigation) and any(g.probabilities for g in self.groups.values()):
+        has_estimated_groups = any(group.probabilities for group in self.groups.values())
+        if has_estimated_groups and (train or self.mitigation):
             raise InputError("groups with `probabilities` go with neither training nor mitigation")
-        other = "logistic_regression" if self.task == "regression" else "linear_regression"
-        if train and other in train.family:
-            raise InputError(f"model.train.family {other} does not fit task: {self.task}")
-        unsupported = {
-            "mitigation": self.mitigation or (train and {*train.strategy} - {*get_args(Inputs)}),
-            "a grid of candidates": train and train.candidates[1:],
-            "model.score; name the column in model.prediction": model.score,
-            "model.prediction.counts": model.prediction and model.prediction.counts,
-            "model.threshold, positive or negative": model.threshold is not None
-            or model.positive
-            or model.negative,
-        }
-        for what in (
-            what for what, given in unsupported.items() if given and self.task != "binary"
-        ):
-            raise InputError(f"task: {self.task} does not take {what}")
+        unfit = "logistic_regression" if self.task == "regression" else "linear_regression"
+        if train and unfit in train.family:
+            raise InputError(f"model.train.family {unfit} does not fit task: {self.task}")
+        task = TASKS[self.task]
+        if self.mitigation or (train and train.mitigates):
+            task.refuse_unless("mitigation", "mitigation")
+        if train and len(train.candidates) > 1:
+            task.refuse_unless("grid", "a grid of candidates")
+        if model.score:
+            task.refuse_unless("scores", "model.score; name the column in model.prediction")
+        if model.prediction and model.prediction.counts:
+            task.refuse_unless("yes_or_no", "model.prediction.counts")
+        if model.threshold is not None or model.positive or model.negative:
+            task.refuse_unless("yes_or_no", "model.threshold, positive or negative")
         return self

@@ -1,71 +1,26 @@
-"""Each section's settings and defaults. Records store them, so changes need a migration."""
+"""The settings and defaults of a config's sections; those of the model are in `model_sections`.
+
+Records store these settings, so a change needs a migration.
+"""
+
+# pydantic copies each default, but ruff cannot see from here that these are its models.
+# ruff: noqa: RUF012
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    model_validator,
-)
+from pydantic import Field, model_validator
 
 from faircode.decision.policy import Policy
 from faircode.decision.waivers import GroupWaiver
 from faircode.errors import InputError
 from faircode.spec import TWO_TOLERANCES, AuditSpec, Period, PeriodLength, Rules, TaskName
 from faircode.tasks import TASKS
-from faircode.values import binary_keys, spelling
-
-
-def _as_list(value: Any) -> Any:
-    return value if isinstance(value, list | tuple | None) else [value]
-
-
-def lower(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
-def _text(value: Any) -> Any:
-    return spelling(value) if isinstance(value, int | float) else value
-
-
-def _on_or_off(value: Any) -> Any:
-    return ({} if value else None) if isinstance(value, bool) else value
-
-
-def named_sections(value: Any) -> Any:
-    if isinstance(value, str | list) and all(isinstance(v, str) for v in _as_list(value)):
-        return {name: {} for name in _as_list(value)}
-    if isinstance(value, dict):
-        return {name: section or {} for name, section in value.items()}
-    return value
-
-
-OneOrMore, AnyCase = BeforeValidator(_as_list), BeforeValidator(lower)
-Text = Annotated[str, BeforeValidator(_text)]
-Texts = Annotated[list[Text], OneOrMore]
-Name = Annotated[Text, Field(pattern=r"\S")]
-Names = Annotated[list[Name], OneOrMore]
-Share = Annotated[float, Field(gt=0, lt=1)]
-Family = Literal["logistic_regression", "linear_regression", "random_forest", "gradient_boosting"]
-Inputs = Literal["baseline", "unawareness", "unawareness_proxy_removal"]
-Strategy = Literal[Inputs, "in_processing", "post_processing"]
-Constraint = Literal["equalized_odds", "equal_opportunity", "demographic_parity"]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _empty_means_default(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        return {k: v for k, v in given.items() if v is not None or k not in cls.model_fields}
+from pipeline.config.fields import AnyCase, Name, OneOrMore, OnOrOff, Section, Text, Texts
 
 
 class Dates(Section):
+    """The section `data.period`."""
+
     column: Name
     by: Annotated[PeriodLength, AnyCase] | None = None
     day_first: bool | None = None
@@ -103,6 +58,8 @@ class Data(Section):
 
 
 class YesNo(Section):
+    """A column of labels or decisions, and which of its values mean what."""
+
     column: Name
     positive: Texts = []
     negative: Texts = []
@@ -114,17 +71,9 @@ class Label(YesNo):
     origin: Text | None = None
 
 
-class Prediction(YesNo):
-    score: Name | None = None
-    counts: bool = False
-
-
-class Score(Section):
-    column: Name
-    threshold: float
-
-
 class Factor(Section):
+    """How a column under `groups`, `controls` or `slices` sorts the rows."""
+
     merge: dict[Text, Texts] = {}
     unknown: Texts = []
     bins: Annotated[list[float], OneOrMore] | None = None
@@ -140,72 +89,6 @@ class Factor(Section):
 class Group(Factor):
     reference: Text | None = None
     probabilities: dict[Text, Name] = {}
-
-
-class Train(Section):
-    family: Annotated[list[Annotated[Family, AnyCase]], OneOrMore] = []
-    estimator: str | None = None
-    params: dict[str, Any] = {}
-    features: Names | None = None
-    proxies: Names = []
-    categorical: Names = []
-    strategy: Annotated[list[Annotated[Strategy, AnyCase]], OneOrMore, Field(min_length=1)] = [
-        "unawareness"
-    ]
-    encoding: Annotated[Literal["onehot", "ordinal"], AnyCase] = "onehot"
-    test_size: Share = 0.2
-    validation_size: Share = 0.2
-    stratify: bool = True
-    max_rows: Annotated[int, Field(ge=10)] | None = None
-    max_accuracy_loss: Annotated[float, Field(ge=0, lt=1)] = 0.01
-    seed: Annotated[int, Field(ge=0, lt=2**32)] = 42
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.params and len(self.families) > 1:
-            raise InputError("`params` belong to one estimator; name one `family` or `estimator`")
-        if self.needs_validation and self.test_size + self.validation_size >= 1:
-            raise InputError("`test_size` and `validation_size` leave no rows to train on")
-        return self
-
-    @property
-    def families(self) -> list[str]:
-        named = [*self.family, *([self.estimator] if self.estimator else [])]
-        return list(dict.fromkeys(named)) or ["logistic_regression"]
-
-    @property
-    def candidates(self) -> list[tuple[str, Strategy]]:
-        return [(f, s) for f in self.families for s in dict.fromkeys(self.strategy)]
-
-    @property
-    def needs_validation(self) -> bool:
-        return len(self.candidates) > 1 or "post_processing" in self.strategy
-
-
-class Model(Section):
-    train: Train | None = None
-    uri: Name | None = None
-    prediction: Prediction | None = None
-    score: Score | None = None
-    inputs: Names = []
-    output: Name | None = None
-    threshold: float | None = None
-    positive: Texts = []
-    negative: Texts = []
-    drivers: bool = True
-
-    @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        if sum(x is not None for x in (self.train, self.uri, self.prediction, self.score)) != 1:
-            raise InputError("give exactly one of `train`, `uri`, `prediction` and `score`")
-        loading = self.inputs or self.output or self.positive or self.negative
-        if not self.uri and (loading or self.threshold is not None):
-            raise InputError(
-                "`inputs`, `output`, `positive`, `negative` and `threshold` go with `uri`"
-            )
-        if "1" in binary_keys(self.negative) and not self.positive:
-            raise InputError("1 is negative, so name the value that is positive in `positive`")
-        return self
 
 
 class Audit(Section):
@@ -224,7 +107,8 @@ class Audit(Section):
 
     @model_validator(mode="after")
     def _in_range(self) -> Self:
-        self.check("regression")  # whose tolerance has the widest range
+        # The task is not known here, so this takes the one whose tolerance has the widest range.
+        self.check("regression")
         return self
 
     def refuse_two_tolerances(self) -> None:
@@ -233,21 +117,6 @@ class Audit(Section):
 
     def check(self, task: TaskName) -> None:
         TASKS[task].check_rules(Rules(task=task, **self.model_dump(exclude={"min_group_size"})))
-
-
-class Mitigation(Section):
-    constraint: Annotated[Constraint, AnyCase] = "equalized_odds"
-    attribute: Text | None = None
-    inputs: Annotated[Inputs, AnyCase] = "unawareness"
-    tolerance: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    target_recall: Share | None = None
-    keep_selection_rate: bool = True
-    id: Name | None = None
-    test_size: Share = 0.5
-
-    @property
-    def metric(self) -> str:
-        return f"{self.constraint}_diff"
 
 
 class Waiver(Section):
@@ -320,7 +189,7 @@ class Report(Section):
     archival: bool = False
     logo: str | None = None
     templates: str | None = None
-    local_law_144: Annotated[LocalLaw144 | None, BeforeValidator(_on_or_off)] = None
+    local_law_144: Annotated[LocalLaw144 | None, OnOrOff] = None
 
 
 class DecisionWords(Section):

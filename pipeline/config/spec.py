@@ -1,12 +1,14 @@
-"""From settings to the spec of their audit, and back."""
+"""Turn a config's settings into the `AuditSpec` that the library works by, and back."""
 
 from dataclasses import replace
 from typing import Any
 
 from faircode.spec import MAX_NUMBERS, Advice, Attribute, AuditSpec, Binary
 from faircode.tasks import task_of
+from pipeline.config.fields import Section
+from pipeline.config.model_sections import Model
 from pipeline.config.schema import Config, Settings
-from pipeline.config.sections import Audit, Data, Factor, Group, Label, Section, YesNo
+from pipeline.config.sections import Audit, Data, Factor, Group, Label, YesNo
 
 _LABEL = Advice(
     setting="label.",
@@ -22,26 +24,22 @@ _PREDICTION = Advice(
 
 def audit_spec(settings: Settings) -> AuditSpec:
     """A model's decisions have no column yet, so their source completes the spec."""
-    label, data, is_by_class = settings.label, settings.data, settings.task == "multiclass"
-    prediction, score = (getattr(settings.model, key, None) for key in ("prediction", "score"))
-    decision = prediction and _binary(prediction, _PREDICTION)
-    if prediction and prediction.counts:
-        decision = Binary(prediction.column, ["1"], ["0"])
+    label, data, words = settings.label, settings.data, settings.decisions
+    # For several classes, `favourable` lists some of them. Otherwise it names a side.
+    lists_classes = isinstance(settings.favourable, list)
     spec = AuditSpec(
         **settings.audit.model_dump(),
+        **_decision_columns(settings.model),
         task=settings.task,
-        favourable=None if is_by_class else settings.favourable,
-        favoured=tuple(settings.favourable or ()) if is_by_class else (),
+        favourable=None if lists_classes else settings.favourable,
+        favoured=tuple(settings.favourable) if lists_classes else (),
         order=tuple(settings.order),
         meaning=label.meaning if label else None,
-        decisions=(words.positive, words.negative) if (words := settings.decisions) else None,
+        decisions=(words.positive, words.negative) if words else None,
         attributes=_attributes(settings, "groups"),
         controls=_attributes(settings, "controls"),
         slices=_attributes(settings, "slices"),
         label=_binary(label, _LABEL) if label else None,
-        decision=decision,
-        score=score.column if score else prediction and prediction.score,
-        threshold=score and score.threshold,
         weight=data.weight,
         person=data.person,
         count=data.count,
@@ -51,6 +49,20 @@ def audit_spec(settings: Settings) -> AuditSpec:
     if isinstance(settings, Config):  # other settings come from a record, or from a spec
         task_of(spec).check_request(spec)
     return spec
+
+
+def _decision_columns(model: Model | None) -> dict[str, Any]:
+    """The spec's arguments for decisions and scores that stand in the table."""
+    if model and model.score:
+        return {"score": model.score.column, "threshold": model.score.threshold}
+    if model and model.prediction:
+        prediction = model.prediction
+        if prediction.counts:  # each row is split into one for the selected and one for the rest
+            decision = Binary(prediction.column, ["1"], ["0"])
+        else:
+            decision = _binary(prediction, _PREDICTION)
+        return {"decision": decision, "score": prediction.score}
+    return {}
 
 
 def _attributes(settings: Settings, section: str) -> tuple[Attribute, ...]:
@@ -66,7 +78,7 @@ def _attributes(settings: Settings, section: str) -> tuple[Attribute, ...]:
 
 
 def _binary(section: YesNo, advice: Advice) -> Binary:
-    advice = replace(advice, name=f"{advice.setting[:-1]} (column {section.column!r})")
+    advice = replace(advice, name=f"{advice.setting.rstrip('.')} (column {section.column!r})")
     return Binary(section.column, section.positive, section.negative, section.unknown, advice)
 
 
@@ -74,23 +86,27 @@ def as_settings(spec: AuditSpec) -> dict[str, Any]:
     """The sections of a config that say the same."""
 
     def section(kind: type[Section], *parts: object) -> dict[str, Any]:
+        """The settings of this kind that the objects have under the same names."""
         found = {key: value for part in parts for key, value in vars(part).items()}
         return {key: found[key] for key in kind.model_fields if key in found}
 
     audit = section(Audit, spec)
     if spec.deviations is not None:
         del audit["tolerance"]
-
+    favourable: Any = spec.favourable
+    if task_of(spec).supports("classes") and not spec.order:
+        favourable = spec.favoured
+    words = None
+    if spec.decisions:
+        positive, negative = spec.decisions
+        words = {"positive": positive, "negative": negative}
     return {
         "data": section(Data, spec),
-        "label": spec.label and section(Label, spec, spec.label),
+        "label": section(Label, spec, spec.label) if spec.label else None,
         "task": spec.task,
         "order": spec.order,
-        "favourable": spec.favoured
-        if spec.task == "multiclass" and not spec.order
-        else spec.favourable,
-        "decisions": spec.decisions
-        and dict(zip(("positive", "negative"), spec.decisions, strict=True)),
+        "favourable": favourable,
+        "decisions": words,
         "groups": {attribute.name: section(Group, attribute) for attribute in spec.attributes},
         "controls": {control.name: section(Factor, control) for control in spec.controls},
         "slices": {column.name: section(Factor, column) for column in spec.slices},

@@ -1,11 +1,11 @@
-"""A first config, from a table's columns. It guesses nothing that would change a result."""
+"""Write the first config for `init`. It guesses nothing that would change a result."""
 
 import json
 import re
-from collections.abc import Iterator
 
 import pandas as pd
 
+from faircode.tasks import TASKS
 from pipeline.config.recognition import Columns
 
 _FAVOURABLE = {
@@ -15,13 +15,111 @@ _FAVOURABLE = {
 }
 
 
+def starter_config(name: str, path: str, sample: pd.DataFrame) -> str:
+    """`sample` has the table's first rows."""
+    table = Columns(sample)
+    paragraphs = [
+        _heading(table, name, path),
+        _label(table),
+        _favourable(table),
+        _groups(table) + _factors(table),
+        _model(table),
+    ]
+    return "\n\n".join("\n".join(lines) for lines in paragraphs) + "\n"
+
+
+def _heading(table: Columns, name: str, path: str) -> list[str]:
+    lines = ["name: " + _quoted(re.sub(r"[^\w.-]+", "-", name))]
+    if table.task != "binary":
+        lines.append(f"task: {table.task}  # going by the predictions: check it")
+    return [*lines, "data:", f"  path: {_quoted(path)}"]
+
+
+def _label(table: Columns) -> list[str]:
+    lines = [
+        "# What really happened. Delete this section if the table does not say.",
+        "label:",
+        *_column(table, table.labels, "  "),
+    ]
+    if _supports(table, "yes_or_no"):
+        lines.append("  meaning:  # what a positive label says of a person: repaid the loan")
+    return lines
+
+
+def _favourable(table: Columns) -> list[str]:
+    lines = [f"# Fill in: {_FAVOURABLE[table.task]}"]
+    if _supports(table, "classes"):
+        classes = sorted(table.keys[table.predictions[0]])
+        lines.append(f"favourable:  # among {_listed(classes)}")
+    else:
+        lines.append("favourable:")
+    if _supports(table, "yes_or_no"):
+        lines.append("# decisions: {positive: approved, negative: declined}  # the report's words")
+    return lines
+
+
+def _groups(table: Columns) -> list[str]:
+    lines = ["# Each group is compared with the largest, unless you name one: {reference: NAME}"]
+    if table.groups or table.probabilities:
+        lines.append("groups:")
+    else:
+        lines.append(f"groups:  # fill in; {_choices(table.small)}")
+    for column in table.groups:
+        bins = "{bins: [25, 45, 65]}  # choose the edges" if table.is_measure(column) else "{}"
+        lines.append(f"  {_quoted(column)}: {bins}")
+    if table.probabilities:
+        pairs = [f"{group}: {_quoted(column)}" for group, column in table.probabilities.items()]
+        section = "{probabilities: {" + ", ".join(pairs) + "}}"
+        lines.append(f"  estimated_race: {section}  # by their names: check them")
+    return lines
+
+
+def _factors(table: Columns) -> list[str]:
+    lines = []
+    if _supports(table, "controls") and not table.probabilities:
+        controls = _listed(table.controls[:3])
+        lines.append(f"# controls: {controls}  # legitimate factors to hold equal")
+    if _supports(table, "slices"):
+        slices = _listed(table.slices[:20])
+        lines.append(f"# slices: {slices}  # where to search for the worst errors")
+    return lines
+
+
+def _model(table: Columns) -> list[str]:
+    lines = [
+        "# Keep one source of decisions.",
+        "model:",
+        "  prediction:",
+        *_column(table, table.predictions, "    "),
+    ]
+    if _supports(table, "scores"):
+        score = _quoted(table.scores[0]) if table.scores else "NAME"
+        lines.append(f"  # score: {{column: {score}, threshold: NUMBER}}")
+    return [*lines, "  # uri: models:/NAME/VERSION", "  # train: {features: [NAME, NAME]}"]
+
+
+def _column(table: Columns, likely: list[str], indent: str) -> list[str]:
+    """The column of labels or predictions is filled in only where just one is likely."""
+    if len(likely) != 1:
+        return [f"{indent}column:  # fill in; {_choices(table.candidates)}"]
+    [column] = likely
+    lines = [f"{indent}column: {_quoted(column)}  # chosen by its name: check it"]
+    if _supports(table, "yes_or_no") and table.keys[column] != {"0", "1"}:
+        values = " or ".join(map(_quoted, sorted(table.keys[column])))
+        lines.append(f"{indent}positive:  # fill in: {values}")
+    return lines
+
+
+def _supports(table: Columns, feature: str) -> bool:
+    return TASKS[table.task].supports(feature)
+
+
 def _quoted(text: str) -> str:
-    plain = re.fullmatch(r"[A-Za-z_][\w./-]*", text) and text.lower() not in (
-        "true",
-        "false",
-        "null",
-    )
-    return text if plain else json.dumps(text)
+    """As YAML needs it, to read it as this text."""
+    is_a_word = re.fullmatch(r"[A-Za-z_][\w./-]*", text)
+    if is_a_word and text.lower() not in ("true", "false", "null"):
+        return text
+    return json.dumps(text)
 
 
 def _choices(columns: list[str]) -> str:
@@ -30,61 +128,3 @@ def _choices(columns: list[str]) -> str:
 
 def _listed(columns: list[str]) -> str:
     return f"[{', '.join(map(_quoted, columns)) or 'NAME'}]"
-
-
-def _column(table: Columns, named: list[str], indent: str) -> Iterator[str]:
-    if len(named) != 1:
-        yield f"{indent}column:  # fill in; {_choices(table.candidates)}"
-        return
-    yield f"{indent}column: {_quoted(named[0])}  # chosen by its name: check it"
-    if table.task == "binary" and (found := table.keys[named[0]]) != {"0", "1"}:
-        yield f"{indent}positive:  # fill in: {' or '.join(map(_quoted, sorted(found)))}"
-
-
-def _groups(table: Columns) -> Iterator[str]:
-    yield "groups:" + f"  # fill in; {_choices(table.small)}" * (
-        not (table.groups or table.probabilities)
-    )
-    for column in table.groups:
-        bins = "{bins: [25, 45, 65]}  # choose the edges" if table.is_measure(column) else "{}"
-        yield f"  {_quoted(column)}: {bins}"
-    if shares := ", ".join(f"{name}: {_quoted(c)}" for name, c in table.probabilities.items()):
-        yield f"  estimated_race: {{probabilities: {{{shares}}}}}  # by their names: check them"
-
-
-def starter_config(name: str, path: str, sample: pd.DataFrame) -> str:
-    table = Columns(sample)
-    is_binary = table.task == "binary"
-    classes = sorted(table.keys[table.predictions[0]]) if table.task == "multiclass" else []
-    score = _quoted(table.scores[0]) if table.scores else "NAME"
-    lines = [
-        "name: " + _quoted(re.sub(r"[^\w.-]+", "-", name)),
-        not is_binary and f"task: {table.task}  # going by the predictions: check it",
-        "data:",
-        f"  path: {_quoted(path)}",
-        "",
-        "# What really happened. Delete this section if the table does not say.",
-        "label:",
-        *_column(table, table.labels, "  "),
-        is_binary and "  meaning:  # what a positive label says of a person: repaid the loan",
-        "",
-        f"# Fill in: {_FAVOURABLE[table.task]}",
-        "favourable:" + f"  # among {_listed(classes)}" * bool(classes),
-        is_binary and "# decisions: {positive: approved, negative: declined}  # the report's words",
-        "",
-        "# Each group is compared with the largest, unless you name one: {reference: NAME}",
-        *_groups(table),
-        not (classes or table.probabilities)
-        and f"# controls: {_listed(table.controls[:3])}  # legitimate factors to hold equal",
-        is_binary
-        and f"# slices: {_listed(table.slices[:20])}  # where to search for the worst errors",
-        "",
-        "# Keep one source of decisions.",
-        "model:",
-        "  prediction:",
-        *_column(table, table.predictions, "    "),
-        is_binary and f"  # score: {{column: {score}, threshold: NUMBER}}",
-        "  # uri: models:/NAME/VERSION",
-        "  # train: {features: [NAME, NAME]}",
-    ]
-    return "".join(f"{line}\n" for line in lines if line is not False)

@@ -1,4 +1,7 @@
-"""YAML as people mean it: `no`, `01` and `2024-01-01` stay text, and a repeated key is an error."""
+"""Read YAML as people mean it.
+
+`no`, `01` and `2024-01-01` stay text, and a repeated key is an error.
+"""
 
 import re
 from typing import Any, ClassVar
@@ -50,9 +53,9 @@ def parse_yaml(text: str, origin: str) -> Any:
             f"{origin}{line} is not valid YAML: {error.problem}. Check the indentation (spaces, "
             "not tabs), and put quotes around values that hold : # ? or brackets."
         ) from error
+    except InputError:  # it is a ValueError too, and already has its message
+        raise
     except (yaml.YAMLError, ValueError) as error:
-        if isinstance(error, InputError):
-            raise
         raise InputError(f"{origin} is not a YAML text file: {error}") from error
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from faircode.errors import InputError, listing, suggestion
-from pipeline.config.sections import Model
+from pipeline.config.model_sections import Model
 from pipeline.portable.results import matrix_of
 
 _NUMBER_TYPES = ("float", "int", "uint")

@@ -15,7 +15,7 @@ from mlflow.pyfunc import FLAVOR_NAME, PyFuncModel, _ServedPyFuncModel
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from faircode.errors import InputError
-from pipeline.config.sections import Model
+from pipeline.config.model_sections import Model
 from pipeline.decisions.loaded_model import LoadedModel
 from pipeline.portable.inputs import ModelError, own_copy
 from pipeline.portable.predictor import Predictor

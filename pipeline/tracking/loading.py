@@ -14,7 +14,7 @@ from mlflow.store.artifact.utils.models import get_model_name_and_version
 
 from faircode.errors import InputError, listing
 from faircode.values import value_key
-from pipeline.config.sections import Model
+from pipeline.config.model_sections import Model
 from pipeline.decisions.loaded_model import LoadedModel
 from pipeline.portable.inputs import NUMERIC
 from pipeline.portable.predictor import Predictor

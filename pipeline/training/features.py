@@ -15,8 +15,8 @@ from faircode.counting.engines import fetch, in_order
 from faircode.counting.numbers import survey
 from faircode.errors import InputError
 from faircode.values import value_key
+from pipeline.config.model_sections import Strategy, Train
 from pipeline.config.schema import Config
-from pipeline.config.sections import Strategy, Train
 from pipeline.sources.model_inputs import blank_words, read_inputs
 from pipeline.sources.table import Table
 

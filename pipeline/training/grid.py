@@ -11,7 +11,7 @@ from joblib import Parallel, cpu_count, delayed
 from faircode.candidates import candidate_results
 from faircode.errors import InputError
 from faircode.spec import AuditSpec
-from pipeline.config.sections import Strategy
+from pipeline.config.model_sections import Strategy
 from pipeline.record.schema import Candidate, Headline, headline
 from pipeline.training.trainer import Fitted, Trainer
 

@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 
 from faircode.errors import InputError
 from faircode.values import Codes, Floats
-from pipeline.config.sections import Strategy, Train
+from pipeline.config.model_sections import Strategy, Train
 from pipeline.portable.rule import DecisionRule
 from pipeline.tasks.base import ModelTask
 from pipeline.training.estimators import make_estimator

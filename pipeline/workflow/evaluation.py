@@ -15,9 +15,9 @@ import faircode
 from faircode.errors import InputError, suggestion
 from faircode.spec import AuditSpec
 from faircode.values import as_list
-from pipeline.config.loading import validate
 from pipeline.config.schema import KEY_SECTIONS, Config, Settings
 from pipeline.config.spec import as_settings, audit_spec
+from pipeline.config.validation import validate
 from pipeline.decisions.base import Decisions, model_facts
 from pipeline.decisions.choice import decide
 from pipeline.sources.source import locate

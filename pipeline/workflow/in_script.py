@@ -12,9 +12,9 @@ from faircode.counting.engines import Frame
 from faircode.errors import InputError
 from faircode.result import AuditResult
 from faircode.spec import AuditSpec
-from pipeline.config.loading import validate
 from pipeline.config.schema import Settings
 from pipeline.config.spec import as_settings
+from pipeline.config.validation import validate
 from pipeline.decisions.base import Decisions
 from pipeline.outputs.files import FILE_NAMES, output_files
 from pipeline.outputs.folder import OutputFolder

@@ -13,8 +13,8 @@ from sklearn.model_selection import train_test_split
 import faircode
 from faircode.counting.coded import Coded
 from faircode.counting.groups import Grouping
+from pipeline.config.model_sections import Mitigation
 from pipeline.config.schema import Config
-from pipeline.config.sections import Mitigation
 from pipeline.config.spec import audit_spec
 from pipeline.training.cutoffs import Scored, choose_cutoffs
 from pipeline.training.mitigation import Mitigator

@@ -21,7 +21,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from faircode import InputError
-from pipeline.config.sections import Model
+from pipeline.config.model_sections import Model
 from pipeline.portable.inputs import ModelError
 from pipeline.portable.predictor import Predictor
 from pipeline.portable.reading import Reading

@@ -9,7 +9,7 @@ import pytest
 import sklearn.base
 from sklearn.linear_model import LogisticRegression
 
-from pipeline.config.sections import Model
+from pipeline.config.model_sections import Model
 from pipeline.tracking.evaluated import UNNAMED, adopt_model
 from pipeline.tracking.libraries import as_installed, other_versions
 from pipeline.tracking.loading import load_model
