@@ -44,7 +44,7 @@ class FairnessEvaluator(ModelEvaluator):
                 dataset,
                 implied | (evaluator_config or {}),
                 predictions,
-                with_metrics=model_id is None,
+                caller_logs_metrics=model_id is not None,
             )
         return EvaluationResult(metrics, {})
 

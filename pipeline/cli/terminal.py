@@ -1,4 +1,4 @@
-"""Progress on standard error, results on standard output."""
+"""Write to the terminal: progress and errors to standard error, results to standard output."""
 
 import logging
 import os
@@ -8,25 +8,26 @@ from contextlib import contextmanager
 from textwrap import fill
 from traceback import format_exception
 
-from faircode.errors import InputError, leading
-from faircode.present.sentences import with_attribute
-from faircode.present.wording import change_sentence, harm_sentence, printable
-from pipeline.record.monitoring import AnyRecord, Monitoring
-from pipeline.record.schema import Record
+from faircode.errors import InputError
+from faircode.present.wording import printable
 from pipeline.support.redaction import safe_message
 
-_MOST_FINDINGS = 3
+WIDTH = 100
 
 
-class _Plain(logging.Formatter):
+class _SafeFormatter(logging.Formatter):
+    """Only the message, without secrets or control characters."""
+
     def format(self, record: logging.LogRecord) -> str:
         return printable(safe_message(record.getMessage()))
 
 
 @contextmanager
 def progress() -> Iterator[None]:
-    logger, handler = logging.getLogger("pipeline"), logging.StreamHandler(sys.stderr)
-    handler.setFormatter(_Plain())
+    """Show what the pipeline logs while the context lasts."""
+    logger = logging.getLogger("pipeline")
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_SafeFormatter())
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:
@@ -52,38 +53,4 @@ def say(text: str = "") -> None:
 
 
 def bullet(text: str) -> None:
-    say(fill(text, 100, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False))
-
-
-def print_summary(record: AnyRecord) -> None:
-    data = record.provenance.data
-    say(f"\n{record.outcome_title}")
-    say(
-        f"{record.settings.name}: {data.rows_audited:,} {'synthetic ' * data.synthetic}rows audited"
-    )
-    for harm in record.results.harms[:2] if isinstance(record, Record) else ():
-        bullet(harm_sentence(harm, record.spec))
-    shown = leading(record.findings, _MOST_FINDINGS if isinstance(record, Record) else 8)
-    for finding in shown:
-        bullet(with_attribute(finding))
-    if more := len(record.findings) - len(shown):
-        bullet(f"The report has {more} further findings.")
-    if isinstance(record, Monitoring):
-        uncleared = len(record.uncleared)
-        bullet(f"Gaps that the data cannot yet clear: {uncleared:,} of {len(record.statuses):,}.")
-        for notice in record.notices:
-            bullet(notice.message)
-        return
-    if unsettled := len(record.comparisons[1]):
-        bullet(f"Gaps with too little data to flag or clear: {unsettled:,}.")
-    if record.comparison:
-        verdicts = [change.verdict for change in record.comparison.changes]
-        rows = "the same rows" if record.comparison.correlations else "independent samples"
-        better, worse = verdicts.count("better"), verdicts.count("worse")
-        say(
-            f"Against the baseline ({rows}): {better} of {len(verdicts)} gaps better, {worse} worse"
-        )
-        for change in record.moved[:_MOST_FINDINGS]:
-            bullet(change_sentence(change, record.spec))
-    if record.gate:
-        say(f"Gate:   {'passes' if record.gate.passed else 'fails'}")
+    say(fill(text, WIDTH, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False))

@@ -116,6 +116,24 @@ def _new_folder(name: str) -> Path:
 
 
 @contextmanager
+def noting_earlier_files(folder: Path | None) -> Iterator[None]:
+    """Add to an error that the folder still holds an earlier result, lest it pass for new."""
+    before = _record_time(folder)
+    try:
+        yield
+    except InputError as error:
+        if before and _record_time(folder) == before:
+            raise InputError(f"{error}\nThe files in {folder} are from an earlier run.") from error
+        raise
+
+
+def _record_time(folder: Path | None) -> int | None:
+    if folder is None or not (folder / RECORD_FILE).is_file():
+        return None
+    return (folder / RECORD_FILE).stat().st_mtime_ns
+
+
+@contextmanager
 def _explained() -> Iterator[None]:
     try:
         yield

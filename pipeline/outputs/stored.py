@@ -1,10 +1,10 @@
-"""Opening an audit again."""
+"""Open a stored audit again, from a folder, a file, an MLflow run or a registered version."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, Self, TypeVar, cast
+from typing import Generic, TypeVar
 
 from faircode.comparing.comparable import check_comparable, differing_settings
 from faircode.errors import InputError
@@ -17,27 +17,21 @@ from pipeline.record.schema import RECORD_FILE, Record
 from pipeline.sources.source import expanded
 
 Kind = TypeVar("Kind", bound=AnyRecord, covariant=True)
+_IN_MLFLOW = re.compile(r"[0-9a-f]{32}|(runs|models):/.+")
 
 
 @dataclass(frozen=True)
 class Stored(Generic[Kind]):
+    """A record with its JSON text, its sealed decisions, and the local files that it came from."""
+
     record: Kind
     content: bytes
     decisions: bytes | None = None
     read_from: tuple[Path, ...] = ()
 
-    def of_version(self, registered: tuple[str, str] | None) -> Self:
-        if registered is None:
-            return self
-        facts = self.record.provenance
-        model = facts.model.model_copy(update={"registered": registered})
-        record = self.record.model_copy(
-            update={"provenance": facts.model_copy(update={"model": model})}
-        )
-        return replace(self, record=cast("Kind", record), content=record.to_json())
-
 
 def record_in(file: Path) -> bytes:
+    """The JSON text of a record, which a PDF carries as an attachment."""
     if file.suffix.lower() != ".pdf":
         return file.read_bytes()
     from pipeline.report.embedded import read_report
@@ -55,47 +49,49 @@ def open_records(reference: str, parse: Callable[[bytes, str], Kind]) -> list[St
     Only a version can have several. The worst comes first.
     """
     path = expanded(reference)
-    path = path / RECORD_FILE if path.is_dir() else path
-    read_from: tuple[Path, ...] = ()
+    if path.is_dir():
+        path = path / RECORD_FILE
     if path.is_file():
-        bits, read_from = path.with_name(DECISIONS_FILE), (path,)
-        found = [
-            {
-                RECORD_FILE: record_in(path),
-                DECISIONS_FILE: bits.read_bytes() if bits.is_file() else b"",
-            }
-        ]
-    elif re.fullmatch(r"[0-9a-f]{32}|(runs|models):/.+", reference):
-        from pipeline.tracking.audits import stored_files
-
-        found = stored_files(reference, [RECORD_FILE, DECISIONS_FILE])
-    else:
+        content = record_in(path)
+        decisions_file = path.with_name(DECISIONS_FILE)
+        decisions = decisions_file.read_bytes() if decisions_file.is_file() else None
+        return [Stored(parse(content, reference), content, decisions, (path,))]
+    if not _IN_MLFLOW.fullmatch(reference):
         raise InputError(
             f"{reference} is neither a folder that holds {RECORD_FILE}, a run id, nor a "
             "registered version such as models:/name/3."
         )
+    from pipeline.tracking.audits import stored_files
+
     return [
-        Stored(
-            parse(f[RECORD_FILE], reference),
-            f[RECORD_FILE],
-            f.get(DECISIONS_FILE),
-            read_from,
-        )
-        for f in found
+        Stored(parse(files[RECORD_FILE], reference), files[RECORD_FILE], files.get(DECISIONS_FILE))
+        for files in stored_files(reference, [RECORD_FILE, DECISIONS_FILE])
     ]
 
 
 def open_fullest(reference: str, like: AuditSpec | None = None) -> Stored[Record]:
-    """The audit with the most rows times attributes; with `like`, among those comparable to it."""
+    return fullest(open_audits(reference), like)
 
-    def fullness(stored: Stored[Record]) -> tuple[bool, int, str]:
-        record = stored.record
-        own, wanted = (
-            {value_key(a.name) for a in s.attributes} for s in (record.spec, like or record.spec)
-        )
-        size = len(own & wanted) * record.counts.overall.rows
-        return not (like and differing_settings(record.spec, like)), size, record.provenance.created
 
-    found = max(open_audits(reference), key=fullness)
-    check_comparable(found.record.spec, like or found.record.spec)
+def fullest(audits: Sequence[Stored[Record]], like: AuditSpec | None = None) -> Stored[Record]:
+    """The audit with the most rows times attributes, and of equals the latest.
+
+    With `like`, the audit must be comparable to that spec, and only shared attributes count.
+    """
+    found = max(audits, key=lambda audit: _fullness(audit.record, like))
+    if like:
+        check_comparable(found.record.spec, like)
     return found
+
+
+def _fullness(record: Record, like: AuditSpec | None) -> tuple[bool, int, str]:
+    attributes = _attribute_keys(record.spec)
+    is_comparable = True
+    if like:
+        attributes &= _attribute_keys(like)
+        is_comparable = not differing_settings(record.spec, like)
+    return is_comparable, len(attributes) * record.counts.overall.rows, record.provenance.created
+
+
+def _attribute_keys(spec: AuditSpec) -> set[str]:
+    return {value_key(attribute.name) for attribute in spec.attributes}

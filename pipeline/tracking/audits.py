@@ -3,11 +3,11 @@
 import json
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import replace
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
+from typing import Any
 
 import mlflow
 from mlflow import MlflowClient
@@ -17,10 +17,10 @@ from faircode.errors import InputError
 from faircode.result import AuditResult
 from pipeline.config.schema import Settings
 from pipeline.record.migration import parse_record
+from pipeline.record.monitoring import AnyRecord
 from pipeline.record.schema import (
     EARLIER_AUDITS,
     RECORD_FILE,
-    REPORT_FILE,
     Candidate,
     Earlier,
     GateResult,
@@ -36,6 +36,7 @@ from pipeline.tracking.session import (
     connect,
     despite_collisions,
     logging_failure,
+    nested_run,
     store_failure,
     tracked_run,
 )
@@ -43,10 +44,15 @@ from pipeline.tracking.version_tags import audits_of
 from pipeline.tracking.versions import sum_up
 
 _PATIENCE_SECONDS = 3
+_NOTHING: Mapping[str, Any] = {}
 
 
 def _log(
-    run: Run, metrics: Mapping[str, float], params: Mapping[str, str], tags: Mapping[str, str]
+    run: Run,
+    *,
+    metrics: Mapping[str, float] = _NOTHING,
+    params: Mapping[str, str] = _NOTHING,
+    tags: Mapping[str, str] = _NOTHING,
 ) -> None:
     now = int(time.time() * 1000)
     run.client.log_batch(
@@ -60,12 +66,19 @@ def _log(
 
 @contextmanager
 def audit_run(file_names: Collection[str], *, unnamed: bool = False) -> Iterator[Run]:
-    """A run that holds an audit, or files by the names of one's, gets a run beneath it."""
+    """The run to log an audit to.
+
+    Where the active run holds an audit already, or a file with one of `file_names`, this is a new
+    run beneath it.
+    """
     with tracked_run(unnamed=unnamed) as run:
         with logging_failure():
             is_taken = not run.is_new and _is_taken(run, {*file_names, *entries.TABLES})
-        with tracked_run(unnamed=True, nested=True) if is_taken else nullcontext(run) as own:
-            yield replace(own, is_nested=is_taken)
+        if is_taken:
+            with nested_run(run) as child:
+                yield child
+        else:
+            yield run
 
 
 def _is_taken(run: Run, file_names: Collection[str]) -> bool:
@@ -75,28 +88,34 @@ def _is_taken(run: Run, file_names: Collection[str]) -> bool:
     return any(file.path in file_names for file in run.client.list_artifacts(run.id))
 
 
-def log_settings(run: Run, config: Settings, *, shared: bool = False) -> None:
-    """A `shared` run is a team's own, whose parameters are left as they are."""
-    run.settings.add(config.model_dump_json())
+def log_settings(run: Run, settings: Settings, *, shared: bool = False) -> None:
+    """In a `shared` run the keys get a prefix, to keep clear of the caller's own parameters."""
     prefix = "faircode." if shared else ""
-    params = {prefix + key: value for key, value in entries.parameters(config).items()}
-    despite_collisions(lambda: _log(run, {}, params, {}))  # `begin` may still be at it
+    params = {prefix + key: value for key, value in entries.parameters(settings).items()}
+    # The thread that `begin` started may be logging the same parameters.
+    despite_collisions(lambda: _log(run, params=params))
     if run.unnamed:
-        run.client.set_tag(run.id, "mlflow.runName", config.name)
+        run.client.set_tag(run.id, "mlflow.runName", settings.name)
 
 
-def begin(run: Run, config: Settings, *, shared: bool = False) -> Callable[[], list[Earlier]]:
-    """Log the settings and look up earlier audits while the audit goes on.
+def begin(
+    run: Run, settings: Settings, *, shared: bool, with_history: bool
+) -> Callable[[], list[Earlier]]:
+    """Log the settings and look up earlier audits, on a thread beside the audit.
 
-    The report never depends on either, so a store that dies or hangs cannot hold it up.
+    The function that is returned gives those audits. It waits only a moment, so a store that dies
+    or hangs cannot hold up the report.
     """
     found: list[Earlier] = []
-    run.settings.add(config.model_dump_json())  # an error may come before the thread has begun
 
     def work() -> None:
         with suppress(Exception):  # logging the results meets the same fault, and reports it
-            log_settings(run, config, shared=shared)
-            found.extend(earlier_audits(run, config.name))
+            # A parameter cannot be changed, and a caller whose audit fails may try again in the
+            # same run with other settings. So a shared run gets them only with the results.
+            if not shared:
+                log_settings(run, settings)
+            if with_history:
+                found.extend(earlier_audits(run, settings.name))
 
     thread = Thread(target=work, daemon=True)
     thread.start()
@@ -116,29 +135,33 @@ def log_files(run: Run, files: Mapping[str, bytes]) -> None:
         run.client.log_artifacts(run.id, folder)
 
 
-def log_record(
-    run: Run, record: Record, files: Mapping[str, bytes], *, with_metrics: bool = True
-) -> None:
+def log_record(run: Run, record: AnyRecord, files: Mapping[str, bytes]) -> None:
+    """Log a record's files, and name its data as the run's input."""
     log_files(run, files)
-    for name, table in entries.tables(record).items():
-        run.client.log_table(run.id, table, name)
     data = record.provenance.data
     if data.sha256:
-        dataset = Dataset(
-            data.name[:200], data.sha256[:32], "local", json.dumps({"uri": data.name})
-        )
+        source = json.dumps({"uri": data.name})
+        dataset = Dataset(data.name[:200], data.sha256[:32], "local", source)
         used = DatasetInput(dataset, [InputTag("mlflow.data.context", "audit")])
         despite_collisions(lambda: run.client.log_inputs(run.id, [used]))
-    metrics = entries.record_metrics(record) if with_metrics or run.is_nested else {}
-    _log(run, metrics, {}, entries.tags(record))
+
+
+def log_results(
+    run: Run, record: Record, metrics: Mapping[str, float], *, with_report: bool
+) -> None:
+    """Log a release audit's tables, metrics and tags, and describe a run that has no note."""
+    for name, table in entries.tables(record).items():
+        run.client.log_table(run.id, table, name)
+    _log(run, metrics=metrics, tags=entries.tags(record))
     if not run.note():
-        report_link = run.report_link if REPORT_FILE in files else None
+        report_link = run.report_link if with_report else None
         run.client.set_tag(run.id, NOTE_TAG, description(record, report_link))
 
 
 def add_report(record: Record, content: bytes, report: Mapping[str, bytes]) -> None:
     """Give the audit's own run the report that it was logged without."""
-    client, run_id = connect(), str(record.provenance.run_id)
+    client = connect()
+    run_id = str(record.provenance.run_id)
     run = Run(client, run_id, client.get_run(run_id).info.experiment_id)
     if run.has_report() or _download(client, run_id, [RECORD_FILE])[RECORD_FILE] != content:
         return
@@ -152,15 +175,17 @@ def add_report(record: Record, content: bytes, report: Mapping[str, bytes]) -> N
 
 
 def log_gate(run: Run, results: Sequence[GateResult]) -> None:
-    """In a run that was made for the gate alone."""
-    if not run.note():
-        worst = min(results, key=lambda result: result.passed)
-        verdict = "passed" if worst.passed else "failed"
-        _log(run, {}, {}, {entries.GATE_TAG: verdict, NOTE_TAG: gate_part(worst, 6)})
-        mlflow.end_run("FINISHED" if worst.passed else "FAILED")
+    """Log the worst result, and end the run with it. A run that has a note is someone else's."""
+    if run.note():
+        return
+    worst = min(results, key=lambda result: result.passed)
+    verdict = "passed" if worst.passed else "failed"
+    _log(run, tags={entries.GATE_TAG: verdict, NOTE_TAG: gate_part(worst, most=6)})
+    mlflow.end_run("FINISHED" if worst.passed else "FAILED")
 
 
 def log_candidates(run: Run, candidates: Sequence[tuple[Candidate, AuditResult | None]]) -> None:
+    """Give each candidate of a training a run beneath this one."""
     for candidate, result in candidates:
         tags = {"mlflow.parentRunId": run.id, "faircode.chosen": str(candidate.chosen).lower()}
         name = f"{candidate.model} {candidate.strategy}"
@@ -168,10 +193,11 @@ def log_candidates(run: Run, candidates: Sequence[tuple[Candidate, AuditResult |
         child = Run(run.client, child_id, run.experiment_id)
         params = {"model.train.family": candidate.model, "model.train.strategy": candidate.strategy}
         if result:
+            metrics = entries.metrics(result)
             verdicts = entries.verdict_tags(result.results, result.findings)
-            _log(child, entries.metrics(result), params, verdicts)
+            _log(child, metrics=metrics, params=params, tags=verdicts)
         else:
-            _log(child, {}, params, {"faircode.error": str(candidate.error)})
+            _log(child, params=params, tags={"faircode.error": str(candidate.error)})
         run.client.set_terminated(child_id, "FINISHED" if result else "FAILED")
 
 
@@ -196,9 +222,10 @@ def earlier_audits(run: Run, name: str) -> list[Earlier]:
 def stored_files(reference: str, names: Sequence[str]) -> list[dict[str, bytes]]:
     """The named files of a run, or of each standing audit of a version, the worst first."""
     client = connect()
-    runs = [reference.removeprefix("runs:/").partition("/")[0]]
     if version := registry_version(client, reference):
         runs = [audit.run_id for audit in audits_of(version) if not audit.retired_by]
+    else:
+        runs = [reference.removeprefix("runs:/").partition("/")[0]]
     if not runs:
         raise InputError(f"{reference} has not been audited. Run with --model {reference}.")
     return [_download(client, run_id, names) for run_id in runs]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -35,8 +35,15 @@ UNNAMED = "A model passed to mlflow.models.evaluate"
 _RETURNED = "returned by the model: "
 
 
-def evaluated_rows(dataset: EvaluationDataset) -> tuple[pd.DataFrame, str | None, str | None]:
-    """As one frame, with the names of its label and its static predictions."""
+@dataclass(frozen=True)
+class EvaluatedRows:
+    frame: pd.DataFrame  # the features, with the label and the static predictions
+    label: str | None  # the name of that column
+    decision: str | None  # the name of the column of static predictions
+    features: Any  # as MLflow would give them to the model
+
+
+def evaluated_rows(dataset: EvaluationDataset) -> EvaluatedRows:
     features = dataset.features_data
     if not isinstance(features, pd.DataFrame):
         features = pd.DataFrame(features, columns=dataset.feature_names)
@@ -47,9 +54,13 @@ def evaluated_rows(dataset: EvaluationDataset) -> tuple[pd.DataFrame, str | None
         )
     label = str(dataset.targets_name or "targets") if dataset.has_targets else None
     decision = str(dataset.predictions_name) if dataset.has_predictions else None
-    added = {label: dataset.labels_data, decision: dataset.predictions_data}
-    frame = features.rename(columns=str).assign(**{n: v for n, v in added.items() if n})
-    return frame, label, decision
+    added = {}
+    if label:
+        added[label] = dataset.labels_data
+    if decision:
+        added[decision] = dataset.predictions_data
+    frame = features.rename(columns=str).assign(**added)
+    return EvaluatedRows(frame, label, decision, dataset.features_data)
 
 
 def _is_from_spark(dataset: EvaluationDataset) -> bool:
@@ -60,40 +71,77 @@ def _is_from_spark(dataset: EvaluationDataset) -> bool:
     return any("approx_count" in (found.profile or "") for found in own)
 
 
+def identify_evaluated(model: Any, named: str) -> tuple[str, tuple[str, str] | None]:
+    """The model's description and registered version. `named` is the user's URI, or UNNAMED."""
+    model_id = _usable(model).model_id
+    if not model_id:
+        return (UNNAMED, None) if named == UNNAMED else identify(named)
+    own_uri = f"models:/{model_id}"
+    if named == UNNAMED:
+        return identify(own_uri)
+    version = registry_version(connect(), named)
+    if version is None:
+        return identify(named)
+    source = f"models:/{version.model_id}" if version.model_id else str(version.source)
+    if source.startswith("models:/m-") and source != own_uri:
+        raise InputError(f"`model` names {named}, which is not the model that is evaluated.")
+    description = f"Registered model {version.name}, version {version.version}"
+    return description, (version.name, str(version.version))
+
+
 def adopt_model(
-    model: Any, section: Model, features: Any, columns: Sequence[str], scratch: Path
+    model: Any,
+    section: Model,
+    features: Any,
+    columns: Sequence[str],
+    scratch: Path,
+    description: str = UNNAMED,
 ) -> tuple[LoadedModel, dict[str, Any]]:
-    """With the columns that stand for its inputs, if its own cannot be used.
+    """Make the evaluator's model one that a command could have loaded.
 
     A function or a custom model may depend on anything in the frame, its index included. So it
-    decides on that very frame, and what it returned is audited.
+    decides here, on that very frame. Its answers are returned as columns to add to the table,
+    with a stand-in model that only repeats them. For other models there are no such columns.
     """
     is_served = isinstance(model, _ServedPyFuncModel)
-    model = _with_all_outputs(model) if is_served else _as_pyfunc(model)
-    own = model.model_id and f"models:/{model.model_id}"
-    name = _name(own, str(section.uri))
+    model = _usable(model)
     is_ours = NOTE_KEY in (model.metadata.metadata or {})
     folder = _fetched(model, str(section.uri), scratch / "model", whole=is_ours)
     saved_with = saved_versions(model.metadata, requirements_of(folder))
-    predictor, outputs = Predictor(folder, model), {}
-    known = feature_names(predictor.estimator)
-    is_estimator = hasattr(predictor.estimator, "classes_") or predictor.flavour == "mlflow.onnx"
-    if is_ours or known or is_estimator:
-        if not (section.inputs or signature_names(predictor.signature)):
-            section = section.model_copy(update={"inputs": known or list(columns)})
+    predictor = Predictor(folder, model)
+    answers = {}
+    if is_ours or _is_estimator(predictor):
+        inputs = section.inputs
+        if not inputs and not signature_names(predictor.signature):
+            inputs = feature_names(predictor.estimator) or list(columns)
+    elif section.inputs:
+        raise InputError(
+            "model.inputs has no effect: a function, or a custom or served model, decides on "
+            "the frame itself. Leave it out, and choose columns with feature_names."
+        )
     else:
-        if section.inputs:
-            raise InputError(
-                "model.inputs has no effect: a function, or a custom or served model, decides on "
-                "the frame itself. Leave it out, and choose columns with feature_names."
-            )
         returned = _returned(model, features).add_prefix(_RETURNED)
+        answers = {str(column): values.to_numpy() for column, values in returned.items()}
+        inputs = list(answers)
         predictor = Predictor(folder, _as_pyfunc(SimpleNamespace(predict=_echo)))
-        section = section.model_copy(update={"inputs": list(returned)})
-        outputs = {str(column): values.to_numpy() for column, values in returned.items()}
-    loaded = as_loaded(predictor, section, *name, saved_with)
-    # A served model runs in an environment that MLflow built from its own requirements.
-    return replace(loaded, other_libraries={}) if is_served else loaded, outputs
+    section = section.model_copy(update={"inputs": inputs})
+    loaded = as_loaded(predictor, section, description, None, saved_with)
+    if is_served:  # it runs in an environment that MLflow built from its own requirements
+        loaded = replace(loaded, other_libraries={})
+    return loaded, answers
+
+
+def _is_estimator(predictor: Predictor) -> bool:
+    """An estimator's answer for a row depends on that row's inputs alone."""
+    if feature_names(predictor.estimator):
+        return True
+    return hasattr(predictor.estimator, "classes_") or predictor.flavour == "mlflow.onnx"
+
+
+def _usable(model: Any) -> PyFuncModel:
+    if isinstance(model, _ServedPyFuncModel):
+        return _with_all_outputs(model)
+    return _as_pyfunc(model)
 
 
 def _echo(rows: pd.DataFrame) -> pd.DataFrame:
@@ -139,16 +187,6 @@ def _fetched(model: PyFuncModel, named: str, folder: Path, *, whole: bool) -> Pa
         folder.mkdir()
         get_artifact_repository(source).download_artifacts("requirements.txt", str(folder))
     return folder
-
-
-def _name(own: str | None, named: str) -> tuple[str, tuple[str, str] | None]:
-    if named == UNNAMED:
-        return identify(own) if own else (UNNAMED, None)
-    if own and (version := registry_version(connect(), named)):
-        source = f"models:/{version.model_id}" if version.model_id else str(version.source)
-        if source.startswith("models:/m-") and source != own:
-            raise InputError(f"`model` names {named}, which is not the model that is evaluated.")
-    return identify(named)
 
 
 def _returned(model: PyFuncModel, features: Any) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """Write a monitoring run: each period is a step. It touches no registered version."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,6 @@ from mlflow.entities import Metric, RunTag
 
 from faircode.comparing.group_pairs import Mask
 from pipeline.record.monitoring import Monitoring
-from pipeline.tracking.audits import log_files, log_settings
 from pipeline.tracking.entries import ALARM_TAG
 from pipeline.tracking.keys import slug
 from pipeline.tracking.run_page import monitoring_description
@@ -24,9 +23,7 @@ _PARTS = {
 }
 
 
-def log_monitoring(run: Run, record: Monitoring, files: Mapping[str, bytes]) -> None:
-    log_settings(run, record.settings)
-    log_files(run, files)
+def log_monitoring(run: Run, record: Monitoring) -> None:
     tags = {
         ALARM_TAG: "standing" if record.in_alarm else "none",
         "faircode.name": record.settings.name,

@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from http.client import responses
 from typing import TypeVar
@@ -13,10 +13,12 @@ from urllib.parse import quote, unquote
 
 import mlflow
 from filelock import FileLock
+from mlflow.entities import RunInfo
 from mlflow.tracking import _get_store
 from mlflow.utils.workspace_context import get_request_workspace
 
 from faircode.errors import InputError
+from pipeline.config.schema import Settings
 from pipeline.record.schema import REPORT_FILE
 from pipeline.support.environment import environment
 from pipeline.support.interruption import interrupting_signal
@@ -24,7 +26,7 @@ from pipeline.support.markdown import markdown_text
 from pipeline.support.redaction import public_name, safe_message
 
 NOTE_TAG = "mlflow.note.content"
-_QUOTED = re.compile(r"""(?<!\w)('|")(.*?)\1(?!\w)""")
+_QUOTED = re.compile(r"""(?<!\w)('|")(?P<content>.*?)\1(?!\w)""")
 # Two tries of ten seconds; MLflow's own defaults wait for many minutes.
 _QUICK = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "10"}
 # How MLflow reports a database's unique violation, and its deadlock.
@@ -36,13 +38,22 @@ _RAW_ANSWER = re.compile(r"endpoint (\S+) failed with error code (\d+) .*? body:
 
 @dataclass(frozen=True)
 class Run:
+    """An MLflow run that is open to us."""
+
     client: mlflow.MlflowClient
     id: str
     experiment_id: str
     unnamed: bool = False  # nobody chose its name, so we may
     is_new: bool = False  # we made it, so it holds nothing of anyone else's
-    is_nested: bool = False
-    settings: set[str] = field(default_factory=set)  # as text, once they are read
+    is_nested: bool = False  # we made it beneath another
+    quotable: set[str] = field(default_factory=set)  # the settings as text, once they are read
+
+    def allow_quoting(self, settings: Settings) -> None:
+        """From now on, a failed run's reason keeps only the quotes that are in these settings.
+
+        Any other may be a value from the data.
+        """
+        self.quotable.add(settings.model_dump_json())
 
     def note(self) -> str | None:
         return self.client.get_run(self.id).data.tags.get(NOTE_TAG)
@@ -150,16 +161,24 @@ def connect() -> mlflow.MlflowClient:
     return client
 
 
-def _reason(error: BaseException, settings: set[str]) -> str:
-    """Without the values that it quotes from the data."""
+def _reason(error: BaseException, quotable: set[str]) -> str:
+    """Why a run failed, without the values that the error quotes from the data."""
     if not isinstance(error, InputError | OSError):
         return f"An unexpected {type(error).__name__}; the terminal has its trace."
-    known = "".join(settings).casefold()
     text = safe_message(error)
-    if known and error.__cause__:  # a model or a reader may put values anywhere in its own words
-        text = f"{text.partition(': ')[0]}. The terminal has the rest."
-    text = _QUOTED.sub(lambda q: q[0] if not known or q[2].casefold() in known else "…", text)
+    # Before the settings are read no data is, so nothing needs to be hidden.
+    if quotable:
+        if error.__cause__:  # a model or a reader may put values anywhere in its own words
+            text = f"{text.partition(': ')[0]}. The terminal has the rest."
+        text = _without_other_quotes(text, "".join(quotable).casefold())
     return re.sub("…(, …)+", "…", text)[:1000]
+
+
+def _without_other_quotes(text: str, known: str) -> str:
+    def kept(quoted: re.Match[str]) -> str:
+        return quoted[0] if quoted["content"].casefold() in known else "…"
+
+    return _QUOTED.sub(kept, text)
 
 
 def _log_reason(run: Run, reason: str) -> None:
@@ -169,32 +188,52 @@ def _log_reason(run: Run, reason: str) -> None:
 
 
 @contextmanager
-def tracked_run(*, unnamed: bool = False, nested: bool = False) -> Iterator[Run]:
+def tracked_run(*, unnamed: bool = False) -> Iterator[Run]:
     """The caller's active run, the one in MLFLOW_RUN_ID, or else a new one."""
     client = connect()
-    if (active := mlflow.active_run()) and not nested:
+    if active := mlflow.active_run():  # the caller ends it
         yield Run(client, active.info.run_id, active.info.experiment_id)
         return
     is_new = "MLFLOW_RUN_ID" not in os.environ
+    info = _start_run(parent=None)
+    run = Run(client, info.run_id, info.experiment_id, unnamed=unnamed or is_new, is_new=is_new)
+    with _ending(run):
+        yield run
+
+
+@contextmanager
+def nested_run(parent: Run) -> Iterator[Run]:
+    """A new run beneath the active one. An error may end both, so they share what it may quote."""
+    info = _start_run(parent)
+    run = replace(parent, id=info.run_id, unnamed=True, is_new=True, is_nested=True)
+    with _ending(run):
+        yield run
+
+
+def _start_run(parent: Run | None) -> RunInfo:
+    experiment_id = parent.experiment_id if parent else None  # or MLflow finds or makes one
     way_out = "Name an experiment that you may edit in MLFLOW_EXPERIMENT_NAME."
     with (
         store_failure("MLflow could not start a run", way_out),
         store_lock(),
         environment(**_QUICK),
     ):
-        experiment = active.info.experiment_id if active else None  # or MLflow finds or makes one
         started = despite_collisions(
-            lambda: mlflow.start_run(experiment_id=experiment, nested=nested)
+            lambda: mlflow.start_run(experiment_id=experiment_id, nested=parent is not None)
         )
-        info = started.info
-    run = Run(client, info.run_id, info.experiment_id, unnamed or is_new, is_new)
+    return started.info
+
+
+@contextmanager
+def _ending(run: Run) -> Iterator[None]:
+    """End the active run as finished, or as failed or killed with the reason."""
     try:
-        yield run
+        yield
     except BaseException as error:
         killed = isinstance(error, KeyboardInterrupt) or interrupting_signal()
         # The first error is the one to report, also where the store itself has gone.
         with suppress(Exception), environment(**_QUICK):
-            _log_reason(run, "It was interrupted." if killed else _reason(error, run.settings))
+            _log_reason(run, "It was interrupted." if killed else _reason(error, run.quotable))
         with suppress(Exception), environment(**_QUICK):
             mlflow.end_run("KILLED" if killed else "FAILED")
         raise

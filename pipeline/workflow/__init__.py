@@ -1,1 +1,1 @@
-"""The steps of an audit, in order."""
+"""What the commands and the calls from Python do, step by step. Start with `steps.py`."""

@@ -1,17 +1,21 @@
-"""The audit that `mlflow.models.evaluate` asks for."""
+"""The audit that `mlflow.models.evaluate` asks for, of static predictions or of a model.
 
-from collections.abc import Collection, Iterator, Mapping
+Throughout, `given` is the evaluator's config, as the user wrote it.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from inspect import signature
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 import pyarrow as pa
 
 import faircode
+from faircode.counting.engines import Frame
 from faircode.errors import InputError, suggestion
 from faircode.spec import AuditSpec
 from faircode.values import as_list
@@ -20,74 +24,74 @@ from pipeline.config.spec import as_settings, audit_spec
 from pipeline.config.validation import validate
 from pipeline.decisions.base import Decisions, model_facts
 from pipeline.decisions.choice import decide
+from pipeline.decisions.loaded_model import LoadedModel
 from pipeline.sources.source import locate
-from pipeline.tracking.entries import record_metrics
-from pipeline.tracking.evaluated import UNNAMED, adopt_model, declared_inputs, evaluated_rows
+from pipeline.tracking.evaluated import (
+    UNNAMED,
+    EvaluatedRows,
+    adopt_model,
+    declared_inputs,
+    evaluated_rows,
+    identify_evaluated,
+)
 from pipeline.tracking.loading import model_uri
-from pipeline.tracking.rights import check_may_tag
-from pipeline.workflow.in_script import named_model, publish, read_call
-from pipeline.workflow.recording import Origin, audit_decisions
-from pipeline.workflow.steps import reading
+from pipeline.workflow.from_files import reading
+from pipeline.workflow.in_script import (
+    Call,
+    CallInputs,
+    GivenDecisions,
+    call_options,
+    identify_decider,
+    read_call,
+)
+from pipeline.workflow.inputs import Inputs, Origin, Version
+from pipeline.workflow.release import ReleaseAudit
+from pipeline.workflow.steps import carry_out
 
 _CALLER = "mlflow.models.evaluate"
-_PUBLISHING, _SECTIONS = ("baseline", "out", "replace"), ("name", "report", "gate")
-_AUDITING = signature(faircode.audit).parameters.keys() - {"y_true", "y_pred", "data", "groups"}
-_KEYS = {*_PUBLISHING, *_SECTIONS, *_AUDITING, "groups", "model", "min_group_size"}
+_SECTIONS = ("name", "report", "gate")
+_AUDIT_OPTIONS = set(signature(faircode.audit).parameters) - {"y_true", "y_pred", "data", "groups"}
+_OTHER_KEYS = ("groups", "model", "min_group_size", "baseline", "out", "replace")
+_KEYS = {*_SECTIONS, *_AUDIT_OPTIONS, *_OTHER_KEYS}
+_AnySettings = TypeVar("_AnySettings", bound=Settings)
 
 
 def evaluate_audit(
-    model: Any, dataset: Any, given: Mapping[str, Any], output: str | None, *, with_metrics: bool
+    model: Any,
+    dataset: Any,
+    given: Mapping[str, Any],
+    output: str | None,
+    *,
+    caller_logs_metrics: bool,
 ) -> dict[str, float]:
-    """`given` is the evaluator's config, and `output` the column that holds a model's decisions."""
-    _check(given)
+    """Returns the metrics. `output` is the column of a model's answer that holds its decisions."""
+    _check_keys(given)
+    data = evaluated_rows(dataset)
+    _check_columns(given, data.frame)
+    options = call_options(given.get("baseline"), given.get("out"), given.get("replace", False))
+    purpose = ReleaseAudit(caller_logs_metrics=caller_logs_metrics)
+    with TemporaryDirectory() as scratch:
+        if model is None:
+            inputs = _static_inputs(data, given)
+        else:
+            inputs = _model_inputs(model, data, given, output, Path(scratch))
+        return carry_out(inputs, purpose, options).analysed.metrics
 
-    def chosen(keys: Any) -> dict[str, Any]:
-        return {key: given[key] for key in keys if key in given}
 
-    frame, label, decision = evaluated_rows(dataset)
-    _check_columns(given, frame)
-    options, least = chosen(_AUDITING), given.get("min_group_size", AuditSpec.min_group_size)
-    if model is None and "threshold" in given and "score" not in given:
-        options["score"], decision = decision, None
-    threshold = options.pop("threshold", None) if model is not None else None
-    rows, spec = read_call(label, decision, given["groups"], least, data=frame, **options)
-    settings = as_settings(spec) | {"name": "evaluation"} | chosen(_SECTIONS)
-    origin = Origin(f"{_CALLER}(...)", None, f"the data passed to {_CALLER}")
-
-    def finish(config: Settings, decisions: Decisions) -> dict[str, float]:
-        if (version := decisions.model.registered) and "name" not in given:
-            config = config.model_copy(update={"name": version[0]})
-        audited = audit_decisions(decisions)
-        record = publish(config, audited, origin, with_metrics=with_metrics, **chosen(_PUBLISHING))
-        return record_metrics(record)
-
-    section = _model_section(given.get("model"))
-    if model is None:
-        for key in sorted(section.keys() - {"uri"}):
+def _check_keys(given: Mapping[str, Any]) -> None:
+    for key in given:
+        if key not in _KEYS:
             raise InputError(
-                f"model.{key} has no effect on static predictions, where `model` only names the "
-                "model that made them. Leave it out."
+                f"The faircode evaluator has no setting {key!r}. {suggestion(key, sorted(_KEYS))}"
             )
-        facts = named_model(section.get("uri"), _CALLER)
-        return finish(validate(Settings, settings, _CALLER), Decisions(rows, spec, facts))
-    if "score" in given:
-        raise InputError("`score` goes with static predictions. A model gives its own scores.")
-    said_outside = [("output", "predictions", output), ("threshold", "threshold", threshold)]
-    for key, other, value in said_outside:
-        if value is not None and section.setdefault(key, value) != value:
-            raise InputError(
-                f"`{other}` is {value!r}, and model.{key} is {section[key]!r}. Give only one."
-            )
-    uri = model_uri(section["uri"]) if section.get("uri") else UNNAMED
-    settings["model"] = section | {"uri": uri}
-    with _decided(model, dataset.features_data, frame, settings) as (config, decisions):
-        return finish(config, decisions)
-
-
-def _model_section(given: Any) -> dict[str, Any]:
-    """`model` is a config's section, or only names the model."""
-    section = given if isinstance(given, Mapping) else {"uri": given}
-    return {key: value for key, value in section.items() if value is not None}
+    groups = given.get("groups")
+    names_groups = isinstance(groups, str | list | tuple | dict) and bool(as_list(groups))
+    names_favourable = "favourable" in given or "order" in given
+    if not (names_groups and names_favourable):
+        raise InputError(
+            'Name the group columns and the favourable decision: evaluator_config={"faircode": '
+            '{"groups": ["race"], "favourable": "positive"}}.'
+        )
 
 
 def _check_columns(given: Mapping[str, Any], frame: pd.DataFrame) -> None:
@@ -102,61 +106,153 @@ def _check_columns(given: Mapping[str, Any], frame: pd.DataFrame) -> None:
                 )
 
 
-def _check(given: Mapping[str, Any]) -> None:
-    for key in given.keys() - _KEYS:
+def _static_inputs(data: EvaluatedRows, given: Mapping[str, Any]) -> Inputs:
+    """Static predictions are decisions, or with a threshold they are scores."""
+    options = _among(given, _AUDIT_OPTIONS)
+    decision = data.decision
+    if "threshold" in given and "score" not in given:
+        options["score"] = data.decision
+        decision = None
+    rows, spec = _read(data, decision, given, options)
+    section = _model_section(given)
+    idle = sorted(section.keys() - {"uri"})
+    if idle:
         raise InputError(
-            f"The faircode evaluator has no setting {key!r}. {suggestion(key, sorted(_KEYS))}"
+            f"model.{idle[0]} has no effect on static predictions, where `model` only names the "
+            "model that made them. Leave it out."
         )
-    names = given.get("groups")
-    if (
-        not given.keys() & {"favourable", "order"}
-        or not isinstance(names, str | list | tuple | dict)
-        or not as_list(names)
-    ):
+    call = _call(*identify_decider(section.get("uri"), _CALLER))
+    config = validate(Settings, _settings(spec, given), _CALLER)
+    return GivenDecisions(call, _named_for_version(config, given, call.version), spec, rows)
+
+
+def _model_inputs(
+    model: Any, data: EvaluatedRows, given: Mapping[str, Any], output: str | None, scratch: Path
+) -> Inputs:
+    options = _among(given, _AUDIT_OPTIONS - {"threshold"})
+    _, spec = _read(data, data.decision, given, options)
+    if "score" in given:
+        raise InputError("`score` goes with static predictions. A model gives its own scores.")
+    section = _model_section(given)
+    _add_setting(section, "output", output, given_as="predictions")
+    _add_setting(section, "threshold", given.get("threshold"), given_as="threshold")
+    section["uri"] = model_uri(section["uri"]) if section.get("uri") else UNNAMED
+    settings = _settings(spec, given)
+    settings["model"] = section
+    settings["data"]["path"] = str(scratch / "evaluation.parquet")
+    config = validate(Config, settings, _CALLER)
+    call = _call(*identify_evaluated(model, section["uri"]))
+    config = _named_for_version(config, given, call.version)
+    return _GivenModel(call, config, model, data, scratch)
+
+
+def _among(given: Mapping[str, Any], keys: Iterable[str]) -> dict[str, Any]:
+    return {key: given[key] for key in keys if key in given}
+
+
+def _read(
+    data: EvaluatedRows, decision: str | None, given: Mapping[str, Any], options: dict[str, Any]
+) -> tuple[Frame, AuditSpec]:
+    least = given.get("min_group_size", AuditSpec.min_group_size)
+    return read_call(data.label, decision, given["groups"], least, data=data.frame, **options)
+
+
+def _settings(spec: AuditSpec, given: Mapping[str, Any]) -> dict[str, Any]:
+    return as_settings(spec) | {"name": "evaluation"} | _among(given, _SECTIONS)
+
+
+def _call(model_description: str, version: Version | None) -> Call:
+    return Call(f"{_CALLER}(...)", f"the data passed to {_CALLER}", model_description, version)
+
+
+def _named_for_version(
+    config: _AnySettings, given: Mapping[str, Any], version: Version | None
+) -> _AnySettings:
+    """An audit without a name takes that of its registered model."""
+    if version is None or "name" in given:
+        return config
+    model_name, _ = version
+    return config.model_copy(update={"name": model_name})
+
+
+def _model_section(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The key `model` holds a config's section, or only names the model."""
+    section = given.get("model")
+    if not isinstance(section, Mapping):
+        section = {"uri": section}
+    return {key: value for key, value in section.items() if value is not None}
+
+
+def _add_setting(section: dict[str, Any], key: str, value: Any, *, given_as: str) -> None:
+    """Put in the model's section what was given outside it."""
+    if value is None:
+        return
+    if key in section and section[key] != value:
         raise InputError(
-            'Name the group columns and the favourable decision: evaluator_config={"faircode": '
-            '{"groups": ["race"], "favourable": "positive"}}.'
+            f"`{given_as}` is {value!r}, and model.{key} is {section[key]!r}. Give only one."
         )
+    section.setdefault(key, value)
 
 
-@contextmanager
-def _decided(
-    model: Any, features: Any, frame: pd.DataFrame, settings: dict[str, Any]
-) -> Iterator[tuple[Config, Decisions]]:
-    """Through a file, so that the model gets every check that the command makes."""
-    with TemporaryDirectory() as temporary:
-        scratch = Path(temporary)
-        data = settings["data"] | {"path": str(scratch / "evaluation.parquet")}
-        config = validate(Config, settings | {"data": data}, _CALLER)
-        spec, label = audit_spec(config), config.label and config.label.column
-        columns = [name for name in frame.columns if name != label]
-        loaded, outputs = adopt_model(model, config.model, features, columns, scratch)
-        if loaded.version:
-            check_may_tag(loaded.version)
-        roles = {
-            *(key.name for key in spec.keys.values()),
-            *spec.probabilities.values(),
-            label,
-            spec.weight,
-            spec.person,
-            spec.count,
-        }
-        _write(frame.assign(**outputs), roles, loaded.inputs, data["path"])
-        with reading(config, spec, locate(config.data, scratch, scratch), loaded, scratch) as table:
-            decisions = decide(table, spec, config, loaded, lambda: None)
-            if outputs:
-                facts = model_facts(decisions.model.description, declared_inputs(model), spec)
-                facts = facts.model_copy(update={"libraries": loaded.libraries})
-                decisions = replace(decisions, model=facts, proxies=(), split=None)
-            facts = decisions.model.model_copy(update={"registered": loaded.version})
-            yield config, replace(decisions, model=facts)
+class _GivenModel(CallInputs):
+    """A model and its rows. They pass through a file, to get every check that a command makes."""
+
+    def __init__(
+        self, call: Call, config: Config, model: Any, data: EvaluatedRows, scratch: Path
+    ) -> None:
+        super().__init__(call, config, audit_spec(config))
+        self.file_config = config
+        self.evaluated = model
+        self.data = data
+        self.scratch = scratch
+
+    @contextmanager
+    def decisions(self, spec: AuditSpec) -> Iterator[tuple[Decisions, Origin]]:
+        config, scratch = self.file_config, self.scratch
+        label = config.label.column if config.label else None
+        columns = [name for name in self.data.frame.columns if name != label]
+        model, answers = adopt_model(
+            self.evaluated,
+            config.model,
+            self.data.features,
+            columns,
+            scratch,
+            self.call.model_description,
+        )
+        _write(self.data.frame.assign(**answers), spec, model, str(config.data.path))
+        with reading(config, spec, locate(config.data, scratch, scratch), model, scratch) as table:
+            decisions = decide(table, spec, config, model, lambda: None)
+            if answers:
+                decisions = self._with_declared_inputs(decisions, model, spec)
+            yield decisions, Origin(self.call.data_name)
+
+    def _with_declared_inputs(
+        self, decisions: Decisions, model: LoadedModel, spec: AuditSpec
+    ) -> Decisions:
+        """The model's answers stood in for its inputs, so what was found of those is dropped."""
+        facts = model_facts(decisions.model.description, declared_inputs(self.evaluated), spec)
+        facts = facts.model_copy(update={"libraries": model.libraries})
+        return replace(decisions, model=facts, proxies=(), split=None)
 
 
-def _write(frame: pd.DataFrame, roles: Collection[Any], inputs: Collection[str], path: str) -> None:
-    kept = frame[[name for name in frame if name in roles or name in inputs]]
-    types = {str(name): str(kind) for name, kind in kept.dtypes.items()}
-    loose = [n for n, kind in types.items() if kind in ("object", "category") and n not in inputs]
+def _write(frame: pd.DataFrame, spec: AuditSpec, model: LoadedModel, path: str) -> None:
+    """Write the columns that the audit or the model reads."""
+    audited = {
+        *(key.name for key in spec.keys.values()),
+        *spec.probabilities.values(),
+        spec.label.column if spec.label else None,
+        spec.weight,
+        spec.person,
+        spec.count,
+    }
+    kept = frame[[name for name in frame if name in audited or name in model.inputs]]
+    # Parquet takes no column of mixed types. The model's inputs must keep the types they have.
+    as_text = {
+        str(name): "str"
+        for name, kind in kept.dtypes.items()
+        if str(kind) in ("object", "category") and name not in model.inputs
+    }
     try:
-        kept.astype(dict.fromkeys(loose, "str")).to_parquet(path, index=False)
+        kept.astype(as_text).to_parquet(path, index=False)
     except pa.ArrowException as error:
         raise InputError(f"The model's inputs need plain types: {error}") from error

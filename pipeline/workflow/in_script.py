@@ -1,7 +1,8 @@
-"""One call for a team's own training script."""
+"""`log_audit`: one call that audits and logs the decisions in a team's own training script."""
 
-from collections.abc import Mapping
-from dataclasses import replace as changed
+import dataclasses
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from inspect import signature
 from pathlib import Path
 from typing import Any
@@ -9,24 +10,18 @@ from typing import Any
 import faircode
 from faircode.arguments import read_arguments
 from faircode.counting.engines import Frame
-from faircode.errors import InputError
 from faircode.result import AuditResult
 from faircode.spec import AuditSpec
 from pipeline.config.schema import Settings
 from pipeline.config.spec import as_settings
 from pipeline.config.validation import validate
 from pipeline.decisions.base import Decisions
-from pipeline.outputs.files import FILE_NAMES, output_files
-from pipeline.outputs.folder import OutputFolder
-from pipeline.outputs.stored import open_fullest
-from pipeline.record.branding import read_branding
-from pipeline.record.schema import ModelFacts, Record
-from pipeline.support.prerequisites import PANGO_MISSING, has_pango
-from pipeline.tracking import audits, versions
+from pipeline.record.schema import ModelFacts
 from pipeline.tracking.loading import identify, model_uri
-from pipeline.tracking.rights import check_may_tag
-from pipeline.tracking.session import logging_failure
-from pipeline.workflow.recording import Audited, Origin, audit_decisions, make_record, shareable
+from pipeline.workflow.inputs import Inputs, Origin, Version
+from pipeline.workflow.options import Options
+from pipeline.workflow.release import ReleaseAudit
+from pipeline.workflow.steps import carry_out
 
 
 def log_audit(
@@ -56,60 +51,76 @@ def log_audit(
     rows, spec = read_call(y_true, y_pred, groups, min_group_size, favourable=favourable, **options)
     sections = {"name": name, "report": report or {}, "gate": gate or {}}
     config = validate(Settings, as_settings(spec) | sections, "log_audit")
-    audited = audit_decisions(Decisions(rows, spec, named_model(model, "a script")))
-    origin = Origin("pipeline.log_audit(...)", None, "arrays passed in by a script")
-    publish(config, audited, origin, baseline=baseline, out=out, replace=replace)
-    return audited.audit.result
+    description, version = identify_decider(model, "a script")
+    call = Call("pipeline.log_audit(...)", "arrays passed in by a script", description, version)
+    inputs = GivenDecisions(call, config, spec, rows)
+    finished = carry_out(inputs, ReleaseAudit(), call_options(baseline, out, replace))
+    return finished.analysed.audited.auditor.result
 
 
 def read_call(
     y_true: Any, y_pred: Any, groups: Any, min_group_size: int, **options: Any
 ) -> tuple[Frame, AuditSpec]:
-    if not has_pango():
-        raise InputError(PANGO_MISSING)
+    """The rows and the spec that `faircode.audit` would make of these arguments."""
     call = signature(faircode.audit).bind(y_true, y_pred, groups, **options)
     call.apply_defaults()
     rows, spec = read_arguments(call.arguments)
-    return rows, changed(spec, min_group_size=min_group_size)
+    return rows, dataclasses.replace(spec, min_group_size=min_group_size)
 
 
-def named_model(model: Any, caller: str) -> ModelFacts:
+def call_options(baseline: str | None, out: str | Path | None, replace: bool) -> Options:
+    return Options(baseline, Path(out) if out else None, replace=replace, shared_run=True)
+
+
+def identify_decider(model: Any, caller: str) -> tuple[str, Version | None]:
+    """The description and the version of the model that a caller names, or leaves unnamed."""
     if model is None:
-        return ModelFacts(description=f"Decisions passed in by {caller}")
-    description, version = identify(model_uri(model))
-    if version:
-        check_may_tag(version)
-    return ModelFacts(description=description, registered=version)
+        return f"Decisions passed in by {caller}", None
+    return identify(model_uri(model))
 
 
-def publish(
-    config: Settings,
-    audited: Audited,
-    origin: Origin,
-    *,
-    baseline: str | None = None,
-    out: str | Path | None = None,
-    replace: bool = False,
-    with_metrics: bool = True,
-) -> Record:
-    """To a folder, and then to the caller's run."""
-    version = audited.decisions.model.registered
-    if replace and not version:
-        raise InputError("replace retires a registered version's audits. Name one in `model`.")
-    earlier = open_fullest(baseline, audited.decisions.spec) if baseline else None
-    with audits.audit_run(FILE_NAMES) as run:
-        retired = versions.audits_so_far(run.client, version) if version and replace else set()
-        history = audits.begin(run, shareable(config), shared=True)()
-        branding = read_branding(config.report, Path())
-        stored = make_record(
-            config, audited, changed(origin, run_id=run.id), branding, earlier, history
-        )
-        files, record = output_files(stored), stored.record
-        output = OutputFolder(Path(out) if out else None, earlier.read_from if earlier else ())
-        folder = output.write(files, config.name)
-        with logging_failure(f"The audit itself is complete, in {folder}"):
-            audits.log_settings(run, record.settings, shared=True)
-            audits.log_record(run, record, files, with_metrics=with_metrics)
-            if version:
-                versions.mark_version(run, version, record, retired=retired)
-    return record
+@dataclasses.dataclass(frozen=True)
+class Call:
+    """What a record says of a call from Python, of its data and of its model."""
+
+    command: str
+    data_name: str
+    model_description: str
+    version: Version | None
+
+
+class CallInputs(Inputs):
+    """The inputs of a call from Python, which has its settings and its data at hand."""
+
+    def __init__(self, call: Call, config: Settings, spec: AuditSpec) -> None:
+        self.call = call
+        self._config = config
+        self._spec = spec
+
+    @property
+    def config(self) -> Settings:
+        return self._config
+
+    @property
+    def spec(self) -> AuditSpec:
+        return self._spec
+
+    @property
+    def version(self) -> Version | None:
+        return self.call.version
+
+    def command(self, name: str, shareable: Settings) -> str:
+        return self.call.command
+
+
+class GivenDecisions(CallInputs):
+    """Rows that hold their decisions already."""
+
+    def __init__(self, call: Call, config: Settings, spec: AuditSpec, rows: Frame) -> None:
+        super().__init__(call, config, spec)
+        self.rows = rows
+
+    @contextmanager
+    def decisions(self, spec: AuditSpec) -> Iterator[tuple[Decisions, Origin]]:
+        facts = ModelFacts(description=self.call.model_description)
+        yield Decisions(self.rows, spec, facts), Origin(self.call.data_name)

@@ -1,11 +1,9 @@
-"""dated rows -> decisions -> counts by period -> alarms -> record -> report -> MLflow"""
+"""Monitoring: follow a model that is in use, period by period, and raise alarms."""
 
-import logging
-from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from faircode.counting.row_counter import RowCounter
 from faircode.errors import InputError
@@ -16,130 +14,124 @@ from faircode.privacy.periods import protect_periods
 from faircode.spec import AuditSpec, Period
 from faircode.tasks import task_of
 from faircode.values import value_key
-from pipeline.config.schema import Config
-from pipeline.config.spec import audit_spec
-from pipeline.decisions.choice import decide
-from pipeline.outputs.files import GAPS_FILE, PAGE_FILE, PERIODS_FILE, output_files
-from pipeline.outputs.folder import OutputFolder
-from pipeline.outputs.stored import Stored, open_fullest
-from pipeline.record.branding import read_branding
+from pipeline.decisions.base import Decisions
+from pipeline.outputs.files import GAPS_FILE, PERIODS_FILE
+from pipeline.outputs.stored import Stored, fullest, open_audits
 from pipeline.record.monitoring import Monitoring, ReleaseGap
-from pipeline.record.schema import RECORD_FILE, REPORT_FILE, Record
+from pipeline.record.schema import RECORD_FILE, Record
 from pipeline.record.watch_policy import unused_settings, watch_policy
-from pipeline.sources.source import locate
-from pipeline.workflow.recording import Origin, provenance_of, shareable
-from pipeline.workflow.request import Request
-from pipeline.workflow.steps import (
-    Finished,
-    configure,
-    fingerprinting,
-    load_configured,
-    reading,
-    tracking,
-)
+from pipeline.workflow.inputs import Inputs, Origin
+from pipeline.workflow.job import Analysed, Job, Purpose
+from pipeline.workflow.options import Options
+from pipeline.workflow.provenance import provenance_of
 
-log = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from pipeline.tracking.session import Run
 
 
-def run_monitoring(request: Request) -> Finished:
-    with tracking(request.tracked, audit=request) as run, TemporaryDirectory() as temporary:
-        scratch, config = Path(temporary), configure(request)
-        spec = _spec(config, request)
-        branding = read_branding(config.report, request.config.parent)
-        release = _release(request.baseline, spec) if request.baseline else None
-        source = locate(config.data, request.folder_of("data", "path"), scratch)
-        inputs = [request.config, *source.files, *(release.read_from if release else ())]
-        output = OutputFolder(request.out, inputs)
-        output.check([RECORD_FILE, PERIODS_FILE, PAGE_FILE, REPORT_FILE])
-        _refuse_audit_in(request.out)
-        model = load_configured(config, request, scratch)
-        fingerprint = fingerprinting(source, with_report=True)
-        with reading(config, spec, source, model, scratch) as table:
-            decisions = decide(table, spec, config, model, fingerprint)
-            counted = (
-                counter := RowCounter(decisions.rows, decisions.spec, task_of(decisions.spec).rows)
-            ).table()
-            if decisions.check:
-                decisions.check(*counted.margin().values())
-            periods = history(counter, protect_periods)
-        command = request.command(config, shareable(config), "monitor")
-        origin = Origin(
-            command,
-            run.id if run else None,
-            table.name,
-            fingerprint(),
-            table.rows_left_out + periods.undated,
-        )
-        decided = int(counted.sums["rows"].sum()) - periods.undated
+@dataclass(frozen=True)
+class AnalysedPeriods(Analysed):
+    record: Monitoring
+
+    def log(self, run: "Run", job: Job) -> None:
+        from pipeline.tracking.monitoring import log_monitoring
+
+        job.earlier_audits()  # the run's first name must be logged before its last
+        log_monitoring(run, self.record)
+
+
+class Monitor(Purpose[AnalysedPeriods]):
+    command = "monitor"
+    noun = "report"
+    tables = (PERIODS_FILE,)
+    folder_suffix = "-monitoring"
+    gives_verdict = False
+
+    def spec(self, inputs: Inputs, options: Options) -> AuditSpec:
+        config = inputs.config
+        if not config.data.period:
+            raise InputError("monitor needs each decision's date. Set data.period: {column: NAME}.")
+        if config.mitigation or (config.model and config.model.train):
+            raise InputError(
+                "monitor follows a model that is in use, so it takes no model.train or mitigation. "
+                "Give the model's uri, or the column of its decisions."
+            )
+        if options.replace:
+            raise InputError("monitor never changes a version's audits. Leave out --replace.")
+        period = Period(**config.data.period.model_dump(), setting="data.period.")
+        spec = replace(inputs.spec.unexplained(), period=period)
+        task_of(spec).check(spec)
+        return spec
+
+    def open_baseline(self, reference: str, spec: AuditSpec) -> Stored[Record]:
+        """Decisions that have no labels yet can be set against an audit with any label."""
+        audits = open_audits(reference)
+        if not spec.label:
+            spec = replace(spec, label=fullest(audits).record.spec.label)
+        return fullest(audits, spec)
+
+    def check_folder(self, folder: Path) -> None:
+        if (folder / GAPS_FILE).is_file() and (folder / RECORD_FILE).is_file():
+            raise InputError(f"{folder} holds a release audit. Use another --out.")
+
+    def analyse(self, job: Job, decisions: Decisions, origin: Origin) -> AnalysedPeriods:
+        config, spec = job.inputs.config, job.spec
+        periods, rows = _count_periods(decisions)
         result = MonitorResult(periods, spec, watch_policy(config, periods), decisions.findings)
+        provenance = provenance_of(
+            job,
+            decisions,
+            replace(origin, rows_left_out=origin.rows_left_out + periods.undated),
+            rows_decided=rows - periods.undated,
+            rows_published=periods.rows,
+        )
+        release = job.baseline.record if job.baseline else None
         record = Monitoring(
             spec=spec,
-            settings=shareable(config),
-            provenance=provenance_of(config, decisions, origin, decided, periods.rows),
+            settings=job.settings,
+            provenance=provenance,
             findings=result.findings,
             notices=[*decisions.notices, *unused_settings(config, periods)],
-            branding=branding,
+            branding=job.branding,
             periods=periods,
             alarms=result.judgement.alarms,
             statuses=result.judgement.statuses,
-            release=release.record.provenance if release else None,
-            release_gaps=list(_release_gaps(release.record, periods, spec)) if release else [],
+            release=release.provenance if release else None,
+            release_gaps=_release_gaps(release, periods, spec) if release else [],
         )
-        log.info("Writing the report")
-        files = output_files(Stored(record, record.to_json()))
-        file = output.write(files, f"{config.name}-monitoring") / REPORT_FILE
-        if run:
-            from pipeline.tracking.monitoring import log_monitoring
-            from pipeline.tracking.session import logging_failure
-
-            log.info("Wrote %s; logging to MLflow", file)
-            with logging_failure(f"The report itself is complete, in {file}"):
-                log_monitoring(run, record, files)
-        return Finished(record, file, run)
+        return AnalysedPeriods(record, sealed_decisions=None, new_model=None)
 
 
-def _spec(config: Config, request: Request) -> AuditSpec:
-    if not config.data.period:
-        raise InputError("monitor needs each decision's date. Set data.period: {column: NAME}.")
-    if config.model.train or config.mitigation:
-        raise InputError(
-            "monitor follows a model that is in use, so it takes no model.train or mitigation. "
-            "Give the model's uri, or the column of its decisions."
-        )
-    if request.replace:
-        raise InputError("monitor never changes a version's audits. Leave out --replace.")
-    period = Period(**config.data.period.model_dump(), setting="data.period.")
-    spec = replace(audit_spec(config).unexplained(), period=period)
-    task_of(spec).check(spec)
-    return spec
+def _count_periods(decisions: Decisions) -> tuple[History, int]:
+    """Each period's counts, with small groups protected, and the number of all rows."""
+    counter = RowCounter(decisions.rows, decisions.spec, task_of(decisions.spec).rows)
+    counted = counter.table()
+    if decisions.check:
+        decisions.check(*counted.margin().values())
+    return history(counter, protect_periods), int(counted.sums["rows"].sum())
 
 
-def _refuse_audit_in(folder: Path | None) -> None:
-    """Replacing it would lose a release verdict."""
-    if folder and (folder / GAPS_FILE).is_file() and (folder / RECORD_FILE).is_file():
-        raise InputError(f"{folder} holds a release audit. Use another --out.")
-
-
-def _release(reference: str, spec: AuditSpec) -> Stored[Record]:
-    """Without labels here, its label is no obstacle."""
-    return open_fullest(
-        reference,
-        spec if spec.label else replace(spec, label=open_fullest(reference).record.spec.label),
-    )
-
-
-def _release_gaps(release: Record, periods: History, spec: AuditSpec) -> Iterator[ReleaseGap]:
-    """Against the references used here, whatever its own were."""
-    audited = {
-        (value_key(a.name), value_key(name)): counts
-        for a in release.counts.single
-        for name, counts in a.compared.items()
+def _release_gaps(release: Record, periods: History, spec: AuditSpec) -> list[ReleaseGap]:
+    """The release audit's gaps, against the reference groups that are used here."""
+    release_counts = {
+        (value_key(attribute.name), value_key(group)): counts
+        for attribute in release.counts.single
+        for group, counts in attribute.compared.items()
     }
-    for attribute, names in periods.groups.items():
-        found = {n: audited.get((value_key(attribute), value_key(n)), Confusion()) for n in names}
-        for group, metric in product(names[1:], task_of(spec).metrics):
-            pairs = metric.estimate({name: found[name] for name in (group, names[0])}, spec)
-            if pairs and not pairs[1:]:
-                a, b = (side.value for side in pairs[0])
-                value = a / b if metric.is_ratio else a - b
-                yield ReleaseGap(attribute=attribute, group=group, metric=metric.name, value=value)
+    gaps = []
+    for attribute, (reference, *others) in periods.groups.items():
+        for group, metric in product(others, task_of(spec).metrics):
+            both = {
+                name: release_counts.get((value_key(attribute), value_key(name)), Confusion())
+                for name in (group, reference)
+            }
+            parts = metric.estimate(both, spec)
+            # A metric of several parts, such as equalized odds, has no one line to draw.
+            if not parts or len(parts) > 1:
+                continue
+            own, theirs = (side.value for side in parts[0])
+            value = own / theirs if metric.is_ratio else own - theirs
+            gaps.append(
+                ReleaseGap(attribute=attribute, group=group, metric=metric.name, value=value)
+            )
+    return gaps

@@ -1,157 +1,144 @@
-"""The one place where decisions are audited, and put in a record with their provenance."""
+"""Audit the decisions of a release, and put all that was found in a record."""
 
-import platform
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
-from importlib.metadata import version
-from typing import Any
 
 from faircode.auditor import Auditor
-from faircode.comparing.same_rows import correlations
+from faircode.comparing.same_rows import Correlations, correlations
+from faircode.counting.coded import Coded
 from faircode.counting.engines import is_on_cluster
 from faircode.result import AuditResult
-from faircode.tasks import TASKS, task_of
-from pipeline.config.schema import LOCATIONS, Settings
-from pipeline.config.spec import audit_spec
+from faircode.tasks import task_of
 from pipeline.decisions.base import Decisions
 from pipeline.outputs.stored import Stored
-from pipeline.record import decision_bits
+from pipeline.record.decision_bits import RowKey, row_key
 from pipeline.record.local_law import law_tables
-from pipeline.record.schema import (
-    Branding,
-    Candidate,
-    DataFacts,
-    Earlier,
-    MitigationFacts,
-    Pairing,
-    Provenance,
-    Record,
-    headline,
-)
+from pipeline.record.schema import Candidate, MitigationFacts, Pairing, Record, headline
 from pipeline.review.compare import with_comparison
 from pipeline.review.gate import with_gate
-from pipeline.sources.synthetic import SYNTHETIC
-from pipeline.support.redaction import public_name, without_secrets
-from pipeline.support.version import __version__
+from pipeline.workflow.inputs import Origin
+from pipeline.workflow.job import Job
+from pipeline.workflow.provenance import provenance_of
 
-_LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "duckdb", "mlflow", "weasyprint")
 _MAX_PAIRED_ROWS = 5_000_000
 
 
 @dataclass(frozen=True)
-class Origin:
-    command: str
-    run_id: str | None
-    data_name: str
-    sha256: str | None = None
-    rows_left_out: int = 0
-    data_secret: Callable[[], bytes | None] = lambda: None
-
-
-@dataclass(frozen=True)
 class Audited:
+    """`alternatives` are the candidates of a training, with the audit of each that was fitted."""
+
     decisions: Decisions
-    audit: Auditor
-    result: AuditResult  # as it is published
+    auditor: Auditor
+    result: AuditResult  # as it is published, with small groups protected
     mitigation: MitigationFacts | None
     alternatives: list[tuple[Candidate, AuditResult | None]]
 
 
 def audit_decisions(decisions: Decisions) -> Audited:
-    def run(source: Decisions) -> Auditor:
-        audit = Auditor(source.rows, source.spec)
-        if source.check:
-            source.check(audit.counts.overall)
-        return audit
-
-    def on_test(candidate: Candidate, source: Decisions | None) -> tuple[Candidate, Any]:
-        if source is None:
-            return candidate, None
-        found = (result := run(source).publishable).results
-        seen = {"test": headline(found), "outcome": found.outcome, "gaps": found.gaps}
-        return candidate.model_copy(update=seen), result
-
-    audit, facts = run(decisions), decisions.mitigation
-    result = audit.publishable.despite(decisions.findings)
+    auditor = _checked_auditor(decisions)
+    result = auditor.publishable.despite(decisions.findings)
     if decisions.split:
         from pipeline.decisions.drivers import drivers
 
         parts, notices = drivers(
-            decisions.split, len(decisions.model.inputs), result, audit.counter
+            decisions.split, len(decisions.model.inputs), result, auditor.counter
         )
-        result = audit.with_drivers(result, parts)
+        result = auditor.with_drivers(result, parts)
         decisions = replace(decisions, notices=[*decisions.notices, *notices])
-    if facts and decisions.unmitigated:
-        sides = {"before": run(decisions.unmitigated).publishable, "after": result}
-        seen = {when: headline(side.results, facts.attribute) for when, side in sides.items()}
-        facts = facts.model_copy(update=seen)
-    return Audited(
-        decisions, audit, result, facts, [on_test(*pair) for pair in decisions.alternatives]
-    )
+    mitigation = _before_and_after(decisions, result)
+    alternatives = [_audit_candidate(candidate, own) for candidate, own in decisions.alternatives]
+    return Audited(decisions, auditor, result, mitigation, alternatives)
 
 
-def shareable(config: Settings) -> Settings:
-    """The config without passwords or tokens, and without home folders in its locations."""
-    settings = config.model_dump()
-    for section, key in (location.split(".") for location in LOCATIONS):
-        if value := (settings[section] or {}).get(key):
-            settings[section][key] = public_name(value)
-    return Settings.model_validate(without_secrets(settings))
+def _checked_auditor(decisions: Decisions) -> Auditor:
+    auditor = Auditor(decisions.rows, decisions.spec)
+    if decisions.check:
+        decisions.check(auditor.counts.overall)
+    return auditor
 
 
-def provenance_of(
-    config: Settings,
-    decisions: Decisions,
-    origin: Origin,
-    decided: int,
-    published: int,
-    marks: Pairing | None = None,
-) -> Provenance:
-    versions = {"faircode-audit": __version__, "python": platform.python_version()}
-    return Provenance(
-        created=datetime.now(UTC).isoformat(timespec="seconds"),
-        command=origin.command,
-        run_id=origin.run_id,
-        versions=versions | {name: version(name) for name in _LIBRARIES},
-        data=DataFacts(
-            name=origin.data_name,
-            sha256=origin.sha256,
-            synthetic=config.data.synthetic or config.data.path in SYNTHETIC,
-            rows_left_out=origin.rows_left_out,
-            rows_withheld=decided - published,
-            rows_audited=published,
-            **decisions.unaudited,
-        ),
-        model=decisions.model,
-        pairing=marks,
-    )
+def _before_and_after(decisions: Decisions, after: AuditResult) -> MitigationFacts | None:
+    """The facts of a mitigation, with the headline figures without it and with it."""
+    facts = decisions.mitigation
+    if facts is None or decisions.unmitigated is None:
+        return facts
+    before = _checked_auditor(decisions.unmitigated).publishable
+    headlines = {
+        "before": headline(before.results, facts.attribute),
+        "after": headline(after.results, facts.attribute),
+    }
+    return facts.model_copy(update=headlines)
 
 
-def make_record(
-    config: Settings,
-    audited: Audited,
-    origin: Origin,
-    branding: Branding,
-    baseline: Stored[Record] | None,
-    history: Sequence[Earlier],
-) -> Stored[Record]:
-    decisions, result, rows = audited.decisions, audited.result, audited.decisions.coded
-    whole = audited.audit.counts
-    # Rows never leave a cluster.
-    apart = is_on_cluster(decisions.rows) or not task_of(decisions.spec).can_pair(decisions.spec)
-    if not (rows or apart) and whole.overall.rows <= _MAX_PAIRED_ROWS:
-        rows = audited.audit.counter.coded_rows()
-    key = decision_bits.row_key(rows, origin.sha256, origin.data_secret) if rows else None
-    marks, bits = key.seal(rows.decisions) if key and rows else (None, None)
+def _audit_candidate(
+    candidate: Candidate, decisions: Decisions | None
+) -> tuple[Candidate, AuditResult | None]:
+    if decisions is None:
+        return candidate, None
+    result = _checked_auditor(decisions).publishable
+    found = result.results
+    on_test_rows = {"test": headline(found), "outcome": found.outcome, "gaps": found.gaps}
+    return candidate.model_copy(update=on_test_rows), result
+
+
+def make_record(job: Job, audited: Audited, origin: Origin) -> tuple[Record, bytes | None]:
+    """With the sealed decisions, by which the next audit of these rows can be paired with this."""
+    rows = _pairable_rows(audited)
+    key = row_key(rows, origin.sha256(), origin.secret) if rows else None
+    pairing, sealed = None, None
+    if rows and key:
+        pairing, sealed = key.seal(rows.decisions)
+    record = _record(job, audited, origin, pairing)
+    if job.baseline:
+        paired = _correlations(audited, job.baseline, rows, key) if rows and key else None
+        record = with_comparison(job.baseline.record, record, paired)
+    return with_gate(record), sealed
+
+
+def _pairable_rows(audited: Audited) -> Coded | None:
+    """The rows one by one. They never leave a cluster, and too many are not fetched."""
+    decisions = audited.decisions
+    if decisions.coded:
+        return decisions.coded
+    if is_on_cluster(decisions.rows) or not task_of(decisions.spec).can_pair(decisions.spec):
+        return None
+    if audited.auditor.counts.overall.rows > _MAX_PAIRED_ROWS:
+        return None
+    return audited.auditor.counter.coded_rows()
+
+
+def _correlations(
+    audited: Audited, baseline: Stored[Record], rows: Coded, key: RowKey
+) -> Correlations | None:
+    """How the baseline's decisions go with these, if both were made on the same rows."""
+    row_count = audited.auditor.counts.overall.rows
+    old_decisions = key.open(baseline.decisions, baseline.record.provenance.pairing, row_count)
+    if old_decisions is None:
+        return None
+    protected_counter, _ = audited.auditor.protected
+    result = audited.result
+    counted = protected_counter.as_counted(rows)
+    return correlations(counted, old_decisions, result.counts, result.rules)
+
+
+def _record(job: Job, audited: Audited, origin: Origin, pairing: Pairing | None) -> Record:
+    config = job.inputs.config
+    decisions, auditor, result = audited.decisions, audited.auditor, audited.result
+    task = task_of(job.spec)
     provenance = provenance_of(
-        config, decisions, origin, whole.overall.rows, result.counts.overall.rows, marks
+        job,
+        decisions,
+        origin,
+        rows_decided=auditor.counts.overall.rows,
+        rows_published=result.counts.overall.rows,
+        pairing=pairing,
     )
-    task, spec = TASKS[config.task], audit_spec(config) if config.model else decisions.spec
-    record = Record(
-        spec=task.completed(spec, result.counts),
+    local_law = None
+    if config.report.local_law_144:
+        local_law = law_tables(config, auditor.counts, auditor.every_score)
+    return Record(
+        spec=task.completed(job.spec, result.counts),
         metrics=tuple(metric.name for metric in task.metrics),
-        settings=shareable(config),
+        settings=job.settings,
         provenance=provenance,
         counts=result.counts,
         results=result.results,
@@ -162,19 +149,7 @@ def make_record(
         proxies=list(decisions.proxies),
         mitigation=audited.mitigation,
         alternatives=[candidate for candidate, _ in audited.alternatives],
-        history=list(history),
-        branding=branding,
-        local_law=law_tables(config, whole, audited.audit.every_score)
-        if config.report.local_law_144
-        else None,
+        history=job.earlier_audits(),
+        branding=job.branding,
+        local_law=local_law,
     )
-    if baseline:
-        before = baseline.record.provenance.pairing
-        old = key.open(baseline.decisions, before, whole.overall.rows) if key else None
-        paired = None
-        if rows and old is not None:
-            published, _ = audited.audit.protected
-            paired = correlations(published.as_counted(rows), old, result.counts, result.rules)
-        record = with_comparison(baseline.record, record, paired)
-    record = with_gate(record)
-    return Stored(record, record.to_json(), bits)

@@ -200,7 +200,7 @@ def test_what_the_stored_counts_cannot_show_raises_the_alarm_and_verifies(cli, m
     def decide_with_a_finding(*arguments):
         return replace(decide(*arguments), findings=[Finding(code="training_rows")])
 
-    monkeypatch.setattr("pipeline.workflow.monitoring.decide", decide_with_a_finding)
+    monkeypatch.setattr("pipeline.workflow.from_files.decide", decide_with_a_finding)
     ran = monitor(cli, counted(), "--no-tracking", data=COUNTED)
     assert (ran.code, {status["state"] for status in stored(ran)["statuses"]}) == (3, {"open"})
     assert not list(recomputed(parse_any((ran.folder / "audit.json").read_bytes(), "")))

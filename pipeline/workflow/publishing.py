@@ -1,0 +1,66 @@
+"""The workflow's last step: write the files to a folder, and then log them to MLflow.
+
+The folder comes first, so that the result outlives a store that fails.
+"""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, TypeVar
+
+from pipeline.decisions.base import NewModel
+from pipeline.outputs.files import output_files
+from pipeline.outputs.stored import Stored
+from pipeline.record.schema import RECORD_FILE, REPORT_FILE
+from pipeline.workflow.inputs import Inputs, Version
+from pipeline.workflow.job import Analysed, Job, Purpose
+
+if TYPE_CHECKING:
+    from pipeline.tracking.session import Run
+
+log = logging.getLogger(__name__)
+Result = TypeVar("Result", bound=Analysed)
+
+
+def publish(job: Job, purpose: Purpose[Result], analysed: Result) -> tuple[Result, Path]:
+    """Returns the result as it was published, and the file to point the user to."""
+    with_report = job.options.with_report
+    log.info("Writing the %s", "report" if with_report else "record")
+    files = _files(job, analysed)
+    folder = job.output.write(files, job.inputs.config.name + purpose.folder_suffix)
+    file = folder / (REPORT_FILE if with_report else RECORD_FILE)
+    if job.run:
+        from pipeline.tracking.session import logging_failure
+
+        log.info("Wrote %s; logging to MLflow", file)
+        with logging_failure(f"The {purpose.noun} itself is complete, in {file}"):
+            analysed = _log(job.run, job, analysed, files, folder)
+    return analysed, file
+
+
+def _files(job: Job, analysed: Analysed) -> dict[str, bytes]:
+    stored = Stored(analysed.record, analysed.record.to_json(), analysed.sealed_decisions)
+    return output_files(stored, with_report=job.options.with_report)
+
+
+def _log(run: "Run", job: Job, analysed: Result, files: dict[str, bytes], folder: Path) -> Result:
+    from pipeline.tracking import audits
+
+    audits.log_settings(run, job.settings, shared=job.options.shared_run)
+    if analysed.new_model:
+        # Only the registry knows the new version, so the files are written again to name it.
+        analysed = analysed.of_version(register(run, analysed.new_model, job.inputs))
+        files = _files(job, analysed)
+        replace(job.output, path=folder).write(files, job.inputs.config.name)
+    audits.log_record(run, analysed.record, files)
+    analysed.log(run, job)
+    return analysed
+
+
+def register(run: "Run", new_model: NewModel, inputs: Inputs) -> Version:
+    """Log a model that was made here, as a new version under the config's name."""
+    from pipeline.tracking.saving import log_model
+
+    with TemporaryDirectory() as scratch:
+        return log_model(run, new_model, inputs.config.name, inputs.model, Path(scratch))
