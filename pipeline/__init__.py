@@ -1,4 +1,7 @@
-"""Reads, trains, tracks and reports around the faircode library."""
+"""The `faircode-audit` command and `log_audit`.
+
+They read data and models, audit them with the `faircode` library, write reports and log to MLflow.
+"""
 
 from typing import TYPE_CHECKING
 
@@ -11,6 +14,7 @@ __all__ = ["__version__", "log_audit"]
 
 
 def __getattr__(name: str) -> object:
+    """`log_audit` brings MLflow with it, so it is imported only when it is asked for."""
     if name != "log_audit":
         raise AttributeError(name)
     from pipeline.workflow.in_script import log_audit

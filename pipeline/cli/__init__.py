@@ -1,16 +1,21 @@
-"""The command line. It imports nothing heavy, so that --help answers at once."""
+"""The command line: its arguments, its start and its exit code.
+
+This module imports nothing heavy, so that --help answers at once.
+"""
 
 import argparse
 import gc
 import os
+import signal
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 from pipeline.support.interruption import interruptible, interrupting_signal
 from pipeline.support.version import __version__
 
 _RUN_HELP = "a run id, an output folder, or a registered version such as models:/name/3"
-_ARGUMENTS = {
+_ARGUMENTS: dict[str, dict[str, Any]] = {
     "config": {"nargs": "?", "help": "the YAML config (default: the synthetic example)"},
     "--data": {"metavar": "FILE", "help": "read this instead of data.path"},
     "--model": {"metavar": "URI", "help": "audit this MLflow model instead of the config's"},
@@ -37,6 +42,7 @@ _AUDITING = (
     "--no-tracking",
     "--replace",
 )
+# Each command's purpose and arguments. commands.py has a function of the same name.
 _COMMANDS = {
     "run": ("train or load a model, audit it, log it and write the PDF", _AUDITING),
     "init": ("write a starter config, audit.yaml, from a table's columns", ("table", "--out")),
@@ -48,6 +54,7 @@ _COMMANDS = {
     "train": ("only train, log and register the model", ("config", "--data", "--set")),
     "audit": ("like run, without the PDF and HTML", _AUDITING),
 }
+# Where an argument means something else for one command.
 _OWN_HELP = {
     ("init", "--out"): "write audit.yaml here (default: this folder)",
     ("monitor", "config"): "the YAML config (default: a synthetic example)",
@@ -55,6 +62,7 @@ _OWN_HELP = {
     ("monitor", "--replace"): argparse.SUPPRESS,
     ("verify", "--data"): "also check that this is the audited data",
 }
+# These keep MLflow quiet, and make it give up soon on a server that does not answer.
 _MLFLOW_DEFAULTS = {
     "MLFLOW_LOGGING_LEVEL": "ERROR",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
@@ -75,12 +83,13 @@ def _parser() -> argparse.ArgumentParser:
     for name, (purpose, arguments) in _COMMANDS.items():
         command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
         for argument in arguments:
-            action = command.add_argument(argument, **_ARGUMENTS[argument])  # type: ignore[arg-type]
+            action = command.add_argument(argument, **_ARGUMENTS[argument])
             action.help = _OWN_HELP.get((name, argument), action.help)
     return parser
 
 
 def main(argv: Sequence[str] | None = None, *, unnamed_run: bool = False) -> int:
+    """Returns the exit code. `unnamed_run` says that `mlflow run` made a run without a name."""
     arguments = _parser().parse_args(argv, argparse.Namespace(unnamed_run=unnamed_run))
     os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
     for name, value in _MLFLOW_DEFAULTS.items():
@@ -92,17 +101,24 @@ def main(argv: Sequence[str] | None = None, *, unnamed_run: bool = False) -> int
             with terminal.progress():
                 exit_code: int = getattr(commands, arguments.command)(arguments)
     except (Exception, KeyboardInterrupt) as error:
-        if number := interrupting_signal() or 2 * isinstance(error, KeyboardInterrupt):
-            return 128 + number
-        from pipeline.cli.terminal import explain
-
-        return explain(error)
+        return _exit_code_of(error)
     return exit_code
+
+
+def _exit_code_of(error: BaseException) -> int:
+    """After a signal it is 128 plus the signal's number, as in a shell, and nothing is printed."""
+    if number := interrupting_signal():
+        return 128 + number
+    if isinstance(error, KeyboardInterrupt):
+        return 128 + signal.SIGINT
+    from pipeline.cli.terminal import explain
+
+    return explain(error)
 
 
 def start(*, unnamed_run: bool = False) -> None:
     # Imports and page layout make millions of lasting objects; rescanning them costs seconds.
     gc.set_threshold(200_000, 20, 20)
     exit_code = main(unnamed_run=unnamed_run)
-    gc.freeze()
+    gc.freeze()  # spares the last scan, at exit
     sys.exit(exit_code)

@@ -1,4 +1,8 @@
-"""Where MLproject starts the command: in the project's folder, for a git URL a temporary clone."""
+"""The start of the command under `mlflow run`.
+
+MLflow starts it in the project's folder, which for a git URL is a temporary clone. This module
+goes back to the folder where the user typed `mlflow run`.
+"""
 
 import os
 import sys
@@ -13,14 +17,31 @@ from pipeline.cli import start
 def _launcher() -> psutil.Process | None:
     """The nearest ancestor outside this run, past the shells and conda that lie between."""
     run_id = os.environ.get("MLFLOW_RUN_ID")
-    parents = psutil.Process().parents() if run_id else []
-    return next((p for p in parents if p.environ().get("MLFLOW_RUN_ID") != run_id), None)
+    if not run_id:
+        return None
+    for parent in psutil.Process().parents():
+        if parent.environ().get("MLFLOW_RUN_ID") != run_id:
+            return parent
+    return None
+
+
+def _is_mlflow_run_without_name(command_line: Sequence[str]) -> bool:
+    words = [word.partition("=")[0] for word in command_line]
+    if "run" not in words or "--run-name" in words:
+        return False
+    program = words[words.index("run") - 1]
+    return program.endswith("mlflow")
 
 
 def as_flags(words: Sequence[str]) -> list[str]:
     """MLproject cannot leave a parameter out, so a flag arrives with a value."""
-    flags = {"--replace=true": ["--replace"], "--replace=false": []}
-    return [word for typed in words for word in flags.get(typed.lower(), [typed])]
+    arguments = []
+    for word in words:
+        if word.lower() == "--replace=true":
+            arguments.append("--replace")
+        elif word.lower() != "--replace=false":
+            arguments.append(word)
+    return arguments
 
 
 def launch() -> None:
@@ -34,9 +55,7 @@ def launch() -> None:
     with suppress(psutil.Error, OSError):
         if launcher := _launcher():
             os.chdir(launcher.cwd())
-            words = [word.partition("=")[0] for word in launcher.cmdline()]
-            typed = "run" in words and words[words.index("run") - 1].endswith("mlflow")
-            unnamed = typed and "--run-name" not in words
+            unnamed = _is_mlflow_run_without_name(launcher.cmdline())
     start(unnamed_run=unnamed)
 
 

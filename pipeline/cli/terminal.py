@@ -38,13 +38,18 @@ def progress() -> Iterator[None]:
 
 def explain(error: BaseException) -> int:
     """Print what went wrong, and give the exit code."""
-    expected = isinstance(error, InputError | OSError)
-    text = f"Error: {error}" if expected else "".join(format_exception(error))
+    if isinstance(error, InputError | OSError):
+        text = f"Error: {error}"
+        exit_code = 2
+    else:
+        text = "".join(format_exception(error))
+        exit_code = 1
     print(printable(safe_message(text)), file=sys.stderr)
-    return 2 if expected else 1
+    return exit_code
 
 
 def say(text: str = "") -> None:
+    """Print a result. A character that the terminal lacks is written as an escape."""
     encoding = sys.stdout.encoding or "utf-8"
     try:
         print(printable(text).encode(encoding, "backslashreplace").decode(encoding), flush=True)

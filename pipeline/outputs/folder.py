@@ -7,7 +7,6 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
 from hashlib import sha256
-from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,11 +17,12 @@ from pipeline.outputs.files import FILE_NAMES, recognised_files
 from pipeline.record.schema import RECORD_FILE
 from pipeline.sources.source import file_sha256
 
-# What `sha256sum` would print for the files. An edited or signed one no longer matches.
+# The manifest lists the files that an audit wrote, as `sha256sum` would print them. A file that
+# was edited or signed since no longer matches its line, and so is never replaced.
 MANIFEST = ".faircode-audit.sha256"
 
 
-def _line(name: str, digest: str) -> str:
+def _manifest_line(name: str, digest: str) -> str:
     return f"{digest}  {name}\n"
 
 
@@ -35,11 +35,14 @@ class OutputFolder:
 
     def check(self, names: Collection[str]) -> None:
         """Refuse before the work what `write` would refuse after it."""
-        if self.path:
-            with _explained(), _locked(self.path) if self.path.is_dir() else nullcontext():
-                self._replaceable(self.path, _written(self.path), names)
+        if self.path is None:
+            return
+        lock = _locked(self.path) if self.path.is_dir() else nullcontext()
+        with _explained(), lock:
+            self._refuse_overwriting(self.path, _written(self.path), names)
 
     def write(self, files: Mapping[str, bytes], audit_name: str) -> Path:
+        """Returns the folder. A new one is named after the audit."""
         with _explained():
             folder = (self.path or _new_folder(audit_name)).absolute()
             folder.mkdir(parents=True, exist_ok=True)
@@ -48,38 +51,49 @@ class OutputFolder:
             return folder
 
     def _replace(self, folder: Path, files: Mapping[str, bytes]) -> None:
-        lines = {name: _line(name, sha256(content).hexdigest()) for name, content in files.items()}
+        lines = {
+            name: _manifest_line(name, sha256(content).hexdigest())
+            for name, content in files.items()
+        }
         written = _written(folder)
         changed = [name for name in files if written.get(name) != lines[name]]
-        replaceable = self._replaceable(folder, written, changed)
-        # What another audit left would pass for part of this one.
-        stale = replaceable - files.keys() if RECORD_FILE in changed else set()
+        self._refuse_overwriting(folder, written, changed)
+        stale: set[str] = set()
+        if RECORD_FILE in changed:  # what another audit left would pass for part of this one
+            stale = self._replaceable(folder, written) - files.keys()
         with TemporaryDirectory(dir=folder, prefix=".writing-") as staging:
-
-            def list_files(listed: Collection[str]) -> None:
-                Path(staging, MANIFEST).write_text("".join(sorted(set(listed))))
-                Path(staging, MANIFEST).replace(folder / MANIFEST)
-
             for name in changed:
                 Path(staging, name).write_bytes(files[name])
-            list_files([*written.values(), *lines.values()])  # holds if we are stopped halfway
+            # Listing both the old and the new files keeps the manifest true if we are stopped.
+            _write_manifest([*written.values(), *lines.values()], Path(staging), folder)
             for name in stale:
                 (folder / name).unlink()
             for name in changed:
                 Path(staging, name).replace(folder / name)
-            list_files([line for name, line in (written | lines).items() if name not in stale])
+            remaining = [line for name, line in (written | lines).items() if name not in stale]
+            _write_manifest(remaining, Path(staging), folder)
 
-    def _replaceable(
+    def _replaceable(self, folder: Path, written: Collection[str]) -> set[str]:
+        """The files that an audit wrote, apart from those that this command reads."""
+        return {name for name in written if not is_among(folder / name, self.inputs)}
+
+    def _refuse_overwriting(
         self, folder: Path, written: Collection[str], needed: Collection[str]
-    ) -> set[str]:
-        replaceable = {name for name in written if not is_among(folder / name, self.inputs)}
+    ) -> None:
+        replaceable = self._replaceable(folder, written)
         for name in needed:
-            if name not in replaceable and os.path.lexists(folder / name):
+            if name in replaceable or not os.path.lexists(folder / name):
+                continue
+            if name in written:
+                why = "this command reads"
+            else:
                 why = "is not from an audit, or was changed since"
-                if name in written:
-                    why = "this command reads"
-                raise InputError(f"{folder} already has a {name} that {why}. Use another --out.")
-        return replaceable
+            raise InputError(f"{folder} already has a {name} that {why}. Use another --out.")
+
+
+def _write_manifest(lines: Collection[str], staging: Path, folder: Path) -> None:
+    (staging / MANIFEST).write_text("".join(sorted(set(lines))))
+    (staging / MANIFEST).replace(folder / MANIFEST)
 
 
 def _locked(folder: Path) -> SoftFileLock:
@@ -94,7 +108,7 @@ def _written(folder: Path) -> dict[str, str]:
     """The manifest's line for each file that is still as an audit wrote it."""
     files = (folder / name for name in FILE_NAMES)
     present = [file for file in files if file.is_file() and not file.is_symlink()]
-    lines = {file.name: _line(file.name, file_sha256(file)) for file in present}
+    lines = {file.name: _manifest_line(file.name, file_sha256(file)) for file in present}
     if not (folder / MANIFEST).is_file():
         return {name: lines[name] for name in recognised_files(present)}
     listed = (folder / MANIFEST).read_text(errors="replace").splitlines(keepends=True)
@@ -105,14 +119,16 @@ def _new_folder(name: str) -> Path:
     """Each run gets its own, so an earlier report can never pass for the new one."""
     stem = re.sub(r"[^\w-]+", "-", name)[:50] + datetime.now().strftime("-%Y%m%d-%H%M%S")
     Path("reports").mkdir(exist_ok=True)
-    for attempt in count(1):
-        folder = Path("reports", stem if attempt == 1 else f"{stem}-{attempt}")
+    folder = Path("reports", stem)
+    attempt = 1
+    while True:
         try:
             folder.mkdir()
         except FileExistsError:
-            continue
-        break
-    return folder
+            attempt += 1
+            folder = Path("reports", f"{stem}-{attempt}")
+        else:
+            return folder
 
 
 @contextmanager

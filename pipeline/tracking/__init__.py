@@ -1,1 +1,1 @@
-"""The only package that imports MLflow."""
+"""All dealings with MLflow: its runs, its models and its registry."""

@@ -1,8 +1,8 @@
-"""Write an audit to its run, and read earlier audits back."""
+"""Write an audit to its MLflow run, and read earlier audits back."""
 
 import json
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -92,39 +92,38 @@ def log_settings(run: Run, settings: Settings, *, shared: bool = False) -> None:
     """In a `shared` run the keys get a prefix, to keep clear of the caller's own parameters."""
     prefix = "faircode." if shared else ""
     params = {prefix + key: value for key, value in entries.parameters(settings).items()}
-    # The thread that `begin` started may be logging the same parameters.
+    # The thread of a `Beginning` may be logging the same parameters.
     despite_collisions(lambda: _log(run, params=params))
     if run.unnamed:
         run.client.set_tag(run.id, "mlflow.runName", settings.name)
 
 
-def begin(
-    run: Run, settings: Settings, *, shared: bool, with_history: bool
-) -> Callable[[], list[Earlier]]:
-    """Log the settings and look up earlier audits, on a thread beside the audit.
+class Beginning:
+    """Logs the settings and looks up earlier audits, on a thread beside the audit."""
 
-    The function that is returned gives those audits. It waits only a moment, so a store that dies
-    or hangs cannot hold up the report.
-    """
-    found: list[Earlier] = []
+    def __init__(self, run: Run, settings: Settings, *, shared: bool, with_history: bool) -> None:
+        self._earlier: list[Earlier] = []
+        self._thread = Thread(
+            target=self._work, args=(run, settings, shared, with_history), daemon=True
+        )
+        self._thread.start()
 
-    def work() -> None:
+    def _work(self, run: Run, settings: Settings, shared: bool, with_history: bool) -> None:
         with suppress(Exception):  # logging the results meets the same fault, and reports it
             # A parameter cannot be changed, and a caller whose audit fails may try again in the
             # same run with other settings. So a shared run gets them only with the results.
             if not shared:
                 log_settings(run, settings)
             if with_history:
-                found.extend(earlier_audits(run, settings.name))
+                self._earlier = earlier_audits(run, settings.name)
 
-    thread = Thread(target=work, daemon=True)
-    thread.start()
+    def wait(self) -> None:
+        """Only for a moment, so that a store that dies or hangs cannot hold up the report."""
+        self._thread.join(_PATIENCE_SECONDS)
 
-    def history() -> list[Earlier]:
-        thread.join(_PATIENCE_SECONDS)
-        return list(found)
-
-    return history
+    def earlier_audits(self) -> list[Earlier]:
+        self.wait()
+        return self._earlier
 
 
 def log_files(run: Run, files: Mapping[str, bytes]) -> None:
@@ -213,6 +212,7 @@ def earlier_audits(run: Run, name: str) -> list[Earlier]:
     def summary(run_id: str, tags: Mapping[str, str]) -> Earlier:
         if tag := tags.get(entries.HEADLINE_TAG):
             return Earlier.model_validate_json(tag)
+        # Without that tag, the figures are only in the record.
         content = _download(run.client, run_id, [RECORD_FILE])[RECORD_FILE]
         return parse_record(content, run_id).as_earlier()
 

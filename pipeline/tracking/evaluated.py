@@ -64,11 +64,15 @@ def evaluated_rows(dataset: EvaluationDataset) -> EvaluatedRows:
 
 
 def _is_from_spark(dataset: EvaluationDataset) -> bool:
+    """Only the profile that MLflow logged shows it: a Spark frame's has an approximate count."""
     active = mlflow.active_run()
-    inputs = mlflow.get_run(active.info.run_id).inputs if active else None
-    used = inputs.dataset_inputs if inputs else []
-    own = (entry.dataset for entry in used if entry.dataset.digest == dataset.digest)
-    return any("approx_count" in (found.profile or "") for found in own)
+    if active is None:
+        return False
+    inputs = mlflow.get_run(active.info.run_id).inputs
+    for used in inputs.dataset_inputs if inputs else []:
+        if used.dataset.digest == dataset.digest and "approx_count" in (used.dataset.profile or ""):
+            return True
+    return False
 
 
 def identify_evaluated(model: Any, named: str) -> tuple[str, tuple[str, str] | None]:
@@ -145,11 +149,12 @@ def _usable(model: Any) -> PyFuncModel:
 
 
 def _echo(rows: pd.DataFrame) -> pd.DataFrame:
+    """The stand-in model, which repeats the answers that the real one gave."""
     return rows.rename(columns=lambda name: name.removeprefix(_RETURNED))
 
 
 def declared_inputs(model: Any) -> list[str]:
-    """MLflow gives a model with a signature no other column."""
+    """The columns that the model's signature names. MLflow gives it no others."""
     return signature_names(_as_pyfunc(model).metadata.get_input_schema())
 
 
@@ -180,7 +185,7 @@ def _fetched(model: PyFuncModel, named: str, folder: Path, *, whole: bool) -> Pa
         source = f"runs:/{metadata.run_id}/{metadata.artifact_path}"
     else:
         return folder
-    # A model's folder may have been copied from another store.
+    # The source may be out of reach, as when the model's folder was copied from another store.
     with suppress(mlflow.MlflowException, OSError):
         if whole:
             return Path(mlflow.artifacts.download_artifacts(source, dst_path=str(folder)))
@@ -190,7 +195,7 @@ def _fetched(model: PyFuncModel, named: str, folder: Path, *, whole: bool) -> Pa
 
 
 def _returned(model: PyFuncModel, features: Any) -> pd.DataFrame:
-    """In the order of the rows, also where the model sorted them."""
+    """The model's answers in the order of the rows, also where the model sorted them."""
     is_frame = isinstance(features, pd.DataFrame)
     rows = features.index if is_frame else pd.RangeIndex(len(features))
     result = model.predict(own_copy(features) if is_frame else deepcopy(features))

@@ -1,4 +1,7 @@
-"""Write a monitoring run: each period is a step. It touches no registered version."""
+"""Log the results of monitoring to an MLflow run.
+
+Each figure becomes a series of points, whose steps are the periods.
+"""
 
 from collections.abc import Iterator
 
@@ -14,13 +17,10 @@ from pipeline.tracking.run_page import monitoring_description
 from pipeline.tracking.session import NOTE_TAG, Run
 
 _MOST_POINTS = 50_000  # beyond these, only the latest periods are logged
-_REPEATED = ("false_negative_rate", "true_negative_rate", "negative_predictive_value")
+# These rates would mostly repeat others, and use up the points.
+_NOT_LOGGED = ("false_negative_rate", "true_negative_rate", "negative_predictive_value")
 _SUBJECTS = ["attribute", "group", "reference", "metric"]
-_PARTS = {
-    "value": "",
-    "labelled_value": ".labelled",
-    **{part: f".{part}" for part in ("ci_low", "ci_high", "n_group", "n_reference")},
-}
+_BESIDE_VALUE = ["ci_low", "ci_high", "n_group", "n_reference"]
 
 
 def log_monitoring(run: Run, record: Monitoring) -> None:
@@ -31,13 +31,12 @@ def log_monitoring(run: Run, record: Monitoring) -> None:
     }
     if run.unnamed:
         tags["mlflow.runName"] = f"{record.settings.name}, monitored to {record.periods.names[-1]}"
-    run.client.log_batch(
-        run.id, list(_points(record)), tags=[RunTag(*tag) for tag in tags.items()], synchronous=True
-    )
+    run_tags = [RunTag(key, value) for key, value in tags.items()]
+    run.client.log_batch(run.id, list(_points(record)), tags=run_tags, synchronous=True)
 
 
 def _in_alarm(record: Monitoring) -> Mask:
-    """By period. The last one says what the tag and the exit code say."""
+    """Whether an alarm stands in each period. The last agrees with the tag and the exit code."""
     names = record.periods.names
     found = np.zeros(len(names), dtype=bool)
     for alarm in record.alarms:
@@ -52,33 +51,54 @@ def _in_alarm(record: Monitoring) -> Mask:
 
 def _points(record: Monitoring) -> Iterator[Metric]:
     """A point's time is its period's start, so that a chart can show dates."""
-    periods, in_alarm = record.periods.periods, _in_alarm(record)
+    periods = record.periods.periods
+    in_alarm = _in_alarm(record)
     steps = {period.name: step for step, period in enumerate(periods)}
     times = [max(0, int(pd.Timestamp(period.start).timestamp() * 1000)) for period in periods]
     for step, period in enumerate(periods):
         yield Metric("_headline/alarm", float(in_alarm[step]), times[step], step)
         yield Metric("rows", period.counts.overall.rows, times[step], step)
-    series = _figures(record.period_table).groupby([*_SUBJECTS, "part"])
-    for (attribute, group, reference, metric, part), own in series:
-        path = [slug(str(attribute)), slug(str(group))]
-        if reference and reference != record.periods.groups[str(attribute)][0]:
-            path += ["against", slug(str(reference))]
-        suffix = ".denominator" if part == "n_group" and not reference else _PARTS[str(part)]
-        key = f"{'/'.join(path)}/{metric}{suffix}"
-        for name, figure in zip(own["period"], own["figure"], strict=True):
-            yield Metric(key, float(figure), times[steps[name]], steps[name])
+    series = _latest(_figures(record.period_table)).groupby([*_SUBJECTS, "part"])
+    for subject, points in series:
+        key = _key(record, *map(str, subject))
+        for period_name, figure in zip(points["period"], points["figure"], strict=True):
+            step = steps[period_name]
+            yield Metric(key, float(figure), times[step], step)
+
+
+def _key(
+    record: Monitoring, attribute: str, group: str, reference: str, metric: str, part: str
+) -> str:
+    """`part` is a column of periods.csv. A rate's `reference` is empty."""
+    path = [slug(attribute), slug(group)]
+    usual_reference = record.periods.groups[attribute][0]
+    if reference and reference != usual_reference:
+        path += ["against", slug(reference)]
+    key = "/".join([*path, metric])
+    if part == "value":
+        return key
+    if part == "labelled_value":
+        return f"{key}.labelled"
+    if part == "n_group" and not reference:
+        return f"{key}.denominator"
+    return f"{key}.{part}"
 
 
 def _figures(table: pd.DataFrame) -> pd.DataFrame:
-    """A row for each figure to log. A rate's reference is empty."""
-    table = table[~table["metric"].isin(_REPEATED)].fillna({"reference": ""})
+    """A row for each number to log, with its period, its subjects and the `part` that it is."""
+    table = table[~table["metric"].isin(_NOT_LOGGED)].fillna({"reference": ""})
     # A run's page shows each key's last point, so an interval is logged only beside its value.
-    parts = {"value": [part for part in _PARTS if part != "labelled_value"]}
-    parts["labelled_value"] = ["labelled_value"]
-    figures: pd.DataFrame = pd.concat(
-        table.dropna(subset=value).melt(["period", *_SUBJECTS], own, "part", "figure")
-        for value, own in parts.items()
-    ).dropna(subset="figure")
+    values = _melted(table.dropna(subset="value"), ["value", *_BESIDE_VALUE])
+    labelled = _melted(table, ["labelled_value"])
+    return pd.concat([values, labelled]).dropna(subset="figure")
+
+
+def _melted(table: pd.DataFrame, parts: list[str]) -> pd.DataFrame:
+    return table.melt(["period", *_SUBJECTS], parts, var_name="part", value_name="figure")
+
+
+def _latest(figures: pd.DataFrame) -> pd.DataFrame:
+    """As many of the latest periods as fit within the limit of points, and at least one."""
     if figures.empty:
         return figures
     from_the_latest = figures["period"].value_counts().sort_index(ascending=False).cumsum()

@@ -1,6 +1,6 @@
-"""A run's description, which answers without the PDF."""
+"""The description on a run's page in MLflow: the main results in Markdown, without the PDF."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from faircode.present.overview import first, rates_table
 from faircode.present.sentences import title, with_attribute
@@ -15,68 +15,107 @@ from pipeline.support.markdown import markdown_text
 LONGEST = 4_900  # stores take 5,000 characters
 
 
-def description(record: Record, report: str | None) -> str:
-    """Each part is shortened until all of them fit."""
+def description(record: Record, report_link: str | None) -> str:
+    """Its lists are shortened until the whole fits."""
     for most in (4, 3, 2, 1):
-        if len(text := "\n\n".join(filter(None, _parts(record, report, most)))) <= LONGEST:
+        text = "\n\n".join(_paragraphs(record, report_link, most))
+        if len(text) <= LONGEST:
             break
     return text[:LONGEST]
 
 
-def monitoring_description(record: Monitoring, report: str) -> str:
-    names, statuses = record.periods.names, record.statuses
-    facts = (
+def monitoring_description(record: Monitoring, report_link: str) -> str:
+    names = record.periods.names
+    heading = (
+        f"**{record.outcome_title}.** [Open the PDF]({report_link}). "
         f"{record.provenance.data.rows_audited:,} rows by {record.periods.by}: step 0 is "
-        f"{names[0]}, and step {len(names) - 1} is {names[-1]}. Of {len(statuses):,} gaps, the "
-        f"data cannot yet clear {len(record.uncleared):,}."
+        f"{names[0]}, and step {len(names) - 1} is {names[-1]}. Of {len(record.statuses):,} gaps, "
+        f"the data cannot yet clear {len(record.uncleared):,}."
     )
     findings = first([with_attribute(finding) for finding in record.findings], 8, "findings")
-    return _bullets(f"**{record.outcome_title}.** [Open the PDF]({report}). {facts}", findings, 450)
-
-
-def _bullets(heading: str, lines: Iterable[str], longest: int = 300) -> str:
-    items = [f"- {markdown_text(shortened(line, longest))}" for line in lines]
-    return "\n".join([f"{heading}\n", *items]) if items else heading
+    return _bullets(heading, findings, longest=450)
 
 
 def gate_part(gate: GateResult, most: int) -> str:
-    reasons = [f"{kind}{': ' * bool(whom)}{whom}." for kind, whom in reasons_by_kind(gate, most)]
+    """The gate's verdict, with at most `most` subjects for each kind of reason, and notes."""
+    reasons = [
+        f"{kind}: {whom}." if whom else f"{kind}." for kind, whom in reasons_by_kind(gate, most)
+    ]
     verdict = "passes" if gate.passed else "fails"
     return _bullets(f"**The gate {verdict}.**", reasons + first(gate_remarks(gate), most, "notes"))
 
 
-def _parts(record: Record, report: str | None, most: int) -> Iterator[str]:
-    data, model = record.provenance.data, record.provenance.model
+def _paragraphs(record: Record, report_link: str | None, most: int) -> list[str]:
+    """`most` is the greatest length of a list."""
+    paragraphs = [_opening(record, report_link)]
+    if terms := audited_terms(record):
+        paragraphs.append(f"**{markdown_text(serving_caveat(terms))}**")
+    if record.results.harms:
+        harms = [harm_sentence(harm, record.spec) for harm in record.results.harms]
+        paragraphs.append(_bullets("**Who is worse off**", first(harms, most, "harms")))
+    if record.gate:
+        paragraphs.append(gate_part(record.gate, most))
+    if record.comparison:
+        paragraphs.append(_changes(record, record.comparison.baseline_outcome, most))
+    paragraphs.extend(_rates(record, most_groups=3 * most))
+    if record.findings:
+        paragraphs.append(_findings(record))
+    return paragraphs
+
+
+def _opening(record: Record, report_link: str | None) -> str:
+    data = record.provenance.data
+    model = record.provenance.model
     if model.group_inputs:
         sees = f"The model sees {series([shortened(name) for name in model.group_inputs])}."
     elif model.inputs:
         sees = "The model sees no group column."
     else:
         sees = "Whether the model sees a group column is not known."
-    rows = f"{data.rows_audited:,} {'synthetic ' * data.synthetic}rows of {shortened(data.name)}"
-    facts = markdown_text(f"{shortened(model.description, 130)}; {rows}. {sees}")
-    yield f"**{record.outcome_title}.** {f'[Open the PDF]({report}). ' * bool(report)}{facts}"
-    if terms := audited_terms(record):
-        yield f"**{markdown_text(serving_caveat(terms))}**"
-    if harms := [harm_sentence(harm, record.spec) for harm in record.results.harms]:
-        yield _bullets("**Who is worse off**", first(harms, most, "harms"))
-    yield gate_part(record.gate, most) if record.gate else ""
-    if record.comparison:
-        moved = [change_sentence(change, record.spec) for change in record.moved]
-        was = record.comparison.baseline_outcome.replace("_", " ")
-        heading = (
-            f"**Against the baseline** (outcome: {was}){', no gap clearly moved.' * (not moved)}"
-        )
-        yield _bullets(heading, first(moved, most, "changes"))
-    (header, *groups), more = rates_table(record.counts, record.results, 3 * most)
-    if groups:
-        yield "\n".join([_row(header), "|:--" * len(header) + "|", *map(_row, groups)])
-        others = f" rates.csv has the other {more:,} groups." * bool(more)
-        yield f"Each rate has its {record.spec.confidence * 100:g}% interval and its cases.{others}"
-    told = dict.fromkeys(
-        f"{title(f)} (`{f.code}`{', confirmed' * f.confirmed})" for f in record.findings
-    )
-    yield f"**Findings:** {'; '.join(told)}." * bool(told)
+    rows = "synthetic rows" if data.synthetic else "rows"
+    audited = f"{data.rows_audited:,} {rows} of {shortened(data.name)}"
+    sentences = [f"**{record.outcome_title}.**"]
+    if report_link:
+        sentences.append(f"[Open the PDF]({report_link}).")
+    sentences.append(markdown_text(f"{shortened(model.description, 130)}; {audited}. {sees}"))
+    return " ".join(sentences)
+
+
+def _changes(record: Record, baseline_outcome: str, most: int) -> str:
+    moved = [change_sentence(change, record.spec) for change in record.moved]
+    heading = f"**Against the baseline** (outcome: {baseline_outcome.replace('_', ' ')})"
+    if not moved:
+        heading += ", no gap clearly moved."
+    return _bullets(heading, first(moved, most, "changes"))
+
+
+def _rates(record: Record, most_groups: int) -> list[str]:
+    """The table of the groups' rates and its caption, or nothing where no group is shown."""
+    (header, *groups), left_out = rates_table(record.counts, record.results, most_groups)
+    if not groups:
+        return []
+    alignment = "|:--" * len(header) + "|"
+    table = "\n".join([_row(header), alignment, *map(_row, groups)])
+    caption = f"Each rate has its {record.spec.confidence * 100:g}% interval and its cases."
+    if left_out:
+        caption += f" rates.csv has the other {left_out:,} groups."
+    return [table, caption]
+
+
+def _findings(record: Record) -> str:
+    """Each kind of finding is named once."""
+    kinds = []
+    for finding in record.findings:
+        confirmed = ", confirmed" if finding.confirmed else ""
+        kinds.append(f"{title(finding)} (`{finding.code}`{confirmed})")
+    return f"**Findings:** {'; '.join(dict.fromkeys(kinds))}."
+
+
+def _bullets(heading: str, lines: Iterable[str], longest: int = 300) -> str:
+    items = [f"- {markdown_text(shortened(line, longest))}" for line in lines]
+    if not items:
+        return heading
+    return "\n".join([heading, "", *items])
 
 
 def _row(cells: Sequence[str]) -> str:

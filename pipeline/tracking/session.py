@@ -1,4 +1,4 @@
-"""Reach the tracking store, and hold one run open in it."""
+"""Reach MLflow's tracking store, hold a run open in it, and explain its failures."""
 
 import os
 import re
@@ -56,6 +56,7 @@ class Run:
         self.quotable.add(settings.model_dump_json())
 
     def note(self) -> str | None:
+        """The description on the run's page."""
         return self.client.get_run(self.id).data.tags.get(NOTE_TAG)
 
     def has_report(self) -> bool:
@@ -71,8 +72,12 @@ class Run:
 
     def _page(self, path: str) -> str:
         uri = mlflow.get_tracking_uri()
-        server = public_name(uri).rstrip("/") if uri.startswith("http") else ""
-        root = "/ml" if uri.startswith("databricks") else f"{server}/#"
+        if uri.startswith("databricks"):
+            root = "/ml"
+        elif uri.startswith("http"):
+            root = f"{public_name(uri).rstrip('/')}/#"
+        else:  # the link is relative to whichever server will show the store
+            root = "/#"
         page = f"{root}/experiments/{self.experiment_id}/runs/{self.id}{path}"
         return f"{page}?workspace={quote(self.workspace, safe='')}" if self.workspace else page
 
@@ -107,7 +112,10 @@ def store_lock() -> AbstractContextManager[object]:
 
 @contextmanager
 def store_failure(problem: str, way_out: str = "") -> Iterator[None]:
-    """Stores, proxies and artifact backends each fail in their own way, and quote their address."""
+    """Turn any error into an InputError that names the problem and holds no secret.
+
+    Stores, proxies and artifact backends each fail in their own way, and quote their address.
+    """
     try:
         yield
     except InputError:
@@ -119,7 +127,8 @@ def store_failure(problem: str, way_out: str = "") -> Iterator[None]:
 def _cause(error: Exception) -> str:
     """MLflow quotes the whole of a server's error page, of which only the status says anything."""
     text = safe_message(error)
-    if not (answer := _RAW_ANSWER.search(text)):
+    answer = _RAW_ANSWER.search(text)
+    if not answer:
         return text[:300]
     endpoint, status, body = answer.groups()
     if "<" in body or not body.strip():
@@ -139,6 +148,7 @@ def despite_collisions(write: Callable[[], _Written]) -> _Written:
 
 
 def logging_failure(saved: str = "") -> AbstractContextManager[None]:
+    """`saved` tells the user what was kept despite the failure."""
     return store_failure("Logging to MLflow failed", saved)
 
 

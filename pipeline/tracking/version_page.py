@@ -67,29 +67,35 @@ class Entry:
     def text(self, written: re.Match[str] | None = None) -> str:
         """A name that is already `written` may be someone's own, so it stays."""
         old = written.groupdict() if written else {}
-        name, link = old.get("name") or self.name, self.link or old.get("link")
+        name = old.get("name") or self.name
+        link = self.link or old.get("link")
+        report_link = self.report_link or old.get("report_link")
         text = f"[{name}]({link})" if link else f"Run {self.audit.run_id}"
         text += f": {self._verdict}"
         if self.audit.retired_by:
             text += _RETIRED
-        if report_link := self.report_link or old.get("report_link"):
+        if report_link:
             text += f". [PDF]({report_link})"
         return text
 
 
 def with_entries(description: str, entries: Sequence[Entry]) -> str:
-    """`entries` come worst first. Where room runs out, the last ones give way."""
+    """`entries` come worst first. Where room runs out, the last ones are left out."""
     for count in range(len(entries), 0, -1):
-        text = description
-        for entry in entries[count:]:
-            text = re.sub(rf"\r?\n- {entry.pattern}(?=\r?\n|\Z)", "", text)
-        for entry in entries[:count]:
-            text, updated = re.subn(entry.pattern, entry.text, text)
-            if not updated:
-                text = _with_line(text, f"- {entry.text()}")
+        text = _edited(description, listed=entries[:count], left_out=entries[count:])
         if len(text) <= LONGEST:
             return text
     return description
+
+
+def _edited(text: str, listed: Sequence[Entry], left_out: Sequence[Entry]) -> str:
+    for entry in left_out:
+        text = re.sub(rf"\r?\n- {entry.pattern}(?=\r?\n|\Z)", "", text)
+    for entry in listed:
+        text, times_found = re.subn(entry.pattern, entry.text, text)
+        if not times_found:
+            text = _with_line(text, f"- {entry.text()}")
+    return text
 
 
 def _with_line(text: str, line: str) -> str:

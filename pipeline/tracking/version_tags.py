@@ -1,4 +1,8 @@
-"""How a registered version's tags hold its audits. Each has its own, so none replaces another."""
+"""How a registered version's tags hold its audits.
+
+Each audit has a tag of its own, so that none replaces another. An audit stands until a later one
+retires it. Further tags give the worst verdicts of the audits that stand.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -12,7 +16,9 @@ from faircode.present.wording import series
 from pipeline.tracking.entries import GATE_TAG, OUTCOME_TAG, TERMS_TAG, WARNING_TAG
 from pipeline.tracking.session import despite_collisions
 
-RUN_TAG, LINK_TAG, AUDIT_TAG = "faircode.audit_run_id", "faircode.audit_link", "faircode.audit."
+RUN_TAG = "faircode.audit_run_id"
+LINK_TAG = "faircode.audit_link"
+AUDIT_TAG = "faircode.audit."  # followed by the audit's run id
 LONGEST_TERMS = 38  # what is left of the 256 characters of a tag in Unity Catalog
 _WORST_FIRST = {
     OUTCOME_TAG: list(OUTCOMES),
@@ -23,14 +29,19 @@ _PASSES = ("passed", "within_tolerance")
 
 
 class VersionAudit(BaseModel):
-    """`terms` are empty for the version as it serves, and None where a release kept none."""
+    """One audit, as its tag holds it.
+
+    `terms` say how the audited decisions differ from those that the version serves, such as
+    "at cutoff 0.2". They are empty if they do not, and None if an earlier release made the audit.
+    """
 
     run_id: str
     verdicts: dict[str, str]
     terms: str | None = None
-    retired_by: str | None = None
+    retired_by: str | None = None  # the run id of the audit that retired it
 
     def rank(self) -> tuple[bool, bool, int, str]:
+        """Sorts the worst first, and the retired ones last."""
         outcome = list(OUTCOMES).index(self.verdicts[OUTCOME_TAG])
         return bool(self.retired_by), self.verdicts.get(GATE_TAG) == "passed", outcome, self.run_id
 
@@ -40,7 +51,7 @@ def _undotted(key: str) -> str:
 
 
 def set_tag(write: Callable[[str], None], key: str) -> None:
-    """`write` sets the tag of the key that it is given."""
+    """Call `write` with the key, in a spelling that the registry accepts."""
     try:
         despite_collisions(lambda: write(key))
     except MlflowException as error:  # Unity Catalog allows no dot in a key
@@ -51,11 +62,11 @@ def set_tag(write: Callable[[str], None], key: str) -> None:
 
 def audits_of(version: ModelVersion) -> list[VersionAudit]:
     """The worst first, and the retired ones last."""
-    own = re.compile(rf"{_undotted(AUDIT_TAG)}[0-9a-f]{{32}}")
+    audit_key = re.compile(rf"{_undotted(AUDIT_TAG)}[0-9a-f]{{32}}")
     found = [
         VersionAudit.model_validate_json(value)
         for key, value in version.tags.items()
-        if own.fullmatch(_undotted(key))
+        if audit_key.fullmatch(_undotted(key))
     ]
     if first := first_release_audit(version):
         found.append(first)
@@ -72,7 +83,7 @@ def first_release_audit(version: ModelVersion) -> VersionAudit | None:
 
 
 def worst_verdicts(standing: Sequence[VersionAudit]) -> dict[str, str]:
-    """A pass names its terms, unless the version was also audited as it serves."""
+    """The version's own tags. A pass names its terms, unless an audit judged it as it serves."""
     terms = sorted({audit.terms for audit in standing if audit.terms})
     is_audited_as_served = any(audit.terms == "" for audit in standing)
     tags = {}

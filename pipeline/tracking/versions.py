@@ -24,7 +24,7 @@ from pipeline.tracking.version_tags import (
 
 
 def audits_so_far(client: MlflowClient, version: tuple[str, str]) -> set[str]:
-    """Their run ids. `replace` retires these, and none that arrives while it is at work."""
+    """The run ids of the version's audits. `replace` retires these, and none that comes later."""
     with store_failure("The version's audits cannot be read"):
         return {audit.run_id for audit in audits_of(client.get_model_version(*version))}
 
@@ -32,28 +32,37 @@ def audits_so_far(client: MlflowClient, version: tuple[str, str]) -> set[str]:
 def mark_version(
     run: Run, version: tuple[str, str], record: Record, *, retired: Collection[str] = ()
 ) -> None:
-    client, terms = run.client, audited_terms(record)
-
-    def store(audit: VersionAudit) -> None:
-        _set_tag(client, version, AUDIT_TAG + audit.run_id, audit.model_dump_json())
-
+    """Add the audit to the version, and retire those whose run ids are in `retired`."""
+    client = run.client
+    terms = audited_terms(record)
     before = client.get_model_version(*version)
     earlier = [audit for audit in audits_of(before) if audit.run_id != run.id]
     if run.unnamed:
-        name = f"{record.settings.name} v{version[1]} {terms}".strip()
-        if earlier:
-            groups = series([shortened(group, 20) for group in record.settings.groups], 3)
-            name += f", audit {len(earlier) + 1} by {groups}"
-        client.set_tag(run.id, "mlflow.runName", name)
+        client.set_tag(run.id, "mlflow.runName", _run_name(record, version, terms, len(earlier)))
     if first := first_release_audit(before):  # its only tags are about to be overwritten
-        store(first)
+        _store(client, version, first)
     if len(terms) > LONGEST_TERMS:
         terms = f"{terms[: LONGEST_TERMS - 1]}…"
-    store(VersionAudit(run_id=run.id, verdicts=record_verdicts(record), terms=terms))
+    this_audit = VersionAudit(run_id=run.id, verdicts=record_verdicts(record), terms=terms)
+    _store(client, version, this_audit)
     for audit in earlier:
         if audit.run_id in retired and not audit.retired_by:
-            store(audit.model_copy(update={"retired_by": run.id}))
+            _store(client, version, audit.model_copy(update={"retired_by": run.id}))
     sum_up(client, version)
+
+
+def _run_name(record: Record, version: tuple[str, str], terms: str, earlier_audits: int) -> str:
+    """Such as "loans v3, audit 2 by sex"."""
+    _, number = version
+    name = f"{record.settings.name} v{number} {terms}".strip()
+    if earlier_audits:
+        groups = series([shortened(group, 20) for group in record.settings.groups], 3)
+        name += f", audit {earlier_audits + 1} by {groups}"
+    return name
+
+
+def _store(client: MlflowClient, version: tuple[str, str], audit: VersionAudit) -> None:
+    _set_tag(client, version, AUDIT_TAG + audit.run_id, audit.model_dump_json())
 
 
 def sum_up(client: MlflowClient, version: tuple[str, str]) -> None:
@@ -63,17 +72,29 @@ def sum_up(client: MlflowClient, version: tuple[str, str]) -> None:
     until no audit came or went meanwhile, which makes the last one written the right one.
     """
     summed_up: list[VersionAudit] = []
-    while (audits := audits_of(client.get_model_version(*version))) != summed_up:
-        entries = [Entry.look_up(client, audit) for audit in audits]
-        if standing := [audit for audit in audits if not audit.retired_by]:
-            worst = {RUN_TAG: standing[0].run_id, LINK_TAG: entries[0].link or "unknown"}
-            for key, value in (worst_verdicts(standing) | worst).items():
-                _set_tag(client, version, key, value)
-        # Read last, so that nobody's edit is lost while the runs are looked up.
-        description = client.get_model_version(*version).description or ""
-        if (updated := with_entries(description, entries)) != description:
-            client.update_model_version(*version, description=updated)
+    while True:
+        audits = audits_of(client.get_model_version(*version))
+        if audits == summed_up:
+            return
+        _write_summary(client, version, audits)
         summed_up = audits
+
+
+def _write_summary(
+    client: MlflowClient, version: tuple[str, str], audits: list[VersionAudit]
+) -> None:
+    """`audits` come worst first."""
+    entries = [Entry.look_up(client, audit) for audit in audits]
+    standing = [audit for audit in audits if not audit.retired_by]
+    if standing:
+        worst = {RUN_TAG: standing[0].run_id, LINK_TAG: entries[0].link or "unknown"}
+        for key, value in (worst_verdicts(standing) | worst).items():
+            _set_tag(client, version, key, value)
+    # The description is read last, so that nobody's edit is lost while the runs are looked up.
+    description = client.get_model_version(*version).description or ""
+    updated = with_entries(description, entries)
+    if updated != description:
+        client.update_model_version(*version, description=updated)
 
 
 def _set_tag(client: MlflowClient, version: tuple[str, str], key: str, value: str) -> None:

@@ -5,7 +5,6 @@ A purpose is what is made of the decisions: a release audit (`release.py`), or m
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, Self, TypeVar
@@ -16,11 +15,12 @@ from pipeline.decisions.base import Decisions, NewModel
 from pipeline.outputs.folder import OutputFolder
 from pipeline.outputs.stored import Stored
 from pipeline.record.monitoring import AnyRecord
-from pipeline.record.schema import Branding, Earlier, Record
+from pipeline.record.schema import Branding, Record
 from pipeline.workflow.inputs import Inputs, Origin, Version
 from pipeline.workflow.options import Options
 
 if TYPE_CHECKING:
+    from pipeline.tracking.audits import Beginning
     from pipeline.tracking.session import Run
 
 
@@ -31,6 +31,7 @@ class Job:
     inputs: Inputs
     options: Options
     run: "Run | None"
+    beginning: "Beginning | None"  # what is being logged and looked up meanwhile
     settings: Settings  # the config without its secrets, as it is published
     command: str
     spec: AuditSpec
@@ -38,7 +39,6 @@ class Job:
     baseline: Stored[Record] | None
     output: OutputFolder
     audits_to_retire: set[str]  # their run ids
-    earlier_audits: Callable[[], list[Earlier]]  # waits a moment for what began with the run
 
 
 @dataclass(frozen=True)

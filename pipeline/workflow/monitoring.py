@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from faircode.counting.row_counter import RowCounter
 from faircode.errors import InputError
-from faircode.group_counts import Confusion
+from faircode.group_counts import GroupCounts
 from faircode.monitor_result import MonitorResult
 from faircode.monitoring.history import History, history
 from faircode.privacy.periods import protect_periods
@@ -36,7 +36,6 @@ class AnalysedPeriods(Analysed):
     def log(self, run: "Run", job: Job) -> None:
         from pipeline.tracking.monitoring import log_monitoring
 
-        job.earlier_audits()  # the run's first name must be logged before its last
         log_monitoring(run, self.record)
 
 
@@ -113,18 +112,13 @@ def _count_periods(decisions: Decisions) -> tuple[History, int]:
 
 def _release_gaps(release: Record, periods: History, spec: AuditSpec) -> list[ReleaseGap]:
     """The release audit's gaps, against the reference groups that are used here."""
-    release_counts = {
-        (value_key(attribute.name), value_key(group)): counts
-        for attribute in release.counts.single
-        for group, counts in attribute.compared.items()
-    }
     gaps = []
     for attribute, (reference, *others) in periods.groups.items():
+        audited = _counts_in(release, attribute)
         for group, metric in product(others, task_of(spec).metrics):
-            both = {
-                name: release_counts.get((value_key(attribute), value_key(name)), Confusion())
-                for name in (group, reference)
-            }
+            if value_key(group) not in audited or value_key(reference) not in audited:
+                continue
+            both = {name: audited[value_key(name)] for name in (group, reference)}
             parts = metric.estimate(both, spec)
             # A metric of several parts, such as equalized odds, has no one line to draw.
             if not parts or len(parts) > 1:
@@ -135,3 +129,11 @@ def _release_gaps(release: Record, periods: History, spec: AuditSpec) -> list[Re
                 ReleaseGap(attribute=attribute, group=group, metric=metric.name, value=value)
             )
     return gaps
+
+
+def _counts_in(release: Record, attribute: str) -> dict[str, GroupCounts]:
+    """The counts of an attribute's groups, by keys that ignore how the names are spelt."""
+    for audited in release.counts.single:
+        if value_key(audited.name) == value_key(attribute):
+            return {value_key(group): counts for group, counts in audited.compared.items()}
+    return {}

@@ -47,6 +47,8 @@ def _files(job: Job, analysed: Analysed) -> dict[str, bytes]:
 def _log(run: "Run", job: Job, analysed: Result, files: dict[str, bytes], folder: Path) -> Result:
     from pipeline.tracking import audits
 
+    if job.beginning:  # it names the run, and must not do so after the results have renamed it
+        job.beginning.wait()
     audits.log_settings(run, job.settings, shared=job.options.shared_run)
     if analysed.new_model:
         # Only the registry knows the new version, so the files are written again to name it.

@@ -149,7 +149,7 @@ def _record(job: Job, audited: Audited, origin: Origin, pairing: Pairing | None)
         proxies=list(decisions.proxies),
         mitigation=audited.mitigation,
         alternatives=[candidate for candidate, _ in audited.alternatives],
-        history=job.earlier_audits(),
+        history=job.beginning.earlier_audits() if job.beginning else [],
         branding=job.branding,
         local_law=local_law,
     )

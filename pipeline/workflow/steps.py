@@ -7,7 +7,6 @@ what is made of them.
 MLflow takes seconds to import, so only the steps that use it import `pipeline.tracking`.
 """
 
-from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,7 +18,7 @@ from pipeline.outputs.files import FILE_NAMES, PAGE_FILE
 from pipeline.outputs.folder import OutputFolder, noting_earlier_files
 from pipeline.outputs.stored import Stored
 from pipeline.record.branding import read_branding
-from pipeline.record.schema import RECORD_FILE, REPORT_FILE, Earlier, Record
+from pipeline.record.schema import RECORD_FILE, REPORT_FILE, Record
 from pipeline.record.statements import stated
 from pipeline.workflow.checks import audits_to_retire, check_pango, check_registry
 from pipeline.workflow.inputs import Inputs
@@ -29,6 +28,7 @@ from pipeline.workflow.provenance import shareable
 from pipeline.workflow.publishing import publish
 
 if TYPE_CHECKING:
+    from pipeline.tracking.audits import Beginning
     from pipeline.tracking.session import Run
 
 
@@ -54,7 +54,7 @@ def open_inputs(
 ) -> Job:
     """Refuse before the work whatever can be refused then, the cheapest first."""
     settings = shareable(inputs.config)
-    earlier_audits = _begin_run(run, settings, purpose, options)
+    beginning = _begin(run, settings, purpose, options) if run else None
     spec = purpose.spec(inputs, options)
     branding = read_branding(inputs.config.report, inputs.folder)
     baseline = purpose.open_baseline(options.baseline, spec) if options.baseline else None
@@ -65,6 +65,7 @@ def open_inputs(
         inputs=inputs,
         options=options,
         run=run,
+        beginning=beginning,
         settings=settings,
         command=inputs.command(purpose.command, settings),
         spec=spec,
@@ -72,7 +73,6 @@ def open_inputs(
         baseline=baseline,
         output=output,
         audits_to_retire=audits_to_retire(run, inputs) if options.replace else set(),
-        earlier_audits=earlier_audits,
     )
 
 
@@ -94,15 +94,13 @@ def _mlflow_run(options: Options) -> AbstractContextManager["Run | None"]:
     return audit_run(FILE_NAMES, unnamed=options.unnamed_run)
 
 
-def _begin_run(
-    run: "Run | None", settings: Settings, purpose: Purpose[Analysed], options: Options
-) -> Callable[[], list[Earlier]]:
-    if run is None:
-        return lambda: []
-    from pipeline.tracking.audits import begin
+def _begin(
+    run: "Run", settings: Settings, purpose: Purpose[Analysed], options: Options
+) -> "Beginning":
+    from pipeline.tracking.audits import Beginning
 
     run.allow_quoting(settings)
-    return begin(run, settings, shared=options.shared_run, with_history=purpose.gives_verdict)
+    return Beginning(run, settings, shared=options.shared_run, with_history=purpose.gives_verdict)
 
 
 def _checked_output(
