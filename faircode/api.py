@@ -1,6 +1,6 @@
 """The functions that users call."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import fields
 from inspect import signature
 from typing import Any
@@ -194,8 +194,7 @@ def monitor(
         "format": format,
     }
     known = signature(audit).parameters.keys() - {"controls", "slices", "codes"}
-    for name in options.keys() - known:
-        raise TypeError(f"monitor() has no argument {name!r}. {suggestion(name, sorted(known))}")
+    _refuse_unknown_arguments("monitor", options, known)
     if period is None:
         raise InputError("period is None. Give each decision's date.")
     call = signature(audit).bind(y_true, y_pred, groups, **options)
@@ -203,6 +202,13 @@ def monitor(
     rows, spec = read_arguments(call.arguments | dating)
     _refuse_unused_in_monitoring(spec, options)
     return MonitorResult(history(RowCounter(rows, spec, task_of(spec).rows)), spec)
+
+
+def _refuse_unknown_arguments(function: str, given: Iterable[str], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            hint = suggestion(name, sorted(known))
+            raise TypeError(f"{function}() has no argument {name!r}. {hint}")
 
 
 def _refuse_unused_in_monitoring(spec: AuditSpec, options: Mapping[str, Any]) -> None:
@@ -231,10 +237,7 @@ def audit_counts(
 ) -> AuditResult:
     """Audit one attribute from each group's confusion counts, by the rules that `audit` takes."""
     known = {rule.name for rule in fields(Rules)} & signature(audit).parameters.keys()
-    for name in rules.keys() - (known := known - {"task", "order", "deviations"}):
-        raise TypeError(
-            f"audit_counts() has no argument {name!r}. {suggestion(name, sorted(known))}"
-        )
+    _refuse_unknown_arguments("audit_counts", rules, known - {"task", "order", "deviations"})
     groups = {spelling(name): confusion for name, confusion in counts.items()}
     if len(groups) < len(counts) or "" in groups:
         raise InputError("Each group needs a name of its own.")

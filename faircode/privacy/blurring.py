@@ -28,7 +28,11 @@ _COARSEST_STEP = 0.2  # of a share, or in standard deviations; beyond it nothing
 
 
 class Blurring:
-    """For one attribute, of which these groups' strata are `published`."""
+    """For one attribute, of which these groups' strata are `published`.
+
+    An *entry* is one group's people in one cell of the controls. It is *secret* where it has fewer
+    than `least` people. A *step* is the unit to which a figure is rounded, and 0 leaves it exact.
+    """
 
     def __init__(
         self, entries: GroupCells, least: int, published: Iterable[tuple[str, str]] = ()
@@ -55,7 +59,8 @@ class Blurring:
         is_secret = self._secrets(people)
         if not is_secret.any():
             return exact
-        own, comparisons = matching.own_entries, len(matching.group)
+        own = matching.own_entries
+        comparisons = len(matching.group)
         has_secret = np.bincount(matching.comparison_of_entry, is_secret[own], comparisons) > 0
         # The group's own cells enter only the variance, unless there are slopes within blocks, or
         # their labels or decisions say which of them are cases.
@@ -80,7 +85,8 @@ class Blurring:
 
     def _people(self, table: CountTable) -> Floats:
         """In each entry, among these rows. Lines of unknown group are entries too."""
-        by, whole = (*self.entries.by, *self.grid.roles), self.grid.table
+        by = (*self.entries.by, *self.grid.roles)
+        whole = self.grid.table
         places, lines = np.unique(whole.places(by), return_index=True)
         entry_at = pd.Series(self.entries.of_line[lines], places)
         count = len(self.entries.group)
@@ -197,7 +203,8 @@ def _rounded(
     Standard errors are rounded up, to half that step or to `error_share` of a raw one. Where both
     are 0, a comparison stays as it is. Intervals widen by what rounding can shift.
     """
-    rate, is_shown = matching.rate, step <= _COARSEST_STEP
+    rate = matching.rate
+    is_shown = step <= _COARSEST_STEP
     step = step.clip(max=_COARSEST_STEP)
     deviation = np.sqrt(rate.totals.variance[matching.reference]) if rate.is_mean else 1
     unit = _round_step(step * deviation)
