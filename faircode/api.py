@@ -19,6 +19,7 @@ from faircode.errors import InputError, suggestion
 from faircode.group_counts import CELLS, Confusion
 from faircode.monitor_result import MonitorResult
 from faircode.monitoring.history import history
+from faircode.privacy.periods import show_every_group
 from faircode.result import AuditResult
 from faircode.spec import (
     MAX_GROUPS,
@@ -201,7 +202,8 @@ def monitor(
     call.apply_defaults()
     rows, spec = read_arguments(call.arguments | dating)
     _refuse_unused_in_monitoring(spec, options)
-    return MonitorResult(history(RowCounter(rows, spec, task_of(spec).rows)), spec)
+    counter = RowCounter(rows, spec, task_of(spec).rows)
+    return MonitorResult(history(counter, show_every_group), spec)
 
 
 def _refuse_unknown_arguments(function: str, given: Iterable[str], known: Collection[str]) -> None:

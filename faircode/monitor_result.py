@@ -3,23 +3,24 @@
 from collections.abc import Sequence
 from functools import cached_property
 from textwrap import fill
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import pandas as pd
 
+from faircode.counting.row_counter import RowCounter
+from faircode.counts import Counts
 from faircode.decision.policy import Policy
 from faircode.errors import InputError
 from faircode.findings import Finding
-from faircode.frames import as_frame
-from faircode.monitoring.alarms import Alarm
-from faircode.monitoring.history import History
+from faircode.monitoring.history import History, history
 from faircode.monitoring.judgement import judge
-from faircode.monitoring.status import Status
+from faircode.monitoring.release import ReleaseGap, release_gaps
 from faircode.monitoring.timeline import Timeline
 from faircode.present.sentences import with_attribute
 from faircode.present.trend_charts import trend_chart
 from faircode.present.trend_sentences import alarm_title, with_messages
 from faircode.present.wording import printable
+from faircode.privacy.periods import protect_periods
 from faircode.spec import AuditSpec
 
 if TYPE_CHECKING:
@@ -29,7 +30,10 @@ _PLOTTED_GROUPS = 12
 
 
 class MonitorResult:
-    """`obstacles` are findings about a loaded model, which the counts cannot show."""
+    """What monitoring found, as data frames, a figure and text.
+
+    `obstacles` are findings about a loaded model, which the counts cannot show.
+    """
 
     def __init__(
         self,
@@ -38,9 +42,18 @@ class MonitorResult:
         policy: Policy | None = None,
         obstacles: Sequence[Finding] = (),
     ) -> None:
-        self.counts, self.rules, self.policy = counts, rules, policy or Policy()
+        self.counts = counts
+        self.rules = rules
+        self.policy = (policy or Policy()).for_monitoring(counts.groups)
         self.judgement = judge(counts, rules, self.policy, obstacles)
         self.findings = with_messages(self.judgement.findings, rules)
+
+    @classmethod
+    def publishable(
+        cls, counter: RowCounter, rules: AuditSpec, policy: Policy, obstacles: Sequence[Finding]
+    ) -> Self:
+        """Count and judge the rows, with small groups protected."""
+        return cls(history(counter, protect_periods), rules, policy, obstacles)
 
     @property
     def alarm(self) -> bool:
@@ -52,30 +65,50 @@ class MonitorResult:
 
     @cached_property
     def _timeline(self) -> Timeline:
-        alarms, trends = self.judgement.alarms, self.judgement.trends
-        return Timeline(self.counts, self.rules, self.policy, alarms, self.findings, trends)
+        found = self.judgement
+        return Timeline(
+            self.counts,
+            self.rules,
+            self.policy,
+            found.alarms,
+            found.statuses,
+            self.findings,
+            found.trends,
+        )
 
-    @cached_property
+    @property
     def periods(self) -> pd.DataFrame:
-        return self._timeline.table()
+        return self._timeline.period_table
 
     @property
     def alarms(self) -> pd.DataFrame:
-        return as_frame(self.judgement.alarms, Alarm)
+        return self._timeline.alarm_table
 
     @property
     def status(self) -> pd.DataFrame:
-        return as_frame(self.judgement.statuses, Status)
+        return self._timeline.status_table
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """`periods`, `status` and `alarms`, by the names of their files."""
+        return self._timeline.tables()
+
+    def release_gaps(self, release: Counts) -> list[ReleaseGap]:
+        """The gaps in the counts of a release audit, for the groups that are monitored here."""
+        return release_gaps(release, self.counts, self.rules)
 
     def plot(self) -> "Figure":
         """Each attribute's gaps, period by period: those in alarm, then of the largest groups."""
         from faircode.present.figures import figure
 
-        timeline, panels = self._timeline, []
+        timeline = self._timeline
+        panels = []
         metrics = [metric for metric in timeline.metrics if metric.is_primary]
         in_alarm = {(f.attribute, f.group, f.reference) for f in self.findings if f.code == "alarm"}
         for attribute, trends in timeline.trends.items():
-            pairs = [(attribute, *(trends.names[n] for n in own)) for own in timeline.pairs(trends)]
+            pairs = [
+                (attribute, trends.names[group], trends.names[against])
+                for group, against in timeline.pairs(trends)
+            ]
             pairs.sort(key=lambda pair: pair not in in_alarm)
             for _, group, against in pairs[:_PLOTTED_GROUPS]:
                 charts = [trend_chart(timeline, trends, m, group, against) for m in metrics]

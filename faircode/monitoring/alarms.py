@@ -1,4 +1,7 @@
-"""When a gap between two groups went beyond its tolerance, and when it came back."""
+"""When a gap between two groups went beyond its tolerance, and when it came back.
+
+The test is sequential (see `faircode.inference.sequential`), so it may be repeated in every period.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,19 +10,21 @@ from typing import Literal
 
 import numpy as np
 
+from faircode.counts import UNKNOWN
 from faircode.inference.averages import Average, Sides
 from faircode.inference.intervals import ScoreIntervals
 from faircode.inference.sequential import Episode, Shares, episodes, log_returns
 from faircode.measures.metrics import Metric
 from faircode.measures.rates import LABELLED
-from faircode.monitoring.trends import Trends, columns
+from faircode.monitoring.trends import REFERENCE, Trends, columns
 from faircode.values import Codes, Floats
 
 Origin = Literal["always", "new", "reversed", "again", "unclear"]
 _LATELY = 3  # periods
-_STRICT = 0.002  # for periods that were picked by their gap
+_STRICT = 0.002  # the alpha for periods that were picked by their gap
 # Time and memory grow with pairs times periods, so of many groups the outermost are paired.
-_MOST_PAIRED_GROUPS, _MOST_PAIR_PERIODS = 30, 200_000
+_MOST_PAIRED_GROUPS = 30
+_MOST_PAIR_PERIODS = 200_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,8 +52,10 @@ class Alarm:
 
 def pair_count(trends: Trends) -> int:
     """As in an audit: every two known groups, and the unknown rows against the reference."""
-    has_unknown = 0 < trends.known < len(trends.names)
-    return comb(trends.known, 2) + has_unknown
+    pairs = comb(trends.known, 2)
+    if trends.known and UNKNOWN in trends.places:
+        pairs += 1
+    return pairs
 
 
 class GapWatch:
@@ -60,22 +67,25 @@ class GapWatch:
     def __init__(
         self, trends: Trends, metric: Metric, limits: Floats, periods: Sequence[str]
     ) -> None:
-        self.trends, self.metric, self.periods = trends, metric, periods
+        self.trends = trends
+        self.metric = metric
+        self.periods = periods
         self.shares = trends.oriented(metric, metric.measure).low
-        upper, lower = self._directed_pairs(np.flatnonzero(np.isfinite(limits))).T
-        self.upper, self.lower = upper, lower
-        self.limits = np.maximum(limits[upper], limits[lower])
+        not_waived = np.flatnonzero(np.isfinite(limits))
+        self.upper, self.lower = self._directed_pairs(not_waived).T
+        self.limits = np.maximum(limits[self.upper], limits[self.lower])
 
     def _directed_pairs(self, watched: Codes) -> Codes:
         """The risk is shared among all pairs, so the data may choose which ones to follow."""
-        others = watched[watched > 0]
-        pairs = [(group, 0) for group in others] + [(0, group) for group in others]
-        highest = lowest = known = others[others < self.trends.known]
-        room = min(_MOST_PAIRED_GROUPS, isqrt(_MOST_PAIR_PERIODS // len(self.periods)))
-        if len(known) > room:
+        others = watched[watched != REFERENCE]
+        pairs = [(group, REFERENCE) for group in others] + [(REFERENCE, group) for group in others]
+        known = others[others < self.trends.known]
+        highest = lowest = known
+        most = min(_MOST_PAIRED_GROUPS, isqrt(_MOST_PAIR_PERIODS // len(self.periods)))
+        if len(known) > most:
             above, below = _distances_from_everyone(self.shares)
-            highest = known[np.argsort(-above[known], kind="stable")[:room]]
-            lowest = known[np.argsort(-below[known], kind="stable")[:room]]
+            highest = known[np.argsort(-above[known], kind="stable")[:most]]
+            lowest = known[np.argsort(-below[known], kind="stable")[:most]]
         pairs += [(high, low) for high in highest for low in lowest if high != low]
         return np.array(pairs, dtype=np.int64).reshape(-1, 2)
 
@@ -87,6 +97,7 @@ class GapWatch:
         upper, lower = columns(self.shares, self.upper), columns(self.shares, self.lower)
         # Within tolerance, the upper rate less `scale` times the lower is at most `margin`.
         scale, margin = (self.limits, 0.0) if self.metric.is_ratio else (1.0, self.limits)
+        # The evidence, in each period, that the gap is beyond its limit and that it is within it.
         beyond = log_returns(upper, lower, (1, scale), margin)
         within = log_returns(lower, upper, (scale, 1), -margin)
         if self.metric.negligible:
@@ -104,7 +115,7 @@ class GapWatch:
     def _alarm(self, episode: Episode, *, is_again: bool) -> Alarm:
         gap = episode.gap
         sides = [int(self.upper[gap]), int(self.lower[gap])]
-        telling = np.flatnonzero((self.shares.size[:, sides] > 0).all(axis=1))
+        telling = self.trends.periods_with_cases(self.metric.measure, sides)
         end = len(self.periods) if episode.ended is None else episode.ended
         during = telling[(telling >= episode.since) & (telling < end)]
         before = self._pooled(sides, telling[telling < episode.since])
@@ -131,7 +142,8 @@ class GapWatch:
         values, sizes = self.shares.value[cells], self.shares.size[cells]
         weights = 1 / (1 / sizes).sum(axis=1)
         weights /= weights.sum()
-        means, effective = np.minimum(1, weights @ values), 1 / (weights**2 @ (1 / sizes))
+        means = np.minimum(1, weights @ values)
+        effective = 1 / (weights**2 @ (1 / sizes))
         upper, lower = (Average(0, 0, float(means[n]), float(effective[n])) for n in (0, 1))
         return upper, lower
 
@@ -149,9 +161,11 @@ class GapWatch:
             return "always"
         intervals = ScoreIntervals(_STRICT)
         if self.metric.is_ratio:
-            (low, high), least = intervals.ratio(*before), 1 / limit
+            low, high = intervals.ratio(*before)
+            least = 1 / limit
         else:
-            (low, high), least = intervals.difference(*before), -limit
+            low, high = intervals.difference(*before)
+            least = -limit
         if high < least:
             return "reversed"
         if low > limit:
@@ -161,7 +175,8 @@ class GapWatch:
     def _labelled_share(self, sides: list[int], periods: Codes) -> float | None:
         if not self.metric.needs_labels or not len(periods):
             return None
-        labelled, cells = self.trends.estimates(LABELLED), np.ix_(periods, np.array(sides))
+        labelled = self.trends.estimates(LABELLED)
+        cells = np.ix_(periods, np.array(sides))
         share = float(np.average(labelled.low.value[cells], weights=labelled.cases[cells]))
         return share if share < 1 - 1e-9 else None
 

@@ -15,18 +15,16 @@ from faircode.comparing.gaps import Judge
 from faircode.comparing.group_pairs import MOST_UNKNOWN, GroupPairs
 from faircode.comparing.missing_labels import could_hide_a_gap
 from faircode.counts import UNKNOWN, AttributeCounts
-from faircode.decision.policy import Policy
 from faircode.findings import Finding
 from faircode.group_counts import Confusion
 from faircode.inference.intervals import share_limits
 from faircode.inference.sequential import log_stake
 from faircode.measures.metrics import Metric
 from faircode.measures.rates import FALSE_POSITIVE_RATE, TRUE_POSITIVE_RATE
-from faircode.monitoring.history import RECENT, History
+from faircode.monitoring.history import RECENT
 from faircode.monitoring.status import PRESENT
 from faircode.monitoring.trends import Trends
-from faircode.monitoring.watched import group_limits, watched_metrics, watches_group
-from faircode.spec import AuditSpec
+from faircode.monitoring.watched import Watch
 from faircode.values import Floats
 
 BLIND_SPOTS = (
@@ -37,34 +35,36 @@ BLIND_SPOTS = (
 _REMNANT = 0.1  # of the earlier share, up to which cases count as gone
 _MOST_WITHHELD = 0.1  # of a period's rows
 _MOST_BLIND_PERIODS = 0.75  # of the recent ones
-_STRICT = 0.001
+_STRICT = 0.001  # an alpha
 _ERROR_RATES = (TRUE_POSITIVE_RATE, FALSE_POSITIVE_RATE)
+_TESTS_OF_A_GROUP = 1 + len(_ERROR_RATES)  # its rows, and the cases of each error rate
 
 
-def blind_spots(
-    history: History, attributes: list[Trends], spec: AuditSpec, policy: Policy, risk: float
-) -> Iterator[Finding]:
-    risk /= 3 * sum(len(trends.names) + 1 for trends in attributes)  # rows, and two error rates
-    checks = [_Checks(history, trends, spec, policy, risk) for trends in attributes]
+def blind_spots(watch: Watch, attributes: Sequence[Trends], risk: float) -> Iterator[Finding]:
+    """`risk` is the chance that any of them is found falsely."""
+    history = watch.history
+    # Each group is tested, and so are each attribute's rows as a whole.
+    tests = _TESTS_OF_A_GROUP * sum(len(trends.names) + 1 for trends in attributes)
+    checks = [_Checks(watch, trends, risk / tests) for trends in attributes]
     for own in checks:
         yield from own.too_little_compared()
         yield from own.mostly_unknown()
         yield from own.lost_groups()
-    metrics = watched_metrics(policy, history, spec)
-    due = history.periods[: history.last_due + 1]
-    if spec.label and len(due) > 1 and not any(period.counts.overall.labelled for period in due):
+
+    due = history.overall[: history.last_due + 1]
+    if watch.spec.label and len(due) > 1 and not any(counts.labelled for counts in due):
         yield _alarming("blank_labels")
-    if not metrics and history.last_due >= 0:
+    if due and not watch.metrics:
         yield _alarming("no_metric_watched")
-    if not any(metric.needs_labels for metric in metrics):
+    if not any(metric.needs_labels for metric in watch.metrics):
         return
     # Every attribute has all the rows, so any one tells whether labels have stopped for everyone.
-    if stopped := checks[0].lost_labels(slice(None)):
+    if stopped := checks[0].lost_labels():
         yield stopped
         return
     for own in checks:
         yield from own.groups_without_labels()
-        yield from own.uneven_labels(metrics)
+        yield from own.uneven_labels()
 
 
 def _alarming(
@@ -76,29 +76,35 @@ def _alarming(
 class _Checks:
     """Of one attribute. Arrays are by period and then by group, and count people where known."""
 
-    def __init__(
-        self, history: History, trends: Trends, spec: AuditSpec, policy: Policy, risk: float
-    ) -> None:
-        self.history, self.trends, self.spec, self.risk = history, trends, spec, risk
-        self.attribute, self.policy = trends.attribute, policy
+    def __init__(self, watch: Watch, trends: Trends, risk: float) -> None:
+        self.watch = watch
+        self.history = watch.history
+        self.spec = watch.spec
+        self.trends = trends
+        self.attribute = trends.attribute
+        self.risk = risk
         self.watched = {
             name: place
             for name, place in trends.places.items()
-            if watches_group(policy, history, trends.attribute, name)
+            if watch.includes_group(trends.attribute, name)
         }
         shape = len(trends.periods), len(trends.names)
-        self.people, self.rows, self.labelled = np.zeros(shape), np.zeros(shape), np.zeros(shape)
+        self.people = np.zeros(shape)
+        self.rows = np.zeros(shape)
+        self.labelled = np.zeros(shape)
         self.withheld = np.zeros(shape, dtype=bool)
         for now, period in enumerate(trends.periods):
             self.withheld[now, [trends.places[name] for name in period.too_small]] = True
             for name, counts in period.groups.items():
                 cell = now, trends.places[name]
-                self.people[cell], self.rows[cell] = counts.heads, counts.rows
+                self.people[cell] = counts.heads
+                self.rows[cell] = counts.rows
                 self.labelled[cell] = counts.labelled
         self.people_per_row = self.people / np.maximum(self.rows, 1)
-        self.most_hidden = spec.min_group_size - 1  # people in a count that is not published
+        self.most_hidden = self.spec.min_group_size - 1  # people in a count that is not published
 
     def too_little_compared(self) -> Iterator[Finding]:
+        """There are no two groups, or in most recent periods too much of them is withheld."""
         known = self.trends.known
         if known < 2:
             yield _alarming("not_compared", self.attribute, groups=list(self.trends.names[:known]))
@@ -108,7 +114,7 @@ class _Checks:
         recent = filled[filled <= self.history.current][-RECENT:]
         blind = 0
         for now in recent.tolist():
-            everyone = self.history.periods[now].counts.overall.rows
+            everyone = self.history.overall[now].rows
             is_much_hidden = everyone - self.rows[now].sum() > _MOST_WITHHELD * everyone
             is_one_left = np.count_nonzero(self.rows[now, :known]) < 2
             if self.withheld[now, watched].any() and (is_much_hidden or is_one_left):
@@ -117,6 +123,7 @@ class _Checks:
             yield _alarming("mostly_withheld", self.attribute, periods=blind, of=len(recent))
 
     def mostly_unknown(self) -> Iterator[Finding]:
+        """Lately, clearly more rows have no group than the gate would allow."""
         if UNKNOWN not in self.watched or self.trends.known < 2:
             return
         # The periods are taken from the latest back, until there are enough people to tell.
@@ -133,13 +140,15 @@ class _Checks:
                 return
 
     def lost_groups(self) -> Iterator[Finding]:
+        """A group that had rows has had hardly any since some period."""
         everyone = self.people.sum(axis=1) + self.withheld.sum(axis=1)
         everyone[self.history.current + 1 :] = 0
         for name, place in self.watched.items():
             if name == UNKNOWN:
                 continue
             people, withheld = self.people[:, place], self.withheld[:, place]
-            start = self._lost_from(people, people + withheld * self.most_hidden, everyone)
+            at_most = people + withheld * self.most_hidden
+            start = self._lost_from(people, at_most, everyone)
             if start is None:
                 continue
             first = np.argmax(people > 0)
@@ -154,8 +163,9 @@ class _Checks:
                 is_withheld=bool(withheld[start:].any()),
             )
 
-    def lost_labels(self, groups: slice, name: str | None = None) -> Finding | None:
-        """Whether an error rate of these groups has lost its cases, in periods that are due."""
+    def lost_labels(self, name: str | None = None) -> Finding | None:
+        """Whether an error rate of this group, or of everyone, has lost its cases."""
+        groups = slice(None) if name is None else [self.trends.places[name]]
         due = slice(self.history.last_due + 1), groups
         people = self.people[due].sum(axis=1)
         hidden = np.minimum(self.people[due], self.most_hidden) * (self.labelled[due] == 0)
@@ -170,14 +180,17 @@ class _Checks:
         return None
 
     def groups_without_labels(self) -> Iterator[Finding]:
+        """A group's labels have stopped, or it has always had far fewer than the others."""
         due = slice(self.history.last_due + 1)
-        labelled, people = (self.labelled * self.people_per_row)[due], self.people[due]
+        people = self.people[due]
+        labelled = (self.labelled * self.people_per_row)[due]
+        # The labels of a few people are published as missing.
         hidden = np.minimum(people, self.most_hidden) * (labelled == 0)
         everyone_labelled, everyone = labelled.sum(), people.sum()
         for name, place in self.watched.items():
             if name == UNKNOWN:
                 continue
-            if stopped := self.lost_labels(slice(place, place + 1), name):
+            if stopped := self.lost_labels(name):
                 yield stopped
                 continue
             own, size = labelled[:, place].sum(), people[:, place].sum()
@@ -189,10 +202,12 @@ class _Checks:
             if is_clear and own < self.spec.min_denominator:
                 yield _alarming("group_unlabelled", self.attribute, name, share=float(own / size))
 
-    def uneven_labels(self, metrics: Sequence[Metric]) -> Iterator[Finding]:
+    def uneven_labels(self) -> Iterator[Finding]:
         """As in an audit: a gap that looks cleared, where one group lacks more of its labels."""
-        last, names = self.history.last_due, self.trends.names[: self.trends.known]
-        errors = [m for m in metrics if m.measure.test in {rate.test for rate in _ERROR_RATES}]
+        last = self.history.last_due
+        names = self.trends.names[: self.trends.known]
+        error_tests = {rate.test for rate in _ERROR_RATES}
+        errors = [metric for metric in self.watch.metrics if metric.measure.test in error_tests]
         for length in (PRESENT, RECENT):
             periods = range(max(0, last + 1 - length), last + 1)
             usable = [now for now in periods if now not in self.trends.doubted]
@@ -208,14 +223,16 @@ class _Checks:
                     return
 
     def _hidden_gap(self, groups: dict[str, Confusion], metric: Metric) -> tuple[str, str] | None:
-        limits = group_limits(self.policy, self.history, self.attribute, metric, self.spec)
-        usual = self.policy.band(metric, self.spec)[1]
+        limits = self.watch.limits(self.attribute, metric)
+        rules = self.watch.policy.rules_for(metric, self.spec)
+        # A group with a waiver has a wider limit than this, and is left out.
+        usual = metric.band(rules)[1]
         judged = {n: own for n, own in groups.items() if limits[self.trends.places[n]] == usual}
         if len(judged) < 2:
             return None
         # The periods move on, so each is a new look.
         correction = round(self.spec.alpha / self.risk * len(judged) * RECENT)
-        judge = Judge(metric.under(self.spec, self.policy.tolerances), correction)
+        judge = Judge(rules, correction)
         attribute = AttributeCounts(self.attribute, self.trends.names[0], judged)
         pairs = GroupPairs(attribute, judge, [metric], judged)
         found = np.flatnonzero(could_hide_a_gap(pairs, metric))
@@ -239,15 +256,18 @@ class _Checks:
         start = int(np.argmax(is_gone)) + 1
         was_away = shares[:start] <= _REMNANT * usual[start - 1]
         absences = [len(list(run)) for is_away, run in groupby(was_away) if is_away]
-        if sum(length >= len(cases) - start for length in absences) >= 2:
-            return None  # they come and go, as with seasons
+        as_long = [length for length in absences if length >= len(cases) - start]
+        if len(as_long) >= 2:
+            return None  # They come and go, as with seasons.
         part = out_of[start:].sum() / out_of.sum()
         chance = _chance_of_so_few(most[start:].sum(), most[:start].sum(), part)
         return int(periods[start]) if chance < self.risk * np.exp(log_stake(start)) else None
 
 
 def _highest_after(values: Floats) -> Floats:
-    return np.maximum.accumulate(values[:0:-1])[::-1]
+    """For each value but the last: the highest of those that follow it."""
+    from_the_end = values[1:][::-1]
+    return np.maximum.accumulate(from_the_end)[::-1]
 
 
 def _chance_of_so_few(here: float, elsewhere: float, part: float) -> float:

@@ -1,4 +1,8 @@
-"""Whether the dated rows still speak of the present."""
+"""Whether the dated rows still speak of the present.
+
+They may not if many rows have no date, if decisions have stopped coming, or if the last few dates
+are only placeholders.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,15 +16,17 @@ from faircode.findings import Finding
 from faircode.group_counts import GroupCounts
 from faircode.measures.rates import ACCURACY, SELECTION_RATE
 from faircode.monitoring.history import History, pooled
-from faircode.monitoring.shifts import odds_differ
+from faircode.monitoring.shifts import events_and_cases, odds_differ
 from faircode.spec import AuditSpec
 from faircode.values import Codes, Floats
 
-_MOST_UNDATED, _FEW_UNDATED = 0.25, 0.01  # of all rows
+_MOST_UNDATED = 0.25  # of all rows
+_FEW_UNDATED = 0.01  # of the dated rows
 _UNLIKE = 1.1  # times the odds
 _TRICKLE = 0.05  # of a busy period's rows
-# In days. A lull of over a year is no season, so it excuses no later one.
-_SHORTEST_STOP, _TRICKLE_PAUSES, _LONGEST_LULL = 28, 92, 366
+_SHORTEST_STOP = 28  # days
+_TRICKLE_PAUSES = 92  # days
+_LONGEST_LULL = 366  # days; a longer lull is no season, so it excuses no later one
 _DAYS = {"day": 1, "week": 7, "month": 28, "quarter": 90, "year": 365}  # at least
 
 
@@ -35,9 +41,8 @@ def lost_present(history: History, spec: AuditSpec) -> Iterator[Finding]:
 
 def _volumes(history: History) -> tuple[Floats, Codes]:
     """The rows of each period, and the places of those that have any, even if withheld."""
-    counts = [period.counts for period in history.periods]
-    filled = [bool(own.overall.rows or own.attributes[0].too_small) for own in counts]
-    return np.array([own.overall.rows for own in counts], float), np.flatnonzero(filled)
+    rows = np.array([counts.rows for counts in history.overall], float)
+    return rows, np.flatnonzero([period.has_rows for period in history.periods])
 
 
 def _stop(history: History, spec: AuditSpec) -> Iterator[Finding]:
@@ -45,14 +50,11 @@ def _stop(history: History, spec: AuditSpec) -> Iterator[Finding]:
     rows, filled = _volumes(history)
     usual = float(np.quantile(rows[filled], 0.75, method="lower"))
     busy = np.flatnonzero(rows > _TRICKLE * usual)
-    last, length = int(busy[-1]), _DAYS[history.by]
-    trickle = [last]
-    for now in filled[filled > last].tolist():
-        if history.days[now] - history.days[trickle[-1]] > _TRICKLE_PAUSES + length:
-            break
-        trickle.append(now)
+    last = int(busy[-1])
+    length = _DAYS[history.by]
+    trickle = _trickle_after(last, history, filled)
     # One thin period may only have begun, or hold a mistyped date.
-    until = history.days[trickle[-1] if len(trickle) > 2 else last]
+    until = history.days[trickle[-1] if len(trickle) > 1 else last]
     if spec.label and spec.period and spec.period.as_of and spec.period.labels_take:
         # An export may well end with the last decisions whose labels are due, or a little sooner.
         due = pd.Timestamp(spec.period.as_of) - label_delay(spec.period)
@@ -63,11 +65,24 @@ def _stop(history: History, spec: AuditSpec) -> Iterator[Finding]:
     if silence >= max(2 * length, length + _SHORTEST_STOP) and silence > longest_lull:
         evidence = {
             "period": history.names[last],
-            "rows_since": int(rows[last + 1 : trickle[-1] + 1].sum()),
+            "rows_since": int(rows[trickle].sum()),
             "usual": round(usual),
             "until": date.fromordinal(int(until)).isoformat(),
         }
         yield Finding(code="decisions_stop", confirmed=True, evidence=evidence)
+
+
+def _trickle_after(last_busy: int, history: History, filled: Codes) -> list[int]:
+    """The thin periods that follow the last busy one without a long pause."""
+    longest_step = _TRICKLE_PAUSES + _DAYS[history.by]
+    trickle = []
+    previous = last_busy
+    for now in filled[filled > last_busy].tolist():
+        if history.days[now] - history.days[previous] > longest_step:
+            break
+        trickle.append(now)
+        previous = now
+    return trickle
 
 
 def before_the_break(history: History) -> History | None:
@@ -77,7 +92,7 @@ def before_the_break(history: History) -> History | None:
     """
     rows, filled = _volumes(history)
     steps = np.diff(history.days[filled])
-    if not len(steps):
+    if len(steps) == 0:
         return None
     is_break = (steps > 1.5 * np.median(steps)) & (steps > _SHORTEST_STOP)
     for place in np.flatnonzero(is_break).tolist():
@@ -97,19 +112,17 @@ def undated_rows_differ(history: History, risk: float) -> bool:
     rows, filled = _volumes(history)
     if history.undated < max(np.median(rows[filled]) / 2, _FEW_UNDATED * history.rows):
         return False
-    sides: list[tuple[GroupCounts, GroupCounts]] = [
-        (undated.overall, pooled([period.counts.overall for period in history.periods]))
-    ]
+    sides: list[tuple[GroupCounts, GroupCounts]] = [(undated.overall, pooled(history.overall))]
     for own in undated.attributes:
         dated = history.pooled_groups(own.name, range(len(rows)), own.groups)
         sides += [(own.groups[name], counts) for name, counts in dated.items()]
     rates = (SELECTION_RATE, ACCURACY)
     for ours, theirs in sides:
         for rate in rates:
-            a, b = rate.estimate(ours), rate.estimate(theirs)
-            if not (a and b):
+            first, second = rate.estimate(ours), rate.estimate(theirs)
+            if not (first and second):
                 continue
-            shares = [(side.value * side.size, side.size) for side in (a, b)]
-            if odds_differ(shares[0], shares[1], _UNLIKE, risk / len(sides) / len(rates)):
+            alpha = risk / len(sides) / len(rates)
+            if odds_differ(events_and_cases(first), events_and_cases(second), _UNLIKE, alpha):
                 return True
     return False

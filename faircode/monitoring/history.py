@@ -1,6 +1,10 @@
-"""The count table's margins in each period: all that monitoring keeps of the rows."""
+"""The counts of each group in each period: all that monitoring keeps of the rows.
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+Throughout this folder, a period's *place* is its position from the first period, and a group's
+is its position in `History.groups`, where the reference has place 0.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
@@ -34,6 +38,11 @@ class PeriodCounts:
     counts: Counts
     pending: bool = False
 
+    @property
+    def has_rows(self) -> bool:
+        """Whether it has any, even if they are all withheld."""
+        return bool(self.counts.overall.rows or self.counts.attributes[0].too_small)
+
 
 @dataclass(frozen=True)
 class History:
@@ -61,11 +70,11 @@ class History:
 
     @property
     def rows(self) -> int:
-        return sum(period.counts.overall.rows for period in self.periods)
+        return sum(counts.rows for counts in self.overall)
 
     @property
     def has_labels(self) -> bool:
-        return any(period.counts.overall.labelled for period in self.periods)
+        return any(counts.labelled for counts in self.overall)
 
     def metrics(self, rules: Rules) -> list[Metric]:
         """Those that these counts can have."""
@@ -75,11 +84,19 @@ class History:
     def of(self, attribute: str) -> list[AttributeCounts]:
         return [period.counts.attribute(attribute) for period in self.periods]
 
+    def reference(self, attribute: str) -> str:
+        return self.groups[attribute][0]
+
+    @cached_property
+    def overall(self) -> list[GroupCounts]:
+        """Everyone's counts in each period."""
+        return [period.counts.overall for period in self.periods]
+
     @cached_property
     def current(self) -> int:
         """The place of the last period that has rows, but for strays after an empty one."""
         now = self.latest
-        while now + 1 < len(self.periods) and self.periods[now + 1].counts.overall.rows:
+        while now + 1 < len(self.periods) and self.overall[now + 1].rows:
             now += 1
         return now
 
@@ -112,16 +129,34 @@ def pooled(parts: Sequence[GroupCounts]) -> Confusion:
     return Confusion(**cells, moments=moments)
 
 
-# Gives the tally less the rows that cannot be published, and the cells that are hidden besides.
+# It gives the counter without the rows that cannot be published, and the cells to hide besides.
 Protector = Callable[[RowCounter], tuple[RowCounter, set[Cell]]]
 
 
-def history(counter: RowCounter, protect: Protector | None = None) -> History:
-    spec, table = counter.spec, counter.table(["period"])
+def history(counter: RowCounter, protect: Protector) -> History:
+    """Count the rows. `protect` decides what may be shown; see `faircode.privacy.periods`."""
+    table = counter.table(["period"])
     calendar = table.keys["period"]
     assert isinstance(calendar, Calendar)
-    needs = [("period", role) for role in spec.groups]
-    cells = sum(prod(counter.codebook.shape(by)) for by in needs)
+    _refuse_too_many_cells(counter)
+
+    dated = counter.without([_period_cell(BLANK)])
+    shown, hidden = protect(dated)
+    periods = _period_counts(calendar, shown, dated, hidden)
+    groups = _groups(dated)
+    undated = int(table.sums["rows"][calendar.codes == BLANK].sum())
+    undated_counts = _undated(counter, len(periods), groups) if undated else None
+    return History(calendar.by, periods, groups, calendar.latest, undated, undated_counts)
+
+
+def _period_cell(code: int) -> Cell:
+    """A count table has the rows without a date first, and then each period."""
+    return ("period",), code - BLANK
+
+
+def _refuse_too_many_cells(counter: RowCounter) -> None:
+    spec = counter.spec
+    cells = sum(prod(counter.codebook.shape(("period", role))) for role in spec.groups)
     if cells > MAX_PERIOD_CELLS:
         raise InputError(
             f"Periods times groups make {cells:,}; the limit is {MAX_PERIOD_CELLS:,}. Choose "
@@ -132,31 +167,33 @@ def history(counter: RowCounter, protect: Protector | None = None) -> History:
             f"Bootstrap intervals for {cells:,} periods times groups would take too long. Set "
             "intervals to score, or choose longer periods."
         )
-    undated = int(table.sums["rows"][calendar.codes == BLANK].sum())
-    dated = counter.without([(("period",), 0)])
-    kept, hidden = protect(dated) if protect else (dated, set())
-    kept.hold(needs)
-    attributes = [
-        list(_by_period(kept.table(by), dated.table(by), hidden, by[1], attribute.name))
-        for by, attribute in zip(needs, spec.groups.values(), strict=True)
-    ]
-    overall = kept.table(["period"]).margin(["period"])
-    first_pending = len(calendar.names) - calendar.pending
-    periods = (
-        PeriodCounts(name, start, Counts(overall[name], tuple(own)), place >= first_pending)
-        for place, (name, start, *own) in enumerate(
-            zip(calendar.names, calendar.starts, *attributes, strict=True)
+
+
+def _period_counts(
+    calendar: Calendar, shown: RowCounter, dated: RowCounter, hidden: Collection[Cell]
+) -> tuple[PeriodCounts, ...]:
+    attributes = dated.spec.groups
+    shown.hold([("period", role) for role in attributes])
+    by_attribute = []
+    for role, attribute in attributes.items():
+        by = ("period", role)
+        by_attribute.append(
+            _by_period(shown.table(by), dated.table(by), hidden, role, attribute.name)
         )
-    )
-    groups = dict(_groups(dated))
-    undated_counts = _undated(counter, len(calendar.names), groups) if undated else None
-    return History(calendar.by, tuple(periods), groups, calendar.latest, undated, undated_counts)
+    overall = shown.table(["period"]).margin(["period"])
+    first_pending = len(calendar.names) - calendar.pending
+    periods = []
+    for now, (name, start) in enumerate(zip(calendar.names, calendar.starts, strict=True)):
+        counts = Counts(overall[name], tuple(own[now] for own in by_attribute))
+        periods.append(PeriodCounts(name, start, counts, pending=now >= first_pending))
+    return tuple(periods)
 
 
 def _undated(counter: RowCounter, periods: int, groups: Mapping[str, Sequence[str]]) -> Counts:
     """The rows without a date, of those groups that have enough of them to be spoken of."""
-    rest = counter.without((("period",), place + 1) for place in range(periods))
-    least, attributes = counter.spec.min_group_size, []
+    rest = counter.without(_period_cell(now) for now in range(periods))
+    least = counter.spec.min_group_size
+    attributes = []
     for role, attribute in counter.spec.groups.items():
         found = rest.table(["period", role]).margin([role])
         large = {
@@ -169,34 +206,44 @@ def _undated(counter: RowCounter, periods: int, groups: Mapping[str, Sequence[st
     return Counts(overall, tuple(attributes))
 
 
-def _groups(counter: RowCounter) -> Iterator[tuple[str, tuple[str, ...]]]:
+def _groups(counter: RowCounter) -> dict[str, tuple[str, ...]]:
+    """Each attribute's reference, then its other groups from the largest, then the unknown."""
+    found = {}
     for role, attribute in counter.spec.groups.items():
         groups = counter.table([role]).margin([role])
         whole = with_reference(attribute.name, groups, attribute.reference)
-        named = sorted(whole.compared, key=lambda n: (n != whole.reference, -whole.groups[n].rows))
+        names = sorted(whole.compared, key=lambda n: (n != whole.reference, -whole.groups[n].rows))
         if UNKNOWN in whole.groups:
-            named.append(UNKNOWN)
-        yield attribute.name, tuple(named)
+            names.append(UNKNOWN)
+        found[attribute.name] = tuple(names)
+    return found
 
 
 def _by_period(
-    kept: CountTable, whole: CountTable, hidden: Collection[Cell], role: str, attribute: str
-) -> Iterator[AttributeCounts]:
-    key = kept.keys[role]
-    names = (*key.names, UNKNOWN)
-    found = iter(
-        kept.keyed("group", (role,), Column(key.codes % len(names), names))
-        .margin(["period", "group"])
-        .values()
-    )
+    shown: CountTable, whole: CountTable, hidden: Collection[Cell], role: str, attribute: str
+) -> list[AttributeCounts]:
+    """One attribute in each period. A group with rows in `whole` that is not shown is too small."""
     by = ("period", role)
-    rows = np.bincount(whole.places(by), whole.sums["rows"], prod(whole.shape(by)))
-    for places in np.roll(np.arange(len(rows)).reshape(whole.shape(by))[1:], -1, axis=1).tolist():
-        groups = list(zip(names, places, found, strict=False))
-        filled = {
-            name: counts
-            for name, place, counts in groups
-            if counts.rows and (by, place) not in hidden
-        }
-        gone = (name for name, place, _ in groups if rows[place] and name not in filled)
-        yield AttributeCounts(attribute, None, filled, too_small=tuple(gone))
+    # The rows without a group become the last group, so that the margin has their counts too.
+    key = shown.keys[role]
+    names = (*key.names, UNKNOWN)
+    with_unknown = shown.keyed("group", (role,), Column(key.codes % len(names), names))
+    every_count = list(with_unknown.margin(["period", "group"]).values())
+
+    # The table's own cells have the blanks first. Drop the undated, and move the unknown last.
+    shape = whole.shape(by)
+    cells = np.roll(np.arange(prod(shape)).reshape(shape)[1:], -1, axis=1).tolist()
+    rows = np.bincount(whole.places(by), whole.sums["rows"], prod(shape))
+
+    periods = []
+    for now, own_cells in enumerate(cells):
+        own_counts = every_count[now * len(names) : (now + 1) * len(names)]
+        groups = {}
+        too_small = []
+        for name, cell, counts in zip(names, own_cells, own_counts, strict=True):
+            if counts.rows and (by, cell) not in hidden:
+                groups[name] = counts
+            elif rows[cell]:
+                too_small.append(name)
+        periods.append(AttributeCounts(attribute, None, groups, too_small=tuple(too_small)))
+    return periods

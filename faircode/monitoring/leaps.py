@@ -13,12 +13,16 @@ _LEAP = 2.5
 _ABRUPT = 2  # from one period to the next; seasons come more slowly
 _SLIDE = 6  # so far from the usual that it counts however slowly it came
 _ALIKE = 1.5
-_YEAR, _SEASON_MOVES = 365, 16  # days; holidays do not keep their dates
-_STRICT = 0.001
+
+_YEAR = 365  # days
+_SEASON_MOVES = 16  # days; holidays do not keep their dates
+_STRICT = 0.001  # an alpha
 
 
 @dataclass(frozen=True)
 class Leap:
+    """A share as it is now, and as it usually was."""
+
     value: float
     usual: float
 
@@ -29,11 +33,13 @@ def level_start(shares: Shares, risk: float) -> int:
     counts = np.stack([shares.value * shares.size, shares.size])
     start = 0
     while len(periods) > 1:
+        # For each way to cut these periods in two: the events and the cases on either side.
         running = counts[:, periods].cumsum(axis=1)
         before, after = running[:, :-1], running[:, -1:] - running[:, :-1]
         is_clear = odds_differ(before, after, _LEAP, risk)
         if not is_clear.any():
             break
+        # The clearest change is taken, and then what follows it is searched again.
         change = abs(before[0] / before[1] - after[0] / after[1]) * np.sqrt(before[1] * after[1])
         periods = periods[np.argmax(change * is_clear) + 1 :]
         start = int(periods[0])
@@ -62,6 +68,7 @@ def is_old(history: History, start: int) -> bool:
 
 
 def _was_so_a_year_ago(history: History, shares: Shares, start: int, leap: Leap) -> bool:
+    """Whether the same season of last year stood out too, and to about the same level."""
     last = np.flatnonzero(shares.size > 0)[-1]
     ages = history.days[last] - history.days[:start]
     then = np.flatnonzero((abs(ages - _YEAR) <= _SEASON_MOVES) & (shares.size[:start] > 0))

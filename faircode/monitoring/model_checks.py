@@ -3,10 +3,12 @@
 That test takes the counts as they are seen. Asked every period, of a few periods or a small group,
 it would soon object by chance. So it is put to the stretch of periods since the model's behaviour
 last changed, and its objection counts only where chance cannot explain it.
+
+A model's *lead* is its true positive rate less its false positive rate. A coin has none.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from math import ceil, floor, hypot
 
@@ -14,14 +16,16 @@ import numpy as np
 from scipy.special import ndtri
 
 from faircode.counts import AttributeCounts, Counts
-from faircode.decision.policy import Policy
 from faircode.findings import Finding
-from faircode.group_counts import Confusion, GroupCounts
+from faircode.group_counts import Confusion, as_confusion
+from faircode.inference.averages import Sides
 from faircode.inference.intervals import ScoreIntervals
 from faircode.inference.sequential import Shares, log_stake
 from faircode.measures.rates import (
     BASE_RATE,
     FALSE_POSITIVE_RATE,
+    LABELLED_IF_NOT_SELECTED,
+    LABELLED_IF_SELECTED,
     SELECTION_RATE,
     TRUE_POSITIVE_RATE,
     Rate,
@@ -29,7 +33,7 @@ from faircode.measures.rates import (
 from faircode.monitoring.history import History, pooled
 from faircode.monitoring.leaps import is_old, level_start, unexplained_leap
 from faircode.monitoring.trends import Trends
-from faircode.monitoring.watched import watches_group
+from faircode.monitoring.watched import Watch
 from faircode.spec import Rules
 from faircode.tasks import task_of
 from faircode.values import Floats
@@ -37,49 +41,51 @@ from faircode.values import Floats
 _LEAD_KEPT = 0.5  # of the earlier lead; a model that keeps less has stopped working
 _ONE_SIDED = 0.1  # where one decision has labels less often than this times the other
 _LOOKS = 10  # asking a growing history every period errs about as often as so many separate looks
+# The last axis of an array of `hits`: the events and the cases of the two rates that make a lead.
+_TRUE_POSITIVES, _POSITIVES, _FALSE_POSITIVES, _NEGATIVES = range(4)
 
 
 def model_failures(
-    history: History,
-    trends: Mapping[str, Trends],
-    doubted: Collection[int],
-    rules: Rules,
-    policy: Policy,
-    risk: float,
+    watch: Watch, attributes: Sequence[Trends], doubted: Collection[int], risk: float
 ) -> list[Finding]:
     """A model that fails for everyone is not also said to fail for each group."""
-    checks = _Checks(history, doubted, rules, risk)
-    found = checks.by_decisions() or checks.by_labels() or checks.by_outcomes()
-    if not found:
-        watched = [own for name, own in trends.items() if policy.includes(name)]
-        groups = sum(own.known for own in watched)
-        found = [finding for own in watched for finding in checks.by_group(own, groups)]
+    checks = _Checks(watch.history, doubted, watch.spec, risk)
+    if for_everyone := checks.by_decisions() or checks.by_labels() or checks.by_outcomes():
+        return for_everyone
+    groups = sum(trends.known for trends in attributes)
     return [
         finding
-        for finding in found
-        if not finding.group
-        or watches_group(policy, history, str(finding.attribute), finding.group)
+        for trends in attributes
+        for finding in checks.by_group(trends, groups)
+        if watch.includes_group(trends.attribute, str(finding.group))
     ]
 
 
 class _Checks:
-    """A model's lead is its true positive rate less its false positive rate.
+    """The ways in which a failing model shows. Each gives the findings that stand now."""
 
-    Arrays of `hits` are by period, and have the events and the cases of those two rates.
-    """
-
-    def __init__(self, history: History, doubted: Collection[int], rules: Rules, risk: float):
-        self.history, self.rules, self.risk = history, rules, risk
-        self.overall = [period.counts.overall for period in history.periods]
+    def __init__(
+        self, history: History, doubted: Collection[int], rules: Rules, risk: float
+    ) -> None:
+        self.history = history
+        self.overall = history.overall
+        self.rules = rules
+        self.risk = risk
         self.labelled = [now for now in range(len(self.overall)) if now not in doubted]
         self.hits = _hits(self._shares(TRUE_POSITIVE_RATE), self._shares(FALSE_POSITIVE_RATE))
         self.hits[list(doubted)] = 0
 
     def _shares(self, rate: Rate) -> Shares:
-        estimates = [rate.estimate(counts) for counts in self.overall]
-        return Shares(*np.array([(p.value, p.size) if p else (0.0, 0.0) for p in estimates]).T)
+        """Everyone's rate in each period."""
+        value, size = np.zeros((2, len(self.overall)))
+        for now, counts in enumerate(self.overall):
+            if estimate := rate.estimate(counts):
+                value[now] = estimate.value
+                size[now] = estimate.size
+        return Shares(value, size)
 
     def _faults(self, everyone: Confusion) -> list[Finding]:
+        """What an audit of these counts would find wrong with the model."""
         return list(task_of(self.rules).weak_model(Counts(everyone, ()), self.rules))
 
     def _standing(self, finding: Finding, start: int) -> Finding:
@@ -96,17 +102,17 @@ class _Checks:
         chosen, rows = SELECTION_RATE.counts(pooled(self.overall[start:]))
         # Labels are the better judge of a rare decision, also where they are still to come.
         has_judge = self._has_enough(self.hits[start:])
-        if not start:
+        if start == 0:
             has_judge = bool(self.hits.any()) or self.history.last_due < 0
         if has_judge and 0 < chosen < rows:
             return []
-        present = _without_labels(pooled(self.overall[start:]))
+        present = pooled(self.overall[start:]).without_labels()
         found = self._faults(present)
-        if found and (start or self._is_clearly_constant(present, self.rules.alpha)):
+        if found and (start > 0 or self._is_clearly_constant(present, self.rules.alpha)):
             return [self._standing(fault, start) for fault in found]
         # A slow slide ends in one decision for all before the whole stretch shows it.
         now = self.history.current
-        latest = _without_labels(self.overall[now])
+        latest = as_confusion(self.overall[now]).without_labels()
         if self._is_clearly_constant(latest, self.risk / _LOOKS):
             return [self._standing(fault, now) for fault in self._faults(latest)]
         if leap := unexplained_leap(self.history, selected, start):
@@ -118,13 +124,15 @@ class _Checks:
         return has_enough and bool(self._faults(_at_best(decisions, alpha)))
 
     def by_labels(self) -> list[Finding]:
+        """Whether the decisions have followed the labels, since the lead last changed."""
         if not self._has_enough(self.hits):
             return []
         start, has_fallen = _last_change(self.hits, self.rules.min_denominator, self.risk)
         present = pooled([self.overall[now] for now in self.labelled if now >= start])
         hopeful = _at_best(present, self.rules.alpha)
-        faults = self._faults(present) if has_fallen or self._faults(hopeful) else []
-        if start and not faults and not is_old(self.history, start):
+        is_beyond_chance = has_fallen or bool(self._faults(hopeful))
+        faults = self._faults(present) if is_beyond_chance else []
+        if start > 0 and not faults and not is_old(self.history, start):
             earlier = pooled([self.overall[now] for now in self.labelled if now < start])
             faults = _collapse(earlier, present, hopeful)
         return [self._standing(fault, start) for fault in faults]
@@ -139,7 +147,10 @@ class _Checks:
         positive.size[len(due) :] = 0
         start = level_start(positive, self.risk / _LOOKS)
         leap = unexplained_leap(self.history, positive, start)
-        if not leap or (leap.value > leap.usual) == decision:
+        if not leap:
+            return []
+        is_right_more_often = (leap.value > leap.usual) == decision
+        if is_right_more_often:
             return []
         evidence = vars(leap) | {"decision": decision}
         return [self._standing(Finding(code="outcomes_worsen", evidence=evidence), start)]
@@ -148,33 +159,46 @@ class _Checks:
         """`groups` counts those of all attributes, which share the risk."""
         if not self._has_enough(self.hits):
             return
-        rates = (trends.estimates(rate).low for rate in (TRUE_POSITIVE_RATE, FALSE_POSITIVE_RATE))
-        hits, risk = _hits(*rates), self.risk / groups
+        true_rate = trends.estimates(TRUE_POSITIVE_RATE).low
+        false_rate = trends.estimates(FALSE_POSITIVE_RATE).low
+        hits = _hits(true_rate, false_rate)
         everyone = hits.sum(axis=1)
-        starting: dict[int, list[str]] = defaultdict(list)
+        risk = self.risk / groups
+
+        # Each group is judged from the period in which its own lead last changed.
+        by_start: dict[int, list[str]] = defaultdict(list)
         clearly_worse = set()
         for place, name in enumerate(trends.names[: trends.known]):
             start, has_fallen = _last_change(hits[:, place], self.rules.min_denominator, risk)
+            by_start[start].append(name)
             own = hits[start:, place].sum(axis=0)
             rest = everyone[start:].sum(axis=0) - own
             if has_fallen or _gain(rest, own) < ndtri(risk / _LOOKS):
                 clearly_worse.add(name)
-            starting[start].append(name)
-        for start, names in starting.items():
-            periods = [now for now in self.labelled if now >= start]
-            # Chance alone must not make the whole look weak, or no group would be named.
-            overall = _at_best(pooled([self.overall[now] for now in periods]), self.rules.alpha)
-            # With the two largest, so that there is always a group to compare with.
-            shown = dict.fromkeys([*trends.names[:2], *names])
-            seen = self.history.pooled_groups(trends.attribute, periods, shown)
-            found = [f for f in self._of_groups(trends, overall, seen) if f.group in names]
-            hopeful = seen | {
-                str(f.group): _at_best(seen[str(f.group)], self.rules.alpha / groups) for f in found
-            }
-            weak_at_best = {finding.group for finding in self._of_groups(trends, overall, hopeful)}
-            for finding in found:
-                if finding.group in clearly_worse or finding.group in weak_at_best:
-                    yield self._standing(finding, start)
+
+        for start, names in by_start.items():
+            faults, weak_at_best = self._faults_since(
+                start, trends, names, self.rules.alpha / groups
+            )
+            for fault in faults:
+                if fault.group in clearly_worse or fault.group in weak_at_best:
+                    yield self._standing(fault, start)
+
+    def _faults_since(
+        self, start: int, trends: Trends, names: Sequence[str], alpha: float
+    ) -> tuple[list[Finding], set[str | None]]:
+        """The faults that an audit finds in these groups, and the groups that have one at best."""
+        periods = [now for now in self.labelled if now >= start]
+        # Chance alone must not make the whole look weak, or no group would be named.
+        overall = _at_best(pooled([self.overall[now] for now in periods]), self.rules.alpha)
+        # With the two largest, so that there is always a group to compare with.
+        shown = dict.fromkeys([*trends.names[:2], *names])
+        seen = self.history.pooled_groups(trends.attribute, periods, shown)
+        faults = [fault for fault in self._of_groups(trends, overall, seen) if fault.group in names]
+        hopeful = dict(seen)
+        for fault in faults:
+            hopeful[str(fault.group)] = _at_best(seen[str(fault.group)], alpha)
+        return faults, {fault.group for fault in self._of_groups(trends, overall, hopeful)}
 
     def _of_groups(
         self, trends: Trends, overall: Confusion, groups: dict[str, Confusion]
@@ -185,6 +209,7 @@ class _Checks:
 
 
 def _hits(true_rate: Shares, false_rate: Shares) -> Floats:
+    """Effective counts, which can be added over periods and groups."""
     parts = []
     for rate in (true_rate, false_rate):
         parts += [np.nan_to_num(rate.value) * rate.size, rate.size]
@@ -192,14 +217,14 @@ def _hits(true_rate: Shares, false_rate: Shares) -> Floats:
 
 
 def _fewest_cases(hits: Floats) -> Floats:
-    return np.asarray(np.minimum(hits[..., 1], hits[..., 3]))
+    return np.asarray(np.minimum(hits[..., _POSITIVES], hits[..., _NEGATIVES]))
 
 
 def _gain(before: Floats, after: Floats) -> Floats:
     """By how many standard errors the lead is larger `after` (Agresti and Caffo, 2000)."""
     hits = np.stack([before, after])
-    cases = hits[..., 1::2] + 2
-    rates = (hits[..., 0::2] + 1) / cases
+    cases = hits[..., [_POSITIVES, _NEGATIVES]] + 2
+    rates = (hits[..., [_TRUE_POSITIVES, _FALSE_POSITIVES]] + 1) / cases
     leads = rates[..., 0] - rates[..., 1]
     variance = (rates * (1 - rates) / cases).sum(axis=(0, -1))
     return np.asarray((leads[1] - leads[0]) / np.sqrt(variance))
@@ -223,52 +248,62 @@ def _last_change(hits: Floats, min_cases: int, risk: float) -> tuple[int, bool]:
     return start, has_fallen
 
 
-def _without_labels(counts: GroupCounts) -> Confusion:
-    chosen, rows = SELECTION_RATE.counts(counts)
-    return Confusion(unlabelled_selected=chosen, unlabelled_not_selected=rows - chosen)
-
-
 def _only_labelled_decision(counts: Confusion) -> bool | None:
     """True if hardly any but the positive decisions have labels, and False if the negative."""
-    chosen, rows = SELECTION_RATE.counts(counts)
-    if not 0 < chosen < rows:
+    selected, rows = SELECTION_RATE.counts(counts)
+    if not 0 < selected < rows:
         return None
-    of_positive = (counts.tp + counts.fp) / chosen
-    of_negative = (counts.tn + counts.fn) / (rows - chosen)
+    of_positive = LABELLED_IF_SELECTED.numerator(counts) / selected
+    of_negative = LABELLED_IF_NOT_SELECTED.numerator(counts) / (rows - selected)
     if min(of_positive, of_negative) >= _ONE_SIDED * max(of_positive, of_negative):
         return None
     return of_positive > of_negative
 
 
-def _rates(counts: Confusion) -> list[float]:
+def _error_rates(counts: Confusion) -> Sides | None:
     """The true and the false positive rate, if there are both."""
-    yes, no = TRUE_POSITIVE_RATE.estimate(counts), FALSE_POSITIVE_RATE.estimate(counts)
-    return [yes.value, no.value] if yes and no else []
+    true_rate = TRUE_POSITIVE_RATE.estimate(counts)
+    false_rate = FALSE_POSITIVE_RATE.estimate(counts)
+    return (true_rate, false_rate) if true_rate and false_rate else None
+
+
+def _lead(rates: Sides) -> float:
+    true_rate, false_rate = rates
+    return true_rate.value - false_rate.value
 
 
 def _collapse(earlier: Confusion, present: Confusion, hopeful: Confusion) -> list[Finding]:
     """A model that is still better than chance, but even at best has lost most of its lead."""
-    before, now, best = _rates(earlier), _rates(present), _rates(hopeful)
-    if not (before and now and best) or best[0] - best[1] >= _LEAD_KEPT * (before[0] - before[1]):
+    before, now, best = _error_rates(earlier), _error_rates(present), _error_rates(hopeful)
+    if not (before and now and best) or _lead(best) >= _LEAD_KEPT * _lead(before):
         return []
-    return [Finding(code="model_collapses", evidence={"before": before, "now": now})]
+    evidence = {"before": [rate.value for rate in before], "now": [rate.value for rate in now]}
+    return [Finding(code="model_collapses", evidence=evidence)]
 
 
 def _at_best(counts: Confusion, alpha: float) -> Confusion:
     """The counts of the best model that could have given these by chance."""
-    intervals = ScoreIntervals(2 * alpha)  # only one end is used
-    yes, no = TRUE_POSITIVE_RATE.estimate(counts), FALSE_POSITIVE_RATE.estimate(counts)
-    if yes and no:
-        up, down = intervals.rate(yes)[1] - yes.value, no.value - intervals.rate(no)[0]
-        reach = hypot(up, down) or 1  # that of the lead's interval, which the two rates share
-        positives, negatives = yes.effective_counts[1], no.effective_counts[1]
-        tp = min(positives, ceil((yes.value + up * up / reach) * positives))
-        fp = max(0, floor((no.value - down * down / reach) * negatives))
-        return Confusion(tp=tp, fn=positives - tp, fp=fp, tn=negatives - fp)
+    intervals = ScoreIntervals(2 * alpha)  # Only one end is used.
+    if rates := _error_rates(counts):
+        return _with_largest_lead(rates, intervals)
     # Without labels, the best model is the one that is furthest from deciding alike for all.
     share = SELECTION_RATE.estimate(counts)
     if not share:
         return counts
     low, high = intervals.rate(share)
-    selected = round(min(max(0.5, low), high) * counts.rows)
+    nearest_to_half = min(max(0.5, low), high)
+    selected = round(nearest_to_half * counts.rows)
     return Confusion(unlabelled_selected=selected, unlabelled_not_selected=counts.rows - selected)
+
+
+def _with_largest_lead(rates: Sides, intervals: ScoreIntervals) -> Confusion:
+    """Counts whose lead is at the upper end of its interval. Each rate moves by its part."""
+    true_rate, false_rate = rates
+    up = intervals.rate(true_rate)[1] - true_rate.value
+    down = false_rate.value - intervals.rate(false_rate)[0]
+    reach = hypot(up, down) or 1
+    _, positives = true_rate.effective_counts
+    _, negatives = false_rate.effective_counts
+    tp = min(positives, ceil((true_rate.value + up * up / reach) * positives))
+    fp = max(0, floor((false_rate.value - down * down / reach) * negatives))
+    return Confusion(tp=tp, fn=positives - tp, fp=fp, tn=negatives - fp)

@@ -2,41 +2,56 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from itertools import groupby
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import logit
 
+from faircode.counts import AttributeCounts
 from faircode.findings import Finding
-from faircode.inference.intervals import share_limits
+from faircode.inference.averages import Average
+from faircode.inference.intervals import Limits, share_limits
 from faircode.measures.rates import BASE_RATE, SELECTION_RATE
 from faircode.monitoring.history import History
 from faircode.spec import Rules
 from faircode.values import Floats
 
-_LEAP = 3  # times the odds
-_SHIFT = 1.5  # likewise, for a group's share
-_DECISIONS_SHIFT = 2  # likewise, for the selection rate
+# A change counts from so many times the odds.
+_LEAP = 3  # of the base rate
+_SHIFT = 1.5  # of a group's share
+_DECISIONS_SHIFT = 2  # of the selection rate
 # Labels are doubted where the rarer is under this share, and its odds have fallen so many times.
-_NEARLY_NONE, _COLLAPSE = 0.05, 30
+_NEARLY_NONE = 0.05
+_COLLAPSE = 30
 _SETTLED = 6  # periods, after which a rare label that keeps coming is believed
-_STRICT = 0.001
+_NEAREST = 3  # periods of a run, against which another period is set
+_STRICT = 0.001  # an alpha
 _EXPECTED_ROWS = 10  # fewer can be absent by chance
 
 
-def odds_differ(a: Any, b: Any, times: float, alpha: float) -> Any:
-    """Whether the odds of two shares, as events and cases, clearly differ by this factor."""
-    x, y = (share_limits(events / cases, cases, alpha) for events, cases in (a, b))
-    return (x.low * (1 - y.high) > times * y.high * (1 - x.low)) | (
-        y.low * (1 - x.high) > times * x.high * (1 - y.low)
-    )
+def events_and_cases(share: Average) -> Floats:
+    """Effective counts, which can be added over periods."""
+    return np.array([share.value * share.size, share.size])
 
 
-def odds_ratio(a: Any, b: Any) -> Any:
+def odds_differ(first: Any, second: Any, times: float, alpha: float) -> Any:
+    """Whether the odds of two shares clearly differ by this factor.
+
+    Each share is its events and its cases, as two numbers or as two arrays.
+    """
+
+    def exceeds(upper: Limits, lower: Limits) -> Any:
+        return upper.low * (1 - lower.high) > times * lower.high * (1 - upper.low)
+
+    ours, theirs = (share_limits(events / cases, cases, alpha) for events, cases in (first, second))
+    return exceeds(ours, theirs) | exceeds(theirs, ours)
+
+
+def odds_ratio(first: Any, second: Any) -> Any:
     """The larger odds of two shares over the smaller."""
-    return np.exp(abs(logit(np.clip(a, 1e-9, 1 - 1e-9)) - logit(np.clip(b, 1e-9, 1 - 1e-9))))
+    ours, theirs = (logit(np.clip(share, 1e-9, 1 - 1e-9)) for share in (first, second))
+    return np.exp(abs(ours - theirs))
 
 
 def base_rate_leaps(history: History) -> Iterator[Finding]:
@@ -44,65 +59,78 @@ def base_rate_leaps(history: History) -> Iterator[Finding]:
 
     Their labels are judged like any others, unless one of the two labels has all but vanished.
     """
-    counts = _base_rates(history)
-
-    def pooled(periods: Sequence[int]) -> Any:
-        return sum(counts[now] for now in periods)
-
-    def departs(own: Any, run: Sequence[int], nearest: Sequence[int]) -> bool:
-        is_leap = odds_differ(own, pooled(nearest), _LEAP, _STRICT)
-        return bool(is_leap or odds_differ(own, pooled(run[:3]), _LEAP**2, _STRICT))
-
-    runs: list[list[int]] = []
-    for now in counts:
-        if not runs or departs(counts[now], runs[-1], runs[-1][-3:]):
-            runs.append([])
-        runs[-1].append(now)
+    rates = _BaseRates(history)
+    runs = rates.runs()
     if len(runs) < 2:
         return
-
-    def base_rate(periods: Sequence[int]) -> float:
-        events, cases = pooled(periods)
-        return float(events / cases)
-
-    # Labels go wrong late more often than early, and a run of one label says nothing.
-    rarer = [min(events, cases - events) for events, cases in map(pooled, runs)]
-    usual = next(run for run, own in zip(runs, rarer, strict=True) if own >= max(rarer) / 5)
-    usual_rate = base_rate(usual)
-
-    def kind_of(run: list[int]) -> str:
-        nearest = usual[:3] if run[0] < usual[0] else usual[-3:]
-        if run is usual or not departs(pooled(run), usual, nearest):
-            return "usual"
-        rate = base_rate(run)
-        has_collapsed = min(rate, 1 - rate) < _NEARLY_NONE and (
-            odds_ratio(rate, usual_rate) > _COLLAPSE
-        )
-        typical = np.median([base_rate([now]) for now in run])
-        has_settled = len(run) >= _SETTLED and min(typical, 1 - typical) > _NEARLY_NONE / 10
-        return "doubted" if has_collapsed and not has_settled else "judged"
-
-    for kind, alike in groupby(runs, kind_of):
+    usual = rates.usual_run(runs)
+    for kind, alike in groupby(runs, lambda run: rates.kind_of(run, usual)):
         if kind != "usual":
             periods = [now for run in alike for now in run]
-            evidence = {"value": base_rate(periods), "usual": usual_rate}
-            evidence |= {"is_judged": kind == "judged"}
+            evidence = {
+                "value": rates.of(periods),
+                "usual": rates.of(usual),
+                "is_judged": kind == "judged",
+            }
             yield Finding(code="base_rate_leap", evidence=evidence | _span(history, periods))
 
 
-def _base_rates(history: History) -> dict[int, Floats]:
-    """The positives and the cases of each period that has labels, and whose labels are due."""
-    counts = {}
-    for now, period in enumerate(history.periods):
-        share = BASE_RATE.estimate(period.counts.overall)
-        if share and not period.pending:
-            counts[now] = np.array([share.value * share.size, share.size])
-    return counts
+class _BaseRates:
+    """Of the periods that have labels, and whose labels are due.
+
+    A *run* is the places of consecutive such periods with about the same base rate.
+    """
+
+    def __init__(self, history: History) -> None:
+        self.counts: dict[int, Floats] = {}
+        for now, period in enumerate(history.periods):
+            share = BASE_RATE.estimate(period.counts.overall)
+            if share and not period.pending:
+                self.counts[now] = events_and_cases(share)
+
+    def of(self, periods: Sequence[int]) -> float:
+        positives, cases = self._pooled(periods)
+        return float(positives / cases)
+
+    def runs(self) -> list[list[int]]:
+        runs: list[list[int]] = []
+        for now in self.counts:
+            if not runs or self._departs([now], runs[-1], nearest=runs[-1][-_NEAREST:]):
+                runs.append([])
+            runs[-1].append(now)
+        return runs
+
+    def usual_run(self, runs: Sequence[list[int]]) -> list[int]:
+        """The first with a fair number of both labels, since labels go wrong late more often."""
+        rarer = [min(positives, cases - positives) for positives, cases in map(self._pooled, runs)]
+        return next(run for run, own in zip(runs, rarer, strict=True) if own >= max(rarer) / 5)
+
+    def kind_of(self, run: list[int], usual: list[int]) -> Literal["usual", "judged", "doubted"]:
+        nearest = usual[:_NEAREST] if run[0] < usual[0] else usual[-_NEAREST:]
+        if run is usual or not self._departs(run, usual, nearest):
+            return "usual"
+        rate = self.of(run)
+        is_rare = min(rate, 1 - rate) < _NEARLY_NONE
+        has_collapsed = is_rare and odds_ratio(rate, self.of(usual)) > _COLLAPSE
+        typical = np.median([self.of([now]) for now in run])
+        has_settled = len(run) >= _SETTLED and min(typical, 1 - typical) > _NEARLY_NONE / 10
+        return "doubted" if has_collapsed and not has_settled else "judged"
+
+    def _pooled(self, periods: Sequence[int]) -> Any:
+        return sum(self.counts[now] for now in periods)
+
+    def _departs(self, periods: Sequence[int], run: Sequence[int], nearest: Sequence[int]) -> bool:
+        """Whether they leap from the run's nearest periods, or have drifted far from its first."""
+        own = self._pooled(periods)
+        if odds_differ(own, self._pooled(nearest), _LEAP, _STRICT):
+            return True
+        return bool(odds_differ(own, self._pooled(run[:_NEAREST]), _LEAP**2, _STRICT))
 
 
 def doubted_periods(history: History, findings: Iterable[Finding]) -> dict[int, str]:
     """The periods whose labels are not used, and why. It follows from the findings as stored."""
-    doubts, with_labels = {}, _base_rates(history)
+    doubts = {}
+    with_labels = _BaseRates(history).counts
     for finding in findings:
         evidence = finding.evidence or {}
         if finding.code == "base_rate_leap" and not evidence.get("is_judged"):
@@ -117,25 +145,24 @@ def doubted_periods(history: History, findings: Iterable[Finding]) -> dict[int, 
 
 
 def _span(history: History, periods: Sequence[int]) -> dict[str, Any]:
-    first, last = (history.periods[periods[end]].name for end in (0, -1))
+    first, last = history.names[periods[0]], history.names[periods[-1]]
     return {"first": first, "last": last, "periods": len(periods)}
 
 
 def gaps_in_the_data(history: History) -> Iterator[Finding]:
-    periods = [period.counts for period in history.periods]
-    pending = [period.pending for period in history.periods]
+    """The labels, dates and groups that are missing. These findings raise no alarm."""
     has_labels = history.has_labels
-    kinds = {
-        "labels_pending": [has_labels and waits for waits in pending],
-        "labels_missing": [
-            has_labels and not waits and bool(counts.overall.unlabelled)
-            for counts, waits in zip(periods, pending, strict=True)
-        ],
-        "empty_periods": [not (c.overall.rows or c.attributes[0].too_small) for c in periods],
-    }
-    for code, found in kinds.items():
-        if any(found):
-            yield Finding(code=code, evidence=_span(history, np.flatnonzero(found).tolist()))
+    places: dict[str, list[int]] = {"labels_pending": [], "labels_missing": [], "empty_periods": []}
+    for now, period in enumerate(history.periods):
+        if has_labels and period.pending:
+            places["labels_pending"].append(now)
+        elif has_labels and period.counts.overall.unlabelled:
+            places["labels_missing"].append(now)
+        if not period.has_rows:
+            places["empty_periods"].append(now)
+    for code, periods in places.items():
+        if periods:
+            yield Finding(code=code, evidence=_span(history, periods))
     if not has_labels and history.rows:
         yield Finding(code="no_labels", evidence={"rows": history.rows})
     if history.undated:
@@ -149,67 +176,66 @@ def gaps_in_the_data(history: History) -> Iterator[Finding]:
 
 def shifting_decisions(history: History, rules: Rules) -> Iterator[Finding]:
     """A large change in the selection rate, whether or not the model still works."""
-    estimates = (SELECTION_RATE.estimate(period.counts.overall) for period in history.periods)
-    shares = {now: share for now, share in enumerate(estimates) if share}
-    chosen = np.array([share.value * share.size for share in shares.values()])
+    estimates = [SELECTION_RATE.estimate(counts) for counts in history.overall]
+    shares = {name: own for name, own in zip(history.names, estimates, strict=True) if own}
+    selected = np.array([share.value * share.size for share in shares.values()])
     rows = np.array([share.size for share in shares.values()])
-    if shift := _shift(chosen, rows, _DECISIONS_SHIFT, rules.alpha):
-        place, before, after = shift
-        evidence = {"period": history.names[list(shares)[place]], "before": before, "after": after}
+    if evidence := _shift(list(shares), selected, rows, _DECISIONS_SHIFT, rules.alpha):
         yield Finding(code="decisions_shift", evidence=evidence)
 
 
 def changing_groups(history: History, rules: Rules) -> Iterator[Finding]:
-    groups = sum(map(len, history.groups.values()))
-    everyone = np.array([period.counts.overall.rows for period in history.periods], float)
+    """The groups that appear, vanish, or get a clearly different share of the rows."""
+    alpha = rules.alpha / max(1, sum(len(names) for names in history.groups.values()))
+    everyone = np.array([counts.rows for counts in history.overall], float)
     for attribute, names in history.groups.items():
-        periods, found = history.of(attribute), []
+        periods = history.of(attribute)
         for name in names:
-            rows = np.array([own.groups[name].rows if name in own.groups else 0 for own in periods])
-            present = np.flatnonzero(rows + [name in own.too_small for own in periods])
-            about = partial(Finding, attribute=attribute, group=name)
-            first, last = present[0], present[-1] + 1
-            share = rows.sum() / max(1, everyone[first:last].sum())
-            if share * everyone[:first].sum() >= _EXPECTED_ROWS:
-                found.append(
-                    about(
-                        code="group_appears",
-                        evidence={"period": history.names[first], "share": float(share)},
-                    )
-                )
-            if share * everyone[last:].sum() >= _EXPECTED_ROWS:
-                found.append(
-                    about(
-                        code="group_vanishes",
-                        evidence={"period": history.names[last - 1], "share": float(share)},
-                    )
-                )
-            known = [
-                now
-                for now in range(first, last)
-                if everyone[now] and name not in periods[now].too_small
-            ]
-            if shift := _shift(rows[known], everyone[known], _SHIFT, rules.alpha / groups):
-                place, before, after = shift
-                evidence = {"period": history.names[known[place]], "before": before, "after": after}
-                found.append(about(code="share_shifts", evidence=evidence))
-        # With two groups, one's shift is the other's.
-        yield from (
-            f for f in found if f.code != "share_shifts" or names[2:] or f.group != names[0]
-        )
+            # With two groups, one's shift is the other's.
+            repeats_the_other = len(names) <= 2 and name == history.reference(attribute)
+            for code, evidence in _changes_of_group(name, periods, everyone, history.names, alpha):
+                if not (code == "share_shifts" and repeats_the_other):
+                    yield Finding(code=code, attribute=attribute, group=name, evidence=evidence)
+
+
+def _changes_of_group(
+    group: str,
+    periods: Sequence[AttributeCounts],
+    everyone: Floats,
+    period_names: Sequence[str],
+    alpha: float,
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The code and the evidence of each. `everyone` has the rows of each period."""
+    rows = np.array([own.groups[group].rows if group in own.groups else 0 for own in periods])
+    is_withheld = np.array([group in own.too_small for own in periods])
+    present = np.flatnonzero((rows > 0) | is_withheld)
+    first, last = present[0], present[-1]
+    share = float(rows.sum() / max(1, everyone[first : last + 1].sum()))
+    if share * everyone[:first].sum() >= _EXPECTED_ROWS:
+        yield "group_appears", {"period": period_names[first], "share": share}
+    if share * everyone[last + 1 :].sum() >= _EXPECTED_ROWS:
+        yield "group_vanishes", {"period": period_names[last], "share": share}
+    known = [now for now in range(first, last + 1) if everyone[now] and not is_withheld[now]]
+    names = [period_names[now] for now in known]
+    if evidence := _shift(names, rows[known], everyone[known], _SHIFT, alpha):
+        yield "share_shifts", evidence
 
 
 def _shift(
-    rows: Floats, everyone: Floats, times: float, alpha: float
-) -> tuple[int, float, float] | None:
-    """The period that best parts a share into a before and an after, if they differ."""
-    if len(rows) < 2:
+    periods: Sequence[str], events: Floats, cases: Floats, times: float, alpha: float
+) -> dict[str, Any] | None:
+    """The period that best parts a share into a before and an after, if their odds differ."""
+    if len(periods) < 2:
         return None
-    before = rows.cumsum()[:-1], everyone.cumsum()[:-1]
-    after = rows.sum() - before[0], everyone.sum() - before[1]
-    a, b = before[0] / before[1], after[0] / after[1]
-    is_clear = odds_differ(before, after, 1, alpha / len(rows)) & (odds_ratio(a, b) >= times)
+    # Entry i is for a cut after period i.
+    events_before, cases_before = events.cumsum()[:-1], cases.cumsum()[:-1]
+    events_after, cases_after = events.sum() - events_before, cases.sum() - cases_before
+    before, after = events_before / cases_before, events_after / cases_after
+    is_clear = odds_differ(
+        (events_before, cases_before), (events_after, cases_after), 1, alpha / len(periods)
+    )
+    is_clear &= odds_ratio(before, after) >= times
     if not is_clear.any():
         return None
-    place = int(np.argmax(is_clear * abs(a - b) * np.sqrt(before[1] * after[1])))
-    return place + 1, float(a[place]), float(b[place])
+    cut = int(np.argmax(is_clear * abs(before - after) * np.sqrt(cases_before * cases_after)))
+    return {"period": periods[cut + 1], "before": float(before[cut]), "after": float(after[cut])}

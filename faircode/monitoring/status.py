@@ -10,18 +10,21 @@ import numpy as np
 from faircode.comparing.gaps import Judge
 from faircode.comparing.group_pairs import GroupPairs, Mask
 from faircode.counts import AttributeCounts
+from faircode.findings import Finding
 from faircode.group_counts import Confusion
 from faircode.inference.averages import DIGITS
 from faircode.measures.metrics import Metric
 from faircode.monitoring.alarms import Alarm
 from faircode.monitoring.history import History
-from faircode.monitoring.trends import Trends
+from faircode.monitoring.trends import REFERENCE, Trends, at_both_extremes
+from faircode.monitoring.watched import Watch
 from faircode.spec import AuditSpec, Rules
 from faircode.values import Floats
 
 State = Literal["alarm", "cleared", "open", "waived"]
 PRESENT = 3  # periods
-_LEEWAY = 1.5  # where earlier periods help to clear a gap, the latest rules out so many tolerances
+# Where earlier periods help to clear a gap, the latest must still clear this many times its limit.
+_LEEWAY = 1.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,16 +42,18 @@ class Status:
     as_of: str | None
 
 
-class Present:
+class _Present:
     """The counts that speak of the present: the `latest` period, and the `recent` few with it."""
 
     def __init__(self, history: History, trends: Trends, spec: AuditSpec, *, labels: bool) -> None:
-        self.trends, self.spec = trends, spec
+        """With `labels`, the present is the last period whose labels are due."""
+        self.trends = trends
+        self.spec = spec
         last = history.last_due if labels else history.current
-        rows = [period.counts.overall.rows for period in history.periods[: last + 1]]
+        rows = [counts.rows for counts in history.overall[: last + 1]]
         # A period that has only begun is taken together with the one before it.
         has_only_begun = len(rows) > 1 and rows[-1] < rows[-2] / 2
-        first = last - has_only_begun
+        first = last - 1 if has_only_begun else last
 
         def counts_from(start: int) -> dict[str, Confusion]:
             periods = range(max(0, start), last + 1)
@@ -68,6 +73,7 @@ class Present:
         return cleared
 
     def _cleared_at(self, metric: Metric, limit: float) -> Mask:
+        """A pair is cleared by the latest period alone, or by the recent ones together."""
         rules = _with_limit(self.spec, metric, limit)
         wider = limit**_LEEWAY if metric.is_ratio else limit * _LEEWAY
         lenient = replace(_with_limit(self.spec, metric, wider), min_denominator=1)
@@ -79,9 +85,13 @@ class Present:
         return (alone | together) & self._is_inside(self.latest, metric, limit)
 
     def _audit_clears(self, groups: Mapping[str, Confusion], metric: Metric, rules: Rules) -> Mask:
-        names, rate = self.trends.names, metric.measure
+        names = self.trends.names
         # Only to save time: a group with fewer cases is never cleared.
-        large = {n: c for n, c in groups.items() if rate.cases(c) >= rules.min_denominator}
+        large = {
+            name: counts
+            for name, counts in groups.items()
+            if metric.measure.cases(counts) >= rules.min_denominator
+        }
         if len(large) < 2:
             return np.zeros((len(names), len(names)), dtype=bool)
         attribute = AttributeCounts(self.trends.attribute, names[0], large)
@@ -91,16 +101,14 @@ class Present:
 
     def _is_inside(self, groups: Mapping[str, Confusion], metric: Metric, limit: float) -> Mask:
         """Whether the gap, as it is seen, is within the limit whatever the missing labels are."""
-        rate = metric.measure
-        extremes = [rate, rate]
-        if rate.needs_labels:
-            extremes = [rate.at_extreme(highest=end) or rate for end in (False, True)]
-        ends = np.full((2, len(self.trends.names)), np.nan)
-        for name, counts in groups.items():
-            for end, extreme in zip(ends, extremes, strict=True):
-                if share := extreme.estimate(counts):
-                    end[self.trends.places[name]] = metric.oriented(share, self.spec).value
-        low, high = ends.min(axis=0)[None, :], ends.max(axis=0)[:, None]
+        extremes = np.full((2, len(self.trends.names)), np.nan)
+        for values, measure in zip(extremes, at_both_extremes(metric.measure), strict=True):
+            for name, counts in groups.items():
+                if estimate := measure.estimate(counts):
+                    values[self.trends.places[name]] = metric.oriented(estimate, self.spec).value
+        # Each group at its highest, down the rows, meets each at its lowest, along the columns.
+        high = extremes.max(axis=0)[:, None]
+        low = extremes.min(axis=0)[None, :]
         slack = 10.0**-DIGITS
         if metric.is_ratio:
             inside = (high <= limit * low + slack) | (high - low <= metric.negligible)
@@ -119,52 +127,87 @@ def _with_limit(rules: Rules, metric: Metric, upper: float) -> Rules:
 
 
 def statuses(
-    trends: Trends,
-    metric: Metric,
-    groups: Sequence[int],
-    *,
-    alarms: Sequence[Alarm],
-    cleared: Mask,
-    waived: Mask,
-    periods: Sequence[str],
+    watch: Watch, trends: Trends, alarms: Sequence[Alarm], failures: Sequence[Finding]
 ) -> Iterator[Status]:
-    """`alarms` are those of this attribute and metric, and `cleared` is by the places of two."""
-    in_alarm = np.zeros(cleared.shape, dtype=bool)
+    """Of one attribute: each of its listed groups on each watched metric."""
+    history = watch.history
+    alarms = [alarm for alarm in alarms if alarm.attribute == trends.attribute]
+    groups = trends.listed({alarm.group for alarm in alarms})
+    can_be_cleared = _pairs_without_failure(trends, failures)
+    of_decisions = _Present(history, trends, watch.spec, labels=False)
+    of_labels = _Present(history, trends, watch.spec, labels=True)
+    for metric in watch.metrics:
+        present = of_labels if metric.needs_labels else of_decisions
+        limits = watch.limits(trends.attribute, metric)
+        standing = _Standing(
+            is_known=np.arange(len(trends.names)) < trends.known,
+            is_waived=np.isinf(limits),
+            in_alarm=_pairs_in_alarm(trends, metric, alarms),
+            cleared=present.cleared(metric, limits) & can_be_cleared,
+        )
+        for group in groups:
+            state, against = standing.of(group)
+            telling = trends.periods_with_cases(metric.measure, [group, against])
+            yield Status(
+                attribute=trends.attribute,
+                group=trends.names[group],
+                reference=trends.names[against],
+                metric=metric.name,
+                state=state,
+                as_of=history.names[telling[-1]] if len(telling) else None,
+            )
+
+
+def _pairs_without_failure(trends: Trends, failures: Sequence[Finding]) -> Mask:
+    """Parity means nothing where the model does not work, or the present is not seen."""
+    works = np.ones(len(trends.names), dtype=bool)
+    for failure in failures:
+        if failure.group is None:
+            works[:] = False
+        elif failure.attribute == trends.attribute:
+            works[trends.places[failure.group]] = False
+    return np.outer(works, works)
+
+
+def _pairs_in_alarm(trends: Trends, metric: Metric, alarms: Sequence[Alarm]) -> Mask:
+    in_alarm = np.zeros((len(trends.names), len(trends.names)), dtype=bool)
     for alarm in alarms:
-        if alarm.ended is None:
+        if alarm.metric == metric.name and alarm.ended is None:
             ours, theirs = trends.places[alarm.group], trends.places[alarm.reference]
             in_alarm[ours, theirs] = in_alarm[theirs, ours] = True
-    # A group that differs from the reference, or is too small to tell, has a status that says so.
-    # It is not held against every other group as well.
-    is_known = np.arange(len(trends.names)) < trends.known
-    is_ordinary = is_known & ~in_alarm[0]
-    is_settled = is_ordinary & cleared[0]
-    is_settled[0] = False
+    return in_alarm
 
-    def standing(group: int) -> tuple[State, int]:
-        if waived[group]:
-            return "waived", 0
-        if in_alarm[group, 0]:
-            return "alarm", 0
-        if len(others := np.flatnonzero(in_alarm[group] & is_ordinary)):
-            return "alarm", int(others[0])
-        if not cleared[group, 0]:
-            return "open", 0
-        others = np.flatnonzero(is_settled & ~cleared[group])
-        others = others[others != group]
-        if is_known[group] and len(others):
-            return "open", int(others[0])
-        return "cleared", 0
 
-    has_cases = trends.estimates(metric.measure).low.size > 0
-    for group in groups:
-        state, against = standing(group)
-        telling = np.flatnonzero(has_cases[:, group] & has_cases[:, against])
-        yield Status(
-            attribute=trends.attribute,
-            group=trends.names[group],
-            reference=trends.names[against],
-            metric=metric.name,
-            state=state,
-            as_of=periods[telling[-1]] if len(telling) else None,
-        )
+class _Standing:
+    """From the states of pairs to those of groups, on one metric.
+
+    `in_alarm` and `cleared` are by the places of two groups, and the others by that of one.
+    """
+
+    def __init__(self, *, is_known: Mask, is_waived: Mask, in_alarm: Mask, cleared: Mask) -> None:
+        self.is_known = is_known
+        self.is_waived = is_waived
+        self.in_alarm = in_alarm
+        self.cleared = cleared
+        # A group that differs from the reference, or is too small to tell, has a status that says
+        # so. It is not held against every other group as well.
+        self.is_ordinary = is_known & ~in_alarm[REFERENCE]
+        self.is_settled = self.is_ordinary & cleared[REFERENCE]
+        self.is_settled[REFERENCE] = False
+
+    def of(self, group: int) -> tuple[State, int]:
+        """Its state, and the place of the group against which it has that state."""
+        if self.is_waived[group]:
+            return "waived", REFERENCE
+        if self.in_alarm[group, REFERENCE]:
+            return "alarm", REFERENCE
+        in_alarm_against = np.flatnonzero(self.in_alarm[group] & self.is_ordinary)
+        if len(in_alarm_against):
+            return "alarm", int(in_alarm_against[0])
+        if not self.cleared[group, REFERENCE]:
+            return "open", REFERENCE
+        open_against = np.flatnonzero(self.is_settled & ~self.cleared[group])
+        open_against = open_against[open_against != group]
+        if self.is_known[group] and len(open_against):
+            return "open", int(open_against[0])
+        return "cleared", REFERENCE

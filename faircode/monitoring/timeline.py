@@ -1,8 +1,8 @@
-"""Each period's figures with the alarms that stood in it, for periods.csv and the charts."""
+"""Each period's figures with the alarms that stood in it, for the tables and the charts."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -10,15 +10,20 @@ import pandas as pd
 from faircode.comparing.group_pairs import Mask
 from faircode.decision.policy import Policy
 from faircode.findings import Finding
+from faircode.frames import as_frame
 from faircode.measures.metrics import Metric
-from faircode.measures.rates import LABELLED, RATES
+from faircode.measures.rates import LABELLED
 from faircode.monitoring.alarms import Alarm
 from faircode.monitoring.history import History
 from faircode.monitoring.shifts import doubted_periods
-from faircode.monitoring.trends import GroupPairs, Trend, Trends
+from faircode.monitoring.status import Status
+from faircode.monitoring.trends import REFERENCE, PlacePairs, Trend, Trends
 from faircode.spec import Rules
-from faircode.tasks import metric_named
+from faircode.tasks import metric_named, task_of
 
+PERIODS_FILE = "periods.csv"
+STATUS_FILE = "status.csv"
+ALARMS_FILE = "alarms.csv"
 # Where labels are missing, these give the figures of the labelled rows.
 LABELLED_COLUMNS = ["labelled_value", "labelled_ci_low", "labelled_ci_high"]
 
@@ -35,10 +40,15 @@ class Timeline:
         rules: Rules,
         policy: Policy,
         alarms: Sequence[Alarm],
+        statuses: Sequence[Status],
         findings: Sequence[Finding],
         trends: Mapping[str, Trends] | None = None,
     ) -> None:
-        self.history, self.rules, self.policy = history, rules, policy
+        self.history = history
+        self.rules = rules
+        self.policy = policy
+        self.alarms = alarms
+        self.statuses = statuses
         self.metrics = history.metrics(rules)
         self.doubts = doubted_periods(history, findings)
         self.trends = trends or {
@@ -50,39 +60,59 @@ class Timeline:
         for alarm in alarms:
             self._alarms[alarm.attribute, alarm.group, alarm.reference].append(alarm)
 
-    def pairs(self, trends: Trends) -> GroupPairs:
+    def pairs(self, trends: Trends) -> PlacePairs:
         """Each group against the reference, and then the other pairs that a finding is about."""
         own = [f for f in self._alarm_findings if f.attribute == trends.attribute]
-        pairs = [(group, 0) for group in trends.listed({str(f.group) for f in own})]
+        pairs = [(group, REFERENCE) for group in trends.listed({str(f.group) for f in own})]
         pairs += [(trends.places[str(f.group)], trends.places[str(f.reference)]) for f in own]
         return list(dict.fromkeys(pairs))
 
     def standing(self, alarm: Alarm) -> slice:
         """The periods in which it stood."""
-        return slice(self._places[alarm.raised], self._places[alarm.ended] if alarm.ended else None)
+        end = self._places[alarm.ended] if alarm.ended else None
+        return slice(self._places[alarm.raised], end)
 
-    def alarming(self, trends: Trends, metric: Metric, pairs: GroupPairs) -> Mask:
+    def alarming(self, trends: Trends, metric: Metric, pairs: PlacePairs) -> Mask:
         """By period and pair. Equalized odds is, where either of its parts is."""
         found = np.zeros((len(self._places), len(pairs)), dtype=bool)
         for place, (group, against) in enumerate(pairs):
             key = trends.attribute, trends.names[group], trends.names[against]
             for alarm in self._alarms.get(key, ()):
-                is_part = len(metric.measures) > 1 and metric_named(alarm.metric).part_of is metric
+                is_part = metric.is_compound and metric_named(alarm.metric).part_of is metric
                 if alarm.metric == metric.name or is_part:
                     found[self.standing(alarm), place] = True
         return found
 
-    def table(self) -> pd.DataFrame:
-        """periods.csv: a rate has no reference."""
-        has_labels = self.history.has_labels
-        rates = [LABELLED, *(rate for rate in RATES if has_labels or not rate.needs_labels)]
+    @property
+    def status_table(self) -> pd.DataFrame:
+        return as_frame(self.statuses, Status)
+
+    @property
+    def alarm_table(self) -> pd.DataFrame:
+        return as_frame(self.alarms, Alarm)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """By the names of their files."""
+        return {
+            PERIODS_FILE: self.period_table,
+            STATUS_FILE: self.status_table,
+            ALARMS_FILE: self.alarm_table,
+        }
+
+    @cached_property
+    def period_table(self) -> pd.DataFrame:
+        """A row for each period, group, and rate or gap. A rate has no reference."""
+        rates = [LABELLED, *task_of(self.rules).measures(None)]
+        if not self.history.has_labels:
+            rates = [rate for rate in rates if not rate.needs_labels]
         parts = []
         for trends in self.trends.values():
             everyone = range(len(trends.names))
             for rate in rates:
                 name = "labelled_share" if rate is LABELLED else rate.name
                 parts.append(self._rows(trends, name, partial(trends.rate, rate), everyone))
-            if not (pairs := self.pairs(trends)):
+            pairs = self.pairs(trends)
+            if not pairs:
                 continue
             groups, against = zip(*pairs, strict=True)
             for metric in self.metrics:
@@ -100,22 +130,12 @@ class Timeline:
         groups: Sequence[int],
         against: Sequence[int] = (),
     ) -> pd.DataFrame:
-        trend, periods = figures_of(bounded=True), len(self._places)
+        """One rate of these groups or, with `against`, one gap of these pairs."""
+        periods = len(self._places)
+        trend = figures_of(bounded=True)
         is_bounded = trend.low < trend.high
         labelled = figures_of(bounded=False) if is_bounded.any() else trend
-        is_withheld = np.isnan(trend.n_group)
-        if against:
-            is_withheld |= np.isnan(trend.n_reference)
-        doubts = [self.doubts.get(now, "labels are missing") for now in range(periods)]
-        notes = np.select(
-            [is_withheld, is_bounded, np.isnan(trend.value)],
-            [
-                np.array("withheld: too few people", dtype=object),
-                np.array([f"bounds only: {doubt}" for doubt in doubts], dtype=object)[:, None],
-                np.array("undefined", dtype=object),
-            ],
-            np.array("", dtype=object),
-        )
+        references = [trends.names[place] for place in against] * periods if against else None
 
         def column(figures: np.ndarray, where: Mask | bool = True) -> np.ndarray:
             return np.where(np.isfinite(figures) & where, figures, np.nan).ravel()
@@ -126,7 +146,7 @@ class Timeline:
                 "period": np.repeat(self.history.names, len(groups)),
                 "attribute": trends.attribute,
                 "group": [trends.names[place] for place in groups] * periods,
-                "reference": [trends.names[place] for place in against] * periods or None,
+                "reference": references,
                 "metric": name,
                 "value": column(trend.value),
                 "ci_low": column(trend.ci_low),
@@ -137,9 +157,21 @@ class Timeline:
                 "bound_high": column(trend.high, is_bounded),
                 "labelled_share": column(trends.estimates(LABELLED).low.value[:, groups]),
                 "alarm": False,
-                "note": notes.ravel(),
+                "note": self._notes(trend, is_gap=bool(against)).ravel(),
                 "labelled_value": column(labelled.value, has_labelled),
                 "labelled_ci_low": column(labelled.ci_low, has_labelled),
                 "labelled_ci_high": column(labelled.ci_high, has_labelled),
             }
         )
+
+    def _notes(self, trend: Trend, *, is_gap: bool) -> np.ndarray:
+        """Why a figure has no value, by period and group. A later reason replaces an earlier."""
+        notes = np.full(trend.low.shape, "", dtype=object)
+        notes[np.isnan(trend.value)] = "undefined"
+        for now, is_bounded in enumerate(trend.low < trend.high):
+            notes[now, is_bounded] = f"bounds only: {self.doubts.get(now, 'labels are missing')}"
+        is_withheld = np.isnan(trend.n_group)
+        if is_gap:
+            is_withheld |= np.isnan(trend.n_reference)
+        notes[is_withheld] = "withheld: too few people"
+        return notes

@@ -1,4 +1,4 @@
-"""The sentences of monitoring's findings."""
+"""The sentences of monitoring's findings: one function for each code, which reads its evidence."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -52,11 +52,9 @@ def _gap(w: Wording, key: str) -> str:
     metric = metric_named(w["metric"])
     if w[key] is None:
         return "without a finite value"
-    return (
-        beside(w[key], metric.band(w.rules), 2)
-        if metric.is_ratio
-        else signed_points(w[key], w.rules)
-    )
+    if metric.is_ratio:
+        return beside(w[key], metric.band(w.rules), 2)
+    return signed_points(w[key], w.rules)
 
 
 def _subject(w: Wording) -> str:
@@ -75,7 +73,7 @@ def _rates(w: Wording, metric: Metric) -> str:
     if not metric.is_ratio:
         return w.gap(metric.measure)
     if metric.of != "favourable":
-        return w.times(metric)  # which speaks of harms
+        return w.times(metric)  # It words the ratio as one of harms.
     verb = refused(w.rules) if metric.is_complement(w.rules) else chosen(w.rules)
     ours, theirs = (share(metric.oriented(side, w.rules)) for side in w.pair(metric.measure))
     return (
@@ -101,7 +99,8 @@ def _alarm(w: Wording) -> Iterator[str]:
         yield f"With all rows since {w['since']} counted together: {_rates(w, metric)}"
     if w["is_masked"]:
         yield "Their accuracy is similar, and hides this."
-    if also := [metric_named(name).title.lower() for name in w["also"]]:
+    if w["also"]:
+        also = [metric_named(name).title.lower() for name in w["also"]]
         yield f"Also in alarm: {series(also, 8)}."
     if w["labelled_share"] is not None:
         yield (

@@ -21,24 +21,44 @@ def protect_periods(counter: RowCounter) -> tuple[RowCounter, set[Cell]]:
     Rows are left out only where a subtraction would give them away, since leaving them out also
     changes the other attributes' gaps.
     """
-    least, roles = counter.spec.min_group_size, list(counter.spec.groups)
-    pairs = (by for by in combinations(roles, 2) if prod(counter.codebook.shape(by)) <= MOST_CELLS)
-    tables: list[Roles] = [*((role,) for role in roles), *pairs]
+    tables = _tables_at_risk(counter)
+    # Taking rows or labels away can expose others, so this goes on until nothing is exposed.
     while True:
         heads = _heads(counter, tables, _everyone)
-        if exposed := list(_exposed(counter, _everyone, heads, published=heads)):
+        exposed = list(_exposed(counter, _everyone, heads, published=heads))
+        if exposed:
             counter = counter.without(exposed)
             continue
         if counter.table().is_partly_labelled:
             labelled = _heads(counter, tables, CountTable.labelled)
-            if exposed := list(_exposed(counter, CountTable.labelled, labelled, published=heads)):
+            exposed = list(_exposed(counter, CountTable.labelled, labelled, published=heads))
+            if exposed:
                 counter = counter.without_labels(exposed)
                 continue
-        return counter, {
-            (("period", role), place)
-            for role in roles
-            for place in np.flatnonzero(_is_small(heads[role,], least)).tolist()
-        }
+        return counter, _small_groups(counter, heads)
+
+
+def show_every_group(counter: RowCounter) -> tuple[RowCounter, set[Cell]]:
+    """No protection, for a caller who holds the rows anyway and publishes nothing."""
+    return counter, set()
+
+
+def _tables_at_risk(counter: RowCounter) -> list[Roles]:
+    """Each attribute, and each two, since a subtraction between two can give a cell away."""
+    roles = list(counter.spec.groups)
+    tables: list[Roles] = [(role,) for role in roles]
+    for pair in combinations(roles, 2):
+        if prod(counter.codebook.shape(pair)) <= MOST_CELLS:
+            tables.append(pair)
+    return tables
+
+
+def _small_groups(counter: RowCounter, heads: Heads) -> set[Cell]:
+    cells: set[Cell] = set()
+    for role in counter.spec.groups:
+        is_small = _is_small(heads[role,], counter.spec.min_group_size)
+        cells.update((("period", role), place) for place in np.flatnonzero(is_small).tolist())
+    return cells
 
 
 def _everyone(table: CountTable) -> CountTable:
@@ -67,8 +87,10 @@ def _exposed(
         return
     table = among(counter.table(["period", *counter.spec.groups]))
     singles: list[Roles] = [by for by in heads if len(by) == 1]
-    for now in np.flatnonzero(has_small).tolist():  # place 0 is that of the undated rows
+    for now in np.flatnonzero(has_small).tolist():
+        # Place 0 is that of the undated rows, so a period's code is one less than its place.
         own = table.lines(table.keys["period"].codes == now - 1)
+        # What is published is `given`, and no sum or difference of it may yield a secret.
         given: list[Cell] = [(("period",), now)]
         secrets = [secret for by in heads for secret in secrets_of(own, by, heads[by][now], least)]
         for by in singles:

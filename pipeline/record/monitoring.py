@@ -10,18 +10,11 @@ from pydantic import Field
 from faircode.decision.policy import Policy
 from faircode.monitoring.alarms import Alarm
 from faircode.monitoring.history import History
+from faircode.monitoring.release import ReleaseGap
 from faircode.monitoring.status import Status
-from faircode.monitoring.timeline import LABELLED_COLUMNS, Timeline
+from faircode.monitoring.timeline import LABELLED_COLUMNS, PERIODS_FILE, Timeline
 from faircode.present.trend_sentences import alarm_title
-from pipeline.record.schema import Document, Part, Provenance, Record
-from pipeline.record.watch_policy import watch_policy
-
-
-class ReleaseGap(Part):
-    attribute: str
-    group: str
-    metric: str
-    value: float
+from pipeline.record.schema import Document, Provenance, Record
 
 
 class Monitoring(Document):
@@ -61,13 +54,18 @@ class Monitoring(Document):
             rules = replace(self.spec, intervals="score")
             policy = Policy(tolerances=self.settings.gate.tolerances)
         else:
-            rules, policy = self.spec, watch_policy(self.settings, self.periods)
-        return Timeline(self.periods, rules, policy, self.alarms, self.findings)
+            rules = self.spec
+            policy = self.settings.gate.policy().for_monitoring(self.periods.groups)
+        return Timeline(self.periods, rules, policy, self.alarms, self.statuses, self.findings)
 
     @cached_property
     def period_table(self) -> pd.DataFrame:
-        table = self.timeline.table()
+        table = self.timeline.period_table
         return table.drop(columns=LABELLED_COLUMNS) if self.is_first_method else table
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """By the names of their files."""
+        return self.timeline.tables() | {PERIODS_FILE: self.period_table}
 
 
 AnyRecord = Record | Monitoring

@@ -10,6 +10,7 @@ from pipeline.review.differences import differences
 
 
 def periods_scope(record: Monitoring) -> Iterator[str]:
+    """What `verify` recomputes, and what it has to take as stored."""
     if record.method == METHOD:
         yield "Recomputed from each period's counts: rates and gaps; alarms; findings."
     else:
@@ -25,11 +26,12 @@ def periods_scope(record: Monitoring) -> Iterator[str]:
 
 
 def recomputed_periods(record: Monitoring) -> Iterator[str]:
+    """Each way in which the stored conclusions differ from those that the counts give."""
     if record.method != METHOD:
         yield from _disagreements(record)
         return
     obstacles = [finding for finding in record.findings if finding.code in OBSTACLES]
-    result = MonitorResult(record.periods, record.spec, record.timeline.policy, obstacles)
+    result = MonitorResult(record.periods, record.spec, record.settings.gate.policy(), obstacles)
     yield from differences("alarms", record.alarms, result.judgement.alarms, set())
     yield from differences("statuses", record.statuses, result.judgement.statuses, set())
     yield from differences("findings", record.findings, result.findings, {"message"})
