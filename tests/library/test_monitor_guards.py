@@ -372,3 +372,26 @@ def test_a_few_undated_refusals_are_no_constant_model(undated):
         (table.decision == 0) & (table.decision.eq(0).cumsum() <= undated)
     )
     assert not faircode.monitor("label", "decision", ["group"], "month", data=table).alarm
+
+
+def test_weighted_decisions_are_constant_where_an_audit_finds_them_so():
+    """A tenth of the rows are selected, but they stand for hardly anyone."""
+    rows = np.arange(8_000)
+    decision = rows % 10 == 0
+    given = None, decision, {"group": np.where(rows % 3, "A", "B")}
+    weight = np.where(decision, 0.01, 1)
+    audited = faircode.audit(*given, weight=weight)
+    followed = faircode.monitor(*given, np.repeat(MONTHS[:4], 2_000), weight=weight)
+    assert findings(audited, "constant_decision")
+    assert ("constant_decision", None) in reasons(followed)
+
+
+def test_the_tables_go_by_the_names_of_their_files():
+    result = exact([0.5, 0.2], 1_000, months=2)
+    tables = result.tables()
+    assert list(tables) == ["periods.csv", "status.csv", "alarms.csv"]
+    for table, own in zip(
+        tables.values(), (result.periods, result.status, result.alarms), strict=True
+    ):
+        assert len(table)
+        assert table.equals(own)
