@@ -30,13 +30,13 @@ from pipeline.record.local_law import law_tables
 from pipeline.record.schema import Proxy, Record
 from pipeline.report.by_class import flattened
 from pipeline.report.capacity import ON_SCREEN, Front, Room
-from pipeline.report.charts import history_chart, tradeoff_chart
-from pipeline.report.drawing import Image, draw
-from pipeline.report.explanations import Why
-from pipeline.report.formats import style_of
-from pipeline.report.pictures import confusions, spreads
+from faircode.present.version_charts import history_chart, tradeoff_chart
+from faircode.present.svg import Image, draw
+from faircode.present.explanations import Why
+from faircode.present.formats import style_of
+from faircode.present.images import confusions, spreads
 from pipeline.report.summary import Summary
-from pipeline.report.tables import AttributeTable, Tables
+from faircode.present.tables import AttributeTable, Tables
 
 _MOST_PROXIES = 5
 _EXPLAINED_ONCE = ("base_rates_differ", "small_denominator")

@@ -13,7 +13,7 @@ from faircode.tasks import metric_named
 from pipeline.record.monitoring import Monitoring
 from pipeline.record.watch_policy import applied_waivers
 from pipeline.report.capacity import Room
-from pipeline.report.drawing import Image, draw
+from faircode.present.svg import Image, draw
 
 _CHART = (212, 128)
 _ACROSS = 3

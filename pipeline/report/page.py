@@ -11,8 +11,8 @@ from faircode.tasks import every_metric
 from pipeline.record.monitoring import AnyRecord, Monitoring
 from pipeline.report.capacity import ON_SCREEN, Front, Room
 from pipeline.report.context import template_context
-from pipeline.report.drawing import FONTS, swatch
-from pipeline.report.formats import filters, style_of
+from faircode.present.svg import FONTS, swatch
+from faircode.present.formats import filters, style_of
 from pipeline.report.monitoring import monitoring_context
 from pipeline.support.resources import TEMPLATES
 

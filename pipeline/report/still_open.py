@@ -8,7 +8,7 @@ from faircode.findings import DISPARITIES, EXPLANATIONS, Finding
 from faircode.present.sentences import TITLES
 from faircode.present.wording import series, shortened
 from pipeline.record.schema import Record
-from pipeline.report.formats import few
+from faircode.present.formats import few
 
 
 def still_open(record: Record, lead: Finding | None, most: int) -> Iterator[str]:

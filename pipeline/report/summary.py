@@ -23,9 +23,9 @@ from faircode.tasks import measure_named, metric_named, task_of
 from pipeline.record.reasons import reasons_by_kind, subject
 from pipeline.record.schema import Record
 from pipeline.report.capacity import Front
-from pipeline.report.drawing import Image, draw
+from faircode.present.svg import Image, draw
 from pipeline.report.still_open import still_open
-from pipeline.report.tables import Tables
+from faircode.present.tables import Tables
 
 _ERROR_RATES = ("true_positive_rate", "false_positive_rate")
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from faircode.present.charts import Chart, amount_axis, confusion_chart, spread_chart
-from pipeline.report.drawing import Image, draw
-from pipeline.report.tables import AttributeTable
+from faircode.present.svg import Image, draw
+from faircode.present.tables import AttributeTable
 
 _SPREAD, _CONFUSION = (380, 16), (212, 170)
 

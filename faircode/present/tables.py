@@ -15,7 +15,7 @@ from faircode.present.charts import Axis, gap_axis
 from faircode.tasks import metric_named
 from faircode.tasks.binary.metrics import EQUALIZED_ODDS
 from pipeline.record.schema import Record
-from pipeline.report.formats import style_of
+from faircode.present.formats import style_of
 
 
 @dataclass(frozen=True)

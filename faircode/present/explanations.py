@@ -16,8 +16,8 @@ from faircode.tasks import metric_named, task_of
 from faircode.tasks.binary.metrics import EQUALIZED_ODDS
 from pipeline.record.schema import Record
 from pipeline.report.capacity import Room
-from pipeline.report.drawing import Image, draw
-from pipeline.report.tables import Tables
+from faircode.present.svg import Image, draw
+from faircode.present.tables import Tables
 
 _BAR = (260, 14)
 
