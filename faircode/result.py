@@ -133,10 +133,10 @@ class AuditResult(Found):
 
         scores, known = self.scores, {a.name: a for a in self.counts.attributes}
         kinds: dict[str, Callable[[AttributeCounts], Iterable[Chart]]] = {
-            "rates": lambda a: rate_panels(self.results, a),
+            "rates": lambda a: rate_panels(self.results, a, self.rules),
             "gaps": lambda a: gap_panels(self.results, a, self.counts, self.rules),
             "scores": lambda a: score_charts(scores, a.name) if scores else (),
-            "spread": lambda a: picture_panels(a, self.counts),
+            "spread": lambda a: picture_panels(a, self.counts, self.rules),
         }
         for given, choices in ((kind, kinds), (attribute, known)):
             if given is not None and given not in choices:
@@ -209,7 +209,7 @@ class AuditResult(Found):
         lines = first(harms, 3, "harms, in .results.harms") + first(
             findings, 2, "findings, in .findings"
         )
-        (header, *rows), more = rates_table(self.counts, self.results, _NOTEBOOK_ROWS)
+        (header, *rows), more = rates_table(self.counts, self.results, self.rules, _NOTEBOOK_ROWS)
         with pd.option_context("display.max_colwidth", None):
             table = pd.DataFrame(rows, columns=header).to_html(index=False, border=0)
         # The classes keep MathJax from typesetting a name such as $a_b$.

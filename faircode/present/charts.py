@@ -1,17 +1,22 @@
-"""What each chart shows, in the data's own units. The report and `plot()` both draw these."""
+"""What each chart shows, in the data's own units. The report and `plot()` both draw these.
+
+A chart is two axes and a list of *marks*: lines, boxes, areas, dots and notes.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from math import ceil, floor, fsum, log10
+from math import ceil, fsum
 from typing import Literal
 
 from faircode.analyses.stored import Driver, GroupScores, Scores
 from faircode.comparing.changes import Change
 from faircode.comparing.gaps import Gap
 from faircode.comparing.results import Estimate
+from faircode.measures.axis import Axis as Axis
+from faircode.measures.base import Measure
 from faircode.measures.metrics import Metric
+from faircode.measures.units import SHARE
 from faircode.spec import DEVIATIONS, Rules
-from faircode.values import roundest
 
 INK, MUTED, RULE, BAND, ACCENT = "#1c2127", "#59636e", "#c4cad1", "#e6e9ed", "#a32219"
 # Told apart without colour vision, and by their dashes in black and white.
@@ -20,41 +25,6 @@ SERIES = [
     ("#009e73", (7, 2, 1.5, 2)), ("#b0579b", (3, 3)), ("#9a7400", (9, 3)),
 ]  # fmt: skip
 Point = tuple[float, float]
-
-
-@dataclass(frozen=True)
-class Axis:
-    """Ticks show values times `unit`. `names` label the whole numbers from 0 instead."""
-
-    low: float
-    high: float
-    title: str = ""
-    unit: float = 1
-    is_log: bool = False
-    names: Sequence[str] = ()
-    ends_only: bool = False
-
-    def ticks(self) -> list[tuple[float, str]]:
-        if self.names:
-            every: list[tuple[float, str]] = list(enumerate(self.names))
-            return [every[0], every[len(every) // 2], every[-1]] if self.ends_only else every
-        if self.ends_only:
-            return [self._tick(at) for at in (self.low, int(self.is_log), self.high)]
-        rough = (self.high - self.low) / 4 or 1
-        power = 10.0 ** floor(log10(rough))
-        step = next(power * m for m in (1, 2, 2.5, 5, 10) if power * m >= rough * (1 - 1e-9))
-        ticks = (
-            n * step
-            for n in range(ceil(self.low / step - 1e-9), floor(self.high / step + 1e-9) + 1)
-        )
-        return list(map(self._tick, ticks))
-
-    def _tick(self, at: float) -> tuple[float, str]:
-        value = at * self.unit
-        size, short = next(
-            ((n, s) for n, s in ((1e6, "m"), (1e3, "k")) if abs(value) >= 10 * n), (1, "")
-        )
-        return at, f"{value / size:z.6g}{short}".replace("-", "−")
 
 
 @dataclass(frozen=True)
@@ -108,46 +78,39 @@ class Chart:
         return [mark for mark in self.marks if isinstance(mark, Line) and mark.label]
 
 
+_DIAGONAL = Line([(0, 0), (1, 1)], RULE, 0.8)
+
+
 def _rows(names: Sequence[str]) -> Axis:
+    """An upright axis with a row for each name, the first at the top."""
     return Axis(len(names) - 0.5, -0.5, names=names)
 
 
-def _share(title: str) -> Axis:
-    return Axis(0, 1, f"{title}, %", 100)
-
-
-def rate_chart(rates: Sequence[Estimate], colour: str = MUTED) -> Chart:
-    """A bar for each group, with its interval."""
+def estimate_chart(
+    measure: Measure, estimates: Sequence[Estimate], x: Axis, colour: str = MUTED
+) -> Chart:
+    """Each group's value of a measure, with its interval. `colour` is that of a bar."""
+    marks_of = {"bar": _bar, "dot": _dot}[measure.unit.mark]
     marks: list[Mark] = []
-    for row, rate in enumerate(rates):
-        marks.append(Box((0, row - 0.4), (1, row + 0.4), BAND))
-        if rate.value is not None and rate.ci_low is not None and rate.ci_high is not None:
-            ends = [(rate.ci_low, row), (rate.ci_high, row)]
-            marks += [
-                Box((0, row - 0.4), (rate.value, row + 0.4), colour),
-                Line(ends, "#fff", 4),
-                Line(ends, INK, 2),
-            ]
-    title = rates[0].rate.replace("_", " ").capitalize()
-    return Chart(
-        f"{title}, with its interval", _share(title), _rows([r.group for r in rates]), marks
-    )
+    for row, estimate in enumerate(estimates):
+        marks += marks_of(estimate, row, colour)
+    y = _rows([estimate.group for estimate in estimates])
+    return Chart(f"{measure.title.capitalize()}, with its interval", x, y, marks)
 
 
-def mean_chart(means: Sequence[Estimate]) -> Chart:
-    marks: list[Mark] = []
-    for row, mean in enumerate(means):
-        if mean.value is not None and mean.ci_low is not None and mean.ci_high is not None:
-            marks += [Line([(mean.ci_low, row), (mean.ci_high, row)]), Dot((mean.value, row))]
-    title = means[0].rate.replace("_", " ").capitalize()
-    x = amount_axis([end for m in means for end in (m.ci_low, m.ci_high) if end is not None], title)
-    return Chart(f"{title}, with its interval", x, _rows([mean.group for mean in means]), marks)
+def _bar(estimate: Estimate, row: int, colour: str) -> list[Mark]:
+    track = Box((0, row - 0.4), (1, row + 0.4), BAND)
+    if estimate.value is None or estimate.ci_low is None or estimate.ci_high is None:
+        return [track]
+    bar = Box((0, row - 0.4), (estimate.value, row + 0.4), colour)
+    interval = [(estimate.ci_low, row), (estimate.ci_high, row)]
+    return [track, bar, Line(interval, "#fff", 4), Line(interval, INK, 2)]
 
 
-def amount_axis(values: Sequence[float], title: str) -> Axis:
-    low, high = min(values), max(values)
-    room = (high - low) / 10 or 1
-    return Axis(roundest(low - 2 * room, low), -roundest(-high - 2 * room, -high), title)
+def _dot(estimate: Estimate, row: int, _: str) -> list[Mark]:
+    if estimate.value is None or estimate.ci_low is None or estimate.ci_high is None:
+        return []
+    return [Line([(estimate.ci_low, row), (estimate.ci_high, row)]), Dot((estimate.value, row))]
 
 
 def spread_chart(quantiles: Mapping[str, Sequence[float]], x: Axis) -> Chart:
@@ -165,70 +128,69 @@ def spread_chart(quantiles: Mapping[str, Sequence[float]], x: Axis) -> Chart:
 def confusion_chart(classes: Sequence[str], rows: Sequence[Sequence[float]]) -> Chart:
     """A row for each true class. The darker a cell, the more of that row is given its class."""
     marks: list[Mark] = []
-    for true, given in enumerate(rows):
+    for row, given in enumerate(rows):
         total = fsum(given)
-        for place, share in enumerate(cases / (total or 1) for cases in given):
-            grey = round(244 - 200 * share)
-            marks.append(
-                Box(
-                    (place - 0.48, true - 0.48),
-                    (place + 0.48, true + 0.48),
-                    f"#{f'{grey:02x}' * 3}",
-                )
-            )
-            if len(classes) <= 8 and total:
-                marks.append(
-                    Note((place, true), f"{100 * share:.0f}", "#fff" if share > 0.55 else INK)
-                )
+        for column, cases in enumerate(given):
+            share = cases / total if total else 0
+            level = round(244 - 200 * share)
+            grey = f"#{level:02x}{level:02x}{level:02x}"
+            marks.append(Box((column - 0.48, row - 0.48), (column + 0.48, row + 0.48), grey))
+            if total and len(classes) <= 8:
+                colour = "#fff" if share > 0.55 else INK
+                marks.append(Note((column, row), f"{100 * share:.0f}", colour))
     x = Axis(-0.5, len(classes) - 0.5, "Given class", names=classes)
-    return Chart(
-        "The share of each true class that is given each class",
-        x,
-        replace(_rows(classes), title="True class, %"),
-        marks,
-    )
+    y = replace(_rows(classes), title="True class, %")
+    return Chart("The share of each true class that is given each class", x, y, marks)
 
 
 def gap_axis(rows: Iterable[Gap | Change], metric: Metric, rules: Rules) -> Axis:
     if metric.is_ratio:
-        sizes = [max(r.value, 1 / r.value) for r in rows if isinstance(r, Gap) and r.value]
-        times = next((n for n in (4, 10, 25) if n > max(sizes, default=1)), 100)
-        return Axis(1 / times, times, metric.title, is_log=True, ends_only=True)
-    if rules.task == "regression":
-        ends = [abs(end) for r in rows for end in (r.ci_low, r.ci_high) if end is not None]
-        limit = DEVIATIONS if metric.is_standardised else metric.band(rules)[1]
-        reach = roundest(most := min(max([1.5 * limit, *ends]), 20 * limit), 1.5 * most)
-        return Axis(-reach, reach, f"{metric.title} gap")
-    # The wide intervals of tiny groups run off the edge instead of squeezing all the others.
-    known = [(r.ci_low, r.ci_high) for r in rows if r.ci_low is not None and r.ci_high is not None]
-    narrow = [(low, high) for low, high in known if high - low < 0.3] or known
-    widest = min(1.0, max([1.5 * rules.tolerance, *(max(-low, high) for low, high in narrow)]))
-    reach = next(size for size in (0.1, 0.2, 0.4, 0.5, 1.0) if size >= widest)
-    return Axis(-reach, reach, f"{metric.title} gap, points", 100)
+        ratios = [row.value for row in rows if isinstance(row, Gap) and row.value]
+        furthest = max((max(ratio, 1 / ratio) for ratio in ratios), default=1)
+        reach = next((times for times in (4, 10, 25) if times > furthest), 100)
+        return Axis(1 / reach, reach, metric.title, is_log=True, ends_only=True)
+    intervals = [
+        (row.ci_low, row.ci_high)
+        for row in rows
+        if row.ci_low is not None and row.ci_high is not None
+    ]
+    limit = DEVIATIONS if metric.is_standardised else metric.band(rules)[1]
+    return metric.measure.unit.gap_axis(f"{metric.title} gap", intervals, limit)
 
 
 def gap_chart(rows: Sequence[Gap | Change], x: Axis, band: Point | None) -> Chart:
-    """A diamond marks a flag or a worsening, a solid dot a clear result, and a ring a doubt."""
-    y, parity = _rows([row.group for row in rows]), int(x.is_log)
-    marks: list[Mark] = [Box((band[0], y.low), (band[1], y.high), BAND)] if band else []
-    marks.append(Line([(parity, y.low), (parity, y.high)], MUTED, 0.6))
-    for place, row in enumerate(rows):
-        if (value := row.value if isinstance(row, Gap) else row.change) is not None:
-            alarming = row.verdict in ("flagged", "worse")
-            doubtful = row.verdict in ("inconclusive", "no_clear_change")
-            ends = (
-                x.low if row.ci_low is None else row.ci_low,
-                x.high if row.ci_high is None else row.ci_high,
-            )
-            low, at, high = (min(max(end, x.low), x.high) for end in (ends[0], value, ends[1]))
-            colour = ACCENT if alarming else INK
-            marks.append(Line([(low, place), (high, place)], colour))
-            marks.append(
-                Dot((at, place), colour, "diamond" if alarming else "ring" if doubtful else "dot")
-                if at == value
-                else Note((at, place), "«" if value < at else "»", colour)
-            )
+    """Each gap with its interval. `band` holds the tolerated values."""
+    y = _rows([row.group for row in rows])
+    marks: list[Mark] = []
+    if band:
+        marks.append(Box((band[0], y.low), (band[1], y.high), BAND))
+    marks.append(Line([(x.parity, y.low), (x.parity, y.high)], MUTED, 0.6))
+    for row, gap in enumerate(rows):
+        marks += _gap_marks(gap, row, x)
     return Chart("The gap with its interval, against the tolerance", x, y, marks)
+
+
+def _gap_marks(gap: Gap | Change, row: int, x: Axis) -> list[Mark]:
+    """A diamond marks a flag or a worsening, a solid dot a clear result, and a ring a doubt."""
+    value = gap.value if isinstance(gap, Gap) else gap.change
+    if value is None:
+        return []
+
+    def clipped(place: float) -> Point:
+        return min(max(place, x.low), x.high), row
+
+    is_alarming = gap.verdict in ("flagged", "worse")
+    colour = ACCENT if is_alarming else INK
+    low = x.low if gap.ci_low is None else gap.ci_low
+    high = x.high if gap.ci_high is None else gap.ci_high
+    interval = Line([clipped(low), clipped(high)], colour)
+    if not x.low <= value <= x.high:
+        return [interval, Note(clipped(value), "«" if value < x.low else "»", colour)]
+    if is_alarming:
+        return [interval, Dot((value, row), colour, "diamond")]
+    if gap.verdict in ("inconclusive", "no_clear_change"):
+        return [interval, Dot((value, row), colour, "ring")]
+    return [interval, Dot((value, row), colour)]
 
 
 def parts_axis(parts: Sequence[Driver]) -> Axis:
@@ -253,23 +215,29 @@ def drawn_groups(scores: Scores, attribute: str) -> list[GroupScores]:
 
 
 def roc_chart(groups: Sequence[GroupScores]) -> Chart:
-    curves = (
-        Line(g.roc, colour, 1.2, dash, g.group)
-        for g, (colour, dash) in zip(groups, SERIES, strict=False)
-    )
-    axes = _share("False positive rate"), _share("True positive rate")
-    return Chart("The ROC curve of each group", *axes, [Line([(0, 0), (1, 1)], RULE, 0.8), *curves])
+    marks = [_DIAGONAL]
+    for group, (colour, dash) in zip(groups, SERIES, strict=False):
+        marks.append(Line(group.roc, colour, 1.2, dash, group.group))
+    x = SHARE.value_axis("False positive rate")
+    y = SHARE.value_axis("True positive rate")
+    return Chart("The ROC curve of each group", x, y, marks)
 
 
 def calibration_chart(groups: Sequence[GroupScores], scores: Scores) -> Chart:
-    is_chance = scores.lowest >= 0 and scores.highest <= 1
-    marks: list[Mark] = [Line([(0, 0), (1, 1)], RULE, 0.8)] if is_chance else []
+    marks: list[Mark] = []
+    x = Axis(scores.lowest, scores.highest, "Score")
+    if scores.lowest >= 0 and scores.highest <= 1:  # they may be probabilities
+        x = Axis(0, 1, "Score")
+        marks.append(_DIAGONAL)
     for group, (colour, dash) in zip(groups, SERIES, strict=False):
-        bands = [(band.mean_score, band.observed) for band in group.calibration]
-        marks += (Line([(at, m.ci_low), (at, m.ci_high)], colour, 0.4) for at, m in bands)
-        marks.append(Line([(at, m.value) for at, m in bands], colour, 1.2, dash, group.group))
-    x = Axis(0, 1, "Score") if is_chance else Axis(scores.lowest, scores.highest, "Score")
-    return Chart("How often the label was true at each score", x, _share("Label true"), marks)
+        curve = []
+        for band in group.calibration:
+            score, observed = band.mean_score, band.observed
+            marks.append(Line([(score, observed.ci_low), (score, observed.ci_high)], colour, 0.4))
+            curve.append((score, observed.value))
+        marks.append(Line(curve, colour, 1.2, dash, group.group))
+    y = SHARE.value_axis("Label true")
+    return Chart("How often the label was true at each score", x, y, marks)
 
 
 def sweep_chart(scores: Scores, attribute: str) -> Chart | None:
@@ -291,11 +259,16 @@ def sweep_chart(scores: Scores, attribute: str) -> Chart | None:
     if scores.threshold is not None:
         cutoffs.append(scores.threshold)
         marks.append(Line([(scores.threshold, 0), (scores.threshold, 1)], INK, 0.6))
-    x, y = Axis(min(cutoffs), max(cutoffs), "One cutoff for all"), Axis(0, 1, "%, or points", 100)
+    x = Axis(min(cutoffs), max(cutoffs), "One cutoff for all")
+    y = Axis(0, 1, "%, or points", 100)
     return Chart("Accuracy, selection rate and error gaps as a shared cutoff moves", x, y, marks)
 
 
 def score_charts(scores: Scores, attribute: str) -> list[Chart]:
     drawn = drawn_groups(scores, attribute)
-    curves = [roc_chart(drawn), calibration_chart(drawn, scores)] if drawn else []
-    return [chart for chart in (*curves, sweep_chart(scores, attribute)) if chart]
+    charts = []
+    if drawn:
+        charts += [roc_chart(drawn), calibration_chart(drawn, scores)]
+    if sweep := sweep_chart(scores, attribute):
+        charts.append(sweep)
+    return charts

@@ -1,30 +1,41 @@
-"""What the report shows of an explanation."""
+"""What the report shows of the analyses that explain a gap: controls, inputs, labels, cutoffs."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from faircode.analyses.labels.bounds import Bound, bounds
 from faircode.analyses.labels.relabelling import Relabelling, relabellings
-from faircode.analyses.stored import ROUNDED, WITHHELD, ControlledGap, Cutoff, Driver, StratumGap
+from faircode.analyses.stored import (
+    ROUNDED,
+    WITHHELD,
+    ControlledGap,
+    Cutoff,
+    Driver,
+    Explanation,
+    Scores,
+    StratumGap,
+)
+from faircode.comparing.gaps import Gap
+from faircode.counts import Counts, TableKey, table_of
 from faircode.errors import leading
-from faircode.present.charts import Axis, Chart, gap_axis, parts_axis, parts_chart
+from faircode.findings import Finding
+from faircode.present.charts import Axis, parts_axis, parts_chart
 from faircode.present.sentences import paragraphs
-from faircode.present.wording import points, points_span, series, shortened, signed_points
+from faircode.present.svg import Image, draw_bare, draw_scale
+from faircode.present.tables import Tables, shared_axis
+from faircode.present.wording import series, shortened, with_class
+from faircode.spec import Rules
 from faircode.tasks import metric_named, task_of
-from faircode.tasks.binary.metrics import EQUALIZED_ODDS
-from pipeline.record.schema import Record
-from pipeline.report.capacity import Room
-from faircode.present.svg import Image, draw
-from faircode.present.tables import Tables
 
 _BAR = (260, 14)
+_MOST_SENTENCES = 2
 
 
 @dataclass(frozen=True)
 class Split:
-    """One gap, its largest parts with their bars, and the sum of the others."""
+    """A gap split over the model's inputs: the largest parts with their bars, and the others."""
 
     about: Driver
     gap: float
@@ -33,128 +44,181 @@ class Split:
     scale: Image
 
 
-class Why:
-    def __init__(self, record: Record, tables: Tables, room: Room) -> None:
-        self.record, self.found, self.room, self.tables = record, record.explanation, room, tables
-        self.most = room.explained
+@dataclass(frozen=True)
+class GroupBounds:
+    """How far missing labels could move a group's rates, and their gaps. Both are by rate."""
 
-    def _place(self, row: ControlledGap | StratumGap) -> tuple[int, bool, float]:
-        raw = self.tables.gaps[row.attribute, row.group][row.metric]
-        return (
-            self.tables.place(row.attribute, row.group),
-            raw.verdict != "flagged",
-            -abs(raw.value or 0),
-        )
+    heading: str
+    group: str
+    rates: dict[str, Bound]
+    gaps: dict[str, Bound]
+
+
+@dataclass(frozen=True, kw_only=True)
+class BehindTheGaps:
+    """A table has at most `most` lines, and at most `most_splits` gaps are shown in parts."""
+
+    counts: Counts
+    rules: Rules
+    findings: Sequence[Finding]
+    tables: Tables
+    explanation: Explanation
+    scores: Scores | None
+    controls: Sequence[str]
+    most: int
+    most_splits: int
+
+    def raw_gap(self, gap: Gap) -> Gap:
+        """The same gap without controls."""
+        return self.tables.gaps(table_of(gap), gap.group)[gap.metric]
+
+    def _urgency(self, gap: Gap) -> tuple[int, bool, float]:
+        """Sorts the most harmed groups first, then flagged gaps, then the largest."""
+        raw = self.raw_gap(gap)
+        place = self.tables.place(table_of(gap), gap.group)
+        return place, raw.verdict != "flagged", -abs(raw.value or 0)
 
     @cached_property
     def controlled(self) -> list[ControlledGap]:
-        """Those of the most harmed groups first."""
-        primary, single = (
-            {metric.name for metric in task_of(self.record.spec).primary_metrics},
-            self.record.settings.groups,
-        )
-        gaps = self.found.against_references(self.record.counts)
-        own = (
-            g for g in gaps if g.attribute in single and g.metric in primary and g.raw is not None
-        )
-        return sorted(own, key=self._place)
+        """The primary gaps of single attributes, at equal controls."""
+        primary = {metric.name for metric in task_of(self.rules).primary_metrics}
+        single = {attribute.name for attribute in self.counts.single}
+        gaps = [
+            gap
+            for gap in self.explanation.against_references(self.counts)
+            if gap.attribute in single and gap.metric in primary and gap.raw is not None
+        ]
+        return sorted(gaps, key=self._urgency)
 
     @cached_property
     def strata(self) -> list[list[StratumGap]]:
-        """For each gap, those whose average hides one first."""
-        figures: dict[object, list[StratumGap]] = defaultdict(list)
-        for gap in self.found.strata:
-            figures[gap.attribute, gap.group, gap.metric].append(gap)
-        ranked = sorted(
-            figures.values(),
-            key=lambda own: (not any(g.is_hidden for g in own), self._place(own[0])),
-        )
-        return ranked[: self.room.splits]
+        """The strata of some gaps. A gap whose average hides that of a stratum comes first."""
+        by_gap: dict[tuple[str, str, str], list[StratumGap]] = defaultdict(list)
+        for stratum in self.explanation.strata:
+            by_gap[stratum.attribute, stratum.group, stratum.metric].append(stratum)
 
-    def is_rounded(self, gaps: list[ControlledGap] | list[StratumGap]) -> bool:
+        def order(strata: list[StratumGap]) -> tuple[bool, tuple[int, bool, float]]:
+            hides_one = any(stratum.is_hidden for stratum in strata)
+            return not hides_one, self._urgency(strata[0])
+
+        return sorted(by_gap.values(), key=order)[: self.most_splits]
+
+    def is_rounded(self, gaps: Sequence[Gap]) -> bool:
         return any(gap.note in (ROUNDED, WITHHELD) for gap in gaps)
 
-    def axis(self, gaps: list[ControlledGap] | list[StratumGap]) -> Axis:
-        raw = [self.tables.gaps[gap.attribute, gap.group][gap.metric] for gap in gaps]
-        return gap_axis([*gaps, *raw], EQUALIZED_ODDS, self.record.spec)
+    def axis(self, gaps: Sequence[Gap]) -> Axis:
+        """For these gaps and their raw ones."""
+        return shared_axis([*gaps, *map(self.raw_gap, gaps)], self.rules)
 
     @cached_property
     def splits(self) -> list[Split]:
-        gaps: dict[object, list[Driver]] = defaultdict(list)
-        for part in self.found.drivers:
-            gaps[part.attribute, part.group, part.reference, part.metric].append(part)
+        """The first group's gaps lead, from the largest."""
+        drivers = self.explanation.drivers
+        by_gap: dict[tuple[str, ...], list[Driver]] = defaultdict(list)
+        for part in drivers:
+            by_gap[part.attribute, part.group, part.reference, part.metric].append(part)
 
-        def split(parts: list[Driver]) -> Split:
-            shown = leading(parts, self.most)
-            axis = parts_axis(shown)
-            bars = [(part, draw(parts_chart([part], axis), *_BAR, "")) for part in shown]
-            scale = draw(Chart("Scale in points", axis, axis, ()), *_BAR, "x")
-            return Split(
-                parts[0], sum(p.contribution for p in parts), bars, parts[len(shown) :], scale
-            )
+        def order(parts: list[Driver]) -> tuple[bool, float]:
+            if (parts[0].group, parts[0].reference) != (drivers[0].group, drivers[0].reference):
+                return True, 0
+            return False, -abs(_total(parts))
 
-        # The first group's largest gap leads.
-        first = next(iter(self.found.drivers), None)
-        ranked = sorted(
-            gaps.values(),
-            key=lambda own: (
-                1
-                if first and (own[0].group, own[0].reference) != (first.group, first.reference)
-                else -abs(sum(p.contribution for p in own))
-            ),
+        ranked = sorted(by_gap.values(), key=order)
+        return [self._split(parts) for parts in ranked[: self.most_splits]]
+
+    def _split(self, parts: list[Driver]) -> Split:
+        shown = leading(parts, self.most)
+        axis = parts_axis(shown)
+        return Split(
+            about=parts[0],
+            gap=_total(parts),
+            parts=[(part, draw_bare(parts_chart([part], axis), *_BAR)) for part in shown],
+            others=parts[len(shown) :],
+            scale=draw_scale("Scale in points", axis, *_BAR),
         )
-        return [split(parts) for parts in ranked[: self.room.splits]]
 
     @cached_property
     def relabellings(self) -> list[Relabelling]:
-        record = self.record
-        return relabellings(record.counts, record.spec, record.findings, self.most)
+        return relabellings(self.counts, self.rules, self.findings, self.most)
 
     @cached_property
-    def bounds(self) -> dict[tuple[str, str], dict[tuple[str, bool], Bound]]:
-        """By group, then by rate and whether it is a gap."""
-        found: dict[tuple[str, str], dict[tuple[str, bool], Bound]] = defaultdict(dict)
-        for bound in bounds(self.record.counts, self.record.spec):
-            found[bound.attribute + f": {bound.of_class}" * bool(bound.of_class), bound.group][
-                bound.rate, bool(bound.reference)
-            ] = bound
-        shown = sorted(found, key=lambda group: self.tables.place(*group))[: self.most]
-        return {group: own for group, own in found.items() if group in shown}
+    def bounds(self) -> list[GroupBounds]:
+        """For the most harmed groups, in the order of the tables."""
+        by_group: dict[tuple[TableKey, str], list[Bound]] = defaultdict(list)
+        for bound in bounds(self.counts, self.rules):
+            by_group[table_of(bound), bound.group].append(bound)
+        shown = sorted(by_group, key=lambda row: self.tables.place(*row))[: self.most]
+        return [_group_bounds(own) for row, own in by_group.items() if row in shown]
 
     @cached_property
     def cutoffs(self) -> dict[str, list[Cutoff]]:
-        """For the attributes of the largest harms, which a cutoff might lessen."""
-        record, found = self.record, defaultdict(list)
-        for cutoff in record.scores.cutoffs if record.scores else ():
-            found[cutoff.attribute].append(cutoff)
-        flagged = dict.fromkeys(str(f.attribute) for f in record.findings if f.confirmed)
-        names = [name for name in flagged | found if found.get(name, ())[1:]]
-        return {name: found[name] for name in names[: self.room.splits]}
+        """By attribute. Those with a confirmed gap, which a cutoff might lessen, come first."""
+        if not self.scores:
+            return {}
+        by_attribute: dict[str, list[Cutoff]] = defaultdict(list)
+        for cutoff in self.scores.cutoffs:
+            by_attribute[cutoff.attribute].append(cutoff)
+        confirmed = [str(finding.attribute) for finding in self.findings if finding.confirmed]
+        ranked = dict.fromkeys([*confirmed, *by_attribute])
+        with_a_choice = [name for name in ranked if len(by_attribute[name]) > 1]
+        return {name: by_attribute[name] for name in with_a_choice[: self.most_splits]}
 
     @property
     def sentences(self) -> list[str]:
-        """At most two, for the first pages."""
-        return list(self._sentences())[:2]
+        """The most telling results, for the first pages."""
+        candidates = [
+            self._on_controls(),
+            self._opening_of("strata_differ"),
+            self._on_inputs(),
+            self._opening_of("weak_slice"),
+        ]
+        return [sentence for sentence in candidates if sentence][:_MOST_SENTENCES]
 
-    def _sentences(self) -> Iterator[str]:
-        spec, told = self.record.spec, {f.code: f for f in reversed(self.record.findings)}
-        if gap := next((gap for gap in self.controlled if gap.value is not None), None):
-            span = points_span(gap.ci_low, gap.ci_high, spec)
-            controls = series([shortened(name, 24) for name in self.record.settings.controls], 3)
-            raw, value = (signed_points(figure or 0, spec) for figure in (gap.raw, gap.value))
-            course = f"stays at {raw}" if raw == value else f"goes from {raw} to {value}"
-            yield (
-                f"At equal {controls}, the {metric_named(gap.metric).title.lower()} gap of "
-                f"{shortened(gap.group)} {course} ({span}); a control can itself be a proxy."
-            )
-        if "strata_differ" in told:
-            yield paragraphs(told["strata_differ"], spec, shortened)[0]
-        for split in self.splits[:1]:
-            part = max((part for part, _ in split.parts), key=lambda p: p.contribution * split.gap)
-            yield (
-                f"Of {shortened(part.group)}’s {metric_named(part.metric).title.lower()} gap of "
-                f"{points(split.gap, spec)}, the input {shortened(part.feature)} accounts for the "
-                f"most: {points(part.contribution, spec)}."
-            )
-        if "weak_slice" in told:
-            yield paragraphs(told["weak_slice"], spec, shortened)[0]
+    def _opening_of(self, code: str) -> str | None:
+        for finding in self.findings:
+            if finding.code == code:
+                return paragraphs(finding, self.rules, shortened)[0]
+        return None
+
+    def _on_controls(self) -> str | None:
+        gap = next((gap for gap in self.controlled if gap.value is not None), None)
+        if gap is None:
+            return None
+        metric = metric_named(gap.metric)
+        unit = metric.measure.unit
+        controls = series([shortened(name, 24) for name in self.controls], 3)
+        raw = unit.signed_gap(gap.raw or 0, self.rules)
+        value = unit.signed_gap(gap.value or 0, self.rules)
+        change = f"stays at {raw}" if raw == value else f"goes from {raw} to {value}"
+        interval = unit.gap_interval(gap.ci_low or 0, gap.ci_high or 0, self.rules)
+        return (
+            f"At equal {controls}, the {metric.title.lower()} gap of {shortened(gap.group)} "
+            f"{change} ({interval}); a control can itself be a proxy."
+        )
+
+    def _on_inputs(self) -> str | None:
+        if not self.splits:
+            return None
+        split = self.splits[0]
+        # The product is largest for the part that goes furthest in the gap's own direction.
+        part = max((part for part, _ in split.parts), key=lambda own: own.contribution * split.gap)
+        metric = metric_named(part.metric)
+        unit = metric.measure.unit
+        return (
+            f"Of {shortened(part.group)}’s {metric.title.lower()} gap of "
+            f"{unit.gap(split.gap, self.rules)}, the input {shortened(part.feature)} accounts for "
+            f"the most: {unit.gap(part.contribution, self.rules)}."
+        )
+
+
+def _total(parts: Sequence[Driver]) -> float:
+    return sum(part.contribution for part in parts)
+
+
+def _group_bounds(own: Sequence[Bound]) -> GroupBounds:
+    return GroupBounds(
+        heading=with_class(own[0].attribute, own[0].of_class),
+        group=own[0].group,
+        rates={bound.rate: bound for bound in own if not bound.reference},
+        gaps={bound.rate: bound for bound in own if bound.reference},
+    )

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from io import BytesIO
-from math import ceil
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -18,29 +17,36 @@ class NotebookFigure(Figure):
     """Shows itself in a notebook, so pyplot's global state is not needed."""
 
     def _repr_png_(self) -> bytes:
-        self.savefig(picture := BytesIO(), format="png")
+        picture = BytesIO()
+        self.savefig(picture, format="png")
         return picture.getvalue()
 
 
 def figure(panels: Sequence[tuple[str, Sequence[Chart]]]) -> Figure:
     """Each title's charts start on a row of their own."""
     across = min(_ACROSS, max(len(charts) for _, charts in panels))
-    rows = [
-        (title if row == 0 else "", charts[row * across : (row + 1) * across])
-        for title, charts in panels
-        for row in range(ceil(len(charts) / across))
-    ]
-    heights = [0.9 + (0.28 * len(charts[0].y.names) or 2.4) for _, charts in rows]
+    rows = []
+    for title, charts in panels:
+        for start in range(0, len(charts), across):
+            rows.append((title if start == 0 else "", charts[start : start + across]))
+    heights = [_height(charts[0]) for _, charts in rows]
     drawn = NotebookFigure((1.5 + 3.2 * across, sum(heights)), layout="constrained")
     grid = drawn.add_gridspec(len(rows), across, height_ratios=heights)
     for row, (title, charts) in enumerate(rows):
         for column, chart in enumerate(charts):
-            _draw(axes := drawn.add_subplot(grid[row, column]), chart)
+            axes = drawn.add_subplot(grid[row, column])
+            _draw(axes, chart)
             if column and chart.y.names:
                 axes.tick_params(labelleft=False)
             if not column:
                 axes.set_title(_name(title, 60), loc="left", weight="bold", parse_math=False)
     return drawn
+
+
+def _height(chart: Chart) -> float:
+    """In inches. A chart with a row for each name grows with them."""
+    names = len(chart.y.names)
+    return 0.9 + (0.28 * names if names else 2.4)
 
 
 def _name(text: str, longest: int = 30) -> str:
@@ -58,7 +64,8 @@ def _draw(axes: Axes, chart: Chart) -> None:
     axes.set(xlim=(chart.x.low, chart.x.high), ylim=(chart.y.low, chart.y.high))
     axes.minorticks_off()
     axes.spines[["top", "right"]].set_visible(False)
-    if keyed := [line for line in axes.lines if line.get_gid()]:
+    keyed = [line for line in axes.lines if line.get_gid()]
+    if keyed:
         names = [_name(str(line.get_gid())) for line in keyed]
         for text in axes.legend(keyed, names, fontsize="x-small", frameon=False).get_texts():
             text.set_parse_math(False)
@@ -66,12 +73,14 @@ def _draw(axes: Axes, chart: Chart) -> None:
 
 def _mark(axes: Axes, mark: Mark) -> None:
     if isinstance(mark, Line):
-        x, y = ([point[side] for point in mark.points] for side in (0, 1))
+        x = [across for across, _ in mark.points]
+        y = [up for _, up in mark.points]
         dashes = (0, tuple(mark.dash)) if mark.dash else "-"
         axes.plot(x, y, color=mark.colour, lw=mark.width, ls=dashes, gid=mark.label)
     elif isinstance(mark, Box):
-        (a, b), (c, d) = mark.corner, mark.opposite
-        axes.add_patch(Rectangle((a, b), c - a, d - b, color=mark.colour, linewidth=0))
+        width = mark.opposite[0] - mark.corner[0]
+        height = mark.opposite[1] - mark.corner[1]
+        axes.add_patch(Rectangle(mark.corner, width, height, color=mark.colour, linewidth=0))
     elif isinstance(mark, Area):
         axes.fill(*zip(*mark.outline, strict=True), color=mark.colour, linewidth=0)
     elif isinstance(mark, Dot):

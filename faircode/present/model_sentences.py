@@ -8,14 +8,18 @@ from faircode.present.wording import Wording
 
 
 @finding_kind("unseen_values", "The model never saw many of an input’s values")
-def _unseen(w: Wording) -> Iterator[str]:
-    named = [value for value in w["examples"] if value is not None]
-    examples = [listing(named)] * bool(named) + ["a blank"] * (None in w["examples"])
+def _unseen(about: Wording) -> Iterator[str]:
+    named = [value for value in about["examples"] if value is not None]
+    examples = []
+    if named:
+        examples.append(listing(named))
+    if None in about["examples"]:
+        examples.append("a blank")
+    such_as = f", such as {' or '.join(examples)}" if examples else ""
     yield (
-        f"In {w['share']:.0%} of the rows, {w['input']} has a value that the model never saw in "
-        f"training{', such as ' * bool(examples)}{' or '.join(examples)}. The model cannot use it "
-        "there, so this may not be how it decides in service. Write the values as they were in "
-        "training."
+        f"In {about['share']:.0%} of the rows, {about['input']} has a value that the model never "
+        f"saw in training{such_as}. The model cannot use it there, so this may not be how it "
+        "decides in service. Write the values as they were in training."
     )
 
 
@@ -29,10 +33,10 @@ def _training_rows(_: Wording) -> Iterator[str]:
 
 
 @finding_kind("other_library", "The model was saved with another version of its library")
-def _other_library(w: Wording) -> Iterator[str]:
+def _other_library(about: Wording) -> Iterator[str]:
     yield (
-        f"The model was saved with {w['library']} {w['saved']}, and this audit ran it with "
-        f"{w['installed']}. One version can misread another’s model without any error, so these "
-        "may not be the decisions that it makes in service. Audit a column of the decisions that "
-        "it makes in its own environment, or fit it again with this version."
+        f"The model was saved with {about['library']} {about['saved']}, and this audit ran it with "
+        f"{about['installed']}. One version can misread another’s model without any error, so "
+        "these may not be the decisions that it makes in service. Audit a column of the decisions "
+        "that it makes in its own environment, or fit it again with this version."
     )

@@ -3,64 +3,74 @@
 from collections.abc import Sequence
 
 from faircode.comparing.results import Estimate, Results
-from faircode.counts import Counts
+from faircode.counts import Counts, GroupKey
 from faircode.errors import leading
-from faircode.measures.means import MEANS
-from faircode.measures.rates import (
-    ACCURACY,
-    FALSE_POSITIVE_RATE,
-    SELECTION_RATE,
-    TRUE_POSITIVE_RATE,
-)
-from faircode.present.wording import percent, shortened
-
-_RATES = (SELECTION_RATE, TRUE_POSITIVE_RATE, FALSE_POSITIVE_RATE, ACCURACY, *MEANS)
+from faircode.present.wording import shortened
+from faircode.spec import Rules
+from faircode.tasks import measure_named, task_of
+from faircode.tasks.layout import Column
 
 
 def rate_text(rate: Estimate) -> str:
+    """Its value, its interval and its cases, or why it has none."""
     if rate.value is None or rate.ci_low is None or rate.ci_high is None:
         return "withheld" if rate.denominator is None else "undefined"
-    if rate.numerator is None:
-        return f"{rate.value:.4g} ({rate.ci_low:.4g} to {rate.ci_high:.4g}) of {rate.denominator:,}"
-    low, high = (percent(end)[:-1] for end in (rate.ci_low, rate.ci_high))
-    return f"{percent(rate.value)} ({low}–{high}) of {rate.denominator:,}"
+    unit = measure_named(rate.rate).unit
+    return f"{unit.with_interval(rate.value, rate.ci_low, rate.ci_high)} of {rate.denominator:,}"
 
 
 def first(lines: Sequence[str], most: int, kind: str) -> list[str]:
-    more = len(lines) - len(shown := leading(lines, most))
-    return [*shown, *[f"There are {more:,} further {kind}."] * bool(more)]
+    """The first few lines, and one that counts the rest."""
+    shown = list(leading(lines, most))
+    left_out = len(lines) - len(shown)
+    if left_out:
+        shown.append(f"There are {left_out:,} further {kind}.")
+    return shown
 
 
-def rates_table(counts: Counts, results: Results, most: int) -> tuple[list[list[str]], int]:
+def rates_table(
+    counts: Counts, results: Results, rules: Rules, most: int
+) -> tuple[list[list[str]], int]:
     """A header and a row for each of the most telling groups, and how many are left out."""
-    found = {(r.attribute, r.group, r.rate, r.of_class): r for r in results.rates}
-    measured = {(rate, of_class) for _, _, rate, of_class in found}
-    by_class = TRUE_POSITIVE_RATE if counts.overall.labelled else SELECTION_RATE
-    columns = [(rate, None) for rate in _RATES] + [(by_class, name) for name in counts.classes[:3]]
-    rates = [
-        (rate.name, name)
-        for rate, name in columns
-        if (rate.name, name) in measured and (counts.overall.labelled or not rate.needs_labels)
+    estimates = {(e.attribute, e.group, e.rate, e.of_class): e for e in results.rates}
+    columns = [
+        (measure, of_class)
+        for measure, of_class in task_of(rules).words.layout.overview(counts)
+        if measure.applies_to(counts)
     ]
-    sizes = {
-        (a.name, name): c.rows for a in counts.single for name, c in a.groups.items() if c.rows
+    sizes = _group_sizes(counts)
+    shown = set(leading(_most_telling(sizes, results), most))
+    table = [["Group", *map(_heading, columns)]]
+    for attribute, group in sizes:
+        if (attribute, group) not in shown:
+            continue
+        row = [f"{shortened(group, 36)} ({shortened(attribute, 24)})"]
+        for measure, of_class in columns:
+            row.append(rate_text(estimates[attribute, group, measure.name, of_class]))
+        table.append(row)
+    return table, len(sizes) - len(shown)
+
+
+def _heading(column: Column) -> str:
+    measure, of_class = column
+    title = measure.title.capitalize()
+    return f"{title}: {shortened(of_class, 20)}" if of_class else title
+
+
+def _group_sizes(counts: Counts) -> dict[GroupKey, int]:
+    return {
+        (attribute.name, name): group.rows
+        for attribute in counts.single
+        for name, group in attribute.groups.items()
+        if group.rows
     }
-    harmed = [(h.attribute, name) for h in results.harms for name in (h.group, h.reference)]
-    ranked = dict.fromkeys([*filter(sizes.get, harmed), *sorted(sizes, key=lambda g: -sizes[g])])
-    shown = set(leading(list(ranked), most))
-    rows = [
-        [
-            f"{shortened(group, 36)} ({shortened(attribute, 24)})",
-            *(rate_text(found[attribute, group, *rate]) for rate in rates),
-        ]
-        for attribute, group in sizes
-        if (attribute, group) in shown
+
+
+def _most_telling(sizes: dict[GroupKey, int], results: Results) -> list[GroupKey]:
+    """The groups on either side of a harm, and then the others from the largest."""
+    sides = [
+        (harm.attribute, name) for harm in results.harms for name in (harm.group, harm.reference)
     ]
-    header = [
-        "Group",
-        *(
-            rate.replace("_", " ").capitalize() + (f": {shortened(name, 20)}" if name else "")
-            for rate, name in rates
-        ),
-    ]
-    return [header, *rows], len(sizes) - len(rows)
+    in_harms = [group for group in sides if group in sizes]
+    by_size = sorted(sizes, key=lambda group: -sizes[group])
+    return list(dict.fromkeys(in_harms + by_size))

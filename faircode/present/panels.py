@@ -1,64 +1,78 @@
-"""Which charts a plot of one attribute holds."""
+"""The charts that `plot()` draws for one attribute."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 from faircode.comparing.results import Results
 from faircode.counts import AttributeCounts, Counts, table_of
-from faircode.measures.means import MEANS, Mean
-from faircode.measures.rates import FALSE_POSITIVE_RATE, SELECTION_RATE, TRUE_POSITIVE_RATE
+from faircode.measures.units import AMOUNT
 from faircode.present.charts import (
     Chart,
-    amount_axis,
     confusion_chart,
+    estimate_chart,
     gap_axis,
     gap_chart,
-    mean_chart,
-    rate_chart,
     spread_chart,
 )
 from faircode.present.wording import printable, shortened
 from faircode.spec import Rules
-from faircode.tasks import every_metric
+from faircode.tasks import task_of
 
 MOST_GROUPS = 40
+Pictures = dict[str, tuple[tuple[float, ...], ...]]  # as in `AttributeCounts`
 
 
-def _drawn(attribute: AttributeCounts) -> set[str]:
+def _largest_groups(attribute: AttributeCounts) -> set[str]:
     groups = attribute.compared
     return set(sorted(groups, key=lambda name: -groups[name].rows)[:MOST_GROUPS])
 
 
-def rate_panels(results: Results, attribute: AttributeCounts) -> Iterator[Chart]:
-    drawn = _drawn(attribute)
-    own = [r for r in results.rates if table_of(r) == attribute.key and r.group in drawn]
-    for rate in (SELECTION_RATE, TRUE_POSITIVE_RATE, FALSE_POSITIVE_RATE, *MEANS[1:]):
-        rates = [r for r in own if r.rate == rate.name]
-        if any(r.value is not None for r in rates):
-            yield mean_chart(rates) if isinstance(rate, Mean) else rate_chart(rates)
+def rate_panels(results: Results, attribute: AttributeCounts, rules: Rules) -> Iterator[Chart]:
+    drawn = _largest_groups(attribute)
+    own = [row for row in results.rates if table_of(row) == attribute.key and row.group in drawn]
+    for measure in task_of(rules).words.layout.plotted:
+        estimates = [row for row in own if row.rate == measure.name]
+        ends = [end for row in estimates for end in (row.ci_low, row.ci_high) if end is not None]
+        if ends:
+            axis = measure.unit.value_axis(measure.title.capitalize(), ends)
+            yield estimate_chart(measure, estimates, axis)
 
 
 def gap_panels(
     results: Results, attribute: AttributeCounts, counts: Counts, rules: Rules
 ) -> Iterator[Chart]:
-    drawn = _drawn(attribute)
-    own = [g for g in results.gaps if table_of(g) == attribute.key and g.group in drawn]
-    for metric in (metric for metric in every_metric().values() if metric.applies_to(counts)):
-        if gaps := [gap for gap in own if gap.metric == metric.name]:
+    drawn = _largest_groups(attribute)
+    own = [gap for gap in results.gaps if table_of(gap) == attribute.key and gap.group in drawn]
+    for metric in task_of(rules).metrics:
+        gaps = [gap for gap in own if gap.metric == metric.name]
+        if gaps and metric.applies_to(counts):
             band = None if metric.is_standardised else metric.band(rules)
             yield gap_chart(gaps, gap_axis(gaps, metric, rules), band)
 
 
-def picture_panels(attribute: AttributeCounts, counts: Counts) -> Iterator[Chart]:
+def picture_panels(attribute: AttributeCounts, counts: Counts, rules: Rules) -> list[Chart]:
     """Each group's confusion, or the spread of its predictions."""
-    drawn = _drawn(attribute)
+    drawn = _largest_groups(attribute)
     pictures = {name: own for name, own in attribute.pictures.items() if name in drawn}
-    if counts.classes:
-        for name, rows in pictures.items():
-            chart = confusion_chart(counts.classes, rows)
-            yield replace(
-                chart, x=replace(chart.x, title=f"Given class: {shortened(printable(name), 24)}")
-            )
-    elif pictures:
-        x = amount_axis([value for (own,) in pictures.values() for value in own], "Prediction")
-        yield spread_chart({name: own for name, (own,) in pictures.items()}, x)
+    if not pictures:
+        return []
+    charts_of = _PICTURES[task_of(rules).words.layout.group_picture]
+    return charts_of(pictures, counts)
+
+
+def _confusions(pictures: Pictures, counts: Counts) -> list[Chart]:
+    charts = []
+    for group, rows in pictures.items():
+        chart = confusion_chart(counts.classes, rows)
+        title = f"Given class: {shortened(printable(group), 24)}"
+        charts.append(replace(chart, x=replace(chart.x, title=title)))
+    return charts
+
+
+def _spreads(pictures: Pictures, _: Counts) -> list[Chart]:
+    quantiles = {group: rows[0] for group, rows in pictures.items()}
+    values = [value for own in quantiles.values() for value in own]
+    return [spread_chart(quantiles, AMOUNT.value_axis("Prediction", values))]
+
+
+_PICTURES = {"confusion": _confusions, "spread": _spreads}

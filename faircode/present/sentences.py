@@ -1,28 +1,23 @@
-"""Every finding's title and sentences, derived from its evidence."""
+"""The title and the sentences of each kind of finding, written from its evidence.
+
+A *writer* gives the sentences of one kind, and `finding_kind` registers it under that code.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from faircode.comparing.group_pairs import MOST_UNKNOWN
 from faircode.findings import DISPARITIES, Finding
-from faircode.inference.averages import gap_size
-from faircode.measures.means import ACTUAL_TO_PREDICTED, MEAN_PREDICTION
-from faircode.measures.rates import ACCURACY, BASE_RATE, LABELLED, PRECISION, SELECTION_RATE
-from faircode.present.wording import (
-    Wording,
-    amount,
-    beside,
-    chosen,
-    percent,
-    points,
-    points_span,
-    series,
-    share,
-    signed_points,
+from faircode.measures.rates import (
+    BASE_RATE,
+    FALSE_POSITIVE_RATE,
+    LABELLED,
+    PRECISION,
+    TRUE_POSITIVE_RATE,
 )
+from faircode.present.wording import Wording, chosen, percent, series, share
 from faircode.spec import Rules
-from faircode.tasks import metric_named, task_of
-from faircode.tasks.binary.metrics import EQUALIZED_ODDS, IMPACT_RATIO
+from faircode.tasks import metric_named
 
 OUTCOMES: dict[str, str] = {
     "warning": "Warning: similar accuracy hides unequal errors",
@@ -52,8 +47,9 @@ def paragraphs(finding: Finding, rules: Rules, name: Callable[[str], str] = str)
     """`name` may shorten the groups' names."""
     if finding.evidence is None:
         return [finding.message]
-    wording = Wording(finding, rules, name)
-    found = list((_withheld_gap if wording["withheld"] else _WRITERS[finding.code])(wording))
+    about = Wording(finding, rules, name)
+    writer = _withheld_gap if about["withheld"] else _WRITERS[finding.code]
+    found = list(writer(about))
     if finding.code in DISPARITIES and not finding.confirmed:
         found.append("With this few cases the gap could be chance; it is not ruled out either.")
     if finding.beyond_tolerance:
@@ -61,7 +57,7 @@ def paragraphs(finding: Finding, rules: Rules, name: Callable[[str], str] = str)
     elif finding.confirmed and finding.code in DISPARITIES:
         found.append("The gap is real, but its true size may be inside the tolerance or outside.")
     if finding.code in DISPARITIES and finding.related:
-        others = [f"{name(a)} against {name(b)}" for a, b in finding.related]
+        others = [f"{name(group)} against {name(other)}" for group, other in finding.related]
         found.append(f"Also seen for {series(others, 2)}.")
     return found
 
@@ -72,117 +68,94 @@ def with_attribute(finding: Finding) -> str:
 
 
 def worded(findings: Iterable[Finding], rules: Rules) -> tuple[Finding, ...]:
-    return tuple(replace(f, message=" ".join(paragraphs(f, rules))) for f in findings)
+    """The findings, each with its sentences as its message."""
+    return tuple(
+        replace(finding, message=" ".join(paragraphs(finding, rules))) for finding in findings
+    )
 
 
 def finding_kind(code: str, title: str) -> Callable[[_Writer], _Writer]:
+    """A decorator that registers the writer of a kind of finding."""
     TITLES[code] = title
     return lambda writer: _WRITERS.setdefault(code, writer)
 
 
 @finding_kind("masked_error_gap", "Similar accuracy hides unequal errors")
-def _masked(w: Wording) -> Iterator[str]:
-    similar, errors = task_of(w.rules).similar, task_of(w.rules).hidden_errors
-    a, b = (
-        f"{p.value:.1%}" if p.error is None else amount(p.value, w.rules) for p in w.pair(similar)
-    )
-    what, sides = similar.title.capitalize(), f"{w.group} ({a}) and {w.reference} ({b})"
-    if (most := max(map(abs, w["accuracy_interval"]))) <= w.rules.small_accuracy_gap:
+def _masked(about: Wording) -> Iterator[str]:
+    similar, rules = about.task.similar, about.rules
+    ours, theirs = (similar.unit.rounded(side.value, rules) for side in about.pair(similar))
+    what = similar.title.capitalize()
+    sides = f"{about.group} ({ours}) and {about.reference} ({theirs})"
+    largest = max(abs(end) for end in about["accuracy_interval"])
+    if largest <= rules.small_accuracy_gap:
         yield f"{what} is similar for {sides}, but the errors are not."
     else:
-        doubt = f"though its true gap could be {points(most, w.rules)}"
+        doubt = f"though its true gap could be {similar.unit.gap(largest, rules)}"
         yield f"{what} looks similar for {sides}, {doubt}. The errors are not similar."
-    yield from _errors(w) if errors is EQUALIZED_ODDS else map(w.gap, errors.measures)
-
-
-def _errors(w: Wording) -> Iterator[str]:
-    """The error rates that differ: those that are significant first, then the larger."""
-    sizes = {r: gap_size(pair) for r in EQUALIZED_ODDS.measures if (pair := w.finding.sides(r))}
-    proven = w.finding.significant_rates
-    for rate in sorted(sizes, key=lambda rate: (rate.name not in proven, -sizes[rate])):
-        if sizes[rate] >= w.rules.tolerance:
-            doubt = " That gap alone could be chance." if proven and rate.name not in proven else ""
-            yield w.gap(rate) + doubt
+    yield from about.words.hidden_errors(about)
 
 
 @finding_kind("recall_parity_hides_fpr_gap", "Similar recall hides unequal false positives")
-def _recall_parity(w: Wording) -> Iterator[str]:
+def _recall_parity(about: Wording) -> Iterator[str]:
     yield "Recall is similar, but false positives are not."
-    yield from (
-        w.gap(rate) for rate in (*EQUALIZED_ODDS.measures, PRECISION) if w.finding.sides(rate)
-    )
+    for rate in (TRUE_POSITIVE_RATE, FALSE_POSITIVE_RATE, PRECISION):
+        if about.finding.sides(rate):
+            yield about.gap(rate)
 
 
 @finding_kind("flagged_gap", "A gap is real, and may exceed the tolerance")
-def _flagged(w: Wording) -> Iterator[str]:
-    rate, *others = (metric := metric_named(str(w.finding.metric))).measures
-    if others:
-        yield from _errors(w)
-    elif rate is ACTUAL_TO_PREDICTED:
-        yield w.actual_to_predicted()
-    elif metric.is_ratio:
-        yield w.times(metric)
-    elif rate is SELECTION_RATE:
-        favoured = (IMPACT_RATIO.oriented(p, w.rules).value for p in w.pair(rate))
-        (low, worse), (high, better) = sorted(zip(favoured, (w.group, w.reference), strict=True))
-        times = f"{beside(low / high, w.rules.ratio_band, 2)} times as often as {better}"
-        decision = "the favourable" if w.rules.favourable else "a positive"
-        yield f"{w.gap(rate)} {worse} got {decision} decision {times}."
-    elif rate is ACCURACY and w.rules.task == "binary":
-        a, b = map(w.finding.sides, EQUALIZED_ODDS.measures)
-        odds = points(max(gap_size(a), gap_size(b)), w.rules) if a and b else "undefined"
-        yield f"{w.gap(rate)} Their equalized-odds gap is {odds}."
-    else:
-        yield w.gap(rate)
+def _flagged(about: Wording) -> Iterator[str]:
+    yield from about.words.flagged_gap(about, metric_named(str(about.finding.metric)))
 
 
-def _withheld_gap(w: Wording) -> Iterator[str]:
-    metric = metric_named(str(w.finding.metric))
+def _withheld_gap(about: Wording) -> Iterator[str]:
+    metric = metric_named(str(about.finding.metric))
     yield (
-        f"{w.group} differs from {w.reference} on {metric.title.lower()}. "
+        f"{about.group} differs from {about.reference} on {metric.title.lower()}. "
         "The counts that show it are withheld, to protect a small group."
     )
 
 
 @finding_kind("withheld_groups", "Some groups are too small to show")
-def _withheld(w: Wording) -> Iterator[str]:
+def _withheld(about: Wording) -> Iterator[str]:
     yield (
-        f"To protect the few people in {series(list(map(w.name, w['groups'])))}, their rows are "
+        f"To protect the few people in {about.names(about['groups'])}, their rows are "
         "left out of every table. Nothing is known here of how they were treated."
     )
 
 
 @finding_kind("withheld_labels", "Some groups have too few labels to show")
-def _withheld_labels(w: Wording) -> Iterator[str]:
+def _withheld_labels(about: Wording) -> Iterator[str]:
     yield (
-        f"Only a few people in {w.names(w['groups'])} have a label. To protect them, those labels "
-        "count as blank in every table. Nothing is known here of the errors in these groups."
+        f"Only a few people in {about.names(about['groups'])} have a label. To protect them, "
+        "those labels count as blank in every table. Nothing is known here of the errors in "
+        "these groups."
     )
 
 
+def _metric_titles(names: Iterable[str]) -> str:
+    return series([metric_named(name).title.lower() for name in names], 5)
+
+
 @finding_kind("unknown_groups", "Rows of unknown group could hide a harm")
-def _unknown(w: Wording) -> Iterator[str]:
-    if w.finding.sides(MEAN_PREDICTION):
-        those = w.gap(MEAN_PREDICTION)
-    else:
-        a, b = w.pair(SELECTION_RATE)
-        shares = f"{share(a)} of those and {share(b)} in the {w.reference} group"
-        those = f"The model {chosen(w.rules)} {shares}."
-    yield f"{w.finding.attribute} is unknown in {w['share']:.1%} of the rows. {those}"
-    if titles := [metric_named(name).title.lower() for name in w["flagged"] or ()]:
-        yield f"Their gap is flagged on {series(titles, 5)}, so a harmed group could be among them."
-    elif titles := [metric_named(name).title.lower() for name in w["uncleared"]]:
-        yield f"They are not cleared on {series(titles, 5)}, so a harmed group could be among them."
-    if w["share"] > MOST_UNKNOWN:
+def _unknown(about: Wording) -> Iterator[str]:
+    those = about.words.unknown_rows(about)
+    yield f"{about.finding.attribute} is unknown in {about['share']:.1%} of the rows. {those}"
+    risk = "so a harmed group could be among them"
+    if about["flagged"]:
+        yield f"Their gap is flagged on {_metric_titles(about['flagged'])}, {risk}."
+    elif about["uncleared"]:
+        yield f"They are not cleared on {_metric_titles(about['uncleared'])}, {risk}."
+    if about["share"] > MOST_UNKNOWN:
         yield "The known groups are under half of the rows, and may not stand for the rest."
 
 
 @finding_kind("estimated_groups", "The groups are estimated")
-def _estimated(w: Wording) -> Iterator[str]:
+def _estimated(about: Wording) -> Iterator[str]:
     yield (
-        f"Nobody's {w.name(str(w.finding.attribute))} is recorded here. Its gaps are estimated "
-        "from probabilities, assuming that those are right, and that within a group they tell "
-        "nothing more about a person's decision or label."
+        f"Nobody's {about.name(str(about.finding.attribute))} is recorded here. Its gaps are "
+        "estimated from probabilities, assuming that those are right, and that within a group they "
+        "tell nothing more about a person's decision or label."
     )
     yield (
         "Where they do, as a neighbourhood can, the true gap may be outside the interval. So no "
@@ -191,8 +164,8 @@ def _estimated(w: Wording) -> Iterator[str]:
 
 
 @finding_kind("weak_probabilities", "The probabilities say too little")
-def _weak_probabilities(w: Wording) -> Iterator[str]:
-    groups = [f"{w.name(name)} ({worth:.0%})" for name, worth in w["groups"].items()]
+def _weak_probabilities(about: Wording) -> Iterator[str]:
+    groups = [f"{about.name(name)} ({worth:.0%})" for name, worth in about["groups"].items()]
     yield (
         f"They hardly tell some groups from the others, so a row is worth only a small part of one "
         f"whose group is recorded: {series(groups)}. A slight fault in the assumption then moves "
@@ -201,14 +174,8 @@ def _weak_probabilities(w: Wording) -> Iterator[str]:
 
 
 @finding_kind("no_labels", "Errors could not be checked")
-def _no_labels(w: Wording) -> Iterator[str]:
-    if w.rules.task == "regression":
-        yield f"None of the {w['rows']:,} rows has a label, so only predictions are compared."
-        return
-    yield (
-        f"None of the {w['rows']:,} rows has a label, so accuracy, error rates, equalized odds "
-        "and precision could not be checked. Only selection rates are compared."
-    )
+def _no_labels(about: Wording) -> Iterator[str]:
+    yield f"None of the {about['rows']:,} rows has a label, so {about.words.without_labels}"
 
 
 @finding_kind("blank_labels", "The column of labels is empty")
@@ -220,43 +187,48 @@ def _blank_labels(_: Wording) -> Iterator[str]:
 
 
 @finding_kind("selected_labels", "Error rates describe a selected sample")
-def _selected_labels(w: Wording) -> Iterator[str]:
-    a, b = w.pair(LABELLED)
-    if w.finding.group:
-        a, b = a.complement(), b.complement()
-        lack = f"{share(a)} in {w.group} and {share(b)} in {w.reference} have no label."
+def _selected_labels(about: Wording) -> Iterator[str]:
+    ours, theirs = about.pair(LABELLED)
+    if about.finding.group:
+        lack = (
+            f"{share(ours.complement())} in {about.group} and {share(theirs.complement())} in "
+            f"{about.reference} have no label."
+        )
     else:
-        known = f"{share(a)} of those {chosen(w.rules)} and {share(b)} of the rest"
+        known = f"{share(ours)} of those {chosen(about.rules)} and {share(theirs)} of the rest"
         lack = f"A label is known for {known}."
     yield f"{lack} {_SELECTED_SAMPLE}"
 
 
 @finding_kind("small_denominator", "Some groups have too few cases")
-def _small(w: Wording) -> Iterator[str]:
+def _small(about: Wording) -> Iterator[str]:
     def cases(among: str, rows: int, size: float) -> str:
         return f"{among}: {rows:,}" + ("" if size == rows else f", effectively {size:.1f}")
 
-    groups = [f"{w.name(name)} ({cases(**found)})" for name, found in w["smallest"].items()]
-    of = f" for “{w.name(w.finding.of_class)}”" if w.finding.of_class else ""
-    yield f"Some rates{of} rest on fewer than {w.rules.min_denominator} cases in {series(groups)}."
+    groups = [f"{about.name(name)} ({cases(**found)})" for name, found in about["smallest"].items()]
+    rates = "Some rates"
+    if about.finding.of_class:
+        rates += f" for “{about.name(about.finding.of_class)}”"
+    yield f"{rates} rest on fewer than {about.rules.min_denominator} cases in {series(groups)}."
     yield "Gaps in those rates cannot be cleared: too little data is no evidence of fairness."
 
 
 @finding_kind("not_compared", "Some groups were not compared")
-def _not_compared(w: Wording) -> Iterator[str]:
-    if limit := w["limit"]:
+def _not_compared(about: Wording) -> Iterator[str]:
+    if limit := about["limit"]:
         yield (
-            f"{w.finding.attribute} has more than {limit:,} combinations and was not audited. "
+            f"{about.finding.attribute} has more than {limit:,} combinations and was not audited. "
             "Use `merge` or `bins` to make fewer groups."
         )
     else:
-        found = f"only the group {w['groups'][0]}" if w["groups"] else "no known group"
-        yield f"The audited rows hold {found} of {w.finding.attribute}, so nothing was compared."
+        found = f"only the group {about['groups'][0]}" if about["groups"] else "no known group"
+        attribute = about.finding.attribute
+        yield f"The audited rows hold {found} of {attribute}, so nothing was compared."
 
 
 @finding_kind("base_rates_differ", "Base rates differ")
-def _base_rates(w: Wording) -> Iterator[str]:
-    yield w.gap(BASE_RATE)
+def _base_rates(about: Wording) -> Iterator[str]:
+    yield about.gap(BASE_RATE)
     yield (
         "When base rates differ, equalized odds and predictive parity cannot "
         "both hold for an imperfect, informative classifier, so reviewers must choose which "
@@ -265,58 +237,54 @@ def _base_rates(w: Wording) -> Iterator[str]:
 
 
 @finding_kind("similar_group_names", "Two group names look alike")
-def _similar_names(w: Wording) -> Iterator[str]:
+def _similar_names(about: Wording) -> Iterator[str]:
     yield (
-        f"{w.group} and {w.reference} are counted as two groups. If they are one, join them with "
-        f"`merge` under groups.{w.finding.attribute}."
+        f"{about.group} and {about.reference} are counted as two groups. If they are one, join "
+        f"them with `merge` under groups.{about.finding.attribute}."
     )
 
 
-def _also(w: Wording) -> Iterator[str]:
-    if others := [w.name(group) for group, _ in w.finding.related]:
-        yield f"The same goes for {series(others)}."
+def _also(about: Wording) -> Iterator[str]:
+    others = [group for group, _ in about.finding.related]
+    if others:
+        yield f"The same goes for {about.names(others)}."
 
 
 @finding_kind("sign_reverses", "A gap changes sign at equal controls")
-def _sign_reverses(w: Wording) -> Iterator[str]:
-    span = points_span(w["ci_low"], w["ci_high"], w.rules)
-    raw, value = (signed_points(w[key], w.rules) for key in ("raw", "value"))
+def _sign_reverses(about: Wording) -> Iterator[str]:
+    metric = metric_named(about["metric"])
     yield (
-        f"The {metric_named(w['metric']).title.lower()} gap of {w.group} against {w.reference} is "
-        f"{raw} overall, but {value} at equal controls ({span})."
+        f"The {metric.title.lower()} gap of {about.group} against {about.reference} is "
+        f"{about.signed('raw')} overall, but {about.signed('value')} at equal controls "
+        f"({about.interval()})."
     )
-    if w["ci_low"] <= 0 <= w["ci_high"]:
+    if about["ci_low"] <= 0 <= about["ci_high"]:
         yield "What remains could be chance."
     yield "The groups are spread differently over the strata, and a control can itself be a proxy."
-    yield from _also(w)
+    yield from _also(about)
 
 
 @finding_kind("strata_differ", "The average over strata hides a gap")
-def _strata_differ(w: Wording) -> Iterator[str]:
+def _strata_differ(about: Wording) -> Iterator[str]:
     there = "it is beyond the tolerance (its figures are withheld)"
-    if w["value"] is not None:
-        span, cases = (
-            points_span(w["ci_low"], w["ci_high"], w.rules),
-            (w["n_group"], w["n_reference"]),
-        )
-        there = "it is {} ({}; {:,} and {:,} cases)".format(
-            signed_points(w["value"], w.rules), span, *cases
-        )
-    metric = metric_named(w["metric"])
+    if about["value"] is not None:
+        cases = f"{about['n_group']:,} and {about['n_reference']:,} cases"
+        there = f"it is {about.signed('value')} ({about.interval()}; {cases})"
+    metric = metric_named(about["metric"])
     yield (
-        f"At equal controls, the {metric.title.lower()} gap of {w.group} against "
-        f"{w.reference} averages {signed_points(w['average'], w.rules)}, but where "
-        f"{w.conditions('stratum')} {there}."
+        f"At equal controls, the {metric.title.lower()} gap of {about.group} against "
+        f"{about.reference} averages {about.signed('average')}, but where "
+        f"{about.conditions('stratum')} {there}."
     )
-    yield from _also(w)
+    yield from _also(about)
 
 
 @finding_kind("weak_slice", "The model errs more in some slices")
-def _weak_slice(w: Wording) -> Iterator[str]:
+def _weak_slice(about: Wording) -> Iterator[str]:
     yield (
-        f"Where {w.conditions('slice')}, the "
-        f"{w['rate'].replace('_', ' ')} is {percent(w['value'])} of {w['denominator']:,} cases, "
-        f"against {percent(w['rest'])} for the rest."
+        f"Where {about.conditions('slice')}, the "
+        f"{about['rate'].replace('_', ' ')} is {percent(about['value'])} of "
+        f"{about['denominator']:,} cases, against {percent(about['rest'])} for the rest."
     )
-    if w["slices"] > 1:
-        yield f"That is the clearest of {w['slices']} confirmed slices."
+    if about["slices"] > 1:
+        yield f"That is the clearest of {about['slices']} confirmed slices."

@@ -28,16 +28,25 @@ def read_branding(report: Report, relative_to: Path) -> Branding:
             kind, content = _checked_image(file, kind)
             logo = f"data:{kind};base64,{base64.b64encode(content).decode()}"
         if report.templates:
-            known = sorted(file.name for file in TEMPLATES.iterdir())
-            for file in sorted((relative_to / report.templates).iterdir()):
-                if file.name in known:
-                    templates[file.name] = file.read_text(encoding="utf-8-sig")
-                elif file.suffix in (".html", ".css", ".svg"):
-                    hint = suggestion(file.name, known)
-                    raise InputError(f"report.templates: {file.name} replaces no template. {hint}")
+            templates = _overrides(relative_to / report.templates)
     except (OSError, UnicodeError, SyntaxError) as error:
         raise InputError(f"report.logo or report.templates cannot be read: {error}") from error
     return Branding(logo=logo, templates=templates)
+
+
+def _overrides(folder: Path) -> dict[str, str]:
+    """The text of each file that replaces a standard template, by that template's name."""
+    standard = [file for file in TEMPLATES.rglob("*") if file.is_file()]
+    known = sorted(file.relative_to(TEMPLATES).as_posix() for file in standard)
+    templates = {}
+    for file in sorted([*folder.iterdir(), *folder.glob("tasks/*")]):
+        name = file.relative_to(folder).as_posix()
+        if name in known:
+            templates[name] = file.read_text(encoding="utf-8-sig")
+        elif file.suffix in (".html", ".css", ".svg"):
+            hint = suggestion(name, known)
+            raise InputError(f"report.templates: {name} replaces no template. {hint}")
+    return templates
 
 
 def _checked_image(file: Path, kind: str) -> tuple[str, bytes]:

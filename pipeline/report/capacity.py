@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
-FRONT_PAGES, MOST_PAGES, MONITORING_PAGES = 2, 40, 4
+SUMMARY_PAGES = 2
+MOST_PAGES = 40
+MONITORING_PAGES = 4
 
 
-@dataclass(frozen=True)
-class Front:
-    """The most of each thing on the pages that hold the decision."""
+@dataclass(frozen=True, kw_only=True)
+class SummaryCapacity:
+    """The most of each thing on the first pages, which hold the decision."""
 
     harmed: int = 5
     grid_lines: int = 16
@@ -17,9 +19,9 @@ class Front:
     type_size: float = 1.06
 
 
-@dataclass(frozen=True)
-class Room:
-    """The same for the rest. No printed table is longer than a page."""
+@dataclass(frozen=True, kw_only=True)
+class DetailCapacity:
+    """The most of each thing in the other sections. No printed table is longer than a page."""
 
     attributes: int = 6
     groups: int = 12
@@ -35,6 +37,47 @@ class Room:
 
 
 # A PDF takes the first of each with which it keeps to its pages.
-FRONTS = (Front(), Front(type_size=0.9), Front(3, 10, 2, 2, 1, 0.85), Front(2, 6, 1, 1, 0, 0.78))
-ROOMS = (Room(), Room(4, 8, 3, 5, 8, 2, 16, 16, trends=5), Room(2, 6, 1, 4, 6, 1, 10, 10, trends=3))
-ON_SCREEN = Room(100, 1000, 60, 100, 500, 40, 2000, 2000, 200, 12, 60)
+SUMMARY_CAPACITIES = (
+    SummaryCapacity(),
+    SummaryCapacity(type_size=0.9),
+    SummaryCapacity(harmed=3, grid_lines=10, names=2, moved=2, waivers=1, type_size=0.85),
+    SummaryCapacity(harmed=2, grid_lines=6, names=1, moved=1, waivers=0, type_size=0.78),
+)
+DETAIL_CAPACITIES = (
+    DetailCapacity(),
+    DetailCapacity(
+        attributes=4,
+        groups=8,
+        intersections=3,
+        cells=5,
+        findings=8,
+        score_views=2,
+        changes=16,
+        lines=16,
+        trends=5,
+    ),
+    DetailCapacity(
+        attributes=2,
+        groups=6,
+        intersections=1,
+        cells=4,
+        findings=6,
+        score_views=1,
+        changes=10,
+        lines=10,
+        trends=3,
+    ),
+)
+ON_SCREEN = DetailCapacity(
+    attributes=100,
+    groups=1000,
+    intersections=60,
+    cells=100,
+    findings=500,
+    score_views=40,
+    changes=2000,
+    lines=2000,
+    explained=200,
+    splits=12,
+    trends=60,
+)

@@ -1,4 +1,4 @@
-"""What a report's PDF holds."""
+"""Read a report's PDF, and the record that is attached to it."""
 
 import logging
 from io import BytesIO
@@ -15,7 +15,8 @@ def read_report(pdf: Path) -> tuple[bytes, PdfReader]:
     logging.getLogger("pypdf").setLevel(logging.ERROR)
     try:
         reader = PdfReader(pdf)
-        records, _ = reader.attachments.get(RECORD_FILE), reader.pages[0]
+        records = reader.attachments.get(RECORD_FILE)
+        reader.get_page(0)  # some damage shows only when a page is read
     except Exception as error:  # a damaged PDF fails in many ways
         raise InputError(f"{pdf} cannot be read as a PDF: {error}") from error
     if not records or len(records) > 1:

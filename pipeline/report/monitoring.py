@@ -6,14 +6,14 @@ from typing import Any
 
 from faircode.findings import Finding
 from faircode.monitoring.status import Status
+from faircode.present.svg import Image, draw
 from faircode.present.trend_charts import overall_chart, share_chart, trend_chart, volume_chart
 from faircode.present.trend_sentences import finding_text
 from faircode.present.wording import shortened
 from faircode.tasks import metric_named
 from pipeline.record.monitoring import Monitoring
 from pipeline.record.watch_policy import applied_waivers
-from pipeline.report.capacity import Room
-from faircode.present.svg import Image, draw
+from pipeline.report.capacity import DetailCapacity
 
 _CHART = (212, 128)
 _ACROSS = 3
@@ -21,14 +21,14 @@ Group = tuple[str, str]  # an attribute, and one of its groups
 GroupPair = tuple[str, str, str]  # the same, and the group that it is set against
 
 
-def monitoring_context(record: Monitoring, room: Room) -> dict[str, Any]:
+def monitoring_context(record: Monitoring, most: DetailCapacity) -> dict[str, Any]:
     timeline = record.timeline
     states: dict[Group, dict[str, Status]] = defaultdict(dict)
     for status in record.statuses:
         states[status.attribute, status.group][status.metric] = status
     pairs = _by_urgency(record, states)
     groups = [(attribute, name) for attribute, *names in pairs for name in names]
-    shown = [group for group in dict.fromkeys(groups) if group in states][: room.groups]
+    shown = [group for group in dict.fromkeys(groups) if group in states][: most.groups]
     drawn = [pair for pair in pairs if any(own.as_of for own in states[pair[:2]].values())]
     overall = [volume_chart(timeline), overall_chart(timeline)]
     overall += [share_chart(timeline, trends) for trends in timeline.trends.values()]
@@ -43,9 +43,9 @@ def monitoring_context(record: Monitoring, room: Room) -> dict[str, Any]:
         "groups": len(states),
         "watched": list(dict.fromkeys(status.metric for status in record.statuses)),
         "uncleared": record.uncleared,
-        "trends": {pair: list(_charts(record, *pair)) for pair in drawn[: room.trends]},
+        "trends": {pair: list(_charts(record, *pair)) for pair in drawn[: most.trends]},
         "overall": [
-            draw(chart, *_CHART) for chart in overall[: max(_ACROSS, room.score_views - 1)]
+            draw(chart, *_CHART) for chart in overall[: max(_ACROSS, most.score_views - 1)]
         ],
         "waivers": applied_waivers(record.settings, record.periods),
         "finding_text": text,

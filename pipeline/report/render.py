@@ -5,7 +5,7 @@ import io
 import logging
 import re
 import zlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from functools import cache
@@ -18,19 +18,19 @@ import weasyprint
 from weasyprint.text.ffi import pango
 from weasyprint.urls import FatalURLFetchingError, URLFetcher
 
+import faircode
 from faircode.errors import InputError
-from faircode.present import sentences
 from faircode.present.wording import printable
 from pipeline.record.monitoring import AnyRecord, Monitoring
 from pipeline.record.schema import RECORD_FILE
 from pipeline.record.statements import stated
 from pipeline.report.capacity import (
-    FRONT_PAGES,
-    FRONTS,
+    DETAIL_CAPACITIES,
     MONITORING_PAGES,
     MOST_PAGES,
     ON_SCREEN,
-    ROOMS,
+    SUMMARY_CAPACITIES,
+    SUMMARY_PAGES,
 )
 from pipeline.report.page import TemplateFailure, html
 from pipeline.support.environment import environment
@@ -39,16 +39,29 @@ from pipeline.support.version import __version__
 
 _FETCHER = URLFetcher(allowed_protocols={"data"}, fail_on_errors=True)
 log = logging.getLogger(__name__)
+# Which capacities a PDF uses: a place in SUMMARY_CAPACITIES, and one in DETAIL_CAPACITIES.
+Fit = tuple[int, int]
+# The library's modules that decide how results are worded and drawn.
+_PRESENTING = (
+    "present/*.py",
+    "measures/axis.py",
+    "measures/digits.py",
+    "measures/units.py",
+    "tasks/**/layout.py",
+    "tasks/**/words.py",
+)
 
 
 @cache
 def generator() -> str:
     """Names this release by all that decides a report's text and figures."""
-    folders = (TEMPLATES, Path(__file__).parent, Path(sentences.__file__).parent)
-    files = sorted(
-        f for folder in folders for f in folder.iterdir() if f.suffix in (".html", ".css", ".py")
-    )
-    digest = hashlib.sha256("".join(file.read_text("utf-8") for file in files).encode())
+    files = [*TEMPLATES.rglob("*.html"), *TEMPLATES.glob("*.css")]
+    files += Path(__file__).parent.glob("*.py")
+    for pattern in _PRESENTING:
+        files += Path(faircode.__file__).parent.glob(pattern)
+    # The order must not depend on where the project is installed.
+    texts = sorted(file.read_text("utf-8") for file in files)
+    digest = hashlib.sha256("".join(texts).encode())
     return f"faircode-audit {__version__}+{digest.hexdigest()[:12]}"
 
 
@@ -63,7 +76,7 @@ def render_like(record: AnyRecord, content: bytes, keywords: str, text: str) -> 
 
     Its `keywords` name how much it shows, and its `text` the characters that it had to spell.
     """
-    fits = product(range(len(FRONTS)), range(len(ROOMS)))
+    fits = product(range(len(SUMMARY_CAPACITIES)), range(len(DETAIL_CAPACITIES)))
     fit = next((fit for fit in fits if _keyword(fit) in keywords), None)
     record, page = _with_usable_templates(record, content)
     # Plain letters are never spelt, so a name that holds their code changes nothing.
@@ -76,7 +89,7 @@ def _code(character: str) -> str:
     return f"[U+{ord(character):04X}]"
 
 
-def _keyword(fit: Sequence[int]) -> str:
+def _keyword(fit: Fit) -> str:
     return "layout {}.{}".format(*fit)
 
 
@@ -87,7 +100,7 @@ def _typesetting_libraries() -> list[str]:
 
 def _with_usable_templates(record: AnyRecord, content: bytes) -> tuple[AnyRecord, str]:
     try:
-        return record, html(record, content, FRONTS[0], ON_SCREEN)
+        return record, html(record, content, SUMMARY_CAPACITIES[0], ON_SCREEN)
     except TemplateFailure:
         if record.provenance.versions["faircode-audit"] == __version__:
             raise
@@ -102,27 +115,23 @@ def _with_usable_templates(record: AnyRecord, content: bytes) -> tuple[AnyRecord
 def _pdf(
     record: AnyRecord,
     content: bytes,
-    fixed: tuple[int, int] | None = None,
+    fixed: Fit | None = None,
     spelt: Collection[str] = (),
 ) -> bytes:
-    """Laid out again with less room while it is too long, and with codes for missing glyphs."""
-    front, room = fixed or (0, 0)
-    most_pages = MONITORING_PAGES if isinstance(record, Monitoring) else MOST_PAGES
+    """Laid out again with less in it while it is too long, and with codes for missing glyphs."""
+    fit = fixed or (0, 0)
     while True:
-        page = html(record, content, FRONTS[front], ROOMS[room], spelt=bool(spelt))
+        in_summary, in_detail = SUMMARY_CAPACITIES[fit[0]], DETAIL_CAPACITIES[fit[1]]
+        page = html(record, content, in_summary, in_detail, spelt=bool(spelt))
         page = page.translate({ord(character): _code(character) for character in spelt})
         with _MissingGlyphs() as missing, _rendering(record, content) as options:
             document = weasyprint.HTML(string=page, url_fetcher=_FETCHER).render(**options)
-            last = next((n for n, p in enumerate(document.pages, 1) if "sign_off" in p.anchors), 0)
-            tighter = (
-                min(front + (last > FRONT_PAGES), len(FRONTS) - 1),
-                min(room + (len(document.pages) > most_pages), len(ROOMS) - 1),
-            )
-            if not fixed and tighter != (front, room):
-                front, room = tighter
+            next_fit = fixed or _tightened(fit, document.pages, record)
+            if next_fit != fit:
+                fit = next_fit
                 continue
             document.metadata.generator = generator()
-            document.metadata.keywords = [_keyword((front, room)), *_typesetting_libraries()]
+            document.metadata.keywords = [_keyword(fit), *_typesetting_libraries()]
             pdf: bytes = document.write_pdf(finisher=_pack_record, **options)
         if fixed or spelt or not missing:
             return pdf
@@ -134,11 +143,24 @@ def _pdf(
         )
 
 
+def _tightened(fit: Fit, pages: list[Any], record: AnyRecord) -> Fit:
+    """With the next smaller capacity for each part that is too long, as far as there is one."""
+    summary, detail = fit
+    is_summary_long = any("sign_off" in page.anchors for page in pages[SUMMARY_PAGES:])
+    most_pages = MONITORING_PAGES if isinstance(record, Monitoring) else MOST_PAGES
+    if is_summary_long and summary + 1 < len(SUMMARY_CAPACITIES):
+        summary += 1
+    if len(pages) > most_pages and detail + 1 < len(DETAIL_CAPACITIES):
+        detail += 1
+    return summary, detail
+
+
 def _pack_record(_: object, pdf: Any) -> None:
     """The writer would compress it twice at the highest level, which outlasts the layout."""
     for part in pdf.objects:
         if getattr(part, "extra", {}).get("Type") == "/EmbeddedFile":
-            part.stream, part.compress = [zlib.compress(b"\n".join(part.stream), 4)], False
+            part.stream = [zlib.compress(b"\n".join(part.stream), 4)]
+            part.compress = False
             part.extra["Filter"] = "/FlateDecode"
 
 
@@ -157,7 +179,8 @@ class _MissingGlyphs(logging.Handler):
         logging.getLogger("weasyprint").removeHandler(self)
 
     def emit(self, record: logging.LogRecord) -> None:
-        if ".notdef" in (message := record.getMessage()):
+        message = record.getMessage()
+        if ".notdef" in message:
             self.characters |= {chr(int(code, 16)) for code in re.findall(r"U\+(\w+)", message)}
 
 

@@ -4,56 +4,84 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from faircode.counts import UNKNOWN
-from faircode.findings import DISPARITIES, EXPLANATIONS, Finding
-from faircode.present.sentences import TITLES
-from faircode.present.wording import series, shortened
-from pipeline.record.schema import Record
+from faircode.findings import DISPARITIES, EXPLANATIONS
 from faircode.present.formats import few
+from faircode.present.sentences import TITLES
+from faircode.present.view import AuditView
+from faircode.present.wording import series, shortened, with_class
+from pipeline.record.schema import Record
+
+# Findings that another line of the first pages gives already.
+_TOLD_ELSEWHERE = ("withheld_groups", "estimated_groups")
 
 
-def still_open(record: Record, lead: Finding | None, most: int) -> Iterator[str]:
-    counts, names = record.counts, {attribute.name for attribute in record.counts.single}
-    single = [attribute for attribute in counts.single if not attribute.of_class]
-    if counts.overall.rows and not counts.overall.labelled:
-        what = (
-            "errors" if record.spec.task == "regression" else "accuracy, error rates and precision"
-        )
-        yield f"The data has no labels, so {what} could not be checked."
-    gaps, unsettled = record.comparisons
-    if unsettled:
-        own = dict.fromkeys(
-            f"{shortened(g.group, 24)} ({shortened(g.attribute, 24)})"
-            for g in unsettled
-            if g.attribute in names
-        )
-        crossed = ["combinations of attributes"] * any(g.attribute not in names for g in unsettled)
-        yield (
-            f"Of {len(gaps):,} comparisons, {len(unsettled):,} could be neither flagged nor "
-            f"cleared, for {few([*own, *crossed], most)}. That is no evidence of fairness."
-        )
-    kinds: dict[str, dict[str | None, None]] = defaultdict(dict)
-    for f in record.findings:
-        is_minor = f.code in EXPLANATIONS or f.attribute not in (None, *names)
-        if f is not lead and not (
-            f.confirmed or is_minor or f.code in ("withheld_groups", "estimated_groups")
-        ):
-            kinds[TITLES[f.code] + " (not confirmed)" * (f.code in DISPARITIES)][f.attribute] = None
-    if told := [
-        f"{kind}: {few(filter(None, whose), 2)}." if any(whose) else f"{kind}."
-        for kind, whose in kinds.items()
-    ]:
-        yield " ".join(told)
-    if small := [name for attribute in single for name in attribute.too_small]:
-        yield (
-            f"With fewer than {record.spec.min_group_size} people, {few(small, most)} cannot be "
-            "shown. Their rows are left out of every table."
-        )
-    if empty := [name for a in single for name, c in a.groups.items() if not c.rows]:
-        yield f"No audited row belongs to {few(empty, most)}."
-    if unknown := [
-        f"{shortened(a.name)} in {a.groups[UNKNOWN].rows:,} rows"
-        for a in single
-        if UNKNOWN in a.groups
-    ]:
-        yield f"The group is unknown for {series(unknown, most)}."
+def still_open(record: Record, view: AuditView, most_names: int) -> Iterator[str]:
+    if record.counts.overall.rows and not view.labelled:
+        yield f"The data has no labels, so {view.words.needing_labels} could not be checked."
+    yield from _unsettled_gaps(record, most_names)
+    yield from _unconfirmed_findings(record, view)
+    yield from _missing_groups(record, most_names)
     yield from map(str, record.notices)
+
+
+def _unsettled_gaps(record: Record, most_names: int) -> Iterator[str]:
+    gaps, unsettled = record.comparisons
+    if not unsettled:
+        return
+    single = {attribute.name for attribute in record.counts.single}
+    groups = [
+        f"{shortened(gap.group, 24)} ({shortened(with_class(gap.attribute, gap.of_class), 24)})"
+        for gap in unsettled
+        if gap.attribute in single
+    ]
+    whom = list(dict.fromkeys(groups))
+    if any(gap.attribute not in single for gap in unsettled):
+        whom.append("combinations of attributes")
+    yield (
+        f"Of {len(gaps):,} comparisons, {len(unsettled):,} could be neither flagged nor "
+        f"cleared, for {few(whom, most_names)}. That is no evidence of fairness."
+    )
+
+
+def _unconfirmed_findings(record: Record, view: AuditView) -> Iterator[str]:
+    """One line, with each kind's title and the attributes that it was found for."""
+    single = {attribute.name for attribute in record.counts.single}
+    attributes: dict[str, list[str]] = defaultdict(list)
+    for finding in record.findings:
+        is_told = finding.confirmed or finding is view.lead.finding
+        is_minor = finding.code in EXPLANATIONS or finding.attribute not in (None, *single)
+        if is_told or is_minor or finding.code in _TOLD_ELSEWHERE:
+            continue
+        title = TITLES[finding.code]
+        if finding.code in DISPARITIES:
+            title += " (not confirmed)"
+        attributes[title].append(view.finding_attribute(finding))
+
+    sentences = []
+    for title, names in attributes.items():
+        named = [name for name in dict.fromkeys(names) if name]
+        sentences.append(f"{title}: {few(named, 2)}." if named else f"{title}.")
+    if sentences:
+        yield " ".join(sentences)
+
+
+def _missing_groups(record: Record, most_names: int) -> Iterator[str]:
+    """Those that are too small to show, that have no rows, or that are not known."""
+    small: list[str] = []
+    empty: list[str] = []
+    unknown: list[str] = []
+    for attribute in record.counts.single:
+        small += attribute.too_small
+        empty += [name for name, group in attribute.groups.items() if not group.rows]
+        if UNKNOWN in attribute.groups:
+            rows = attribute.groups[UNKNOWN].rows
+            unknown.append(f"{shortened(attribute.name)} in {rows:,} rows")
+    if small:
+        yield (
+            f"With fewer than {record.spec.min_group_size} people, {few(small, most_names)} "
+            "cannot be shown. Their rows are left out of every table."
+        )
+    if empty:
+        yield f"No audited row belongs to {few(empty, most_names)}."
+    if unknown:
+        yield f"The group is unknown for {series(unknown, most_names)}."

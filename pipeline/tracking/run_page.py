@@ -91,7 +91,9 @@ def _changes(record: Record, baseline_outcome: str, most: int) -> str:
 
 def _rates(record: Record, most_groups: int) -> list[str]:
     """The table of the groups' rates and its caption, or nothing where no group is shown."""
-    (header, *groups), left_out = rates_table(record.counts, record.results, most_groups)
+    (header, *groups), left_out = rates_table(
+        record.counts, record.results, record.spec, most_groups
+    )
     if not groups:
         return []
     alignment = "|:--" * len(header) + "|"

@@ -14,7 +14,7 @@ from faircode.findings import Finding
 from pipeline.decisions.choice import decide
 from pipeline.outputs.files import table_files
 from pipeline.record.migration import parse_any
-from pipeline.report.capacity import FRONTS, ON_SCREEN
+from pipeline.report.capacity import ON_SCREEN, SUMMARY_CAPACITIES
 from pipeline.report.page import html
 from pipeline.review.recomputation import recomputed
 from tests.library.test_monitor import DATED, PARITY
@@ -212,7 +212,7 @@ def test_an_earlier_releases_periods_and_sentences_are_as_stored(name):
         record = parse_any(archive.read(f"{name}/audit.json"), name)
         for file in ("periods.csv", "status.csv"):
             assert table_files(record)[file] == archive.read(f"{name}/{file}")
-    page = unescape(html(record, b"", FRONTS[0], ON_SCREEN))
+    page = unescape(html(record, b"", SUMMARY_CAPACITIES[0], ON_SCREEN))
     assert all(finding.message in page for finding in record.findings)
     assert list(recomputed(record.model_copy(update={"alarms": ()})))
 

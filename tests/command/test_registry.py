@@ -16,7 +16,7 @@ from faircode.errors import InputError
 from pipeline import log_audit
 from pipeline.record.migration import parse_record
 from pipeline.record.serving import audited_terms
-from pipeline.report.capacity import FRONTS, ROOMS
+from pipeline.report.capacity import DETAIL_CAPACITIES, SUMMARY_CAPACITIES
 from pipeline.report.page import html
 from pipeline.review.gate import with_gate
 from pipeline.tracking import audits, versions
@@ -328,7 +328,10 @@ def test_page_one_and_the_tags_name_the_same_terms(model, terms):
     stored["settings"]["model"] = {"uri": "models:/m/1", **model}
     stored |= {"remedy": None, "alternatives": []}
     record = with_gate(parse_record(json.dumps(stored).encode(), ""))
-    said = re.findall(r"holds only (.*?)\. The model", html(record, b"", FRONTS[0], ROOMS[0]))
+    said = re.findall(
+        r"holds only (.*?)\. The model",
+        html(record, b"", SUMMARY_CAPACITIES[0], DETAIL_CAPACITIES[0]),
+    )
     assert (audited_terms(record), "".join(said)) == (terms, terms)
 
 

@@ -1,10 +1,233 @@
 """The words of a binary audit."""
 
-from faircode.tasks.words import Words
+from faircode.inference.averages import Average, Sides, gap_size
+from faircode.measures.base import Measure
+from faircode.measures.digits import beside, percent
+from faircode.measures.metrics import Metric
+from faircode.measures.rates import (
+    ACCURACY,
+    BASE_RATE,
+    FALSE_NEGATIVE_RATE,
+    FALSE_POSITIVE_RATE,
+    PRECISION,
+    SELECTION_RATE,
+    TRUE_POSITIVE_RATE,
+)
+from faircode.measures.units import SHARE
+from faircode.spec import Rules
+from faircode.tasks.binary.layout import BinaryLayout
+from faircode.tasks.binary.metrics import EQUALIZED_ODDS, IMPACT_RATIO
+from faircode.tasks.words import Subject, Words
 
-BINARY_WORDS = Words(
-    if_inverted=(
+# By which decision is the favourable one.
+_DECISIONS = {
+    "positive": ("selected", "turned down"),
+    "negative": ("singled out", "passed over"),
+    None: ("classed as positive", "classed as negative"),
+}
+
+
+def share(rate: Average) -> str:
+    """Such as "3 of 12 (25.0%)"."""
+    if rate.weighted:
+        return f"an estimated {percent(rate.value)}"
+    is_weighted = abs(rate.value - rate.events / rate.total) >= 1e-9
+    remark = " weighted" if is_weighted else ""
+    return f"{rate.events:,} of {rate.total:,} ({percent(rate.value)}{remark})"
+
+
+class DecisionWords(Words):
+    """The sentences about rates, which serve a single class as well as a yes-or-no decision."""
+
+    needing_labels = "accuracy, error rates and precision"
+    without_labels = (
+        "accuracy, error rates, equalized odds and precision could not be checked. "
+        "Only selection rates are compared."
+    )
+
+    def befell(self, measure: str, rules: Rules) -> str:
+        chosen, refused = self.decisions(rules)
+        if measure == FALSE_POSITIVE_RATE.name:
+            return f"wrongly {chosen}"
+        if measure == FALSE_NEGATIVE_RATE.name:
+            return f"wrongly {refused}"
+        return chosen if rules.favourable == "negative" else refused
+
+    def caption(self, measure: Measure, rules: Rules) -> str:
+        chosen, refused = self.decisions(rules)
+        captions: dict[Measure, str] = {
+            ACCURACY: "right decisions, among all",
+            TRUE_POSITIVE_RATE: f"{chosen}, where the label was true",
+            FALSE_POSITIVE_RATE: f"{chosen}, where the label was false",
+            FALSE_NEGATIVE_RATE: f"{refused}, where the label was true",
+            SELECTION_RATE: f"{chosen}, among all",
+            PRECISION: f"label was true, among those {chosen}",
+        }
+        return captions.get(measure, "")
+
+    def harm(
+        self, measure: Measure, people: int, reference: str, sides: Sides | None, rules: Rules
+    ) -> str:
+        rates = "rates withheld"
+        if sides:
+            rates = " against ".join(percent(side.value) for side in sides)
+        return (
+            f"about {people:,} more were {self.befell(measure.name, rules)} than at the rate of "
+            f"{reference} ({rates})."
+        )
+
+    def gap(self, about: Subject, measure: Measure) -> str:
+        ours, theirs = about.pair(measure)
+        chosen, refused = self.decisions(about.rules)
+        true, false = _labels(about)
+        openings: dict[Measure, str] = {
+            SELECTION_RATE: f"The model {chosen}",
+            ACCURACY: "The model was right about",
+            BASE_RATE: f"Cases where {true} make up",
+            TRUE_POSITIVE_RATE: f"Where {true}, the model {chosen}",
+            FALSE_POSITIVE_RATE: f"Where {false}, the model wrongly {chosen}",
+            PRECISION: f"Among those {chosen}, {true} for",
+        }
+        opening = openings.get(measure, _plain_opening(measure))
+        counts = _both_shares(ours, about.group, theirs, about.reference)
+        article = "an" if measure is ACCURACY else "a"
+        gap = ours.value - theirs.value
+        size = SHARE.gap(gap, about.rules)
+        sentence = f"{opening} {counts}: {article} {measure.title} gap of {size}"
+        if measure is TRUE_POSITIVE_RATE and abs(gap) > about.rules.small_accuracy_gap:
+            lower = about.group if gap < 0 else about.reference
+            return f"{sentence}, so the {lower} group was wrongly {refused} more often."
+        return f"{sentence}."
+
+    def ratio(self, about: Subject, metric: Metric) -> str:
+        """A sentence with a ratio of harms, in which the group that bears more comes first."""
+        rate, rules = metric.measure, about.rules
+        higher, lower = (metric.oriented(side, rules) for side in about.pair(rate))
+        worse_off, better_off = about.group, about.reference
+        if higher.value < lower.value:
+            higher, lower = lower, higher
+            worse_off, better_off = better_off, worse_off
+        befell = self.befell(rate.name, rules)
+        true, false = _labels(about)
+        openings: dict[Measure, str] = {
+            SELECTION_RATE: f"The model {befell}",
+            FALSE_POSITIVE_RATE: f"Where {false}, the model {befell}",
+            FALSE_NEGATIVE_RATE: f"Where {true}, the model {befell}",
+        }
+        opening = openings.get(rate, _plain_opening(rate))
+        sentence = f"{opening} {_both_shares(higher, worse_off, lower, better_off)}"
+        if not lower.value:
+            return f"{sentence}."
+        times = beside(higher.value / lower.value, metric.band(rules), 1)
+        return f"{sentence}: {times} times as often."
+
+    def flagged_gap(self, about: Subject, metric: Metric) -> list[str]:
+        if metric.is_compound:
+            return self.hidden_errors(about)
+        if metric.is_ratio:
+            return [self.ratio(about, metric)]
+        sentence = self.gap(about, metric.measure)
+        if metric.measure is SELECTION_RATE:
+            return [f"{sentence} {_impact(about)}"]
+        return [sentence]
+
+    def hidden_errors(self, about: Subject) -> list[str]:
+        """The error rates that differ: those that are significant first, then the larger."""
+        sizes = _error_gaps(about)
+        significant = about.finding.significant_rates
+        sentences = []
+        for rate in sorted(sizes, key=lambda rate: (rate.name not in significant, -sizes[rate])):
+            if sizes[rate] < about.rules.tolerance:
+                continue
+            sentence = self.gap(about, rate)
+            if significant and rate.name not in significant:
+                sentence += " That gap alone could be chance."
+            sentences.append(sentence)
+        return sentences
+
+    def unknown_rows(self, about: Subject) -> str:
+        unknown, known = about.pair(SELECTION_RATE)
+        chosen, _ = self.decisions(about.rules)
+        return (
+            f"The model {chosen} {share(unknown)} of those and {share(known)} in the "
+            f"{about.reference} group."
+        )
+
+    def constant_model(self, about: Subject) -> str:
+        chosen, _ = self.decisions(about.rules)
+        whom = "all" if about["selected"] in (0, about["rows"]) else "nearly all"
+        return (
+            f"The model {chosen} {about['selected']:,} of {about['rows']:,} cases. "
+            f"It decides alike for {whom}"
+        )
+
+    def against_labels(self, about: Subject) -> str:
+        chosen, _ = self.decisions(about.rules)
+        return (
+            f"the model {chosen} {about['among_true']:.1%} of cases with a positive label and "
+            f"{about['among_false']:.1%} of those with a negative one."
+        )
+
+
+class BinaryWords(DecisionWords):
+    layout = BinaryLayout()
+    if_inverted = (
         "the decisions may be inverted. Check which value is `positive` for the label and for the "
         "decision."
     )
-)
+
+    def decisions(self, rules: Rules) -> tuple[str, str]:
+        return rules.decisions or _DECISIONS[rules.favourable]
+
+    def flagged_gap(self, about: Subject, metric: Metric) -> list[str]:
+        """A gap in accuracy is told together with that in errors."""
+        if metric.measures != (ACCURACY,) or metric.is_ratio:
+            return super().flagged_gap(about, metric)
+        sizes = _error_gaps(about)
+        odds = "undefined"
+        if len(sizes) == len(EQUALIZED_ODDS.measures):
+            odds = SHARE.gap(max(sizes.values()), about.rules)
+        return [f"{self.gap(about, ACCURACY)} Their equalized-odds gap is {odds}."]
+
+
+def _labels(about: Subject) -> tuple[str, str]:
+    """How to say that the label was true, and that it was false."""
+    rules = about.rules
+    if rules.of_class:
+        name = about.name(rules.of_class)
+        return f"the label was “{name}”", f"the label was not “{name}”"
+    if rules.meaning:
+        return f"“{rules.meaning}” was true", f"“{rules.meaning}” was false"
+    return "the label was positive", "the label was negative"
+
+
+def _plain_opening(rate: Measure) -> str:
+    return f"Among {rate.among}, the {rate.title} was"
+
+
+def _both_shares(first: Average, first_group: str, second: Average, second_group: str) -> str:
+    return (
+        f"{share(first)} in the {first_group} group and {share(second)} in the {second_group} group"
+    )
+
+
+def _error_gaps(about: Subject) -> dict[Measure, float]:
+    """The size of the gap in each error rate that the finding holds."""
+    sizes = {}
+    for rate in EQUALIZED_ODDS.measures:
+        if sides := about.finding.sides(rate):
+            sizes[rate] = gap_size(sides)
+    return sizes
+
+
+def _impact(about: Subject) -> str:
+    """A sentence with the impact ratio, in which the less favoured group comes first."""
+    rules = about.rules
+    ours, theirs = (IMPACT_RATIO.oriented(side, rules).value for side in about.pair(SELECTION_RATE))
+    (low, worse_off), (high, better_off) = sorted([(ours, about.group), (theirs, about.reference)])
+    decision = "the favourable" if rules.favourable else "a positive"
+    times = beside(low / high, rules.ratio_band, 2)
+    return f"{worse_off} got {decision} decision {times} times as often as {better_off}."
+
+
+BINARY_WORDS: DecisionWords = BinaryWords()

@@ -1,9 +1,14 @@
-"""The words of a multiclass audit."""
+"""The words of a multiclass audit. Those for a single class come with that class's rules."""
 
-from faircode.tasks.words import Words
+from faircode.tasks.binary.words import DecisionWords
+from faircode.tasks.multiclass.layout import MulticlassLayout
 
-MULTICLASS_WORDS = Words(
-    if_inverted=(
+
+class MulticlassWords(DecisionWords):
+    layout = MulticlassLayout()
+    if_inverted = (
         "the classes may be swapped. Check that the labels and the decisions name them alike."
     )
-)
+
+
+MULTICLASS_WORDS = MulticlassWords()

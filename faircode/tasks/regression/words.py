@@ -1,7 +1,105 @@
 """The words of a regression audit."""
 
-from faircode.tasks.words import Words
-
-REGRESSION_WORDS = Words(
-    if_inverted="the predictions may be inverted. Check their sign and their scale."
+from faircode.inference.averages import Sides
+from faircode.measures.base import Measure
+from faircode.measures.digits import beside
+from faircode.measures.means import (
+    ACTUAL_TO_PREDICTED,
+    CORRELATION,
+    MEAN_ABSOLUTE_ERROR,
+    MEAN_ERROR,
+    MEAN_PREDICTION,
 )
+from faircode.measures.metrics import Metric
+from faircode.spec import Rules
+from faircode.tasks.regression.layout import RegressionLayout
+from faircode.tasks.words import Subject, Words
+
+_CAPTIONS: dict[Measure, str] = {
+    MEAN_ABSOLUTE_ERROR: "how far off, either way",
+    MEAN_ERROR: "prediction less label",
+    ACTUAL_TO_PREDICTED: "labels over predictions, in total",
+    CORRELATION: "how well predictions follow labels",
+}
+# For measures whose titles alone would leave a sentence unclear.
+_LONG_TITLES: dict[Measure, str] = {
+    MEAN_ERROR: "mean error (prediction less label)",
+    CORRELATION: "correlation of predictions with labels",
+}
+
+
+class RegressionWords(Words):
+    layout = RegressionLayout()
+    if_inverted = "the predictions may be inverted. Check their sign and their scale."
+    needing_labels = "errors"
+    without_labels = "only predictions are compared."
+
+    def befell(self, measure: str, rules: Rules) -> str:
+        is_higher_good = rules.favourable == "higher"
+        if measure == MEAN_PREDICTION.name:
+            return "given lower predictions" if is_higher_good else "given higher predictions"
+        if measure in (MEAN_ERROR.name, ACTUAL_TO_PREDICTED.name):
+            return "predicted too low" if is_higher_good else "predicted too high"
+        return "predicted less well"
+
+    def caption(self, measure: Measure, rules: Rules) -> str:
+        return _CAPTIONS.get(measure, "")
+
+    def harm(
+        self, measure: Measure, people: int, reference: str, sides: Sides | None, rules: Rules
+    ) -> str:
+        if sides:
+            cases = f"{people:,} cases"
+            values = " against ".join(measure.unit.value(side.value, rules) for side in sides)
+        else:
+            cases = f"about {people:,} cases"
+            values = "withheld"
+        return (
+            f"{cases} were {self.befell(measure.name, rules)} on average, compared with "
+            f"{reference} ({measure.title} {values})."
+        )
+
+    def gap(self, about: Subject, measure: Measure) -> str:
+        ours, theirs = about.pair(measure)
+        unit, rules = measure.unit, about.rules
+        return (
+            f"The {_LONG_TITLES.get(measure, measure.title)} is {unit.value(ours.value, rules)} "
+            f"over {ours.total:,} cases in the {about.group} group and "
+            f"{unit.value(theirs.value, rules)} over {theirs.total:,} cases in the "
+            f"{about.reference} group: a gap of {unit.gap(ours.value - theirs.value, rules)}."
+        )
+
+    def flagged_gap(self, about: Subject, metric: Metric) -> list[str]:
+        if metric.measure is ACTUAL_TO_PREDICTED:
+            return [_actual_to_predicted(about)]
+        return [self.gap(about, measure) for measure in metric.measures]
+
+    def hidden_errors(self, about: Subject) -> list[str]:
+        return [self.gap(about, MEAN_ERROR)]
+
+    def unknown_rows(self, about: Subject) -> str:
+        return self.gap(about, MEAN_PREDICTION)
+
+    def constant_model(self, about: Subject) -> str:
+        return f"All {about['rows']:,} predictions are the same"
+
+    def against_labels(self, about: Subject) -> str:
+        if about["correlation"] is None:
+            return f"all {about['rows']:,} predictions are the same."
+        return f"the predictions' correlation with the labels is {about['correlation']:z.2f}."
+
+
+def _actual_to_predicted(about: Subject) -> str:
+    ours, theirs = about.pair(ACTUAL_TO_PREDICTED)
+    sentence = (
+        f"The labels add up to {ours.value:.2f} times the predictions in the {about.group} group "
+        f"({ours.total:,} cases), and to {theirs.value:.2f} times in the {about.reference} group "
+        f"({theirs.total:,} cases)"
+    )
+    if not theirs.value:
+        return f"{sentence}."
+    ratio = beside(ours.value / theirs.value, about.rules.ratio_band, 2)
+    return f"{sentence}: a ratio of {ratio}."
+
+
+REGRESSION_WORDS = RegressionWords()

@@ -1,0 +1,172 @@
+"""All that a report needs of the library, behind two objects.
+
+`View` has what follows from the rules alone: words, formats and images. `AuditView` adds one
+audit's tables and findings.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+
+from faircode.analyses.stored import Explanation, Scores
+from faircode.comparing.changes import Change
+from faircode.comparing.harms import Harm
+from faircode.comparing.results import Estimate, Results
+from faircode.counts import AttributeCounts, Counts
+from faircode.findings import Finding
+from faircode.inference.averages import Average
+from faircode.measures.base import Measure
+from faircode.measures.rates import TRUE_POSITIVE_RATE
+from faircode.present.charts import Axis
+from faircode.present.columns import Columns
+from faircode.present.explanations import BehindTheGaps
+from faircode.present.formats import Formats, format_of
+from faircode.present.images import Images
+from faircode.present.lead import Lead
+from faircode.present.sentences import paragraphs, title
+from faircode.present.svg import FONTS, swatch
+from faircode.present.tables import Tables, shared_axis
+from faircode.present.wording import change_sentence, harm_sentence, shortened, with_class
+from faircode.spec import Rules
+from faircode.tasks import every_metric, metric_named, task_of
+
+# Findings whose general explanation need not be given twice.
+_EXPLAINED_ONCE = ("base_rates_differ", "small_denominator")
+
+
+class View:
+    fonts = FONTS
+    swatch = staticmethod(swatch)
+    finding_title = staticmethod(title)
+
+    def __init__(self, rules: Rules) -> None:
+        self.rules = rules
+        self.task = task_of(rules)
+        self.words = self.task.words
+        self.layout = self.words.layout
+        self.unit = self.task.output.unit
+        self.images = Images(rules)
+        metrics = every_metric().values()
+        self.metric_titles = {metric.name: metric.title for metric in metrics}
+        self.metric_formats = {metric.name: format_of(metric) for metric in metrics}
+        self.ratios = [metric.name for metric in metrics if metric.is_ratio]
+
+    def formats(self, tolerances: Mapping[str, float]) -> Formats:
+        return Formats(self.rules, tolerances)
+
+    @staticmethod
+    def finding_attribute(finding: Finding) -> str:
+        """With the class, where the finding is about a group's figures for one."""
+        return with_class(finding.attribute or "", finding.of_class if finding.group else None)
+
+    def harm_text(self, harm: Harm) -> str:
+        return harm_sentence(harm, self.rules, shortened)
+
+    def change_text(self, change: Change) -> str:
+        return change_sentence(change, self.rules, shortened)
+
+    def shared_axis(self, changes: Sequence[Change]) -> Axis:
+        return shared_axis(changes, self.rules)
+
+    def contrasts(self, finding: Finding) -> Iterator[tuple[str, str, Average, Average]]:
+        """The measures that a finding about a gap rests on: each one's title, name and values."""
+        metric = metric_named(str(finding.metric))
+        rules = self.task.rules_for(self.rules, finding.of_class)
+        alike: dict[str, list[Measure]] = {
+            "masked_error_gap": [self.task.similar],
+            "recall_parity_hides_fpr_gap": [TRUE_POSITIVE_RATE],
+        }
+        for measure in (*alike.get(finding.code, []), *metric.measures):
+            sides = finding.sides(measure)
+            if not sides:
+                continue
+            ours, theirs = (metric.oriented(side, rules) for side in sides)
+            what = measure.title
+            if metric.of == "adverse":
+                what = self.words.befell(measure.name, rules)
+            yield what, measure.name, ours, theirs
+
+
+class AuditView(View):
+    """`metrics` names those that the audit computed."""
+
+    def __init__(
+        self,
+        counts: Counts,
+        rules: Rules,
+        results: Results,
+        findings: Sequence[Finding],
+        metrics: Sequence[str],
+    ) -> None:
+        super().__init__(rules)
+        self.counts = counts
+        self.results = results
+        self.findings = findings
+        self.labelled = counts.overall.labelled > 0
+        self.tables = Tables(counts, rules, results, findings)
+        self.columns = Columns(self.task, counts, results, [metric_named(name) for name in metrics])
+        self.lead = Lead(counts, rules, results, findings, self.tables)
+
+    @property
+    def single(self) -> list[AttributeCounts]:
+        """The counts for the detailed tables of single attributes."""
+        return [table for table in self.layout.detailed(self.counts) if not table.intersection_of]
+
+    @property
+    def intersections(self) -> list[AttributeCounts]:
+        return [table for table in self.layout.detailed(self.counts) if table.intersection_of]
+
+    @cached_property
+    def _overall(self) -> dict[tuple[str, str | None], Estimate]:
+        return {(estimate.rate, estimate.of_class): estimate for estimate in self.results.overall}
+
+    def overall(self, measure: str, of_class: str | None = None) -> Estimate:
+        """A measure of all rows together."""
+        return self._overall[measure, of_class]
+
+    @property
+    def harm_titles(self) -> dict[str, str]:
+        """By measure: what each harm that the data can show does to a person."""
+        measures = [burden.measure for burden in self.task.burdens(self.rules)]
+        return {
+            measure.name: self.words.befell(measure.name, self.rules)
+            for measure in measures
+            if measure.applies_to(self.counts)
+        }
+
+    @property
+    def required_metrics(self) -> list[str]:
+        """Those on which a pass must clear every pair of groups, unless a policy names others."""
+        return [m.name for m in self.task.metrics if m.required and m.applies_to(self.counts)]
+
+    def applies(self, metric: str) -> bool:
+        return metric_named(metric).applies_to(self.counts)
+
+    def finding_text(self, finding: Finding) -> str:
+        """Without an explanation that the first finding of its kind has given."""
+        opening, *rest = paragraphs(finding, self.rules, shortened)
+        first = next((other for other in self.findings if other.code == finding.code), finding)
+        if first is not finding and finding.code in _EXPLAINED_ONCE:
+            said = paragraphs(first, self.rules, shortened)
+            rest = [sentence for sentence in rest if sentence not in said]
+        return " ".join([opening, *rest])
+
+    def behind_the_gaps(
+        self,
+        explanation: Explanation,
+        scores: Scores | None,
+        controls: Sequence[str],
+        *,
+        most_lines: int,
+        most_splits: int,
+    ) -> BehindTheGaps:
+        return BehindTheGaps(
+            counts=self.counts,
+            rules=self.rules,
+            findings=self.findings,
+            tables=self.tables,
+            explanation=explanation,
+            scores=scores,
+            controls=controls,
+            most=most_lines,
+            most_splits=most_splits,
+        )

@@ -1,0 +1,50 @@
+"""What the report shows of other versions of a model: a baseline, earlier audits, candidates."""
+
+from typing import Any
+
+from faircode.present.view import AuditView
+from pipeline.record.schema import Record
+
+
+def changes(record: Record, view: AuditView, most: int, *, all_gaps: bool) -> dict[str, Any] | None:
+    """The gaps that moved since the baseline and, with `all_gaps`, the others after them."""
+    if not record.comparison:
+        return None
+    moved = record.moved
+    every = [change for change in record.comparison.changes if view.applies(change.metric)]
+    rows = list(moved)
+    if all_gaps:
+        rows += [change for change in every if change.verdict not in ("better", "worse")]
+    return {
+        "rows": rows[:most],
+        "axis": view.shared_axis(rows[:most]),
+        "total": len(every),
+        "can_pair": view.task.can_pair(record.spec),
+        "better": sum(change.verdict == "better" for change in moved),
+        "worse": sum(change.verdict == "worse" for change in moved),
+    }
+
+
+def history(record: Record, view: AuditView) -> dict[str, Any] | None:
+    if not record.history:
+        return None
+    audits = [*record.history, record.as_earlier()]
+    images = view.images.history([audit.headline.gaps for audit in audits])
+    return {"audits": audits, "images": images}
+
+
+def tradeoff(record: Record, view: AuditView) -> dict[str, Any] | None:
+    """Each candidate's accuracy against its gap."""
+    if not record.alternatives:
+        return None
+    metric = record.settings.mitigation_settings.metric
+    points = []
+    for number, candidate in enumerate(record.alternatives, start=1):
+        test = candidate.test
+        if test and test.accuracy and metric in test.gaps:
+            points.append((number, test.gaps[metric], test.accuracy, candidate.chosen))
+    return {
+        "metric": metric,
+        "image": view.images.tradeoff(points, metric) if points else None,
+        "winner": next(candidate for candidate in record.alternatives if candidate.chosen),
+    }
