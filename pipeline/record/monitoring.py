@@ -16,6 +16,13 @@ from faircode.monitoring.timeline import LABELLED_COLUMNS, PERIODS_FILE, Timelin
 from faircode.present.trend_sentences import alarm_title
 from pipeline.record.schema import Document, Provenance, Record
 
+# The rates that release 0.2.0 gave for each period. Its records do not name them.
+_FIRST_RATES = (
+    "labelled_share", "base_rate", "selection_rate", "accuracy", "true_positive_rate",
+    "false_positive_rate", "false_negative_rate", "true_negative_rate", "precision",
+    "negative_predictive_value",
+)  # fmt: skip
+
 
 class Monitoring(Document):
     """`release` is the audit whose gaps the charts draw as lines."""
@@ -60,8 +67,12 @@ class Monitoring(Document):
 
     @cached_property
     def period_table(self) -> pd.DataFrame:
+        """An earlier release's table keeps the rows and columns that it had."""
         table = self.timeline.period_table
-        return table.drop(columns=LABELLED_COLUMNS) if self.is_first_method else table
+        if not self.is_first_method:
+            return table
+        was_reported = table["metric"].isin([*_FIRST_RATES, *self.metrics])
+        return table[was_reported].drop(columns=LABELLED_COLUMNS).reset_index(drop=True)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """By the names of their files."""
