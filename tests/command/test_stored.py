@@ -81,7 +81,9 @@ def test_old_audits_serve_as_baselines(cli, released):
 @pytest.mark.parametrize("strategy", ["unawareness", "post_processing"])
 def test_old_models_load_and_decide_as_they_did(cli, released, strategy):
     ran = cli.audit(TABLE, model={"uri": str(released / f"{strategy}-model")})
-    assert ran.rates.equals(Ran(0, "", "", released / strategy).rates)
+    # The release did not report the false omission rate.
+    rates = ran.rates[ran.rates["rate"] != "false_omission_rate"].reset_index(drop=True)
+    assert rates.equals(Ran(0, "", "", released / strategy).rates)
 
 
 def test_the_history_takes_in_a_run_that_the_release_logged(cli, client, released):
