@@ -13,15 +13,22 @@ from pipeline.report.still_open import still_open
 
 
 class Summary:
-    """`lead` is the finding that is pictured, and `picture` has its groups and panels."""
+    """`lead` is the finding that is pictured, with a panel for each measure of its two `groups`."""
 
     def __init__(self, record: Record, view: AuditView, most: SummaryCapacity) -> None:
         self._record = record
         self._view = view
         self.most = most
-        self.picture = view.lead
-        self.lead = view.lead.finding
+        self.front = most  # its name in teams' copies of templates
         self.grid = view.tables.grid(most.grid_lines)
+
+        self.lead = view.lead.finding
+        self.paragraphs = view.lead.paragraphs
+        self.attribute = view.lead.heading
+        self.groups = view.lead.groups
+        self.panels = view.lead.panels
+        self.equalized_odds = view.lead.compound_gap
+        self.picture_first = view.lead.comes_first
 
         by_group: dict[object, dict[str, Any]] = defaultdict(dict)
         for harm in view.results.harms:

@@ -11,8 +11,13 @@ import pytest
 from PIL import Image
 from pypdf import PdfReader
 
+from faircode import tasks
+from faircode.group_counts import CELLS
+from faircode.measures.metrics import Metric
+from faircode.measures.rates import RATES, Rate
 from pipeline.record.migration import parse_record
-from tests.support import PROJECT, needs, people
+from pipeline.support.resources import TEMPLATES
+from tests.support import PROJECT, needs, one, people
 
 TABLE = people(2000, gap=0.8)
 
@@ -50,6 +55,57 @@ def test_the_first_two_pages_are_the_whole_decision(cli, client):
     again = cli.write("report", ran.folder)
     for file in ran.folder.iterdir():
         assert (again.folder / file.name).read_bytes() == file.read_bytes()
+
+
+@pytest.mark.parametrize("has_labels", [True, False])
+def test_a_new_rate_and_metric_reach_the_report_by_their_declarations(cli, monkeypatch, has_labels):
+    refused = ("fn", "tn", "unlabelled_not_selected")
+    rate = Rate(name="refusal_rate", events=refused, out_of=CELLS, among="rows")
+    metric = Metric("refusal_diff", "Refusal", (rate,))
+    settings = {} if has_labels else {"label": None}
+    earlier = cli.audit(TABLE, **settings)
+    monkeypatch.setattr(tasks.BinaryTask, "measures", lambda *_: (*RATES, rate))
+    monkeypatch.setattr(tasks.BinaryTask, "metrics", (*tasks.BinaryTask.metrics, metric))
+    monkeypatch.setitem(tasks._MEASURES, rate.name, rate)
+    monkeypatch.setitem(tasks.every_metric(), metric.name, metric)
+
+    ran = cli.audit(TABLE, pdf=True, **settings)
+    page = (ran.folder / "report.html").read_text().replace("<wbr>", "")
+    estimate = one(ran.rates, group="B", rate=rate.name)
+    gap = one(ran.gaps, metric=metric.name)
+    for text in (page, " ".join(ran.pages).replace("/ ", "/")):
+        assert "Refusal rate" in text
+        assert f"{estimate.numerator:,}/{estimate.denominator:,}" in text
+        assert f"{100 * estimate.ci_low:.1f} to {100 * estimate.ci_high:.1f}" in text
+        assert "Refusal gap" in text
+        assert f"{100 * gap.ci_low:.1f} to {100 * gap.ci_high:.1f}".replace("-", "−") in text
+
+    # A record from before the declarations holds neither, and still renders.
+    assert "Refusal" not in " ".join(cli.write("report", earlier.folder).pages)
+
+
+def test_each_tasks_template_defines_what_the_sections_ask_for():
+    sections = "".join(file.read_text("utf-8") for file in TEMPLATES.glob("*.html"))
+    asked = set(re.findall(r"\btask\.(\w+)", sections))
+    assert asked
+    for name in tasks.TASKS:
+        source = (TEMPLATES / "tasks" / f"{name}.html").read_text("utf-8")
+        assert asked <= set(re.findall(r"{% (?:macro|set) (\w+)", source)), name
+
+
+def test_a_copy_of_all_templates_reads_the_same_and_a_tasks_passage_can_be_changed(cli):
+    standard = cli.audit(TABLE, pdf=True).pages
+    shutil.copytree(TEMPLATES, cli.folder / "ours")
+    passages = cli.folder / "ours" / "tasks" / "binary.html"
+    passages.write_text(passages.read_text("utf-8").replace("Wilson", "Our own"), "utf-8")
+    own = cli.audit(TABLE, pdf=True, report={"templates": "ours"}).pages
+
+    def body(pages):
+        """Without the audit's time, file name, settings and fingerprints."""
+        text = " ".join(pages).partition("Those that differ from their defaults")[0]
+        return re.sub(r"\d{4}-\d\d-\d\d \d\d:\d\d|table\d+\.csv", "", text)
+
+    assert body(own) == body(standard).replace("Wilson", "Our own")
 
 
 def test_real_audits_lead_with_who_is_harmed_and_stay_short(cli, real_data):
