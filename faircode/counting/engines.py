@@ -1,4 +1,7 @@
-"""Every difference between pandas, Polars, DuckDB and Spark. Other code speaks narwhals."""
+"""Every difference between the engines: pandas, Polars, DuckDB and Spark.
+
+All other code writes its queries once, with the narwhals library, on a `Frame`.
+"""
 
 import os
 from collections.abc import Collection, Mapping
@@ -15,7 +18,7 @@ from faircode.values import spelling, spellings
 
 Frame = nw.LazyFrame[Any]
 UNUSED = "unused"  # starts the roles of columns that are not audited
-_PANDAS_ROWS = 250_000  # past this, DuckDB repays the time that it takes to start
+_PANDAS_ROWS = 250_000  # Past so many, DuckDB repays the time that it takes to start.
 _NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
 
 
@@ -24,6 +27,7 @@ def lazy(table: Any) -> Frame:
 
 
 def fetch(frame: Frame) -> pd.DataFrame:
+    """Run the query, and bring its result into memory."""
     return frame.collect(backend="pandas").to_pandas()
 
 
@@ -40,7 +44,7 @@ def in_order(frame: Frame) -> Frame:
     if not frame.implementation.is_duckdb():
         return frame
     numbered = frame.to_native().project("*, row_number() OVER () AS _number")
-    # Always true; a number that nothing reads would be optimised away.
+    # The filter is always true. It is there because an unread number would be optimised away.
     return lazy(numbered.filter("_number % 2 < 2").project("* EXCLUDE (_number)"))
 
 
@@ -64,12 +68,14 @@ def plain(frame: Frame, column: str) -> nw.Expr:
     dtype = frame.collect_schema()[column]
     if dtype in (nw.Categorical, nw.Enum) and not is_in_memory(frame):
         return nw.col(column).cast(nw.String)
-    if dtype == nw.Datetime("ns"):  # a query's constants hold no nanoseconds, so none would match
+    if dtype == nw.Datetime("ns"):  # A query's constants hold no nanoseconds, so none would match.
         return nw.col(column).cast(nw.Datetime("us"))
     if dtype.is_nested():
         raise InputError(f"A column holds {dtype}. Give each row a single value.")
-    # DuckDB's test for NaN trusts Parquet statistics; this one does not.
-    return nw.when(nw.col(column).is_finite()).then(column) if dtype.is_float() else nw.col(column)
+    if dtype.is_float():
+        # DuckDB's own test for NaN trusts Parquet statistics. This one does not.
+        return nw.when(nw.col(column).is_finite()).then(column)
+    return nw.col(column)
 
 
 def declared_order(column: Any) -> tuple[str, ...]:
@@ -97,9 +103,8 @@ def _with_utc_clock(frame: Frame) -> Frame:
             continue
         if is_on_cluster(frame):
             clock = f"convert_timezone(current_timezone(), 'UTC', CAST({role} AS TIMESTAMP_NTZ))"
-            table = table.selectExpr(
-                *(f"{clock} AS {c}" if c == role else c for c in table.columns)
-            )
+            columns = [f"{clock} AS {name}" if name == role else name for name in table.columns]
+            table = table.selectExpr(*columns)
         else:
             table = table.project(f"* REPLACE (make_timestamp(epoch_us({role})) AS {role})")
     return lazy(table)
@@ -116,6 +121,7 @@ def is_too_wide(dtype: Any) -> bool:
 
 
 def _fetchable(frame: Frame) -> Frame:
+    """With the integers that are too wide as text."""
     schema = frame.collect_schema() if frame.implementation.is_polars() else {}
     wide = [name for name, dtype in schema.items() if is_too_wide(dtype)]
     return frame.with_columns(nw.col(*wide).cast(nw.String)) if wide else frame
@@ -129,7 +135,11 @@ def column_of(table: Any, name: str) -> Any:
 def from_series(
     series: Mapping[str, "pd.Series[Any]"], names: Mapping[str, str], numeric: Collection[str]
 ) -> Frame:
-    """pandas lets a column mix types, which no query can work on, and counts on one core."""
+    """A frame of these columns, each under its role. `names` has what messages call them.
+
+    pandas lets a column mix types, which no query can work on, so each gets one type. It also
+    counts on one core, so a long table goes to DuckDB.
+    """
     typed = {
         role: _one_type(values.reset_index(drop=True), role, names[role], role in numeric)
         for role, values in series.items()
@@ -150,24 +160,25 @@ def _database(_process: int) -> Any:
 
 def from_own_series(columns: Mapping[str, Any]) -> Frame | None:
     """Where all are Polars series of one length, their own engine counts them."""
-    series = {
-        role: nw.from_native(c, series_only=True, pass_through=True) for role, c in columns.items()
-    }
-    if all(
-        isinstance(s, nw.Series) and s.implementation.is_polars() and s.dtype != nw.Object
-        for s in series.values()
-    ):
-        is_even = len({*map(len, series.values())}) == 1
-        return _fetchable(nw.from_dict(series).lazy()) if is_even else None
-    return None
+    series = {}
+    for role, column in columns.items():
+        wrapped = nw.from_native(column, series_only=True, pass_through=True)
+        is_polars = isinstance(wrapped, nw.Series) and wrapped.implementation.is_polars()
+        if not is_polars or wrapped.dtype == nw.Object:
+            return None
+        series[role] = wrapped
+    if len({len(column) for column in series.values()}) != 1:
+        return None
+    return _fetchable(nw.from_dict(series).lazy())
 
 
 def _one_type(values: "pd.Series[Any]", role: str, name: str, is_numeric: bool) -> "pd.Series[Any]":
-    if values.dtype == np.float16:  # no engine has it; going by its text keeps a 0.7 at 0.7
+    """The column in a type that every engine has."""
+    if values.dtype == np.float16:  # No engine has it. Going by its text keeps a 0.7 at 0.7.
         distinct, places = np.unique(values.to_numpy(), return_inverse=True)
         return pd.Series(distinct.astype(str).astype(float)[places])
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
-        # In this machine's byte order and at most 64 bits, as engines hold numbers.
+        # Engines hold numbers in this machine's byte order, and in at most 64 bits.
         return values.astype(np.dtype(f"{values.dtype.kind}{min(8, values.dtype.itemsize)}"))
     if isinstance(values.dtype, pd.StringDtype) and len(values) > _PANDAS_ROWS:
         return values
@@ -176,18 +187,23 @@ def _one_type(values: "pd.Series[Any]", role: str, name: str, is_numeric: bool) 
     if role == "period" and isinstance(values.dtype, pd.PeriodDtype):
         codes, periods = pd.factorize(values)
         return pd.Series(pd.Categorical.from_codes(codes, period_names(pd.PeriodIndex(periods))))
-    if role.startswith(UNUSED):  # only searched for the marks of totals, so anything will do
+    if role.startswith(UNUSED):  # It is only searched for the marks of totals, so text will do.
         return values.astype("str")
     if is_numeric and pd.api.types.infer_dtype(values) in _NUMBERS:
-        return pd.to_numeric(values).astype(
-            "f4" if str(values.dtype) in ("Float32", "float[pyarrow]") else float
-        )
+        is_32_bit = str(values.dtype) in ("Float32", "float[pyarrow]")
+        return pd.to_numeric(values).astype("f4" if is_32_bit else float)
+    texts = _as_categories(values, name)
+    return texts.astype("str") if is_numeric else texts
+
+
+def _as_categories(values: "pd.Series[Any]", name: str) -> "pd.Series[Any]":
+    """Each value's spelling, or a blank."""
     try:
-        codes, uniques = pd.factorize(values)
+        codes, distinct = pd.factorize(values)
     except (TypeError, NotImplementedError) as error:
         raise InputError(
             f"{name} holds several values in one row. Give each row one, or join them as text."
         ) from error
-    spelt = pd.Categorical([*(spelling(value) or None for value in np.asarray(uniques)), None])
-    texts = pd.Series(spelt.take(codes))  # a missing value's code, -1, takes the last entry
-    return texts.astype("str") if is_numeric else texts
+    texts = [spelling(value) or None for value in np.asarray(distinct)]
+    # A missing value's code is -1, and so takes the last entry.
+    return pd.Series(pd.Categorical([*texts, None]).take(codes))

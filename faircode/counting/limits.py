@@ -1,4 +1,7 @@
-"""Counting by an ID would hold every row, so the first rows are checked before the full pass."""
+"""Refuses a column with too many values, from the first rows alone.
+
+Counting by a column of IDs would bring every row into memory, so this comes before the full pass.
+"""
 
 from dataclasses import replace
 from math import prod
@@ -26,22 +29,32 @@ def refuse_many_strata(strata: int) -> None:
 
 
 def refuse_early(rows: Frame, spec: AuditSpec, task_rows: TaskRows) -> None:
-    spec = spec.with_keys({role: replace(a, reference=None) for role, a in spec.keys.items()})
+    """Code the first rows, which raises the errors that coding all of them would."""
+    # The reference group need not be among the first rows.
+    spec = spec.with_keys({role: replace(key, reference=None) for role, key in spec.keys.items()})
     others = [role for role in ("label", "decision", "period") if role in rows.collect_schema()]
-    sample = _first(rows, [*spec.keys, *others], SAMPLE_ROWS)
-    sizes, levels = sample["rows"].to_numpy(float), sample.nunique()
-    if levels.get("period", 0) > SAMPLE_ROWS / 2 and spec.period:
+    sample = _count_first_rows(rows, [*spec.keys, *others], SAMPLE_ROWS)
+    sizes = sample["rows"].to_numpy(float)
+    levels = sample.nunique()
+    if spec.period and levels.get("period", 0) > SAMPLE_ROWS / 2:
         encode_periods(sample["period"], sizes, spec.period)
     for role, attribute in spec.keys.items():
         encode_groups(sample[role], attribute, sizes)
     if max(levels.get("label", 0), levels.get("decision", 0)) > MAX_GROUPS:
         encode(sample, spec, task_rows, sizes)
     if prod(int(levels[role]) for role in spec.control_roles) > MAX_STRATA:
-        sample = _first(rows, list(spec.control_roles), 5 * MAX_STRATA)
-        sizes = sample["rows"].to_numpy(float)
-        codes = {r: encode_groups(sample[r], spec.keys[r], sizes).codes for r in spec.control_roles}
-        refuse_many_strata(len(pd.DataFrame(codes).drop_duplicates()))
+        refuse_many_strata(_strata_in_first_rows(rows, spec))
 
 
-def _first(rows: Frame, keys: list[str], most: int) -> pd.DataFrame:
+def _strata_in_first_rows(rows: Frame, spec: AuditSpec) -> int:
+    sample = _count_first_rows(rows, list(spec.control_roles), 5 * MAX_STRATA)
+    sizes = sample["rows"].to_numpy(float)
+    codes = {
+        role: encode_groups(sample[role], control, sizes).codes
+        for role, control in spec.control_roles.items()
+    }
+    return len(pd.DataFrame(codes).drop_duplicates())
+
+
+def _count_first_rows(rows: Frame, keys: list[str], most: int) -> pd.DataFrame:
     return fetch(rows.head(most).group_by(*keys).agg(rows=nw.len()))

@@ -1,7 +1,17 @@
-"""Which keys to count together, so that no pass has nearly a line for each row."""
+"""Plans which columns to count together in one pass over the rows.
+
+A *need* is a set of keys that some figure must be counted by, such as race and sex. One pass by
+all keys would meet every need, but with many keys it gives nearly a line for each row. One pass
+for each need is small, but reads the table hundreds of times. The plan lies between the two.
+
+That is worth its code. On a million rows, a pass for each need takes 2.9 to 4.1 times the CPU
+time, in the same memory: with 10 attributes and their pairs (55 passes against 5), with 31 (496
+against 73), and with 30 columns of slices (496 against 67).
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from math import prod
 
 import numpy as np
@@ -12,71 +22,114 @@ from faircode.counting.engines import Frame, fetch, first_values, row_count
 from faircode.counting.limits import SAMPLE_ROWS
 
 MOST_COMBINATIONS = 250_000  # of the keys of one pass, unless there are fewer rows than this
-FEW_ROWS = 100_000  # up to which planning costs more than it can save
-_LONG_RUN = 50  # rows
+FEW_ROWS = 100_000  # Up to so many, planning costs more than it can save.
+_LONG_RUN = 50  # So many equal values in a row suggest that a column is sorted.
 _LINES_A_COMBINATION = 4  # by label and decision
-# In units of one key of one row: starting a pass, and bringing one key of one line into memory.
-_START, _FETCH = 500_000, 5
-_CACHED_LINES = 100_000  # an engine takes twice as long to group rows into so many
+# Costs are in units of the work on one key of one row.
+_COST_TO_START = 500_000  # a pass
+_COST_TO_FETCH = 5  # one key of one line
+_CACHED_LINES = 100_000  # An engine takes twice as long to group rows into so many lines.
 
 Plan = dict[Roles, list[Roles]]  # the keys of each pass, and the needs that it meets
 
 
 def plan(rows: Frame, needs: Sequence[Roles]) -> Plan:
     """The cheapest of a few plans whose passes all stay within memory."""
-    roles = _joined(needs)
-    if not needs[1:] or (size := row_count(rows)) <= FEW_ROWS:
-        return {roles: list(needs)} if needs else {}
-    levels = _levels(rows, roles)
+    if not needs:
+        return {}
+    all_keys = _keys_of(needs)
+    one_pass = {all_keys: list(needs)}
+    if len(needs) == 1:
+        return one_pass
+    size = row_count(rows)
+    if size <= FEW_ROWS:
+        return one_pass
 
-    def combinations(keys: Roles) -> int:
-        return int(min(size, prod(levels[role] for role in keys)))
-
-    def cost(keys: Roles, served: int) -> float:
-        lines = min(size, combinations(keys) * _LINES_A_COMBINATION)
-        grouping = size * (len(keys) + 2) * (1 + lines / _CACHED_LINES)
-        return _START + grouping + lines * (_FETCH * len(keys) + served)
-
-    whole = [{roles: list(needs)}] if combinations(roles) <= MOST_COMBINATIONS else []
-    split = (_in_blocks(needs, levels, MOST_COMBINATIONS / 4**step) for step in range(5))
-    return min([*whole, *split], key=lambda plan: sum(cost(k, len(own)) for k, own in plan.items()))
+    table = _TableSize(size, _levels(rows, all_keys))
+    candidates = []
+    if table.combinations(all_keys) <= MOST_COMBINATIONS:
+        candidates.append(one_pass)
+    for divisor in (1, 4, 16, 64, 256):
+        candidates.append(_in_blocks(needs, table.levels, MOST_COMBINATIONS / divisor))
+    return min(candidates, key=table.cost)
 
 
 def is_quick(rows: Frame, keys: Roles) -> bool:
     """Whether one pass by these keys gives so few lines that a second could not pay."""
-    few = MOST_COMBINATIONS / 4
-    return row_count(rows) <= MOST_COMBINATIONS or prod(_levels(rows, keys).values()) <= few
+    if row_count(rows) <= MOST_COMBINATIONS:
+        return True
+    return prod(_levels(rows, keys).values()) <= MOST_COMBINATIONS / 4
 
 
-def _joined(needs: Sequence[Roles]) -> Roles:
+@dataclass(frozen=True)
+class _TableSize:
+    rows: int
+    levels: Mapping[str, int]  # how many different values each key has
+
+    def combinations(self, keys: Roles) -> int:
+        return int(min(self.rows, prod(self.levels[role] for role in keys)))
+
+    def cost(self, plan: Plan) -> float:
+        return sum(self._cost_of_pass(keys, len(needs)) for keys, needs in plan.items())
+
+    def _cost_of_pass(self, keys: Roles, needs: int) -> float:
+        """To group the rows, to fetch the lines, and to add those up again for each need."""
+        lines = min(self.rows, self.combinations(keys) * _LINES_A_COMBINATION)
+        columns = len(keys) + 2  # with label and decision
+        grouping = self.rows * columns * (1 + lines / _CACHED_LINES)
+        return _COST_TO_START + grouping + lines * (_COST_TO_FETCH * len(keys) + needs)
+
+
+def _keys_of(needs: Sequence[Roles]) -> Roles:
     return tuple(dict.fromkeys(role for need in needs for role in need))
 
 
-def _levels(rows: Frame, roles: Roles) -> dict[str, int]:
-    """Going by the first rows, but for a column whose long runs show that it may be sorted."""
-    sample, levels = fetch(rows.select(*roles).head(SAMPLE_ROWS)), {}
-    for role in roles:
+def _levels(rows: Frame, keys: Roles) -> dict[str, int]:
+    """How many different values each key has. The first rows tell, unless it is sorted."""
+    sample = fetch(rows.select(*keys).head(SAMPLE_ROWS))
+    levels = {}
+    for role in keys:
         codes, values = pd.factorize(sample[role], use_na_sentinel=False)
-        is_sorted = np.count_nonzero(np.diff(codes)) < len(codes) / _LONG_RUN
-        levels[role] = len(first_values(rows.select(role), SAMPLE_ROWS) if is_sorted else values)
+        may_be_sorted = np.count_nonzero(np.diff(codes)) < len(codes) / _LONG_RUN
+        if may_be_sorted:
+            levels[role] = len(first_values(rows.select(role), SAMPLE_ROWS))
+        else:
+            levels[role] = len(values)
     return levels
 
 
-def _in_blocks(needs: Sequence[Roles], levels: Mapping[str, int], most: float) -> Plan:
-    """Keys form blocks so small that all the blocks which one need touches fit in a pass."""
-    shared = set(needs[0]).intersection(*needs)
-    depth = max(map(len, needs)) - len(shared)
-    room = (most / prod(levels[role] for role in shared)) ** (1 / max(1, depth))
-    blocks: dict[str, int] = {}
-    block, filled = 0, 1
-    for role in (role for role in _joined(needs) if role not in shared):
-        if (filled := filled * levels[role]) > room:
-            block, filled = block + 1, levels[role]
-        blocks[role] = block
-    touched: dict[frozenset[int], list[Roles]] = defaultdict(list)
+def _in_blocks(needs: Sequence[Roles], levels: Mapping[str, int], most_combinations: float) -> Plan:
+    """Sort the keys into blocks. All needs that touch the same blocks then share a pass."""
+    shared = set(needs[0]).intersection(*needs)  # These keys are in every pass.
+    most_blocks = max(map(len, needs)) - len(shared)  # that one need can touch
+    room = most_combinations / prod(levels[role] for role in shared)
+    others = [role for role in _keys_of(needs) if role not in shared]
+    block_of = _blocks(others, levels, room ** (1 / max(1, most_blocks)))
+
+    needs_by_blocks: dict[frozenset[int], list[Roles]] = defaultdict(list)
     for need in needs:
-        touched[frozenset(blocks[role] for role in need if role not in shared)].append(need)
-    for own in [own for own in touched if len(own) < depth]:
-        if host := next((other for other in touched if own < other), None):
-            touched[host] += touched.pop(own)
-    return {_joined(own): own for own in touched.values()}
+        blocks = frozenset(block_of[role] for role in need if role not in shared)
+        needs_by_blocks[blocks].append(need)
+    # Needs that touch fewer blocks join a pass that has those blocks anyway.
+    for blocks in list(needs_by_blocks):
+        if len(blocks) < most_blocks:
+            wider = next((other for other in needs_by_blocks if blocks < other), None)
+            if wider is not None:
+                needs_by_blocks[wider] += needs_by_blocks.pop(blocks)
+    return {_keys_of(together): together for together in needs_by_blocks.values()}
+
+
+def _blocks(
+    keys: Sequence[str], levels: Mapping[str, int], most_combinations: float
+) -> dict[str, int]:
+    """Each key's block. Keys fill one in turn, until it would have too many combinations."""
+    block_of = {}
+    block = 0
+    combinations = 1
+    for role in keys:
+        combinations *= levels[role]
+        if combinations > most_combinations:
+            block += 1
+            combinations = levels[role]
+        block_of[role] = block
+    return block_of

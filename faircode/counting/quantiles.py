@@ -1,4 +1,8 @@
-"""Cut a control or slice that measures something, such as income, near its quantiles."""
+"""Cuts a control or slice that measures something, such as income, into parts of similar size.
+
+The edges are round numbers near the quantiles. They come from a fine histogram, so that no engine
+need hold the values, and all engines agree.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,8 +22,9 @@ from faircode.values import roundest
 PARTS = 5  # that a reader sees
 _FINE_PARTS = 100  # in which a control is counted, where the limit on strata allows
 _TAIL_STRETCH = 1.5  # of the normal scores of fine edges, since the outer parts span the most
-_LEEWAY = 0.02  # an edge may miss its quantile by this share of the rows, to be a round number
-_STEPS_A_DECADE, _MOST_PASSES = 5_000, 3
+_LEEWAY = 0.02  # To be a round number, an edge may miss its quantile by this share of the rows.
+_STEPS_A_DECADE = 5_000
+_MOST_PASSES = 3
 _FIRST_ROWS = 20_000
 _NUMBER_START = r"\D{0,8}\d"  # past a sign and a currency
 
@@ -40,7 +45,7 @@ class Continuous(Attribute):
 
 
 def with_quantile_bins(frame: Frame, spec: AuditSpec) -> AuditSpec:
-    """Every factor then has `bins`, or is known to name categories."""
+    """The spec in which every control and slice has `bins`, or is known to name categories."""
     count = as_number(Cells(frame, "count", "count")) if spec.count and spec.factors else nw.lit(1)
     settled: dict[str, Attribute] = {}
     histograms: dict[str, pd.DataFrame] = {}
@@ -50,11 +55,13 @@ def with_quantile_bins(frame: Frame, spec: AuditSpec) -> AuditSpec:
             settled[role] = replace(factor, codes=not factor.bins)
             continue
         histogram = _histogram_of(cells, factor, count)
-        if role in spec.control_roles and (codes := blank_codes(histogram)):
-            factor = replace(factor, unknown=[*factor.unknown, *codes])
+        is_control = role in spec.control_roles
+        codes_for_blank = blank_codes(histogram) if is_control else ()
+        if codes_for_blank:
+            factor = replace(factor, unknown=[*factor.unknown, *codes_for_blank])
             histogram = _histogram_of(cells, factor, count)
         settled[role] = replace(factor, bins=_round_edges(histogram) or [0.0])
-        if role in spec.control_roles and len(histogram) > 1:
+        if is_control and len(histogram) > 1:
             histograms[role] = histogram
     if histograms:
         others = {role: settled[role] for role in spec.control_roles if role not in histograms}
@@ -77,8 +84,10 @@ def is_measure(cells: Cells, factor: Attribute) -> bool:
     texts = values.iloc[:, 0].dropna().astype(str)
     if not dtype.is_numeric() and len(texts) and not texts.str.match(_NUMBER_START).any():
         return False
-    if len(texts) <= MAX_NUMBERS and len(values := first_values(column, MAX_GROUPS)) <= MAX_NUMBERS:
-        return False
+    if len(texts) <= MAX_NUMBERS:
+        values = first_values(column, MAX_GROUPS)
+        if len(values) <= MAX_NUMBERS:
+            return False
     if dtype.is_numeric():
         return bool(values.count().iloc[0] > MAX_NUMBERS)
     found = survey(replace(cells, frame=nw.from_native(values).lazy()), factor.unknown)
@@ -87,7 +96,7 @@ def is_measure(cells: Cells, factor: Attribute) -> bool:
 
 def _parts_that_fit(frame: Frame, others: dict[str, Attribute], continuous: int) -> int:
     """How many parts each continuous control may have beside the other controls' values."""
-    if row_count(frame) <= MAX_STRATA:  # only the strata that occur are counted
+    if row_count(frame) <= MAX_STRATA:  # Only the strata that occur are counted.
         return _FINE_PARTS
 
     def levels(role: str, control: Attribute) -> int:
@@ -101,6 +110,7 @@ def _parts_that_fit(frame: Frame, others: dict[str, Attribute], continuous: int)
 
 
 def _round_edges(histogram: pd.DataFrame) -> list[float]:
+    """The edges between the PARTS that a reader sees."""
     if len(histogram) < 2:
         return []
     running = histogram["rows"].cumsum().to_numpy()
@@ -113,26 +123,34 @@ def _round_edges(histogram: pd.DataFrame) -> list[float]:
 
 
 def _cut_finely(control: Attribute, histogram: pd.DataFrame, parts: int) -> Continuous:
+    """The control in about so many parts, whose edges include those that are shown."""
     rows, lows, highs = (histogram[name].to_numpy() for name in ("rows", "low", "high"))
     shares = ndtr(_TAIL_STRETCH * ndtri(np.arange(1, parts) / max(1, parts)))
-    lines, hits = np.unique(np.searchsorted(rows.cumsum(), shares * rows.sum()), return_counts=True)
+    step_of_share = np.searchsorted(rows.cumsum(), shares * rows.sum())
+    steps, shares_in_step = np.unique(step_of_share, return_counts=True)
+    cut_after = set(steps.tolist())
     # A value that fills a part by itself, as 0 may, is also set apart from those below it.
-    cuts = {*lines.tolist(), *(lines[hits > 1] - 1).tolist()} - {-1, len(rows) - 1}
+    cut_after.update((steps[shares_in_step > 1] - 1).tolist())
+    cut_after -= {-1, len(rows) - 1}
     shown = list(control.bins or ())
-    edges = sorted({*shown, *(roundest(highs[line], lows[line + 1]) for line in cuts)})
+    fine = [roundest(highs[step], lows[step + 1]) for step in cut_after]
+    edges = sorted({*shown, *fine})
+
+    fullest_mixed_step = (rows * (lows < highs)).max() / max(1, rows.sum())
+    widest = max(1 / max(parts, PARTS), fullest_mixed_step)
     # Five parts leave a tenth of a control's effect, and ten leave 4% (Cochran, 1968).
-    widest = max(1 / max(parts, PARTS), (rows * (lows < highs)).max() / max(1, rows.sum()))
+    coarseness = float(widest**1.4)
     return Continuous(
         **vars(replace(control, bins=edges)),
         fine_edges=edges,
         shown_edges=shown,
-        coarseness=float(widest**1.4),
+        coarseness=coarseness,
         outer_share=float(min([1 / PARTS, *shares])),
     )
 
 
 def _histogram_of(cells: Cells, factor: Attribute, count: nw.Expr) -> pd.DataFrame:
-    """So fine that it gives the quantiles: no engine need hold the values, and all agree."""
+    """Where one step holds too many different values, it is made again with its centre there."""
     rows = cells.frame.select(value=as_number(cells, factor.unknown).cast(nw.Float64), rows=count)
     centre = 0.0
     for _ in range(_MOST_PASSES):
@@ -145,7 +163,10 @@ def _histogram_of(cells: Cells, factor: Attribute, count: nw.Expr) -> pd.DataFra
 
 
 def _histogram(rows: Frame, centre: float) -> pd.DataFrame:
-    """Its steps are finest near the centre, and no outlier makes them coarser."""
+    """The rows, and the lowest and highest value, in each step.
+
+    Steps are even on a log scale, so they are finest near the centre, and no outlier widens them.
+    """
     value = nw.col("value")
     step = (((value - centre).abs() + 1e-300).log(10) * _STEPS_A_DECADE).floor()
     lines = fetch(

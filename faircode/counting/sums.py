@@ -1,4 +1,4 @@
-"""What a rate or a mean needs of each line of a count table, as arrays."""
+"""The weighted sums from which a rate or a mean, and its variance, are worked out."""
 
 from typing import NamedTuple
 
@@ -6,12 +6,15 @@ import numpy as np
 
 from faircode.count_table import CountTable
 from faircode.measures.base import Measure
-from faircode.measures.means import Mean
 from faircode.values import Codes, Floats
 
 
 class Sums(NamedTuple):
-    """Over the cases of each cell, with weights w and results y."""
+    """Arrays with an entry for each line or cell, summed over the cases that a measure counts.
+
+    A case has a weight w and a result y, and a name spells their product: `wyy` sums w times y
+    squared. For a rate, y is 1 for an event and otherwise 0. `rows` and `events` are unweighted.
+    """
 
     rows: Floats
     events: Floats
@@ -26,6 +29,7 @@ class Sums(NamedTuple):
         return Sums(*(sums[cells] for sums in self))
 
     def added(self, places: Codes, size: int) -> "Sums":
+        """Added up into so many cells. `places` has each entry's cell."""
         return Sums(*(np.bincount(places, sums, size).astype(float) for sums in self))
 
     @property
@@ -43,15 +47,28 @@ class Sums(NamedTuple):
 
 
 def over(top: Floats | float, bottom: Floats) -> Floats:
+    """The quotient, or 0 where the bottom is not above 0."""
     return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom > 0)
 
 
-def line_sums(table: CountTable, rate: Measure) -> Sums:
-    event, counted = rate.indicators[:, table.cells]
-    rows, w, ww = table.sums["rows"], table.mass, table.spread
-    if isinstance(rate, Mean):
-        wy, wyy = (table.sums[f"{rate.name}{power}"] for power in (1, 2))
-        wwy, wwyy = (table.sums.get(f"{rate.name}{n}_w", plain) for n, plain in ((1, wy), (2, wyy)))
-        return Sums(rows * counted, rows * event, w * counted, wy, wyy, ww * counted, wwy, wwyy)
-    wy, wwy = w * event, ww * event
-    return Sums(rows * counted, rows * event, w * counted, wy, wy, ww * counted, wwy, wwy)
+def line_sums(table: CountTable, measure: Measure) -> Sums:
+    """The measure's sums for each line of the table."""
+    is_event, is_counted = measure.indicators[:, table.cells]
+    if f"{measure.name}1" in table.sums:  # A mean has sums of its own, by name and power.
+        wy = table.sums[f"{measure.name}1"]
+        wyy = table.sums[f"{measure.name}2"]
+        wwy = table.sums.get(f"{measure.name}1_w", wy)
+        wwyy = table.sums.get(f"{measure.name}2_w", wyy)
+    else:
+        wy = wyy = table.mass * is_event
+        wwy = wwyy = table.spread * is_event
+    return Sums(
+        rows=table.sums["rows"] * is_counted,
+        events=table.sums["rows"] * is_event,
+        w=table.mass * is_counted,
+        wy=wy,
+        wyy=wyy,
+        ww=table.spread * is_counted,
+        wwy=wwy,
+        wwyy=wwyy,
+    )

@@ -1,4 +1,4 @@
-"""A table often carries its own totals, which would count everybody twice.
+"""Refuses a group that is the total of the others, which would count everybody twice.
 
 These checks need only each group's name and sums. `total_rows` looks at the rows themselves.
 """
@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from faircode.counts import UNKNOWN, AttributeCounts
 from faircode.errors import InputError
-from faircode.group_counts import Amount, GroupCounts
+from faircode.group_counts import GroupCounts
 from faircode.spec import AuditSpec
 from faircode.values import value_key
 
@@ -26,7 +26,7 @@ NAME_OF_A_TOTAL = f"^(?:{_TOTAL}|{_SUBTOTAL})$"
 
 _AMOUNTS = ("mean_label", "mean_prediction")
 _LARGE_GROUP = 1_000
-LEEWAY = 0.002  # totals of amounts are often worked out before the amounts are rounded
+LEEWAY = 0.002  # Totals of amounts are often worked out before the amounts are rounded.
 
 
 def counted_twice(column: str, rows: str) -> InputError:
@@ -43,7 +43,7 @@ def refuse_named_totals(attribute: str, sizes: Mapping[str, float]) -> None:
     marked = [key for key in by_key if re.match(NAME_OF_A_TOTAL, key)]
     subtotals = {key for key in marked if not re.fullmatch(_TOTAL, key)}
     for key in marked:
-        if re.search("sub-?total", key) or _sums_a_run(key, by_key):
+        if re.search("sub-?total", key) or _repeats_its_stem(key, by_key):
             raise counted_twice(attribute, f"rows named {names[key]!r}")
         rest = {other: size for other, size in by_key.items() if other not in {key, *subtotals}}
         if _holds_the_rest(key, by_key[key], rest):
@@ -52,6 +52,7 @@ def refuse_named_totals(attribute: str, sizes: Mapping[str, float]) -> None:
 
 
 def _holds_the_rest(key: str, size: float, rest: Mapping[str, float]) -> bool:
+    """Whether the group of this name is as large as the other groups together."""
     others = sum(rest.values())
     if len(rest) < 2 or "other" in key:
         return False
@@ -63,7 +64,7 @@ def _holds_the_rest(key: str, size: float, rest: Mapping[str, float]) -> bool:
     return size >= others
 
 
-def _sums_a_run(key: str, sizes: Mapping[str, float]) -> bool:
+def _repeats_its_stem(key: str, sizes: Mapping[str, float]) -> bool:
     """As in `Female Total`, which a pivot table puts below the rows of Female."""
     stem = re.sub(r"^total:? | (total|ergebnis):?$", "", key)
     return stem != key and sizes.get(stem) == sizes[key]
@@ -71,7 +72,8 @@ def _sums_a_run(key: str, sizes: Mapping[str, float]) -> bool:
 
 def refuse_totals(attribute: AttributeCounts, spec: AuditSpec) -> None:
     """Totals with a blank group, as SQL's ROLLUP writes them, and those of amounts."""
-    groups, blank = attribute.compared.values(), attribute.groups.get(UNKNOWN)
+    groups = attribute.compared.values()
+    blank = attribute.groups.get(UNKNOWN)
     if spec.count and blank and len(groups) > 1:
         sums = [sum(getattr(group, cell) for group in groups) for cell in blank.cell_names]
         if sums == [getattr(blank, cell) for cell in blank.cell_names]:
@@ -81,7 +83,7 @@ def refuse_totals(attribute: AttributeCounts, spec: AuditSpec) -> None:
 
 
 def _refuse_totals_of_amounts(attribute: AttributeCounts) -> None:
-    """What is left to see in a table too long for `total_rows`."""
+    """What can still be seen in a table that is too long for `total_rows`."""
     everyone = sum(group.rows for group in attribute.groups.values())
     if everyone < _LARGE_GROUP:
         return
@@ -89,33 +91,43 @@ def _refuse_totals_of_amounts(attribute: AttributeCounts) -> None:
     whole = {amount: sum(own.get(amount, 0) for own in sums.values()) for amount in _AMOUNTS}
     for name, group in attribute.groups.items():
         is_marked = name == UNKNOWN or re.match(NAME_OF_A_TOTAL, value_key(name))
-        is_half = [
-            abs(2 * own - whole[amount]) < LEEWAY * abs(own) for amount, own in sums[name].items()
-        ]
-        if is_marked and 10 * group.rows < everyone and is_half and all(is_half):
+        is_small = 10 * group.rows < everyone
+        if is_marked and is_small and _is_half_of(sums[name], whole):
             rows = "rows with a blank group" if name == UNKNOWN else f"rows named {name!r}"
             raise counted_twice(attribute.name, rows)
         if group.rows >= _LARGE_GROUP and _one_row_is_half(group):
             raise counted_twice(attribute.name, f"largest amounts of {name}")
 
 
-def _amounts(group: GroupCounts) -> dict[str, Amount]:
-    return {name: amount for name in _AMOUNTS if (amount := group.amount(name))}
+def _is_half_of(sums: Mapping[str, float], whole: Mapping[str, float]) -> bool:
+    """Totals make up half of a sum that includes them."""
+    if not sums:
+        return False
+    return all(abs(2 * total - whole[name]) < LEEWAY * abs(total) for name, total in sums.items())
 
 
 def _sums(group: GroupCounts) -> dict[str, float]:
-    amounts = _amounts(group)
-    rows = dict(zip(_AMOUNTS, (group.labelled, group.rows), strict=True))
-    return {name: amounts[name].mean * rows[name] for name in _AMOUNTS if name in amounts}
+    """The totals of the group's labels and predictions, where those are amounts."""
+    sums = {}
+    for name, rows in zip(_AMOUNTS, (group.labelled, group.rows), strict=True):
+        if amount := group.amount(name):
+            sums[name] = amount.mean * rows
+    return sums
 
 
 def _one_row_is_half(group: GroupCounts) -> bool:
-    """Among many small amounts, their total alone gives squares of a quarter of the sum's."""
-    amounts, found = _amounts(group), []
-    for name, total in _sums(group).items():
-        if not total:
+    """Whether a single row holds half of both sums, as a total among many small amounts does.
+
+    The sum of the squares is then just over a quarter of the square of the sum.
+    """
+    sums = _sums(group)
+    for name in _AMOUNTS:
+        amount = group.amount(name)
+        if not amount or not sums[name]:
             return False
-        rows = total / amounts[name].mean
-        squares = amounts[name].variance * (rows - 1) + total**2 / rows
-        found.append(0.25 <= squares / total**2 <= 0.25 + LEEWAY)
-    return len(found) == len(_AMOUNTS) and all(found)
+        total = sums[name]
+        rows = total / amount.mean
+        squares = amount.variance * (rows - 1) + total**2 / rows
+        if not 0.25 <= squares / total**2 <= 0.25 + LEEWAY:
+            return False
+    return True

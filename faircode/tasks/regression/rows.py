@@ -13,7 +13,7 @@ import narwhals as nw
 from faircode.count_table import BIN, CountTable, Roles, Tables
 from faircode.counting.engines import Frame
 from faircode.counting.margins import group_margins, with_pictures
-from faircode.counting.queries import number_column
+from faircode.counting.standard_columns import number_column
 from faircode.counting.task_rows import PreparedRows
 from faircode.counts import Counts, Picture, Shape
 from faircode.group_counts import GroupCounts
