@@ -1,8 +1,11 @@
-"""From the arguments of `faircode.audit` to a table and a spec."""
+"""Turns the arguments of `faircode.audit` into a table and a spec.
+
+A *column* here is whatever the caller gave for one: its values or, with `data`, its name.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import fields
+from collections.abc import Mapping
+from dataclasses import fields, replace
 from itertools import pairwise
 from typing import Any
 
@@ -39,70 +42,53 @@ _AS_SCORES = (
     "If these are probabilities, pass them as `score=` with a `threshold=`, and y_pred=None."
 )
 _NUMERIC = ("score", "weight", "count")
-_ARGUMENTS = {"label": "y_true", "decision": "y_pred", "person": "person", "period": "period"} | {
-    r: r for r in _NUMERIC
+_ARGUMENT_OF_ROLE = {
+    "label": "y_true",
+    "decision": "y_pred",
+    "person": "person",
+    "period": "period",
+    "score": "score",
+    "weight": "weight",
+    "count": "count",
 }
 
+_Sections = Mapping[str, Mapping[str, Any]]  # the columns of groups, controls and slices, by name
 
-def read_arguments(given: Mapping[str, Any]) -> tuple[Frame, AuditSpec]:
-    given = defaultdict(lambda: None, given)
+
+def read_arguments(arguments: Mapping[str, Any]) -> tuple[Frame, AuditSpec]:
+    """The table, with its columns named by their roles, and its spec."""
+    given = defaultdict(lambda: None, arguments)
     data = given["data"]
-    named = {
+    sections = {
         section: _named_columns(given[section], section, by_column_name=data is not None)
         for section in ("groups", "controls", "slices")
         if section == "groups" or given[section] is not None
     }
-    keys = {f"{section}.{name}": v for section, own in named.items() for name, v in own.items()}
-    chances: dict[str, Any] = {}
-    for name, values in named["groups"].items():
-        if own := _probabilities(values):
-            del keys[f"groups.{name}"]
-            chances |= {f"groups.{name}.{group}": column for group, column in own.items()}
-    columns = {role: given[name] for role, name in _ARGUMENTS.items() if given[name] is not None}
-    names: dict[str, Any] = {role: _ARGUMENTS[role] for role in columns}
-    if data is not None:
-        _check_names(
-            data, {names[role]: column for role, column in columns.items()} | keys | chances
-        )
+    keys, probabilities = _columns_by_setting(sections)
+    columns = {
+        role: given[argument]
+        for role, argument in _ARGUMENT_OF_ROLE.items()
+        if given[argument] is not None
+    }
+    # `names` has what the spec and messages call each role's column.
+    if data is None:
+        names = {role: _ARGUMENT_OF_ROLE[role] for role in columns}
+    else:
+        by_argument = {_ARGUMENT_OF_ROLE[role]: column for role, column in columns.items()}
+        _check_names(data, by_argument | keys | probabilities)
         names = dict(columns)
-    coding = {key: spellings(given[key]) for key in ("positive", "negative")}
 
-    dating = {key: given[key] for key in ("by", "day_first", "labels_take", "as_of", "format")}
-
-    def binary(role: str, **values: Any) -> Binary | None:
-        advice = Advice(_ARGUMENTS[role], if_fractions=_AS_SCORES * (role == "decision"))
-        return Binary(names[role], **values, advice=advice) if role in names else None
-
-    attributes = list(_attributes(named, given))
-    spec = AuditSpec(
-        attributes=tuple(a for a in attributes if a.section == "groups"),
-        controls=tuple(a for a in attributes if a.section == "controls"),
-        slices=tuple(a for a in attributes if a.section == "slices"),
-        label=binary("label", **coding),
-        decision=binary("decision", **({} if "label" in names else coding)),
-        threshold=given["threshold"],
-        period=Period(names["period"], **dating) if "period" in names else None,
-        **{role: names[role] for role in (*_NUMERIC, "person") if role in names},
-        **_rules(given),
-    )
+    spec = _spec(given, sections, names)
     task_of(spec).check_request(spec)
-    columns |= {role: keys[attribute.setting] for role, attribute in spec.keys.items()}
-    columns |= dict(zip(spec.probabilities, chances.values(), strict=True))
-    numeric = [*_NUMERIC, *spec.probabilities, *task_of(spec).rows.number_roles]
-    numeric += (role for role, attribute in spec.keys.items() if attribute.bins)
-    names |= {role: attribute.setting for role, attribute in spec.keys.items()}
-    names |= dict(zip(spec.probabilities, chances, strict=True))
+
+    for role, attribute in spec.keys.items():
+        columns[role] = keys[attribute.setting]
+        names[role] = attribute.setting
+    for role, setting in zip(spec.probabilities, probabilities, strict=True):
+        columns[role] = probabilities[setting]
+        names[role] = setting
     try:
-        if data is not None:
-            unused = unused_columns(data, list(columns.values()), spec, task_of(spec).rows)
-            frame = with_roles(data, columns | unused, numeric)
-            names |= unused
-        elif (in_polars := from_own_series(columns)) is not None:
-            frame = in_polars
-        else:
-            frame = from_series(_aligned(columns, names), names, numeric)
-        refuse_total_rows(frame, spec, task_of(spec).rows, names)
-        return frame, spec
+        return _table(data, columns, names, spec), spec
     except UnicodeError as error:
         raise InputError(
             f"A column holds text that is not Unicode ({error}). Read its file again with the "
@@ -110,31 +96,96 @@ def read_arguments(given: Mapping[str, Any]) -> tuple[Frame, AuditSpec]:
         ) from error
 
 
+def _columns_by_setting(sections: _Sections) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Those that sort the rows, as under `groups.race`, and those that hold probabilities."""
+    keys = {}
+    probabilities = {}
+    for section, columns in sections.items():
+        for name, column in columns.items():
+            of_each_group = _probabilities(column) if section == "groups" else {}
+            for group, of_group in of_each_group.items():
+                probabilities[f"groups.{name}.{group}"] = of_group
+            if not of_each_group:
+                keys[f"{section}.{name}"] = column
+    return keys, probabilities
+
+
+def _spec(given: Mapping[str, Any], sections: _Sections, names: Mapping[str, str]) -> AuditSpec:
+    _check_attribute_options(given, sections)
+    attributes = {
+        section: tuple(_attribute(section, name, column, given) for name, column in columns.items())
+        for section, columns in sections.items()
+    }
+    positive, negative = spellings(given["positive"]), spellings(given["negative"])
+    label = decision = period = None
+    if "label" in names:
+        label = Binary(names["label"], positive, negative, advice=Advice("y_true"))
+    if "decision" in names:
+        decision = Binary(names["decision"], advice=Advice("y_pred", if_fractions=_AS_SCORES))
+        if not label:  # Otherwise the decisions are read like the labels.
+            decision = replace(decision, positive=positive, negative=negative)
+    if "period" in names:
+        dating = {key: given[key] for key in ("by", "day_first", "labels_take", "as_of", "format")}
+        period = Period(names["period"], **dating)
+    return AuditSpec(
+        attributes=attributes["groups"],
+        controls=attributes.get("controls", ()),
+        slices=attributes.get("slices", ()),
+        label=label,
+        decision=decision,
+        period=period,
+        threshold=given["threshold"],
+        score=names.get("score"),
+        weight=names.get("weight"),
+        count=names.get("count"),
+        person=names.get("person"),
+        **_rules(given),
+    )
+
+
 def _rules(given: Mapping[str, Any]) -> dict[str, Any]:
-    rules = {f.name: given[f.name] for f in fields(Rules) if given[f.name] is not None}
-    if isinstance(words := rules.get("decisions"), Mapping):  # as a config gives them
+    rules = {rule.name: given[rule.name] for rule in fields(Rules) if given[rule.name] is not None}
+    words = rules.get("decisions")
+    if isinstance(words, Mapping):  # A config gives them so.
         rules["decisions"] = tuple(
             words[side] for side in ("positive", "negative") if side in words
         )
     if "tolerance" in rules and "deviations" in rules:
         raise InputError(TWO_TOLERANCES)
+    rules["order"] = spellings(given["order"])
     task = task_of(Rules(task=rules.get("task", Rules.task)))
-    rules = task.with_defaults(rules)
-    return rules | {"order": spellings(given["order"])}
+    return task.with_defaults(rules)
+
+
+def _table(data: Any, columns: dict[str, Any], names: dict[str, str], spec: AuditSpec) -> Frame:
+    """The columns under their roles, on their own engine where they have one."""
+    task_rows = task_of(spec).rows
+    binned = [role for role, attribute in spec.keys.items() if attribute.bins]
+    numeric = [*_NUMERIC, *spec.probabilities, *task_rows.number_roles, *binned]
+    if data is not None:
+        unused = unused_columns(data, list(columns.values()), spec, task_rows)
+        frame = with_roles(data, columns | unused, numeric)
+        names = names | unused
+    elif (in_polars := from_own_series(columns)) is not None:
+        frame = in_polars
+    else:
+        frame = from_series(_aligned(columns, names), names, numeric)
+    refuse_total_rows(frame, spec, task_rows, names)
+    return frame
 
 
 def _probabilities(values: Any) -> dict[str, Any]:
     """Each group's column, where an attribute is given by a mapping or a data frame of them."""
     if isinstance(values, Mapping):
-        return {spelling(k): v for k, v in values.get("probabilities", values).items()}
-    return (
-        {spelling(k): values[k] for k in values.columns}
-        if len(getattr(values, "columns", ())) > 1
-        else {}
-    )
+        columns = values.get("probabilities", values)
+        return {spelling(group): column for group, column in columns.items()}
+    if len(getattr(values, "columns", ())) > 1:
+        return {spelling(group): values[group] for group in values.columns}
+    return {}
 
 
 def _named_columns(given: Any, section: str, *, by_column_name: bool) -> dict[str, Any]:
+    """From a data frame, a mapping, a named series or, with `data`, names of columns."""
     if hasattr(given, "columns"):
         return {str(name): given[name] for name in given.columns}
     if isinstance(given, Mapping):
@@ -149,37 +200,49 @@ def _named_columns(given: Any, section: str, *, by_column_name: bool) -> dict[st
     )
 
 
-def _attributes(
-    named: Mapping[str, Mapping[str, Any]], given: Mapping[str, Any]
-) -> Iterator[Attribute]:
-    options = {key: given[key] for key in ("reference", "bins", "merge", "unknown")}
-    codes = dict.fromkeys(as_list(given["codes"]))
-    for option, values in (options | {"codes": codes}).items():
-        if values is not None and not isinstance(values, Mapping):
+def _check_attribute_options(given: Mapping[str, Any], sections: _Sections) -> None:
+    """These options are given for each attribute, by its name."""
+    options = {option: given[option] for option in ("reference", "bins", "merge", "unknown")}
+    options["codes"] = dict.fromkeys(as_list(given["codes"]))
+    for option, by_name in options.items():
+        if by_name is None:
+            continue
+        if not isinstance(by_name, Mapping):
             raise InputError(f'{option} is keyed by attribute, as in {option}={{"race": ...}}.')
-        sections = ["groups"] if option == "reference" else list(named)
-        known = [name for section in sections for name in named[section]]
-        for name in (name for name in values or {} if name not in known):
-            raise InputError(
-                f"{option} names {name!r}, which is not in {' or '.join(sections)}. "
-                f"{suggestion(str(name), known)}"
-            )
-    for section, name, column in ((s, *item) for s in named for item in named[s].items()):
-        reference, bins, merge, unknown = ((values or {}).get(name) for values in options.values())
-        chances = _probabilities(column) if section == "groups" else {}
-        yield Attribute(
-            name,
-            None if reference is None else spelling(reference),
-            None if bins is None else tuple(map(float, spellings(bins))),
-            {spelling(target): spellings(sources) for target, sources in (merge or {}).items()},
-            spellings(unknown),
-            name in codes,
-            section,
-            {group: own if isinstance(own, str) else group for group, own in chances.items()},
-            order=declared_order(
-                column if given["data"] is None or chances else column_of(given["data"], column)
-            ),
-        )
+        allowed = ["groups"] if option == "reference" else list(sections)
+        known = [name for section in allowed for name in sections[section]]
+        for name in by_name:
+            if name not in known:
+                raise InputError(
+                    f"{option} names {name!r}, which is not in {' or '.join(allowed)}. "
+                    f"{suggestion(str(name), known)}"
+                )
+
+
+def _attribute(section: str, name: str, column: Any, given: Mapping[str, Any]) -> Attribute:
+    def option(key: str) -> Any:
+        return (given[key] or {}).get(name)
+
+    reference, bins, merge = option("reference"), option("bins"), option("merge") or {}
+    probabilities = _probabilities(column) if section == "groups" else {}
+    values = column
+    if given["data"] is not None and not probabilities:
+        values = column_of(given["data"], column)
+    return Attribute(
+        name,
+        reference=None if reference is None else spelling(reference),
+        bins=None if bins is None else tuple(map(float, spellings(bins))),
+        merge={spelling(target): spellings(sources) for target, sources in merge.items()},
+        unknown=spellings(option("unknown")),
+        codes=name in as_list(given["codes"]),
+        section=section,
+        # A column that is given by its values goes by its group's name.
+        probabilities={
+            group: of_group if isinstance(of_group, str) else group
+            for group, of_group in probabilities.items()
+        },
+        order=declared_order(values),
+    )
 
 
 def _check_names(data: Any, columns: Mapping[str, Any]) -> None:
@@ -198,7 +261,9 @@ def _aligned(columns: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, 
         sizes = ", ".join(f"{names[role]} has {len(values):,}" for role, values in series.items())
         raise InputError(f"The columns differ in length: {sizes}.")
     indexed = {
-        names[r]: v.index for r, v in columns.items() if isinstance(v, pd.Series | pd.DataFrame)
+        names[role]: values.index
+        for role, values in columns.items()
+        if isinstance(values, pd.Series | pd.DataFrame)
     }
     for (first, index), (second, other) in pairwise(indexed.items()):
         if not index.equals(other):
@@ -212,17 +277,19 @@ def _aligned(columns: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, 
 def _as_series(values: Any, name: str) -> "pd.Series[Any]":
     if isinstance(values, pd.Series | pd.api.extensions.ExtensionArray):
         return pd.Series(values, copy=False)
-    if isinstance(own := nw.from_native(values, series_only=True, pass_through=True), nw.Series):
-        own = own.cast(nw.String) if is_too_wide(own.dtype) else own
-        if own.dtype in (nw.String, nw.Categorical, nw.Enum, nw.Datetime):
-            return own.to_pandas()  # NumPy would make Python strings, or drop the zone
+    series = nw.from_native(values, series_only=True, pass_through=True)
+    if isinstance(series, nw.Series):
+        if is_too_wide(series.dtype):
+            series = series.cast(nw.String)
+        if series.dtype in (nw.String, nw.Categorical, nw.Enum, nw.Datetime):
+            return series.to_pandas()  # NumPy would make Python strings, or drop the time zone.
     # NumPy would turn the NaN in a list of strings into the text "nan".
     array = np.asarray(values, dtype=None if hasattr(values, "__array__") else object)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:
-        hint = f" Take the positive class's column. {_AS_SCORES}" * (name == "y_pred")
+        hint = f" Take the positive class's column. {_AS_SCORES}" if name == "y_pred" else ""
         raise InputError(f"{name} must be one column of values, but has shape {array.shape}.{hint}")
-    if array.dtype.kind == "U":  # Arrow reads fixed-width text without making Python strings
+    if array.dtype.kind == "U":  # Arrow reads fixed-width text without making Python strings.
         return pd.Series(pa.array(array), dtype="str")
     return pd.Series(array, dtype=object if array.dtype.kind in "OS" else None, copy=False)

@@ -37,7 +37,10 @@ class Moments:
 
 @dataclass(frozen=True)
 class Amount:
-    """A number's mean in a group. Its `error` allows for weights, people and long tails."""
+    """A number's mean in a group.
+
+    The standard `error` allows for weights, people and long tails. `size` is the effective one.
+    """
 
     mean: float
     variance: float
@@ -113,7 +116,8 @@ class Confusion(_CountsByCell):
     unlabelled_not_selected: int = 0
     moments: Moments | None = None
     regressed: Moments | None = field(default=None, repr=False)
-    loadings: tuple[tuple[float, ...], ...] | None = field(default=None, repr=False)  # see Slopes
+    # By cell: numbers whose product with another group's is the covariance of their two slopes.
+    loadings: tuple[tuple[float, ...], ...] | None = field(default=None, repr=False)
 
     cell_names: ClassVar[tuple[str, ...]] = CELLS
 
@@ -138,9 +142,9 @@ class Confusion(_CountsByCell):
 
     @property
     def never_labelled(self) -> set[str]:
-        if self.labelled and self.unlabelled_selected and not self.tp + self.fp:
+        if self.labelled and self.unlabelled_selected and self.tp + self.fp == 0:
             return {"tp", "fp"}
-        if self.labelled and self.unlabelled_not_selected and not self.fn + self.tn:
+        if self.labelled and self.unlabelled_not_selected and self.fn + self.tn == 0:
             return {"fn", "tn"}
         return set()
 

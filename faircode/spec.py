@@ -1,4 +1,7 @@
-"""What to audit, and by which rules. A config, a library call and a script all build this."""
+"""What to audit, and by which rules. A config, a library call and a script all build this.
+
+A spec checks here what is wrong for any task. `Task.check` refuses what its task cannot do.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -6,19 +9,23 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from itertools import combinations
 from math import comb
-from typing import Any, Literal, Self, get_args
+from typing import Literal, Self, get_args
 
 from faircode.errors import InputError, suggestion
 from faircode.values import as_list, value_key
 
 MAX_GROUPS = 1_000
 MAX_TABLES = 500
-MAX_CLASSES, MAX_PROBABILITIES = 50, 20
-DEVIATIONS = 0.2  # the default tolerance of a regression
-MAX_NUMBERS = 20  # a column with more different ones is a measure, not a set of categories
-MAX_CONTROLS, MAX_SLICES = 6, 100
+MAX_CLASSES = 50
+MAX_PROBABILITIES = 20
+MAX_NUMBERS = 20  # A column with more different ones is a measure, not a set of categories.
+MAX_CONTROLS = 6
+MAX_SLICES = 100
 MAX_STRATA = 100_000
-MAX_PERIODS, MAX_PERIOD_CELLS = 5_000, 200_000
+MAX_PERIODS = 5_000
+MAX_PERIOD_CELLS = 200_000
+DEVIATIONS = 0.2  # the default tolerance of a regression
+
 TaskName = Literal["binary", "multiclass", "regression"]
 Favourable = Literal["positive", "negative", "higher", "lower"]
 PeriodLength = Literal["day", "week", "month", "quarter", "year"]
@@ -35,8 +42,8 @@ class Rules:
     """How gaps are measured, judged and worded. Without `favourable`, the words take no side.
 
     Of several classes, those in `favoured` are good for a person, or they stand in `order`, best
-    first. A regression's tolerances are in the outcome's
-    units, and where `deviations` is set they follow from the counts.
+    first. A regression's tolerances are in the outcome's units, and where `deviations` is set they
+    follow from the counts.
     """
 
     task: TaskName = "binary"
@@ -106,6 +113,8 @@ class Advice:
 
 @dataclass(frozen=True)
 class Binary:
+    """The column of labels or of decisions, and which of its values mean yes, no and blank."""
+
     column: str
     positive: Sequence[str] = ()
     negative: Sequence[str] = ()
@@ -135,7 +144,7 @@ class Attribute:
 
     def __post_init__(self) -> None:
         edges = self.bins
-        if edges is not None and not (0 < len(edges) < MAX_GROUPS and sorted({*edges}) == [*edges]):
+        if edges is not None and not (0 < len(edges) < MAX_GROUPS and _is_rising(edges)):
             raise InputError(
                 f"{self.setting}.bins must list 1 to {MAX_GROUPS - 1} rising numbers, "
                 "such as [25, 45]."
@@ -153,7 +162,12 @@ class Attribute:
 
     @property
     def setting(self) -> str:
+        """What messages call it, such as `groups.race`."""
         return f"{self.section}.{self.name}"
+
+
+def _is_rising(numbers: Sequence[float]) -> bool:
+    return sorted(set(numbers)) == list(numbers)
 
 
 @dataclass(frozen=True)
@@ -172,7 +186,8 @@ class Period:
     setting: str = field(default="", compare=False, metadata=_NOT_STORED)
 
     def __post_init__(self) -> None:
-        if self.by not in (None, *(lengths := get_args(PeriodLength))):
+        lengths = get_args(PeriodLength)
+        if self.by not in (None, *lengths):
             raise InputError(
                 f"{self.setting}by is {self.by!r}. {suggestion(str(self.by), lengths)}"
             )
@@ -182,7 +197,8 @@ class Period:
                 "such as 90 days or 6 months."
             )
         try:
-            date.fromisoformat(self.as_of or "2000-01-01")
+            if self.as_of:
+                date.fromisoformat(self.as_of)
         except ValueError:
             raise InputError(
                 f"{self.setting}as_of is {self.as_of!r}. Write it like 2026-12-31."
@@ -191,7 +207,10 @@ class Period:
 
 @dataclass(frozen=True, kw_only=True)
 class AuditSpec(Rules):
-    """Columns go by the user's names here. The table to be counted names them by their `roles`.
+    """The rules, and the columns to apply them to.
+
+    Columns go by the user's names here. The table to be counted names them by their *roles*, such
+    as "label" or "group0". Controls and slices are together called *factors*.
 
     Without a decision column, the decision is `score >= threshold`.
     """
@@ -212,13 +231,15 @@ class AuditSpec(Rules):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not (attributes := len(self.attributes)):
+        if not self.attributes:
             raise InputError("groups is empty. Name at least one attribute.")
         if self.count and self.person:
             raise InputError("A row cannot be both one `person` and a `count` of people. Drop one.")
         self._check_factors()
+        attributes = len(self.attributes)
         depths = range(1, min(self.intersections, attributes) + 1)
-        if (tables := sum(comb(attributes, depth) for depth in depths)) > MAX_TABLES:
+        tables = sum(comb(attributes, depth) for depth in depths)
+        if tables > MAX_TABLES:
             raise InputError(
                 f"{attributes} attributes and their intersections make {tables:,} tables; the "
                 f"limit is {MAX_TABLES}. Name fewer groups, or lower `intersections`."
@@ -249,38 +270,47 @@ class AuditSpec(Rules):
 
     def _check_factors(self) -> None:
         for section, most in (("controls", MAX_CONTROLS), ("slices", MAX_SLICES)):
-            if (named := len(getattr(self, section))) > most:
+            named = len(getattr(self, section))
+            if named > most:
                 raise InputError(f"{section} names {named} columns; the limit is {most}.")
         if self.slices and not self.label:
             raise InputError("slices look for high error rates, so they need a label.")
-        groups = {value_key(attribute.name) for attribute in self.attributes}
-        for control in (c for c in self.controls if value_key(c.name) in groups):
-            raise InputError(
-                f"{control.setting} is also in groups. A control is a legitimate factor, and a "
-                "protected group never is one: drop it from one of the two."
-            )
+        for control in self.controls:
+            if value_key(control.name) in self._group_keys():
+                raise InputError(
+                    f"{control.setting} is also in groups. A control is a legitimate factor, and a "
+                    "protected group never is one: drop it from one of the two."
+                )
         outcomes = [part.column for part in (self.label, self.decision) if part] + [self.score]
+        outcome_keys = {value_key(column) for column in outcomes if column}
         for factor in self.factors.values():
-            if value_key(factor.name) in map(value_key, filter(None, outcomes)):
+            if value_key(factor.name) in outcome_keys:
                 raise InputError(
                     f"{factor.setting} is the label, the decision or its score, which would "
                     "explain any result. Drop it."
                 )
 
+    def _group_keys(self) -> set[str]:
+        return {value_key(attribute.name) for attribute in self.attributes}
+
     @property
     def groups(self) -> dict[str, Attribute]:
-        """The recorded attributes by their roles."""
-        return {f"group{n}": a for n, a in enumerate(self.attributes) if not a.probabilities}
+        """The attributes whose groups are recorded, by their roles."""
+        attributes = _by_role("group", self.attributes)
+        return {role: own for role, own in attributes.items() if not own.probabilities}
+
+    @property
+    def estimated(self) -> dict[str, Attribute]:
+        """The attributes whose groups are known only by probabilities, by their roles."""
+        attributes = _by_role("group", self.attributes)
+        return {role: own for role, own in attributes.items() if own.probabilities}
 
     @property
     def crossings(self) -> list[tuple[str, ...]]:
         """The roles of each recorded attribute, and then of each intersection."""
-        depths = range(1, min(self.intersections, len(groups := self.groups)) + 1)
-        return [by for depth in depths for by in combinations(groups, depth)]
-
-    @property
-    def estimated(self) -> dict[str, Attribute]:
-        return {f"group{n}": a for n, a in enumerate(self.attributes) if a.probabilities}
+        roles = list(self.groups)
+        depths = range(1, min(self.intersections, len(roles)) + 1)
+        return [by for depth in depths for by in combinations(roles, depth)]
 
     @property
     def probabilities(self) -> dict[str, str]:
@@ -293,15 +323,14 @@ class AuditSpec(Rules):
 
     @property
     def control_roles(self) -> dict[str, Attribute]:
-        return {f"control{index}": control for index, control in enumerate(self.controls)}
+        return _by_role("control", self.controls)
 
     @property
     def slice_roles(self) -> dict[str, Attribute]:
         """Without those that are groups, which are searched anyway."""
-        groups = {value_key(attribute.name) for attribute in self.attributes}
-        return {
-            f"slice{n}": s for n, s in enumerate(self.slices) if value_key(s.name) not in groups
-        }
+        slices = _by_role("slice", self.slices)
+        groups = self._group_keys()
+        return {role: own for role, own in slices.items() if value_key(own.name) not in groups}
 
     @property
     def factors(self) -> dict[str, Attribute]:
@@ -310,16 +339,21 @@ class AuditSpec(Rules):
 
     @property
     def keys(self) -> dict[str, Attribute]:
+        """Every column that sorts the rows, by its role."""
         return self.groups | self.factors
 
     def with_keys(self, keys: Mapping[str, Attribute]) -> Self:
         """With other attributes in these roles."""
-        sections = {"attributes": "group", "controls": "control", "slices": "slice"}
-        changed: dict[str, Any] = {
-            section: tuple(keys.get(f"{role}{n}", a) for n, a in enumerate(getattr(self, section)))
-            for section, role in sections.items()
-        }
-        return replace(self, **changed)
+
+        def replaced(prefix: str, columns: Sequence[Attribute]) -> tuple[Attribute, ...]:
+            return tuple(keys.get(role, old) for role, old in _by_role(prefix, columns).items())
+
+        return replace(
+            self,
+            attributes=replaced("group", self.attributes),
+            controls=replaced("control", self.controls),
+            slices=replaced("slice", self.slices),
+        )
 
     @property
     def decision_coding(self) -> Binary:
@@ -327,6 +361,7 @@ class AuditSpec(Rules):
         return self.decision or Binary("score", advice=Advice("score"))
 
     def unexplained(self) -> Self:
+        """Without controls and slices."""
         return replace(self, controls=(), slices=())
 
     def roles_of(self, attributes: Sequence[str]) -> tuple[str, ...]:
@@ -335,5 +370,10 @@ class AuditSpec(Rules):
 
     @property
     def roles(self) -> list[str]:
+        """Those of all columns that the audit reads."""
         others = ("label", "decision", "score", "weight", "person", "count", "period")
         return [*self.keys, *self.probabilities, *(role for role in others if getattr(self, role))]
+
+
+def _by_role(prefix: str, columns: Sequence[Attribute]) -> dict[str, Attribute]:
+    return {f"{prefix}{place}": column for place, column in enumerate(columns)}

@@ -1,5 +1,10 @@
-"""Groups that are known only by probabilities: the sums over the rows, and each group's counts."""
+"""Groups that are known only by probabilities: the sums over the rows, and each group's counts.
 
+An attribute's *columns* are the probabilities of its named groups, and two more: what is left to
+1 (OTHER), and 1 where all are blank (UNKNOWN). A *cell* is one of the confusion matrix.
+"""
+
+from dataclasses import dataclass
 from itertools import combinations_with_replacement
 
 import narwhals as nw
@@ -14,16 +19,19 @@ from faircode.group_counts import CELLS, Confusion, Moments
 from faircode.spec import Attribute, AuditSpec
 from faircode.values import Floats
 
-OTHER, SQUARED = "(other)", "_squared"
-_ROUNDING = 0.005  # where less than this share of all rows is left to 1, it is no group
-_MOST_SUM, _MOST_MEAN_SUM = 1.25, 1.05
+OTHER = "(other)"
+SQUARED = "_squared"  # ends the name of a squared probability
+_ROUNDING = 0.005  # Where less than this share of all rows is left to 1, it is no group.
+_MOST_SUM = 1.25  # of one row's probabilities
+_MOST_MEAN_SUM = 1.05
 
 
 def probability_columns(role: str, attribute: Attribute) -> tuple[list[nw.Expr], nw.Expr]:
-    """Each group's, what is left to 1, and 1 where all are blank; then whether a row is bad."""
+    """The attribute's columns, and whether a row's probabilities are impossible."""
     given = [nw.col(f"{role}_{place}") for place in range(len(attribute.probabilities))]
     known = [column.fill_null(0.0) for column in given]
-    blank = nw.all_horizontal(*(c.is_null() for c in given), ignore_nulls=True).cast(nw.Float64)
+    are_blank = [column.is_null() for column in given]
+    blank = nw.all_horizontal(*are_blank, ignore_nulls=True).cast(nw.Float64)
     total = nw.sum_horizontal(*known)
     bad = (
         (nw.min_horizontal(*known) < 0) | (nw.max_horizontal(*known) > 1.001) | (total > _MOST_SUM)
@@ -43,24 +51,42 @@ def squared_probabilities(spec: AuditSpec) -> dict[str, nw.Expr]:
 def probability_sums(
     spec: AuditSpec, count: nw.Expr | None, mass: nw.Expr | None, spread: nw.Expr | None
 ) -> dict[str, nw.Expr]:
+    """Each column, and each pair's product. The three factors are as in `CountTable`, or None."""
     sums = {}
-
-    def times(value: nw.Expr, factor: nw.Expr | None) -> nw.Expr:
-        return value if factor is None else value * factor
-
     for name, square in squared_probabilities(spec).items():
-        sums[name] = times(square * square, spread if spec.weight else mass)
+        sums[name] = _times(square * square, spread if spec.weight else mass)
     for role, attribute in spec.estimated.items():
-        columns, bad = probability_columns(role, attribute)
-        sums[f"{role}_bad"] = bad.cast(nw.Int32)
-        for a, column in enumerate(columns):
-            sums[f"{role}_rows{a}"] = times(column, count)
-            sums |= {f"{role}_mass{a}": times(column, mass)} if spec.weight else {}
-        for (a, x), (b, y) in combinations_with_replacement(enumerate(columns), 2):
-            if a == b or b < len(columns) - 1:
-                sums[f"{role}_pair{a}_{b}"] = times(x * y, mass)
-                sums |= {f"{role}_pair{a}_{b}_w": times(x * y, spread)} if spec.weight else {}
+        columns, is_bad = probability_columns(role, attribute)
+        sums[f"{role}_bad"] = is_bad.cast(nw.Int32)
+        for place, column in enumerate(columns):
+            sums[f"{role}_rows{place}"] = _times(column, count)
+            if spec.weight:
+                sums[f"{role}_mass{place}"] = _times(column, mass)
+        unknown = len(columns) - 1
+        for first, second in combinations_with_replacement(range(len(columns)), 2):
+            if second == unknown and first != unknown:
+                continue  # A row with all blank has 0 in every other column.
+            product = columns[first] * columns[second]
+            sums[f"{role}_pair{first}_{second}"] = _times(product, mass)
+            if spec.weight:
+                sums[f"{role}_pair{first}_{second}_w"] = _times(product, spread)
     return sums
+
+
+def _times(value: nw.Expr, factor: nw.Expr | None) -> nw.Expr:
+    return value if factor is None else value * factor
+
+
+@dataclass(frozen=True)
+class _GroupSums:
+    """The sums of the groups that are reported. All but `mix` are first by cell, then by group."""
+
+    names: list[str]
+    mix: Floats  # by column and group: 1 where the column is part of the group
+    rows: Floats
+    mass: Floats
+    products: Floats  # of two groups' probabilities, times the weight
+    squares: Floats  # the same, times the squared weight
 
 
 def estimated_groups(
@@ -71,23 +97,28 @@ def estimated_groups(
     Each cell's indicator is regressed on the probabilities. A slope is the group's share in that
     cell where, within a true group, the probabilities tell nothing more about the cell.
     """
-    attribute = spec.estimated[role]
-    names, mix, rows, mass, products, squares = _sums(table, role, attribute, spec.min_group_size)
-    whole, repeats = products.sum(axis=0), _repeats(table, role, mix)
-    inverse = np.linalg.inv(whole + np.eye(len(names)) * np.trace(whole) * 1e-12)
-    slopes = mass @ inverse
-    spreads = inverse @ squares @ inverse * np.sqrt(np.outer(repeats, repeats))
-    variances = _safe_for_any_pair(spreads)
-    information = 1 / (mass.sum(axis=0).clip(1e-300) * inverse.diagonal())
-    loadings = _square_roots(spreads)
+    sums = _group_sums(table, role, spec.estimated[role], spec.min_group_size)
+    repeats = _repeats(table, role, sums.mix)
+    products = sums.products.sum(axis=0)
+    ridge = np.eye(len(sums.names)) * np.trace(products) * 1e-12  # keeps the matrix invertible
+    inverse = np.linalg.inv(products + ridge)
+    slopes = sums.mass @ inverse
+    covariances = inverse @ sums.squares @ inverse * np.sqrt(np.outer(repeats, repeats))
+    variances = _safe_for_any_pair(covariances)
+    loadings = _square_roots(covariances)
+    information = 1 / (sums.mass.sum(axis=0).clip(1e-300) * inverse.diagonal())
+
     groups = {}
-    for place, name in enumerate(names):
-        weighted = _moments(mass[:, place], squares[:, place, place] * repeats[place])
-        slope = _moments(slopes[:, place] * (information[place] > 1e-4), variances[:, place])
-        cells = dict(zip(CELLS, rows[:, place].round(6).round().tolist(), strict=True))
-        own = tuple(tidy(row, 9) for row in loadings[:, place])
-        groups[name] = Confusion(**cells, moments=weighted, regressed=slope, loadings=own)
-    return groups, dict(zip(names, information.round(6).tolist(), strict=True))
+    for place, name in enumerate(sums.names):
+        expected_rows = sums.rows[:, place].round(6).round().tolist()
+        is_told_apart = information[place] > 1e-4
+        groups[name] = Confusion(
+            **dict(zip(CELLS, expected_rows, strict=True)),
+            moments=_moments(sums.mass[:, place], sums.squares[:, place, place] * repeats[place]),
+            regressed=_moments(slopes[:, place] * is_told_apart, variances[:, place]),
+            loadings=tuple(tidy(row, 9) for row in loadings[:, place]),
+        )
+    return groups, dict(zip(sums.names, information.round(6).tolist(), strict=True))
 
 
 def _safe_for_any_pair(covariances: Floats) -> Floats:
@@ -135,49 +166,61 @@ def _fourth_powers(table: CountTable, role: str, groups: int) -> tuple[Floats, F
     return by_row, by_row + [shared[name][:, 0].sum() for name in names]
 
 
-def _sums(
-    table: CountTable, role: str, attribute: Attribute, least: int
-) -> tuple[list[str], Floats, Floats, Floats, Floats, Floats]:
-    """The groups and which probabilities make up each; then by cell their rows, their weights,
-    and the two kinds of product.
-    """
+def _group_sums(table: CountTable, role: str, attribute: Attribute, least: int) -> _GroupSums:
     names = [*attribute.probabilities, OTHER, UNKNOWN]
     places = range(len(names))
 
-    def added(*choices: str) -> Floats:
-        found = (table.sums[name] for c in choices if (name := f"{role}_{c}") in table.sums)
-        return np.bincount(table.cells, next(found, 0 * table.mass), len(CELLS)).astype(float)
+    def by_cell(*choices: str) -> Floats:
+        """The first of these sums that the table has, or zeros."""
+        for choice in choices:
+            if f"{role}_{choice}" in table.sums:
+                sums = table.sums[f"{role}_{choice}"]
+                return np.bincount(table.cells, sums, len(CELLS)).astype(float)
+        return np.zeros(len(CELLS))
 
-    def pairs(*endings: str) -> Floats:
-        return np.transpose(
-            [
-                [added(*(f"pair{min(a, b)}_{max(a, b)}{e}" for e in endings)) for a in places]
-                for b in places
-            ]
-        )
+    rows = np.transpose([by_cell(f"rows{place}") for place in places])
+    mass = np.transpose([by_cell(f"mass{place}", f"rows{place}") for place in places])
+    products = np.zeros((len(CELLS), len(names), len(names)))
+    squares = np.zeros_like(products)
+    for first, second in combinations_with_replacement(places, 2):
+        pair = f"pair{first}_{second}"
+        products[:, first, second] = products[:, second, first] = by_cell(pair)
+        squares[:, first, second] = squares[:, second, first] = by_cell(f"{pair}_w", pair)
 
-    rows = np.transpose([added(f"rows{a}") for a in places])
-    mass = np.transpose([added(f"mass{a}", f"rows{a}") for a in places])
-    sizes, everyone = rows.sum(axis=0), table.sums["rows"].sum()
-    if (bad := int(added("bad").sum())) or sizes.sum() > _MOST_MEAN_SUM * everyone:
+    sizes = rows.sum(axis=0)
+    bad_rows = int(by_cell("bad").sum())
+    if bad_rows or sizes.sum() > _MOST_MEAN_SUM * table.sums["rows"].sum():
+        how_many = f"{bad_rows:,}" if bad_rows else "many"
         raise InputError(
             f"{attribute.setting}.probabilities must each be from 0 to 1, and add up to at most 1; "
-            f"{f'{bad:,}' if bad else 'many'} rows do not. Divide percentages by 100."
+            f"{how_many} rows do not. Divide percentages by 100."
         )
+    reported, mix = _reported_groups(table, role, attribute, sizes, least)
+    return _GroupSums(
+        reported, mix, rows @ mix, mass @ mix, mix.T @ products @ mix, mix.T @ squares @ mix
+    )
+
+
+def _reported_groups(
+    table: CountTable, role: str, attribute: Attribute, sizes: Floats, least: int
+) -> tuple[list[str], Floats]:
+    """Their names, and which columns make up each. A named group of few people is refused."""
+    names = [*attribute.probabilities, OTHER, UNKNOWN]
     is_few = _carriers(table, role, len(names)) < least
     _refuse_few(attribute, is_few, f"{least} people")
     labelled = _carriers(table.labelled(), role, len(names))
     has_few_labels = (labelled > 0) & (labelled < least)
     _refuse_few(attribute, has_few_labels, f"{least} people who have a label")
     is_few |= has_few_labels
-    # A few people of their own would be given away, so they join the smallest group.
-    joined, smallest = np.eye(len(names)), int(sizes[:-2].argmin())
-    joined[-2:, smallest] = is_few[-2:]
-    kept = ~is_few & ((sizes >= _ROUNDING * everyone) | (np.array(names) != OTHER))
-    mix = joined[:, kept]
-    names = [name for name, is_kept in zip(names, kept, strict=True) if is_kept]
-    products, squares = mix.T @ pairs("") @ mix, mix.T @ pairs("_w", "") @ mix
-    return names, mix, rows @ mix, mass @ mix, products, squares
+
+    # A few people under OTHER or UNKNOWN would be given away, so they join the smallest group.
+    named = len(attribute.probabilities)
+    mix = np.eye(len(names))
+    mix[named:, int(sizes[:named].argmin())] = is_few[named:]
+    is_rounding = (np.array(names) == OTHER) & (sizes < _ROUNDING * table.sums["rows"].sum())
+    is_reported = ~is_few & ~is_rounding
+    reported = [name for place, name in enumerate(names) if is_reported[place]]
+    return reported, mix[:, is_reported]
 
 
 def _carriers(table: CountTable, role: str, groups: int) -> Floats:

@@ -27,7 +27,9 @@ def against_labels(confusion: GroupCounts, rules: Rules, alpha: float) -> Findin
     """Where there are labels enough to tell: whether the decisions fail to follow them."""
     if not _can_tell(confusion, rules):
         return None
-    yes, no = TRUE_POSITIVE_RATE.estimate(confusion), FALSE_POSITIVE_RATE.estimate(confusion)
+    # These are the shares that are selected, among those whose label is yes and whose is no.
+    yes = TRUE_POSITIVE_RATE.estimate(confusion)
+    no = FALSE_POSITIVE_RATE.estimate(confusion)
     assert yes and no, "both have cases"  # noqa: PT018
     evidence = {"among_true": yes.value, "among_false": no.value}
     if ScoreIntervals(alpha).difference(yes, no)[1] < 0:

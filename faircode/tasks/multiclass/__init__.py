@@ -50,7 +50,7 @@ class MulticlassTask(BinaryTask):
 
     def burdens(self, rules: Rules) -> list[Burden]:
         if len(rules.order) > 2 and binary_key(rules.of_class) == binary_key(rules.order[-1]):
-            return []  # the last cut tells of the same people
+            return []  # The last cut of the order tells of the same people as the worst class.
         return super().burdens(rules)
 
     def judged_classes(self, counts: Counts) -> list[str | None]:

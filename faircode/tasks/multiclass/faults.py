@@ -23,10 +23,14 @@ def class_faults(counts: Counts, rules: Rules, group: GroupKey | None) -> Iterat
     if not tables:
         return
     # The many classes and groups share the risk of a false finding.
-    alpha = rules.alpha / len(tables) / (1 if group is None else _number_of_groups(counts))
+    alpha = rules.alpha / len(tables)
+    if group is not None:
+        alpha /= sum(len(attribute.groups) for attribute in counts.single)
     faults = {name: against_labels(own, rules, alpha) for name, own in tables.items()}
     commonest = max(tables, key=lambda name: SELECTION_RATE.counts(tables[name])[0])
-    inverted = [name for name, f in faults.items() if f and f.code == "worse_than_chance"]
+    inverted = [
+        name for name, fault in faults.items() if fault and fault.code == "worse_than_chance"
+    ]
     # A class with too few cases shows neither that the model works nor that it does not.
     cases = {name: TRUE_POSITIVE_RATE.counts(own)[1] for name, own in tables.items()}
     telling = [name for name in tables if faults[name] or cases[name] >= rules.min_denominator]
@@ -34,7 +38,7 @@ def class_faults(counts: Counts, rules: Rules, group: GroupKey | None) -> Iterat
     if group is None and all(is_constant(own, rules) for own in tables.values()):
         yield replace(constant_decision(tables[commonest]), of_class=commonest)
     elif inverted or (telling and all(faults[name] for name in telling)):
-        lead = max(inverted or telling, key=cases.__getitem__)
+        lead = max(inverted or telling, key=lambda name: cases[name])
         fault = faults[lead]
         assert fault, "each of those classes has one"
         yield replace(fault, of_class=lead)
@@ -44,6 +48,7 @@ def class_faults(counts: Counts, rules: Rules, group: GroupKey | None) -> Iterat
 
 
 def _never_given(counts: Counts) -> Iterator[Finding]:
+    """Classes that are common among the labels, and that the model gives to nobody."""
     for name in counts.classes:
         own = counts.total(name)
         common = BASE_RATE.estimate(own)
@@ -51,13 +56,9 @@ def _never_given(counts: Counts) -> Iterator[Finding]:
             yield Finding(code="class_never_given", of_class=name, evidence={"share": common.value})
 
 
-def _number_of_groups(counts: Counts) -> int:
-    return sum(len(attribute.groups) for attribute in counts.single)
-
-
 def _swapped(counts: Counts, rules: Rules) -> Iterator[Finding]:
     """Two classes that are each given more often to the other's cases than to their own."""
-    pictures = next((a.pictures for a in counts.single if a.pictures), None)
+    pictures = next((attribute.pictures for attribute in counts.single if attribute.pictures), None)
     if not pictures:
         return
     rows = np.sum(list(pictures.values()), axis=0)  # by true and then by given class
@@ -69,8 +70,8 @@ def _swapped(counts: Counts, rules: Rules) -> Iterator[Finding]:
         (a_as_a, a_as_b), (b_as_a, b_as_b) = (worth * rows[np.ix_([a, b], [a, b])]).round()
         if a_as_a * b_as_b >= a_as_b * b_as_a:
             continue
-        given_b = map(int, (a_as_b, a_as_a + a_as_b, b_as_b, b_as_a + b_as_b))
-        if exact_p_value(*given_b, greater=True) < alpha:
+        all_a, all_b = int(a_as_a + a_as_b), int(b_as_a + b_as_b)
+        if exact_p_value(int(a_as_b), all_a, int(b_as_b), all_b, greater=True) < alpha:
             swapped = [counts.classes[a], counts.classes[b]]
             yield Finding(code="worse_than_chance", evidence={"swapped": swapped})
             return

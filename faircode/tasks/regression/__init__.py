@@ -79,15 +79,18 @@ class RegressionTask(Task):
         return Rules.tolerance
 
     def completed(self, rules: AnyRules, counts: Counts) -> AnyRules:
-        """Errors go by the label's deviation: by their own, a worse model would get more room."""
+        """With the tolerances in the outcome's units.
+
+        Errors go by the labels' deviation. By their own, a worse model would get more room.
+        """
         of_predictions = of_errors = rules.tolerance
         if rules.deviations is not None:
             shape = counts.shape
             deviation = _deviation(MEAN_PREDICTION, counts, shape.prediction if shape else None)
-            of_predictions = of_errors = float(f"{rules.deviations * deviation:.9g}") or 1e-9
+            of_predictions = of_errors = _in_units(rules.deviations, deviation)
             if counts.overall.labelled:
                 deviation = _deviation(MEAN_LABEL, counts, shape.label if shape else None)
-                of_errors = float(f"{rules.deviations * deviation:.9g}") or 1e-9
+                of_errors = _in_units(rules.deviations, deviation)
         return replace(
             rules,
             tolerance=of_errors,
@@ -100,8 +103,13 @@ class RegressionTask(Task):
         return amount_faults(counts, rules, group)
 
 
+def _in_units(deviations: float, deviation: float) -> float:
+    """Rounded so that all engines agree, and never 0, which is no valid tolerance."""
+    return float(f"{deviations * deviation:.9g}") or 1e-9
+
+
 def _deviation(mean: Mean, counts: Counts, bulk: Bulk | None) -> float:
-    """The smallest that any attribute gives, and little more than that without far values."""
+    """The smallest deviation within any attribute's groups, and at most just over the bulk's."""
     found = [mean.pooled_deviation(attribute.groups.values()) for attribute in counts.single]
     found.append(mean.pooled_deviation([counts.overall]))
     if bulk and bulk.widening > _MOST_WIDENING:
@@ -110,7 +118,7 @@ def _deviation(mean: Mean, counts: Counts, bulk: Bulk | None) -> float:
 
 
 def _correlation_tolerance(counts: Counts) -> float:
-    """At most half of the overall one, so that none at all is never within it."""
+    """At most half of the overall correlation, so that a group with none is never within it."""
     overall = CORRELATION.estimate(counts.overall)
     if not overall:
         return Rules.correlation_tolerance

@@ -1,19 +1,19 @@
-"""A regression's sums over the rows, and each group's means from them."""
+"""Each group's means, coefficients and quantiles, from the sums of a regression's count table.
+
+Arrays and lists here have an entry for each group, and a last one for the rows without a group.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import sqrt
 
-import narwhals as nw
 import numpy as np
 
-from faircode.count_table import BIN, CountTable, tidy
-from faircode.counting.engines import Frame, fetch
-from faircode.counting.sums import line_sums, over
-from faircode.counts import Shape
-from faircode.errors import InputError
-from faircode.group_counts import Amount
+from faircode.count_table import BIN, CountTable, Roles, tidy
+from faircode.counting.sums import Sums, line_sums, over
+from faircode.counts import Picture, Shape
+from faircode.group_counts import Amount, GroupAmounts
 from faircode.measures.means import (
     ACTUAL_TO_PREDICTED,
     CORRELATION,
@@ -24,137 +24,110 @@ from faircode.measures.means import (
     SLOPE,
     Mean,
 )
-from faircode.tasks.regression.shape import find_shape
 from faircode.values import BLANK, Codes, Floats
 
 QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
-_STEPS_A_DEVIATION = 50  # few rows can lie far out, so 100 million fill at most 15,000 steps
-# For each unit of excess kurtosis, so many cases are taken to vary as all rows do.
-_TAIL_CASES, _MOST_TAIL_CASES = 10, 200
-_SKEW = 4.5  # over the root of its size: what the longest tail may add to a group's variance
-# The correlation is between these: the label x and the prediction y, with far values pulled in.
-_CLIPPED = {"x": "outcome", "y": "prediction"}
-_CLIPPED_SUMS = ("x", "y", "xx", "yy", "xy")
+_TAIL_CASES = 10  # for each unit of excess kurtosis
+_MOST_TAIL_CASES = 200
+_SKEW = 4.5  # The longest tail may add this, over the root of a group's size, to its variance.
 
 
-def amount_columns() -> dict[str, nw.Expr]:
-    prediction, outcome = nw.col("prediction"), nw.col("outcome")
-    values = (outcome, prediction, prediction - outcome, (prediction - outcome).abs())
-    return {mean.name: value for mean, value in zip(MEANS, values, strict=True)}
+@dataclass(frozen=True)
+class _AllRows:
+    """How one amount varies over all rows.
+
+    A small group seldom shows the long tail that all rows do, and would look too sure of itself.
+    So it is taken to have `tail_cases` more cases, which vary as all rows do.
+    """
+
+    variance: float
+    tail_cases: float
+
+    @classmethod
+    def of(cls, table: CountTable, mean: Mean) -> "_AllRows":
+        sums = line_sums(table, mean).added(np.zeros_like(table.cells), 1)
+        variance = float(sums.variance[0])
+        fourth_moment = float(over(table.sums[f"{mean.name}4"].sum(keepdims=True), sums.w)[0])
+        kurtosis = fourth_moment / variance**2 if variance > 1e-150 else 0.0
+        return cls(variance, min(_MOST_TAIL_CASES, _TAIL_CASES * max(0.0, kurtosis - 3)))
 
 
-def prepare_amounts(rows: Frame, min_group_size: int) -> tuple[Frame, dict[str, float], Shape]:
-    columns = amount_columns()
-    means, deviations = _means_and_deviations(rows.with_columns(**columns))
-    shape = find_shape(rows, deviations, min_group_size)
-    centres = {name: float(f"{means[name]:.9g}") for name in columns}
-    step_width = (float(f"{deviations['prediction']:.2g}") or 1) / _STEPS_A_DEVIATION
-    bulks = {"x": shape.label or shape.prediction, "y": shape.prediction}
-    rows = rows.with_columns(
-        **{name: column - centres[name] for name, column in columns.items()},
-        **{
-            f"clipped_{side}": _clipped(column, *bulks[side].limits) - bulks[side].mean
-            for side, column in _CLIPPED.items()
-        },
-    )
-    step = (nw.col(MEAN_PREDICTION.name) / step_width).floor()
-    return rows.with_columns(**{BIN: step}), centres, shape
+class AmountMargins:
+    """Gives the groups of any table of the same rows. What belongs to all rows is found once."""
 
+    def __init__(self, everyone: CountTable, shape: Shape) -> None:
+        self._shape = shape
+        self._all_rows = {mean.name: _AllRows.of(everyone, mean) for mean in MEANS}
 
-def _clipped(column: str, low: float, high: float) -> nw.Expr:
-    """Unlike `clip`, this leaves a blank blank on every engine."""
-    value = nw.col(column)
-    capped = nw.when(value > high).then(nw.lit(high, nw.Float64)).otherwise(value)
-    return nw.when(value < low).then(nw.lit(low, nw.Float64)).otherwise(capped)
+    def groups(self, table: CountTable, by: Roles) -> dict[str, GroupAmounts]:
+        """The same groups as `table.margin(by)` has, each with its amounts."""
+        figures = self._figures(table, by)
+        groups = {}
+        for place, (group, counts) in enumerate(table.margin(by).items()):
+            amounts = {}
+            for name, of_each_group in figures.items():
+                if amount := of_each_group[place]:
+                    amounts[name] = amount
+            groups[group] = counts.with_amounts(amounts)
+        return groups
 
+    def _figures(self, table: CountTable, by: Roles) -> dict[str, list[Amount | None]]:
+        """By the measure's name. None stands for a figure that a group does not have."""
+        key = table.key(by)
+        size = len(key.names) + 1
+        places = key.codes % size  # This puts the blanks, whose code is -1, last.
+        figures = {}
+        for mean in MEANS:
+            sums = line_sums(table, mean).added(places, size)
+            figures[mean.name] = _means(table, by, mean, sums, self._all_rows[mean.name])
 
-def _means_and_deviations(rows: Frame) -> tuple[dict[str, float], dict[str, float]]:
-    """Each amount's mean, and the standard deviations of `outcome` and `prediction`."""
-    columns = {"outcome": MEAN_LABEL.name, "prediction": MEAN_PREDICTION.name}
-    # DuckDB takes twice as long for a mean as for a sum and a count.
-    sums = rows.select(
-        nw.col(*amount_columns()).sum(),
-        **{f"{name}_square": (nw.col(name) * nw.col(name)).sum() for name in columns},
-        **{f"{name}_rows": nw.col(name).count() for name in columns},
-    )
-    found = fetch(sums).astype(float).fillna(0).iloc[0]
-    rows_of = {name: max(1, found[f"{name}_rows"]) for name in columns}
-    means = {
-        mean.name: found[mean.name] / rows_of["outcome" if mean.needs_labels else "prediction"]
-        for mean in MEANS
-    }
-    deviations = {}
-    for column, mean in columns.items():
-        square = found[f"{column}_square"] / rows_of[column]
-        if not square < 1e60:
-            raise InputError(
-                "The labels or predictions hold numbers too large to be real. Check them."
-            )
-        deviations[column] = sqrt(max(square - means[mean] ** 2, 1e-14 * square))
-    return means, deviations
-
-
-def amount_sums(mass: nw.Expr | None, spread: nw.Expr | None) -> dict[str, nw.Expr]:
-    """By name and power; `_w` marks those under the squared weights."""
-    x, y = nw.col("clipped_x"), nw.col("clipped_y")
-    products = zip(_CLIPPED_SUMS, (x, y, x * x, y * y, x * y), strict=True)
-    sums = {f"clipped_sum_{name}": product for name, product in products}
-    under_spread: dict[str, nw.Expr] = {}
-    for name in amount_columns():
-        value = nw.col(name)
-        powers = {1: value, 2: value * value, 4: (value * value) * (value * value)}
-        sums |= {f"{name}{power}": column for power, column in powers.items()}
-        if spread is not None:
-            under_spread |= {f"{name}{power}_w": powers[power] * spread for power in (1, 2)}
-    if mass is not None:
-        sums = {name: column * mass for name, column in sums.items()}
-    return sums | under_spread
-
-
-def amounts(table: CountTable, by: Sequence[str], shape: Shape) -> list[dict[str, Amount]]:
-    """For each value of `table.key(by)`, and last for its blank."""
-    key = table.key(by)
-    size = len(key.names) + 1
-    places = key.codes % size
-    found = {mean.name: list(_means(table, by, places, size, mean)) for mean in MEANS}
-    is_labelled = table.keys["label"].codes != BLANK
-    labelled = _Labelled(table.lines(is_labelled), places[is_labelled], found[MEAN_ERROR.name])
-    found[CORRELATION.name] = list(labelled.correlations(shape))
-    found[SLOPE.name] = list(labelled.slopes(found[CORRELATION.name]))
-    if not shape.is_signed:
-        found[ACTUAL_TO_PREDICTED.name] = list(labelled.actual_to_predicted())
-    return [
-        {name: amount for name, each in found.items() if (amount := each[place])}
-        for place in range(size)
-    ]
+        has_label = table.keys["label"].codes != BLANK
+        labelled = _Labelled(table.lines(has_label), places[has_label], figures[MEAN_ERROR.name])
+        figures[CORRELATION.name] = list(labelled.correlations(self._shape))
+        figures[SLOPE.name] = list(labelled.slopes(figures[CORRELATION.name]))
+        if not self._shape.is_signed:
+            figures[ACTUAL_TO_PREDICTED.name] = list(labelled.actual_to_predicted())
+        return figures
 
 
 def _means(
-    table: CountTable, by: Sequence[str], places: Codes, size: int, mean: Mean
-) -> Iterator[Amount | None]:
-    lines = line_sums(table, mean)
-    own, everyone = lines.added(places, size), lines.added(0 * places, 1)
-    squares, ww = own.wwyy - 2 * own.mean * own.wwy + own.mean**2 * own.ww, own.ww
-    if table.people:
-        named = table.people(tuple(by), table.steps)
-        shared = np.zeros((size, 3))
-        np.add.at(shared, table.key_of(named, by).codes, named.shared[mean.name])
-        yy, wy, pairs = shared.T
-        squares = squares + np.maximum(0, yy - 2 * own.mean * wy + own.mean**2 * pairs)
-        ww = ww + pairs
-    people = over(own.w**2, ww)
-    unbiased = over(people, people - 1)
-    usual = float(everyone.variance[0])
-    fourth = float(over(table.sums[f"{mean.name}4"].sum(keepdims=True), everyone.w)[0])
-    kurtosis = fourth / usual**2 if usual > 1e-150 else 0.0
-    # A small group seldom shows the long tail that all rows do, and would look too sure of itself.
-    tail = min(_MOST_TAIL_CASES, _TAIL_CASES * max(0.0, kurtosis - 3))
-    lacking = np.maximum(0, usual - own.variance * unbiased) * (1 + tail) / (1 + tail + people)
-    variance = over(squares.clip(0), own.w**2) * unbiased + over(lacking, people)
-    errors = np.sqrt(variance * (1 + over(_SKEW * tail / _MOST_TAIL_CASES, np.sqrt(people))))
-    figures = own.mean + table.centres[mean.name], own.variance * unbiased, errors, people
-    for weight, row in zip(own.w, np.transpose(figures), strict=True):
-        yield Amount(*tidy(row)) if weight > 0 else None
+    table: CountTable, by: Roles, mean: Mean, sums: Sums, all_rows: _AllRows
+) -> list[Amount | None]:
+    squared_residuals, squared_weights = _squares_by_person(table, by, mean, sums)
+    people = over(sums.w**2, squared_weights)  # Kish's effective size
+    unbiasing = over(people, people - 1)
+    variances = sums.variance * unbiasing
+
+    tail = all_rows.tail_cases
+    unseen_variance = (
+        np.maximum(0, all_rows.variance - variances) * (1 + tail) / (1 + tail + people)
+    )
+    of_the_mean = over(squared_residuals.clip(0), sums.w**2) * unbiasing
+    of_the_mean += over(unseen_variance, people)
+    for_skew = 1 + over(_SKEW * tail / _MOST_TAIL_CASES, np.sqrt(people))
+    errors = np.sqrt(of_the_mean * for_skew)
+
+    means = sums.mean + table.centres[mean.name]
+    figures = np.column_stack([means, variances, errors, people])
+    return [
+        Amount(*tidy(row)) if weight > 0 else None
+        for weight, row in zip(sums.w, figures, strict=True)
+    ]
+
+
+def _squares_by_person(
+    table: CountTable, by: Roles, mean: Mean, sums: Sums
+) -> tuple[Floats, Floats]:
+    """The sums of each person's squared weighted residual, and of their squared weight."""
+    squared_residuals = sums.wwyy - 2 * sums.mean * sums.wwy + sums.mean**2 * sums.ww
+    if not table.people:
+        return squared_residuals, sums.ww
+    named = table.people(tuple(by), table.steps)
+    of_two_rows = np.zeros((len(sums.w), 3))  # the products of two different rows of one person
+    np.add.at(of_two_rows, table.key_of(named, by).codes, named.shared[mean.name])
+    yy, wy, ww = of_two_rows.T
+    shared_residuals = np.maximum(0, yy - 2 * sums.mean * wy + sums.mean**2 * ww)
+    return squared_residuals + shared_residuals, sums.ww + ww
 
 
 @dataclass(frozen=True)
@@ -165,39 +138,9 @@ class _Labelled:
     places: Codes
     errors: Sequence[Amount | None]
 
-    def _mean_of(self, sums: Floats) -> Floats:
-        weights, totals = (
-            np.bincount(self.places, values, len(self.errors)).astype(float)
-            for values in (self.table.mass, sums)
-        )
-        return over(totals, weights)
-
-    @cached_property
-    def _clipped(self) -> tuple[Floats, Floats, Floats]:
-        """The variances of the clipped labels and predictions, and their covariance."""
-        x, y, xx, yy, xy = (
-            self._mean_of(self.table.sums[f"clipped_sum_{name}"]) for name in _CLIPPED_SUMS
-        )
-        # Below this share of the square, only rounding is left.
-        of_labels, of_predictions = (
-            np.where(square - mean**2 > 1e-10 * square, square - mean**2, 0)
-            for mean, square in ((x, xx), (y, yy))
-        )
-        return of_labels, of_predictions, xy - x * y
-
-    def slopes(self, correlations: Sequence[Amount | None]) -> Iterator[Amount | None]:
-        of_labels, of_predictions, _ = self._clipped
-        spreads = np.sqrt(over(of_labels, of_predictions))
-        for correlation, times in zip(correlations, spreads, strict=True):
-            if correlation and times:
-                value, error = tidy(times * np.array([correlation.mean, correlation.error]), 4)
-                yield Amount(value, 0, error, correlation.size)
-            else:
-                yield None
-
     def correlations(self, shape: Shape) -> Iterator[Amount | None]:
         """None where the labels are all alike, and 0 where only the predictions are."""
-        of_labels, of_predictions, covariance = self._clipped
+        of_labels, of_predictions, covariance = self._clipped_variances
         for place, error in enumerate(self.errors):
             if not error or not of_labels[place]:
                 yield None
@@ -208,46 +151,87 @@ class _Labelled:
             variance = max((1 - value**2) ** 2, shape.correlation_variance)
             yield _coefficient(value, variance, sqrt(variance / max(1, error.size - 3)), error.size)
 
+    def slopes(self, correlations: Sequence[Amount | None]) -> Iterator[Amount | None]:
+        """Of the label on the prediction: the correlation, times the ratio of their deviations."""
+        of_labels, of_predictions, _ = self._clipped_variances
+        ratios = np.sqrt(over(of_labels, of_predictions))
+        for correlation, ratio in zip(correlations, ratios, strict=True):
+            if correlation and ratio:
+                value, error = tidy(ratio * np.array([correlation.mean, correlation.error]), 4)
+                yield Amount(value, 0, error, correlation.size)
+            else:
+                yield None
+
     def actual_to_predicted(self) -> Iterator[Amount | None]:
         """Its standard error is the mean error's, rescaled, and so allows for the same things."""
-        means, variances = [], []
-        for mean in (MEAN_LABEL, MEAN_PREDICTION, MEAN_ERROR):
-            first, second = (self._mean_of(self.table.sums[f"{mean.name}{n}"]) for n in (1, 2))
-            means.append(first + self.table.centres[mean.name])
-            variances.append(np.maximum(0, second - first**2))
+        actual, of_labels = self._mean_and_variance(MEAN_LABEL)
+        predicted, of_predictions = self._mean_and_variance(MEAN_PREDICTION)
+        _, of_errors = self._mean_and_variance(MEAN_ERROR)
+        nearly_nothing = 1e-9 * abs(self.table.centres[MEAN_PREDICTION.name])
         for place, error in enumerate(self.errors):
-            actual, predicted = means[0][place], means[1][place]
-            if not error or predicted <= 1e-9 * abs(self.table.centres[MEAN_PREDICTION.name]):
+            if not error or predicted[place] <= nearly_nothing:
                 yield None
                 continue
-            of_label, of_prediction, of_error = (variance[place] for variance in variances)
-            ratio = max(0, actual / predicted)
-            # That of the label less the ratio times the prediction.
-            variance = ratio * of_error + (1 - ratio) * (of_label - ratio * of_prediction)
+            ratio = max(0, actual[place] / predicted[place])
+            of_label, of_error = of_labels[place], of_errors[place]
+            # This is the variance of the label less the ratio times the prediction.
+            variance = ratio * of_error + (1 - ratio) * (of_label - ratio * of_predictions[place])
             rescaling = sqrt(max(1, variance / of_error)) if of_error > 1e-10 * of_label else 1
-            variance, standard_error = max(0, variance), error.error * rescaling
             yield _coefficient(
-                ratio, variance / predicted**2, standard_error / predicted, error.size
+                ratio,
+                max(0, variance) / predicted[place] ** 2,
+                error.error * rescaling / predicted[place],
+                error.size,
             )
+
+    @cached_property
+    def _weights(self) -> Floats:
+        return np.bincount(self.places, self.table.mass, len(self.errors)).astype(float)
+
+    def _average(self, name: str) -> Floats:
+        totals = np.bincount(self.places, self.table.sums[name], len(self.errors)).astype(float)
+        return over(totals, self._weights)
+
+    def _mean_and_variance(self, mean: Mean) -> tuple[Floats, Floats]:
+        from_centre = self._average(f"{mean.name}1")
+        variance = np.maximum(0, self._average(f"{mean.name}2") - from_centre**2)
+        return from_centre + self.table.centres[mean.name], variance
+
+    @cached_property
+    def _clipped_variances(self) -> tuple[Floats, Floats, Floats]:
+        """The variances of the clipped labels and predictions, and their covariance."""
+        x, y = self._average("clipped_sum_x"), self._average("clipped_sum_y")
+        return (
+            _variance(x, self._average("clipped_sum_xx")),
+            _variance(y, self._average("clipped_sum_yy")),
+            self._average("clipped_sum_xy") - x * y,
+        )
+
+
+def _variance(mean: Floats, mean_square: Floats) -> Floats:
+    """0 where so little is left of the mean square that it is only rounding."""
+    variance = mean_square - mean**2
+    return np.where(variance > 1e-10 * mean_square, variance, 0)
 
 
 def _coefficient(value: float, variance: float, error: float, size: float) -> Amount:
     """To the digits that do not depend on the order in which an engine adds."""
+    # Adding 0.0 turns -0.0 into 0.0.
     value, variance, error = (round(float(figure), 8) + 0.0 for figure in (value, variance, error))
     return Amount(value, variance, error, size)
 
 
-def quantiles(table: CountTable, role: str, least: int) -> Iterator[tuple[str, tuple[float, ...]]]:
-    """Of each group's predictions, if it has so many, to about 0.02 standard deviations."""
-    _, step = np.unique(table.sums[BIN], return_inverse=True)
-    sums = [
-        np.bincount(step, x).astype(float) for x in (table.sums["mean_prediction1"], table.mass)
-    ]
-    middles = over(*sums) + table.centres["mean_prediction"]
-    for name, own in table.keys[role].members().items():
-        if table.sums["rows"][own].sum() >= least and table.mass[own].any():
-            shares = np.array(QUANTILES) - 1e-11  # so that a tie does not turn on rounding
-            found = np.quantile(
-                middles[step[own]], shares, weights=table.mass[own], method="inverted_cdf"
-            )
-            yield name, tuple(float(f"{value:.6g}") for value in found)
+def prediction_quantiles(table: CountTable, role: str, least_rows: int) -> dict[str, Picture]:
+    """The QUANTILES of each group that has so many rows, to about 0.02 standard deviations."""
+    _, step_of_line = np.unique(table.sums[BIN], return_inverse=True)
+    totals = np.bincount(step_of_line, table.sums[f"{MEAN_PREDICTION.name}1"]).astype(float)
+    weights = np.bincount(step_of_line, table.mass).astype(float)
+    step_means = over(totals, weights) + table.centres[MEAN_PREDICTION.name]
+    shares = np.array(QUANTILES) - 1e-11  # A tie must not turn on rounding.
+    pictures: dict[str, Picture] = {}
+    for group, lines in table.keys[role].members().items():
+        if table.sums["rows"][lines].sum() >= least_rows and table.mass[lines].any():
+            values = step_means[step_of_line[lines]]
+            found = np.quantile(values, shares, weights=table.mass[lines], method="inverted_cdf")
+            pictures[group] = (tidy(found, 6),)
+    return pictures

@@ -19,33 +19,48 @@ from faircode.spec import Rules
 _LEAST_CORRELATION = 0.05
 _MOST_WIDENING = 2  # of a standard deviation, by far values
 _MOST_REAL_SHARE = 0.05  # of the rows, at one far value that a tolerance in units accepts
-# Past these, predictions are on another scale. The first two are in deviations of the labels.
-_MOST_OFFSET, _MOST_SPREAD, _STEEPEST_SLOPE = 1, 1.25, 3
+# Past these, predictions are on another scale.
+_MOST_OFFSET = 1  # the mean error, in deviations of the labels
+_MOST_SPREAD = 1.25  # the predictions' deviation, in deviations of the labels
+_STEEPEST_SLOPE = 3
 # Of the labels' total to the predictions'. A model of the median runs low where labels are skewed.
 _LEAST_RATIO, _MOST_RATIO = 2 / 3, 2
 _STEEPEST_IN_GROUP = 2  # times the slope of all rows
-_KNOWN_FACTORS, _LOG_BASES = (100, 1_000), (e, 2, 10)
+_KNOWN_FACTORS = (100, 1_000)
+_LOG_BASES = (e, 2, 10)
 
 
 def amount_faults(counts: Counts, rules: Rules, group: GroupKey | None) -> Iterator[Finding]:
     """Of all rows, or of one group's."""
-    shape, own = counts.shape, counts.of(group)
-    fault = _against_labels(own, rules)
-    if group is not None or shape is None:
-        if fault:
-            yield fault
-        elif group is not None and _has_one_prediction(own, counts.overall, rules):
-            yield Finding(code="constant_decision", evidence={"rows": own.rows})
-        elif group is not None and (slope := _steep_slope(own, counts.overall, rules)):
-            yield Finding(code="other_scale", evidence={"slope": slope})
-        return
-    yield from (extreme := list(_extreme_values(shape, rules)))
-    if own.rows and not shape.prediction.deviation:
-        yield Finding(code="constant_decision", evidence={"rows": own.rows})
-    elif fault:
+    if group is None:
+        yield from _faults_of_all_rows(counts, rules)
+    elif fault := _fault_of_group(counts.of(group), counts.overall, rules):
         yield fault
-    elif not extreme and shape.label and _is_on_other_scale(own, shape.label, shape, rules):
-        yield _other_scale(shape.label, shape.prediction)
+
+
+def _faults_of_all_rows(counts: Counts, rules: Rules) -> list[Finding]:
+    shape, overall = counts.shape, counts.overall
+    against_labels = _against_labels(overall, rules)
+    if shape is None:  # Records of earlier releases have none.
+        return [against_labels] if against_labels else []
+    faults = list(_extreme_values(shape, rules))
+    if overall.rows and not shape.prediction.deviation:
+        faults.append(Finding(code="constant_decision", evidence={"rows": overall.rows}))
+    elif against_labels:
+        faults.append(against_labels)
+    elif not faults and shape.label and _is_on_other_scale(overall, shape.label, shape, rules):
+        faults.append(_other_scale(shape.label, shape.prediction))
+    return faults
+
+
+def _fault_of_group(group: GroupCounts, overall: GroupCounts, rules: Rules) -> Finding | None:
+    if fault := _against_labels(group, rules):
+        return fault
+    if _has_one_prediction(group, overall, rules):
+        return Finding(code="constant_decision", evidence={"rows": group.rows})
+    if slope := _steep_slope(group, overall, rules):
+        return Finding(code="other_scale", evidence={"slope": slope})
+    return None
 
 
 def _against_labels(own: GroupCounts, rules: Rules) -> Finding | None:
@@ -61,8 +76,9 @@ def _against_labels(own: GroupCounts, rules: Rules) -> Finding | None:
 
 
 def _has_one_prediction(own: GroupCounts, overall: GroupCounts, rules: Rules) -> bool:
-    """That shows without any label."""
-    ours, usual = (MEAN_PREDICTION.pooled_deviation([counts]) for counts in (own, overall))
+    """Whether a group's predictions are all alike, which shows without any label."""
+    ours = MEAN_PREDICTION.pooled_deviation([own])
+    usual = MEAN_PREDICTION.pooled_deviation([overall])
     return own.heads >= rules.min_denominator and ours < 1e-5 * usual
 
 
@@ -76,7 +92,7 @@ def _steep_slope(own: GroupCounts, overall: GroupCounts, rules: Rules) -> float 
 
 
 def _extreme_values(shape: Shape, rules: Rules) -> Iterator[Finding]:
-    """Placeholders water every gap down. Other far values only make a deviation mean little."""
+    """Placeholders shrink every gap. Other far values spoil only a tolerance in deviations."""
     if found := shape.placeholder:
         may_be_real = found.value == 0 or found.share <= _MOST_REAL_SHARE
         if rules.deviations or not may_be_real:
@@ -102,7 +118,7 @@ def _is_on_other_scale(overall: GroupCounts, labels: Bulk, shape: Shape, rules: 
         return True
     ratio = ACTUAL_TO_PREDICTED.estimate(overall)
     if not ratio:
-        return not shape.is_signed and labels.mean > 0  # the predictions add up to nothing
+        return not shape.is_signed and labels.mean > 0  # The predictions add up to nothing.
     low, high = intervals.rate(ratio)
     return low > _MOST_RATIO or high < _LEAST_RATIO
 
@@ -113,19 +129,23 @@ def _other_scale(labels: Bulk, predictions: Bulk) -> Finding:
         "labels": [labels.mean, labels.deviation],
         "predictions": [predictions.mean, predictions.deviation],
     }
-    sides = sorted({"labels": labels, "predictions": predictions}.items(), key=_deviation)
-    (smaller, small), (_, large) = sides
-    if small.mean and large.mean > 0:
-        factor = large.mean / small.mean
-        spreads_alike = 0.1 < large.deviation / small.deviation / factor < 10
-        known = [known for known in _KNOWN_FACTORS if 0.8 < factor / known < 1.25]
-        logs = [log(large.mean, base) for base in _LOG_BASES]
-        if known and spreads_alike:
-            evidence |= {"smaller": smaller, "factor": known[0]}
-        elif abs(factor) > 3 and min(abs(logged - small.mean) for logged in logs) < small.deviation:
-            evidence |= {"logarithms": smaller}
+    if labels.deviation <= predictions.deviation:
+        evidence |= _likely_cause("labels", labels, predictions)
+    else:
+        evidence |= _likely_cause("predictions", predictions, labels)
     return Finding(code="other_scale", evidence=evidence)
 
 
-def _deviation(side: tuple[str, Bulk]) -> float:
-    return side[1].deviation
+def _likely_cause(name: str, small: Bulk, large: Bulk) -> dict[str, object]:
+    """Whether the side of this name, which varies less, is in larger units or in logarithms."""
+    if not small.mean or large.mean <= 0:
+        return {}
+    factor = large.mean / small.mean
+    spreads_alike = 0.1 < large.deviation / small.deviation / factor < 10
+    for known in _KNOWN_FACTORS:
+        if spreads_alike and 0.8 < factor / known < 1.25:
+            return {"smaller": name, "factor": known}
+    distance_from_log = min(abs(log(large.mean, base) - small.mean) for base in _LOG_BASES)
+    if abs(factor) > 3 and distance_from_log < small.deviation:
+        return {"logarithms": name}
+    return {}

@@ -4,23 +4,21 @@ The numbers go into the columns `outcome` and `prediction`, and are summed. The 
 `decision` then say only whether a row has such a number: they are 0 or blank.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 
 import narwhals as nw
 
-from faircode.count_table import BIN, CountTable, Roles, Tables
+from faircode.count_table import BIN, Tables
 from faircode.counting.engines import Frame
 from faircode.counting.margins import group_margins, with_pictures
 from faircode.counting.standard_columns import number_column
 from faircode.counting.task_rows import PreparedRows
-from faircode.counts import Counts, Picture, Shape
-from faircode.group_counts import GroupCounts
+from faircode.counts import Counts, Shape
 from faircode.measures.means import MEANS
 from faircode.spec import AuditSpec
 from faircode.tasks.binary.rows import BinaryRows
-from faircode.tasks.regression.amounts import amount_sums, amounts, prepare_amounts, quantiles
+from faircode.tasks.regression.amounts import AmountMargins, prediction_quantiles
+from faircode.tasks.regression.sums import amount_sums, prepare_amounts
 
 _COLUMN_OF_ROLE = {"label": "outcome", "decision": "prediction"}
 _SMALL_GROUPS_FOR_QUANTILES = 6  # Five quantiles cut a group into six parts.
@@ -28,6 +26,8 @@ _SMALL_GROUPS_FOR_QUANTILES = 6  # Five quantiles cut a group into six parts.
 
 @dataclass(frozen=True)
 class AmountRows(BinaryRows):
+    """Its keys are coded like those of decisions that are all negative."""
+
     shape: Shape | None = None  # Known once the rows are prepared.
 
     number_roles = ("label", "decision")
@@ -58,16 +58,10 @@ class AmountRows(BinaryRows):
 
     def margins(self, tables: Tables, spec: AuditSpec) -> Counts:
         assert self.shape, "the rows are prepared before they are counted"
-        counts = group_margins(tables, spec, partial(_groups_with_amounts, shape=self.shape))
+        counts = group_margins(tables, spec, AmountMargins(tables(()), self.shape).groups)
         least_rows = max(spec.min_denominator, _SMALL_GROUPS_FOR_QUANTILES * spec.min_group_size)
-        pictures: dict[str, dict[str, Picture]] = {}
-        for role, attribute in spec.groups.items():
-            by_group = quantiles(tables((role, BIN)), role, least_rows)
-            pictures[attribute.name] = {group: (values,) for group, values in by_group}
+        pictures = {
+            attribute.name: prediction_quantiles(tables((role, BIN)), role, least_rows)
+            for role, attribute in spec.groups.items()
+        }
         return replace(with_pictures(counts, pictures), shape=self.shape)
-
-
-def _groups_with_amounts(table: CountTable, by: Roles, shape: Shape) -> Mapping[str, GroupCounts]:
-    # The margin lacks the last place, that of the blanks, where there are none.
-    groups = zip(table.margin(by).items(), amounts(table, by, shape), strict=False)
-    return {name: counts.with_amounts(means) for (name, counts), means in groups}

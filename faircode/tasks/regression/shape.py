@@ -1,7 +1,8 @@
 """Where most of a regression's labels and predictions lie, from a histogram of all rows.
 
-A standard deviation follows a few far values, and a placeholder such as 9999 at any share. The
-bulk is what is left without them.
+A standard deviation is thrown off by a few far values, and by a placeholder such as 9999 at any
+share. The *bulk* is what is left without them. A *step* is a bar of the histogram, and a *line*
+is a pair of steps: a label's and a prediction's. A row is *exact* where the two numbers are equal.
 """
 
 from dataclasses import dataclass
@@ -36,14 +37,14 @@ def find_shape(rows: Frame, deviations: dict[str, float], min_group_size: int) -
     if labelled.empty:
         return Shape(predictions.bulk)
     labels = _Steps(labelled, "outcome", widths["outcome"])
-    pairs = _Steps(labelled, "prediction", widths["prediction"])
+    their_predictions = _Steps(labelled, "prediction", widths["prediction"])
+    placeholder = _placeholder(labels, min_group_size) or _placeholder(predictions, min_group_size)
     return Shape(
         prediction=predictions.bulk,
         label=labels.bulk,
         is_signed=_is_signed(labels, predictions),
-        placeholder=_placeholder(labels, min_group_size)
-        or _placeholder(predictions, min_group_size),
-        correlation_variance=_correlation_variance(labels, pairs, predictions.bulk),
+        placeholder=placeholder,
+        correlation_variance=_correlation_variance(labels, their_predictions, predictions.bulk),
     )
 
 
@@ -58,7 +59,9 @@ def _histogram(rows: Frame, widths: dict[str, float]) -> pd.DataFrame:
     Values are taken from their step's middle, which keeps their digits.
     """
     steps = {f"{name}_step": (nw.col(name) / width + 0.5).floor() for name, width in widths.items()}
-    offsets = {name: nw.col(name) - nw.col(f"{name}_step") * w for name, w in widths.items()}
+    offsets = {
+        name: nw.col(name) - nw.col(f"{name}_step") * width for name, width in widths.items()
+    }
     sums = {name: nw.col(name) for name in widths}
     sums |= {f"{name}_square": nw.col(name) * nw.col(name) for name in widths}
     is_exact = (nw.col("outcome") == nw.col("prediction")).fill_null(False)
@@ -84,7 +87,8 @@ class _Steps:
 
     def __post_init__(self) -> None:
         steps, self.step_of_line = np.unique(self.lines[f"{self.column}_step"], return_inverse=True)
-        self.rows, self.exact_rows = self._added("rows"), self._added("exact_rows")
+        self.rows = self._added("rows")
+        self.exact_rows = self._added("exact_rows")
         offsets = self._added(self.column) / self.rows
         squares = self._added(f"{self.column}_square") / self.rows
         self.means = steps * self.width + offsets
@@ -101,7 +105,7 @@ class _Steps:
 
     @cached_property
     def is_far(self) -> NDArray[np.bool_]:
-        """Beyond fences that are set from the deciles.
+        """Whether a step lies beyond fences that are set from the deciles.
 
         No single value weighs much in those, nor do rows that are predicted exactly.
         """
@@ -115,10 +119,12 @@ class _Steps:
         return np.asarray((self.means < low - reach) | (self.means > high + reach))
 
     def _main_cluster(self) -> NDArray[np.bool_]:
-        """Codes such as 9998 and 9999 lie so far off that they, and all real values, fill a step
-        or two each. Where the steps form no such clusters, this is all of them.
+        """Whether a step is in the cluster of the real values.
+
+        Codes such as 9998 and 9999 lie so far off that they, and all real values, fill a step or
+        two each. Where the steps form no such clusters, all of them count.
         """
-        _, deviation = self._moments(slice(None))
+        _, deviation = self._mean_and_deviation(slice(None))
         cluster = np.append(0, np.cumsum(np.diff(self.means) > deviation))
         rows = np.bincount(cluster, self.rows)
         middles = (np.bincount(cluster, self.rows * self.means) / rows)[cluster]
@@ -127,10 +133,12 @@ class _Steps:
             return np.ones(len(cluster), bool)
         variation = self.rows * (self.variances + (self.means - middles) ** 2)
         is_varied = np.bincount(cluster, variation) > 1e-9 * variation.sum()
+        # Of the clusters that vary, it has the most inexact rows. All rows only break a tie.
         inexact = np.bincount(cluster, self.rows - self.exact_rows)
-        return np.asarray(cluster == np.argmax((inexact + rows / rows.sum()) * is_varied))
+        main = np.argmax((inexact + rows / rows.sum()) * is_varied)
+        return np.asarray(cluster == main)
 
-    def _moments(self, among: NDArray[np.bool_] | slice) -> tuple[float, float]:
+    def _mean_and_deviation(self, among: NDArray[np.bool_] | slice) -> tuple[float, float]:
         rows, means = self.rows[among], self.means[among]
         mean = float(np.average(means, weights=rows))
         return mean, sqrt(np.average(self.variances[among] + (means - mean) ** 2, weights=rows))
@@ -140,10 +148,10 @@ class _Steps:
         """To three digits, as more would give away the values that it leaves out."""
         if not len(self.rows):
             return Bulk(0, 0, 1)
-        overall_mean, overall_deviation = self._moments(slice(None))
-        mean, deviation = self._moments(~self.is_far)
+        overall_mean, overall_deviation = self._mean_and_deviation(slice(None))
+        mean, deviation = self._mean_and_deviation(~self.is_far)
         if self.is_one_value[~self.is_far].all() and (~self.is_far).sum() == 1:
-            mean, deviation = overall_mean, overall_deviation  # the far values are all that varies
+            mean, deviation = overall_mean, overall_deviation  # The far values are all that varies.
         if deviation <= 1e-14 * abs(mean):
             return Bulk(float(f"{mean:.12g}"), 0, 1)
         digits = 2 - floor(log10(deviation))
@@ -178,18 +186,18 @@ def _placeholder(steps: _Steps, least: int) -> Placeholder | None:
     return Placeholder(float(f"{value:.9g}") + 0.0, round(share, 2))
 
 
-def _correlation_variance(labels: _Steps, pairs: _Steps, predictions: Bulk) -> float:
+def _correlation_variance(labels: _Steps, predictions: _Steps, of_predictions: Bulk) -> float:
     """What one row adds to the variance of the correlation, whatever the shape of the values."""
     rows = labels.lines["rows"].to_numpy()
-    scores = []
-    for means, bulk in ((labels.line_means, labels.bulk), (pairs.line_means, predictions)):
-        clipped = means.clip(*bulk.limits)
+    standardised = []
+    for steps, bulk in ((labels, labels.bulk), (predictions, of_predictions)):
+        clipped = steps.line_means.clip(*bulk.limits)
         centred = clipped - np.average(clipped, weights=rows)
         deviation = sqrt(np.average(centred**2, weights=rows))
         if deviation <= 1e-6 * bulk.deviation or not bulk.deviation:
             return 1.0
-        scores.append(centred / deviation)
-    x, y = scores
+        standardised.append(centred / deviation)
+    x, y = standardised
     correlation = np.average(x * y, weights=rows)
     influence = x * y - correlation * (x**2 + y**2) / 2
     return round(float(np.average(influence**2, weights=rows)), 3)
