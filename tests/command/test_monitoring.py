@@ -73,6 +73,7 @@ def test_a_versions_verdict_stands_and_its_gaps_are_drawn(cli, client):
     ran = monitor(cli, drifted, "--baseline", "models:/watched/1", **settings)
     after = client.get_model_version("watched", "1")
     assert ran.code == 3
+    assert "Model:  models:/watched/1" in ran.out
     assert (after.tags, after.description) == (before.tags, before.description)
     lines = pd.DataFrame(json.loads((ran.folder / "audit.json").read_text())["release_gaps"])
     assert one(lines, metric=PARITY).value == pytest.approx(one(release.gaps, metric=PARITY).value)
