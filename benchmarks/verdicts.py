@@ -14,7 +14,7 @@ from benchmarks.results import Figure
 from faircode.comparing.changes import Change, gap_changes
 from faircode.comparing.group_pairs import pair_groups
 from faircode.comparing.same_rows import correlations
-from faircode.counting.coded import Coded
+from faircode.counting.coded import CodedRows
 from faircode.counting.groups import Grouping
 from faircode.counts import AttributeCounts, Counts
 from faircode.spec import Rules
@@ -75,7 +75,7 @@ def _versions(random: Any, rows: int, redrawn: float, gap: float, shift: float) 
         attribute = AttributeCounts("g", "0", dict(zip("01", confusions, strict=False)))
         return Counts(confusions[2], (attribute,))
 
-    coded = Coded(labels, old, (grouping,))
+    coded = CodedRows(labels, old, (grouping,))
     paired = correlations(replace(coded, decisions=new), old, counts(new), Rules())
     return list(gap_changes(counts(old), counts(new), Rules(), paired, TASKS["binary"].metrics))
 

@@ -31,7 +31,7 @@ from faircode.spec import (
     Advice,
     Attribute,
     AuditSpec,
-    Binary,
+    OutcomeColumn,
     Period,
     Rules,
 )
@@ -119,9 +119,11 @@ def _spec(given: Mapping[str, Any], sections: _Sections, names: Mapping[str, str
     positive, negative = spellings(given["positive"]), spellings(given["negative"])
     label = decision = period = None
     if "label" in names:
-        label = Binary(names["label"], positive, negative, advice=Advice("y_true"))
+        label = OutcomeColumn(names["label"], positive, negative, advice=Advice("y_true"))
     if "decision" in names:
-        decision = Binary(names["decision"], advice=Advice("y_pred", if_fractions=_AS_SCORES))
+        decision = OutcomeColumn(
+            names["decision"], advice=Advice("y_pred", if_fractions=_AS_SCORES)
+        )
         if not label:  # Otherwise the decisions are read like the labels.
             decision = replace(decision, positive=positive, negative=negative)
     if "period" in names:

@@ -85,7 +85,7 @@ Step = Dropped | Derived | Banded
 
 
 @dataclass(frozen=True)
-class People:
+class PersonSums:
     """Sums over named people, whose rows are added up first. Arrays have an entry for each line."""
 
     codes: Sequence[Codes]  # for each key
@@ -107,7 +107,7 @@ class CountTable:
 
     keys: Mapping[str, Column]
     sums: Mapping[str, Floats]
-    people: Callable[[Roles, tuple[Step, ...]], People] | None = None
+    people: Callable[[Roles, tuple[Step, ...]], PersonSums] | None = None
     steps: tuple[Step, ...] = ()
     centres: Mapping[str, float] = field(default_factory=dict)  # taken off each amount's sums
 
@@ -130,7 +130,7 @@ class CountTable:
         """These keys crossed into one."""
         return crossed([self.keys[role] for role in by], len(self.mass))
 
-    def key_of(self, named: People, by: Sequence[str]) -> Column:
+    def key_of(self, named: PersonSums, by: Sequence[str]) -> Column:
         """Like `key`, for the lines of named people."""
         keys = [
             Column(codes, self.keys[role].names)
@@ -281,12 +281,14 @@ class CountTable:
         squares = products[:, CELL[:, :, None], CELL[:, None, :]].sum(axis=(2, 3))
         scale = squares * _by_label(mass)
         heaviness = cubes * _by_label(added("rows")) / np.where(scale, scale, np.inf)
-        [heavy] = tidy(np.array([heaviness.max()]))
+        [heavy] = round_significant(np.array([heaviness.max()]))
         for place, (totals, matrix) in enumerate(zip(mass, products, strict=True)):
             people = None
             if heads is not None:
                 people = (int(heads[place, 0]), int(heads[place, 1]), int(heads[place, 2]))
-            yield Moments(tidy(totals), tuple(map(tidy, matrix)), heavy, people)
+            yield Moments(
+                round_significant(totals), tuple(map(round_significant, matrix)), heavy, people
+            )
 
 
 def _by_label(sums: Floats) -> Floats:
@@ -297,12 +299,12 @@ def _by_label(sums: Floats) -> Floats:
 Tables = Callable[[Roles], CountTable]  # gives one that has these keys at least
 
 
-def changed(tables: Tables, change: Callable[[CountTable], CountTable]) -> Tables:
+def transformed(tables: Tables, change: Callable[[CountTable], CountTable]) -> Tables:
     """The tables after this change. Most keys share one table, which is changed only once."""
     once = lru_cache(maxsize=2)(change)
     return lambda by: once(tables(by))
 
 
-def tidy(sums: Floats, digits: int = 12) -> tuple[float, ...]:
+def round_significant(sums: Floats, digits: int = 12) -> tuple[float, ...]:
     """To so many significant digits. Engines add in different orders, so later digits differ."""
     return tuple(float(f"{value:.{digits}g}") for value in sums)

@@ -41,7 +41,7 @@ def membership_of(groups: Iterable[GroupKey], of_class: str | None = None) -> Me
 
 
 @dataclass(frozen=True)
-class Bulk:
+class TypicalValues:
     """A column of amounts without its far values. With them, it varies `widening` times as much."""
 
     mean: float
@@ -66,11 +66,11 @@ class Placeholder:
 
 
 @dataclass(frozen=True)
-class Shape:
+class AmountShape:
     """What a regression's rows look like as a whole. With `is_signed`, labels can be negative."""
 
-    prediction: Bulk
-    label: Bulk | None = None
+    prediction: TypicalValues
+    label: TypicalValues | None = None
     is_signed: bool = False
     placeholder: Placeholder | None = None
     correlation_variance: float = 1  # that of a single row
@@ -176,7 +176,7 @@ class Counts:
     classes: tuple[str, ...] = ()
     by_class: tuple[AttributeCounts, ...] = ()
     class_totals: dict[str, GroupCounts] = field(default_factory=dict)
-    shape: Shape | None = None  # of a regression
+    shape: AmountShape | None = None  # of a regression
     expects_labels: bool = False  # whether a column of labels was named
 
     @property

@@ -112,7 +112,7 @@ class Advice:
 
 
 @dataclass(frozen=True)
-class Binary:
+class OutcomeColumn:
     """The column of labels or of decisions, and which of its values mean yes, no and blank."""
 
     column: str
@@ -218,8 +218,8 @@ class AuditSpec(Rules):
     attributes: tuple[Attribute, ...]
     controls: tuple[Attribute, ...] = ()
     slices: tuple[Attribute, ...] = ()
-    label: Binary | None = None
-    decision: Binary | None = None
+    label: OutcomeColumn | None = None
+    decision: OutcomeColumn | None = None
     score: str | None = None
     threshold: float | None = None
     weight: str | None = None
@@ -356,9 +356,9 @@ class AuditSpec(Rules):
         )
 
     @property
-    def decision_coding(self) -> Binary:
+    def decision_coding(self) -> OutcomeColumn:
         """That of the decision column, or of the 0 and 1 that cutting the score gives."""
-        return self.decision or Binary("score", advice=Advice("score"))
+        return self.decision or OutcomeColumn("score", advice=Advice("score"))
 
     def unexplained(self) -> Self:
         """Without controls and slices."""

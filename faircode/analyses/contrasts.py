@@ -15,7 +15,7 @@ from scipy.special import ndtri
 
 from faircode.analyses.confirmed import confirmed_gaps
 from faircode.analyses.stored import Driver
-from faircode.counting.coded import Coded
+from faircode.counting.coded import CodedRows
 from faircode.counting.engines import Frame, is_on_cluster, row_count
 from faircode.counting.row_counter import RowCounter
 from faircode.counts import Counts
@@ -73,7 +73,7 @@ class Contrast:
             found.append(driver)
         return found
 
-    def draw_from_memory(self, coded: Coded, seed: int) -> tuple[Codes, Codes, Floats]:
+    def draw_from_memory(self, coded: CodedRows, seed: int) -> tuple[Codes, Codes, Floats]:
         """The positions of the drawn rows, with each one's side (0 or 1) and weight."""
         grouping = next(g for g in coded.groupings if g.attribute == self.attribute)
         random = np.random.default_rng(seed)

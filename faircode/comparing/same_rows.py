@@ -13,8 +13,8 @@ import numpy as np
 
 from faircode.comparing.results import EVERYONE
 from faircode.count_table import CELL, crossed
-from faircode.counting.coded import Coded
-from faircode.counting.sums import over
+from faircode.counting.coded import CodedRows
+from faircode.counting.sums import divide_or_zero
 from faircode.counts import Counts
 from faircode.group_counts import CELLS
 from faircode.measures.base import Measure
@@ -40,7 +40,9 @@ class _GroupSums:
         return np.asarray(np.einsum("gi,gij,gj->g", first, self.products, second))
 
 
-def correlations(rows: Coded, old_decisions: Codes, counts: Counts, rules: Rules) -> Correlations:
+def correlations(
+    rows: CodedRows, old_decisions: Codes, counts: Counts, rules: Rules
+) -> Correlations:
     """For every measure that a metric needs. The rows carry the new version's decisions."""
     metrics = task_of(rules).metrics
     measures = list(dict.fromkeys(measure for metric in metrics for measure in metric.measures))
@@ -66,7 +68,7 @@ def correlations(rows: Coded, old_decisions: Codes, counts: Counts, rules: Rules
     return result
 
 
-def _group_sums(rows: Coded, both_cells: Codes, keys: Sequence[Column]) -> _GroupSums:
+def _group_sums(rows: CodedRows, both_cells: Codes, keys: Sequence[Column]) -> _GroupSums:
     # Rows with the same keys and the same two cells are of one kind. A blank key has the code -1.
     shape = (*(len(key.names) + 1 for key in keys), len(CELLS) ** 2)
     kinds = prod(shape)
@@ -99,7 +101,9 @@ def _group_sums(rows: Coded, both_cells: Codes, keys: Sequence[Column]) -> _Grou
     return _GroupSums(group.names, totals[:-1], products[:-1])
 
 
-def _weight_products(rows: Coded, kind_of_row: Codes, kinds: int) -> tuple[Codes, Codes, Floats]:
+def _weight_products(
+    rows: CodedRows, kind_of_row: Codes, kinds: int
+) -> tuple[Codes, Codes, Floats]:
     """Two kinds, and the sum over people of their weight in the one times that in the other."""
     if rows.person is None:
         # Each row is a person, who has weight in one kind alone.
@@ -129,12 +133,12 @@ def _correlation(measure: Measure, sums: _GroupSums) -> Floats:
 
     old_variance = sums.covariance(old_influence, old_influence).clip(0)
     new_variance = sums.covariance(new_influence, new_influence).clip(0)
-    return over(covariance, np.sqrt(old_variance * new_variance)).clip(-1, 1).round(9)
+    return divide_or_zero(covariance, np.sqrt(old_variance * new_variance)).clip(-1, 1).round(9)
 
 
 def _influence(indicators: Floats, sums: _GroupSums) -> tuple[Floats, Floats]:
     """By group and cell: how far a unit of weight moves the rate, and its share of the cases."""
     is_event, is_case = indicators
     cases = (sums.totals @ is_case)[:, None]
-    rate = over(sums.totals @ is_event[:, None], cases)
-    return over(is_event - rate * is_case, cases), over(is_case, cases)
+    rate = divide_or_zero(sums.totals @ is_event[:, None], cases)
+    return divide_or_zero(is_event - rate * is_case, cases), divide_or_zero(is_case, cases)

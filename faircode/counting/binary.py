@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from faircode.errors import InputError, listing
-from faircode.spec import Advice, Binary
+from faircode.spec import Advice, OutcomeColumn
 from faircode.values import BLANK, Codes, Column, binary_key, binary_keys
 
 _ZERO_ONE = {"0", "1"}
@@ -12,7 +12,7 @@ _LEAST_TOTAL = 10
 _FRACTION = re.compile(r"-?\d*\.\d+(e-\d+)?")
 
 
-def encode_binary(column: Column, coding: Binary) -> Codes:
+def encode_binary(column: Column, coding: OutcomeColumn) -> Codes:
     """`positive` may be left out for 0/1 and true/false, and `negative` for one other value."""
     positives = binary_keys(coding.positive)
     negatives = binary_keys(coding.negative)
@@ -55,7 +55,9 @@ def _refuse_fractions(found: set[str], named: set[str], advice: Advice) -> None:
         raise InputError(f"{advice.name} holds fractions, not decisions. {advice.if_fractions}")
 
 
-def like_label(decisions: Column, coding: Binary, labels: Column, label: Binary) -> Binary:
+def like_label(
+    decisions: Column, coding: OutcomeColumn, labels: Column, label: OutcomeColumn
+) -> OutcomeColumn:
     """Decisions with no `positive` of their own are written like the labels, or as 0/1."""
     positives = binary_keys(label.positive)
     if coding.positive or not positives:

@@ -19,7 +19,7 @@ from faircode.values import BLANK, Codes, Column, Floats, distinct_values
 
 
 @dataclass(frozen=True)
-class Coded:
+class CodedRows:
     """Rows in memory. Labels and decisions are positions among `classes`, or BLANK.
 
     Where labels are amounts, every position is 0, and `outcomes` has their numbers.
@@ -38,7 +38,7 @@ class Coded:
 
 def encode(
     table: pd.DataFrame, spec: AuditSpec, task_rows: TaskRows, sizes: Floats | None = None
-) -> Coded:
+) -> CodedRows:
     """Code standardised columns. Each line of the table stands for `sizes` rows, or for one."""
     if not len(table) or (sizes is not None and not sizes.any()):
         raise InputError("There are no rows to audit.")
@@ -55,7 +55,7 @@ def encode(
     )
     if "decision" in table:
         _refuse_blank_decisions(decisions, sizes, spec.decision_coding.advice)
-    return Coded(labels.codes, decisions.codes, groupings, classes=labels.names)
+    return CodedRows(labels.codes, decisions.codes, groupings, classes=labels.names)
 
 
 def _values_or_blanks(table: pd.DataFrame, role: str, sizes: Floats | None) -> Column:
@@ -86,7 +86,7 @@ def encode_key(
     return grouping
 
 
-def code_rows(frame: Frame, spec: AuditSpec, task_rows: TaskRows) -> Coded:
+def code_rows(frame: Frame, spec: AuditSpec, task_rows: TaskRows) -> CodedRows:
     """Bring a table's columns into memory, coded and in row order."""
     spec = with_quantile_bins(frame, spec)
     rows = standardise(frame, spec, task_rows, standard_columns(frame, spec, task_rows))
@@ -101,7 +101,7 @@ def code_rows(frame: Frame, spec: AuditSpec, task_rows: TaskRows) -> Coded:
     return with_numbers(coded, table, spec)
 
 
-def with_numbers(coded: Coded, table: pd.DataFrame, spec: AuditSpec) -> Coded:
+def with_numbers(coded: CodedRows, table: pd.DataFrame, spec: AuditSpec) -> CodedRows:
     """With each row's weight, person and outcome, where the table has them."""
     weight = person = outcomes = None
     if spec.weight:

@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from faircode.counting.coded import Coded
+from faircode.counting.coded import CodedRows
 from faircode.counting.engines import Frame, lazy
-from faircode.spec import Advice, Attribute, AuditSpec, Binary
+from faircode.spec import Advice, Attribute, AuditSpec, OutcomeColumn
 from faircode.values import Codes, Floats
 
 
-def take_rows(coded: Coded, positions: Codes) -> Coded:
+def take_rows(coded: CodedRows, positions: Codes) -> CodedRows:
     columns: dict[str, Any] = {
         name: values[positions]
         for name, values in vars(coded).items()
@@ -29,7 +29,7 @@ def take_rows(coded: Coded, positions: Codes) -> Coded:
 
 
 def decided_table(
-    coded: Coded,
+    coded: CodedRows,
     spec: AuditSpec,
     labels: NDArray[Any],
     decisions: NDArray[Any],
@@ -59,8 +59,8 @@ def decided_table(
             keys[role] = replace(coded.continuous[role], **vars(keys[role]))
     spec = replace(
         spec.with_keys(keys),
-        label=Binary("label"),
-        decision=Binary("decision", advice=Advice("The model's decision")),
+        label=OutcomeColumn("label"),
+        decision=OutcomeColumn("decision", advice=Advice("The model's decision")),
         score=None if scores is None else "score",
     )
     return lazy(pd.DataFrame({role: columns[role] for role in spec.roles})), spec

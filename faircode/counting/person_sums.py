@@ -10,7 +10,7 @@ from itertools import combinations_with_replacement
 import narwhals as nw
 import numpy as np
 
-from faircode.count_table import CELL, People
+from faircode.count_table import CELL, PersonSums
 from faircode.counting.engines import Frame, fetch
 from faircode.counting.probabilities import SQUARED
 from faircode.group_counts import CELLS
@@ -21,7 +21,7 @@ _PAIRS_OF_CELLS = list(combinations_with_replacement(range(len(CELLS)), 2))
 _PRODUCTS = ("yy", "wy", "ww")
 
 
-def sum_people(rows: Frame, by: Sequence[str], averaged: Sequence[str]) -> People:
+def sum_people(rows: Frame, by: Sequence[str], averaged: Sequence[str]) -> PersonSums:
     """The sums over the named people in each combination of `by`, from coded rows.
 
     `averaged` names the columns whose means will be taken.
@@ -53,7 +53,7 @@ def sum_people(rows: Frame, by: Sequence[str], averaged: Sequence[str]) -> Peopl
     matrices = np.zeros((len(lines), len(CELLS), len(CELLS)))
     for a, b in _PAIRS_OF_CELLS:
         matrices[:, a, b] = matrices[:, b, a] = lines[f"p{a}{b}"]
-    return People(
+    return PersonSums(
         codes=[lines[role].to_numpy(np.int64) for role in by],
         products=matrices,
         cubes=lines[list(cubes)].to_numpy(float),

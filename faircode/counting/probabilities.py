@@ -11,8 +11,8 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from faircode.count_table import CountTable, tidy
-from faircode.counting.sums import over
+from faircode.count_table import CountTable, round_significant
+from faircode.counting.sums import divide_or_zero
 from faircode.counts import UNKNOWN
 from faircode.errors import InputError
 from faircode.group_counts import CELLS, Confusion, Moments
@@ -116,7 +116,7 @@ def estimated_groups(
             **dict(zip(CELLS, expected_rows, strict=True)),
             moments=_moments(sums.mass[:, place], sums.squares[:, place, place] * repeats[place]),
             regressed=_moments(slopes[:, place] * is_told_apart, variances[:, place]),
-            loadings=tuple(tidy(row, 9) for row in loadings[:, place]),
+            loadings=tuple(round_significant(row, 9) for row in loadings[:, place]),
         )
     return groups, dict(zip(sums.names, information.round(6).tolist(), strict=True))
 
@@ -128,7 +128,7 @@ def _safe_for_any_pair(covariances: Floats) -> Floats:
     so a group that the probabilities hardly tell apart does not blur the others.
     """
     variances = np.diagonal(covariances, axis1=1, axis2=2)
-    excess = over(-2 * covariances, variances[:, :, None] + variances[:, None, :])
+    excess = divide_or_zero(-2 * covariances, variances[:, :, None] + variances[:, None, :])
     return np.asarray(variances * (1 + excess.max(axis=2).clip(0)))
 
 
@@ -140,7 +140,9 @@ def _square_roots(covariances: Floats) -> Floats:
 
 
 def _moments(totals: Floats, squares: Floats) -> Moments:
-    return Moments(tidy(totals, 9), tuple(tidy(row, 9) for row in np.diag(squares)))
+    return Moments(
+        round_significant(totals, 9), tuple(round_significant(row, 9) for row in np.diag(squares))
+    )
 
 
 def _repeats(table: CountTable, role: str, mix: Floats) -> Floats:
@@ -153,7 +155,7 @@ def _repeats(table: CountTable, role: str, mix: Floats) -> Floats:
     [overall] = table.margin().values()
     of_all = np.sum(overall.moments.products) / table.spread.sum() if overall.moments else 1
     by_row, by_person = _fourth_powers(table, role, len(mix))
-    return np.asarray(np.maximum(of_all, over(by_person @ mix, by_row @ mix)))
+    return np.asarray(np.maximum(of_all, divide_or_zero(by_person @ mix, by_row @ mix)))
 
 
 def _fourth_powers(table: CountTable, role: str, groups: int) -> tuple[Floats, Floats]:
@@ -231,7 +233,7 @@ def _carriers(table: CountTable, role: str, groups: int) -> Floats:
     rows = [table.sums[f"{role}_rows{place}"].sum() for place in range(groups)]
     squares = [table.sums[f"{role}_pair{place}_{place}"].sum() for place in range(groups)]
     _, fourths = _fourth_powers(table, role, groups)
-    return np.asarray(np.minimum(rows, over(np.square(squares), fourths)).round(6))
+    return np.asarray(np.minimum(rows, divide_or_zero(np.square(squares), fourths)).round(6))
 
 
 def _refuse_few(attribute: Attribute, is_few: NDArray[np.bool_], people: str) -> None:

@@ -14,10 +14,20 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from faircode.count_table import BIN, Banded, Cell, CountTable, Dropped, People, Roles, Step, Tables
+from faircode.count_table import (
+    BIN,
+    Banded,
+    Cell,
+    CountTable,
+    Dropped,
+    PersonSums,
+    Roles,
+    Step,
+    Tables,
+)
 from faircode.counting import passes
 from faircode.counting.codebook import Codebook, Coding
-from faircode.counting.coded import Coded, with_numbers
+from faircode.counting.coded import CodedRows, with_numbers
 from faircode.counting.engines import Frame, fetch, in_order, is_in_memory
 from faircode.counting.groups import Grouping
 from faircode.counting.limits import refuse_early
@@ -157,7 +167,7 @@ class RowCounter:
         """Picks rows from the frame that was counted, or from any with the same columns."""
         return self._columns[role].is_in(self.codebook.values(role, code))
 
-    def coded_rows(self) -> Coded:
+    def coded_rows(self) -> CodedRows:
         """Every row, in order. The engine codes them, so that each takes a few bytes of memory."""
         roles = (*self.spec.groups, "label", "decision")
         codes = {role: self.codebook.in_engine(role) for role in roles}
@@ -167,10 +177,10 @@ class RowCounter:
             Grouping(table[role].to_numpy(), self.codebook.keys[role].names, attribute.name)
             for role, attribute in self.spec.groups.items()
         )
-        coded = Coded(table["label"].to_numpy(), table["decision"].to_numpy(), groupings)
+        coded = CodedRows(table["label"].to_numpy(), table["decision"].to_numpy(), groupings)
         return with_numbers(coded, table, self.spec)
 
-    def as_counted(self, rows: Coded) -> Coded:
+    def as_counted(self, rows: CodedRows) -> CodedRows:
         """With no weight for the rows that are left out here, and no label where it is blanked."""
         for step in self._dropped:
             weight = np.ones(len(rows.labels)) if rows.weight is None else rows.weight
@@ -248,7 +258,7 @@ class RowCounter:
             codes.append(recoded(role, self.codebook.coarse(role, used_codes)))
         return is_kept(step, codes)
 
-    def _is_inside(self, rows: Coded, step: Dropped) -> NDArray[np.bool_]:
+    def _is_inside(self, rows: CodedRows, step: Dropped) -> NDArray[np.bool_]:
         """Whether each of the coded rows is in one of the step's cells."""
         groupings = {grouping.attribute: grouping for grouping in rows.groupings}
         places = []
@@ -308,11 +318,13 @@ class RowCounter:
                 self._count([role])  # The codebook learns a column on its first pass.
         return {role: self.codebook.codings[role] for role in texts}
 
-    def _people(self, coarse: Mapping[str, Coding]) -> Callable[[Roles, tuple[Step, ...]], People]:
+    def _people(
+        self, coarse: Mapping[str, Coding]
+    ) -> Callable[[Roles, tuple[Step, ...]], PersonSums]:
         """The function that a count table calls for its sums over named people."""
 
         @cache
-        def people(by: Roles, steps: tuple[Step, ...]) -> People:
+        def people(by: Roles, steps: tuple[Step, ...]) -> PersonSums:
             roles = {"label", "decision", *by}
             for step in steps:
                 if not isinstance(step, Banded):

@@ -12,7 +12,7 @@ import pandas as pd
 
 from faircode.count_table import BIN, CountTable, Tables
 from faircode.counting.engines import Frame, fetch
-from faircode.counting.sums import over
+from faircode.counting.sums import divide_or_zero
 from faircode.spec import AuditSpec
 from faircode.values import BLANK, Codes, Floats
 
@@ -128,7 +128,9 @@ class _Bins:
         doubt = self._are_mixed(cell_of_line) * (group_of_cell != BLANK + 1) / 2
         for label in (0, 1):
             weights = np.bincount(cell_of_line, self.table.mass * (labels == label)).astype(float)
-            doubt *= over(weights, np.bincount(group_of_cell, weights).astype(float)[group_of_cell])
+            doubt *= divide_or_zero(
+                weights, np.bincount(group_of_cell, weights).astype(float)[group_of_cell]
+            )
         doubt_of_group = np.bincount(group_of_cell, doubt)[group_of_cell]
         usual_doubt = doubt_of_group / np.bincount(group_of_cell)[group_of_cell]
         is_to_blame = (doubt_of_group > AUC_ERROR) & (doubt >= usual_doubt)

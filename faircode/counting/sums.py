@@ -9,7 +9,7 @@ from faircode.measures.base import Measure
 from faircode.values import Codes, Floats
 
 
-class Sums(NamedTuple):
+class WeightedSums(NamedTuple):
     """Arrays with an entry for each line or cell, summed over the cases that a measure counts.
 
     A case has a weight w and a result y, and a name spells their product: `wyy` sums w times y
@@ -25,33 +25,33 @@ class Sums(NamedTuple):
     wwy: Floats
     wwyy: Floats
 
-    def at(self, cells: Codes) -> "Sums":
-        return Sums(*(sums[cells] for sums in self))
+    def at(self, cells: Codes) -> "WeightedSums":
+        return WeightedSums(*(sums[cells] for sums in self))
 
-    def added(self, places: Codes, size: int) -> "Sums":
+    def added(self, places: Codes, size: int) -> "WeightedSums":
         """Added up into so many cells. `places` has each entry's cell."""
-        return Sums(*(np.bincount(places, sums, size).astype(float) for sums in self))
+        return WeightedSums(*(np.bincount(places, sums, size).astype(float) for sums in self))
 
     @property
     def mean(self) -> Floats:
-        return over(self.wy, self.w)
+        return divide_or_zero(self.wy, self.w)
 
     @property
     def variance(self) -> Floats:
-        return np.maximum(0, over(self.wyy, self.w) - self.mean**2)
+        return np.maximum(0, divide_or_zero(self.wyy, self.w) - self.mean**2)
 
     @property
     def size(self) -> Floats:
         """Kish's effective size."""
-        return over(self.w**2, self.ww)
+        return divide_or_zero(self.w**2, self.ww)
 
 
-def over(top: Floats | float, bottom: Floats) -> Floats:
+def divide_or_zero(top: Floats | float, bottom: Floats) -> Floats:
     """The quotient, or 0 where the bottom is not above 0."""
     return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom > 0)
 
 
-def line_sums(table: CountTable, measure: Measure) -> Sums:
+def line_sums(table: CountTable, measure: Measure) -> WeightedSums:
     """The measure's sums for each line of the table."""
     is_event, is_counted = measure.indicators[:, table.cells]
     if f"{measure.name}1" in table.sums:  # A mean has sums of its own, by name and power.
@@ -62,7 +62,7 @@ def line_sums(table: CountTable, measure: Measure) -> Sums:
     else:
         wy = wyy = table.mass * is_event
         wwy = wwyy = table.spread * is_event
-    return Sums(
+    return WeightedSums(
         rows=table.sums["rows"] * is_counted,
         events=table.sums["rows"] * is_event,
         w=table.mass * is_counted,

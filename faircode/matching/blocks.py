@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from faircode.comparing.group_pairs import Mask
-from faircode.counting.sums import Sums, over
+from faircode.counting.sums import WeightedSums, divide_or_zero
 from faircode.values import BLANK, Codes, Floats
 
 _FEWEST_CASES = 5  # of the reference, in each half of a block that is split
@@ -25,7 +25,9 @@ def blocks_of(start: Codes, positions: Floats, cases: Floats) -> Codes:
         has_split = False
         for position in positions.T:
             total = np.bincount(block, cases, count).astype(float)
-            middle = over(np.bincount(block, cases * position, count).astype(float), total)
+            middle = divide_or_zero(
+                np.bincount(block, cases * position, count).astype(float), total
+            )
             is_upper = position > middle[block]
             upper = np.bincount(block, cases * is_upper, count)
             splits = np.minimum(upper, total - upper) >= _FEWEST_CASES
@@ -43,7 +45,7 @@ def _is_near(block: Codes, positions: Floats, cases: Floats) -> Mask:
         low, high = np.full(len(total), position.max()), np.full(len(total), position.min())
         np.minimum.at(low, block[filled], position[filled])
         np.maximum.at(high, block[filled], position[filled])
-        reach = over((high - low + 1) * _FEWEST_CASES, total)
+        reach = divide_or_zero((high - low + 1) * _FEWEST_CASES, total)
         is_near &= ((low - reach)[block] <= position) & (position <= (high + reach)[block])
     return np.asarray(is_near)
 
@@ -56,16 +58,16 @@ class Trend(NamedTuple):
     products: Floats  # of those and the result
 
     @classmethod
-    def of(cls, sums: Sums, positions: Floats, sets: Codes, count: int) -> "Trend":
+    def of(cls, sums: WeightedSums, positions: Floats, sets: Codes, count: int) -> "Trend":
         """From cells, each of which belongs to one of the `sets`."""
 
         def added(columns: Floats) -> Floats:
             return np.column_stack([np.bincount(sets, column, count) for column in columns.T])
 
         whole, dimensions = sums.added(sets, count), positions.shape[1]
-        centre = over(added(positions * sums.w[:, None]), whole.w[:, None])
+        centre = divide_or_zero(added(positions * sums.w[:, None]), whole.w[:, None])
         # In units of cases, so that the scale of the weights does not matter.
-        scale = over(whole.size, whole.w)[sets]
+        scale = divide_or_zero(whole.size, whole.w)[sets]
         offsets = positions - centre[sets]
         squares = [added(offsets * (scale * sums.w * own)[:, None]) for own in offsets.T]
         residuals = scale * (sums.wy - sums.w * whole.mean[sets])

@@ -9,7 +9,7 @@ from scipy.special import bdtrc, betaincinv, ndtri
 from faircode.comparing.group_pairs import MOST_UNKNOWN_IGNORED, Mask
 from faircode.count_table import Roles
 from faircode.counting.quantiles import PARTS
-from faircode.counting.sums import Sums, line_sums, over
+from faircode.counting.sums import WeightedSums, divide_or_zero, line_sums
 from faircode.counts import UNKNOWN
 from faircode.inference.averages import DIGITS, Average, Sides
 from faircode.inference.intervals import Limits, mean_limits
@@ -72,10 +72,10 @@ class Matches:
         """So uncertain that each gap's interval reaches `doubt` further, and its test agrees."""
         if self.errors is None:
             shares = (self.values * self.sizes + 1) / (self.sizes + 2)
-            variances = over(shares * (1 - shares), self.sizes)
+            variances = divide_or_zero(shares * (1 - shares), self.sizes)
         else:
             variances = self.errors**2
-        factor = 1 + over(doubt, -ndtri(alpha / 2) * np.sqrt(variances.sum(axis=0)))
+        factor = 1 + divide_or_zero(doubt, -ndtri(alpha / 2) * np.sqrt(variances.sum(axis=0)))
         if self.errors is None:
             return replace(self, sizes=self.sizes / factor**2)
         return replace(self, errors=self.errors * factor)
@@ -113,20 +113,20 @@ class Stratified:
         variance, worth = self.totals.variance, np.ones(entries.groups)
         for code, p in whole.items():
             worth[code] = max(1, variance[code] / p.error**2) if p.error else p.size
-        self.worth = np.minimum(1, over(worth, self.totals.size))
+        self.worth = np.minimum(1, divide_or_zero(worth, self.totals.size))
 
     def often_blank(self, alpha: float) -> Mask:
         """By group: whether so many of its cases have a blank control that they may hide a gap."""
         entries, whole = self.entries, self.totals
         places = np.flatnonzero(entries.grid.has_blank[entries.cell])
         blank = self.sums.at(places).added(entries.group[places], entries.groups)
-        is_often = over(blank.w, whole.w).round(DIGITS) > MOST_UNKNOWN_IGNORED
+        is_often = divide_or_zero(blank.w, whole.w).round(DIGITS) > MOST_UNKNOWN_IGNORED
         if self.is_mean:
             return is_often
         # Few of all cases may be most of those with a rare result, as where only refusals lack it.
         for part, total in ((blank.wy, whole.wy), (blank.w - blank.wy, whole.w - whole.wy)):
-            cases = np.round(whole.size * over(total, whole.w))
-            blanks = np.round(cases * over(part, total))
+            cases = np.round(whole.size * divide_or_zero(total, whole.w))
+            blanks = np.round(cases * divide_or_zero(part, total))
             is_often |= bdtrc(blanks - 1, cases.astype(int), MOST_UNKNOWN_IGNORED) < alpha
         return is_often
 
@@ -204,28 +204,34 @@ class Matching:
         """The variance is Abadie and Imbens's (2006), carried by the two effective sizes."""
         rate, total, of_piece = self.rate, self.total, self.comparison_of_piece
         own, ours, share = self.pieces, self.matched, self.share
-        other: Sums = self.in_block.at(self.block_of_piece)
+        other: WeightedSums = self.in_block.at(self.block_of_piece)
         squares = own.ww / ours.w[of_piece] ** 2
         expected = total(share * other.mean)
         centre = other.mean + (ours.mean - expected)[of_piece]
-        scatter = over(total(own.wwyy - 2 * centre * own.wwy + centre**2 * own.ww), ours.w**2)
+        scatter = divide_or_zero(
+            total(own.wwyy - 2 * centre * own.wwy + centre**2 * own.ww), ours.w**2
+        )
         # As if each block had one more case, which varies as the reference does overall.
         usual = rate.totals.variance[self.reference]
         within = other.variance + usual / other.size
         borrowed = total((share**2 - squares) * within / other.size)
         worth = rate.worth[self.group]
         their_worth = np.full(len(worth), rate.worth[self.reference])
-        variance = over(scatter, np.minimum(worth, their_worth)) + over(borrowed, their_worth)
-        sizes = np.array([ours.size * worth, over(their_worth, total(share**2 / other.size))])
-        unseen = over(_UNSEEN_CASES, sizes**2).sum(axis=0)
+        variance = divide_or_zero(scatter, np.minimum(worth, their_worth)) + divide_or_zero(
+            borrowed, their_worth
+        )
+        sizes = np.array(
+            [ours.size * worth, divide_or_zero(their_worth, total(share**2 / other.size))]
+        )
+        unseen = divide_or_zero(_UNSEEN_CASES, sizes**2).sum(axis=0)
         values = np.array([ours.mean, expected + self.leftover])
         rows = np.array([ours.rows, total(other.rows)])
-        unmatched = (1 - over(ours.w, self.all_cases.w)).round(DIGITS) + 0.0
+        unmatched = (1 - divide_or_zero(ours.w, self.all_cases.w)).round(DIGITS) + 0.0
         if rate.is_mean:  # each side takes its share of the variance, as no size can carry it
-            whole = over(np.maximum(0, variance) + unseen * usual, sizes.sum(axis=0))
+            whole = divide_or_zero(np.maximum(0, variance) + unseen * usual, sizes.sum(axis=0))
             return Matches(rows, values, sizes, np.sqrt(whole * sizes[::-1]), unmatched)
         their_variance = total(share * (other.variance + other.mean**2)) - expected**2
-        plain = over(ours.variance, sizes[0]) + over(their_variance, sizes[1])
+        plain = divide_or_zero(ours.variance, sizes[0]) + divide_or_zero(their_variance, sizes[1])
         is_one_block = total(np.ones(len(share))) == 1
-        gain = np.where(is_one_block, 1, over(plain + unseen, variance + unseen))
+        gain = np.where(is_one_block, 1, divide_or_zero(plain + unseen, variance + unseen))
         return Matches(rows, values.clip(0, 1), sizes * gain, None, unmatched)

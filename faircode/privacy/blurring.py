@@ -14,7 +14,7 @@ import pandas as pd
 
 from faircode.comparing.group_pairs import Mask
 from faircode.count_table import CountTable
-from faircode.counting.sums import over
+from faircode.counting.sums import divide_or_zero
 from faircode.matching.matches import GroupCells, Matches, Matching
 from faircode.measures.rates import BASE_RATE
 from faircode.values import BLANK, Codes, Floats
@@ -71,7 +71,9 @@ class Blurring:
         step = np.maximum(step, apart)
         own_bits = self._bits(people, own, matching.comparison_of_entry, comparisons)
         in_variance = has_secret & (own_bits < _BITS_IN_A_FIGURE)
-        error_share = in_variance * over(8 * self.least, matching.all_cases.rows).clip(max=0.25)
+        error_share = in_variance * divide_or_zero(8 * self.least, matching.all_cases.rows).clip(
+            max=0.25
+        )
         return _rounded(matching, exact, step, error_share, self.spec.alpha)
 
     @cached_property
@@ -126,20 +128,24 @@ class Blurring:
         at_risk = also | (np.bincount(scope, is_secret[theirs], size)[matching.stratum] > 0)
 
         # The reach is how far a few people in any one cell can move the weighted sum.
-        weight = matching.rate.sums.w[theirs] * over(self.least, people[theirs]).clip(max=1)
+        weight = matching.rate.sums.w[theirs] * divide_or_zero(self.least, people[theirs]).clip(
+            max=1
+        )
         stake = np.zeros(matching.blocks)
-        np.maximum.at(stake, block, over(weight, matching.in_block.w[block]))
+        np.maximum.at(stake, block, divide_or_zero(weight, matching.in_block.w[block]))
         reach = _largest(matching, matching.share * stake[matching.block_of_piece])
         resting = self._resting_on_few(matching, people)
-        reach = np.maximum.reduce([reach, resting, also * over(1, matching.all_cases.rows)])
+        reach = np.maximum.reduce(
+            [reach, resting, also * divide_or_zero(1, matching.all_cases.rows)]
+        )
 
         # Blocks that weigh alike add up to the known total, so only their differences hide any.
         other = matching.in_block.at(matching.block_of_piece)
-        even = over(other.w, matching.total(other.w)[matching.comparison_of_piece])
+        even = divide_or_zero(other.w, matching.total(other.w)[matching.comparison_of_piece])
         variances = (matching.share - even) ** 2 / other.size
         is_open = np.bincount(block, self.is_unknown[theirs], matching.blocks) > 0
         noise = matching.total(variances * is_open[matching.block_of_piece])
-        secret_part = np.maximum(resting / 2, over(1.0, matching.their_cases.size)) ** 2
+        secret_part = np.maximum(resting / 2, divide_or_zero(1.0, matching.their_cases.size)) ** 2
         bits = self._bits(people, theirs, scope, size)[matching.stratum]
         is_exposed = (bits <= _FEW_BITS) | (secret_part > _OUTWEIGHS * noise)
 
@@ -167,7 +173,7 @@ class Blurring:
         )
         largest = np.zeros(len(matching.group))
         np.maximum.at(largest, keys // places, np.bincount(sets, weight))
-        return over(largest, matching.all_cases.w)
+        return divide_or_zero(largest, matching.all_cases.w)
 
     def _step_for_unmatched(self, matching: Matching, people: Floats, unmatched: Floats) -> Floats:
         """Beside the group's total, its matched cases tell of the others. Either may be few."""
@@ -181,7 +187,7 @@ class Blurring:
             return most
 
         inside, outside = at_least(matching.has_match), at_least(~matching.has_match)
-        share = np.maximum(unmatched, over(outside, matching.all_cases.rows))
+        share = np.maximum(unmatched, divide_or_zero(outside, matching.all_cases.rows))
         step = np.where((outside > 0) & (outside < self.least), 2 * share, 0)
         if self.spec.person:  # their effective number is then the better lower bound
             inside = np.maximum(inside, matching.matched.size * matching.rate.worth[matching.group])
@@ -213,12 +219,14 @@ def _rounded(
     if exact.errors is None:
         shares = (values.clip(0, 1) * all_rows + 1) / (all_rows + 2)
         variances = shares * (1 - shares)
-        errors = np.sqrt(over(variances, exact.sizes))
+        errors = np.sqrt(divide_or_zero(variances, exact.sizes))
     else:
         variances, errors = np.full(all_rows.shape, deviation**2), exact.errors
-    error_unit = np.maximum(unit / 2, _round_step(error_share * np.sqrt(over(variances, all_rows))))
+    error_unit = np.maximum(
+        unit / 2, _round_step(error_share * np.sqrt(divide_or_zero(variances, all_rows)))
+    )
     errors = _to_multiple(errors + error_unit / 2, error_unit)
-    sizes = all_rows if rate.is_mean else over(variances, errors**2)
+    sizes = all_rows if rate.is_mean else divide_or_zero(variances, errors**2)
     rounded = Matches(
         rows=np.where(step, all_rows, exact.rows),
         values=values if rate.is_mean else values.clip(0, 1),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from faircode.count_table import Cell, CountTable, Roles, changed
+from faircode.count_table import Cell, CountTable, Roles, transformed
 from faircode.counting.margins import margins, with_reference
 from faircode.counting.row_counter import RowCounter
 from faircode.counts import UNKNOWN, AttributeCounts, Counts
@@ -97,7 +97,7 @@ def _hide(
             continue
         if not counter.table().is_partly_labelled:
             return counter, _Hidden(small, set(), cover, blanked)
-        labelled = changed(counter.table, CountTable.labelled)
+        labelled = transformed(counter.table, CountTable.labelled)
         try:
             few_labels, their_cover = hidden_cells(labelled, needs, least, first)
         except Exposed as exposed:

@@ -12,7 +12,7 @@ from math import prod
 import numpy as np
 import pandas as pd
 
-from faircode.count_table import Cell, CountTable, Roles, Tables, changed
+from faircode.count_table import Cell, CountTable, Roles, Tables, transformed
 from faircode.values import Floats
 
 MOST_CELLS = 1_500  # that are examined together; beyond that, each table is on its own
@@ -86,7 +86,7 @@ def safe_cells(
     safe = _safe_cells(tables, given, offered, least)
     if safe and tables(offered[0][0]).is_partly_labelled:
         offered = [cell for cell in offered if cell in safe]
-        return _safe_cells(changed(tables, CountTable.labelled), given, offered, least)
+        return _safe_cells(transformed(tables, CountTable.labelled), given, offered, least)
     return safe
 
 

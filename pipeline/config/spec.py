@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from faircode.spec import MAX_NUMBERS, Advice, Attribute, AuditSpec, Binary
+from faircode.spec import MAX_NUMBERS, Advice, Attribute, AuditSpec, OutcomeColumn
 from faircode.tasks import task_of
 from pipeline.config.fields import Section
 from pipeline.config.model_sections import Model
@@ -58,7 +58,7 @@ def _decision_columns(model: Model | None) -> dict[str, Any]:
     if model and model.prediction:
         prediction = model.prediction
         if prediction.counts:  # each row is split into one for the selected and one for the rest
-            decision = Binary(prediction.column, ["1"], ["0"])
+            decision = OutcomeColumn(prediction.column, ["1"], ["0"])
         else:
             decision = _binary(prediction, _PREDICTION)
         return {"decision": decision, "score": prediction.score}
@@ -77,9 +77,11 @@ def _attributes(settings: Settings, section: str) -> tuple[Attribute, ...]:
     )
 
 
-def _binary(section: YesNo, advice: Advice) -> Binary:
+def _binary(section: YesNo, advice: Advice) -> OutcomeColumn:
     advice = replace(advice, name=f"{advice.setting.rstrip('.')} (column {section.column!r})")
-    return Binary(section.column, section.positive, section.negative, section.unknown, advice)
+    return OutcomeColumn(
+        section.column, section.positive, section.negative, section.unknown, advice
+    )
 
 
 def as_settings(spec: AuditSpec) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from faircode.counting.coded import Coded
+from faircode.counting.coded import CodedRows
 from faircode.counting.engines import Frame
 from faircode.findings import Finding, Statement
 from faircode.group_counts import GroupCounts
@@ -39,7 +39,7 @@ class Decisions:
     spec: AuditSpec
     model: ModelFacts = field(default_factory=lambda: ModelFacts(description=""))
     # The same rows, where they are already in memory.
-    coded: Coded | None = None
+    coded: CodedRows | None = None
     # Raises an error if the counts of all rows show that the model was misread.
     check: Callable[[GroupCounts], None] | None = None
     # What the counts cannot show. Findings stand in the way of a pass, and notices do not.

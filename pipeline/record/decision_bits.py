@@ -11,7 +11,7 @@ import numpy as np
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
-from faircode.counting.coded import Coded
+from faircode.counting.coded import CodedRows
 from faircode.values import Codes, Column
 from pipeline.record.schema import Pairing
 
@@ -50,7 +50,7 @@ class RowKey:
 
 
 def row_key(
-    rows: Coded, data_sha256: str | None, data_secret: Callable[[], bytes | None]
+    rows: CodedRows, data_sha256: str | None, data_secret: Callable[[], bytes | None]
 ) -> RowKey | None:
     public, private = hashlib.sha256(), hashlib.blake2b()
 

@@ -7,7 +7,7 @@ ratio of actual to predicted. No stored figure changes.
 from dataclasses import replace
 from math import sqrt
 
-from faircode.counts import Bulk, Counts, Shape
+from faircode.counts import AmountShape, Counts, TypicalValues
 from faircode.group_counts import Amount, GroupAmounts, GroupCounts
 from faircode.measures.means import (
     ACTUAL_TO_PREDICTED,
@@ -37,15 +37,18 @@ def with_todays_amounts(record: Record) -> Record:
     )
 
 
-def _shape(counts: Counts, overall: GroupAmounts) -> Shape:
+def _shape(counts: Counts, overall: GroupAmounts) -> AmountShape:
     """Far values cannot be told from the rest, and negative labels only from the predictions."""
-    bulks = {name: Bulk(own.mean, sqrt(own.variance), 1) for name, own in overall.amounts.items()}
+    bulks = {
+        name: TypicalValues(own.mean, sqrt(own.variance), 1)
+        for name, own in overall.amounts.items()
+    }
     lowest_tenths = [own[0][0] for a in counts.single for own in a.pictures.values()]
     is_signed = min([*lowest_tenths, bulks[MEAN_PREDICTION.name].mean]) < 0
-    return Shape(bulks[MEAN_PREDICTION.name], bulks.get(MEAN_LABEL.name), is_signed)
+    return AmountShape(bulks[MEAN_PREDICTION.name], bulks.get(MEAN_LABEL.name), is_signed)
 
 
-def _completed(group: GroupCounts, shape: Shape) -> GroupCounts:
+def _completed(group: GroupCounts, shape: AmountShape) -> GroupCounts:
     if not isinstance(group, GroupAmounts) or MEAN_LABEL.name not in group.amounts:
         return group
     amounts = dict(group.amounts)

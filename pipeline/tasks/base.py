@@ -8,8 +8,8 @@ import narwhals as nw
 import pandas as pd
 from numpy.typing import NDArray
 
-from faircode.counting.coded import Coded
-from faircode.spec import Advice, Binary
+from faircode.counting.coded import CodedRows
+from faircode.spec import Advice, OutcomeColumn
 from faircode.values import Floats
 from pipeline.portable.reading import Reading
 from pipeline.tasks.families import Family
@@ -35,7 +35,7 @@ class ModelTask(ABC):
     output_type: ClassVar[str]
 
     @abstractmethod
-    def targets(self, rows: Coded) -> NDArray[Any]:
+    def targets(self, rows: CodedRows) -> NDArray[Any]:
         """What a model should return for these rows. It is blank where a row has no label."""
 
     def scores(self, estimator: Any, inputs: pd.DataFrame) -> Floats | None:
@@ -54,5 +54,5 @@ class ModelTask(ABC):
 
     def interpret(self, scored: ScoredRows, model: ProbedModel) -> ScoredRows:
         """Settle how the output is audited, now that it is known for all rows."""
-        decision = Binary("output", advice=Advice(f"The output of {model.description}"))
+        decision = OutcomeColumn("output", advice=Advice(f"The output of {model.description}"))
         return scored.with_columns(decision=nw.col("output")).with_spec(decision=decision)

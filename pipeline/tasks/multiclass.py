@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from faircode.counting.coded import Coded
+from faircode.counting.coded import CodedRows
 from faircode.errors import InputError, listing
 from faircode.values import binary_keys, spellings
 from pipeline.portable.reading import Reading
@@ -20,7 +20,7 @@ class MulticlassModels(ModelTask):
     step_name = "classify"
     output_type = "object"
 
-    def targets(self, rows: Coded) -> NDArray[Any]:
+    def targets(self, rows: CodedRows) -> NDArray[Any]:
         # A blank label has the code -1, which picks the last entry.
         return np.array([*rows.classes, None], object)[rows.labels]
 

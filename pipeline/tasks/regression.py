@@ -4,7 +4,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from faircode.counting.coded import Coded
+from faircode.counting.coded import CodedRows
 from faircode.errors import InputError
 from pipeline.portable.reading import Reading
 from pipeline.tasks.base import ModelTask
@@ -18,7 +18,7 @@ class RegressionModels(ModelTask):
     step_name = "regress"
     output_type = "float64"
 
-    def targets(self, rows: Coded) -> NDArray[Any]:
+    def targets(self, rows: CodedRows) -> NDArray[Any]:
         assert rows.outcomes is not None, "training needs a label"
         return rows.outcomes
 

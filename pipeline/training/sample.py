@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.model_selection import GroupShuffleSplit, train_test_split
 
-from faircode.counting.coded import Coded, code_rows
+from faircode.counting.coded import CodedRows, code_rows
 from faircode.counting.decided_rows import decided_table, take_rows
 from faircode.counting.engines import Frame
 from faircode.counting.groups import Grouping
@@ -27,7 +27,7 @@ class Sample:
     sample that it may see, so it cannot reach the labels of other rows.
     """
 
-    coded: Coded
+    coded: CodedRows
     features: pd.DataFrame
 
     def __len__(self) -> int:
@@ -76,7 +76,7 @@ class Sample:
         return digest.hexdigest()
 
 
-def read_coded(frame: Frame, spec: AuditSpec) -> Coded:
+def read_coded(frame: Frame, spec: AuditSpec) -> CodedRows:
     """Bring a table's labels, decisions and groups into memory, as codes."""
     return code_rows(frame, spec, task_of(spec).rows)
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field
 
-from faircode.counting.coded import Coded
+from faircode.counting.coded import CodedRows
 from faircode.spec import TaskName
 from faircode.values import Codes, value_key
 from pipeline.portable.hashes import Hashes
@@ -63,7 +63,7 @@ class TrainingNote(BaseModel):
     mitigation: dict[str, Any] | None = None
 
 
-def make_marks(inputs: list[str], hashes: Hashes, rows: Coded, held_out: Any) -> Marks:
+def make_marks(inputs: list[str], hashes: Hashes, rows: CodedRows, held_out: Any) -> Marks:
     """`held_out` has the positions of the rows that were not fitted on."""
     is_held_out = np.isin(np.arange(len(hashes)), held_out)
     bits = np.packbits(is_held_out[_order(hashes, rows)])
@@ -81,7 +81,7 @@ def make_marks(inputs: list[str], hashes: Hashes, rows: Coded, held_out: Any) ->
     )
 
 
-def unfitted_rows(note: TrainingNote, hashes: Hashes, rows: Coded) -> Codes | None:
+def unfitted_rows(note: TrainingNote, hashes: Hashes, rows: CodedRows) -> Codes | None:
     """The positions of all but the fitted rows.
 
     None unless the fitted table lies within this one as a block. Its rows may be in any order.
@@ -130,7 +130,7 @@ def fitted_rows_among(marks: Marks, hashes: Hashes) -> int:
     return 0
 
 
-def _order(hashes: Hashes, rows: Coded) -> Codes:
+def _order(hashes: Hashes, rows: CodedRows) -> Codes:
     """One order for a table however it is sorted, down to rows that an audit cannot tell apart."""
     keys: list[Any] = [numbers for numbers in (rows.outcomes, rows.weight) if numbers is not None]
     for grouping in sorted(rows.groupings, key=lambda grouping: value_key(grouping.attribute)):

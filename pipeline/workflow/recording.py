@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from faircode.auditor import Auditor
 from faircode.comparing.same_rows import Correlations, correlations
-from faircode.counting.coded import Coded
+from faircode.counting.coded import CodedRows
 from faircode.counting.engines import is_on_cluster
 from faircode.result import AuditResult
 from faircode.tasks import task_of
@@ -94,7 +94,7 @@ def make_record(job: Job, audited: Audited, origin: Origin) -> tuple[Record, byt
     return with_gate(record), sealed
 
 
-def _pairable_rows(audited: Audited) -> Coded | None:
+def _pairable_rows(audited: Audited) -> CodedRows | None:
     """The rows one by one. They never leave a cluster, and too many are not fetched."""
     decisions = audited.decisions
     if decisions.coded:
@@ -107,7 +107,7 @@ def _pairable_rows(audited: Audited) -> Coded | None:
 
 
 def _correlations(
-    audited: Audited, baseline: Stored[Record], rows: Coded, key: RowKey
+    audited: Audited, baseline: Stored[Record], rows: CodedRows, key: RowKey
 ) -> Correlations | None:
     """How the baseline's decisions go with these, if both were made on the same rows."""
     row_count = audited.auditor.counts.overall.rows

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 
 import faircode
-from faircode.counting.coded import Coded
+from faircode.counting.coded import CodedRows
 from faircode.counting.groups import Grouping
 from pipeline.config.model_sections import Mitigation
 from pipeline.config.schema import Config
@@ -278,7 +278,7 @@ def test_a_few_people_with_many_rows_get_no_cutoffs_and_no_proxy_of_their_own():
     def sample(rows):
         groups = Grouping(pd.Categorical(rows.group).codes.astype(int), ("A", "B", "C"), "group")
         decided = rows.decision.to_numpy()
-        coded = Coded(rows.label.to_numpy(), decided, (groups,), person=rows.person.to_numpy())
+        coded = CodedRows(rows.label.to_numpy(), decided, (groups,), person=rows.person.to_numpy())
         return Sample(coded, rows[["group", "score"]])
 
     def cutoffs(rows):

@@ -5,7 +5,7 @@ import pytest
 from sklearn.model_selection import train_test_split
 
 import faircode
-from faircode.counting.coded import Coded
+from faircode.counting.coded import CodedRows
 from pipeline.training.sample import Sample, split
 from tests.support import people
 
@@ -91,7 +91,9 @@ def test_unlabelled_and_capped_rows_are_accounted_for(cli):
 
 
 def test_a_person_stays_on_one_side_of_the_split():
-    rows = Coded(TABLE.label.to_numpy(), TABLE.decision.to_numpy(), (), person=np.arange(1500) // 4)
+    rows = CodedRows(
+        TABLE.label.to_numpy(), TABLE.decision.to_numpy(), (), person=np.arange(1500) // 4
+    )
     rest, test = split(Sample(rows, TABLE), 0.2, 1, stratify=True)
     assert not set(rest.features.index // 4) & set(test.features.index // 4)
     assert (len(rest), len(test)) == (1200, 300)

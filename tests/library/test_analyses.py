@@ -12,7 +12,7 @@ from faircode.analyses.stored import Explanation
 from faircode.auditor import Auditor
 from faircode.counting.engines import lazy
 from faircode.privacy.disclosure import UndeclaredFigureError
-from faircode.spec import Attribute, AuditSpec, Binary
+from faircode.spec import Attribute, AuditSpec, OutcomeColumn
 from faircode.tasks.binary import BinaryTask
 
 
@@ -69,8 +69,8 @@ def auditor(monkeypatch):
     spec = AuditSpec(
         attributes=(Attribute("group"),),
         slices=(Attribute("town", section="slices"),),
-        label=Binary("label"),
-        decision=Binary("decision"),
+        label=OutcomeColumn("label"),
+        decision=OutcomeColumn("decision"),
     )
     return Auditor(lazy(rows), spec)
 

@@ -6,15 +6,15 @@ import pytest
 
 from faircode.auditor import Auditor
 from faircode.counting.engines import lazy
-from faircode.spec import Attribute, AuditSpec, Binary
+from faircode.spec import Attribute, AuditSpec, OutcomeColumn
 
 
 def audited(table, **rules):
     spec = AuditSpec(
         attributes=(Attribute("group", reference="A"),),
         controls=(Attribute("grade", section="controls"),),
-        label=Binary("label"),
-        decision=Binary("decision"),
+        label=OutcomeColumn("label"),
+        decision=OutcomeColumn("decision"),
         **rules,
     )
     return Auditor(lazy(table.rename(columns={"group": "group0", "grade": "control0"})), spec)

@@ -4,7 +4,7 @@ import pytest
 import faircode
 from faircode.comparing.changes import Change, gap_changes
 from faircode.comparing.same_rows import correlations
-from faircode.counting.coded import Coded, code_rows
+from faircode.counting.coded import CodedRows, code_rows
 from faircode.counting.engines import lazy
 from faircode.counts import Counts
 from faircode.frames import as_frame
@@ -84,7 +84,7 @@ def test_a_verdict_allows_for_the_number_of_gaps():
 
 
 def test_a_few_rows_that_never_change_are_not_perfectly_correlated():
-    rows = Coded(np.zeros(4, int), np.array([1, 1, 0, 0]), ())
+    rows = CodedRows(np.zeros(4, int), np.array([1, 1, 0, 0]), ())
     found = correlations(rows, rows.decisions, Counts(faircode.Confusion(), ()), Rules())
     # Each residual is 1/8, and one more person who changes each way takes (1/4)² off their 1/16.
     assert found["(everyone)"]["(everyone)"]["selection_rate"] == 0

@@ -13,7 +13,7 @@ import numpy as np
 from faircode.analyses.controls.gaps import AtEqualControls
 from faircode.analyses.controls.strata import stratum_gaps
 from faircode.analyses.stored import WITHHELD, ControlledGap, StratumGap
-from faircode.count_table import Cell, CountTable, Roles, Tables, changed
+from faircode.count_table import Cell, CountTable, Roles, Tables, transformed
 from faircode.counting.row_counter import RowCounter
 from faircode.matching.strata import with_strata
 from faircode.privacy.blurring import Blurring
@@ -96,7 +96,7 @@ class ControlsPublisher:
             codes = stratum.recode(map(listed.code, stratum.names))
             return table.keyed(_LISTED, ("stratum",), Column(codes, names))
 
-        stratified = changed(self._counter.table, with_listed)
+        stratified = transformed(self._counter.table, with_listed)
 
         @cache
         def tables(by: Roles) -> CountTable:

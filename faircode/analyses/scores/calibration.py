@@ -6,7 +6,7 @@ import numpy as np
 
 from faircode.analyses.scores.bins import ERROR_RATES, ScoreBins, ScoredGroup
 from faircode.analyses.stored import CalibrationBin, Measured
-from faircode.count_table import BIN, CountTable, changed, crossed_name
+from faircode.count_table import BIN, CountTable, crossed_name, transformed
 from faircode.counts import AttributeCounts
 from faircode.group_counts import Confusion
 from faircode.inference.intervals import ScoreIntervals
@@ -25,7 +25,7 @@ class Calibration:
         self._bins = bins
         self.edges = _band_edges(bins, spacings)
         rising = bins.low[self.edges][::-1].tolist()
-        self._banded = changed(bins.counter.table, lambda table: table.banded(rising))
+        self._banded = transformed(bins.counter.table, lambda table: table.banded(rising))
 
     def of(
         self, attribute: AttributeCounts, groups: Mapping[str, ScoredGroup]

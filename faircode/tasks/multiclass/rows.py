@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from faircode.count_table import Tables, changed
+from faircode.count_table import Tables, transformed
 from faircode.counting.margins import group_margins, with_pictures
 from faircode.counting.task_rows import TaskRows
 from faircode.counts import AttributeCounts, Counts
@@ -33,13 +33,13 @@ class ClassRows(TaskRows):
         by_class: list[AttributeCounts] = []
         class_totals = {}
         for name, members in class_sets(replace(spec, classes=classes)).items():
-            class_tables = changed(tables, partial(against_the_rest, classes=members))
+            class_tables = transformed(tables, partial(against_the_rest, classes=members))
             class_counts = group_margins(class_tables, spec)
             class_totals[name] = class_counts.overall
             for attribute in class_counts.attributes:
                 by_class.append(replace(attribute, of_class=name))
 
-        counts = group_margins(changed(tables, right_or_wrong), spec)
+        counts = group_margins(transformed(tables, right_or_wrong), spec)
         matrices = {
             attribute.name: confusion_matrices(tables((role,)), classes, role)
             for role, attribute in spec.groups.items()

@@ -5,7 +5,7 @@ from dataclasses import replace
 from math import inf
 from typing import Any, ClassVar
 
-from faircode.counts import Bulk, Counts, GroupKey
+from faircode.counts import Counts, GroupKey, TypicalValues
 from faircode.findings import Finding
 from faircode.measures.base import Measure
 from faircode.measures.means import (
@@ -108,7 +108,7 @@ def _in_units(deviations: float, deviation: float) -> float:
     return float(f"{deviations * deviation:.9g}") or 1e-9
 
 
-def _deviation(mean: Mean, counts: Counts, bulk: Bulk | None) -> float:
+def _deviation(mean: Mean, counts: Counts, bulk: TypicalValues | None) -> float:
     """The smallest deviation within any attribute's groups, and at most just over the bulk's."""
     found = [mean.pooled_deviation(attribute.groups.values()) for attribute in counts.single]
     found.append(mean.pooled_deviation([counts.overall]))

@@ -10,9 +10,9 @@ from math import sqrt
 
 import numpy as np
 
-from faircode.count_table import BIN, CountTable, Roles, tidy
-from faircode.counting.sums import Sums, line_sums, over
-from faircode.counts import Picture, Shape
+from faircode.count_table import BIN, CountTable, Roles, round_significant
+from faircode.counting.sums import WeightedSums, divide_or_zero, line_sums
+from faircode.counts import AmountShape, Picture
 from faircode.group_counts import Amount, GroupAmounts
 from faircode.measures.means import (
     ACTUAL_TO_PREDICTED,
@@ -47,7 +47,9 @@ class _AllRows:
     def of(cls, table: CountTable, mean: Mean) -> "_AllRows":
         sums = line_sums(table, mean).added(np.zeros_like(table.cells), 1)
         variance = float(sums.variance[0])
-        fourth_moment = float(over(table.sums[f"{mean.name}4"].sum(keepdims=True), sums.w)[0])
+        fourth_moment = float(
+            divide_or_zero(table.sums[f"{mean.name}4"].sum(keepdims=True), sums.w)[0]
+        )
         kurtosis = fourth_moment / variance**2 if variance > 1e-150 else 0.0
         return cls(variance, min(_MOST_TAIL_CASES, _TAIL_CASES * max(0.0, kurtosis - 3)))
 
@@ -55,7 +57,7 @@ class _AllRows:
 class AmountMargins:
     """Gives the groups of any table of the same rows. What belongs to all rows is found once."""
 
-    def __init__(self, everyone: CountTable, shape: Shape) -> None:
+    def __init__(self, everyone: CountTable, shape: AmountShape) -> None:
         self._shape = shape
         self._all_rows = {mean.name: _AllRows.of(everyone, mean) for mean in MEANS}
 
@@ -91,32 +93,32 @@ class AmountMargins:
 
 
 def _means(
-    table: CountTable, by: Roles, mean: Mean, sums: Sums, all_rows: _AllRows
+    table: CountTable, by: Roles, mean: Mean, sums: WeightedSums, all_rows: _AllRows
 ) -> list[Amount | None]:
     squared_residuals, squared_weights = _squares_by_person(table, by, mean, sums)
-    people = over(sums.w**2, squared_weights)  # Kish's effective size
-    unbiasing = over(people, people - 1)
+    people = divide_or_zero(sums.w**2, squared_weights)  # Kish's effective size
+    unbiasing = divide_or_zero(people, people - 1)
     variances = sums.variance * unbiasing
 
     tail = all_rows.tail_cases
     unseen_variance = (
         np.maximum(0, all_rows.variance - variances) * (1 + tail) / (1 + tail + people)
     )
-    of_the_mean = over(squared_residuals.clip(0), sums.w**2) * unbiasing
-    of_the_mean += over(unseen_variance, people)
-    for_skew = 1 + over(_SKEW * tail / _MOST_TAIL_CASES, np.sqrt(people))
+    of_the_mean = divide_or_zero(squared_residuals.clip(0), sums.w**2) * unbiasing
+    of_the_mean += divide_or_zero(unseen_variance, people)
+    for_skew = 1 + divide_or_zero(_SKEW * tail / _MOST_TAIL_CASES, np.sqrt(people))
     errors = np.sqrt(of_the_mean * for_skew)
 
     means = sums.mean + table.centres[mean.name]
     figures = np.column_stack([means, variances, errors, people])
     return [
-        Amount(*tidy(row)) if weight > 0 else None
+        Amount(*round_significant(row)) if weight > 0 else None
         for weight, row in zip(sums.w, figures, strict=True)
     ]
 
 
 def _squares_by_person(
-    table: CountTable, by: Roles, mean: Mean, sums: Sums
+    table: CountTable, by: Roles, mean: Mean, sums: WeightedSums
 ) -> tuple[Floats, Floats]:
     """The sums of each person's squared weighted residual, and of their squared weight."""
     squared_residuals = sums.wwyy - 2 * sums.mean * sums.wwy + sums.mean**2 * sums.ww
@@ -138,7 +140,7 @@ class _Labelled:
     places: Codes
     errors: Sequence[Amount | None]
 
-    def correlations(self, shape: Shape) -> Iterator[Amount | None]:
+    def correlations(self, shape: AmountShape) -> Iterator[Amount | None]:
         """None where the labels are all alike, and 0 where only the predictions are."""
         of_labels, of_predictions, covariance = self._clipped_variances
         for place, error in enumerate(self.errors):
@@ -154,10 +156,12 @@ class _Labelled:
     def slopes(self, correlations: Sequence[Amount | None]) -> Iterator[Amount | None]:
         """Of the label on the prediction: the correlation, times the ratio of their deviations."""
         of_labels, of_predictions, _ = self._clipped_variances
-        ratios = np.sqrt(over(of_labels, of_predictions))
+        ratios = np.sqrt(divide_or_zero(of_labels, of_predictions))
         for correlation, ratio in zip(correlations, ratios, strict=True):
             if correlation and ratio:
-                value, error = tidy(ratio * np.array([correlation.mean, correlation.error]), 4)
+                value, error = round_significant(
+                    ratio * np.array([correlation.mean, correlation.error]), 4
+                )
                 yield Amount(value, 0, error, correlation.size)
             else:
                 yield None
@@ -190,7 +194,7 @@ class _Labelled:
 
     def _average(self, name: str) -> Floats:
         totals = np.bincount(self.places, self.table.sums[name], len(self.errors)).astype(float)
-        return over(totals, self._weights)
+        return divide_or_zero(totals, self._weights)
 
     def _mean_and_variance(self, mean: Mean) -> tuple[Floats, Floats]:
         from_centre = self._average(f"{mean.name}1")
@@ -226,12 +230,12 @@ def prediction_quantiles(table: CountTable, role: str, least_rows: int) -> dict[
     _, step_of_line = np.unique(table.sums[BIN], return_inverse=True)
     totals = np.bincount(step_of_line, table.sums[f"{MEAN_PREDICTION.name}1"]).astype(float)
     weights = np.bincount(step_of_line, table.mass).astype(float)
-    step_means = over(totals, weights) + table.centres[MEAN_PREDICTION.name]
+    step_means = divide_or_zero(totals, weights) + table.centres[MEAN_PREDICTION.name]
     shares = np.array(QUANTILES) - 1e-11  # A tie must not turn on rounding.
     pictures: dict[str, Picture] = {}
     for group, lines in table.keys[role].members().items():
         if table.sums["rows"][lines].sum() >= least_rows and table.mass[lines].any():
             values = step_means[step_of_line[lines]]
             found = np.quantile(values, shares, weights=table.mass[lines], method="inverted_cdf")
-            pictures[group] = (tidy(found, 6),)
+            pictures[group] = (round_significant(found, 6),)
     return pictures

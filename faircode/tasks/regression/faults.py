@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from math import e, log, sqrt
 
-from faircode.counts import Bulk, Counts, GroupKey, Shape
+from faircode.counts import AmountShape, Counts, GroupKey, TypicalValues
 from faircode.findings import Finding
 from faircode.group_counts import GroupCounts
 from faircode.inference.intervals import ScoreIntervals
@@ -91,7 +91,7 @@ def _steep_slope(own: GroupCounts, overall: GroupCounts, rules: Rules) -> float 
     return ours.value if least > _STEEPEST_IN_GROUP * max(1, usual.value) else None
 
 
-def _extreme_values(shape: Shape, rules: Rules) -> Iterator[Finding]:
+def _extreme_values(shape: AmountShape, rules: Rules) -> Iterator[Finding]:
     """Placeholders shrink every gap. Other far values spoil only a tolerance in deviations."""
     if found := shape.placeholder:
         may_be_real = found.value == 0 or found.share <= _MOST_REAL_SHARE
@@ -104,7 +104,9 @@ def _extreme_values(shape: Shape, rules: Rules) -> Iterator[Finding]:
             yield Finding(code="extreme_values", evidence={"what": what})
 
 
-def _is_on_other_scale(overall: GroupCounts, labels: Bulk, shape: Shape, rules: Rules) -> bool:
+def _is_on_other_scale(
+    overall: GroupCounts, labels: TypicalValues, shape: AmountShape, rules: Rules
+) -> bool:
     error, slope = MEAN_ERROR.estimate(overall), SLOPE.estimate(overall)
     if not (error and slope and labels.deviation) or error.size < rules.min_denominator:
         return False
@@ -123,7 +125,7 @@ def _is_on_other_scale(overall: GroupCounts, labels: Bulk, shape: Shape, rules: 
     return low > _MOST_RATIO or high < _LEAST_RATIO
 
 
-def _other_scale(labels: Bulk, predictions: Bulk) -> Finding:
+def _other_scale(labels: TypicalValues, predictions: TypicalValues) -> Finding:
     """With the likely cause, where the two means show one."""
     evidence: dict[str, object] = {
         "labels": [labels.mean, labels.deviation],
@@ -136,7 +138,7 @@ def _other_scale(labels: Bulk, predictions: Bulk) -> Finding:
     return Finding(code="other_scale", evidence=evidence)
 
 
-def _likely_cause(name: str, small: Bulk, large: Bulk) -> dict[str, object]:
+def _likely_cause(name: str, small: TypicalValues, large: TypicalValues) -> dict[str, object]:
     """Whether the side of this name, which varies less, is in larger units or in logarithms."""
     if not small.mean or large.mean <= 0:
         return {}

@@ -13,7 +13,7 @@ from faircode.counting.engines import Frame
 from faircode.counting.margins import group_margins, with_pictures
 from faircode.counting.standard_columns import number_column
 from faircode.counting.task_rows import PreparedRows
-from faircode.counts import Counts, Shape
+from faircode.counts import AmountShape, Counts
 from faircode.measures.means import MEANS
 from faircode.spec import AuditSpec
 from faircode.tasks.binary.rows import BinaryRows
@@ -28,7 +28,7 @@ _SMALL_GROUPS_FOR_QUANTILES = 6  # Five quantiles cut a group into six parts.
 class AmountRows(BinaryRows):
     """Its keys are coded like those of decisions that are all negative."""
 
-    shape: Shape | None = None  # Known once the rows are prepared.
+    shape: AmountShape | None = None  # Known once the rows are prepared.
 
     number_roles = ("label", "decision")
     label_columns = ("label", "outcome")

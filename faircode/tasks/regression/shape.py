@@ -15,7 +15,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from faircode.counting.engines import Frame, fetch
-from faircode.counts import Bulk, Placeholder, Shape
+from faircode.counts import AmountShape, Placeholder, TypicalValues
 from faircode.values import Floats
 
 _STEPS_A_DEVIATION = 11  # at most; the width is rounded up to a power of two
@@ -28,18 +28,18 @@ _MOST_NEGATIVE_PART = 0.2  # of the labels' number, or of the predictions' total
 _LEAST_APART = 5  # times the deviation within clusters, that over all of them
 
 
-def find_shape(rows: Frame, deviations: dict[str, float], min_group_size: int) -> Shape:
+def find_shape(rows: Frame, deviations: dict[str, float], min_group_size: int) -> AmountShape:
     """`deviations` are those of the columns `outcome` and `prediction`, over all rows."""
     widths = {name: _step_width(deviation) for name, deviation in deviations.items()}
     lines = _histogram(rows, widths)
     predictions = _Steps(lines, "prediction", widths["prediction"])
     labelled = lines.dropna(subset="outcome_step")
     if labelled.empty:
-        return Shape(predictions.bulk)
+        return AmountShape(predictions.bulk)
     labels = _Steps(labelled, "outcome", widths["outcome"])
     their_predictions = _Steps(labelled, "prediction", widths["prediction"])
     placeholder = _placeholder(labels, min_group_size) or _placeholder(predictions, min_group_size)
-    return Shape(
+    return AmountShape(
         prediction=predictions.bulk,
         label=labels.bulk,
         is_signed=_is_signed(labels, predictions),
@@ -144,19 +144,19 @@ class _Steps:
         return mean, sqrt(np.average(self.variances[among] + (means - mean) ** 2, weights=rows))
 
     @cached_property
-    def bulk(self) -> Bulk:
+    def bulk(self) -> TypicalValues:
         """To three digits, as more would give away the values that it leaves out."""
         if not len(self.rows):
-            return Bulk(0, 0, 1)
+            return TypicalValues(0, 0, 1)
         overall_mean, overall_deviation = self._mean_and_deviation(slice(None))
         mean, deviation = self._mean_and_deviation(~self.is_far)
         if self.is_one_value[~self.is_far].all() and (~self.is_far).sum() == 1:
             mean, deviation = overall_mean, overall_deviation  # The far values are all that varies.
         if deviation <= 1e-14 * abs(mean):
-            return Bulk(float(f"{mean:.12g}"), 0, 1)
+            return TypicalValues(float(f"{mean:.12g}"), 0, 1)
         digits = 2 - floor(log10(deviation))
         widening = float(f"{overall_deviation / deviation:.3g}")
-        return Bulk(round(mean, digits) + 0.0, round(deviation, digits), widening)
+        return TypicalValues(round(mean, digits) + 0.0, round(deviation, digits), widening)
 
 
 def _is_signed(labels: _Steps, predictions: _Steps) -> bool:
@@ -186,7 +186,9 @@ def _placeholder(steps: _Steps, least: int) -> Placeholder | None:
     return Placeholder(float(f"{value:.9g}") + 0.0, round(share, 2))
 
 
-def _correlation_variance(labels: _Steps, predictions: _Steps, of_predictions: Bulk) -> float:
+def _correlation_variance(
+    labels: _Steps, predictions: _Steps, of_predictions: TypicalValues
+) -> float:
     """What one row adds to the variance of the correlation, whatever the shape of the values."""
     rows = labels.lines["rows"].to_numpy()
     standardised = []

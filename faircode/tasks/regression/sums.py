@@ -11,7 +11,7 @@ import narwhals as nw
 
 from faircode.count_table import BIN
 from faircode.counting.engines import Frame, fetch
-from faircode.counts import Bulk, Shape
+from faircode.counts import AmountShape, TypicalValues
 from faircode.errors import InputError
 from faircode.measures.means import (
     MEAN_ABSOLUTE_ERROR,
@@ -25,7 +25,9 @@ from faircode.tasks.regression.shape import find_shape
 _STEPS_A_DEVIATION = 50  # Few rows can lie far out, so 100 million fill at most 15,000 steps.
 
 
-def prepare_amounts(rows: Frame, min_group_size: int) -> tuple[Frame, dict[str, float], Shape]:
+def prepare_amounts(
+    rows: Frame, min_group_size: int
+) -> tuple[Frame, dict[str, float], AmountShape]:
     """The rows with the columns that `amount_sums` needs, each amount's centre, and the shape.
 
     The key BIN sorts the predictions into narrow steps, from which their quantiles are taken.
@@ -77,7 +79,7 @@ def _amount_columns() -> dict[str, nw.Expr]:
     }
 
 
-def _clipped(column: str, bulk: Bulk) -> nw.Expr:
+def _clipped(column: str, bulk: TypicalValues) -> nw.Expr:
     """The column less the bulk's mean, with far values pulled in to the bulk's limits."""
     low, high = bulk.limits
     value = nw.col(column)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from faircode.counting.coded import Coded
+from faircode.counting.coded import CodedRows
 from faircode.values import BLANK, Floats
 from pipeline.portable.predictor import estimator_scores
 from pipeline.portable.reading import Reading
@@ -30,7 +30,7 @@ class BinaryModels(ModelTask):
     step_name = "classify"
     output_type = "int64"
 
-    def targets(self, rows: Coded) -> NDArray[Any]:
+    def targets(self, rows: CodedRows) -> NDArray[Any]:
         is_blank = rows.labels == BLANK
         if is_blank.any():
             return np.where(is_blank, np.nan, rows.labels)

@@ -7,7 +7,7 @@ import narwhals as nw
 
 from faircode.counting.engines import Frame, fetch
 from faircode.errors import InputError, listing
-from faircode.spec import Advice, Binary
+from faircode.spec import Advice, OutcomeColumn
 from pipeline.tasks.binary.columns import advice_on_logits
 from pipeline.tasks.binary.positive_class import (
     ZERO_ONE,
@@ -119,14 +119,14 @@ def _output_as_class(
     return replace(scored, check=check)
 
 
-def _decision_column(model: ProbedModel) -> Binary:
+def _decision_column(model: ProbedModel) -> OutcomeColumn:
     advice = Advice(
         name=f"The output of {model.description}",
         setting="model.",
         otherwise="give a cutoff for its scores in model.threshold",
     )
     positive = ["1"] if model.is_fitted_here else model.settings.positive
-    return Binary("output", positive, model.settings.negative, advice=advice)
+    return OutcomeColumn("output", positive, model.settings.negative, advice=advice)
 
 
 def _cutoff_in_words(scored: ScoredRows) -> str:
