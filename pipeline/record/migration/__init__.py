@@ -15,7 +15,7 @@ from faircode.group_counts import CELLS
 from faircode.tasks import every_metric
 from pipeline.config.schema import Settings
 from pipeline.config.spec import audit_spec
-from pipeline.record.earlier_amounts import with_todays_amounts
+from pipeline.record.migration.format_2_amounts import with_todays_amounts
 from pipeline.record.monitoring import AnyRecord, Monitoring
 from pipeline.record.schema import FORMAT, Record
 
