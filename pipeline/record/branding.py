@@ -1,4 +1,4 @@
-"""A team's logo and templates."""
+"""Reading the logo and the templates with which a team makes the report its own."""
 
 import base64
 import mimetypes
@@ -16,22 +16,23 @@ _MAX_LOGO_BYTES = 2_000_000
 
 def read_branding(report: Report, relative_to: Path) -> Branding:
     """The record keeps these, so that it alone can render the same report again."""
-    logo, templates = None, {}
     try:
-        if report.logo:
-            file = relative_to / report.logo
-            kind = mimetypes.guess_type(file)[0]
-            if kind not in ("image/png", "image/jpeg", "image/svg+xml"):
-                raise InputError("report.logo must be a PNG, JPEG or SVG file.")
-            if file.stat().st_size > _MAX_LOGO_BYTES:
-                raise InputError(f"report.logo passes the limit of {_MAX_LOGO_BYTES:,} bytes.")
-            kind, content = _checked_image(file, kind)
-            logo = f"data:{kind};base64,{base64.b64encode(content).decode()}"
-        if report.templates:
-            templates = _overrides(relative_to / report.templates)
+        logo = _logo(relative_to / report.logo) if report.logo else None
+        templates = _overrides(relative_to / report.templates) if report.templates else {}
     except (OSError, UnicodeError, SyntaxError) as error:
         raise InputError(f"report.logo or report.templates cannot be read: {error}") from error
     return Branding(logo=logo, templates=templates)
+
+
+def _logo(file: Path) -> str:
+    """As a data URI."""
+    kind, _ = mimetypes.guess_type(file)
+    if kind not in ("image/png", "image/jpeg", "image/svg+xml"):
+        raise InputError("report.logo must be a PNG, JPEG or SVG file.")
+    if file.stat().st_size > _MAX_LOGO_BYTES:
+        raise InputError(f"report.logo passes the limit of {_MAX_LOGO_BYTES:,} bytes.")
+    kind, content = _checked_image(file, kind)
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
 def _overrides(folder: Path) -> dict[str, str]:
@@ -60,5 +61,6 @@ def _checked_image(file: Path, kind: str) -> tuple[str, bytes]:
         image.load()
         if image.mode != "CMYK":
             return kind, file.read_bytes()
-        image.convert("RGB").save(converted := BytesIO(), "JPEG", quality=95)
+        converted = BytesIO()
+        image.convert("RGB").save(converted, "JPEG", quality=95)
     return "image/jpeg", converted.getvalue()

@@ -8,11 +8,13 @@ from faircode.group_counts import GroupCounts
 from faircode.measures.rates import SELECTION_RATE
 from pipeline.config.schema import Settings
 
-SMALL_SHARE = 0.02
+SMALL_SHARE = 0.02  # The law lets a smaller category be left out of the impact ratios.
 
 
 @dataclass(frozen=True)
 class Category:
+    """A line of a table. Its `impact_ratio` is its rate over the highest rate."""
+
     name: str
     applicants: int
     selected: int
@@ -23,57 +25,68 @@ class Category:
 
 @dataclass(frozen=True)
 class LawTable:
+    """With `by_score`, the selected are those who score above the `median`.
+
+    `unknown` is the number of people in no category. With `counts_rows`, a person who has several
+    rows counts once for each.
+    """
+
     attribute: str
     by_score: bool
     categories: list[Category]
     unknown: int
     median: float | None = None
+    counts_rows: bool = False
 
 
 def law_tables(config: Settings, whole: Counts, scores: Scores | None) -> list[LawTable]:
     """The law asks for every category, however small."""
-    if (law := config.report.local_law_144) is None:
+    law = config.report.local_law_144
+    if law is None:
         return []
     names = [config.attribute(law.sex), config.attribute(law.race)]
-    attributes = [a for name in names for a in whole.attributes if a.name == name]
-    attributes += [a for a in whole.attributes if set(a.intersection_of) == set(names)]
+    singles = [own for name in names for own in whole.attributes if own.name == name]
+    crossed = [own for own in whole.attributes if set(own.intersection_of) == set(names)]
+    attributes = singles + crossed
     least = SMALL_SHARE * whole.overall.heads if law.exclude_small else 0
 
-    def favoured(counts: GroupCounts) -> int:
-        if counts.moments and counts.moments.people:  # those with any favourable decision
-            return counts.moments.people[1 if config.favourable == "positive" else 2]
-        positive = SELECTION_RATE.numerator(counts)
-        return positive if config.favourable == "positive" else counts.rows - positive
-
-    tables = [
-        _table(a, {name: favoured(c) for name, c in a.groups.items()}, least, by_score=False)
-        for a in attributes
-    ]
-    if scores and (above := scores.above_median):
-        tables += [
-            replace(_table(a, above[a.name], least, by_score=True), median=scores.median)
-            for a in attributes
-        ]
+    tables = []
+    for attribute in attributes:
+        selected = {name: _favoured(group, config) for name, group in attribute.groups.items()}
+        tables.append(_table(attribute, selected, least))
+    if scores and scores.above_median:
+        for attribute in attributes:
+            table = _table(attribute, scores.above_median[attribute.name], least)
+            tables.append(replace(table, by_score=True, median=scores.median))
     return tables
 
 
-def _table(
-    attribute: AttributeCounts, selected: dict[str, int], least: float, *, by_score: bool
-) -> LawTable:
-    sizes = {name: counts.heads for name, counts in attribute.groups.items()}
+def _favoured(group: GroupCounts, config: Settings) -> int:
+    """The people with any favourable decision."""
+    if group.moments and group.moments.people:
+        _, positive, negative = group.moments.people
+    else:
+        positive = SELECTION_RATE.numerator(group)
+        negative = group.rows - positive
+    return positive if config.favourable == "positive" else negative
+
+
+def _table(attribute: AttributeCounts, selected: dict[str, int], least: float) -> LawTable:
+    """A category with fewer people than `least` keeps its rate, and gets no impact ratio."""
+    sizes = {name: group.heads for name, group in attribute.groups.items()}
     unknown = sizes.pop(UNKNOWN, 0)
     rates = {name: selected[name] / size for name, size in sizes.items() if size}
     included = {name: rate for name, rate in rates.items() if sizes[name] >= least}
     highest = max(included.values(), default=0)
     categories = [
         Category(
-            name,
-            size,
-            selected[name],
-            rates.get(name),
-            included[name] / highest if name in included and highest else None,
+            name=name,
+            applicants=size,
+            selected=selected[name],
+            rate=rates.get(name),
+            impact_ratio=included[name] / highest if name in included and highest else None,
             excluded=name in rates and name not in included,
         )
         for name, size in sizes.items()
     ]
-    return LawTable(attribute.name, by_score, categories, unknown)
+    return LawTable(attribute.name, by_score=False, categories=categories, unknown=unknown)

@@ -1,6 +1,5 @@
 """The record of a monitoring run: the counts of each period, and what was concluded from them."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Literal
 
@@ -12,16 +11,20 @@ from faircode.monitoring.alarms import Alarm
 from faircode.monitoring.history import History
 from faircode.monitoring.release import ReleaseGap
 from faircode.monitoring.status import Status
-from faircode.monitoring.timeline import LABELLED_COLUMNS, PERIODS_FILE, Timeline
+from faircode.monitoring.timeline import PERIODS_FILE, Timeline
 from faircode.present.trend_sentences import alarm_title
-from pipeline.record.schema import Document, Provenance, Record
+from faircode.spec import AuditSpec
+from pipeline.record.schema import Document, Part, Provenance, Record
 
-# The rates that release 0.2.0 gave for each period. Its records do not name them.
-_FIRST_RATES = (
-    "labelled_share", "base_rate", "selection_rate", "accuracy", "true_positive_rate",
-    "false_positive_rate", "false_negative_rate", "true_negative_rate", "precision",
-    "negative_predictive_value",
-)  # fmt: skip
+
+class EarlierWatch(Part):
+    """How an earlier release watched the periods. The migration gives it; it is never stored."""
+
+    spec: AuditSpec
+    tolerances: dict[str, float]
+    reported: list[str]  # the names of its rates and metrics
+    missing_columns: list[str]  # of the table of periods
+    caveat: str
 
 
 class Monitoring(Document):
@@ -33,6 +36,7 @@ class Monitoring(Document):
     statuses: tuple[Status, ...]
     release: Provenance | None = None
     release_gaps: list[ReleaseGap] = Field(default_factory=list)
+    earlier_watch: EarlierWatch | None = Field(default=None, exclude=True)
 
     @property
     def in_alarm(self) -> bool:
@@ -46,20 +50,12 @@ class Monitoring(Document):
     def outcome_title(self) -> str:
         return alarm_title(self.findings)
 
-    @property
-    def is_first_method(self) -> bool:
-        """Release 0.2.0 watched gaps against the reference alone, by their bounds.
-
-        It applied nothing of `gate` but the tolerances, and always gave score intervals.
-        """
-        return self.method <= 2
-
     @cached_property
     def timeline(self) -> Timeline:
         """Each period's figures, from its counts, with the alarms and findings as stored."""
-        if self.is_first_method:
-            rules = replace(self.spec, intervals="score")
-            policy = Policy(tolerances=self.settings.gate.tolerances)
+        if self.earlier_watch:
+            rules = self.earlier_watch.spec
+            policy = Policy(tolerances=self.earlier_watch.tolerances)
         else:
             rules = self.spec
             policy = self.settings.gate.policy().for_monitoring(self.periods.groups)
@@ -69,10 +65,11 @@ class Monitoring(Document):
     def period_table(self) -> pd.DataFrame:
         """An earlier release's table keeps the rows and columns that it had."""
         table = self.timeline.period_table
-        if not self.is_first_method:
+        watch = self.earlier_watch
+        if watch is None:
             return table
-        was_reported = table["metric"].isin([*_FIRST_RATES, *self.metrics])
-        return table[was_reported].drop(columns=LABELLED_COLUMNS).reset_index(drop=True)
+        was_reported = table["metric"].isin(watch.reported)
+        return table[was_reported].drop(columns=watch.missing_columns).reset_index(drop=True)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """By the names of their files."""

@@ -1,17 +1,11 @@
 """Everything that an audit's templates show, worked out beforehand."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import yaml
 
-from faircode.comparing.disparities import disparities
-from faircode.comparing.group_pairs import pair_groups
-from faircode.comparing.results import Results
 from faircode.present.view import AuditView
-from faircode.tasks import metric_named
-from pipeline.record.local_law import law_tables
 from pipeline.record.schema import Proxy, Record
 from pipeline.report import versions
 from pipeline.report.capacity import ON_SCREEN, DetailCapacity, SummaryCapacity
@@ -23,7 +17,7 @@ Context = dict[str, Any]
 
 
 def audit_context(record: Record, in_summary: SummaryCapacity, most: DetailCapacity) -> Context:
-    view = AuditView(record.counts, record.spec, _results(record), record.findings, record.metrics)
+    view = AuditView(record.counts, record.spec, record.results, record.findings, record.metrics)
     context: Context = {
         "gate": record.gate,
         "labelled": view.labelled,
@@ -40,21 +34,12 @@ def audit_context(record: Record, in_summary: SummaryCapacity, most: DetailCapac
         "changes": versions.changes(record, view, most.changes, all_gaps=most is ON_SCREEN),
         "history": versions.history(record, view),
         "tradeoff": versions.tradeoff(record, view),
-        "law_tables": record.local_law or law_tables(record.settings, record.counts, record.scores),
+        "law_tables": record.local_law or [],
         "settings_text": _settings_text(record),
     }
     context |= _words(view) | _tables(record, view, most)
     context["sections"] = _sections(record, view, context)
     return context
-
-
-def _results(record: Record) -> Results:
-    if record.method > 1 or not any(finding.confirmed for finding in record.findings):
-        return record.results
-    # Format 1 stored the flags, but not how many people each one stands for.
-    metrics = [metric_named(name) for name in record.metrics]
-    _, harms = disparities(pair_groups(record.counts, record.spec, metrics))
-    return replace(record.results, harms=harms)
 
 
 def _words(view: AuditView) -> Context:

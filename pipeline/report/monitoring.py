@@ -34,7 +34,7 @@ def monitoring_context(record: Monitoring, most: DetailCapacity) -> dict[str, An
     overall += [share_chart(timeline, trends) for trends in timeline.trends.values()]
 
     def text(finding: Finding) -> str:
-        if record.is_first_method:
+        if record.earlier_watch:
             return finding.message
         return finding_text(finding, record.spec, shortened)
 

@@ -43,13 +43,15 @@ class Content:
 def content_of(document: PdfReader) -> Content:
     content = Content(headings=list(_headings(document.outline)))
     for number, page in enumerate(document.pages, 1):
-        marks, height = marks_on(page), float(page.mediabox.height)
+        marks = marks_on(page)
+        height = float(page.mediabox.height)
         if _covers_any(marks):
             content.covered_pages.append(number)
         flow: list[Text | Figure] = []
         for mark in marks:
             if isinstance(mark, Shape):
-                content.drawings += bool(mark.image) or len(mark.points) > _MOST_CORNERS
+                if mark.image or len(mark.points) > _MOST_CORNERS:
+                    content.drawings += 1
             elif isinstance(mark, Text) and not _MARGIN < mark.box.bottom < height - _MARGIN:
                 content.running_lines.append(mark)
             elif any(_steps_back(mark, earlier) for earlier in flow):
@@ -62,11 +64,12 @@ def content_of(document: PdfReader) -> Content:
 
 
 def changed_content(found: Content, wanted: Content) -> Iterator[str]:
-    for marks, right in ((found.flow, wanted.flow), (found.aside, wanted.aside)):
-        if difference := first_difference(_text(marks), _text(right)):
+    """A sentence for each way in which the PDF shows something other than its record gives."""
+    for marks, wanted_marks in ((found.flow, wanted.flow), (found.aside, wanted.aside)):
+        if difference := first_difference(_text(marks), _text(wanted_marks)):
             yield f"It {difference}."
             return
-        yield from _changed_looks(marks, right)
+        yield from _changed_looks(marks, wanted_marks)
     # Which heading runs above a page depends on where the pages break.
     known = [_text(wanted.running_lines), *wanted.headings]
     for line in found.running_lines:
@@ -84,6 +87,7 @@ def covered(found: Content) -> Iterator[str]:
 
 
 def first_difference(found: str, wanted: str) -> str | None:
+    """The end of a sentence that quotes both texts where they part, if they do."""
     if found == wanted:
         return None
     same = 0
@@ -110,7 +114,8 @@ def _steps_back(mark: Text | Figure, earlier: Text | Figure) -> bool:
     """Whether a reader meets it before the earlier one: above it, or to its left on one line."""
     if isinstance(earlier, Figure) and isinstance(mark, Text):
         return False  # text flows around a logo
-    (across, up), box = mark.box.centre, earlier.box
+    across, up = mark.box.centre
+    box = earlier.box
     if up > box.top:
         return across < box.right
     return up > box.bottom and across < box.left
@@ -138,31 +143,35 @@ def _changed_looks(
     found: Sequence[Text | Figure], wanted: Sequence[Text | Figure]
 ) -> Iterator[str]:
     """Their text is the same, so the two can be followed side by side."""
-    for mark, right in zip(_by_character(found), _by_character(wanted), strict=True):
-        if isinstance(mark, Text) and isinstance(right, Text):
-            if mark.colour != right.colour or not isclose(mark.size, right.size, rel_tol=0.05):
+    for mark, expected in zip(_by_character(found), _by_character(wanted), strict=True):
+        if isinstance(mark, Text) and isinstance(expected, Text):
+            has_same_size = isclose(mark.size, expected.size, rel_tol=0.05)
+            if mark.colour != expected.colour or not has_same_size:
                 yield f"“{mark.text[:70]}” does not have the colour and size that its record gives."
                 return
-        elif not (
-            isinstance(mark, Figure) and isinstance(right, Figure) and _is_alike(mark, right)
-        ):
+        elif not _is_same_figure(mark, expected):
             yield "Its figures are not those that its record gives."
             return
 
 
 def _by_character(marks: Sequence[Text | Figure]) -> Iterator[Text | Figure]:
+    """Each mark once for each of its characters, since lines may break at other places."""
     for mark in marks:
         for _ in _text([mark]):
             yield mark
 
 
-def _is_alike(figure: Figure, right: Figure) -> bool:
-    if _text(figure.labels) != _text(right.labels) or len(figure.shapes) != len(right.shapes):
+def _is_same_figure(figure: Text | Figure, expected: Text | Figure) -> bool:
+    if not (isinstance(figure, Figure) and isinstance(expected, Figure)):
         return False
-    for shape, wanted in zip(figure.shapes, right.shapes, strict=True):
+    if _text(figure.labels) != _text(expected.labels):
+        return False
+    if len(figure.shapes) != len(expected.shapes):
+        return False
+    for shape, wanted in zip(figure.shapes, expected.shapes, strict=True):
         if (shape.kind, shape.colour, shape.image) != (wanted.kind, wanted.colour, wanted.image):
             return False
-    points, wanted_points = _outline(figure), _outline(right)
+    points, wanted_points = _outline(figure), _outline(expected)
     if len(points) != len(wanted_points):
         return False
     return all(dist(a, b) < _PRECISION for a, b in zip(points, wanted_points, strict=True))
@@ -173,5 +182,5 @@ def _outline(figure: Figure) -> list[tuple[float, float]]:
     left, bottom, _, _ = figure.box
     points = []
     for shape in figure.shapes:
-        points += [*shape.points, shape.box[:2], shape.box[2:]]
+        points += [*shape.points, *shape.box.corners]
     return [(across - left, up - bottom) for across, up in points]

@@ -1,4 +1,4 @@
-"""Hold a PDF's pages against those that its record gives."""
+"""Checks on a PDF as a file: that its pages are exactly as expected, and nothing was added."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -16,14 +16,17 @@ _PAGE_NUMBER = re.compile(r"Page(\d+)of(\d+)")
 
 
 def has_same_fonts(found: PdfReader, expected: PdfReader) -> bool:
-    def fonts(reader: PdfReader) -> set[object]:
-        resources: list[Any] = [page["/Resources"] for page in reader.pages]
-        used = (font for found in resources for font in found.get("/Font", {}).values())
-        return {
-            _digest(font, {}) for font in {id(font.get_object()): font for font in used}.values()
-        }
+    return _fonts(expected) <= _fonts(found)
 
-    return fonts(expected) <= fonts(found)
+
+def _fonts(document: PdfReader) -> set[object]:
+    """The digest of each font. Pages share their fonts, so each is read once."""
+    fonts = {}
+    for page in document.pages:
+        resources: Any = page["/Resources"]
+        for font in resources.get("/Font", {}).values():
+            fonts[id(font.get_object())] = font
+    return {_digest(font, {}) for font in fonts.values()}
 
 
 def changed_pages(found: PdfReader, expected: PdfReader) -> Iterator[str]:
@@ -38,8 +41,10 @@ def changed_pages(found: PdfReader, expected: PdfReader) -> Iterator[str]:
 
 
 def missing_pages(found: Content) -> Iterator[str]:
+    pages = len(found.page_texts)
     for number, text in enumerate(found.page_texts, 1):
-        if _PAGE_NUMBER.findall(text)[-1:] != [(str(number), str(len(found.page_texts)))]:
+        printed = _PAGE_NUMBER.findall(text)
+        if not printed or printed[-1] != (str(number), str(pages)):
             yield f"Pages are missing, added or moved: page {number} does not have that number."
             return
 
@@ -49,13 +54,28 @@ def additions(found: PdfReader) -> Iterator[str]:
     if set(found.attachments) != {RECORD_FILE}:
         yield "It has another attachment."
     for number, page in enumerate(found.pages, 1):
-        for note in (note.get_object() for note in page.annotations or ()):
-            if "/Sig" in (note.get("/FT"), note.get("/Parent", {}).get("/FT")):
-                left, bottom, right, top = map(float, note["/Rect"])
-                if left != right and bottom != top and max(bottom, top) > _sign_off(page):
+        for reference in page.annotations or ():
+            note = reference.get_object()
+            if _is_signature(note):
+                if _is_drawn_outside_sign_off(note, page):
                     yield f"Page {number} has a signature that is drawn outside the sign-off."
-            elif note.get("/Subtype") != "/Link" or "/AP" in note or "/A" in note:
+            elif not _is_inner_link(note):
                 yield f"Page {number} has a comment, stamp or link that was added."
+
+
+def _is_signature(note: Any) -> bool:
+    return "/Sig" in (note.get("/FT"), note.get("/Parent", {}).get("/FT"))
+
+
+def _is_drawn_outside_sign_off(signature: Any, page: PageObject) -> bool:
+    left, bottom, right, top = map(float, signature["/Rect"])
+    is_visible = left != right and bottom != top
+    return is_visible and max(bottom, top) > _sign_off(page)
+
+
+def _is_inner_link(note: Any) -> bool:
+    """The report's own links have no appearance (/AP) and no action (/A)."""
+    return note.get("/Subtype") == "/Link" and "/AP" not in note and "/A" not in note
 
 
 def _sign_off(page: PageObject) -> float:
@@ -72,23 +92,26 @@ def _sign_off(page: PageObject) -> float:
 
 def _digest(part: Any, known: dict[int, object]) -> object:
     """Equal for equal content, however a program has numbered and compressed it."""
-    part = part.get_object() if hasattr(part, "get_object") else part
-    if id(part) not in known and isinstance(part, DictionaryObject):
-        known[id(part)] = None  # resources may refer back to themselves
-        keys = sorted(part.keys() - {"/Length", "/Filter", "/DecodeParms"})
-        data = part.get_data() if isinstance(part, StreamObject) else b""
-        known[id(part)] = hash((data, *((key, _digest(part[key], known)) for key in keys)))
+    if hasattr(part, "get_object"):
+        part = part.get_object()
     if isinstance(part, DictionaryObject):
+        if id(part) not in known:
+            known[id(part)] = None  # Resources may refer back to themselves.
+            keys = sorted(part.keys() - {"/Length", "/Filter", "/DecodeParms"})
+            data = part.get_data() if isinstance(part, StreamObject) else b""
+            entries = [(key, _digest(part[key], known)) for key in keys]
+            known[id(part)] = hash((data, *entries))
         return known[id(part)]
     if isinstance(part, list):
         return tuple(_digest(item, known) for item in part)
-    return round(float(part), 4) if isinstance(part, int | float) else str(part)
-
-
-def _stream(page: PageObject) -> bytes:
-    return b"" if (contents := page.get_contents()) is None else contents.get_data()
+    if isinstance(part, int | float):
+        return round(float(part), 4)
+    return str(part)
 
 
 def _drawn(page: PageObject) -> object:
-    boxes = [[round(float(x), 2) for x in box] for box in (page.mediabox, page.cropbox)]
-    return _stream(page).split(), _digest(page["/Resources"], {}), boxes, page.rotation
+    """All that decides what the page looks like, in a form that can be compared."""
+    contents = page.get_contents()
+    operations = [] if contents is None else contents.get_data().split()
+    boxes = [[round(float(edge), 2) for edge in box] for box in (page.mediabox, page.cropbox)]
+    return operations, _digest(page["/Resources"], {}), boxes, page.rotation

@@ -11,7 +11,8 @@ from pypdf.generic import ContentStream
 
 Point = tuple[float, float]
 _COLOUR_OPERATORS = ("g", "rg", "k", "sc", "scn")
-_FILLS, _STROKES = ("f", "F", "f*", "B", "B*", "b", "b*"), ("S", "s", "B", "B*", "b", "b*")
+_FILLS = ("f", "F", "f*", "B", "B*", "b", "b*")
+_STROKES = ("S", "s", "B", "B*", "b", "b*")
 _GLYPH_TEXT = re.compile(rb"<([0-9a-fA-F]{4})> *<((?:[0-9a-fA-F]{4})*)>")
 _DEEPEST_FORM = 8
 
@@ -34,10 +35,16 @@ class Box(NamedTuple):
         return (self.left + self.right) / 2, (self.bottom + self.top) / 2
 
     @property
+    def corners(self) -> tuple[Point, Point]:
+        """The lower left one, and the upper right."""
+        return (self.left, self.bottom), (self.right, self.top)
+
+    @property
     def is_empty(self) -> bool:
         return self.left >= self.right or self.bottom >= self.top
 
     def within(self, other: "Box") -> "Box":
+        """The part of it that lies in the other."""
         return Box(
             max(self.left, other.left),
             max(self.bottom, other.bottom),
@@ -69,13 +76,15 @@ class Shape:
 
 @dataclass(frozen=True)
 class Figure:
+    """A chart or a logo: all that is drawn within one section that is tagged as a figure."""
+
     shapes: list[Shape] = field(default_factory=list)
     labels: list[Text] = field(default_factory=list)
 
     @cached_property
     def box(self) -> Box:
         boxes = [part.box for part in self.shapes] or [part.box for part in self.labels]
-        corners = [point for box in boxes for point in (box[:2], box[2:])]
+        corners = [point for box in boxes for point in box.corners]
         return Box.around(corners or [(0, 0)])
 
 
@@ -141,12 +150,13 @@ class _Painter:
     def __init__(self, page: PageObject) -> None:
         self.pdf = page.pdf
         self.marks: list[Mark] = []
-        self.state = _State(Box(*map(float, page.cropbox)).within(Box(*map(float, page.mediabox))))
+        paper = Box(*map(float, page.mediabox))
+        self.state = _State(clip=Box(*map(float, page.cropbox)).within(paper))
         self.saved: list[_State] = []
         self.path: list[Point] = []
         self.is_clipping = False
         self.line = Transformation()
-        self.advance = 0.0
+        self.advance = 0.0  # how far the text has come along its line
         self.sections: list[Figure | None] = []  # the marked content that is open
         self.fonts: dict[int, _Font] = {}
 
@@ -159,7 +169,8 @@ class _Painter:
             if operator == "Do":
                 self._place(resources["/XObject"][operands[0]], resources, depth)
             elif operator == "sh":
-                self._add(Shape("shading", (), [self.state.clip[:2]], self.state.clip))
+                clip = self.state.clip
+                self._add(Shape("shading", (), [(clip.left, clip.bottom)], clip))
             elif operator == "INLINE IMAGE":
                 self._image(operands["data"])
             else:
@@ -189,7 +200,8 @@ class _Painter:
             font = resources["/Font"][operands[0]]
             if id(font) not in self.fonts:
                 self.fonts[id(font)] = _Font(font)
-            state.font, state.size = self.fonts[id(font)], float(operands[1])
+            state.font = self.fonts[id(font)]
+            state.size = float(operands[1])
         elif operator in ("BDC", "BMC"):
             figure = Figure() if operands[0] == "/Figure" else None
             self.sections.append(figure)
@@ -199,6 +211,7 @@ class _Painter:
             self.sections.pop()
 
     def _trace(self, operator: str, operands: Any) -> None:
+        """Follow the operators that build and paint a path."""
         if operator in ("m", "l", "c", "v", "y"):
             self.path += self._on_page(list(zip(operands[::2], operands[1::2], strict=True)))
         elif operator == "re":
@@ -221,22 +234,29 @@ class _Painter:
             )
         if self.is_clipping:
             state.clip = state.clip.within(Box.around(path))
-        self.path, self.is_clipping = [], False
+        self.path = []
+        self.is_clipping = False
 
     def _write(self, operator: str, operands: Any) -> None:
+        """Follow the operators that place and show text."""
         if operator == "BT":
-            self.line, self.advance = Transformation(), 0
+            self._start_line(Transformation())
         elif operator == "Tm":
-            self.line, self.advance = _matrix(operands), 0
+            self._start_line(_matrix(operands))
         elif operator in ("Td", "TD"):
-            self.line, self.advance = _matrix([1, 0, 0, 1, *operands]).transform(self.line), 0
+            self._start_line(_matrix([1, 0, 0, 1, *operands]).transform(self.line))
         elif operator == "TJ":
             self._show(operands[0])
         elif operator in ("Tj", "'", '"'):
             self._show(operands[-1:])
 
+    def _start_line(self, placing: Transformation) -> None:
+        self.line = placing
+        self.advance = 0
+
     def _show(self, parts: Sequence[Any]) -> None:
-        state, start = self.state, self.advance
+        state = self.state
+        start = self.advance
         text, width = state.font.read(parts)
         self.advance += width * state.size
         placing = self.line.transform(state.placing)
@@ -246,10 +266,12 @@ class _Painter:
         seen = box.within(state.clip)
         is_upright = foot[0] <= head[0] and foot[1] < head[1]
         is_whole = seen.bottom < seen.top and seen.right - seen.left > box.right - box.left - 1
-        if text and is_upright and is_whole and state.opacity == 1 and state.text_mode == 0:
+        is_solid = state.opacity == 1 and state.text_mode == 0
+        if text and is_upright and is_whole and is_solid:
             self._add(Text(text, box, state.fill, state.size * _scale(placing)))
 
     def _place(self, part: Any, resources: Any, depth: int) -> None:
+        """Draw an image, or a form: a content stream of its own."""
         if part["/Subtype"] == "/Image":
             self._image(part.get_data())
             return
@@ -271,7 +293,7 @@ class _Painter:
     def _add(self, mark: Text | Shape) -> None:
         if isinstance(mark, Shape) and mark.box.is_empty:
             return
-        figure = next(filter(None, self.sections), None)
+        figure = next((section for section in self.sections if section is not None), None)
         if figure is None:
             self.marks.append(mark)
         elif isinstance(mark, Shape):
@@ -286,6 +308,7 @@ def _matrix(numbers: Sequence[Any]) -> Transformation:
 
 
 def _scale(placing: Transformation) -> float:
+    """By how much it enlarges a length, on average."""
     a, b, c, d, _, _ = placing.ctm
     return float(abs(a * d - b * c) ** 0.5)
 

@@ -25,44 +25,61 @@ def with_todays_amounts(record: Record) -> Record:
     if not isinstance(counts.overall, GroupAmounts):
         return record
     shape = _shape(counts, counts.overall)
-    attributes = (
-        replace(a, groups={name: _completed(own, shape) for name, own in a.groups.items()})
-        for a in counts.attributes
-    )
+    attributes = []
+    for attribute in counts.attributes:
+        groups = {name: _completed(group, shape) for name, group in attribute.groups.items()}
+        attributes.append(replace(attribute, groups=groups))
     counts = replace(
-        counts.with_tables(attributes), overall=_completed(counts.overall, shape), shape=shape
+        counts, overall=_completed(counts.overall, shape), attributes=tuple(attributes), shape=shape
     )
-    return record.model_copy(
-        update={"counts": counts, "spec": task_of(record.spec).completed(record.spec, counts)}
-    )
+    spec = task_of(record.spec).completed(record.spec, counts)
+    return record.model_copy(update={"counts": counts, "spec": spec})
 
 
 def _shape(counts: Counts, overall: GroupAmounts) -> AmountShape:
     """Far values cannot be told from the rest, and negative labels only from the predictions."""
-    bulks = {
-        name: TypicalValues(own.mean, sqrt(own.variance), 1)
-        for name, own in overall.amounts.items()
+    typical = {
+        name: TypicalValues(amount.mean, sqrt(amount.variance), widening=1)
+        for name, amount in overall.amounts.items()
     }
-    lowest_tenths = [own[0][0] for a in counts.single for own in a.pictures.values()]
-    is_signed = min([*lowest_tenths, bulks[MEAN_PREDICTION.name].mean]) < 0
-    return AmountShape(bulks[MEAN_PREDICTION.name], bulks.get(MEAN_LABEL.name), is_signed)
+    predictions = typical[MEAN_PREDICTION.name]
+    lowest_quantiles = [
+        picture[0][0] for attribute in counts.single for picture in attribute.pictures.values()
+    ]
+    is_signed = min([*lowest_quantiles, predictions.mean]) < 0
+    return AmountShape(predictions, typical.get(MEAN_LABEL.name), is_signed)
 
 
 def _completed(group: GroupCounts, shape: AmountShape) -> GroupCounts:
     if not isinstance(group, GroupAmounts) or MEAN_LABEL.name not in group.amounts:
         return group
     amounts = dict(group.amounts)
-    label, prediction, error = (amounts[m.name] for m in (MEAN_LABEL, MEAN_PREDICTION, MEAN_ERROR))
-    predicted = label.mean + error.mean
-    if predicted > 0 and not shape.is_signed:
-        figures = error.variance / predicted**2, error.error / predicted, error.size
-        amounts[ACTUAL_TO_PREDICTED.name] = Amount(max(0, label.mean / predicted), *figures)
+    label = amounts[MEAN_LABEL.name]
+    prediction = amounts[MEAN_PREDICTION.name]
+    error = amounts[MEAN_ERROR.name]
+    if label.mean + error.mean > 0 and not shape.is_signed:
+        amounts[ACTUAL_TO_PREDICTED.name] = _actual_to_predicted(label, error)
     # The predictions' variance is that of all rows, so all must have a label.
     if label.variance and not group.unlabelled:
-        covariance = (label.variance + prediction.variance - error.variance) / 2
-        product = label.variance * prediction.variance
-        value = min(1, max(-1, covariance / sqrt(product))) if product else 0.0
-        variance = (1 - value**2) ** 2
-        standard_error = sqrt(variance / max(1, error.size - 3))
-        amounts[CORRELATION.name] = Amount(value, variance, standard_error, error.size)
+        amounts[CORRELATION.name] = _correlation(label, prediction, error)
     return replace(group, amounts=amounts)
+
+
+def _actual_to_predicted(label: Amount, error: Amount) -> Amount:
+    predicted = label.mean + error.mean  # on the labelled rows
+    return Amount(
+        mean=max(0, label.mean / predicted),
+        variance=error.variance / predicted**2,
+        error=error.error / predicted,
+        size=error.size,
+    )
+
+
+def _correlation(label: Amount, prediction: Amount, error: Amount) -> Amount:
+    """Its standard error is the one that holds for normal values."""
+    covariance = (label.variance + prediction.variance - error.variance) / 2
+    both_variances = label.variance * prediction.variance
+    value = min(1, max(-1, covariance / sqrt(both_variances))) if both_variances else 0.0
+    variance = (1 - value**2) ** 2
+    standard_error = sqrt(variance / max(1, error.size - 3))
+    return Amount(value, variance, standard_error, error.size)

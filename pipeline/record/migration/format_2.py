@@ -1,0 +1,53 @@
+"""From format 2, which release 0.2.0 wrote, to format 3.
+
+Format 3 lists the classes among the rules, and gives a regression its own kind of counts.
+"""
+
+from copy import deepcopy
+from typing import Any
+
+from faircode.group_counts import CELLS
+
+# Format 2 counted a regression's rows as the negative decisions of a confusion matrix.
+_LABELLED, _UNLABELLED = "tn", "unlabelled_not_selected"
+
+
+def to_format_3(stored: dict[str, Any]) -> dict[str, Any]:
+    if "counts" in stored:
+        stored["spec"]["classes"] = stored["counts"].get("classes", [])
+    if stored["spec"].get("task") == "regression":
+        _convert_regression(stored)
+    return stored | {"format": 3}
+
+
+def _convert_regression(stored: dict[str, Any]) -> None:
+    """The counts in their old shape are kept under `superseded`, so that nothing is lost."""
+    stored["superseded"] = {"counts": deepcopy(stored["counts"])}
+    _convert_counts(stored["counts"])
+
+    comparison = stored.get("comparison") or {}
+    baseline_counts = comparison.get("baseline_counts")
+    if baseline_counts:
+        stored["superseded"]["comparison"] = {"baseline_counts": deepcopy(baseline_counts)}
+        _convert_counts(baseline_counts)
+
+
+def _convert_counts(counts: dict[str, Any]) -> None:
+    counts["overall"] = _as_amounts(counts["overall"])
+    for attribute in counts["attributes"]:
+        groups = attribute["groups"]
+        attribute["groups"] = {name: _as_amounts(group) for name, group in groups.items()}
+
+
+def _as_amounts(group: dict[str, Any]) -> dict[str, Any]:
+    moments = group["moments"]
+    if moments:
+        used = [CELLS.index(_LABELLED), CELLS.index(_UNLABELLED)]
+        moments["totals"] = [moments["totals"][cell] for cell in used]
+        moments["products"] = [[moments["products"][row][cell] for cell in used] for row in used]
+    return {
+        "labelled": group[_LABELLED],
+        "unlabelled": group[_UNLABELLED],
+        "amounts": group["amounts"] or {},
+        "moments": moments,
+    }
