@@ -1,7 +1,7 @@
 """A share of rows or a mean, and how many independent rows it is worth."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from math import sqrt
 from typing import final
 
@@ -54,12 +54,19 @@ class Average:
     ratio_size: float | None = None
 
     def complement(self) -> "Average":
-        other = self.weighted and (1 - self.weighted[0], self.weighted[1])
+        """The share of the other cases."""
+        weighted = None
+        if self.weighted:
+            value, size = self.weighted
+            weighted = (1 - value, size)
         events = self.total - self.events
-        return replace(self, events=events, value=1 - self.value, error=None, weighted=other)
+        return replace(self, events=events, value=1 - self.value, error=None, weighted=weighted)
 
     def at_size(self, size: float) -> "Average":
-        error = self.error and self.error * sqrt(self.size / size)
+        """As it would be with this effective size, and the same value."""
+        error = self.error
+        if error:
+            error *= sqrt(self.size / size)
         return Average(self.events, self.total, self.value, size, error, self.weighted)
 
     @property
@@ -68,19 +75,25 @@ class Average:
 
     @property
     def by_weight(self) -> "Average | None":
-        return self.weighted and Average(self.events, self.total, *self.weighted)
+        """For an estimated group, its other estimate: that from weighting rows by probability."""
+        if self.weighted is None:
+            return None
+        return Average(self.events, self.total, *self.weighted)
 
     @property
     def effective_counts(self) -> tuple[int, int]:
+        """Whole numbers of events and trials that stand for its value and effective size."""
         trials = max(1, round(self.size))
         return round(self.value * trials), trials
 
 
+# The two estimates that a gap lies between: a group's, and then its reference's.
 Sides = tuple[Average, Average]
 
 
-def gap_size(pair: Sides) -> float:
-    return round(abs(pair[0].value - pair[1].value), DIGITS)
+def gap_size(sides: Sides) -> float:
+    ours, theirs = sides
+    return round(abs(ours.value - theirs.value), DIGITS)
 
 
 def cell_indicators(
@@ -102,25 +115,40 @@ def weighted_share(
 ) -> tuple[float, float] | None:
     """The value and its effective size, unless the rows have no weight."""
     is_event, counted = cell_indicators(events, out_of, cells)
-    if not (weight := float(counted @ moments.totals)):
+    weight = float(counted @ moments.totals)
+    if not weight:
         return None
     value = min(1.0, float(is_event @ moments.totals) / weight)
+    variance_of_a_row = value * (1 - value)
     products = np.array(moments.products) / weight**2
 
-    # Kish's size with each person as one unit: right where a person's rows always agree.
-    size = 1 / (kish := float(counted @ products @ counted))
-    if (spread := value * (1 - value)) > 1e-12:
+    # Kish's size with each person as one unit is right where a person's rows always agree.
+    typical_share = float(counted @ products @ counted)  # of the weight, that one person has
+    size = 1 / typical_share
+    if variance_of_a_row > 1e-12:
         # Rows of one person that disagree do add information; credit it as evidence grows.
-        credit = max(0.0, 1 - _PEOPLE_BEFORE_CREDIT / (size * min(value, 1 - value)))
-        modelled = spread / size - credit * float(is_event @ products @ (counted - is_event))
+        people_with_rarer_result = size * min(value, 1 - value)
+        credit = max(0.0, 1 - _PEOPLE_BEFORE_CREDIT / people_with_rarer_result)
+        disagreement = float(is_event @ products @ (counted - is_event))
+        modelled = variance_of_a_row / size - credit * disagreement
         # The linearised variance catches weights and cluster sizes that follow the result.
         residual = is_event - value * counted
-        size = spread / max(modelled, float(residual @ products @ residual), spread / rows)
-    # Where a few people weigh far more than the rest, the sample may lack the next such person,
-    # so allow for one with the rarer result (after Fay and Feuer, 1997).
-    excess = max(0.0, min(1.0, moments.heavy / rows) - _ORDINARY_SPREAD * kish)
-    doubt = (excess * max(value, 1 - value)) ** 2 * excess / (excess + _SLIGHT_SHARE)
-    return value, round(1 / (1 / size + doubt / max(spread, excess, 1e-12)), 6)
+        linearised = float(residual @ products @ residual)
+        size = variance_of_a_row / max(modelled, linearised, variance_of_a_row / rows)
+
+    heavy_share = min(1.0, moments.heavy / rows)
+    excess_share = max(0.0, heavy_share - _ORDINARY_SPREAD * typical_share)
+    return value, round(_allowing_for_a_heavy_person(size, value, excess_share), 6)
+
+
+def _allowing_for_a_heavy_person(size: float, value: float, excess_share: float) -> float:
+    """Where a few people weigh far more than the rest, the sample may lack the next such person.
+
+    So the size allows for one more, with the rarer result (after Fay and Feuer, 1997).
+    """
+    shift = excess_share * max(value, 1 - value)
+    added_variance = shift**2 * excess_share / (excess_share + _SLIGHT_SHARE)
+    return 1 / (1 / size + added_variance / max(value * (1 - value), excess_share, 1e-12))
 
 
 def regressed_share(
@@ -128,7 +156,8 @@ def regressed_share(
 ) -> tuple[float, float] | None:
     """A ratio of two regressions on the probabilities, and the size that its variance implies."""
     is_event, counted = cell_indicators(events, out_of)
-    if (weight := float(counted @ slopes.totals)) <= 1e-9:
+    weight = float(counted @ slopes.totals)
+    if weight <= 1e-9:
         return None
     value = float(np.clip(is_event @ slopes.totals / weight, 0, 1))
     products = np.array(slopes.products) / weight**2
@@ -150,47 +179,64 @@ def slopes_of(
     events: tuple[str, ...],
     out_of: tuple[str, ...],
 ) -> Slopes | None:
-    """Records of method 2 have no loadings."""
+    """None without loadings. The group's size then holds for a comparison with any other."""
     if loadings is None:
         return None
     counted = float(cell_indicators(events, out_of)[1] @ regressed.totals)
     return Slopes(events, out_of, counted, tuple(np.diagonal(regressed.products)), loadings)
 
 
-def side_by_side(a: Average, b: Average) -> Sides:
+def side_by_side(ours: Average, theirs: Average) -> Sides:
     """With the sizes that hold for comparing just these two, which differ for estimated groups.
 
     Their slopes come from one regression. An error that they share, as all do where one
     probability is nearly constant, cancels in their difference.
     """
-    ours, theirs = a.slopes, b.slopes
-    a, b = (replace(side, slopes=None) if side.slopes else side for side in (a, b))
     # A slope that was cut off at 0 or 1 has lost the shared error, so nothing cancels.
-    if not (ours and theirs and 0 < a.value < 1 and 0 < b.value < 1):
-        return a, b
-    is_event, counted = cell_indicators(ours.events, ours.out_of)
-    residuals = (is_event - (a.value + b.value) / 2 * counted) ** 2
-    # Which rows are counted is itself estimated, and that error cancels only between equal shares.
-    uncounted = max(0.0, 1 - (ours.counted + theirs.counted) / 2)
-    shared = max(0.0, float(counted @ np.multiply(ours.loadings, theirs.loadings).sum(axis=1)))
-    shared *= uncounted * (a.value - b.value) ** 2
+    is_cut_off = not (0 < ours.value < 1 and 0 < theirs.value < 1)
+    if ours.slopes is None or theirs.slopes is None or is_cut_off:
+        return _without_slopes(ours), _without_slopes(theirs)
 
-    def gain(our_scale: float, their_scale: float) -> float:
-        """The variance that the sizes stand for, over that of the scaled shares' difference."""
-        x, y = our_scale / ours.counted, their_scale / theirs.counted
-        assumed = x**2 * np.array(ours.variances) + y**2 * np.array(theirs.variances)
-        differences = x * np.array(ours.loadings) - y * np.array(theirs.loadings)
-        variance = residuals @ (differences**2).sum(axis=1) + x * y * shared
-        return float(residuals @ assumed / variance)
-
+    gain = partial(_gain_in_size, ours.slopes, theirs.slopes, (ours.value, theirs.value))
     in_difference = gain(1, 1)
-    in_ratio = min(gain(b.value, a.value), gain(1 - b.value, 1 - a.value))
-    a, b = (
-        replace(
+    # A ratio may be that of the shares, or that of their complements.
+    in_ratio = min(gain(theirs.value, ours.value), gain(1 - theirs.value, 1 - ours.value))
+
+    def resized(side: Average) -> Average:
+        return replace(
             side,
+            slopes=None,
             size=round(side.size * in_difference, 6),
             ratio_size=round(side.size * in_ratio, 6),
         )
-        for side in (a, b)
-    )
-    return a, b
+
+    return resized(ours), resized(theirs)
+
+
+def _without_slopes(side: Average) -> Average:
+    return replace(side, slopes=None) if side.slopes else side
+
+
+def _gain_in_size(
+    ours: Slopes, theirs: Slopes, values: tuple[float, float], our_scale: float, their_scale: float
+) -> float:
+    """For the difference of two scaled shares: its variance if independent, over its true one."""
+    our_value, their_value = values
+    is_event, counted = cell_indicators(ours.events, ours.out_of)
+    residuals = (is_event - (our_value + their_value) / 2 * counted) ** 2
+    our_factor = our_scale / ours.counted
+    their_factor = their_scale / theirs.counted
+
+    our_variances = our_factor**2 * np.array(ours.variances)
+    their_variances = their_factor**2 * np.array(theirs.variances)
+    if_independent = residuals @ (our_variances + their_variances)
+
+    # Which rows are counted is itself estimated, and that error cancels only between equal shares.
+    uncounted = max(0.0, 1 - (ours.counted + theirs.counted) / 2)
+    covariances = np.multiply(ours.loadings, theirs.loadings).sum(axis=1)
+    uncancelled = max(0.0, float(counted @ covariances))
+    uncancelled *= uncounted * (our_value - their_value) ** 2
+
+    differences = our_factor * np.array(ours.loadings) - their_factor * np.array(theirs.loadings)
+    variance = residuals @ (differences**2).sum(axis=1) + our_factor * their_factor * uncancelled
+    return float(if_independent / variance)

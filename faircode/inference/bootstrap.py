@@ -14,30 +14,35 @@ from faircode.spec import Rules
 
 
 class BootstrapIntervals:
+    """It has the methods of `ScoreIntervals` that give an interval."""
+
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
 
-    def rate(self, p: Average) -> Interval:
-        return self._percentiles(self._draws([p])[0])
+    def rate(self, estimate: Average) -> Interval:
+        [draws] = self._draws([estimate])
+        return self._percentiles(draws)
 
-    def difference(self, a: Average, b: Average) -> Interval:
-        draws = self._draws([a, b])
-        return self._percentiles(draws[0] - draws[1])
+    def difference(self, ours: Average, theirs: Average) -> Interval:
+        our_draws, their_draws = self._draws([ours, theirs])
+        return self._percentiles(our_draws - their_draws)
 
-    def ratio(self, a: Average, b: Average) -> Interval:
-        top, bottom = self._draws([a, b])
+    def ratio(self, ours: Average, theirs: Average) -> Interval:
+        top, bottom = self._draws([ours, theirs])
         ratios = np.divide(top, bottom, out=np.full_like(top, np.inf), where=bottom > 0)
         return self._percentiles(ratios)
 
-    def larger_gap(self, pairs: Sequence[Sides]) -> Interval:
-        draws = self._draws([p for pair in pairs for p in pair])
-        return self._percentiles(np.abs(draws[0::2] - draws[1::2]).max(axis=0))
+    def larger_gap(self, parts: Sequence[Sides]) -> Interval:
+        draws = self._draws([side for sides in parts for side in sides])
+        our_draws, their_draws = draws[0::2], draws[1::2]
+        return self._percentiles(np.abs(our_draws - their_draws).max(axis=0))
 
-    def _draws(self, proportions: Sequence[Average]) -> NDArray[np.float64]:
+    def _draws(self, shares: Sequence[Average]) -> NDArray[np.float64]:
+        """A line of resampled values for each share."""
         # A fresh generator keeps each interval the same whatever else the audit holds.
         generator = np.random.default_rng(self.rules.seed)
-        trials = np.array([[p.effective_counts[1]] for p in proportions])
-        values = np.array([[p.value] for p in proportions])
+        trials = np.array([[share.effective_counts[1]] for share in shares])
+        values = np.array([[share.value] for share in shares])
         events = generator.binomial(trials, values, (len(values), self.rules.resamples))
         return np.asarray(events / trials)
 

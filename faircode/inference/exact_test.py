@@ -8,29 +8,37 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
+_ROUNDING = 1e-7  # by which the logarithms of two equal chances may differ
+
 
 @lru_cache(maxsize=2**18)
 def exact_p_value(
     events_a: int, trials_a: int, events_b: int, trials_b: int, *, greater: bool = False
 ) -> float:
     """With `greater` it is one-sided: the chance of as many events in a, or more."""
-    events, trials = events_a + events_b, trials_a + trials_b
+    events = events_a + events_b
+    trials = trials_a + trials_b
+    # With the totals fixed, a table is known by its events in a. Those further from the mean than
+    # `reach` are less likely than the smallest float.
     mean = events * trials_a / trials
     deviation = sqrt(mean * (1 - events / trials) * trials_b / trials)
-    # Tables further out than this are less likely than the smallest float.
     reach = 40 * deviation + 200
     first = max(0, events - trials_b, int(mean - reach))
     last = min(events, trials_a, int(mean + reach))
-    if not first <= events_a <= last:
-        return float(greater and events_a < first)
+    if events_a < first:
+        return 1.0 if greater else 0.0
+    if events_a > last:
+        return 0.0
+
     # Ratios of neighbouring tables stay exact where factorials of large counts lose digits.
-    k = np.arange(first, last, dtype=float)
-    steps = (events - k) * (trials_a - k) / ((k + 1) * (trials_b - events + k + 1))
-    log_chance = np.concatenate([[0.0], np.cumsum(np.log(steps))])
+    in_a = np.arange(first, last, dtype=float)
+    to_next = (events - in_a) * (trials_a - in_a) / ((in_a + 1) * (trials_b - events + in_a + 1))
+    log_chance = np.concatenate([[0.0], np.cumsum(np.log(to_next))])
     chance = np.exp(log_chance - log_chance.max())
-    as_extreme = log_chance <= log_chance[events_a - first] + 1e-7
     if greater:
         as_extreme = np.arange(first, last + 1) >= events_a
+    else:
+        as_extreme = log_chance <= log_chance[events_a - first] + _ROUNDING
     return min(1.0, float(chance[as_extreme].sum() / chance.sum()))
 
 

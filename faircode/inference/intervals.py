@@ -17,30 +17,8 @@ from faircode.inference.averages import Average, Sides
 Interval = tuple[float, float]
 
 
-def _lower_limit(value: Any, size: Any, alpha: float) -> Any:
-    """For one share or an array of them."""
-    events, z = (value * size * 1e6 + 0.5) // 1 / 1e6, -float(ndtri(alpha / 2))
-    limit = (events + z * z / 2 - z * abs(events * (1 - value) + z * z / 4) ** 0.5) / (size + z * z)
-    if np.any(few := events <= 2 + (size > 50)):
-        poisson = gammaincinv(np.where(few & (events > 0), events, 1), alpha) / size
-        limit = np.where(few, np.minimum(limit, poisson).clip(0) * (events > 0), limit)
-    return limit
-
-
-@lru_cache(maxsize=65_536)
-def _rate_limits(value: float, size: float, alpha: float) -> Interval:
-    _, low, high, _ = share_limits(value, size, alpha)
-    return float(low), float(high)
-
-
-def larger_size(intervals: Iterable[Interval]) -> Interval:
-    """Bounds on the largest absolute value, given that each of the intervals holds."""
-    sizes = [(max(low, -high, 0.0), max(-low, high)) for low, high in intervals]
-    return max(low for low, _ in sizes), max(high for _, high in sizes)
-
-
 class Limits(NamedTuple):
-    """A rate with its interval and effective size. Each is a number, or an array of them."""
+    """An estimate with its interval and effective size. Each is a number, or an array of them."""
 
     value: Any
     low: Any
@@ -49,33 +27,68 @@ class Limits(NamedTuple):
 
 
 def share_limits(value: Any, size: Any, alpha: float) -> Limits:
+    low = _lower_limit(value, size, alpha)
     high = 1 - _lower_limit(1 - value, size, alpha)
-    return Limits(value, _lower_limit(value, size, alpha), high, size)
+    return Limits(value, low, high, size)
+
+
+def _lower_limit(value: Any, size: Any, alpha: float) -> Any:
+    """For one share or an array of them."""
+    events = (value * size * 1e6 + 0.5) // 1 / 1e6  # to six decimals, so that 3 is exactly 3
+    z = -float(ndtri(alpha / 2))
+    reach = z * abs(events * (1 - value) + z * z / 4) ** 0.5
+    wilson = (events + z * z / 2 - reach) / (size + z * z)
+
+    # Wilson's limit is too high for up to two events, or three in more than 50 trials.
+    has_few_events = (events <= 2) | ((events <= 3) & (size > 50))
+    if not np.any(has_few_events):
+        return wilson
+    has_events = events > 0
+    poisson = gammaincinv(np.where(has_few_events & has_events, events, 1), alpha) / size
+    corrected = np.where(has_events, np.minimum(wilson, poisson).clip(0), 0.0)
+    return np.where(has_few_events, corrected, wilson)
+
+
+@lru_cache(maxsize=65_536)
+def _interval_of_share(value: float, size: float, alpha: float) -> Interval:
+    limits = share_limits(value, size, alpha)
+    return float(limits.low), float(limits.high)
 
 
 def mean_limits(value: Any, error: Any, size: Any, alpha: float) -> Limits:
+    """By Student's t, from the standard `error`."""
     reach = -stdtrit(np.maximum(size - 1, 1), alpha / 2) * error
     return Limits(value, value - reach, value + reach, size)
 
 
-def difference(a: Limits, b: Limits) -> tuple[Any, Any]:
-    gap = a.value - b.value
+def difference(ours: Limits, theirs: Limits) -> tuple[Any, Any]:
+    """The lower and the upper limit of ours minus theirs."""
+    gap = ours.value - theirs.value
     return (
-        gap - np.hypot(a.value - a.low, b.high - b.value),
-        gap + np.hypot(a.high - a.value, b.value - b.low),
+        gap - np.hypot(ours.value - ours.low, theirs.high - theirs.value),
+        gap + np.hypot(ours.high - ours.value, theirs.value - theirs.low),
     )
 
 
-def ratio_lows(a: Limits, b: Limits) -> tuple[Any, Any]:
-    """The lower limits of a over b, and of b over a."""
+def ratio_lows(ours: Limits, theirs: Limits) -> tuple[Any, Any]:
+    """The lower limits of ours over theirs, and of theirs over ours."""
+    return _lowest_ratio(ours, theirs), _lowest_ratio(theirs, ours)
 
-    def low(a: Limits, b: Limits) -> Any:
-        least = np.maximum(a.low, 0)  # a mean's limit can fall below 0, where no ratio lies
-        top, bottom = least * (2 * a.value - least), b.high * (2 * b.value - b.high)
-        cross = a.value * b.value
-        return top / (cross + np.sqrt(np.maximum(0.0, cross * cross - top * bottom)) + 1e-300)
 
-    return low(a, b), low(b, a)
+def _lowest_ratio(top: Limits, bottom: Limits) -> Any:
+    """The smaller root of Donner and Zou's quadratic, in a form that never divides by 0."""
+    least = np.maximum(top.low, 0)  # A mean's limit can fall below 0, where no ratio lies.
+    of_top = least * (2 * top.value - least)
+    of_bottom = bottom.high * (2 * bottom.value - bottom.high)
+    of_both = top.value * bottom.value
+    root = np.sqrt(np.maximum(0.0, of_both * of_both - of_top * of_bottom))
+    return of_top / (of_both + root + 1e-300)
+
+
+def larger_size(intervals: Iterable[Interval]) -> Interval:
+    """Bounds on the largest absolute value, given that each of the intervals holds."""
+    sizes = [(max(low, -high, 0.0), max(-low, high)) for low, high in intervals]
+    return max(low for low, _ in sizes), max(high for _, high in sizes)
 
 
 def _spanning(intervals: Iterable[Any]) -> Interval:
@@ -84,33 +97,48 @@ def _spanning(intervals: Iterable[Any]) -> Interval:
 
 
 class ScoreIntervals:
+    """Intervals that miss the truth with a chance of `alpha`.
+
+    Where groups are estimated there are two estimates of each share, and an interval spans both.
+    """
+
     def __init__(self, alpha: float) -> None:
         self.alpha = alpha
 
-    def rate(self, p: Average) -> Interval:
-        return _spanning(self.limits(own)[1:3] for own in (p, p.by_weight) if own)
+    def limits(self, estimate: Average) -> Limits:
+        if estimate.error is not None:
+            return mean_limits(estimate.value, estimate.error, estimate.size, self.alpha)
+        low, high = _interval_of_share(estimate.value, estimate.size, self.alpha)
+        return Limits(estimate.value, low, high, estimate.size)
 
-    def limits(self, p: Average) -> Limits:
-        if p.error is not None:
-            return mean_limits(p.value, p.error, p.size, self.alpha)
-        return Limits(p.value, *_rate_limits(p.value, p.size, self.alpha), p.size)
+    def rate(self, estimate: Average) -> Interval:
+        each = [self.limits(estimate)]
+        if by_weight := estimate.by_weight:
+            each.append(self.limits(by_weight))
+        return _spanning((limits.low, limits.high) for limits in each)
 
-    def _both(self, a: Average, b: Average) -> Iterator[tuple[Limits, Limits]]:
-        """Where groups are estimated there are two estimates, and an interval spans both."""
-        yield self.limits(a), self.limits(b)
-        if (ours := a.by_weight) and (theirs := b.by_weight):
-            yield self.limits(ours), self.limits(theirs)
+    def difference(self, ours: Average, theirs: Average) -> Interval:
+        low, high = _spanning(difference(*limits) for limits in self._each_way(ours, theirs))
+        if ours.error is not None:
+            return low, high
+        return max(-1.0, low), min(1.0, high)  # Two shares differ by at most 1.
 
-    def difference(self, a: Average, b: Average) -> Interval:
-        low, high = _spanning(difference(*limits) for limits in self._both(a, b))
-        return (max(-1.0, low), min(1.0, high)) if a.error is None else (low, high)
+    def ratio(self, ours: Average, theirs: Average) -> Interval:
+        """The upper end is infinite where their lower limit is 0."""
+        intervals = []
+        for limits in self._each_way(ours.in_a_ratio, theirs.in_a_ratio):
+            low, low_of_inverse = ratio_lows(*limits)
+            intervals.append((low, 1 / float(low_of_inverse) if low_of_inverse else inf))
+        return _spanning(intervals)
 
-    def ratio(self, a: Average, b: Average) -> Interval:
-        """The upper end is infinite where b's lower limit is 0."""
-        lows = (ratio_lows(*limits) for limits in self._both(a.in_a_ratio, b.in_a_ratio))
-        return _spanning((low, 1 / float(inverse) if inverse else inf) for low, inverse in lows)
-
-    def larger_gap(self, pairs: Sequence[Sides]) -> Interval:
+    def larger_gap(self, parts: Sequence[Sides]) -> Interval:
         """For the size of the larger true gap, from intervals that hold together."""
-        together = ScoreIntervals(self.alpha / len(pairs))
-        return larger_size(together.difference(a, b) for a, b in pairs)
+        together = ScoreIntervals(self.alpha / len(parts))
+        return larger_size(together.difference(ours, theirs) for ours, theirs in parts)
+
+    def _each_way(self, ours: Average, theirs: Average) -> Iterator[tuple[Limits, Limits]]:
+        """The two sides' limits, for each way in which both are estimated."""
+        yield self.limits(ours), self.limits(theirs)
+        ours_by_weight, theirs_by_weight = ours.by_weight, theirs.by_weight
+        if ours_by_weight and theirs_by_weight:
+            yield self.limits(ours_by_weight), self.limits(theirs_by_weight)

@@ -5,10 +5,20 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtr
 
+_LEAST_ERROR = 1e-60  # so that two constant groups can be compared
+
 
 def welch_p_value(gap: Any, errors: tuple[Any, Any], sizes: tuple[Any, Any]) -> Any:
     """Two-sided, for one pair or arrays of them."""
-    a, b = (np.maximum(error, 1e-60) ** 2 for error in errors)
-    share = a / (a + b)
-    m, n = (np.maximum(size - 1, 1) for size in sizes)
-    return 2 * stdtr(1 / (share**2 / m + (1 - share) ** 2 / n), -abs(gap) / np.sqrt(a + b))
+    our_error, their_error = errors
+    our_size, their_size = sizes
+    our_variance = np.maximum(our_error, _LEAST_ERROR) ** 2
+    their_variance = np.maximum(their_error, _LEAST_ERROR) ** 2
+    variance = our_variance + their_variance
+
+    # The degrees of freedom, after Welch and Satterthwaite.
+    our_share = our_variance / variance
+    our_term = our_share**2 / np.maximum(our_size - 1, 1)
+    their_term = (1 - our_share) ** 2 / np.maximum(their_size - 1, 1)
+    freedom = 1 / (our_term + their_term)
+    return 2 * stdtr(freedom, -abs(gap) / np.sqrt(variance))
