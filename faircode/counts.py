@@ -190,16 +190,6 @@ class Counts:
         return replace(self, attributes=tables[:split], by_class=tables[split:])
 
     @property
-    def decided_tables(self) -> tuple[AttributeCounts, ...]:
-        """Those that count the model's own outputs: each class's, where there are several."""
-        return self.by_class or self.attributes
-
-    @property
-    def decided_classes(self) -> tuple[str | None, ...]:
-        """The values of `of_class` among the `decided_tables`."""
-        return tuple(self.class_totals) or (None,)
-
-    @property
     def totals(self) -> dict[str | None, GroupCounts]:
         """Everyone's counts, for each value of `of_class` among all tables."""
         return {of_class: self.total(of_class) for of_class in (None, *self.class_totals)}

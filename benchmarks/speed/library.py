@@ -1,4 +1,4 @@
-"""The library beside its peers, and how its time grows."""
+"""Times the library beside other libraries that do the same work, and as its input grows."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -17,6 +17,7 @@ import faircode
 from benchmarks.results import Figure
 from benchmarks.timing import DATA, command, growth, ratio, seconds
 
+# A script that prints the median time of the fastest of three kinds of search.
 PYSUBGROUP = """\
 import sys, time, pandas as pd, pysubgroup as ps
 table = pd.read_csv(sys.argv[1])
@@ -31,10 +32,12 @@ print(min(sorted(times[n::3])[1] for n in range(3)))
 
 
 def arrays(rows: int, groups: int = 6) -> tuple[Any, Any, Any]:
+    """Labels, decisions and groups."""
     random = np.random.default_rng(0)
     names = np.array([f"group {index}" for index in range(groups)], dtype=object)
     labels = random.integers(0, 2, rows)
-    return labels, (random.random(rows) < 0.3 + 0.4 * labels) * 1, random.choice(names, rows)
+    decisions = (random.random(rows) < 0.3 + 0.4 * labels).astype(int)
+    return labels, decisions, random.choice(names, rows)
 
 
 def ours(labels: Any, decisions: Any, groups: Any) -> object:
@@ -62,7 +65,7 @@ def against_fairlearn(_: Path) -> Iterator[Figure]:
         partial(fairlearn, *tenth, 5),
         repeats=1,
     )
-    scaled = once + (resampled - once) * 200
+    scaled = once + (resampled - once) * 1_000 / 5
     yield Figure(
         "1 million rows: Fairlearn's time over ours",
         peer / large,
@@ -110,7 +113,8 @@ def polars_series(_: Path) -> Iterator[Figure]:
 
 def slices(folder: Path) -> Iterator[Figure]:
     """pysubgroup needs an older NumPy, so it gets an environment of its own."""
-    if not (file := DATA / "acs-employment-ma-by-year.parquet").exists():
+    file = DATA / "acs-employment-ma-by-year.parquet"
+    if not file.exists():
         print(f"Slices are not timed: {file.name} is missing.", file=sys.stderr)
         return
     table = pd.read_parquet(file).query("year == 2015")
@@ -119,14 +123,8 @@ def slices(folder: Path) -> Iterator[Figure]:
         folder / "t.csv", index=False
     )
     command(sys.executable, "-m", "venv", folder / "peer")()
-    command(
-        python := folder / "peer/bin/python",
-        "-m",
-        "pip",
-        "install",
-        "--no-compile",
-        "pysubgroup==0.9.0",
-    )()
+    python = folder / "peer/bin/python"
+    command(python, "-m", "pip", "install", "--no-compile", "pysubgroup==0.9.0")()
     theirs = float(command(python, "-c", PYSUBGROUP, folder / "t.csv")().stdout)
     columns = list(table.columns[:16])
     audit = partial(
@@ -141,13 +139,16 @@ def slices(folder: Path) -> Iterator[Figure]:
 
 
 def more_of_each(_: Path) -> Iterator[Figure]:
+    """How much longer ten times as many groups, attributes and so on take."""
     labels, decisions, groups = arrays(200_000)
-    random, teams = np.random.default_rng(2), {"team": groups}
+    random = np.random.default_rng(2)
+    teams = {"team": groups}
 
     def draw(values: int) -> Any:
         return random.integers(0, values, len(labels))
 
     audit = partial(faircode.audit, labels, decisions)
+    # Each gives the work with n times as many.
     works: dict[str, Callable[[int], Callable[[], object]]] = {
         "groups, from 20": lambda n: partial(audit, {"team": draw(20 * n)}),
         "attributes, from 3, uncrossed": lambda n: partial(

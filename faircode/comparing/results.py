@@ -171,7 +171,7 @@ def _widest_reliable_gaps(
 
 
 def _overall_estimates(counts: Counts, rules: Rules) -> Iterator[Estimate]:
-    for of_class in (None, *counts.class_totals):
+    for of_class in counts.totals:
         for measure in task_of(rules).measures(of_class):
             blank = Estimate(
                 attribute=EVERYONE, of_class=of_class, group=EVERYONE, rate=measure.name

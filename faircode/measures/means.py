@@ -96,7 +96,7 @@ class Coefficient(Mean):
     unit: ClassVar[Unit] = NUMBER
 
     def applies_to(self, counts: Counts) -> bool:
-        if self.needs_positive_labels and (not counts.shape or counts.shape.is_signed):
+        if self.needs_positive_labels and not counts.has_positive_amounts:
             return False
         return super().applies_to(counts)
 

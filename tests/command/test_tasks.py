@@ -179,6 +179,24 @@ def test_what_is_not_supported_is_refused_by_name(cli, settings, phrases):
 
 
 @pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        (AMOUNTS, "task: regression does not take monitoring."),
+        (CLASSES, "task: multiclass does not take monitoring."),
+        ({"groups": ESTIMATED}, "groups.race.probabilities do not go with monitoring."),
+    ],
+)
+def test_monitoring_refuses_what_it_cannot_follow(cli, settings, message):
+    config = cli.config(prices(50).assign(day="2026-01-01"), data={"period": "day"}, **settings)
+    assert cli.write("monitor", config, "--no-tracking").refused(message)
+
+
+def test_a_policy_cannot_ask_for_what_the_task_lacks(cli):
+    ran = cli.audit(prices(200), "--no-tracking", **AMOUNTS)
+    assert gate(cli, ran, audit={"intervals": "bootstrap"}).refused("does not take bootstrap")
+
+
+@pytest.mark.parametrize(
     ("file", "filled", "expected"),
     [
         ("lsac.csv", "higher", "mean_error_diff"),

@@ -54,7 +54,7 @@ class MulticlassTask(BinaryTask):
         return super().burdens(rules)
 
     def judged_classes(self, counts: Counts) -> list[str | None]:
-        return [*counts.class_totals] or [None]
+        return list(counts.class_totals) or [None]
 
     def completed(self, rules: AnyRules, counts: Counts) -> AnyRules:
         return replace(rules, classes=counts.classes)

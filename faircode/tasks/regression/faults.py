@@ -41,7 +41,7 @@ def amount_faults(counts: Counts, rules: Rules, group: GroupKey | None) -> Itera
 def _faults_of_all_rows(counts: Counts, rules: Rules) -> list[Finding]:
     shape, overall = counts.shape, counts.overall
     against_labels = _against_labels(overall, rules)
-    if shape is None:  # Records of earlier releases have none.
+    if shape is None:
         return [against_labels] if against_labels else []
     faults = list(_extreme_values(shape, rules))
     if overall.rows and not shape.prediction.deviation:
