@@ -9,7 +9,7 @@ from faircode.present.wording import series
 from pipeline.record.reasons import reasons_by_kind, subject
 from pipeline.record.schema import Record
 from pipeline.report.capacity import SummaryCapacity
-from pipeline.report.still_open import still_open
+from faircode.present.still_open import still_open
 
 
 class Summary:
