@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from faircode.inference.averages import Average
+
 _MOST_PLACES = 9
 
 
@@ -27,6 +29,15 @@ def beside(value: float, limits: Sequence[float], digits: int) -> str:
 def percent(value: float) -> str:
     """Never 0% or 100% unless it is."""
     return f"{beside(value * 100, [0, 100], 1)}%"
+
+
+def share(rate: Average) -> str:
+    """Such as "3 of 12 (25.0%)"."""
+    if rate.weighted:
+        return f"an estimated {percent(rate.value)}"
+    is_weighted = abs(rate.value - rate.events / rate.total) >= 1e-9
+    remark = " weighted" if is_weighted else ""
+    return f"{rate.events:,} of {rate.total:,} ({percent(rate.value)}{remark})"
 
 
 def figure(value: float) -> str:

@@ -3,32 +3,35 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from faircode.counts import UNKNOWN
+from faircode.comparing.gaps import Gap
+from faircode.counts import UNKNOWN, Counts
 from faircode.findings import DISPARITIES, EXPLANATIONS
 from faircode.present.formats import few
 from faircode.present.sentences import TITLES
 from faircode.present.view import AuditView
 from faircode.present.wording import series, shortened, with_class
-from pipeline.record.schema import Record
 
+# The gaps that the data can have, and those of them that were neither flagged nor cleared.
+Comparisons = tuple[list[Gap], list[Gap]]
 # Findings that another line of the first pages gives already.
 _TOLD_ELSEWHERE = ("withheld_groups", "estimated_groups")
 
 
-def still_open(record: Record, view: AuditView, most_names: int) -> Iterator[str]:
-    if record.counts.overall.rows and not view.labelled:
+def still_open(
+    view: AuditView, comparisons: Comparisons, min_group_size: int, most_names: int
+) -> Iterator[str]:
+    if view.counts.overall.rows and not view.labelled:
         yield f"The data has no labels, so {view.words.needing_labels} could not be checked."
-    yield from _unsettled_gaps(record, most_names)
-    yield from _unconfirmed_findings(record, view)
-    yield from _missing_groups(record, most_names)
-    yield from map(str, record.notices)
+    yield from _unsettled_gaps(view, comparisons, most_names)
+    yield from _unconfirmed_findings(view)
+    yield from _missing_groups(view.counts, min_group_size, most_names)
 
 
-def _unsettled_gaps(record: Record, most_names: int) -> Iterator[str]:
-    gaps, unsettled = record.comparisons
+def _unsettled_gaps(view: AuditView, comparisons: Comparisons, most_names: int) -> Iterator[str]:
+    gaps, unsettled = comparisons
     if not unsettled:
         return
-    single = {attribute.name for attribute in record.counts.single}
+    single = {attribute.name for attribute in view.counts.single}
     groups = [
         f"{shortened(gap.group, 24)} ({shortened(with_class(gap.attribute, gap.of_class), 24)})"
         for gap in unsettled
@@ -43,11 +46,11 @@ def _unsettled_gaps(record: Record, most_names: int) -> Iterator[str]:
     )
 
 
-def _unconfirmed_findings(record: Record, view: AuditView) -> Iterator[str]:
+def _unconfirmed_findings(view: AuditView) -> Iterator[str]:
     """One line, with each kind's title and the attributes that it was found for."""
-    single = {attribute.name for attribute in record.counts.single}
+    single = {attribute.name for attribute in view.counts.single}
     attributes: dict[str, list[str]] = defaultdict(list)
-    for finding in record.findings:
+    for finding in view.findings:
         is_told = finding.confirmed or finding is view.lead.finding
         is_minor = finding.code in EXPLANATIONS or finding.attribute not in (None, *single)
         if is_told or is_minor or finding.code in _TOLD_ELSEWHERE:
@@ -65,12 +68,12 @@ def _unconfirmed_findings(record: Record, view: AuditView) -> Iterator[str]:
         yield " ".join(sentences)
 
 
-def _missing_groups(record: Record, most_names: int) -> Iterator[str]:
+def _missing_groups(counts: Counts, min_group_size: int, most_names: int) -> Iterator[str]:
     """Those that are too small to show, that have no rows, or that are not known."""
     small: list[str] = []
     empty: list[str] = []
     unknown: list[str] = []
-    for attribute in record.counts.single:
+    for attribute in counts.single:
         small += attribute.too_small
         empty += [name for name, group in attribute.groups.items() if not group.rows]
         if UNKNOWN in attribute.groups:
@@ -78,7 +81,7 @@ def _missing_groups(record: Record, most_names: int) -> Iterator[str]:
             unknown.append(f"{shortened(attribute.name)} in {rows:,} rows")
     if small:
         yield (
-            f"With fewer than {record.spec.min_group_size} people, {few(small, most_names)} "
+            f"With fewer than {min_group_size} people, {few(small, most_names)} "
             "cannot be shown. Their rows are left out of every table."
         )
     if empty:

@@ -6,11 +6,10 @@ from faircode.comparing.changes import Change
 from faircode.comparing.harms import Harm
 from faircode.findings import Finding
 from faircode.measures.base import Measure
-from faircode.measures.digits import beside, percent
+from faircode.measures.digits import beside, percent, share
 from faircode.measures.metrics import Metric
 from faircode.spec import Rules
 from faircode.tasks import measure_named, metric_named, task_of
-from faircode.tasks.binary.words import share
 from faircode.tasks.words import Subject
 
 __all__ = [

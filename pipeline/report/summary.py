@@ -4,12 +4,12 @@ from collections import defaultdict
 from typing import Any
 
 from faircode.errors import leading
+from faircode.present.still_open import still_open
 from faircode.present.view import AuditView
 from faircode.present.wording import series
 from pipeline.record.reasons import reasons_by_kind, subject
 from pipeline.record.schema import Record
 from pipeline.report.capacity import SummaryCapacity
-from faircode.present.still_open import still_open
 
 
 class Summary:
@@ -71,4 +71,8 @@ class Summary:
 
     @property
     def undecided(self) -> list[str]:
-        return list(still_open(self._record, self._view, self.most.names))
+        record = self._record
+        lines = still_open(
+            self._view, record.comparisons, record.spec.min_group_size, self.most.names
+        )
+        return [*lines, *map(str, record.notices)]

@@ -2,7 +2,7 @@
 
 from faircode.inference.averages import Average, Sides, gap_size
 from faircode.measures.base import Measure
-from faircode.measures.digits import beside, percent
+from faircode.measures.digits import beside, percent, share
 from faircode.measures.metrics import Metric
 from faircode.measures.rates import (
     ACCURACY,
@@ -25,15 +25,6 @@ _DECISIONS = {
     "negative": ("singled out", "passed over"),
     None: ("classed as positive", "classed as negative"),
 }
-
-
-def share(rate: Average) -> str:
-    """Such as "3 of 12 (25.0%)"."""
-    if rate.weighted:
-        return f"an estimated {percent(rate.value)}"
-    is_weighted = abs(rate.value - rate.events / rate.total) >= 1e-9
-    remark = " weighted" if is_weighted else ""
-    return f"{rate.events:,} of {rate.total:,} ({percent(rate.value)}{remark})"
 
 
 class DecisionWords(Words):
