@@ -1,15 +1,15 @@
-"""How often 95% intervals hold the truth."""
+"""Coverage: how often 95% intervals hold the truth."""
 
 from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
 from scipy.stats import binom, norm
 from statsmodels.stats.proportion import proportion_confint
 
 import faircode
+from benchmarks.grids import in_parallel, lowest
 from benchmarks.results import Figure
 from faircode.inference.auc import auc_with_interval
 from faircode.inference.averages import Average
@@ -22,45 +22,60 @@ Sizes = tuple[int, int]
 Rates = tuple[float, float]
 
 
+def _share(events: int, size: int) -> Average:
+    return Average(events, size, events / size, size)
+
+
 def _outcomes(size: int, rate: float) -> list[tuple[Average, float]]:
+    """Each share that a group of this size could show, with its chance."""
     chances = binom.pmf(np.arange(size + 1), size, rate)
-    return [(Average(k, size, k / size, size), c) for k, c in enumerate(chances) if c > 1e-9]
+    return [(_share(events, size), own) for events, own in enumerate(chances) if own > 1e-9]
 
 
 def exact_cell(sizes: Sizes, rates: Rates) -> tuple[float, float, float, float]:
     """Gap coverage, ratio coverage where defined, mean width, and Newcombe's mean width."""
-    sides = [_outcomes(size, rate) for size, rate in zip(sizes, rates, strict=True)]
+    our_outcomes = _outcomes(sizes[0], rates[0])
+    their_outcomes = _outcomes(sizes[1], rates[1])
     wilson = {
-        p: proportion_confint(p.events, p.total, method="wilson") for s in sides for p, _ in s
+        share: proportion_confint(share.events, share.total, method="wilson")
+        for share, _ in our_outcomes + their_outcomes
     }
-    gap = ratio = defined = width = newcombe = 0.0
-    for (a, a_chance), (b, b_chance) in product(*sides):
-        chance, (low, high) = a_chance * b_chance, INTERVALS.difference(a, b)
-        gap += chance * (low <= rates[0] - rates[1] <= high)
+    gap_held = ratio_held = ratio_defined = width = newcombe_width = 0.0
+    for (ours, our_chance), (theirs, their_chance) in product(our_outcomes, their_outcomes):
+        chance = our_chance * their_chance
+        low, high = INTERVALS.difference(ours, theirs)
+        if low <= rates[0] - rates[1] <= high:
+            gap_held += chance
         width += chance * (high - low)
-        (a_low, a_high), (b_low, b_high) = wilson[a], wilson[b]
-        newcombe += chance * np.hypot(a.value - a_low, b_high - b.value)
-        newcombe += chance * np.hypot(a_high - a.value, b.value - b_low)
-        if b.events:
-            low, high = INTERVALS.ratio(a, b)
-            ratio += chance * (low <= rates[0] / rates[1] <= high)
-            defined += chance
-    return gap, ratio / defined, width, newcombe
+
+        our_low, our_high = wilson[ours]
+        their_low, their_high = wilson[theirs]
+        newcombe_width += chance * np.hypot(ours.value - our_low, their_high - theirs.value)
+        newcombe_width += chance * np.hypot(our_high - ours.value, theirs.value - their_low)
+
+        if theirs.events:
+            ratio_defined += chance
+            low, high = INTERVALS.ratio(ours, theirs)
+            if low <= rates[0] / rates[1] <= high:
+                ratio_held += chance
+    return gap_held, ratio_held / ratio_defined, width, newcombe_width
 
 
 def odds_coverage(sizes: Sizes, tprs: Rates, fprs: Rates, draws: int = 10_000) -> float:
     truth = max(abs(tprs[0] - tprs[1]), abs(fprs[0] - fprs[1]))
-    trials, held = [*sizes, *sizes], 0
+    trials = [*sizes, *sizes]
+    held = 0
     for events in np.random.default_rng(1).binomial(trials, [*tprs, *fprs], (draws, 4)).tolist():
-        a, b, c, d = (Average(k, n, k / n, n) for k, n in zip(events, trials, strict=True))
-        low, high = INTERVALS.larger_gap([(a, b), (c, d)])
+        our_tpr, their_tpr, our_fpr, their_fpr = map(_share, events, trials)
+        low, high = INTERVALS.larger_gap([(our_tpr, their_tpr), (our_fpr, their_fpr)])
         held += low <= truth <= high
     return held / draws
 
 
 def design_coverage(people: int, rate: float, likeness: float, spread: float, draws: int) -> float:
     """People have unequal weights and numbers of rows, which agree with chance `likeness`."""
-    random, held = np.random.default_rng(3), 0
+    random = np.random.default_rng(3)
+    held = 0
     for _ in range(draws):
         person = np.repeat(np.arange(2 * people), random.geometric(0.25, 2 * people))
         group = person % 2
@@ -77,27 +92,40 @@ def design_coverage(people: int, rate: float, likeness: float, spread: float, dr
 
 
 def copying_shift() -> float:
-    random, shift = np.random.default_rng(4), 0.0
+    """The furthest that an interval's end moves when each person's row is given five times."""
+    random = np.random.default_rng(4)
+    shift = 0.0
     for rows, spread in product((40, 400, 4000), (0, 1)):
-        columns = [*random.integers(0, 2, (2, rows)), random.integers(0, 3, rows), np.arange(rows)]
-        ends = []
+        label, decision = random.integers(0, 2, (2, rows))
+        group = random.integers(0, 3, rows)
         weight = random.lognormal(0, spread, rows)
+        ends = []
         for copies in (1, 5):
-            y, p, g, person, w = (np.tile(column, copies) for column in (*columns, weight))
+            person = np.tile(np.arange(rows), copies)
             result = faircode.audit(
-                y, p, {"g": g}, weight=w if spread else None, person=person if copies > 1 else None
+                label[person],
+                decision[person],
+                {"g": group[person]},
+                weight=weight[person] if spread else None,
+                person=person if copies > 1 else None,
             )
-            ends.append(np.vstack([t[["ci_low", "ci_high"]] for t in (result.rates, result.gaps)]))
+            tables = (result.rates, result.gaps)
+            ends.append(np.vstack([table[["ci_low", "ci_high"]] for table in tables]))
         shift = max(shift, np.nanmax(np.abs(ends[0] - ends[1])))
     return shift
 
 
 def widest_coverage(groups: int, size: int, step: float, draws: int = 400) -> float:
-    random, rates, held = np.random.default_rng(5), 0.3 + step * np.arange(groups), 0
+    """Each group's rate is `step` above the last. The interval must hold both of its truths."""
+    random = np.random.default_rng(5)
+    rates = 0.3 + step * np.arange(groups)
+    held = 0
     for _ in range(draws):
         counts = {
-            str(name): faircode.Confusion(unlabelled_selected=k, unlabelled_not_selected=size - k)
-            for name, k in enumerate(random.binomial(size, rates))
+            str(name): faircode.Confusion(
+                unlabelled_selected=selected, unlabelled_not_selected=size - selected
+            )
+            for name, selected in enumerate(random.binomial(size, rates))
         }
         [gap] = faircode.audit_counts(counts).results.widest
         truths = rates[int(gap.higher)] - rates[int(gap.lower)], np.ptp(rates)
@@ -106,7 +134,9 @@ def widest_coverage(groups: int, size: int, step: float, draws: int = 400) -> fl
 
 
 def auc_coverage(sizes: Sizes, separation: float, spread: float, draws: int = 2000) -> float:
-    random, truth, held = np.random.default_rng(6), norm.cdf(separation / np.hypot(1, spread)), 0
+    random = np.random.default_rng(6)
+    truth = norm.cdf(separation / np.hypot(1, spread))
+    held = 0
     for _ in range(draws):
         scores = np.append(
             random.normal(separation, spread, sizes[0]), random.normal(0, 1, sizes[1])
@@ -119,17 +149,9 @@ def auc_coverage(sizes: Sizes, separation: float, spread: float, draws: int = 20
     return held / draws
 
 
-def lowest(what: str, measure: Any, cells: list[Any], target: float = 0.93) -> Figure:
-    found = Parallel(-1)(delayed(measure)(*cell) for cell in cells)
-    detail = (
-        f"mean {np.mean(found):.1%} over {len(cells)} cells; lowest at {cells[np.argmin(found)]}"
-    )
-    return Figure(what, min(found), ".1%", at_least=target, detail=detail)
-
-
 def figures() -> Iterator[Figure]:
     grid = list(product(SIZES, RATES))
-    gaps, ratios, widths, newcombe = np.array(Parallel(-1)(delayed(exact_cell)(*c) for c in grid)).T
+    gaps, ratios, widths, newcombe = np.array(in_parallel(exact_cell, grid)).T
     for what, found in (("Gap", gaps), ("Ratio", ratios)):
         detail = f"mean {found.mean():.1%}; exact sums"
         yield Figure(f"{what} coverage, lowest cell", found.min(), ".1%", 0.93, detail=detail)
@@ -139,7 +161,7 @@ def figures() -> Iterator[Figure]:
     )
     both = [(sizes, rates, rates) for sizes, rates in grid]
     one = [(sizes, rates, (0.2, 0.2)) for sizes, rates in grid]
-    fair = [(sizes, (a, a), (b, b)) for sizes, (a, b) in grid]
+    fair = [(sizes, (tpr, tpr), (fpr, fpr)) for sizes, (tpr, fpr) in grid]
     yield lowest("Equalized-odds coverage, lowest cell", odds_coverage, both + one)
     yield lowest("The same for fair models", odds_coverage, fair)
     yield Figure(
@@ -153,7 +175,7 @@ def figures() -> Iterator[Figure]:
         (600, 0.3, 0.7, 0.5),
     ]
     yield lowest(
-        "Coverage with clusters and weights", design_coverage, [(*d, 1000) for d in designs]
+        "Coverage with clusters and weights", design_coverage, [(*own, 1000) for own in designs]
     )
     yield lowest(
         "Widest-pair coverage", widest_coverage, list(product((3, 10), (20, 500), (0, 0.03)))

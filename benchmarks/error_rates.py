@@ -1,9 +1,10 @@
 """Error rates by exact sums and seeded simulation. Arguments choose among the parts."""
 
 import sys
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 
-from benchmarks.results import publish
+from benchmarks.results import Figure, publish
 
 PARTS = (
     "coverage",
@@ -16,6 +17,11 @@ PARTS = (
     "regression",
 )
 
+
+def figures(parts: Sequence[str]) -> Iterator[Figure]:
+    for part in parts:
+        yield from import_module(f"benchmarks.{part}").figures()
+
+
 if __name__ == "__main__":
-    modules = (import_module(f"benchmarks.{part}") for part in sys.argv[1:] or PARTS)
-    sys.exit(publish(figure for module in modules for figure in module.figures()))
+    sys.exit(publish(figures(sys.argv[1:] or PARTS)))

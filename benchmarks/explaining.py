@@ -9,9 +9,8 @@ import pandas as pd
 from scipy.special import expit, ndtr, ndtri
 
 import faircode
-from benchmarks.coverage import lowest
+from benchmarks.grids import highest, lowest
 from benchmarks.results import Figure
-from benchmarks.verdicts import highest
 from faircode.analyses.labels.bounds import extremes, gap_extremes
 from faircode.analyses.labels.relabelling import fewest_relabellings
 from faircode.measures.rates import TRUE_POSITIVE_RATE
@@ -20,21 +19,24 @@ from pipeline.portable.swaps import Swaps
 
 def controlled_coverage(strata: int, rows: int, strength: float, design: str, draws: int) -> float:
     """Of the true gap at the group's mix, over the strata in which it has a match."""
-    random, covered = np.random.default_rng([strata, rows]), 0
+    random = np.random.default_rng([strata, rows])
+    covered = 0
     level = random.normal(size=strata)
     mixes = [np.exp(tilt * level) / np.exp(tilt * level).sum() for tilt in (0.6, -0.3)]
     rates = expit(strength * level - 0.7 + np.array([[0.5], [0]]) * (1 + np.sin(7 * level)))
     side = np.repeat([0, 1], [rows, 1_000])
     for _ in range(draws):
-        stratum = np.concatenate(
-            [random.choice(strata, n, p=m) for n, m in zip((rows, 1_000), mixes, strict=True)]
-        )
-        decision, kept = random.random(len(side)) < rates[side, stratum], np.arange(len(side))
+        our_strata = random.choice(strata, rows, p=mixes[0])
+        their_strata = random.choice(strata, 1_000, p=mixes[1])
+        stratum = np.concatenate([our_strata, their_strata])
+        decision = random.random(len(side)) < rates[side, stratum]
+        kept = np.arange(len(side))
         options: dict[str, Any] = {}
         if design == "weights":
             options["weight"] = random.lognormal(0, 0.7, len(side))
         if design == "clusters":
-            options["person"] = kept = np.repeat(kept, random.geometric(0.4, len(kept)))
+            kept = np.repeat(kept, random.geometric(0.4, len(kept)))
+            options["person"] = kept
         gap = faircode.audit(
             None, decision[kept], {"side": side[kept]}, reference={"side": 1},
             controls={"stratum": stratum[kept]}, codes=["stratum"], **options,
@@ -144,7 +146,8 @@ def requisitions(random: Any, applicants: int, share: float, attributes: int = 1
 def strata_differ_in_noise(applicants: int, share: float, attributes: int, draws: int) -> float:
     random = np.random.default_rng(applicants)
     results = (requisitions(random, applicants, share, attributes) for _ in range(draws))
-    return sum(any(gap.is_hidden for gap in r.explanation.strata) for r in results) / draws
+    differ = [any(gap.is_hidden for gap in result.explanation.strata) for result in results]
+    return sum(differ) / draws
 
 
 def continuous_figures() -> Iterator[Figure]:
@@ -185,7 +188,8 @@ def confirmed_slices(table: pd.DataFrame, **options: Any) -> list[str]:
 
 
 def confirmed_in_noise(design: str, draws: int = 400) -> float:
-    random, confirmed = np.random.default_rng(3), 0
+    random = np.random.default_rng(3)
+    confirmed = 0
     for _ in range(draws):
         table = slice_table(random).assign(weight=random.lognormal(0, 0.7, 16_000)).reset_index()
         if design == "clusters":
@@ -197,23 +201,35 @@ def confirmed_in_noise(design: str, draws: int = 400) -> float:
 
 def planted_found(seed: int, draws: int = 300) -> float:
     random = np.random.default_rng(seed)
-    return (
-        sum("c3=1 & c7=2" in confirmed_slices(slice_table(random, 0.1)) for _ in range(draws))
-        / draws
-    )
+    tables = (slice_table(random, rise=0.1) for _ in range(draws))
+    return sum("c3=1 & c7=2" in confirmed_slices(table) for table in tables) / draws
 
 
 def known_model(random: Any, rows: int) -> tuple[pd.DataFrame, Any, dict[str, float]]:
     """It selects where a + b > 0. The group's a is lower and its b higher; c only reveals it."""
     side = np.repeat([0, 1], [rows, 2_000])
     shifts = {"a": -0.6, "b": 0.2, "c": 3.0}
-    inputs = pd.DataFrame({n: random.normal(s * (side == 0)) for n, s in shifts.items()})
-    none, a, b, both = ndtr(np.array([0, -0.6, 0.2, -0.4]) / np.sqrt(2))
-    return inputs, side, {"a": (a - none + both - b) / 2, "b": (b - none + both - a) / 2, "c": 0}
+    inputs = pd.DataFrame(
+        {name: random.normal(shift * (side == 0)) for name, shift in shifts.items()}
+    )
+    # The selection rates with neither input shifted, with one, and with both. An input's true part
+    # is its mean effect over the two orders in which they can be shifted.
+    neither, only_a, only_b, both = ndtr(np.array([0, -0.6, 0.2, -0.4]) / np.sqrt(2))
+    true_parts = {
+        "a": (only_a - neither + both - only_b) / 2,
+        "b": (only_b - neither + both - only_a) / 2,
+        "c": 0,
+    }
+    return inputs, side, true_parts
+
+
+def _is_within_limits(truth: float, estimate: float, variance: float) -> bool:
+    return bool(abs(estimate - truth) <= 1.96 * variance**0.5)
 
 
 def driver_coverage(rows: int, draws: int) -> float:
-    random, covered = np.random.default_rng(rows), []
+    random = np.random.default_rng(rows)
+    covered = []
 
     def decide(inputs: pd.DataFrame) -> Any:
         return (inputs["a"] + inputs["b"] > 0).to_numpy(float)
@@ -223,7 +239,7 @@ def driver_coverage(rows: int, draws: int) -> float:
         ours, theirs = (decide(inputs[side == own]).mean() for own in (0, 1))
         swaps = Swaps((ours, theirs), (rows, 2_000), 2_000, seed)
         parts = swaps.parts(decide, inputs, side, np.ones(len(side)))
-        covered.append([abs(parts[n][0] - truth[n]) <= 1.96 * parts[n][1] ** 0.5 for n in "ab"])
+        covered.append([_is_within_limits(truth[name], *parts[name][:2]) for name in ("a", "b")])
     return float(np.mean(covered, axis=0).min())
 
 
@@ -234,10 +250,12 @@ def _confusion(label: Any, decision: Any, known: Any = True) -> faircode.Confusi
 
 
 def label_figures(draws: int) -> Iterator[Figure]:
-    random, covered, overstated = np.random.default_rng(5), [], []
+    random = np.random.default_rng(5)
+    covered = []
+    overstated = []
     for _ in range(draws):
-        label = (random.random((2, 1_500)) < 0.4) * 1
-        decision = (random.random(label.shape) < 0.2 + 0.5 * label) * 1
+        label = (random.random((2, 1_500)) < 0.4).astype(int)
+        decision = (random.random(label.shape) < 0.2 + 0.5 * label).astype(int)
         # The group's missed positives are the likeliest to lack a label, or to have a wrong one.
         missed = (label == 1) & (decision == 0) & (np.arange(2) == 0)[:, None]
         known = random.random(label.shape) > 0.03 + 0.5 * missed
@@ -249,9 +267,8 @@ def label_figures(draws: int) -> Iterator[Figure]:
         covered.append(gap["ci_low"] <= 0 <= gap["ci_high"])
         wrong = missed & (random.random(label.shape) < 0.6)
         ours, theirs = (_confusion(*side) for side in zip(label - wrong, decision, strict=True))
-        overstated.append(
-            (fewest_relabellings(TRUE_POSITIVE_RATE, ours, theirs, 0.05) or 0) > wrong.sum()
-        )
+        needed = fewest_relabellings(TRUE_POSITIVE_RATE, ours, theirs, 0.05) or 0
+        overstated.append(needed > wrong.sum())
     yield Figure("Bounds with missing labels cover the gap", float(np.mean(covered)), at_least=0.93)
     yield Figure(
         "More wrong labels are needed than were planted", float(np.mean(overstated)), at_most=0.05
@@ -261,7 +278,7 @@ def label_figures(draws: int) -> Iterator[Figure]:
 def figures() -> Iterator[Figure]:
     designs: list[Any] = [*product((5, 50, 400), (100, 300), (0.5, 3), ["plain"])]
     designs += product((5, 400), [200], [2], ("weights", "clusters"))
-    yield lowest("Gap at equal controls", controlled_coverage, [(*d, 600) for d in designs])
+    yield lowest("Gap at equal controls", controlled_coverage, [(*own, 600) for own in designs])
     yield from continuous_figures()
     noise = [("plain",), ("weights",), ("clusters",)]
     yield highest("A slice is confirmed in noise", confirmed_in_noise, noise)

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 import faircode
-from benchmarks.coverage import lowest
+from benchmarks.grids import highest, lowest
 from benchmarks.results import Figure
-from benchmarks.verdicts import highest
 from faircode.counts import AttributeCounts, Counts
 from faircode.group_counts import Confusion
 from faircode.spec import Favourable
@@ -45,12 +44,17 @@ def _passes(counts: Counts, favourable: Favourable) -> bool:
 
 
 def _from_counts(random: Any, groups: list[Group], sizes: list[int]) -> Counts:
-    chances = [[b * t, (1 - b) * f, b * (1 - t), (1 - b) * (1 - f)] for b, t, f in groups]
+    chances = [
+        [base * tpr, (1 - base) * fpr, base * (1 - tpr), (1 - base) * (1 - fpr)]
+        for base, tpr, fpr in groups
+    ]
     drawn = random.multinomial(sizes, chances)
-    *each, overall = (Confusion(tp=a, fp=b, fn=c, tn=d) for a, b, c, d in (*drawn, drawn.sum(0)))
-    return Counts(
-        overall, (AttributeCounts("group", "0", {str(n): c for n, c in enumerate(each)}),)
-    )
+    by_name = {str(place): _confusion(*cells) for place, cells in enumerate(drawn)}
+    return Counts(_confusion(*drawn.sum(axis=0)), (AttributeCounts("group", "0", by_name),))
+
+
+def _confusion(tp: int, fp: int, fn: int, tn: int) -> Confusion:
+    return Confusion(tp=tp, fp=fp, fn=fn, tn=tn)
 
 
 def _from_rows(random: Any, groups: list[Group], sizes: list[int], design: str) -> Counts:
@@ -58,7 +62,8 @@ def _from_rows(random: Any, groups: list[Group], sizes: list[int], design: str) 
     base, tpr, fpr = np.array(groups)[group].T
     label = random.random(len(group)) < base
     decision = random.random(len(group)) < np.where(label, tpr, fpr)
-    rows, options = np.arange(len(group)), {"weight": random.lognormal(0, 0.7, len(group))}
+    rows = np.arange(len(group))
+    options = {"weight": random.lognormal(0, 0.7, len(group))}
     if design == "clusters":
         rows = np.repeat(rows, random.geometric(0.4, len(rows)))
         options = {"person": rows}
@@ -66,8 +71,10 @@ def _from_rows(random: Any, groups: list[Group], sizes: list[int], design: str) 
 
 
 def pass_rate(harm: str, sizes: tuple[int, int], design: str = "plain") -> float:
-    (favourable, groups), random = HARMS[harm], np.random.default_rng(11)
-    each = [sizes[0], *[sizes[1]] * (len(groups) - 1)]
+    favourable, groups = HARMS[harm]
+    random = np.random.default_rng(11)
+    of_reference, of_others = sizes
+    each = [of_reference] + [of_others] * (len(groups) - 1)
     if design == "plain":
         samples = (_from_counts(random, groups, each) for _ in range(1000))
     else:

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 
 import faircode
+from benchmarks.grids import highest, in_parallel
 from benchmarks.results import Figure
-from benchmarks.verdicts import highest
 
 MONTHS = pd.period_range("2016-01", periods=120, freq="M").astype(str).to_numpy()
 SEASON = 0.08 * np.sin(np.arange(120) * np.pi / 6)
@@ -22,12 +21,11 @@ def simulated(random: Any, sizes: tuple[int, int], gaps: Any, level: float = 0.5
     keys = pd.MultiIndex.from_product(
         [MONTHS, ["B", "A"], [0, 1], [0, 1]], names=["month", "group", "label", "decision"]
     )
-    rates = (
-        level
-        + SEASON[:, None, None]
-        + [-0.15, 0.15]
-        + np.broadcast_to(gaps, (120, 2))[:, None] * [[1], [0]]
-    )
+    # The axes are the month, the group and the label.
+    by_label = np.array([-0.15, 0.15])
+    only_in_b = np.array([[1], [0]])
+    gaps_by_group = np.broadcast_to(gaps, (120, 2))[:, None] * only_in_b
+    rates = level + SEASON[:, None, None] + by_label + gaps_by_group
     chances = np.stack([1 - rates, rates], axis=-1).reshape(120, 2, 4) / 2
     return keys.to_frame(index=False).assign(count=random.multinomial(sizes, chances).ravel())
 
@@ -59,15 +57,15 @@ def delay(
     jump: tuple[float, float], sizes: tuple[int, int] = (300, 1_000), draws: int = 200
 ) -> float:
     """The median number of periods, counting the first, until the alarm."""
-    random, gaps = np.random.default_rng(1), (np.arange(120) >= 80)[:, None] * np.array(jump)
-    raised = (
-        min(
-            (a.raised for a in monitored(simulated(random, sizes, gaps)).judgement.alarms),
-            default="9",
-        )
-        for _ in range(draws)
-    )
-    return float(np.median([np.searchsorted(MONTHS, month) - 79 for month in raised]))
+    random = np.random.default_rng(1)
+    jump_at = 80
+    gaps = (np.arange(120) >= jump_at)[:, None] * np.array(jump)
+    delays = []
+    for _ in range(draws):
+        alarms = monitored(simulated(random, sizes, gaps)).judgement.alarms
+        raised = [int(np.searchsorted(MONTHS, alarm.raised)) for alarm in alarms]
+        delays.append(min(raised, default=len(MONTHS)) - jump_at + 1)
+    return float(np.median(delays))
 
 
 @dataclass(frozen=True)
@@ -92,7 +90,10 @@ class Design:
             np.broadcast_to(figure, shape)
             for figure in (self.rows, self.base_rate, self.tpr, self.fpr, self.labelled)
         )
-        tn, fp, fn, tp = (1 - base) * (1 - fpr), (1 - base) * fpr, base * (1 - tpr), base * tpr
+        tn = (1 - base) * (1 - fpr)
+        fp = (1 - base) * fpr
+        fn = base * (1 - tpr)
+        tp = base * tpr
         chances = [cell * labelled for cell in (tn, fp, fn, tp)]
         chances += [(tn + fn) * (1 - labelled), (fp + tp) * (1 - labelled)]
         keys = pd.MultiIndex.from_product(
@@ -115,6 +116,7 @@ def lately(before: Any, after: Any, last: int = 4, months: int = 24) -> Any:
 
 
 WAITING = {"labels_take": "6 months"}
+# Steady at a half for a year, and then falling by 28% a month.
 _SLIDE = 0.5 * 0.72 ** np.arange(-11, 13).clip(0)[:, None]
 MUST_ALARM = {
     "A TPR gap of 25 points at a base rate of 5%, with 2% of labels missing": Design(
@@ -204,7 +206,8 @@ MUST_STAY_QUIET = {
 
 
 def steady_alarms(name: str, draws: int = 100, every: int = 7) -> float:
-    design, random = MUST_STAY_QUIET[name], np.random.default_rng(2)
+    design = MUST_STAY_QUIET[name]
+    random = np.random.default_rng(2)
     tables = (design.draw(random) for _ in range(draws))
     return float(np.mean([ever_alarms(table, every, **design.options) for table in tables]))
 
@@ -219,8 +222,8 @@ def cleared(gap: float, last: int, draws: int = 400) -> pd.Series:
     return shares[["demographic_parity_diff", "equal_opportunity_diff", "false_positive_rate_diff"]]
 
 
-def _raises_alarm(result: faircode.MonitorResult) -> bool:
-    return result.alarm
+def alarm_share(design: Design) -> float:
+    return design.share(lambda result: result.alarm, draws=100)
 
 
 def figures() -> Iterator[Figure]:
@@ -233,8 +236,10 @@ def figures() -> Iterator[Figure]:
         f"{alone} 300 against 1,000 negatives", delay((0.2, 0), (600, 2_000)), ".0f", at_most=5
     )
     yield Figure(f"{alone} 150 against 500 negatives", delay((0.2, 0)), ".0f")
-    yield highest("A sound, fair model ever alarms", steady_alarms, [(n,) for n in MUST_STAY_QUIET])
-    shares = Parallel(-1)(delayed(own.share)(_raises_alarm, 100) for own in MUST_ALARM.values())
+    yield highest(
+        "A sound, fair model ever alarms", steady_alarms, [(name,) for name in MUST_STAY_QUIET]
+    )
+    shares = in_parallel(alarm_share, [(design,) for design in MUST_ALARM.values()])
     for name, share in zip(MUST_ALARM, shares, strict=True):
         yield Figure(f"Alarms: {name}", share, ".0%", at_least=0.95)
     for last in (3, 1):

@@ -15,12 +15,16 @@ class Figure:
 
     @property
     def holds(self) -> bool:
-        low = self.at_least is None or self.value >= self.at_least
-        return low and (self.at_most is None or self.value <= self.at_most)
+        is_high_enough = self.at_least is None or self.value >= self.at_least
+        is_low_enough = self.at_most is None or self.value <= self.at_most
+        return is_high_enough and is_low_enough
 
     def row(self) -> str:
-        limits = (("at least", self.at_least), ("at most", self.at_most))
-        target = "".join(f"{side} {x:{self.style}}" for side, x in limits if x is not None)
+        target = ""
+        if self.at_least is not None:
+            target += f"at least {self.at_least:{self.style}}"
+        if self.at_most is not None:
+            target += f"at most {self.at_most:{self.style}}"
         missed = "" if self.holds else " **missed**"
         return f"| {self.what} | {self.value:{self.style}}{missed} | {target} | {self.detail} |"
 

@@ -1,7 +1,6 @@
 """Error rates for amounts, several classes, and groups that are known only by probabilities."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -9,22 +8,28 @@ import numpy as np
 import pandas as pd
 
 import faircode
-from benchmarks.coverage import lowest
+from benchmarks.grids import highest, lowest
 from benchmarks.results import Figure
-from benchmarks.verdicts import highest
 
+# Each way to draw so many errors, and their mean.
 TAILS: dict[str, tuple[Callable[[Any, int], Any], float]] = {
     "lognormal": (lambda random, n: random.lognormal(0, 1, n), np.exp(0.5)),
     "pareto": (lambda random, n: random.pareto(2.5, n), 1 / 1.5),
     "normal": (lambda random, n: random.normal(3, 1, n), 3),
 }
+_SHIFTED = ("demographic_parity_diff", "equal_opportunity_diff", "false_positive_rate_diff")
 
 
 def long_tailed(random: Any, tail: str, rows: int, gap: float, by: str, **options: Any) -> Any:
     """B's mean error is `gap` above A's, by a shift or by a wider scale."""
-    (draw, mean), is_b = TAILS[tail], np.arange(1_500 + rows) >= 1_500
-    label, error = random.normal(0, 4, len(is_b)), draw(random, len(is_b))
-    error = error + gap * is_b if by == "shift" else error * (1 + gap / mean * is_b)
+    draw, mean = TAILS[tail]
+    is_b = np.arange(1_500 + rows) >= 1_500
+    label = random.normal(0, 4, len(is_b))
+    error = draw(random, len(is_b))
+    if by == "shift":
+        error += gap * is_b
+    else:
+        error *= 1 + gap / mean * is_b
     groups = {"group": np.where(is_b, "B", "A")}
     return faircode.audit(label, label + error, groups, task="regression", **options)
 
@@ -34,7 +39,8 @@ def error_gap(result: faircode.AuditResult) -> Any:
 
 
 def cleared_past_tolerance(tail: str, rows: int, gap: float, by: str, draws: int = 500) -> float:
-    random, tolerance = np.random.default_rng(rows), abs(gap) / 1.02
+    random = np.random.default_rng(rows)
+    tolerance = abs(gap) / 1.02
     audits = (long_tailed(random, tail, rows, gap, by, tolerance=tolerance) for _ in range(draws))
     return float(np.mean([error_gap(audit).verdict == "within_tolerance" for audit in audits]))
 
@@ -75,12 +81,13 @@ def eight_classes(
 
 def classes_flagged(recall: float, drop: float, draws: int = 400) -> float:
     random = np.random.default_rng(8)
-    found = (eight_classes(random, recall, drop).findings for _ in range(draws))
-    return float(
-        np.mean(
-            [any(f.confirmed and (f.of_class == "7" or not drop) for f in own) for own in found]
-        )
-    )
+    flagged = 0
+    for _ in range(draws):
+        findings = eight_classes(random, recall, drop).findings
+        classes = {finding.of_class for finding in findings if finding.confirmed}
+        # A drop must be found in its own class. Without one, any finding is a false alarm.
+        flagged += "7" in classes if drop else bool(classes)
+    return flagged / draws
 
 
 def estimated(random: Any, sharpness: float, share: float, rows: int = 10_000) -> Any:
@@ -94,19 +101,20 @@ def estimated(random: Any, sharpness: float, share: float, rows: int = 10_000) -
 
 
 def estimated_coverage(sharpness: float, share: float, draws: int = 300) -> float:
-    random, covered = np.random.default_rng(4), []
+    random = np.random.default_rng(4)
+    covered = []
     for _ in range(draws):
-        gaps = [g for g in estimated(random, sharpness, share).results.gaps if g.group == "B"]
-        covered.append([g.ci_low <= 0.15 <= g.ci_high for g in (gaps[0], *gaps[2:4])])
+        gaps = estimated(random, sharpness, share).results.gaps
+        shifted = [gap for gap in gaps if gap.group == "B" and gap.metric in _SHIFTED]
+        covered.append([gap.ci_low <= 0.15 <= gap.ci_high for gap in shifted])
     return float(np.mean(covered, axis=0).min())
 
 
 def figures() -> Iterator[Figure]:
     long = ("lognormal", "pareto")
     past = [*product(long, (50, 300), (0.3, 0.8, -0.3), ("shift", "scale"))]
-    yield replace(
-        highest("A mean error just past its tolerance is cleared", cleared_past_tolerance, past),
-        at_most=0.06,
+    yield highest(
+        "A mean error just past its tolerance is cleared", cleared_past_tolerance, past, 0.06
     )
     fair = [*product(TAILS, (50, 300), (None, 0.1))]
     yield highest("A fair regression is flagged", fair_regression_flagged, fair)

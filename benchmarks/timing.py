@@ -39,6 +39,8 @@ def seconds(*works: Callable[[], object], repeats: int = 3) -> list[float]:
 def command(
     *words: object, cwd: Path | None = None, codes: Sequence[int] = (0, 3)
 ) -> Callable[[], Any]:
+    """Work that runs a program, which must end with one of these exit codes."""
+
     def run() -> Any:
         done = subprocess.run([*map(str, words)], cwd=cwd, check=False, capture_output=True)
         assert done.returncode in codes, done.stderr.decode()
@@ -48,12 +50,14 @@ def command(
 
 
 def peak(what: str, words: Sequence[object], folder: Path, most: int = 1000) -> Figure:
+    """The most memory that a program uses."""
     size = int(command(sys.executable, "-c", MEASURED, *words, cwd=folder)().stdout)
     megabytes = size / (2**20 if sys.platform == "darwin" else 1024)
     return Figure(f"{what}: peak MB", megabytes, ".0f", at_most=most)
 
 
 def ratio(what: str, ours: float, yardstick: float, most: float) -> Figure:
+    """Our time over that of a yardstick, which makes the figure hold on any machine."""
     detail = f"{ours:.3g} s against {yardstick:.3g} s"
     return Figure(what, ours / yardstick, ".2f", at_most=most, detail=detail)
 
@@ -63,6 +67,7 @@ def growth(what: str, before: float, after: float) -> Figure:
 
 
 def draw(salt: int, values: int) -> str:
+    """SQL for a whole number below `values`, which looks random and is the same on every run."""
     return f"(hash(range * {salt} + {salt}) % {values})::INT"
 
 

@@ -43,9 +43,10 @@ class Mean(Measure):
 
     def pooled_deviation(self, groups: Iterable[GroupCounts]) -> float:
         """Within groups, so that a gap between them does not widen its own tolerance."""
-        amounts = list(filter(None, (group.amount(self.name) for group in groups)))
-        freedom = sum(amount.size - 1 for amount in amounts)
-        squares = sum((amount.size - 1) * amount.variance for amount in amounts)
+        amounts = [group.amount(self.name) for group in groups]
+        known = [amount for amount in amounts if amount is not None]
+        freedom = sum(amount.size - 1 for amount in known)
+        squares = sum((amount.size - 1) * amount.variance for amount in known)
         return sqrt(squares / freedom) if freedom > 0 else 0.0
 
     @property
@@ -55,7 +56,8 @@ class Mean(Measure):
     def p_value(self, sides: Sides) -> float:
         """Welch's test."""
         ours, theirs = sides
-        errors, sizes = (ours.error, theirs.error), (ours.size, theirs.size)
+        errors = (ours.error, theirs.error)
+        sizes = (ours.size, theirs.size)
         return float(welch_p_value(ours.value - theirs.value, errors, sizes))
 
     def chances(

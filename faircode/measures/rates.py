@@ -103,6 +103,7 @@ class Rate(Measure):
         return value / other if value and other else None
 
     def is_forced(self, counts: GroupCounts) -> bool:
+        """It is where labels never reach any of its events, or any of its other cases."""
         return frozenset(self.unseen(counts)) in self.test
 
     def at_extreme(self, *, highest: bool) -> "Rate":

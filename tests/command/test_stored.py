@@ -45,6 +45,20 @@ def test_every_stored_value_survives_the_migration(released):
         assert parse_record(migrated.to_json(), "").to_json() == migrated.to_json()
 
 
+def test_an_old_audit_gets_the_harms_and_the_laws_tables_that_it_did_not_store():
+    stored = json.loads((FIXTURES / "format-1.json").read_bytes())
+    record = parse_record(json.dumps(stored).encode(), "")
+    assert "harms" not in stored["results"]
+    assert record.results.harms[0].people > 0
+    [audited] = record.counts.single
+    stored["settings"]["groups"]["sex"] = {}
+    stored["settings"]["report"]["local_law_144"] = {"sex": "sex", "race": audited.name}
+    for person in (None, "id"):
+        stored["settings"]["data"]["person"] = person
+        tables = parse_record(json.dumps(stored).encode(), "").local_law
+        assert {table.counts_rows for table in tables} == {person is not None}
+
+
 def test_an_old_report_verifies_gates_and_renders(cli):
     verified = cli("verify", OLD_PDF)
     assert (verified.code, "Taken as stored" in verified.out) == (0, True)

@@ -95,6 +95,14 @@ def test_an_old_model_decides_as_it_did_and_its_audit_is_a_baseline(cli, release
     assert set(ran.table("changes.csv").change.dropna().round(7)) == {0}
 
 
+def test_only_the_migration_says_how_an_earlier_release_watched(released):
+    record = parse_any((released / "monitoring" / "audit.json").read_bytes(), "")
+    stored = json.loads(record.to_json())
+    assert "earlier_watch" not in stored
+    claimed = {"method": 3, "earlier_watch": record.earlier_watch.model_dump(mode="json")}
+    assert parse_any(json.dumps(stored | claimed).encode(), "").earlier_watch is None
+
+
 def test_an_old_regression_is_gated_on_todays_measures(cli, released):
     record = parse_any((released / "regression" / "audit.json").read_bytes(), "")
     table = pd.read_csv(released / "table.csv")
