@@ -1,10 +1,8 @@
 """An audit as data frames and as text."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from html import escape
-from textwrap import fill
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -15,20 +13,15 @@ from faircode.analyses.stored import (
 )
 from faircode.comparing.results import Estimate, Outcome
 from faircode.comparing.widest import WidestGap
-from faircode.counts import AttributeCounts
-from faircode.errors import InputError, listing, suggestion
+from faircode.errors import InputError, suggestion
 from faircode.findings import Finding
 from faircode.frames import as_frame
-from faircode.present.charts import Chart, score_charts
-from faircode.present.overview import first, rates_table
-from faircode.present.panels import gap_panels, picture_panels, rate_panels
-from faircode.present.sentences import outcome_title, title, with_attribute, worded
-from faircode.present.wording import harm_sentence, printable
+from faircode.present.notebook import as_html, as_text
+from faircode.present.panels import PlotKind, plot_panels
+from faircode.present.sentences import worded
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-_PRINTED_ROWS, _NOTEBOOK_ROWS = 42, 10
 
 
 @dataclass(frozen=True, repr=False)
@@ -119,48 +112,20 @@ class AuditResult(Found):
         keys = rates[["attribute", "group"]].drop_duplicates()
         table = rates.pivot(index=["attribute", "group"], columns="rate", values="value")
         table = table.loc[pd.MultiIndex.from_frame(keys), rates["rate"].unique()]
-        only, *others = self.counts.attributes
-        table = table if others else table.droplevel("attribute").rename_axis(only.name)
+        attributes = self.counts.attributes
+        if len(attributes) == 1:
+            table = table.droplevel("attribute").rename_axis(attributes[0].name)
         return pd.DataFrame(table).rename_axis(columns=None)
 
     def plot(
         self,
-        kind: Literal["rates", "gaps", "scores", "spread"] = "rates",
+        kind: PlotKind = "rates",
         attribute: str | None = None,
     ) -> "Figure":
         """With intervals, for each single attribute or for the one that is named."""
         from faircode.present.figures import figure
 
-        scores, known = self.scores, {a.name: a for a in self.counts.attributes}
-        kinds: dict[str, Callable[[AttributeCounts], Iterable[Chart]]] = {
-            "rates": lambda a: rate_panels(self.results, a, self.rules),
-            "gaps": lambda a: gap_panels(self.results, a, self.counts, self.rules),
-            "scores": lambda a: score_charts(scores, a.name) if scores else (),
-            "spread": lambda a: picture_panels(a, self.counts, self.rules),
-        }
-        for given, choices in ((kind, kinds), (attribute, known)):
-            if given is not None and given not in choices:
-                raise InputError(f"plot() has no {given!r}. Choose from {listing(choices)}.")
-        named = [attribute] if attribute else [a.name for a in self.counts.single]
-        panels = [
-            (
-                a.name
-                + f": {a.of_class}" * bool(a.of_class)
-                + f", against {a.reference}" * (kind == "gaps"),
-                charts,
-            )
-            for a in self.counts.tables
-            if a.name in named and (charts := list(kinds[kind](a)))
-        ]
-        if not panels:
-            needs = {
-                "scores": "`score=`, and groups with enough of both labels",
-                "spread": "several classes with labels, or a regression",
-            }
-            raise InputError(
-                f"There are no {kind} to plot. That needs {needs.get(kind, 'two groups')}."
-            )
-        return figure(panels)
+        return figure(plot_panels(self, kind, attribute))
 
     def despite(self, obstacles: Sequence[Finding]) -> "AuditResult":
         """With findings that the counts cannot show, and that stand in the way of a pass."""
@@ -183,40 +148,8 @@ class AuditResult(Found):
         findings = (*self.findings[:place], *worded(more, self.rules), *self.findings[place:])
         return replace(self, findings=findings)
 
-    def _brief_gaps(self) -> pd.DataFrame:
-        brief = self.gaps.drop(columns=["p_value", "note", "more_cases", "beyond_tolerance"])
-        return brief.set_index(["attribute", "group", "reference", "metric"])
-
-    def _finding_lines(self) -> list[str]:
-        return [f"{f.code}{' (confirmed)' * f.confirmed}: {f.message}" for f in self.findings]
-
     def __repr__(self) -> str:
-        parts = [
-            f"{outcome_title(self.outcome, self.findings)} ({self.counts.overall.rows:,} rows)"
-        ]
-        parts += [fill(line, 100, subsequent_indent="  ") for line in self._finding_lines()]
-        digits = "{:.4g}" if self.rules.task == "regression" else "{:.3f}"
-        for attribute in self.counts.attributes:
-            if len(attribute.compared) > 1 and not attribute.intersection_of:
-                table = self._brief_gaps().xs(attribute.name).droplevel("reference")
-                text = table.to_string(float_format=digits.format, max_rows=_PRINTED_ROWS)
-                parts.append(f"{attribute.name}, against {attribute.reference}:\n{text}")
-        return printable("\n\n".join(parts))
+        return as_text(self)
 
     def _repr_html_(self) -> str:
-        harms = [harm_sentence(harm, self.rules) for harm in self.results.harms]
-        findings = [f"{title(f)}. {with_attribute(f)}" for f in self.findings]
-        lines = first(harms, 3, "harms, in .results.harms") + first(
-            findings, 2, "findings, in .findings"
-        )
-        (header, *rows), more = rates_table(self.counts, self.results, self.rules, _NOTEBOOK_ROWS)
-        with pd.option_context("display.max_colwidth", None):
-            table = pd.DataFrame(rows, columns=header).to_html(index=False, border=0)
-        # The classes keep MathJax from typesetting a name such as $a_b$.
-        return (
-            '<div class="tex2jax_ignore mathjax_ignore">'
-            f"<p><b>{outcome_title(self.outcome, self.findings)}</b> "
-            f"({self.counts.overall.rows:,} rows)</p>"
-            f"<ul>{''.join(f'<li>{escape(line)}</li>' for line in lines)}</ul>{table}"
-            f"{f'<p>.by_group has the other {more:,} groups.</p>' * bool(more)}</div>"
-        )
+        return as_html(self)

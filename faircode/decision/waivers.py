@@ -10,7 +10,6 @@ from faircode.comparing.group_pairs import GroupPairs, Mask
 from faircode.counts import UNKNOWN, AttributeCounts, Counts, GroupKey, Membership, membership_of
 from faircode.errors import InputError, suggestion
 from faircode.measures.metrics import Metric
-from faircode.measures.units import SHARE
 from faircode.tasks import every_metric
 from faircode.values import value_key
 
@@ -52,7 +51,7 @@ class GroupWaiver:
             return
         if metric is None:
             raise InputError("a waiver's `ceiling` needs its `metric`")
-        if self.ceiling >= 1 and metric.measure.unit is SHARE and not metric.is_ratio:
+        if self.ceiling >= metric.measure.unit.largest_gap and not metric.is_ratio:
             raise InputError(f"the `ceiling` of {metric.name} is a share, such as 0.15")
 
     @property

@@ -16,7 +16,6 @@ from faircode.inference.intervals import Limits, mean_limits
 from faircode.matching.blocks import Trend, blocks_of, leftover
 from faircode.matching.strata import Grid
 from faircode.measures.base import Measure
-from faircode.measures.means import Mean
 from faircode.spec import AuditSpec
 from faircode.values import BLANK, Codes, Column, Floats
 
@@ -103,7 +102,8 @@ class Stratified:
     """One rate's sums in each entry. `whole` is each group's own estimate, by its code."""
 
     def __init__(self, entries: GroupCells, rate: Measure, whole: dict[int, Average]) -> None:
-        self.entries, self.rate, self.is_mean = entries, rate, isinstance(rate, Mean)
+        self.entries = entries
+        self.measure = rate
         sums = line_sums(entries.grid.table, rate).added(entries.of_line, len(entries.group))
         self.sums = sums._replace(rows=sums.rows * (sums.w > 0))
         self.defined = list(whole)
@@ -121,7 +121,7 @@ class Stratified:
         places = np.flatnonzero(entries.grid.has_blank[entries.cell])
         blank = self.sums.at(places).added(entries.group[places], entries.groups)
         is_often = divide_or_zero(blank.w, whole.w).round(DIGITS) > MOST_UNKNOWN_IGNORED
-        if self.is_mean:
+        if self.measure.carries_error:
             return is_often
         # Few of all cases may be most of those with a rare result, as where only refusals lack it.
         for part, total in ((blank.wy, whole.wy), (blank.w - blank.wy, whole.w - whole.wy)):
@@ -142,15 +142,20 @@ class Matching:
     def __init__(
         self, rate: Stratified, groups: list[int], reference: int, *, by_stratum: bool = False
     ) -> None:
-        entries, grid = rate.entries, rate.entries.grid
-        self.rate, self.reference, self.by_stratum = rate, reference, by_stratum
+        self.rate = rate
+        self.reference = reference
+        self.by_stratum = by_stratum
+        entries = rate.entries
+        grid = entries.grid
         self.own_entries = np.flatnonzero(np.isin(entries.group, groups))
         self.their_entries = np.flatnonzero(entries.group == reference)
         own_cells, their_cells = entries.cell[self.own_entries], entries.cell[self.their_entries]
         self.in_cell = rate.sums.at(self.their_entries).added(their_cells, grid.size)
+        # The reference's cells are joined into blocks.
         start = grid.stratum if by_stratum else grid.kind
         self.block = blocks_of(start, grid.positions, self.in_cell.rows * ~grid.has_blank)
 
+        # A comparison is a group within a scope: one stratum, or all of them as one.
         self.scope = grid.stratum if by_stratum else np.zeros(grid.size, np.int64)
         keys = entries.group[self.own_entries] * grid.size + self.scope[own_cells]
         keys, self.comparison_of_entry = np.unique(keys, return_inverse=True)
@@ -159,6 +164,7 @@ class Matching:
         self.all_cases = sums.added(self.comparison_of_entry, len(keys))
         self.their_cases = self.in_cell.added(self.scope, grid.size).at(self.stratum)
 
+        # Each comparison's cases are divided into pieces, one for each block.
         self.blocks = int(self.block.max()) + 2  # the last takes the cells that have none
         self.in_block = self.in_cell.added(self.block % self.blocks, self.blocks)
         self.has_match = self.block[own_cells] != BLANK
@@ -194,7 +200,11 @@ class Matching:
     def matches(self, explained: Floats, alpha: float) -> Matches:
         """With intervals that hold though what is left within blocks and cells was misjudged."""
         # What remains within the cells can only be bounded, and may all lie in one stratum.
-        usual = None if self.rate.is_mean else float(self.rate.totals.mean[self.reference])
+        usual = (
+            None
+            if self.rate.measure.carries_error
+            else float(self.rate.totals.mean[self.reference])
+        )
         unseen = self.rate.entries.grid.unseen_share(usual) * explained[self.group]
         if self.by_stratum:
             unseen = unseen * PARTS
@@ -202,8 +212,12 @@ class Matching:
 
     def _by_chance_alone(self) -> Matches:
         """The variance is Abadie and Imbens's (2006), carried by the two effective sizes."""
-        rate, total, of_piece = self.rate, self.total, self.comparison_of_piece
-        own, ours, share = self.pieces, self.matched, self.share
+        rate = self.rate
+        total = self.total
+        of_piece = self.comparison_of_piece
+        own = self.pieces
+        ours = self.matched
+        share = self.share  # each piece's, of its comparison's matched cases
         other: WeightedSums = self.in_block.at(self.block_of_piece)
         squares = own.ww / ours.w[of_piece] ** 2
         expected = total(share * other.mean)
@@ -227,7 +241,8 @@ class Matching:
         values = np.array([ours.mean, expected + self.leftover])
         rows = np.array([ours.rows, total(other.rows)])
         unmatched = (1 - divide_or_zero(ours.w, self.all_cases.w)).round(DIGITS) + 0.0
-        if rate.is_mean:  # each side takes its share of the variance, as no size can carry it
+        if rate.measure.carries_error:
+            # Each side takes its share of the variance, as no size can carry it.
             whole = divide_or_zero(np.maximum(0, variance) + unseen * usual, sizes.sum(axis=0))
             return Matches(rows, values, sizes, np.sqrt(whole * sizes[::-1]), unmatched)
         their_variance = total(share * (other.variance + other.mean**2)) - expected**2

@@ -53,6 +53,8 @@ class Measure(ABC):
     gap_range: ClassVar[Interval]
     # Whether it averages the rows, so that it can be taken stratum by stratum.
     is_average: ClassVar[bool] = True
+    # Whether an estimate carries a standard error. A share's follows from its value and its size.
+    carries_error: ClassVar[bool] = False
 
     @property
     def title(self) -> str:

@@ -27,6 +27,7 @@ class Mean(Measure):
 
     unit: ClassVar[Unit] = AMOUNT
     gap_range: ClassVar[Interval] = (-inf, inf)
+    carries_error: ClassVar[bool] = True
 
     @cached_property
     def indicators(self) -> Floats:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from math import ceil, floor, log10
+from math import ceil, floor, inf, log10
 from typing import ClassVar, Literal
 
 from faircode.inference.intervals import Interval
@@ -21,6 +21,10 @@ class Unit(ABC):
     gaps_in: ClassVar[str]
     # The name of the format in which the report's tables print a gap.
     gap_format: ClassVar[str] = "points"
+    # How a data frame prints a figure.
+    plain_format: ClassVar[str]
+    # No two values can differ by this much.
+    largest_gap: ClassVar[float] = inf
     # What stands for a value in a chart.
     mark: ClassVar[Literal["bar", "dot"]]
 
@@ -86,6 +90,8 @@ class Share(Unit):
     gap_suffix = " points"
     gaps_in = "in points"
     mark = "bar"
+    plain_format = "{:.3f}"
+    largest_gap = 1
 
     def value(self, value: float, rules: Rules) -> str:
         return percent(value)
@@ -133,6 +139,7 @@ class Amount(Unit):
     gap_suffix = ""
     gaps_in = "in the outcome’s units"
     mark = "dot"
+    plain_format = "{:.4g}"
 
     def value(self, value: float, rules: Rules) -> str:
         limits = [rules.tolerance, rules.prediction_tolerance]

@@ -21,7 +21,8 @@ from faircode.comparing.gaps import Gap
 from faircode.counts import Counts, TableKey, table_of
 from faircode.errors import leading
 from faircode.findings import Finding
-from faircode.present.charts import Axis, parts_axis, parts_chart
+from faircode.measures.axis import Axis
+from faircode.present.charts import parts_axis, parts_chart
 from faircode.present.sentences import paragraphs
 from faircode.present.svg import Image, draw_bare, draw_scale
 from faircode.present.tables import Tables, shared_axis

@@ -6,8 +6,8 @@ from typing import Any
 from faircode.analyses.stored import TOO_MANY_BLANK
 from faircode.decision.result import SUBJECTS, GateDecision
 from faircode.findings import Finding, Statement
+from faircode.measures.digits import beside
 from faircode.present.sentences import TITLES, worded
-from faircode.present.wording import beside
 from faircode.spec import Rules
 
 _GAP = "{metric}{for_class} of {group} against {reference} ({attribute})"

@@ -6,14 +6,9 @@ from dataclasses import dataclass
 from faircode.analyses.stored import Measured, Scores
 from faircode.comparing.changes import Change
 from faircode.comparing.gaps import Gap
+from faircode.measures.axis import Axis
 from faircode.measures.units import AMOUNT
-from faircode.present.charts import (
-    Axis,
-    confusion_chart,
-    gap_chart,
-    score_charts,
-    spread_chart,
-)
+from faircode.present.charts import confusion_chart, gap_chart, score_charts, spread_chart
 from faircode.present.svg import Image, draw, draw_bare, draw_scale
 from faircode.present.tables import AttributeTable
 from faircode.present.version_charts import CandidatePoint, history_chart, tradeoff_chart

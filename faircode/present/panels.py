@@ -1,10 +1,13 @@
 """The charts that `plot()` draws for one attribute."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Literal, get_args
 
+from faircode.analyses.base import Found
 from faircode.comparing.results import Results
 from faircode.counts import AttributeCounts, Counts, table_of
+from faircode.errors import InputError, listing
 from faircode.measures.units import AMOUNT
 from faircode.present.charts import (
     Chart,
@@ -12,6 +15,7 @@ from faircode.present.charts import (
     estimate_chart,
     gap_axis,
     gap_chart,
+    score_charts,
     spread_chart,
 )
 from faircode.present.wording import printable, shortened
@@ -20,6 +24,45 @@ from faircode.tasks import task_of
 
 MOST_GROUPS = 40
 Pictures = dict[str, tuple[tuple[float, ...], ...]]  # as in `AttributeCounts`
+PlotKind = Literal["rates", "gaps", "scores", "spread"]
+_NEEDS = {
+    "scores": "`score=`, and groups with enough of both labels",
+    "spread": "several classes with labels, or a regression",
+}
+
+
+def plot_panels(
+    found: Found, kind: PlotKind, attribute: str | None
+) -> list[tuple[str, list[Chart]]]:
+    """A title and its charts for each table of this attribute, or of every single one."""
+    known = [own.name for own in found.counts.attributes]
+    for given, choices in ((kind, get_args(PlotKind)), (attribute, known)):
+        if given is not None and given not in choices:
+            raise InputError(f"plot() has no {given!r}. Choose from {listing(choices)}.")
+    names = [attribute] if attribute else [own.name for own in found.counts.single]
+    panels = []
+    for table in found.counts.tables:
+        charts = list(_charts(found, kind, table)) if table.name in names else []
+        if charts:
+            title = f"{table.name}: {table.of_class}" if table.of_class else table.name
+            if kind == "gaps":
+                title += f", against {table.reference}"
+            panels.append((title, charts))
+    if not panels:
+        raise InputError(
+            f"There are no {kind} to plot. That needs {_NEEDS.get(kind, 'two groups')}."
+        )
+    return panels
+
+
+def _charts(found: Found, kind: PlotKind, table: AttributeCounts) -> Iterable[Chart]:
+    if kind == "rates":
+        return rate_panels(found.results, table, found.rules)
+    if kind == "gaps":
+        return gap_panels(found.results, table, found.counts, found.rules)
+    if kind == "spread":
+        return picture_panels(table, found.counts, found.rules)
+    return score_charts(found.scores, table.name) if found.scores else ()
 
 
 def _largest_groups(attribute: AttributeCounts) -> set[str]:

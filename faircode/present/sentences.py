@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from faircode.comparing.group_pairs import MOST_UNKNOWN
 from faircode.findings import DISPARITIES, Finding
+from faircode.measures.digits import percent, share
 from faircode.measures.rates import (
     BASE_RATE,
     FALSE_POSITIVE_RATE,
@@ -15,7 +16,7 @@ from faircode.measures.rates import (
     PRECISION,
     TRUE_POSITIVE_RATE,
 )
-from faircode.present.wording import Wording, chosen, percent, series, share
+from faircode.present.wording import Wording, chosen, series
 from faircode.spec import Rules
 from faircode.tasks import metric_named
 

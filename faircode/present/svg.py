@@ -6,19 +6,8 @@ from dataclasses import dataclass, replace
 from html import escape
 from math import log
 
-from faircode.present.charts import (
-    BAND,
-    INK,
-    MUTED,
-    Area,
-    Axis,
-    Box,
-    Chart,
-    Line,
-    Mark,
-    Note,
-    Point,
-)
+from faircode.measures.axis import Axis
+from faircode.present.charts import BAND, INK, MUTED, Area, Box, Chart, Line, Mark, Note, Point
 
 FONTS = "'Noto Sans', 'Liberation Sans', 'Helvetica Neue', Arial, 'DejaVu Sans', sans-serif"
 _MARGIN = 12  # on either side of a bare chart

@@ -15,7 +15,8 @@ from faircode.counts import UNKNOWN, AttributeCounts, Counts, TableKey, table_of
 from faircode.errors import leading
 from faircode.findings import Finding
 from faircode.group_counts import GroupCounts
-from faircode.present.charts import Axis, gap_axis
+from faircode.measures.axis import Axis
+from faircode.present.charts import gap_axis
 from faircode.present.formats import format_of
 from faircode.present.wording import with_class
 from faircode.spec import Rules

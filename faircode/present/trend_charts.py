@@ -7,6 +7,7 @@ from math import ceil
 import numpy as np
 
 from faircode.comparing.group_pairs import Mask
+from faircode.measures.axis import Axis
 from faircode.measures.metrics import Metric
 from faircode.measures.rates import BASE_RATE, LABELLED, SELECTION_RATE
 from faircode.monitoring.timeline import Timeline
@@ -19,7 +20,6 @@ from faircode.present.charts import (
     RULE,
     SERIES,
     Area,
-    Axis,
     Box,
     Chart,
     Line,

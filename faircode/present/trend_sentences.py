@@ -4,19 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from faircode.findings import Finding
+from faircode.measures.digits import beside, percent, share
 from faircode.measures.metrics import Metric
 from faircode.monitoring.blind_spots import BLIND_SPOTS
 from faircode.present.sentences import finding_kind, paragraphs
-from faircode.present.wording import (
-    Wording,
-    beside,
-    chosen,
-    percent,
-    refused,
-    series,
-    share,
-    signed_points,
-)
+from faircode.present.wording import Wording, chosen, refused, series, signed_points
 from faircode.spec import Rules
 from faircode.tasks import metric_named
 

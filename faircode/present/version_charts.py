@@ -5,20 +5,9 @@ from itertools import count
 from math import ceil, floor
 
 from faircode.analyses.stored import Measured
+from faircode.measures.axis import Axis
 from faircode.measures.metrics import Metric
-from faircode.present.charts import (
-    ACCENT,
-    INK,
-    MUTED,
-    RULE,
-    Axis,
-    Chart,
-    Dot,
-    Line,
-    Mark,
-    Note,
-    Point,
-)
+from faircode.present.charts import ACCENT, INK, MUTED, RULE, Chart, Dot, Line, Mark, Note, Point
 
 # A candidate's number, its gap, its accuracy, and whether it was chosen.
 CandidatePoint = tuple[int, Measured, Measured, bool]

@@ -7,6 +7,7 @@ audit's tables and findings.
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
+from faircode.analyses.base import Found
 from faircode.analyses.stored import Explanation, Scores
 from faircode.comparing.changes import Change
 from faircode.comparing.harms import Harm
@@ -14,12 +15,13 @@ from faircode.comparing.results import Estimate, Results
 from faircode.counts import AttributeCounts, Counts
 from faircode.findings import Finding
 from faircode.inference.averages import Average
+from faircode.measures.axis import Axis
 from faircode.measures.base import Measure
 from faircode.measures.rates import TRUE_POSITIVE_RATE
-from faircode.present.charts import Axis
 from faircode.present.columns import Columns
 from faircode.present.explanations import BehindTheGaps
 from faircode.present.formats import Formats, format_of
+from faircode.present.further_tables import FurtherTable, further_tables
 from faircode.present.images import Images
 from faircode.present.lead import Lead
 from faircode.present.sentences import paragraphs, title
@@ -137,6 +139,10 @@ class AuditView(View):
     def required_metrics(self) -> list[str]:
         """Those on which a pass must clear every pair of groups, unless a policy names others."""
         return [m.name for m in self.task.metrics if m.required and m.applies_to(self.counts)]
+
+    @staticmethod
+    def further_tables(found: Found) -> list[FurtherTable]:
+        return further_tables(found)
 
     def applies(self, metric: str) -> bool:
         return metric_named(metric).applies_to(self.counts)

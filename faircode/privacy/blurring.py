@@ -55,7 +55,7 @@ class Blurring:
         """The figures to show: the exact ones, unless those would give a few people away."""
         if self.least <= 1:
             return exact
-        people = self._labelled if matching.rate.rate.needs_labels else self._everyone
+        people = self._labelled if matching.rate.measure.needs_labels else self._everyone
         is_secret = self._secrets(people)
         if not is_secret.any():
             return exact
@@ -64,7 +64,7 @@ class Blurring:
         has_secret = np.bincount(matching.comparison_of_entry, is_secret[own], comparisons) > 0
         # The group's own cells enter only the variance, unless there are slopes within blocks, or
         # their labels or decisions say which of them are cases.
-        rate = matching.rate.rate
+        rate = matching.rate.measure
         enters = self.grid.is_continuous or not {*BASE_RATE.out_of} <= {*rate.out_of}
         step = self._step_for_sum(matching, people, is_secret, has_secret & enters)
         apart = self._step_for_unmatched(matching, people, exact.unmatched)
@@ -210,9 +210,10 @@ def _rounded(
     are 0, a comparison stays as it is. Intervals widen by what rounding can shift.
     """
     rate = matching.rate
+    carries_error = rate.measure.carries_error
     is_shown = step <= _COARSEST_STEP
     step = step.clip(max=_COARSEST_STEP)
-    deviation = np.sqrt(rate.totals.variance[matching.reference]) if rate.is_mean else 1
+    deviation = np.sqrt(rate.totals.variance[matching.reference]) if carries_error else 1
     unit = _round_step(step * deviation)
     values = _to_multiple(exact.values, unit)
     all_rows = np.array([matching.all_cases.rows, matching.their_cases.rows])
@@ -226,12 +227,12 @@ def _rounded(
         unit / 2, _round_step(error_share * np.sqrt(divide_or_zero(variances, all_rows)))
     )
     errors = _to_multiple(errors + error_unit / 2, error_unit)
-    sizes = all_rows if rate.is_mean else divide_or_zero(variances, errors**2)
+    sizes = all_rows if carries_error else divide_or_zero(variances, errors**2)
     rounded = Matches(
         rows=np.where(step, all_rows, exact.rows),
-        values=values if rate.is_mean else values.clip(0, 1),
+        values=values if carries_error else values.clip(0, 1),
         sizes=np.where(error_unit, sizes, exact.sizes) * (exact.sizes > 0) * is_shown,
-        errors=errors if rate.is_mean else None,
+        errors=errors if carries_error else None,
         unmatched=np.where(is_shown, _to_multiple(exact.unmatched, _round_step(step)), 1),
     )
     return rounded.widened(unit / 2, alpha)

@@ -13,8 +13,6 @@ from faircode.comparing.changes import Change
 from faircode.comparing.gaps import Gap
 from faircode.errors import InputError
 from faircode.frames import as_frame
-from faircode.monitoring.alarms import Alarm
-from faircode.monitoring.status import Status
 from pipeline.outputs.stored import Stored, record_in
 from pipeline.record.decision_bits import DECISIONS_FILE, is_sealed
 from pipeline.record.migration import parse_any
@@ -56,12 +54,7 @@ def _csv(table: pd.DataFrame) -> bytes:
 
 def table_files(record: AnyRecord) -> dict[str, bytes]:
     if isinstance(record, Monitoring):
-        status = as_frame(record.statuses, Status)
-        return {
-            PERIODS_FILE: _csv(record.period_table),
-            STATUS_FILE: _csv(status),
-            ALARMS_FILE: _csv(as_frame(record.alarms, Alarm)),
-        }
+        return {file: _csv(table) for file, table in record.tables().items()}
     tables = {_TABLE_FILES[name]: table for name, table in record.result.tables().items()}
     if record.alternatives:
         tables[GAPS_FILE] = pd.concat(

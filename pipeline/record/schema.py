@@ -14,7 +14,7 @@ from faircode.findings import Finding, Statement
 from faircode.present.sentences import outcome_title
 from faircode.result import AuditResult
 from faircode.spec import AuditSpec
-from faircode.tasks import TASKS, metric_named, task_of
+from faircode.tasks import metric_named, task_of
 from pipeline.config.schema import Settings
 from pipeline.config.sections import Waiver
 from pipeline.record.local_law import LawTable
@@ -165,9 +165,7 @@ class Document(Part):
 
     format: Literal[3] = 3
     method: int = METHOD
-    metrics: tuple[str, ...] = Field(
-        default_factory=lambda: tuple(m.name for m in TASKS["binary"].metrics)
-    )
+    metrics: tuple[str, ...]
     spec: AuditSpec
     settings: Settings
     provenance: Provenance

@@ -59,6 +59,7 @@ def _words(view: AuditView) -> Context:
 def _tables(record: Record, view: AuditView, most: DetailCapacity) -> Context:
     attributes = view.tables.of(view.single, most.attributes, most.groups)
     # Scores and proxies belong to an attribute as a whole, and not to one of its classes.
+    undivided = view.tables.of(record.counts.single, most.score_views, most.groups)
     with_scores = [table for table in attributes[: most.score_views] if not table.counts.of_class]
     return {
         "columns": view.columns,
@@ -67,9 +68,10 @@ def _tables(record: Record, view: AuditView, most: DetailCapacity) -> Context:
         "attribute_total": len(view.single),
         "intersections": view.tables.of(view.intersections, most.intersections, most.cells),
         "intersection_total": len(view.intersections),
-        "undivided_attributes": view.tables.of(record.counts.single, most.score_views, most.groups),
+        "undivided_attributes": undivided,
         "score_views": _score_views(record, view, with_scores),
-        "proxies": _proxies(record, [table.counts.name for table in with_scores]),
+        "proxies": _proxies(record, [table.counts.name for table in undivided]),
+        "further_tables": view.further_tables(record.result),
         "telltale_inputs": _telltale_inputs(record),
         "plot": view.images.gap,
         "scale": view.images.gap_scale,
@@ -98,6 +100,7 @@ def _sections(record: Record, view: AuditView, context: Context) -> list[tuple[s
         ("intersections", "Intersections", context["intersections"]),
         ("why", "Behind the gaps", has_explanations),
         ("scores", "Scores and proxies", has_scores),
+        ("further", "Further analyses", context["further_tables"]),
         ("change", "Change from earlier versions", context["changes"] or context["history"]),
         ("alternatives", "Alternatives", record.mitigation or context["tradeoff"]),
         ("local_law", "New York City Local Law 144", context["law_tables"]),

@@ -9,8 +9,8 @@ import pandas as pd
 from faircode.comparing.gaps import Gap
 from faircode.comparing.results import Estimate, Results
 from faircode.findings import Finding
+from faircode.measures.digits import beside
 from faircode.present.overview import rate_text
-from faircode.present.wording import beside
 from faircode.result import AuditResult
 from faircode.spec import Rules
 from faircode.tasks import metric_named

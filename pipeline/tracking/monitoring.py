@@ -8,8 +8,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 from mlflow.entities import Metric, RunTag
+from numpy.typing import NDArray
 
-from faircode.comparing.group_pairs import Mask
 from pipeline.record.monitoring import Monitoring
 from pipeline.tracking.entries import ALARM_TAG
 from pipeline.tracking.keys import slug
@@ -35,7 +35,7 @@ def log_monitoring(run: Run, record: Monitoring) -> None:
     run.client.log_batch(run.id, list(_points(record)), tags=run_tags, synchronous=True)
 
 
-def _in_alarm(record: Monitoring) -> Mask:
+def _in_alarm(record: Monitoring) -> NDArray[np.bool_]:
     """Whether an alarm stands in each period. The last agrees with the tag and the exit code."""
     names = record.periods.names
     found = np.zeros(len(names), dtype=bool)

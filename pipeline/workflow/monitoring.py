@@ -83,6 +83,7 @@ class Monitor(Purpose[AnalysedPeriods]):
         release = job.baseline.record if job.baseline else None
         record = Monitoring(
             spec=spec,
+            metrics=tuple(metric.name for metric in task_of(spec).metrics),
             settings=job.settings,
             provenance=provenance,
             findings=result.findings,

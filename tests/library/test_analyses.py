@@ -11,6 +11,7 @@ from faircode.analyses.base import Analysis, Logged, Table
 from faircode.analyses.stored import Explanation
 from faircode.auditor import Auditor
 from faircode.counting.engines import lazy
+from faircode.present.further_tables import further_tables
 from faircode.privacy.disclosure import UndeclaredFigureError
 from faircode.spec import Attribute, AuditSpec, OutcomeColumn
 from faircode.tasks.binary import BinaryTask
@@ -32,7 +33,7 @@ class ByTown(Analysis):
     """Counts the positive decisions of each group in each town."""
 
     name = "towns"
-    tables = (Table("towns", Selected, lambda found: found.explanation.towns),)
+    tables = (Table("towns", Selected, lambda found: found.explanation.towns, title="Towns"),)
     is_declared = True
 
     def count(self, found, counter, disclosure):
@@ -94,3 +95,9 @@ def test_a_figure_that_does_not_say_on_whom_it_rests_is_refused(auditor, monkeyp
     monkeypatch.setattr(ByTown, "is_declared", False)
     with pytest.raises(UndeclaredFigureError, match="Selected"):
         auditor.publishable  # noqa: B018
+
+
+def test_a_table_with_a_title_is_ready_for_the_report(auditor):
+    [table] = further_tables(auditor.publishable)
+    assert (table.title, table.header) == ("Towns", ["Group", "Town", "Selected"])
+    assert ["B", "x", "100"] in table.rows

@@ -7,7 +7,6 @@ later release wrote again has the later format, and keeps its method.
 | Module | Step |
 |---|---|
 | `format_1`, `format_2` | Bring the JSON to the next format |
-| `format_2_amounts` | Works out the means that a regression of format 2 lacks |
 | `method_1`, `method_2` | Add what a record of that method leaves unsaid |
 
 No step changes a stored figure, verdict or sentence. What `verify` can still check in old records
@@ -25,8 +24,7 @@ from faircode.comparing.results import METHOD
 from faircode.errors import InputError
 from faircode.tasks import every_metric
 from pipeline.record.migration.format_1 import to_format_2
-from pipeline.record.migration.format_2 import to_format_3
-from pipeline.record.migration.format_2_amounts import with_todays_amounts
+from pipeline.record.migration.format_2 import to_format_3, with_todays_amounts
 from pipeline.record.migration.method_1 import with_harms_and_law_tables
 from pipeline.record.migration.method_2 import with_its_way_of_watching
 from pipeline.record.monitoring import AnyRecord, Monitoring

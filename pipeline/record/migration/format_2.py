@@ -6,10 +6,13 @@ Format 3 lists the classes among the rules, and gives a regression its own kind 
 from copy import deepcopy
 from typing import Any
 
-from faircode.group_counts import CELLS
+from faircode.tasks import task_of
+from faircode.tasks.regression.from_means import completed_from_means
+from pipeline.record.schema import Record
 
 # Format 2 counted a regression's rows as the negative decisions of a confusion matrix.
 _LABELLED, _UNLABELLED = "tn", "unlabelled_not_selected"
+_PLACES_IN_MOMENTS = (3, 5)  # of those two cells
 
 
 def to_format_3(stored: dict[str, Any]) -> dict[str, Any]:
@@ -18,6 +21,15 @@ def to_format_3(stored: dict[str, Any]) -> dict[str, Any]:
     if stored["spec"].get("task") == "regression":
         _convert_regression(stored)
     return stored | {"format": 3}
+
+
+def with_todays_amounts(record: Record) -> Record:
+    """The gate applies today's rules to an old audit, and those need two more of its figures."""
+    if not record.superseded:
+        return record
+    counts = completed_from_means(record.counts)
+    spec = task_of(record.spec).completed(record.spec, counts)
+    return record.model_copy(update={"counts": counts, "spec": spec})
 
 
 def _convert_regression(stored: dict[str, Any]) -> None:
@@ -42,7 +54,7 @@ def _convert_counts(counts: dict[str, Any]) -> None:
 def _as_amounts(group: dict[str, Any]) -> dict[str, Any]:
     moments = group["moments"]
     if moments:
-        used = [CELLS.index(_LABELLED), CELLS.index(_UNLABELLED)]
+        used = _PLACES_IN_MOMENTS
         moments["totals"] = [moments["totals"][cell] for cell in used]
         moments["products"] = [[moments["products"][row][cell] for cell in used] for row in used]
     return {

@@ -1,8 +1,4 @@
-"""What a regression's record of format 2 did not store, as far as it follows from its means.
-
-The gate applies today's rules to an old audit, and those need each group's correlation and its
-ratio of actual to predicted. No stored figure changes.
-"""
+"""A regression's shape and coefficients, as far as they follow from each group's means alone."""
 
 from dataclasses import replace
 from math import sqrt
@@ -16,24 +12,19 @@ from faircode.measures.means import (
     MEAN_LABEL,
     MEAN_PREDICTION,
 )
-from faircode.tasks import task_of
-from pipeline.record.schema import Record
 
 
-def with_todays_amounts(record: Record) -> Record:
-    counts = record.counts
+def completed_from_means(counts: Counts) -> Counts:
+    """With each group's correlation and ratio of actual to predicted. No figure changes."""
     if not isinstance(counts.overall, GroupAmounts):
-        return record
+        return counts
     shape = _shape(counts, counts.overall)
     attributes = []
     for attribute in counts.attributes:
         groups = {name: _completed(group, shape) for name, group in attribute.groups.items()}
         attributes.append(replace(attribute, groups=groups))
-    counts = replace(
-        counts, overall=_completed(counts.overall, shape), attributes=tuple(attributes), shape=shape
-    )
-    spec = task_of(record.spec).completed(record.spec, counts)
-    return record.model_copy(update={"counts": counts, "spec": spec})
+    overall = _completed(counts.overall, shape)
+    return replace(counts, overall=overall, attributes=tuple(attributes), shape=shape)
 
 
 def _shape(counts: Counts, overall: GroupAmounts) -> AmountShape:

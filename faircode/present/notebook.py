@@ -1,0 +1,62 @@
+"""An audit as a terminal or a notebook shows it."""
+
+from html import escape
+from textwrap import fill
+
+import pandas as pd
+
+from faircode.analyses.base import Found
+from faircode.comparing.gaps import Gap
+from faircode.frames import as_frame
+from faircode.present.overview import first, rates_table
+from faircode.present.sentences import outcome_title, title, with_attribute
+from faircode.present.wording import harm_sentence, printable
+from faircode.tasks import task_of
+
+_PRINTED_ROWS = 42
+_NOTEBOOK_ROWS = 10
+
+
+def as_text(found: Found) -> str:
+    """The outcome, every finding, and each single attribute's gaps."""
+    parts = [f"{_headline(found)} ({found.counts.overall.rows:,} rows)"]
+    for finding in found.findings:
+        label = f"{finding.code} (confirmed)" if finding.confirmed else finding.code
+        parts.append(fill(f"{label}: {finding.message}", 100, subsequent_indent="  "))
+
+    gaps = as_frame(found.results.gaps, Gap)
+    gaps = gaps.drop(columns=["reference", "p_value", "note", "more_cases", "beyond_tolerance"])
+    gaps = gaps.set_index(["attribute", "group", "metric"])
+    number = task_of(found.rules).output.unit.plain_format.format
+    for attribute in found.counts.single:
+        if len(attribute.compared) > 1:
+            table = gaps.xs(attribute.name).to_string(float_format=number, max_rows=_PRINTED_ROWS)
+            parts.append(f"{attribute.name}, against {attribute.reference}:\n{table}")
+    return printable("\n\n".join(parts))
+
+
+def as_html(found: Found) -> str:
+    """The outcome, the first harms and findings, and the rates of the most telling groups."""
+    harms = [harm_sentence(harm, found.rules) for harm in found.results.harms]
+    findings = [f"{title(finding)}. {with_attribute(finding)}" for finding in found.findings]
+    lines = first(harms, 3, "harms, in .results.harms")
+    lines += first(findings, 2, "findings, in .findings")
+    items = "".join(f"<li>{escape(line)}</li>" for line in lines)
+
+    (header, *rows), left_out = rates_table(
+        found.counts, found.results, found.rules, _NOTEBOOK_ROWS
+    )
+    with pd.option_context("display.max_colwidth", None):
+        table = pd.DataFrame(rows, columns=header).to_html(index=False, border=0)
+    if left_out:
+        table += f"<p>.by_group has the other {left_out:,} groups.</p>"
+    # The classes keep MathJax from typesetting a name such as $a_b$.
+    return (
+        '<div class="tex2jax_ignore mathjax_ignore">'
+        f"<p><b>{escape(_headline(found))}</b> ({found.counts.overall.rows:,} rows)</p>"
+        f"<ul>{items}</ul>{table}</div>"
+    )
+
+
+def _headline(found: Found) -> str:
+    return outcome_title(found.results.outcome, found.findings)
