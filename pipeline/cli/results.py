@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from textwrap import fill
 from typing import TYPE_CHECKING
 
-from faircode.errors import leading
-from faircode.present.sentences import with_attribute
-from faircode.present.wording import change_sentence, harm_sentence, series
+from faircode.toolkit.basics import leading
+from faircode.toolkit.wording import change_sentence, harm_sentence, series, with_attribute
 from pipeline.cli.terminal import WIDTH, bullet, say
 from pipeline.record.monitoring import AnyRecord, Monitoring
 from pipeline.record.schema import REPORT_FILE, Comparison, Record

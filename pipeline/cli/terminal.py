@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from textwrap import fill
 from traceback import format_exception
 
-from faircode.errors import InputError
-from faircode.present.wording import printable
+from faircode.toolkit.basics import InputError
+from faircode.toolkit.wording import printable
 from pipeline.support.redaction import safe_message
 
 WIDTH = 100

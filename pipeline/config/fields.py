@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from faircode.values import spelling
+from faircode.toolkit.basics import spelling
 
 
 def _as_list(value: Any) -> Any:

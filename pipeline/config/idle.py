@@ -7,8 +7,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from faircode.errors import InputError
-from faircode.values import value_key
+from faircode.toolkit.basics import InputError, value_key
 from pipeline.config.fields import Section
 from pipeline.config.model_sections import Train
 from pipeline.config.schema import Config

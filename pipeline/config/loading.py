@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from faircode.errors import InputError
+from faircode.toolkit.basics import InputError
 from pipeline.config.idle import refuse_idle_settings
 from pipeline.config.schema import Config
 from pipeline.config.sections import Gate, PolicyFile

@@ -10,8 +10,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from faircode.errors import InputError
-from faircode.values import binary_keys
+from faircode.toolkit.basics import InputError, binary_keys
 from pipeline.config.fields import AnyCase, Name, Names, OneOrMore, Section, Share, Text, Texts
 from pipeline.config.sections import YesNo
 

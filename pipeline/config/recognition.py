@@ -5,10 +5,9 @@ from functools import cached_property
 
 import pandas as pd
 
-from faircode.counting.engines import lazy
-from faircode.counting.numbers import Cells, survey
-from faircode.spec import MAX_NUMBERS, TaskName
-from faircode.values import binary_keys
+from faircode.toolkit.basics import binary_keys
+from faircode.toolkit.requests import MAX_NUMBERS, TaskName
+from faircode.toolkit.rows import Cells, lazy, survey
 
 _SENSITIVE = re.compile(
     r"(?<![a-z])(race|rac1p|ethnic\w*|sex|gender|agep?|religion|disab\w*|nationality|marital\w*)"

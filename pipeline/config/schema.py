@@ -10,10 +10,8 @@ from pydantic import (
     model_validator,
 )
 
-from faircode.errors import InputError, suggestion
-from faircode.spec import DEVIATIONS, TaskName
-from faircode.tasks import TASKS
-from faircode.values import spellings, value_key
+from faircode.toolkit.basics import InputError, spellings, suggestion, value_key
+from faircode.toolkit.requests import DEVIATIONS, TASKS, TaskName
 from pipeline.config.fields import AnyCase, Name, OrJustNames, Section, Text, Texts, lower
 from pipeline.config.model_sections import Mitigation, Model
 from pipeline.config.sections import (

@@ -10,11 +10,18 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from faircode.decision.policy import Policy
-from faircode.decision.waivers import GroupWaiver
-from faircode.errors import InputError
-from faircode.spec import TWO_TOLERANCES, AuditSpec, Period, PeriodLength, Rules, TaskName
-from faircode.tasks import TASKS
+from faircode.toolkit.basics import InputError
+from faircode.toolkit.requests import (
+    TASKS,
+    TWO_TOLERANCES,
+    AuditSpec,
+    GroupWaiver,
+    Period,
+    PeriodLength,
+    Policy,
+    Rules,
+    TaskName,
+)
 from pipeline.config.fields import AnyCase, Name, OneOrMore, OnOrOff, Section, Text, Texts
 
 

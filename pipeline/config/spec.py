@@ -3,8 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
-from faircode.spec import MAX_NUMBERS, Advice, Attribute, AuditSpec, OutcomeColumn
-from faircode.tasks import task_of
+from faircode.toolkit.requests import (
+    MAX_NUMBERS,
+    Advice,
+    Attribute,
+    AuditSpec,
+    OutcomeColumn,
+    task_of,
+)
 from pipeline.config.fields import Section
 from pipeline.config.model_sections import Model
 from pipeline.config.schema import Config, Settings

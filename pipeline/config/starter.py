@@ -5,7 +5,7 @@ import re
 
 import pandas as pd
 
-from faircode.tasks import TASKS
+from faircode.toolkit.requests import TASKS
 from pipeline.config.recognition import Columns
 
 _FAVOURABLE = {

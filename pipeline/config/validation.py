@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
-from faircode.errors import InputError, suggestion
+from faircode.toolkit.basics import InputError, suggestion
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import yaml
 
-from faircode.errors import InputError
+from faircode.toolkit.basics import InputError
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 20

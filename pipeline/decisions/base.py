@@ -6,12 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from faircode.counting.coded import CodedRows
-from faircode.counting.engines import Frame
-from faircode.findings import Finding, Statement
-from faircode.group_counts import GroupCounts
-from faircode.spec import AuditSpec
-from faircode.values import value_key
+from faircode.toolkit.basics import value_key
+from faircode.toolkit.requests import AuditSpec
+from faircode.toolkit.results import Finding, GroupCounts, Statement
+from faircode.toolkit.rows import CodedRows, Frame
 from pipeline.record.schema import Candidate, MitigationFacts, ModelFacts, Proxy
 from pipeline.training.training_note import TrainingNote
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 
-from faircode.spec import AuditSpec
+from faircode.toolkit.requests import AuditSpec
 from pipeline.config.schema import Config
 from pipeline.decisions.base import Decisions
 from pipeline.decisions.loaded_model import LoadedModel

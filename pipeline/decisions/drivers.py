@@ -12,12 +12,9 @@ from math import ceil
 
 import pyarrow as pa
 
-from faircode.analyses.contrasts import Contrast, Parts, TableSampler, find_contrasts
-from faircode.analyses.stored import Driver
-from faircode.counting.engines import Frame
-from faircode.counting.row_counter import RowCounter
-from faircode.findings import Statement
-from faircode.result import AuditResult
+from faircode.toolkit.auditing import Contrast, Parts, TableSampler, find_contrasts
+from faircode.toolkit.results import AuditResult, Driver, Statement
+from faircode.toolkit.rows import Frame, RowCounter
 from pipeline.portable.inputs import Reader
 from pipeline.portable.swaps import Decide, Swaps
 from pipeline.record.statements import stated

@@ -9,9 +9,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from faircode.spec import AuditSpec
-from faircode.tasks import task_of
-from faircode.values import Codes, Floats, binary_keys
+from faircode.toolkit.basics import Codes, Floats, binary_keys
+from faircode.toolkit.requests import AuditSpec, task_of
 from pipeline.config.schema import Config
 from pipeline.decisions.base import Decisions
 from pipeline.portable.hashes import row_hashes

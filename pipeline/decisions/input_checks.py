@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from faircode.counting.engines import is_on_cluster
-from faircode.findings import Finding
-from faircode.spec import AuditSpec
+from faircode.toolkit.requests import AuditSpec
+from faircode.toolkit.results import Finding
+from faircode.toolkit.rows import is_on_cluster
 from pipeline.config.schema import Config
 from pipeline.decisions.loaded_model import LoadedModel
 from pipeline.portable.inputs import Reader

@@ -4,10 +4,9 @@ import logging
 from collections.abc import Callable
 from dataclasses import replace
 
-from faircode.errors import InputError
-from faircode.findings import Finding
-from faircode.spec import AuditSpec
-from faircode.values import binary_keys
+from faircode.toolkit.basics import InputError, binary_keys
+from faircode.toolkit.requests import AuditSpec
+from faircode.toolkit.results import Finding
 from pipeline.config.schema import Config
 from pipeline.decisions.base import Decisions
 from pipeline.decisions.loaded_model import LoadedModel

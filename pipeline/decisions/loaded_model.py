@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from faircode.errors import InputError
+from faircode.toolkit.basics import InputError
 from pipeline.portable.inputs import ModelError
 from pipeline.portable.predictor import Predictor
 from pipeline.sources.table import Table

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
-from faircode.errors import InputError
-from faircode.spec import AuditSpec
+from faircode.toolkit.basics import InputError
+from faircode.toolkit.requests import AuditSpec
 from pipeline.config.schema import Config
 from pipeline.decisions import held_out
 from pipeline.decisions.base import Decisions, NewModel, model_facts

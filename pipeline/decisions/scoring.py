@@ -9,11 +9,9 @@ from functools import partial
 
 import pyarrow as pa
 
-from faircode.counting.engines import first_values
-from faircode.counting.row_counter import RowCounter
-from faircode.errors import InputError
-from faircode.spec import AuditSpec
-from faircode.values import binary_keys
+from faircode.toolkit.basics import InputError, binary_keys
+from faircode.toolkit.requests import AuditSpec
+from faircode.toolkit.rows import RowCounter, first_values
 from pipeline.config.schema import Config
 from pipeline.decisions.base import Decisions, model_facts
 from pipeline.decisions.drivers import Splitter, table_splitter

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from faircode.spec import AuditSpec
+from faircode.toolkit.requests import AuditSpec
 from pipeline.config.model_sections import Strategy, Train
 from pipeline.config.schema import Config
 from pipeline.decisions import held_out

@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from faircode.errors import InputError
-from faircode.spec import AuditSpec
-from faircode.values import Codes
+from faircode.toolkit.basics import Codes, InputError
+from faircode.toolkit.requests import AuditSpec
 from pipeline.config.schema import Config
 from pipeline.decisions.loaded_model import LoadedModel
 from pipeline.portable.hashes import Hasher, Hashes

@@ -8,11 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from faircode.analyses.every import every_table
-from faircode.comparing.changes import Change
-from faircode.comparing.gaps import Gap
-from faircode.errors import InputError
-from faircode.frames import as_frame
+from faircode.toolkit.basics import InputError
+from faircode.toolkit.results import Change, Gap, as_frame, every_table
 from pipeline.outputs.stored import Stored, record_in
 from pipeline.record.decision_bits import DECISIONS_FILE, is_sealed
 from pipeline.record.migration import parse_any

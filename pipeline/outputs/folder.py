@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 from filelock import SoftFileLock
 
-from faircode.errors import InputError
+from faircode.toolkit.basics import InputError
 from pipeline.outputs.files import FILE_NAMES, recognised_files
 from pipeline.record.schema import RECORD_FILE
 from pipeline.sources.source import file_sha256

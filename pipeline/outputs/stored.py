@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from faircode.comparing.comparable import check_comparable, differing_settings
-from faircode.errors import InputError
-from faircode.spec import AuditSpec
-from faircode.values import value_key
+from faircode.toolkit.auditing import check_comparable, differing_settings
+from faircode.toolkit.basics import InputError, value_key
+from faircode.toolkit.requests import AuditSpec
 from pipeline.record.decision_bits import DECISIONS_FILE
 from pipeline.record.migration import parse_record
 from pipeline.record.monitoring import AnyRecord

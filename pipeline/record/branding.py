@@ -6,7 +6,7 @@ from io import BytesIO
 from pathlib import Path
 from xml.etree import ElementTree
 
-from faircode.errors import InputError, suggestion
+from faircode.toolkit.basics import InputError, suggestion
 from pipeline.config.sections import Report
 from pipeline.record.schema import Branding
 from pipeline.support.resources import TEMPLATES

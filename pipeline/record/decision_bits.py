@@ -13,8 +13,8 @@ import numpy as np
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
-from faircode.counting.coded import CodedRows
-from faircode.values import Codes, Column
+from faircode.toolkit.basics import Codes, Column
+from faircode.toolkit.rows import CodedRows
 from pipeline.record.migration.format_1 import are_bare_decisions
 from pipeline.record.schema import Pairing
 

@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass, replace
 
-from faircode.analyses.stored import Scores
-from faircode.counts import UNKNOWN, AttributeCounts, Counts
-from faircode.group_counts import GroupCounts
-from faircode.measures.rates import SELECTION_RATE
+from faircode.toolkit.results import (
+    SELECTION_RATE,
+    UNKNOWN,
+    AttributeCounts,
+    Counts,
+    GroupCounts,
+    Scores,
+)
 from pipeline.config.schema import Settings
 
 SMALL_SHARE = 0.02  # The law lets a smaller category be left out of the impact ratios.

@@ -6,14 +6,9 @@ from typing import Literal
 import pandas as pd
 from pydantic import Field
 
-from faircode.decision.policy import Policy
-from faircode.monitoring.alarms import Alarm
-from faircode.monitoring.history import History
-from faircode.monitoring.release import ReleaseGap
-from faircode.monitoring.status import Status
-from faircode.monitoring.timeline import PERIODS_FILE, Timeline
-from faircode.present.trend_sentences import alarm_title
-from faircode.spec import AuditSpec
+from faircode.toolkit.requests import AuditSpec, Policy
+from faircode.toolkit.results import PERIODS_FILE, Alarm, History, ReleaseGap, Status, Timeline
+from faircode.toolkit.wording import alarm_title
 from pipeline.record.schema import Document, Part, Provenance, Record
 
 

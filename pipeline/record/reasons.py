@@ -2,10 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
-from faircode.counts import UNKNOWN
-from faircode.findings import Statement
-from faircode.present.gate_sentences import kind_title
-from faircode.present.wording import series, shortened
+from faircode.toolkit.results import UNKNOWN, Statement
+from faircode.toolkit.wording import kind_title, series, shortened
 from pipeline.record.schema import GateResult
 
 _ABOUT_BOTH_SIDES = ("masked_error_gap", "flagged", "in_stratum", "past_ceiling", "worse")

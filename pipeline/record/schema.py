@@ -4,17 +4,22 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from faircode.analyses.stored import Explanation, Measured, Scores
-from faircode.comparing.changes import Change
-from faircode.comparing.gaps import Gap
-from faircode.comparing.results import METHOD, Results
-from faircode.comparing.same_rows import Correlations
-from faircode.counts import Counts
-from faircode.findings import Finding, Statement
-from faircode.present.sentences import outcome_title
-from faircode.result import AuditResult
-from faircode.spec import AuditSpec
-from faircode.tasks import metric_named, task_of
+from faircode.toolkit.auditing import Correlations
+from faircode.toolkit.requests import AuditSpec, metric_named, task_of
+from faircode.toolkit.results import (
+    METHOD,
+    AuditResult,
+    Change,
+    Counts,
+    Explanation,
+    Finding,
+    Gap,
+    Measured,
+    Results,
+    Scores,
+    Statement,
+)
+from faircode.toolkit.wording import outcome_title
 from pipeline.config.schema import Settings
 from pipeline.config.sections import Waiver
 from pipeline.record.local_law import LawTable

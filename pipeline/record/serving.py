@@ -1,6 +1,6 @@
 """Whether an audit judged a model's own decisions, or others that it made from its outputs."""
 
-from faircode.present.wording import shortened
+from faircode.toolkit.wording import shortened
 from pipeline.record.schema import Record
 
 

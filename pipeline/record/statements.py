@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from faircode.findings import Statement
+from faircode.toolkit.results import Statement
 
 _SENTENCES = {
     "unknown_training": (

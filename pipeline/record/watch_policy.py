@@ -1,7 +1,6 @@
 """Which of a config's settings and waivers apply to monitoring, and which only `run` uses."""
 
-from faircode.findings import Statement
-from faircode.monitoring.history import History
+from faircode.toolkit.results import History, Statement
 from pipeline.config.schema import Settings
 from pipeline.config.sections import Waiver
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from faircode.present.view import AuditView
+from faircode.toolkit.wording import AuditView
 from pipeline.record.schema import Proxy, Record
 from pipeline.report import versions
 from pipeline.report.capacity import ON_SCREEN, DetailCapacity, SummaryCapacity

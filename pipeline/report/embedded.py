@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pypdf import PdfReader
 
-from faircode.errors import InputError
+from faircode.toolkit.basics import InputError
 from pipeline.record.schema import RECORD_FILE
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from faircode.present.periods_view import PeriodsView
+from faircode.toolkit.wording import PeriodsView
 from pipeline.record.monitoring import Monitoring
 from pipeline.record.watch_policy import applied_waivers
 from pipeline.report.capacity import DetailCapacity

@@ -8,8 +8,8 @@ from typing import Any
 import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from faircode.errors import InputError
-from faircode.present.view import View
+from faircode.toolkit.basics import InputError
+from faircode.toolkit.wording import View
 from pipeline.record.monitoring import AnyRecord, Monitoring
 from pipeline.report.capacity import ON_SCREEN, DetailCapacity, SummaryCapacity
 from pipeline.report.context import audit_context

@@ -19,8 +19,8 @@ from weasyprint.text.ffi import pango
 from weasyprint.urls import FatalURLFetchingError, URLFetcher
 
 import faircode
-from faircode.errors import InputError
-from faircode.present.wording import printable
+from faircode.toolkit.basics import InputError
+from faircode.toolkit.wording import printable
 from pipeline.record.monitoring import AnyRecord, Monitoring
 from pipeline.record.schema import RECORD_FILE
 from pipeline.record.statements import stated

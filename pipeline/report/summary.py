@@ -3,10 +3,8 @@
 from collections import defaultdict
 from typing import Any
 
-from faircode.errors import leading
-from faircode.present.still_open import still_open
-from faircode.present.view import AuditView
-from faircode.present.wording import series
+from faircode.toolkit.basics import leading
+from faircode.toolkit.wording import AuditView, series, still_open
 from pipeline.record.reasons import reasons_by_kind, subject
 from pipeline.record.schema import Record
 from pipeline.report.capacity import SummaryCapacity

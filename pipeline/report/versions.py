@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from faircode.present.view import AuditView
+from faircode.toolkit.wording import AuditView
 from pipeline.record.schema import Record
 
 

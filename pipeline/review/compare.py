@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from faircode.comparing.same_rows import Correlations
-from faircode.findings import Statement
-from faircode.two_audits import PublishedAudit, compare_audits
-from faircode.values import value_key
+from faircode.toolkit.auditing import Correlations, PublishedAudit, compare_audits
+from faircode.toolkit.basics import value_key
+from faircode.toolkit.results import Statement
 from pipeline.config.schema import Settings
 from pipeline.record.schema import EARLIER_AUDITS, Comparison, Earlier, Record
 from pipeline.record.statements import stated

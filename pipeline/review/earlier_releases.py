@@ -7,10 +7,16 @@ today's method would reach others from the same counts, they cannot be recompute
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from faircode.comparing.changes import Change
-from faircode.comparing.results import METHOD, Estimate, Results
-from faircode.findings import DISPARITIES, WEAK_MODEL, Finding
-from faircode.present.wording import shortened
+from faircode.toolkit.results import (
+    DISPARITIES,
+    METHOD,
+    WEAK_MODEL,
+    Change,
+    Estimate,
+    Finding,
+    Results,
+)
+from faircode.toolkit.wording import shortened
 from pipeline.record.monitoring import AnyRecord, Monitoring
 from pipeline.record.schema import Comparison, Record
 

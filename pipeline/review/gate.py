@@ -1,9 +1,8 @@
 """Apply the library's gate to a record, and write its result for a terminal or as Markdown."""
 
-from faircode.decision.case import Evidence
-from faircode.decision.gate import decide
-from faircode.present.gate_sentences import in_words
-from faircode.spec import Rules
+from faircode.toolkit.auditing import Evidence, decide
+from faircode.toolkit.requests import Rules
+from faircode.toolkit.wording import in_words
 from pipeline.config.sections import Gate
 from pipeline.record.monitoring import AnyRecord
 from pipeline.record.schema import GateResult, Record

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from faircode import recomputing
+from faircode.toolkit.auditing import recomputing
 from pipeline.record.monitoring import AnyRecord, Monitoring
 from pipeline.record.schema import Comparison, Record
 from pipeline.review import earlier_releases

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from faircode.monitor_result import MonitorResult
-from faircode.monitoring.judgement import OBSTACLES
+from faircode.toolkit.auditing import OBSTACLES, MonitorResult
 from pipeline.record.monitoring import Monitoring
 from pipeline.review.differences import differences
 from pipeline.review.earlier_releases import is_of_todays_method, monitoring_disagreements

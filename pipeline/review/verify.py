@@ -15,8 +15,8 @@ from pathlib import Path
 
 from pypdf import PdfReader
 
-from faircode.errors import InputError
-from faircode.present.wording import series
+from faircode.toolkit.basics import InputError
+from faircode.toolkit.wording import series
 from pipeline.record.migration import parse_any
 from pipeline.record.monitoring import AnyRecord
 from pipeline.record.schema import Record

@@ -8,10 +8,9 @@ from typing import Any
 
 import narwhals as nw
 
-from faircode.counting.total_rows import MOST_UNUSED, can_mark_totals
-from faircode.errors import InputError, suggestion
-from faircode.spec import Attribute
-from faircode.values import spelling, value_key
+from faircode.toolkit.basics import InputError, spelling, suggestion, value_key
+from faircode.toolkit.requests import Attribute
+from faircode.toolkit.rows import MOST_UNUSED, can_mark_totals
 
 HEADER_ROWS = 50
 

@@ -13,9 +13,8 @@ import narwhals as nw
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from faircode.counting.engines import Frame, in_order, lazy
-from faircode.counting.numbers import ROW
-from faircode.errors import InputError
+from faircode.toolkit.basics import InputError
+from faircode.toolkit.rows import ROW, Frame, in_order, lazy
 from pipeline.config.sections import Data
 from pipeline.sources import parquet
 from pipeline.sources.columns import Wanted, simple_columns

@@ -12,9 +12,8 @@ import narwhals as nw
 import pandas as pd
 import pyarrow as pa
 
-from faircode.counting.engines import Frame
-from faircode.counting.numbers import is_number, parse_numbers, survey
-from faircode.values import value_key
+from faircode.toolkit.basics import value_key
+from faircode.toolkit.rows import Frame, is_number, parse_numbers, survey
 from pipeline.config.schema import Config
 from pipeline.portable.inputs import NUMERIC, TEXT, Input, Reader
 from pipeline.sources.parquet import stored_categories

@@ -11,8 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from faircode.errors import InputError
-from faircode.values import value_key
+from faircode.toolkit.basics import InputError, value_key
 from pipeline.sources.columns import Wanted
 from pipeline.sources.source import Source
 

@@ -9,18 +9,19 @@ from math import inf
 
 import narwhals as nw
 
-from faircode.counting.numbers import Cells, as_number, numbers_among, parse_numbers
-from faircode.counting.quantiles import is_measure
-from faircode.counting.total_rows import (
+from faircode.toolkit.basics import InputError, binary_keys
+from faircode.toolkit.requests import AuditSpec, task_of
+from faircode.toolkit.rows import (
+    Cells,
+    as_number,
     can_mark_totals,
+    is_measure,
     may_hold_totals,
+    numbers_among,
+    parse_numbers,
     refuse_total_rows,
     unused_roles,
 )
-from faircode.errors import InputError
-from faircode.spec import AuditSpec
-from faircode.tasks import task_of
-from faircode.values import binary_keys
 from pipeline.config.schema import KEY_SECTIONS, Config
 from pipeline.sources.columns import Wanted
 from pipeline.sources.stored_periods import with_named_periods

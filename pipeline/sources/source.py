@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
-from faircode.errors import InputError
+from faircode.toolkit.basics import InputError
 from pipeline.config.sections import Data
 from pipeline.sources.synthetic import SYNTHETIC
 from pipeline.support.redaction import public_name

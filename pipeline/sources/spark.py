@@ -19,9 +19,8 @@ from typing import Any
 import narwhals as nw
 import pyarrow as pa
 
-from faircode.counting.engines import Frame, lazy
-from faircode.errors import InputError
-from faircode.values import value_key
+from faircode.toolkit.basics import InputError, value_key
+from faircode.toolkit.rows import Frame, lazy
 from pipeline import portable
 from pipeline.config.sections import Data
 from pipeline.portable.batches import mapped, summarised

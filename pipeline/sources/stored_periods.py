@@ -4,8 +4,8 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from faircode.counting.engines import first_values, period_names
-from faircode.errors import InputError
+from faircode.toolkit.basics import InputError
+from faircode.toolkit.rows import first_values, period_names
 from pipeline.sources.table import Table
 
 _MOST_PERIODS = 100_000

@@ -10,10 +10,8 @@ import narwhals as nw
 import pandas as pd
 import pyarrow as pa
 
-from faircode.counting.engines import Frame, fetch, row_count
-from faircode.counting.numbers import Cells
-from faircode.errors import InputError, suggestion
-from faircode.values import Codes, binary_key, spelling, value_key
+from faircode.toolkit.basics import Codes, InputError, binary_key, spelling, suggestion, value_key
+from faircode.toolkit.rows import Cells, Frame, fetch, row_count
 from pipeline.sources.columns import Wanted
 
 BATCH_ROWS = 100_000

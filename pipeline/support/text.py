@@ -12,7 +12,7 @@ from typing import IO, Any
 
 import chardet
 
-from faircode.errors import InputError, listing
+from faircode.toolkit.basics import InputError, listing
 
 _SAMPLE_BYTES = 16_000_000
 _UNICODE = ["utf-8", "utf-16", "utf-32"]

@@ -8,9 +8,9 @@ import narwhals as nw
 import pandas as pd
 from numpy.typing import NDArray
 
-from faircode.counting.coded import CodedRows
-from faircode.spec import Advice, OutcomeColumn
-from faircode.values import Floats
+from faircode.toolkit.basics import Floats
+from faircode.toolkit.requests import Advice, OutcomeColumn
+from faircode.toolkit.rows import CodedRows
 from pipeline.portable.reading import Reading
 from pipeline.tasks.families import Family
 from pipeline.tasks.probed import ProbedModel

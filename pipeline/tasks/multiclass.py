@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from faircode.counting.coded import CodedRows
-from faircode.errors import InputError, listing
-from faircode.values import binary_keys, spellings
+from faircode.toolkit.basics import InputError, binary_keys, listing, spellings
+from faircode.toolkit.rows import CodedRows
 from pipeline.portable.reading import Reading
 from pipeline.tasks.base import ModelTask
 from pipeline.tasks.families import CLASSIFIERS

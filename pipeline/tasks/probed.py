@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from faircode.errors import InputError, listing, suggestion
+from faircode.toolkit.basics import InputError, listing, suggestion
 from pipeline.config.model_sections import Model
 from pipeline.portable.results import matrix_of
 

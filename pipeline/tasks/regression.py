@@ -4,8 +4,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from faircode.counting.coded import CodedRows
-from faircode.errors import InputError
+from faircode.toolkit.basics import InputError
+from faircode.toolkit.rows import CodedRows
 from pipeline.portable.reading import Reading
 from pipeline.tasks.base import ModelTask
 from pipeline.tasks.families import REGRESSORS

@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import narwhals as nw
 
-from faircode.counting.engines import Frame
-from faircode.group_counts import GroupCounts
-from faircode.spec import AuditSpec
+from faircode.toolkit.requests import AuditSpec
+from faircode.toolkit.results import GroupCounts
+from faircode.toolkit.rows import Frame
 from pipeline.portable.reading import Reading
 
 

@@ -13,8 +13,8 @@ import mlflow
 from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
 
-from faircode.errors import InputError
-from faircode.result import AuditResult
+from faircode.toolkit.basics import InputError
+from faircode.toolkit.results import AuditResult
 from pipeline.config.schema import Settings
 from pipeline.record.migration import parse_record
 from pipeline.record.monitoring import AnyRecord

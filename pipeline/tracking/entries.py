@@ -6,14 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from faircode.comparing.gaps import Gap
-from faircode.comparing.results import Estimate, Results
-from faircode.findings import Finding
-from faircode.measures.digits import beside
-from faircode.present.overview import rate_text
-from faircode.result import AuditResult
-from faircode.spec import Rules
-from faircode.tasks import metric_named
+from faircode.toolkit.requests import Rules, metric_named
+from faircode.toolkit.results import AuditResult, Estimate, Finding, Gap, Results, beside
+from faircode.toolkit.wording import rate_text
 from pipeline.config.schema import KEY_SECTIONS, Settings
 from pipeline.record.schema import Record, headline
 from pipeline.record.serving import audited_terms

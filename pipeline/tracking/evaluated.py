@@ -14,7 +14,7 @@ from mlflow.data.evaluation_dataset import EvaluationDataset
 from mlflow.pyfunc import FLAVOR_NAME, PyFuncModel, _ServedPyFuncModel
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-from faircode.errors import InputError
+from faircode.toolkit.basics import InputError
 from pipeline.config.model_sections import Model
 from pipeline.decisions.loaded_model import LoadedModel
 from pipeline.portable.inputs import ModelError, own_copy

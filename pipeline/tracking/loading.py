@@ -12,8 +12,7 @@ import mlflow
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.store.artifact.utils.models import get_model_name_and_version
 
-from faircode.errors import InputError, listing
-from faircode.values import value_key
+from faircode.toolkit.basics import InputError, listing, value_key
 from pipeline.config.model_sections import Model
 from pipeline.decisions.loaded_model import LoadedModel
 from pipeline.portable.inputs import NUMERIC

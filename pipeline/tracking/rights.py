@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 
 from mlflow import MlflowException
 
-from faircode.errors import InputError
+from faircode.toolkit.basics import InputError
 from pipeline.tracking.session import Run, connect, store_failure
 from pipeline.tracking.version_tags import set_tag
 

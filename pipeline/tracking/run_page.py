@@ -2,9 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 
-from faircode.present.overview import first, rates_table
-from faircode.present.sentences import title, with_attribute
-from faircode.present.wording import change_sentence, harm_sentence, series, shortened
+from faircode.toolkit.wording import (
+    change_sentence,
+    first,
+    harm_sentence,
+    rates_table,
+    series,
+    shortened,
+    title,
+    with_attribute,
+)
 from pipeline.record.monitoring import Monitoring
 from pipeline.record.reasons import reasons_by_kind
 from pipeline.record.schema import GateResult, Record

@@ -22,7 +22,7 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, Schema, TensorSpec
 from mlflow.types.schema import AnyType
 
-from faircode.errors import InputError
+from faircode.toolkit.basics import InputError
 from pipeline import portable
 from pipeline.decisions.base import NewModel
 from pipeline.decisions.loaded_model import LoadedModel

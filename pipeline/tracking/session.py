@@ -17,7 +17,7 @@ from mlflow.entities import RunInfo
 from mlflow.tracking import _get_store
 from mlflow.utils.workspace_context import get_request_workspace
 
-from faircode.errors import InputError
+from faircode.toolkit.basics import InputError
 from pipeline.config.schema import Settings
 from pipeline.record.schema import REPORT_FILE
 from pipeline.support.environment import environment

@@ -11,7 +11,7 @@ from typing import Self
 
 from mlflow import MlflowClient, MlflowException
 
-from faircode.present.wording import shortened
+from faircode.toolkit.wording import shortened
 from pipeline.support.markdown import markdown_text
 from pipeline.tracking.entries import GATE_TAG, OUTCOME_TAG
 from pipeline.tracking.run_page import LONGEST

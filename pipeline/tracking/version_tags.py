@@ -11,8 +11,7 @@ from mlflow import MlflowException
 from mlflow.entities.model_registry import ModelVersion
 from pydantic import BaseModel
 
-from faircode.present.sentences import OUTCOMES
-from faircode.present.wording import series
+from faircode.toolkit.wording import OUTCOMES, series
 from pipeline.tracking.entries import GATE_TAG, OUTCOME_TAG, TERMS_TAG, WARNING_TAG
 from pipeline.tracking.session import despite_collisions
 

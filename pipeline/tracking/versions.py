@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from mlflow import MlflowClient
 
-from faircode.present.wording import series, shortened
+from faircode.toolkit.wording import series, shortened
 from pipeline.record.schema import Record
 from pipeline.record.serving import audited_terms
 from pipeline.tracking.entries import record_verdicts

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.linalg import block_diag
 from scipy.optimize import linprog
 
-from faircode.values import Codes, Floats
+from faircode.toolkit.basics import Codes, Floats
 from pipeline.config.model_sections import Mitigation
 
 # Cutoffs, each with the chance that it applies. None selects nobody, and EVERYONE all.

@@ -11,10 +11,8 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from faircode.counting.engines import fetch, in_order
-from faircode.counting.numbers import survey
-from faircode.errors import InputError
-from faircode.values import value_key
+from faircode.toolkit.basics import InputError, value_key
+from faircode.toolkit.rows import fetch, in_order, survey
 from pipeline.config.model_sections import Strategy, Train
 from pipeline.config.schema import Config
 from pipeline.sources.model_inputs import blank_words, read_inputs

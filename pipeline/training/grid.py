@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from joblib import Parallel, cpu_count, delayed
 
-from faircode.candidates import candidate_results
-from faircode.errors import InputError
-from faircode.spec import AuditSpec
+from faircode.toolkit.auditing import candidate_results
+from faircode.toolkit.basics import InputError
+from faircode.toolkit.requests import AuditSpec
 from pipeline.config.model_sections import Strategy
 from pipeline.record.schema import Candidate, Headline, headline
 from pipeline.training.trainer import Fitted, Trainer

@@ -6,8 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from faircode.errors import InputError
-from faircode.values import Codes, value_key
+from faircode.toolkit.basics import Codes, InputError, value_key
 from pipeline.training.preparation import EMAIL, MAX_CATEGORIES
 
 _PERSONAL_HEADING = re.compile(r"name\b|e-?mail|phone|(?<![a-z])(id|ssn)\b")

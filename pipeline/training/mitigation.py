@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from faircode.counts import UNKNOWN
-from faircode.errors import InputError
-from faircode.values import BLANK, Codes
+from faircode.toolkit.basics import BLANK, Codes, InputError
+from faircode.toolkit.results import UNKNOWN
 from pipeline.config.schema import Config
 from pipeline.portable.reading import Reading
 from pipeline.portable.rule import DecisionRule, value_key

@@ -13,7 +13,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
 
-from faircode.values import Codes
+from faircode.toolkit.basics import Codes
 from pipeline.portable.inputs import BLANKS
 
 MAX_CATEGORIES = 100

@@ -12,9 +12,9 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from faircode.candidates import measured_auc
-from faircode.spec import AuditSpec
-from faircode.values import Codes, Floats, value_key
+from faircode.toolkit.auditing import measured_auc
+from faircode.toolkit.basics import Codes, Floats, value_key
+from faircode.toolkit.requests import AuditSpec
 from pipeline.record.schema import Proxy
 from pipeline.training.preparation import make_preparation
 from pipeline.training.sample import Sample, capped, split

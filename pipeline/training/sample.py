@@ -8,14 +8,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.model_selection import GroupShuffleSplit, train_test_split
 
-from faircode.counting.coded import CodedRows, code_rows
-from faircode.counting.decided_rows import decided_table, take_rows
-from faircode.counting.engines import Frame
-from faircode.counting.groups import Grouping
-from faircode.errors import InputError
-from faircode.spec import AuditSpec
-from faircode.tasks import task_of
-from faircode.values import BLANK, Codes, Floats
+from faircode.toolkit.basics import BLANK, Codes, Floats, InputError
+from faircode.toolkit.requests import AuditSpec, task_of
+from faircode.toolkit.rows import CodedRows, Frame, Grouping, code_rows, decided_table, take_rows
 from pipeline.tasks import model_task
 
 

@@ -10,8 +10,7 @@ import pandas as pd
 from sklearn.model_selection import KFold
 from sklearn.pipeline import Pipeline
 
-from faircode.errors import InputError
-from faircode.values import Codes, Floats
+from faircode.toolkit.basics import Codes, Floats, InputError
 from pipeline.config.model_sections import Strategy, Train
 from pipeline.portable.rule import DecisionRule
 from pipeline.tasks.base import ModelTask

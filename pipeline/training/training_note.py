@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field
 
-from faircode.counting.coded import CodedRows
-from faircode.spec import TaskName
-from faircode.values import Codes, value_key
+from faircode.toolkit.basics import Codes, value_key
+from faircode.toolkit.requests import TaskName
+from faircode.toolkit.rows import CodedRows
 from pipeline.portable.hashes import Hashes
 
 NOTE_FILE = "training_note.json"

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from faircode.errors import InputError
+from faircode.toolkit.basics import InputError
 from pipeline.support.prerequisites import PANGO_MISSING, has_pango
 from pipeline.workflow.inputs import Inputs
 

@@ -15,10 +15,9 @@ import pandas as pd
 import pyarrow as pa
 
 import faircode
-from faircode.counting.engines import Frame
-from faircode.errors import InputError, suggestion
-from faircode.spec import AuditSpec
-from faircode.values import as_list
+from faircode.toolkit.basics import InputError, as_list, suggestion
+from faircode.toolkit.requests import AuditSpec
+from faircode.toolkit.rows import Frame
 from pipeline.config.schema import KEY_SECTIONS, Config, Settings
 from pipeline.config.spec import as_settings, audit_spec
 from pipeline.config.validation import validate

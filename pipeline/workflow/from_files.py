@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from faircode.spec import AuditSpec
+from faircode.toolkit.requests import AuditSpec
 from pipeline.config.loading import load_config
 from pipeline.config.schema import Config, Settings
 from pipeline.config.spec import audit_spec

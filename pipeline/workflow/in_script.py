@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import faircode
-from faircode.arguments import read_arguments
-from faircode.counting.engines import Frame
-from faircode.result import AuditResult
-from faircode.spec import AuditSpec
+from faircode.toolkit.requests import AuditSpec, read_arguments
+from faircode.toolkit.results import AuditResult
+from faircode.toolkit.rows import Frame
 from pipeline.config.schema import Settings
 from pipeline.config.spec import as_settings
 from pipeline.config.validation import validate

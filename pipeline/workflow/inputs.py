@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
-from faircode.spec import AuditSpec
+from faircode.toolkit.requests import AuditSpec
 from pipeline.config.schema import Settings
 from pipeline.decisions.base import Decisions
 from pipeline.decisions.loaded_model import LoadedModel

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, Self, TypeVar
 
-from faircode.spec import AuditSpec
+from faircode.toolkit.requests import AuditSpec
 from pipeline.config.schema import Settings
 from pipeline.decisions.base import Decisions, NewModel
 from pipeline.outputs.folder import OutputFolder

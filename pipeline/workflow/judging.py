@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from faircode.errors import InputError
-from faircode.findings import Statement
+from faircode.toolkit.basics import InputError
+from faircode.toolkit.results import Statement
 from pipeline.config.loading import read_policy
 from pipeline.outputs.folder import is_among
 from pipeline.outputs.stored import Stored, open_audits

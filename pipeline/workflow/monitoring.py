@@ -4,11 +4,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from faircode.counting.row_counter import RowCounter
-from faircode.errors import InputError
-from faircode.monitor_result import MonitorResult
-from faircode.spec import AuditSpec, Period
-from faircode.tasks import task_of
+from faircode.toolkit.auditing import MonitorResult
+from faircode.toolkit.basics import InputError
+from faircode.toolkit.requests import AuditSpec, Period, task_of
+from faircode.toolkit.rows import RowCounter
 from pipeline.decisions.base import Decisions
 from pipeline.outputs.files import GAPS_FILE, PERIODS_FILE
 from pipeline.outputs.stored import Stored, fullest, open_audits

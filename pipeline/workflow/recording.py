@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from faircode.auditor import Auditor
-from faircode.comparing.same_rows import Correlations, correlations
-from faircode.counting.coded import CodedRows
-from faircode.counting.engines import is_on_cluster
-from faircode.result import AuditResult
-from faircode.tasks import task_of
+from faircode.toolkit.auditing import Auditor, Correlations, correlations
+from faircode.toolkit.requests import task_of
+from faircode.toolkit.results import AuditResult
+from faircode.toolkit.rows import CodedRows, is_on_cluster
 from pipeline.decisions.base import Decisions
 from pipeline.outputs.stored import Stored
 from pipeline.record.decision_bits import RowKey, row_key

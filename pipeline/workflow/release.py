@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from faircode.spec import AuditSpec
+from faircode.toolkit.requests import AuditSpec
 from pipeline.decisions.base import Decisions
 from pipeline.outputs.files import GAPS_FILE, RATES_FILE
 from pipeline.outputs.stored import Stored, open_fullest

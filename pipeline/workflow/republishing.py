@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from faircode.errors import InputError
+from faircode.toolkit.basics import InputError
 from pipeline.outputs.files import PAGE_FILE, output_files
 from pipeline.outputs.folder import OutputFolder, noting_earlier_files
 from pipeline.outputs.stored import Stored, open_fullest, open_records

@@ -6,9 +6,8 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from faircode.counting.engines import fetch
-from faircode.errors import InputError
-from faircode.values import spelling
+from faircode.toolkit.basics import InputError, spelling
+from faircode.toolkit.rows import fetch
 from pipeline.config.sections import Data
 from pipeline.config.starter import starter_config
 from pipeline.sources.columns import Wanted

@@ -3,7 +3,7 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from faircode.errors import InputError
+from faircode.toolkit.basics import InputError
 from pipeline.decisions.base import NewModel
 from pipeline.decisions.trained import train_model
 from pipeline.record.statements import stated

@@ -20,9 +20,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from faircode.comparing.results import METHOD
-from faircode.errors import InputError
-from faircode.tasks import every_metric
+from faircode.toolkit.basics import InputError
+from faircode.toolkit.requests import every_metric
+from faircode.toolkit.results import METHOD
 from pipeline.record.migration.format_1 import to_format_2
 from pipeline.record.migration.format_2 import to_format_3, with_todays_amounts
 from pipeline.record.migration.method_1 import with_harms_and_law_tables

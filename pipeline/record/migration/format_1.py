@@ -5,7 +5,7 @@ from itertools import product
 from math import ceil
 from typing import Any
 
-from faircode.counts import UNKNOWN
+from faircode.toolkit.results import UNKNOWN
 from pipeline.config.schema import Settings
 from pipeline.config.spec import audit_spec
 

@@ -6,8 +6,8 @@ Format 3 lists the classes among the rules, and gives a regression its own kind 
 from copy import deepcopy
 from typing import Any
 
-from faircode.tasks import task_of
-from faircode.tasks.regression.from_means import completed_from_means
+from faircode.toolkit.auditing import completed_from_means
+from faircode.toolkit.requests import task_of
 from pipeline.record.schema import Record
 
 # Format 2 counted a regression's rows as the negative decisions of a confusion matrix.

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from faircode.recomputing import harms_again
+from faircode.toolkit.auditing import harms_again
 from pipeline.record.local_law import law_tables
 from pipeline.record.schema import Record
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from faircode.monitoring.timeline import LABELLED_COLUMNS
+from faircode.toolkit.results import LABELLED_COLUMNS
 from pipeline.record.monitoring import EarlierWatch, Monitoring
 
 _RATES = (

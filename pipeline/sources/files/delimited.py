@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from faircode.errors import InputError
+from faircode.toolkit.basics import InputError
 from pipeline.sources.columns import HEADER_ROWS, Wanted
 from pipeline.sources.files.quoting import Quoting
 from pipeline.sources.files.sheet import TEXT, Batch, Columns, Sheet

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from faircode.errors import InputError
+from faircode.toolkit.basics import InputError
 from pipeline.config.sections import Data
 from pipeline.sources.columns import Wanted
 from pipeline.sources.files.sheet import Sheet, in_batches

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from faircode.values import Codes, spelling
+from faircode.toolkit.basics import Codes, spelling
 
 # Cells are checked and tidied once for each different value.
 TEXT = pa.dictionary(pa.int32(), pa.string())

@@ -19,10 +19,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from faircode.counting.groups import encode_groups
-from faircode.counting.numbers import ROW
-from faircode.errors import InputError
-from faircode.values import value_key
+from faircode.toolkit.basics import InputError, value_key
+from faircode.toolkit.rows import ROW, encode_groups
 from pipeline.config.sections import Data
 from pipeline.sources.columns import Wanted
 from pipeline.sources.files.formats import read_sheet

@@ -14,7 +14,7 @@ from zipfile import ZipFile
 
 from python_calamine import CalamineSheet
 
-from faircode.errors import InputError
+from faircode.toolkit.basics import InputError
 
 _MOST_CELLS, _MOST_EMPTY_A_CELL = 5_000_000, 50
 _EXTENT = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')

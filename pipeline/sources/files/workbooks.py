@@ -11,8 +11,7 @@ from zipfile import BadZipFile, ZipFile, is_zipfile
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError
 
-from faircode.errors import InputError, listing, suggestion
-from faircode.values import value_key
+from faircode.toolkit.basics import InputError, listing, suggestion, value_key
 from pipeline.config.sections import Data
 from pipeline.sources.columns import HEADER_ROWS, Header, Wanted
 from pipeline.sources.files import stray_cells

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from faircode.counting.coded import CodedRows
-from faircode.values import BLANK, Floats
+from faircode.toolkit.basics import BLANK, Floats
+from faircode.toolkit.rows import CodedRows
 from pipeline.portable.predictor import estimator_scores
 from pipeline.portable.reading import Reading
 from pipeline.tasks.base import ModelTask

@@ -6,8 +6,7 @@ its rivals, which are the logits of the other classes.
 
 from collections.abc import Sequence
 
-from faircode.errors import InputError, listing
-from faircode.values import binary_keys
+from faircode.toolkit.basics import InputError, binary_keys, listing
 from pipeline.portable.reading import Reading
 from pipeline.portable.results import matrix_of
 from pipeline.tasks.binary.positive_class import (

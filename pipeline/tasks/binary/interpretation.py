@@ -5,9 +5,9 @@ from functools import partial
 
 import narwhals as nw
 
-from faircode.counting.engines import Frame, fetch
-from faircode.errors import InputError, listing
-from faircode.spec import Advice, OutcomeColumn
+from faircode.toolkit.basics import InputError, listing
+from faircode.toolkit.requests import Advice, OutcomeColumn
+from faircode.toolkit.rows import Frame, fetch
 from pipeline.tasks.binary.columns import advice_on_logits
 from pipeline.tasks.binary.positive_class import (
     ZERO_ONE,

@@ -7,9 +7,8 @@ is read the wrong way round would have every gap reversed.
 from collections.abc import Sequence
 from math import sqrt
 
-from faircode.errors import InputError, listing
-from faircode.group_counts import GroupCounts, as_confusion
-from faircode.values import binary_keys
+from faircode.toolkit.basics import InputError, binary_keys, listing
+from faircode.toolkit.results import GroupCounts, as_confusion
 from pipeline.portable.reading import Reading
 from pipeline.tasks.probed import ProbedModel
 

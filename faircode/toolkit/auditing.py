@@ -1,0 +1,38 @@
+"""Running an audit or its monitoring, and judging, comparing or recomputing one."""
+
+from faircode import recomputing
+from faircode.analyses.contrasts import Contrast, Parts, TableSampler, find_contrasts
+from faircode.auditor import Auditor
+from faircode.candidates import candidate_results, measured_auc
+from faircode.comparing.comparable import check_comparable, differing_settings
+from faircode.comparing.same_rows import Correlations, correlations
+from faircode.decision.case import Evidence
+from faircode.decision.gate import decide
+from faircode.monitor_result import MonitorResult
+from faircode.monitoring.judgement import OBSTACLES
+from faircode.recomputing import harms_again
+from faircode.tasks.regression.from_means import completed_from_means
+from faircode.two_audits import PublishedAudit, compare_audits
+
+__all__ = [
+    "OBSTACLES",
+    "Auditor",
+    "Contrast",
+    "Correlations",
+    "Evidence",
+    "MonitorResult",
+    "Parts",
+    "PublishedAudit",
+    "TableSampler",
+    "candidate_results",
+    "check_comparable",
+    "compare_audits",
+    "completed_from_means",
+    "correlations",
+    "decide",
+    "differing_settings",
+    "find_contrasts",
+    "harms_again",
+    "measured_auc",
+    "recomputing",
+]

@@ -1,0 +1,32 @@
+"""Errors, and the rules by which names and values are spelt and compared."""
+
+from faircode.errors import InputError, leading, listing, suggestion
+from faircode.values import (
+    BLANK,
+    Codes,
+    Column,
+    Floats,
+    as_list,
+    binary_key,
+    binary_keys,
+    spelling,
+    spellings,
+    value_key,
+)
+
+__all__ = [
+    "BLANK",
+    "Codes",
+    "Column",
+    "Floats",
+    "InputError",
+    "as_list",
+    "binary_key",
+    "binary_keys",
+    "leading",
+    "listing",
+    "spelling",
+    "spellings",
+    "suggestion",
+    "value_key",
+]

@@ -1,0 +1,52 @@
+"""What an audit finds, as the types that a record stores."""
+
+from faircode.analyses.every import every_table
+from faircode.analyses.stored import Driver, Explanation, Measured, Scores
+from faircode.comparing.changes import Change
+from faircode.comparing.gaps import Gap
+from faircode.comparing.results import METHOD, Estimate, Results
+from faircode.counts import UNKNOWN, AttributeCounts, Counts
+from faircode.findings import DISPARITIES, WEAK_MODEL, Finding, Statement
+from faircode.frames import as_frame
+from faircode.group_counts import GroupCounts, as_confusion
+from faircode.measures.digits import beside
+from faircode.measures.rates import SELECTION_RATE
+from faircode.monitoring.alarms import Alarm
+from faircode.monitoring.history import History
+from faircode.monitoring.release import ReleaseGap
+from faircode.monitoring.status import Status
+from faircode.monitoring.timeline import LABELLED_COLUMNS, PERIODS_FILE, Timeline
+from faircode.result import AuditResult
+
+__all__ = [
+    "DISPARITIES",
+    "LABELLED_COLUMNS",
+    "METHOD",
+    "PERIODS_FILE",
+    "SELECTION_RATE",
+    "UNKNOWN",
+    "WEAK_MODEL",
+    "Alarm",
+    "AttributeCounts",
+    "AuditResult",
+    "Change",
+    "Counts",
+    "Driver",
+    "Estimate",
+    "Explanation",
+    "Finding",
+    "Gap",
+    "GroupCounts",
+    "History",
+    "Measured",
+    "ReleaseGap",
+    "Results",
+    "Scores",
+    "Statement",
+    "Status",
+    "Timeline",
+    "as_confusion",
+    "as_frame",
+    "beside",
+    "every_table",
+]

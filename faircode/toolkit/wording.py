@@ -1,0 +1,32 @@
+"""Results as sentences, and as what a report draws."""
+
+from faircode.present.gate_sentences import in_words, kind_title
+from faircode.present.overview import first, rate_text, rates_table
+from faircode.present.periods_view import PeriodsView
+from faircode.present.sentences import OUTCOMES, outcome_title, title, with_attribute
+from faircode.present.still_open import still_open
+from faircode.present.trend_sentences import alarm_title
+from faircode.present.view import AuditView, View
+from faircode.present.wording import change_sentence, harm_sentence, printable, series, shortened
+
+__all__ = [
+    "OUTCOMES",
+    "AuditView",
+    "PeriodsView",
+    "View",
+    "alarm_title",
+    "change_sentence",
+    "first",
+    "harm_sentence",
+    "in_words",
+    "kind_title",
+    "outcome_title",
+    "printable",
+    "rate_text",
+    "rates_table",
+    "series",
+    "shortened",
+    "still_open",
+    "title",
+    "with_attribute",
+]
