@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import cached_property
 
 from faircode.analyses.base import Found
-from faircode.analyses.drivers import with_drivers
+from faircode.analyses.drivers import add_drivers
 from faircode.analyses.every import analyses_of
 from faircode.analyses.scores import ScoresAnalysis
 from faircode.analyses.stored import Driver, Scores
-from faircode.comparing.results import analyse
+from faircode.comparing.results import compare_groups
 from faircode.counting.engines import Frame
 from faircode.counting.margins import margins
 from faircode.counting.row_counter import RowCounter
@@ -27,7 +27,7 @@ def evaluate(counts: Counts, rules: Rules, metrics: Iterable[str] = ()) -> Audit
     task = task_of(rules)
     rules = task.completed(rules, counts)
     named = [metric_named(name) for name in metrics]
-    results, findings = analyse(counts, rules, named or task.metrics)
+    results, findings = compare_groups(counts, rules, named or task.metrics)
     return AuditResult(counts, rules, results, worded(findings, rules))
 
 
@@ -45,13 +45,13 @@ class Auditor:
 
     @cached_property
     def result(self) -> AuditResult:
-        return _analysed(self._judged, self.counter, self._showing_all)
+        return _with_analyses(self._judged, self.counter, self._showing_all)
 
     @cached_property
     def publishable(self) -> AuditResult:
         counter, counts = self.protected
-        judged = self._judged if counts is self.counts else evaluate(counts, self.spec)
-        return _analysed(judged, counter, self._disclosure)
+        judged = evaluate(counts, self.spec) if self._hides_anyone else self._judged
+        return _with_analyses(judged, counter, self._disclosure)
 
     @cached_property
     def protected(self) -> tuple[RowCounter, Counts]:
@@ -60,12 +60,18 @@ class Auditor:
 
     @cached_property
     def every_score(self) -> Scores | None:
-        """The figures of the scores with nobody hidden, for tables that a law prescribes."""
+        """The figures of the scores with nobody hidden, for the tables of Local Law 144."""
         return ScoresAnalysis().count(self._judged, self.counter, self._showing_all).scores
 
     def with_drivers(self, published: AuditResult, drivers: Iterable[Driver]) -> AuditResult:
-        explanation = with_drivers(published.explanation, drivers, self._disclosure)
+        """With each input's part of the confirmed gaps, which it takes the model to find."""
+        explanation = add_drivers(published.explanation, drivers, self._disclosure)
         return replace(published, explanation=explanation)
+
+    @property
+    def _hides_anyone(self) -> bool:
+        _, counts = self.protected
+        return counts is not self.counts
 
     @cached_property
     def _judged(self) -> AuditResult:
@@ -78,11 +84,12 @@ class Auditor:
     @cached_property
     def _disclosure(self) -> Disclosure:
         counter, counts = self.protected
-        hides_anyone = counts is not self.counts
-        return Disclosure(counter, counts, self.spec.min_group_size, hides_anyone=hides_anyone)
+        return Disclosure(
+            counter, counts, self.spec.min_group_size, hides_anyone=self._hides_anyone
+        )
 
 
-def _analysed(judged: AuditResult, counter: RowCounter, disclosure: Disclosure) -> AuditResult:
+def _with_analyses(judged: AuditResult, counter: RowCounter, disclosure: Disclosure) -> AuditResult:
     found: Found = judged
     for analysis in analyses_of(judged.rules):
         found = analysis.count(found, counter, disclosure)

@@ -29,7 +29,7 @@ class AuditChanges:
     """`appeared` and `went` are findings, and `vanished` are groups.
 
     Where the old counts could give a few people away, they are left out, with all that would
-    show them: `accuracy`, `ratio_notes`, the evidence in `went`, and the changes' further digits.
+    show them: `accuracy`, `ratio_notes` and the evidence in `went`. The changes are then rounded.
     """
 
     baseline_counts: Counts | None

@@ -142,9 +142,11 @@ class TableSampler:
             rows //= self.pool_one_in
 
         [role] = spec.roles_of([contrast.attribute])
-        conditions = [counter.has(role, counter.codebook.keys[role].code(contrast.groups[side]))]
+        conditions = [
+            counter.is_coded(role, counter.codebook.keys[role].code(contrast.groups[side]))
+        ]
         if contrast.label is not None:
-            conditions.append(counter.has("label", contrast.label))
+            conditions.append(counter.is_coded("label", contrast.label))
         mass = nw.lit(1.0, nw.Float64)
         if spec.weight:
             mass = mass * nw.col("weight").cast(nw.Float64)

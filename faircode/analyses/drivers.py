@@ -20,7 +20,7 @@ class DriversAnalysis(Analysis):
         return "drivers" if found.explanation.drivers else None
 
 
-def with_drivers(
+def add_drivers(
     explanation: Explanation, drivers: Iterable[Driver], disclosure: Disclosure
 ) -> Explanation:
     return replace(explanation, drivers=tuple(disclosure.of_groups(drivers, _both_groups)))

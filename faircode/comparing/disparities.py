@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from faircode.comparing.group_pairs import GroupPairs, Mask
-from faircode.comparing.harms import Harm, by_people, harms
+from faircode.comparing.harms import Harm, harms, largest_first
 from faircode.comparing.intersections import OwnGaps
 from faircode.counts import AttributeCounts, KeptVerdict, TableKey, table_of
 from faircode.findings import Finding
@@ -55,7 +55,10 @@ class _HarmOrder:
 
 
 def disparities(tables: Sequence[GroupPairs]) -> tuple[list[Finding], tuple[Harm, ...]]:
-    """The findings and the harms. Confirmed findings come first, in the order of their harms."""
+    """The findings, and the *harms*: which group is worse off, and by how many people.
+
+    Confirmed findings come first, in the order of their harms.
+    """
     by_key = {pairs.attribute.key: pairs for pairs in tables}
     findings: list[Finding] = []
     all_harms: list[Harm] = []
@@ -63,15 +66,15 @@ def disparities(tables: Sequence[GroupPairs]) -> tuple[list[Finding], tuple[Harm
         attribute = pairs.attribute
         parents = [by_key[name, attribute.of_class] for name in attribute.intersection_of]
         own_gaps = OwnGaps(pairs, parents)
-        own_harms = by_people(harms(pairs, own_gaps))
-        all_harms.extend(own_harms)
-        order = _HarmOrder(own_harms)
+        table_harms = largest_first(harms(pairs, own_gaps))
+        all_harms.extend(table_harms)
+        order = _HarmOrder(table_harms)
         for pattern in _patterns(pairs, own_gaps):
             if pattern.among.any():
                 findings.append(_merged_finding(pairs, pattern, order))
         findings.extend(_withheld_findings(attribute))
 
-    ranked_harms = by_people(all_harms)
+    ranked_harms = largest_first(all_harms)
     return _most_harmful_first(findings, _HarmOrder(ranked_harms)), ranked_harms
 
 
@@ -80,6 +83,7 @@ def _most_harmful_first(findings: Sequence[Finding], order: _HarmOrder) -> list[
         rank = 0
         if finding.confirmed:
             rank = order.rank(table_of(finding), finding.group, finding.reference)
+        # False sorts first: confirmed findings lead, and the warning wins a tie.
         return not finding.confirmed, rank, finding.code != "masked_error_gap"
 
     return sorted(findings, key=position)
@@ -160,6 +164,7 @@ def _flagged_gaps(pairs: GroupPairs, own_gaps: OwnGaps, errors_told: Mask) -> It
     whole_metrics = [metric for metric in pairs.metrics if not metric.part_of]
     errors_first = sorted(whole_metrics, key=lambda metric: metric is not errors)
 
+    # By test, since a gap in recall and one in the false negative rate are the same gap.
     told_by_test: dict[Hashable, Mask] = defaultdict(pairs.no_pairs)
     for metric in errors_first:
         with_its_parts = [metric, *(part for part in pairs.metrics if part.part_of is metric)]

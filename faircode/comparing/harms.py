@@ -109,7 +109,7 @@ def _harm(pairs: GroupPairs, burden: Burden, group: str, other: str) -> Harm:
     )
 
 
-def by_people(found: Iterable[Harm]) -> tuple[Harm, ...]:
+def largest_first(found: Iterable[Harm]) -> tuple[Harm, ...]:
     """The largest harms first. A group's harms stay together, in the place of its largest."""
     by_group: dict[tuple[TableKey, str], list[Harm]] = defaultdict(list)
     for harm in found:

@@ -62,7 +62,7 @@ class Results:
     harms: tuple[Harm, ...] = ()
 
 
-def analyse(
+def compare_groups(
     counts: Counts, rules: Rules, metrics: Sequence[Metric]
 ) -> tuple[Results, tuple[Finding, ...]]:
     tables = pair_groups(counts, rules, metrics)

@@ -29,13 +29,14 @@ def refuse_many_strata(strata: int) -> None:
 
 
 def refuse_early(rows: Frame, spec: AuditSpec, task_rows: TaskRows) -> None:
-    """Code the first rows, which raises the errors that coding all of them would."""
+    """Code the first rows only for the errors that this raises, before a pass over all of them."""
     # The reference group need not be among the first rows.
     spec = spec.with_keys({role: replace(key, reference=None) for role, key in spec.keys.items()})
     others = [role for role in ("label", "decision", "period") if role in rows.collect_schema()]
     sample = _count_first_rows(rows, [*spec.keys, *others], SAMPLE_ROWS)
     sizes = sample["rows"].to_numpy(float)
     levels = sample.nunique()
+    # A date that differs in most rows may be no date at all.
     if spec.period and levels.get("period", 0) > SAMPLE_ROWS / 2:
         encode_periods(sample["period"], sizes, spec.period)
     for role, attribute in spec.keys.items():
@@ -47,6 +48,7 @@ def refuse_early(rows: Frame, spec: AuditSpec, task_rows: TaskRows) -> None:
 
 
 def _strata_in_first_rows(rows: Frame, spec: AuditSpec) -> int:
+    # Rows enough to show more strata than the limit, even where many repeat.
     sample = _count_first_rows(rows, list(spec.control_roles), 5 * MAX_STRATA)
     sizes = sample["rows"].to_numpy(float)
     codes = {

@@ -39,9 +39,14 @@ def collapse(rows: Frame, spec: AuditSpec, task_rows: TaskRows, by: Iterable[str
 
 
 def _summed_columns(spec: AuditSpec, task_rows: TaskRows) -> dict[str, nw.Expr]:
-    """What each row adds to its line. `CountTable` says what the names mean."""
+    """What each row adds to its line.
+
+    `mass` is its weight, and `spread` its squared weight. `square` and `cube` are the powers of the
+    weight of a row that is `alone`, which means that it names no person.
+    """
     columns: dict[str, nw.Expr] = {}
-    count = mass = spread = None  # None stands for 1, and saves a multiplication.
+    # These three are passed on. None stands for 1, and saves a multiplication.
+    count = mass = spread = None
     if spec.count:
         count = mass = nw.col("count")
         columns["bad_count"] = _fails((count >= 0) & (count < 1e12) & (count == count.round()))

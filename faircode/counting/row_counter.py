@@ -1,7 +1,9 @@
 """Turns a table of rows, on any engine, into count tables.
 
 A *role* is the name of a column here, such as "label" or "group0". A *key* is a role that rows
-are counted by, a *need* is a set of keys, and a *pass* is one query over all rows.
+are counted by, a *need* is a set of keys, and a *pass* is one query over all rows. Each value of
+a key has a number, its *code*, and each combination of codes has a *place* in its table. A *step*
+is a change that was made to a counted table, such as dropping some places.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -63,17 +65,18 @@ class RowCounter:
         self._columns = standard_columns(frame, spec, task_rows)
         self._rows = standardise(frame, spec, task_rows, self._columns)
         self._held: dict[frozenset[str], CountTable] = {}
-        self._dropped: tuple[Dropped, ...] = ()  # the rows that are left out
-        self._unlabelled: tuple[Dropped, ...] = ()  # the rows whose labels are taken for blank
+        self._dropped: tuple[Dropped, ...] = ()  # the places whose rows are left out
+        self._unlabelled: tuple[Dropped, ...] = ()  # and those whose labels count as blank
         self._is_prepared = False  # whether the task has added columns that depend on all rows
-        self._centres: Mapping[str, float] = {}
+        self._centres: Mapping[str, float] = {}  # taken off amounts, so that sums keep their digits
         self._first_totals: list[float] = []  # of the rows by label and decision
 
         if not spec.count and not is_in_memory(self._rows):
             refuse_early(self._rows, spec, task_rows)
         self._count_first()
-        if not self.table().mass.any():
+        if not self.table().mass.any():  # the rows' weight
             raise InputError("Every weight is 0, which leaves nothing to audit.")
+        # The table's own rows. With `count`, each stands for many people.
         self._records = int(self.table().sums["records"].sum())
 
     def table(
@@ -98,8 +101,10 @@ class RowCounter:
         missing = [by for by in dict.fromkeys(needs) if not self._find(by)]
         plan = passes.plan(self._rows, missing)
         if len(plan) == 1:
-            keys, _ = plan.popitem()
+            [keys] = plan
             self.table(keys)
+            yield from map(self.table, needs)
+            return
         pass_of = {by: keys for keys, served in plan.items() for by in served}
         ready: dict[Roles, CountTable] = {}
         for by in needs:
@@ -163,7 +168,7 @@ class RowCounter:
             other._prepare()
         return other
 
-    def has(self, role: str, code: int) -> nw.Expr:
+    def is_coded(self, role: str, code: int) -> nw.Expr:
         """Picks rows from the frame that was counted, or from any with the same columns."""
         return self._columns[role].is_in(self.codebook.values(role, code))
 
@@ -223,6 +228,7 @@ class RowCounter:
             self._count(["period"])
             codings = self.codebook.codings
             self._rows = joined_to_codes(self._rows, "period", codings["period"])
+            # The rows now hold codes in place of days, so each stands for itself.
             codings["period"] = {code: code for code in (BLANK, *codings["period"].values())}
         self.count_groups("period")
 

@@ -1,8 +1,10 @@
 """Search rows that are in memory for totals, one column at a time.
 
-Marks alone prove nothing, since a group may be unknown or really be called Total. So the rows are
-sorted into cells by their other columns, in each way that a table might have been totalled, and
-`total_sums` judges whether the marked rows add up the others.
+A row that adds up other rows would count their people twice. A *mark* is a value that such a row
+might have, such as a blank or the word Total. Marks alone prove nothing, since a group may be
+unknown or really be called Total. So the rows are sorted into cells by their other columns, in each
+way that a table might have been totalled, and `total_sums` judges whether the marked rows add up
+the others.
 """
 
 from collections.abc import Sequence
@@ -133,6 +135,7 @@ class TotalSearch:
         return list(dict.fromkeys((*outcomes, *keys) for keys in choices))
 
     def _repeats(self, role: str) -> bool:
+        """Whether its values occur twice on average, so that it could divide the rows."""
         return bool(self._coded(role).max() <= len(self.lines) / 2)
 
     def _coded(self, role: str) -> Codes:

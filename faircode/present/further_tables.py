@@ -36,4 +36,6 @@ def further_tables(found: Found) -> list[FurtherTable]:
 def _text(cell: float | str | None) -> str:
     if pd.isna(cell):
         return ""
-    return figure(cell) if isinstance(cell, float) else shortened(str(cell))
+    if isinstance(cell, float):
+        return figure(cell)
+    return f"{cell:,}" if type(cell) is int else shortened(str(cell))

@@ -25,7 +25,7 @@ class MulticlassModels(ModelTask):
 
     def reading(self, model: ProbedModel) -> Reading:
         """Where there is a score for each class, the largest decides."""
-        if not (model.has_column_per_class and model.outputs.are_numbers):
+        if not (model.has_no_chosen_column and model.outputs.are_numbers):
             return Reading([model.chosen_column()])
         classes = model.column_classes
         keys = binary_keys(classes)

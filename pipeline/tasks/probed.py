@@ -77,7 +77,7 @@ class ProbedModel:
     positive_labels: Sequence[str]
 
     @property
-    def has_column_per_class(self) -> bool:
+    def has_no_chosen_column(self) -> bool:
         """Whether it returns several columns, and neither it nor the config picks one out."""
         return not self.settings.output and self.outputs.answer is None
 
@@ -91,7 +91,7 @@ class ProbedModel:
     def chosen_column(self) -> str:
         """The one column to audit, which the config names or which is the model's own answer."""
         names = self.outputs.names
-        if self.has_column_per_class:
+        if self.has_no_chosen_column:
             raise InputError(
                 f"{self.description} returns the columns {listing(names)}. Name the one to audit "
                 "in model.output."

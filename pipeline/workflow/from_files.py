@@ -22,14 +22,14 @@ from pipeline.sources.source import Source, locate
 from pipeline.sources.table import Table
 from pipeline.support.background import started
 from pipeline.workflow.inputs import Inputs, Origin, Version
-from pipeline.workflow.job import Purpose, Result
+from pipeline.workflow.job import AnyAnalysed, Purpose
 from pipeline.workflow.request import Request
 from pipeline.workflow.steps import Finished, carry_out
 
 log = logging.getLogger(__name__)
 
 
-def run_request(request: Request, purpose: Purpose[Result]) -> Finished[Result]:
+def run_request(request: Request, purpose: Purpose[AnyAnalysed]) -> Finished[AnyAnalysed]:
     with TemporaryDirectory() as scratch:
         return carry_out(FileInputs(request, Path(scratch)), purpose, request.options)
 

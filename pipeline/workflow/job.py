@@ -63,10 +63,10 @@ class Analysed(ABC):
         """Log the results to MLflow. The settings and the files are there already."""
 
 
-Result = TypeVar("Result", bound=Analysed, covariant=True)
+AnyAnalysed = TypeVar("AnyAnalysed", bound=Analysed, covariant=True)
 
 
-class Purpose(ABC, Generic[Result]):
+class Purpose(ABC, Generic[AnyAnalysed]):
     command: str  # the command that serves this purpose
     noun: str  # what messages call its result
     tables: tuple[str, ...]  # the CSV files that it is sure to write
@@ -87,5 +87,5 @@ class Purpose(ABC, Generic[Result]):
         """Refuse an output folder whose earlier results this purpose must not replace."""
 
     @abstractmethod
-    def analyse(self, job: Job, decisions: Decisions, origin: Origin) -> Result:
+    def analyse(self, job: Job, decisions: Decisions, origin: Origin) -> AnyAnalysed:
         """Count the decisions, judge the counts, and put both in a record."""

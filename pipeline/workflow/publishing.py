@@ -20,10 +20,12 @@ if TYPE_CHECKING:
     from pipeline.tracking.session import Run
 
 log = logging.getLogger(__name__)
-Result = TypeVar("Result", bound=Analysed)
+AnyAnalysed = TypeVar("Result", bound=Analysed)
 
 
-def publish(job: Job, purpose: Purpose[Result], analysed: Result) -> tuple[Result, Path]:
+def publish(
+    job: Job, purpose: Purpose[AnyAnalysed], analysed: AnyAnalysed
+) -> tuple[AnyAnalysed, Path]:
     """Returns the result as it was published, and the file to point the user to."""
     with_report = job.options.with_report
     log.info("Writing the %s", "report" if with_report else "record")
@@ -44,7 +46,9 @@ def _files(job: Job, analysed: Analysed) -> dict[str, bytes]:
     return output_files(stored, with_report=job.options.with_report)
 
 
-def _log(run: "Run", job: Job, analysed: Result, files: dict[str, bytes], folder: Path) -> Result:
+def _log(
+    run: "Run", job: Job, analysed: AnyAnalysed, files: dict[str, bytes], folder: Path
+) -> AnyAnalysed:
     from pipeline.tracking import audits
 
     if job.beginning:  # it names the run, and must not do so after the results have renamed it

@@ -22,7 +22,7 @@ from pipeline.record.schema import RECORD_FILE, REPORT_FILE, Record
 from pipeline.record.statements import stated
 from pipeline.workflow.checks import audits_to_retire, check_pango, check_registry
 from pipeline.workflow.inputs import Inputs
-from pipeline.workflow.job import Analysed, Job, Purpose, Result
+from pipeline.workflow.job import Analysed, AnyAnalysed, Job, Purpose
 from pipeline.workflow.options import Options
 from pipeline.workflow.provenance import shareable
 from pipeline.workflow.publishing import publish
@@ -33,15 +33,18 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Finished(Generic[Result]):
-    analysed: Result
+class Finished(Generic[AnyAnalysed]):
+    analysed: AnyAnalysed  # with the version and the files' content as they were published
     file: Path  # the report, or the record where no report was made
     run: "Run | None"
 
 
-def carry_out(inputs: Inputs, purpose: Purpose[Result], options: Options) -> Finished[Result]:
+def carry_out(
+    inputs: Inputs, purpose: Purpose[AnyAnalysed], options: Options
+) -> Finished[AnyAnalysed]:
     if options.with_report:
         check_pango()
+    # An error then says so if the folder still holds an earlier run's files.
     with noting_earlier_files(options.out), _mlflow_run(options) as run:
         job = open_inputs(inputs, purpose, options, run)
         analysed = analyse(job, purpose)
@@ -53,7 +56,8 @@ def open_inputs(
     inputs: Inputs, purpose: Purpose[Analysed], options: Options, run: "Run | None"
 ) -> Job:
     """Refuse before the work whatever can be refused then, the cheapest first."""
-    settings = shareable(inputs.config)
+    settings = shareable(inputs.config)  # without secrets and home folders
+    # The settings are logged now, so that the run can be found even if the work fails.
     beginning = _begin(run, settings, purpose, options) if run else None
     spec = purpose.spec(inputs, options)
     branding = read_branding(inputs.config.report, inputs.folder)
@@ -76,7 +80,7 @@ def open_inputs(
     )
 
 
-def analyse(job: Job, purpose: Purpose[Result]) -> Result:
+def analyse(job: Job, purpose: Purpose[AnyAnalysed]) -> AnyAnalysed:
     with job.inputs.decisions(job.spec) as (decisions, origin):
         if job.run:
             decisions = _without_model_that_holds_rows(decisions)
@@ -99,6 +103,7 @@ def _begin(
 ) -> "Beginning":
     from pipeline.tracking.audits import Beginning
 
+    # A failure's message on the run may quote these settings, but no value from the data.
     run.allow_quoting(settings)
     return Beginning(run, settings, shared=options.shared_run, with_history=purpose.gives_verdict)
 

@@ -98,6 +98,6 @@ def test_a_figure_that_does_not_say_on_whom_it_rests_is_refused(auditor, monkeyp
 
 
 def test_a_table_with_a_title_is_ready_for_the_report(auditor):
-    [table] = further_tables(auditor.publishable)
+    [table] = [own for own in further_tables(auditor.publishable) if own.name == "towns"]
     assert (table.title, table.header) == ("Towns", ["Group", "Town", "Selected"])
     assert ["B", "x", "100"] in table.rows

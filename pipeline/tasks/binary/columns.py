@@ -20,7 +20,7 @@ from pipeline.tasks.probed import Outputs, ProbedModel
 
 
 def find_reading(model: ProbedModel) -> Reading:
-    if model.has_column_per_class:
+    if model.has_no_chosen_column:
         return _of_a_column_per_class(model)
     return _of_one_column(model)
 

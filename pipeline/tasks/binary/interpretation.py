@@ -54,7 +54,7 @@ def _survey(rows: Frame) -> _Numbers | None:
 
 def _is_score(scored: ScoredRows, numbers: _Numbers, model: ProbedModel) -> bool:
     """Whole numbers are classes, unless the config sets a cutoff and nothing else can be cut."""
-    if numbers.have_fractions or model.has_column_per_class or scored.reading.rivals:
+    if numbers.have_fractions or model.has_no_chosen_column or scored.reading.rivals:
         return True
     if model.settings.threshold is None or scored.has_scores:
         return False
@@ -82,7 +82,7 @@ def _output_as_score(scored: ScoredRows, numbers: _Numbers, model: ProbedModel) 
                 )
             reading = replace(reading, complement=True)
             score = 1 - score
-    columns_name_classes = model.has_column_per_class and set(model.outputs.names) != ZERO_ONE
+    columns_name_classes = model.has_no_chosen_column and set(model.outputs.names) != ZERO_ONE
     is_unnamed = not model.classes and not columns_name_classes
     check = partial(check_against_labels, model, returns_zero_one=False, unnamed_scores=is_unnamed)
     scored = scored.with_columns(score=score).with_spec(score="score", threshold=cutoff)

@@ -48,7 +48,7 @@ def low_scores_are_positive(model: ProbedModel, reading: Reading) -> bool:
             f"model.output says that high values of {output!r} are positive, and "
             "model.positive: 0 that low ones are. Leave one out."
         )
-    if output or model.has_column_per_class:
+    if output or model.has_no_chosen_column:
         return False
     if len(model.classes) == 2:
         # An estimator's lone score is for its second class.
