@@ -33,9 +33,11 @@ def further_tables(found: Found) -> list[FurtherTable]:
     return printed
 
 
-def _text(cell: float | str | None) -> str:
+def _text(cell: float | int | str | None) -> str:
     if pd.isna(cell):
         return ""
     if isinstance(cell, float):
         return figure(cell)
-    return f"{cell:,}" if type(cell) is int else shortened(str(cell))
+    if isinstance(cell, int) and not isinstance(cell, bool):
+        return f"{cell:,}"
+    return shortened(str(cell))

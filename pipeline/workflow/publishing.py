@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from pipeline.tracking.session import Run
 
 log = logging.getLogger(__name__)
-AnyAnalysed = TypeVar("Result", bound=Analysed)
+AnyAnalysed = TypeVar("AnyAnalysed", bound=Analysed)
 
 
 def publish(

@@ -90,7 +90,7 @@ def test_labels_for_the_approved_alone_leave_error_rates_undefined_everywhere(cl
     old = cli.audit(table, model=model)
     selected = table.assign(label=table.label.where(table.decision == 1))
     ran = cli.audit(selected, "--baseline", old.folder, model=model, pdf=True)
-    errors = ran.rates[ran.rates.rate.str.fullmatch("(true|false)_.*_rate")]
+    errors = ran.rates[ran.rates.rate.str.fullmatch("(true|false)_(positive|negative)_rate")]
     assert (len(errors), errors.value.count()) == (8, 0)
     assert set(errors.note) == {"only one decision has labels"}
     assert " ".join(ran.pages).count("undefined only one decision") >= 10

@@ -43,6 +43,9 @@ def test_point_values_agree_with_fairlearn(seed):
         "negative_predictive_value": lambda y, p, **k: precision_score(
             y, p, pos_label=0, zero_division=0, **k
         ),
+        "false_omission_rate": lambda y, p, **k: (
+            1 - precision_score(y, p, pos_label=0, zero_division=0, **k)
+        ),
         "base_rate": lambda y, _, sample_weight: np.average(y, weights=sample_weight),
     }
     expected = metrics.MetricFrame(
