@@ -1,6 +1,7 @@
 """Group fairness statistics for classifiers and regressions, computed from counts."""
 
 from faircode.api import accuracy_equality_and_equalized_odds, audit, audit_counts, monitor
+from faircode.decision.result import GateDecision
 from faircode.errors import InputError
 from faircode.findings import Finding
 from faircode.group_counts import Confusion
@@ -11,6 +12,7 @@ __all__ = [
     "AuditResult",
     "Confusion",
     "Finding",
+    "GateDecision",
     "InputError",
     "MonitorResult",
     "accuracy_equality_and_equalized_odds",

@@ -63,6 +63,11 @@ class _CountsByCell(ABC):
     def rows(self) -> int: ...
 
     @property
+    def weight(self) -> float:
+        """That of all its rows. Without weights, each has 1."""
+        return sum(self.moments.totals) if self.moments else self.rows
+
+    @property
     def heads(self) -> int:
         """Its people, where it is known who is who, and otherwise its rows."""
         if self.moments and self.moments.people:

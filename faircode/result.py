@@ -1,8 +1,8 @@
 """An audit as data frames and as text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -13,12 +13,20 @@ from faircode.analyses.stored import (
 )
 from faircode.comparing.results import Estimate, Outcome
 from faircode.comparing.widest import WidestGap
+from faircode.decision.case import Evidence
+from faircode.decision.gate import decide
+from faircode.decision.policy import Against, Policy
+from faircode.decision.result import GateDecision
+from faircode.decision.waivers import GroupWaiver
 from faircode.errors import InputError, suggestion
 from faircode.findings import Finding
 from faircode.frames import as_frame
+from faircode.present.gate_sentences import in_words
 from faircode.present.notebook import as_html, as_text
 from faircode.present.panels import PlotKind, plot_panels
 from faircode.present.sentences import worded
+from faircode.tasks import task_of
+from faircode.values import as_list
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -26,7 +34,48 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class AuditResult(Found):
-    """What `faircode.audit` returns."""
+    """What `faircode.audit` returns. `logged_gate` is set where it was logged with a policy."""
+
+    logged_gate: GateDecision | None = None
+
+    def gate(
+        self,
+        *,
+        attributes: Sequence[str] = (),
+        metrics: Sequence[str] = (),
+        tolerances: Mapping[str, float] | None = None,
+        against: Against = Policy.against,
+        max_not_judged: float = Policy.max_not_judged,
+        controlled: bool = False,
+        waive: Sequence[Mapping[str, Any]] | Mapping[str, Any] = (),
+    ) -> GateDecision:
+        """The decision: it passes, passes with limits, is undecided, or fails.
+
+        The arguments are those of a config's `gate`. Without any, the result of `log_audit` gives
+        the decision that was logged.
+        """
+        if isinstance(waive, Mapping):
+            waive = [waive]
+        policy = Policy(
+            attributes=tuple(as_list(attributes)),
+            metrics=tuple(as_list(metrics)),
+            tolerances=dict(tolerances or {}),
+            waivers=tuple(GroupWaiver.from_settings(waiver) for waiver in waive),
+            against=against,
+            max_not_judged=max_not_judged,
+            controlled=controlled,
+        )
+        if self.logged_gate is not None and policy == Policy():
+            return self.logged_gate
+        policy.refuse_unused()
+        audit = Evidence(
+            rules=self.rules,
+            counts=self.counts,
+            findings=self.findings,
+            explanation=self.explanation,
+            metrics=[metric.name for metric in task_of(self.rules).metrics],
+        )
+        return in_words(decide(audit, policy))
 
     @property
     def outcome(self) -> Outcome:
@@ -149,7 +198,7 @@ class AuditResult(Found):
         return replace(self, findings=findings)
 
     def __repr__(self) -> str:
-        return as_text(self)
+        return as_text(self, self.gate())
 
     def _repr_html_(self) -> str:
-        return as_html(self)
+        return as_html(self, self.gate())

@@ -67,6 +67,8 @@ class Rules:
     resamples: int = 10_000
     seed: int = 42
     intersections: int = 2
+    # Whether a gap in rates is cleared by a one-sided limit at each end; see `Judge.intervals_for`.
+    one_sided_clearing: bool = True
 
     def __post_init__(self) -> None:
         checks = {

@@ -4,7 +4,7 @@ A metric has one *part* for each of its measures: equalized odds has two, and mo
 part's `Sides` are the group's estimate and its reference's. The verdict is one of these:
 
 - `flagged`: a part lies outside the metric's band of tolerated values, and is significant.
-- `within_tolerance`, also called *cleared*: every part's whole interval lies inside the band.
+- `within_tolerance`, also called *cleared*: every part is shown to lie inside the band.
 - `inconclusive`: neither.
 - `undefined`: the metric has no value.
 """
@@ -20,8 +20,14 @@ import numpy as np
 from faircode.counts import Verdict
 from faircode.inference.averages import DIGITS, Average, Sides, gap_size
 from faircode.inference.bootstrap import BootstrapIntervals
-from faircode.inference.intervals import Interval, Limits, ScoreIntervals, difference, ratio_lows
-from faircode.measures.base import Intervals, Measure
+from faircode.inference.intervals import (
+    Interval,
+    Limits,
+    ScoreIntervals,
+    highest_difference,
+    lowest_ratio,
+)
+from faircode.measures.base import Intervals, Measure, Side
 from faircode.measures.metrics import Metric
 from faircode.spec import Rules
 
@@ -91,28 +97,42 @@ class Judge:
         return measure.p_value(sides) * max(1, self.correction) < self.rules.alpha
 
     def intervals_for(self, metric: Metric) -> ScoreIntervals:
-        """The intervals by which the metric is cleared. Those of its parts hold together."""
-        return ScoreIntervals(self.rules.alpha / len(metric.measures))
+        """The intervals by which the metric is cleared.
 
-    def clears(self, metric: Metric, parts: Iterable[tuple[Limits, Limits]]) -> Any:
+        A gap that is too large lies beyond one end only, and must be missed in every part to be
+        cleared. So each end may take the whole risk, and the parts need not share it.
+        """
+        alpha = self.rules.alpha
+        if self.rules.one_sided_clearing and metric.measure.has_sound_ends:
+            return ScoreIntervals(min(2 * alpha, 0.5))
+        return ScoreIntervals(alpha / len(metric.measures))
+
+    def clears(
+        self, metric: Metric, parts: Iterable[tuple[Limits, Limits]], side: Side | None = None
+    ) -> Any:
         """Whether every part has enough cases, and an interval inside the band.
 
         The limits come from `intervals_for`. They hold numbers for one pair of groups or arrays
-        for many, and so does the answer.
+        for many, and so does the answer. With `side`, only a gap in which the group's measure is
+        too far to that side need be ruled out.
         """
-        lowest, highest = metric.band(self.rules)
         is_cleared = self.can_clear
         for ours, theirs in parts:
-            low, high = difference(ours, theirs)
-            largest_gap = np.maximum(-low, high) - _ROUNDING
-            if metric.is_ratio:
-                smallest_ratio = np.minimum(*ratio_lows(ours, theirs)) + _ROUNDING
-                is_inside = (smallest_ratio >= lowest) | (largest_gap <= metric.negligible)
-            else:
-                is_inside = largest_gap <= highest
+            if side is None or (side == "higher") != metric.is_complement(self.rules):
+                is_cleared = is_cleared & self._is_not_far_above(metric, ours, theirs)
+            if side is None or (side == "lower") != metric.is_complement(self.rules):
+                is_cleared = is_cleared & self._is_not_far_above(metric, theirs, ours)
             has_enough_cases = np.minimum(ours.size, theirs.size) >= self.rules.min_denominator
-            is_cleared = is_cleared & is_inside & has_enough_cases
+            is_cleared = is_cleared & has_enough_cases
         return is_cleared
+
+    def _is_not_far_above(self, metric: Metric, upper: Limits, lower: Limits) -> Any:
+        lowest, highest = metric.band(self.rules)
+        largest_gap = highest_difference(upper, lower) - _ROUNDING
+        if not metric.is_ratio:
+            return largest_gap <= highest
+        smallest_ratio = lowest_ratio(lower, upper) + _ROUNDING
+        return (smallest_ratio >= lowest) | (largest_gap <= metric.negligible)
 
     def is_beyond(self, metric: Metric, sides: Sides) -> bool:
         """Whether a part is flagged, and even its corrected interval is wholly outside the band."""

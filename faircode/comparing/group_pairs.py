@@ -21,7 +21,7 @@ from faircode.findings import Finding, as_evidence
 from faircode.group_counts import GroupCounts
 from faircode.inference.averages import DIGITS, Average, Sides, side_by_side
 from faircode.inference.intervals import Limits, ScoreIntervals
-from faircode.measures.base import Chances, Measure, Undefined
+from faircode.measures.base import Chances, Measure, Side, Undefined
 from faircode.measures.metrics import Estimator, Metric, tested_measures
 from faircode.spec import Rules
 from faircode.tasks import task_of
@@ -73,7 +73,7 @@ class GroupPairs:
         self._known_estimates: dict[Measure, list[Average | Undefined]] = {}
         self._known_chances: dict[Hashable, Chances] = {}
         self._known_flags: dict[tuple[Metric, Measure], Mask] = {}
-        self._known_clearances: dict[Metric, Mask] = {}
+        self._known_clearances: dict[tuple[Metric, Side | None], Mask] = {}
 
     @property
     def subject(self) -> dict[str, Any]:
@@ -165,8 +165,15 @@ class GroupPairs:
 
     def sizes(self, measure: Measure) -> Floats:
         """The size of each pair's gap. Where undefined it is NaN, which fails every comparison."""
+        return np.abs(self.raw_gaps(measure))
+
+    def raw_gaps(self, measure: Measure) -> Floats:
         values = self.array(measure, "value")
-        return np.abs(values[self.group] - values[self.against]).round(DIGITS)
+        return np.round(values[self.group] - values[self.against], DIGITS)
+
+    def signed_gaps(self, measure: Measure) -> Floats:
+        """The gaps by which the pairs are judged. Here they are the raw ones."""
+        return self.raw_gaps(measure)
 
     def limits(
         self, metric: Metric, measure: Measure, intervals: ScoreIntervals
@@ -241,17 +248,25 @@ class GroupPairs:
                     flagged |= self.flagged([metric], own)
         return flagged
 
-    def cleared(self, metric: Metric) -> Mask:
-        """The pairs that are within tolerance by their interval."""
-        if metric not in self._known_clearances:
+    def cleared(self, metric: Metric, side: Side | None = None) -> Mask:
+        """The pairs that are shown to be within tolerance; with `side`, at that end of the band."""
+        if (metric, side) not in self._known_clearances:
             intervals = self.judge.intervals_for(metric)
             parts = (self.limits(metric, measure, intervals) for measure in metric.measures)
-            cleared = self.judge.clears(metric, parts)
-            if metric.negligible:
+            cleared = self.judge.clears(metric, parts, side)
+            if metric.negligible and side is None:
                 # Two rare harms can differ by very little, and still be flagged as a ratio.
                 cleared &= ~self.flagged([metric])
-            self._known_clearances[metric] = cleared
-        return self._known_clearances[metric].copy()
+            self._known_clearances[metric, side] = cleared
+        return self._known_clearances[metric, side].copy()
+
+    def judged_pairs(self) -> Mask:
+        """The pairs that get a verdict. Here all do; a policy may look at fewer."""
+        return ~self.no_pairs()
+
+    def harmed(self, measure: Measure) -> Mask:
+        """The pairs whose gap runs in a direction that counts. Here either does."""
+        return self.judged_pairs()
 
     def ranked(self, measures: Sequence[Measure], among: Mask) -> list[int]:
         """The chosen pairs: those against the reference first, then by strength of evidence."""

@@ -1,17 +1,20 @@
 """What the gate's rules look at: an audit, and its pairs of groups under a policy's limits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import UTC, date, datetime
 
 from faircode.analyses.stored import Explanation
 from faircode.comparing.changes import Change
-from faircode.comparing.group_pairs import GroupPairs, pair_groups
+from faircode.comparing.group_pairs import REFERENCE_PLACE, GroupPairs, pair_groups
 from faircode.comparing.results import METHOD
 from faircode.counts import AttributeCounts, Counts, GroupKey, TableKey
+from faircode.decision.against_reference import AgainstReference
 from faircode.decision.controlled import ControlledPairs
 from faircode.decision.policy import Policy
 from faircode.errors import InputError
 from faircode.findings import Finding
+from faircode.measures.base import Measure
 from faircode.measures.metrics import Metric
 from faircode.spec import AuditSpec, Rules
 from faircode.tasks import metric_named, task_of
@@ -26,7 +29,7 @@ class Evidence:
     `vanished` the groups that only the baseline had.
     """
 
-    spec: AuditSpec
+    rules: Rules
     counts: Counts
     findings: Sequence[Finding]
     explanation: Explanation
@@ -34,10 +37,21 @@ class Evidence:
     method: int = METHOD
     changes: Sequence[Change] = ()
     vanished: Sequence[GroupKey] = ()
+    # The rows that were left out of the counts to protect small groups.
+    rows_withheld: int = 0
+    # The day on which it is judged, by which a waiver may have expired.
+    today: date = field(default_factory=lambda: datetime.now(UTC).date())
 
     @property
     def is_of_earlier_method(self) -> bool:
         return self.method != METHOD
+
+    @property
+    def controls(self) -> list[str]:
+        """Their names. An audit of bare counts has none."""
+        if not isinstance(self.rules, AuditSpec):
+            return []
+        return [control.name for control in self.rules.controls]
 
 
 @dataclass(frozen=True)
@@ -57,8 +71,11 @@ class Case:
     def __init__(self, audit: Evidence, policy: Policy, rules: Rules) -> None:
         self.audit = audit
         self.counts = audit.counts
-        self.policy = policy.for_audit(audit.counts, audit.vanished)
+        self.expired = [waiver for waiver in policy.waivers if waiver.has_expired(audit.today)]
+        self.policy = policy.on(audit.today).for_audit(audit.counts, audit.vanished)
         self.task = task_of(rules)
+        # An earlier release's audit is judged by today's rules.
+        rules = replace(rules, one_sided_clearing=True)
         self.rules = self.task.completed(rules, audit.counts)
         # The gated attributes, by name.
         self.attributes = {
@@ -85,7 +102,8 @@ class Case:
 
     def _gated_metrics(self) -> list[Metric]:
         """A compound metric comes first, so that a reason names it and not one of its parts."""
-        chosen = [metric_named(name) for name in self.policy.metrics] or self.available_metrics
+        chosen = [metric_named(name) for name in self.policy.metrics]
+        chosen = chosen or [own for own in self.available_metrics if self.policy.gates(own)]
         return sorted(chosen, key=lambda metric: not metric.is_compound)
 
     def _required_metrics(self) -> list[Metric]:
@@ -123,12 +141,24 @@ class Case:
         return found
 
     def _as_judged(self, pairs: GroupPairs) -> GroupPairs:
-        if not self.policy.controlled:
-            return pairs
-        spec = self.audit.spec
-        if not spec.controls or self.rules.alpha != spec.alpha:
+        if self.policy.controlled:
+            pairs = self._controlled(pairs)
+        return AgainstReference(pairs) if self.policy.against == "reference" else pairs
+
+    def _controlled(self, pairs: GroupPairs) -> ControlledPairs:
+        audit = self.audit
+        if not audit.controls or self.rules.alpha != audit.rules.alpha:
             raise InputError(
                 "gate.controlled needs an audit with `controls`, at the same confidence. Audit "
                 "again with this config."
             )
-        return ControlledPairs(pairs, self.audit.explanation.controlled, spec)
+        return ControlledPairs(pairs, audit.explanation.controlled, audit.rules)
+
+    def at_equal_controls(
+        self, pairs: GroupPairs, measure: Measure, group: str
+    ) -> tuple[float, float] | None:
+        """The group's difference to its reference at equal controls, and its p-value."""
+        index = pairs.index(group, pairs.names[REFERENCE_PLACE])
+        if index is None or group == pairs.names[REFERENCE_PLACE]:
+            return None
+        return self._controlled(pairs).difference_at(measure, index)

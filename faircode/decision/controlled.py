@@ -14,13 +14,14 @@ from faircode.analyses.controls.gaps import ALL_PAIRS
 from faircode.analyses.controls.strata import departs
 from faircode.analyses.stored import NEVER_CLEARED, ControlledGap, Explanation, StratumGap
 from faircode.comparing.gaps import Gap
-from faircode.comparing.group_pairs import GroupPairs, Mask
+from faircode.comparing.group_pairs import REFERENCE_PLACE, GroupPairs, Mask
 from faircode.counts import Counts
 from faircode.decision.policy import Policy
-from faircode.measures.base import Measure
+from faircode.measures.base import Measure, Side
 from faircode.measures.metrics import Metric
 from faircode.spec import Rules
 from faircode.tasks import every_metric, metric_named
+from faircode.values import Floats
 
 _NOT_COMPARED = (
     f"not compared at equal controls; audit again, with at most {ALL_PAIRS} groups after `merge`"
@@ -91,24 +92,57 @@ class ControlledPairs(GroupPairs):
         is_real = was_flagged or (gap.p_adjusted is not None and gap.p_adjusted < self.rules.alpha)
         return is_real and self._is_outside(metric, gap.value)
 
-    def cleared(self, metric: Metric) -> Mask:
+    def cleared(self, metric: Metric, side: Side | None = None) -> Mask:
         if not metric.measure.is_average:
-            return self.raw.cleared(metric)
+            return self.raw.cleared(metric, side)
         cleared = np.zeros(len(self.group), dtype=bool)
         for index, gap in self._judged(metric).items():
             cases = min(gap.n_group or 0, gap.n_reference or 0)
             if cases >= self.rules.min_denominator and gap.note not in NEVER_CLEARED:
-                cleared[index] = self._is_inside(metric, gap) or self._is_negligible(metric, index)
-        return cleared & ~self.flagged([metric])
+                is_inside = self._is_inside(metric, gap) or self._is_negligible(metric, index)
+                cleared[index] = is_inside or self._is_inside_at(metric, gap, side)
+        return cleared if side else cleared & ~self.flagged([metric])
 
     def _is_inside(self, metric: Metric, gap: ControlledGap) -> bool:
         was_cleared = gap.verdict == "within_tolerance"
         fits = not any(self._is_outside(metric, end) for end in (gap.ci_low, gap.ci_high))
         if self._slack(metric) < 0:
             return was_cleared and fits
-        # A bootstrap interval can be too narrow, so it never grants a pass.
-        can_grant = self._slack(metric) > 0 and self.audited.intervals != "bootstrap"
-        return was_cleared or (can_grant and fits)
+        return was_cleared or (self._slack(metric) > 0 and self._can_grant and fits)
+
+    def _is_inside_at(self, metric: Metric, gap: ControlledGap, side: Side | None) -> bool:
+        """Whether the interval's end on this side of the measure is within the band."""
+        if side is None or not self._can_grant:
+            return False
+        lowest, highest = metric.band(self.rules)
+        if (side == "higher") != metric.is_complement(self.rules):
+            return gap.ci_high is not None and gap.ci_high <= highest
+        return gap.ci_low is not None and gap.ci_low >= lowest
+
+    @property
+    def _can_grant(self) -> bool:
+        """A bootstrap interval can be too narrow, so it never grants a pass."""
+        return self.audited.intervals != "bootstrap"
+
+    def signed_gaps(self, measure: Measure) -> Floats:
+        gaps = self.raw_gaps(measure)
+        for index in np.flatnonzero(self.against == REFERENCE_PLACE).tolist():
+            found = self.difference_at(measure, index)
+            if found:
+                gaps[index] = found[0]
+        return gaps
+
+    def difference_at(self, measure: Measure, index: int) -> tuple[float, float] | None:
+        """A pair's difference in this measure at equal controls, and its p-value, if it has one."""
+        for metric in self.task.metrics:
+            is_difference = not (metric.is_ratio or metric.is_compound or metric.is_standardised)
+            if is_difference and metric.measure.test == measure.test:
+                gap = self.stored[metric.name].get(index)
+                if gap is None or gap.value is None or gap.p_value is None:
+                    return None
+                # The other measure of one test is its complement.
+                return (gap.value if metric.measure == measure else -gap.value), gap.p_value
+        return None
 
     def _is_negligible(self, metric: Metric, index: int) -> bool:
         """Whether a cleared ratio's two rates differ too little for any limit to matter."""

@@ -1,18 +1,25 @@
 """The gate: may this model be released?
 
-Each rule looks for reasons against it, and the model passes if no rule finds one. A rule finds
-either a failure that the data show, or that the data are too few to rule one out. So a gap is not
-innocent until flagged: it must be *cleared*, which means that its interval is within its limit.
+Each rule looks for reasons against it. A reason either shows a harm, and the model *fails*, or
+shows that a harm cannot be ruled out, and the gate is *undecided*. So a gap is not innocent until
+flagged: it must be *cleared*, which means that the data show it to be within its limit.
+
+Without any reason the model *passes*. It *passes with limits* if that took a waiver, or if a few
+small groups could not be judged; `coverage` says which those may be.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from faircode.decision import rules as rule
 from faircode.decision.case import Case, Evidence
-from faircode.decision.notes import notes
+from faircode.decision.coverage import Coverage, coverage_of
+from faircode.decision.next_steps import next_steps
+from faircode.decision.notes import limits, notes, policy_statements
 from faircode.decision.policy import Policy
-from faircode.decision.result import GateDecision, Reason
+from faircode.decision.result import FAILURES, Decision, GateDecision, Reason
+from faircode.decision.rows_needed import RowsNeeded, rows_needed
 from faircode.errors import leading
 from faircode.spec import Rules
 from faircode.tasks import task_of
@@ -22,27 +29,62 @@ _SHOWN_OF_EACH_KIND = 12
 
 def decide(audit: Evidence, policy: Policy, rules: Rules | None = None) -> GateDecision:
     """Apply a policy to an audit. `rules` replace those that the audit was made with."""
-    policy.refuse_other_metrics(audit.spec.task)
+    policy.refuse_other_metrics(audit.rules.task)
     if rules:
-        task_of(rules).check_new_rules(rules, beside=audit.spec)
-    case = Case(audit, policy, rules or audit.spec)
+        task_of(rules).check_new_rules(rules, beside=audit.rules)
+    case = Case(audit, policy, rules or audit.rules)
+    coverages, reasons = _examine(case)
 
-    by_kind: dict[str, list[Reason]] = defaultdict(list)
-    for reason in _reasons_against(case):
-        by_kind[reason.kind].append(reason)
-    shown = [reason for own in by_kind.values() for reason in leading(own, _SHOWN_OF_EACH_KIND)]
+    needs_waivers = False
+    if case.policy.waivers and not reasons:
+        unwaived = Case(audit, replace(policy, waivers=()), rules or audit.rules)
+        unwaived_coverages, unwaived_reasons = _examine(unwaived)
+        needs_waivers = bool(unwaived_reasons)
+        if not needs_waivers:
+            coverages = unwaived_coverages
+
+    not_judged = [group for coverage in coverages for group in coverage.not_judged]
+    decision = _decision(reasons, has_limits=needs_waivers or bool(not_judged))
+    tally = {kind: len(own) for kind, own in reasons.items()}
+    needed = rows_needed(case, tally) if decision == "undecided" else RowsNeeded()
+    shown = [reason for own in reasons.values() for reason in leading(own, _SHOWN_OF_EACH_KIND)]
     return GateDecision(
-        tally={kind: len(own) for kind, own in by_kind.items()},
+        decision=decision,
+        tally=tally,
         reasons=[reason.describe() for reason in shown],
-        notes=notes(case, passed=not by_kind),
+        not_judged=not_judged,
+        limits=[] if reasons else limits(case, coverages, needs_waivers=needs_waivers),
+        notes=notes(case, passed=not reasons),
+        next_steps=next_steps(case, tally, needed),
+        rows_needed=needed.to_pass,
+        rows_to_judge_all=needed.to_judge_all,
         rules=case.rules,
+        policy=policy_statements(case),
     )
 
 
-def _reasons_against(case: Case) -> Iterator[Reason]:
+def _decision(reasons: dict[str, list[Reason]], *, has_limits: bool) -> Decision:
+    if any(kind in FAILURES for kind in reasons):
+        return "fail"
+    if reasons:
+        return "undecided"
+    return "pass_with_limits" if has_limits else "pass"
+
+
+def _examine(case: Case) -> tuple[list[Coverage], dict[str, list[Reason]]]:
+    """Which groups can be judged, and the reasons against a pass by kind, failures first."""
+    coverages = [coverage_of(case, attribute) for attribute in case.attributes.values()]
+    found = sorted(_reasons_against(case, coverages), key=lambda own: own.kind not in FAILURES)
+    by_kind: dict[str, list[Reason]] = defaultdict(list)
+    for reason in found:
+        by_kind[reason.kind].append(reason)
+    return coverages, by_kind
+
+
+def _reasons_against(case: Case, coverages: list[Coverage]) -> Iterator[Reason]:
     """Every rule of the gate, in the order in which their reasons are told."""
     # The model must work, and the audit must be sound.
-    yield from rule.model_is_weak(case)
+    yield from rule.model_is_weak(case, coverages)
     yield from rule.audit_is_unsound(case)
 
     # No gap may be shown to be too large, in an attribute or in an intersection.
@@ -52,14 +94,19 @@ def _reasons_against(case: Case) -> Iterator[Reason]:
         yield from rule.gap_is_past_ceiling(case, table)
         yield from rule.withheld_gap_is_real(case, table)
 
-    # Every group must be shown to be treated alike. The cells of an intersection need not be.
-    for attribute in case.attributes.values():
+    # The groups must be shown to be treated alike, but for a few small ones that show no sign of
+    # harm. The cells of an intersection need not be.
+    for coverage in coverages:
+        attribute = coverage.attribute
+        yield from rule.small_group_differs(case, coverage)
         for table in case.tables_of(attribute):
-            yield from rule.gap_is_not_cleared(case, table)
+            if not coverage.is_enough:
+                yield from rule.gap_is_not_cleared(case, table)
             yield from rule.unknown_rows_differ(case, table)
             yield from rule.missing_labels_could_hide_gap(case, table)
-        yield from rule.group_is_too_small(case, attribute)
-        yield from rule.group_has_no_rows(case, attribute)
+        if not coverage.is_enough:
+            yield from rule.group_is_too_small(case, attribute)
+            yield from rule.group_has_no_rows(case, attribute)
         yield from rule.group_is_mostly_unknown(case, attribute)
     yield from rule.intersection_was_skipped(case)
 

@@ -1,25 +1,98 @@
 """What a reader of the gate's decision must know besides its reasons. A note never fails it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from faircode.counts import UNKNOWN
 from faircode.decision.case import Case, Table
+from faircode.decision.conflict import conflicting_aims
+from faircode.decision.coverage import Coverage
 from faircode.decision.result import statement
 from faircode.findings import Statement
+from faircode.inference.averages import DIGITS
+
+
+def limits(case: Case, coverages: Sequence[Coverage], *, needs_waivers: bool) -> list[Statement]:
+    """Why a pass is not a full one."""
+    found = []
+    for coverage in coverages:
+        if coverage.not_judged:
+            groups = sorted(coverage.not_judged, key=lambda own: -own.share)
+            found.append(
+                statement(
+                    "not_judged",
+                    attribute=coverage.attribute.name,
+                    groups=[own.group for own in groups],
+                    share=round(sum(own.share for own in groups), DIGITS),
+                )
+            )
+    if needs_waivers:
+        waived = [f"{waiver.group} ({waiver.attribute})" for waiver in case.policy.waivers]
+        accepts_a_gap = any(waiver.ceiling for waiver in case.policy.waivers)
+        code = "gap_waived" if accepts_a_gap else "data_waived"
+        found.append(statement(code, groups=list(dict.fromkeys(waived))))
+    return found
+
+
+def policy_statements(case: Case) -> list[Statement]:
+    """What the policy asks, for a reader who never sees the config."""
+    policy = case.policy
+    gated = [metric for metric in case.metrics if metric.applies_to(case.counts)]
+    must_clear = [metric for metric in case.required_metrics if not metric.is_standardised]
+    bands = {metric.name: list(policy.band(metric, case.rules)) for metric in must_clear}
+    found = [statement(f"against_{policy.against}", attributes=list(case.attributes), bands=bands)]
+    # A part whose whole must be cleared is held to the same limit already.
+    others = [own for own in gated if own not in must_clear and own.whole not in must_clear]
+    if others:
+        bands = {metric.name: list(policy.band(metric, case.rules)) for metric in others}
+        found.append(statement("not_flagged", bands=bands))
+    if policy.max_not_judged:
+        found.append(statement("may_leave_small_groups", share=policy.max_not_judged))
+    else:
+        found.append(statement("every_group"))
+    if _not_gated(case):
+        found.append(statement("only_reported", metrics=_not_gated(case)))
+    if policy.no_regression and (case.audit.changes or case.audit.vanished):
+        found.append(statement("no_regression"))
+    return found
+
+
+def _not_gated(case: Case) -> list[str]:
+    """The metrics that are reported and not gated, by themselves or as part of another."""
+    return [
+        metric.name
+        for metric in case.available_metrics
+        if metric.applies_to(case.counts)
+        and metric not in case.metrics
+        and not (metric.whole.is_compound and metric.whole in case.metrics)
+    ]
 
 
 def notes(case: Case, *, passed: bool) -> list[Statement]:
-    found = list(_rows_without_a_group(case))
+    found = [statement("waiver_expired", scope=waiver.scope) for waiver in case.expired]
+    if not passed:
+        found.extend(conflicting_aims(case))
+    found.extend(_flagged_but_not_gated(case))
+    found.extend(_rows_without_a_group(case))
     if case.policy.controlled:
-        controls = [control.name for control in case.audit.spec.controls]
-        found.append(statement("judged_at_equal_controls", controls=controls))
+        found.append(statement("judged_at_equal_controls", controls=case.audit.controls))
     if passed:
         found.extend(_not_shown_by_a_pass(case))
     if case.audit.is_of_earlier_method:
         found.append(statement("judged_again"))
     return found
+
+
+def _flagged_but_not_gated(case: Case) -> Iterator[Statement]:
+    """So that a pass never stands beside a flagged gap without saying why."""
+    not_gated = _not_gated(case)
+    for attribute in case.attributes:
+        own = [found for found in case.audit.findings if found.attribute == attribute]
+        metrics = [found.metric for found in own if found.confirmed and found.metric in not_gated]
+        if metrics:
+            names = list(dict.fromkeys(metrics))
+            yield statement("flagged_not_gated", attribute=attribute, metrics=names)
 
 
 def _rows_without_a_group(case: Case) -> Iterator[Statement]:
@@ -34,23 +107,25 @@ def _not_shown_by_a_pass(case: Case) -> Iterator[Statement]:
     if not case.counts.overall.labelled:
         yield statement("no_labels")
     left_out = [a.name for a in case.counts.single if a.name not in case.attributes]
-    left_out += [m.name for m in case.available_metrics if m not in case.metrics]
+    if case.policy.metrics:
+        left_out += _not_gated(case)
     if left_out:
         yield statement("not_gated", names=left_out)
     for table in case.tables.values():
-        yield from _withheld_cells(table)
-        yield from _pairs_not_cleared(case, table)
+        if table.attribute.intersection_of:
+            yield from _withheld_cells(table)
+            yield from _pairs_not_cleared(case, table)
 
 
 def _withheld_cells(table: Table) -> Iterator[Statement]:
     attribute = table.attribute
-    if attribute.intersection_of and attribute.withheld and not attribute.of_class:
+    if attribute.withheld and not attribute.of_class:
         small, cover = len(attribute.too_small), len(attribute.cover)
         yield statement("cells_withheld", attribute=attribute.name, small=small, cover=cover)
 
 
 def _pairs_not_cleared(case: Case, table: Table) -> Iterator[Statement]:
-    """A pass allows them if they are waived, in an intersection, or on a metric not required."""
+    """A pass does not need the cells of an intersection to be cleared."""
     uncleared = {
         metric.name: ~pairs.cleared(metric)
         for metric, pairs in table.pairs.items()

@@ -2,24 +2,32 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date
+from typing import Literal, get_args
 
 import numpy as np
 
 from faircode.counts import AttributeCounts, Counts, GroupKey
 from faircode.decision.waivers import GroupWaiver, attribute_among, known_metric
 from faircode.errors import InputError, listing
+from faircode.measures.base import Measure
 from faircode.measures.metrics import Metric
 from faircode.spec import Rules, TaskName
 from faircode.tasks import TASKS
 from faircode.values import Floats
 
+Against = Literal["all", "reference"]
+
 
 @dataclass(frozen=True)
 class Policy:
-    """By default every attribute and metric counts, with the limits of the audit's rules.
+    """By default every attribute counts, on the task's gated metrics, with the audit's limits.
 
     `attributes` and `metrics` choose some, and `tolerances` gives some metrics limits of their own.
-    The last three fields are the gate's alone. With `controlled`, gaps are judged at equal
+    With `against` "reference", only a gap to a group's disadvantage against its reference counts.
+
+    The last four fields are the gate's alone. `max_not_judged` is the share of an attribute's
+    people that may be in groups too small to judge. With `controlled`, gaps are judged at equal
     controls. With `no_regression`, a gap must not be clearly worse than the baseline's, by
     `min_regression` of its limit or more.
     """
@@ -28,11 +36,19 @@ class Policy:
     metrics: Sequence[str] = ()
     tolerances: Mapping[str, float] = field(default_factory=dict)
     waivers: Sequence[GroupWaiver] = ()
+    against: Against = "all"
+    max_not_judged: float = 0.10
     controlled: bool = False
     no_regression: bool = True
     min_regression: float = 0.25
 
     def __post_init__(self) -> None:
+        if self.against not in get_args(Against):
+            raise InputError(f"against is {self.against!r}. Use all or reference.")
+        if not 0 <= self.max_not_judged <= 0.5:
+            raise InputError(
+                f"max_not_judged is {self.max_not_judged!r}. Use a share from 0 to 0.5."
+            )
         for name in self.metrics:
             known_metric(name)
         for name, limit in self.tolerances.items():
@@ -83,12 +99,42 @@ class Policy:
     def includes(self, attribute: str) -> bool:
         return not self.attributes or attribute in self.attributes
 
-    def excuses(self, attribute: AttributeCounts, group: str, metric: Metric | None = None) -> bool:
-        """Whether the group is waived wholly, or on this metric whatever the size of its gap."""
+    def on(self, today: date) -> "Policy":
+        """Without the waivers that have expired."""
+        return replace(self, waivers=[own for own in self.waivers if not own.has_expired(today)])
+
+    def gates(self, metric: Metric) -> bool:
+        """By default, a metric that is only reported is gated once it is given a tolerance."""
+        if self.metrics:
+            return metric.name in self.metrics
+        return metric.is_gated or metric.name in self.tolerances
+
+    def excuses_lack_of_data(
+        self, attribute: AttributeCounts, group: str, metric: Metric | None = None
+    ) -> bool:
+        """Whether the group may pass without any figure of this metric; with None, of any."""
         return any(
-            waiver.excuses_any_size(metric) and waiver.is_about(attribute, group)
+            waiver.excuses_lack_of_data(metric) and waiver.is_about(attribute, group)
             for waiver in self.waivers
         )
+
+    def accepts_gap(self, attribute: AttributeCounts, group: str, measure: Measure) -> bool:
+        """Whether a waiver's ceiling lets the group differ on this measure."""
+        for waiver in self.waivers:
+            if not (waiver.metric and waiver.ceiling and waiver.is_about(attribute, group)):
+                continue
+            if any(own.test == measure.test for own in known_metric(waiver.metric).measures):
+                return True
+        return False
+
+    def ceiling(self, attribute: AttributeCounts, group: str, metric: Metric) -> float | None:
+        """The largest gap that a waiver accepts of this group, if one does."""
+        limits = [
+            waiver.limit(metric)
+            for waiver in self.waivers
+            if waiver.ceiling and waiver.is_for(metric) and waiver.is_about(attribute, group)
+        ]
+        return max(limits, default=None)
 
     def rules_for(self, metric: Metric, rules: Rules) -> Rules:
         """The rules, with the limit that the policy gives this metric."""

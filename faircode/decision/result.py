@@ -1,14 +1,17 @@
 """What the gate concludes, as data. `faircode.present.gate_sentences` puts it into words."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
-from faircode.findings import Statement
+from faircode.findings import WEAK_MODEL, Statement
 from faircode.spec import Rules
 
+Decision = Literal["pass", "pass_with_limits", "undecided", "fail"]
 SUBJECTS = ("attribute", "group", "reference", "metric", "of_class")
+# The kinds of reason that show a harm or a broken model. Any other leaves the gate undecided.
+FAILURES = ("masked_error_gap", "flagged", "past_ceiling", "in_stratum", "worse", *WEAK_MODEL)
 
 
 @dataclass(frozen=True)
@@ -24,16 +27,44 @@ class Reason:
 
 
 @dataclass(frozen=True)
-class GateDecision:
-    """`tally` counts the reasons of each kind, and `reasons` are the first few of each.
+class NotJudged:
+    """A group for which harm was neither shown nor ruled out.
 
-    `notes` say what the decision leaves open, and `rules` are those that it went by.
+    `share` is its part of the people whose group is known. For a withheld group it is the most
+    that this can be. With `waived`, a waiver excuses its lack of data.
     """
 
+    attribute: str
+    group: str
+    share: float
+    waived: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class GateDecision:
+    """The one decision of an audit.
+
+    `tally` counts the reasons against a pass by their kind, and `reasons` are the first few of
+    each. `limits` say why a pass is not a full one, and `notes` what else it leaves open.
+
+    Where it is undecided, `rows_needed` rows in all would give a fair model with this mix of
+    groups a 90% chance to pass, and `rows_to_judge_all` the same chance of a full pass.
+    """
+
+    decision: Decision
     tally: dict[str, int]
     reasons: list[Statement]
+    not_judged: list[NotJudged]
+    limits: list[Statement]
     notes: list[Statement]
-    rules: Rules
+    next_steps: list[Statement]
+    rows_needed: int | None = None
+    rows_to_judge_all: int | None = None
+    # The rules that it went by, and what the policy asks.
+    rules: Rules = field(repr=False)
+    policy: list[Statement] = field(repr=False)
+    # The decision in one sentence, which is the same wherever it is shown.
+    summary: str = ""
 
     @property
     def failures(self) -> int:
@@ -41,7 +72,16 @@ class GateDecision:
 
     @property
     def passed(self) -> bool:
-        return not self.failures
+        """Whether it passes, with limits or without."""
+        return self.decision in ("pass", "pass_with_limits")
+
+    def __bool__(self) -> bool:
+        """So that `if result.gate():` does not let every model through."""
+        return self.passed
+
+    def __str__(self) -> str:
+        lines = [*self.reasons, *self.notes, *self.next_steps]
+        return "\n".join([self.summary, *(f"- {line}" for line in lines)])
 
 
 def statement(code: str, **facts: Any) -> Statement:

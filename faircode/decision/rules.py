@@ -1,7 +1,7 @@
 """The gate's rules. Each is named for what it finds, and gives the reasons that no waiver excuses.
 
-A gap is *flagged* if it is beyond its limit and significant, and *cleared* if its whole interval
-is within the limit. With few rows it is often neither. `gate` lists the rules in their order.
+A gap is *flagged* if it is beyond its limit and significant, and *cleared* if it is shown
+to be within the limit. With few rows it is often neither. `gate` lists the rules in their order.
 """
 
 from collections import defaultdict
@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from faircode.analyses.stored import StratumGap
 from faircode.comparing.changes import Change
 from faircode.comparing.disparities import masked_pairs
 from faircode.comparing.group_pairs import MOST_UNKNOWN, MOST_UNKNOWN_IGNORED, GroupPairs, Mask
@@ -20,18 +21,27 @@ from faircode.count_table import crossed_name
 from faircode.counts import UNKNOWN, AttributeCounts, KeptVerdict, TableKey, table_of
 from faircode.decision.case import Case, Table
 from faircode.decision.controlled import hidden_strata
-from faircode.decision.result import Reason, reason, statement
-from faircode.decision.waivers import waived_pairs
+from faircode.decision.coverage import Coverage
+from faircode.decision.result import FAILURES, Reason, reason, statement
+from faircode.decision.signs import signs_of_harm
+from faircode.decision.waivers import accepted_pairs, waived_pairs
 from faircode.findings import MODEL_FINDINGS, WEAK_MODEL, Finding, Statement
 from faircode.inference.averages import DIGITS
 from faircode.measures.metrics import Metric
 from faircode.tasks import metric_named
 
 
-def model_is_weak(case: Case) -> Iterator[Reason]:
-    """A model that does nothing, or tosses a coin, treats all groups alike. That is no pass."""
+def model_is_weak(case: Case, coverages: Sequence[Coverage]) -> Iterator[Reason]:
+    """A model that does nothing, or tosses a coin, treats all groups alike. That is no pass.
+
+    In a group too small to judge, it can look useless by chance. `small_group_differs` tests that.
+    """
+    too_small = {
+        (own.attribute, own.group) for coverage in coverages for own in coverage.not_judged
+    }
     for fault in case.task.weak_model(case.counts, case.rules):
-        if fault.attribute is None or _is_gated(case, fault.attribute, str(fault.group)):
+        is_gated = fault.attribute is None or fault.attribute in case.attributes
+        if is_gated and (fault.attribute, fault.group) not in too_small:
             yield _finding_as_reason(fault)
 
 
@@ -52,7 +62,10 @@ def accuracy_masks_errors(case: Case, table: Table) -> Iterator[Reason]:
     """Two groups have similar accuracy, while their errors differ. This is about raw gaps."""
     metric = case.task.hidden_errors
     if metric in table.pairs and not case.policy.controlled:
-        masked = masked_pairs(table.pairs[metric])[0]
+        pairs = table.pairs[metric]
+        masked = masked_pairs(pairs)[0]
+        if case.policy.against == "reference":
+            masked = masked & pairs.flagged([metric])
         yield from _one_for_each_group(case, "masked_error_gap", table.pairs, {metric: masked})
 
 
@@ -83,14 +96,20 @@ def withheld_gap_is_real(case: Case, table: Table) -> Iterator[Reason]:
         metric = metric_named(kept.metric)
         if metric not in table.pairs:
             continue
-        if any(case.policy.excuses(attribute, g, metric) for g in (kept.group, kept.reference)):
+        if case.policy.against == "reference" and kept.reference != attribute.reference:
             continue
-        is_limit_tighter = case.policy.band(metric, case.rules)[1] < metric.band(case.audit.spec)[1]
+        is_excused = any(
+            case.policy.excuses_lack_of_data(attribute, group, metric)
+            for group in (kept.group, kept.reference)
+        )
+        is_limit_tighter = (
+            case.policy.band(metric, case.rules)[1] < metric.band(case.audit.rules)[1]
+        )
         if kept.is_masked:
             first.setdefault(("masked_error_gap", kept.group), kept)
         if kept.verdict == "flagged":
             first.setdefault(("flagged", kept.group), kept)
-        elif kept.differs and is_limit_tighter:
+        elif kept.differs and is_limit_tighter and not is_excused:
             # Without the counts, nobody can tell whether the gap is within the tighter limit.
             first.setdefault(("unjudged", kept.group), kept)
     for (kind, group), kept in first.items():
@@ -103,6 +122,14 @@ def withheld_gap_is_real(case: Case, table: Table) -> Iterator[Reason]:
             metric=kept.metric,
             note="withheld, so no ceiling or other tolerance can be applied",
         )
+
+
+def small_group_differs(case: Case, coverage: Coverage) -> Iterator[Reason]:
+    """A group that is not judged differs from those that are by more than chance."""
+    # Where the attribute is undecided anyway, its uncleared gaps tell more.
+    if coverage.is_enough and not coverage.attribute.information:
+        for difference in signs_of_harm(case, coverage):
+            yield reason("signs_of_harm", **vars(difference))
 
 
 def gap_is_not_cleared(case: Case, table: Table) -> Iterator[Reason]:
@@ -125,17 +152,17 @@ def unknown_rows_differ(case: Case, table: Table) -> Iterator[Reason]:
         against_reference = pairs.with_unknown()
         if against_reference is not None:
             unknown[metric] = against_reference
-    if table.attribute.unknown_share > MOST_UNKNOWN_IGNORED:
-        uncleared = {metric: ~pairs.cleared(metric) for metric, pairs in unknown.items()}
-        return _one_for_each_group(case, "inconclusive", unknown, uncleared)
     flagged = {metric: pairs.flagged([metric]) for metric, pairs in unknown.items()}
-    return _one_for_each_group(case, "flagged", unknown, flagged)
+    yield from _one_for_each_group(case, "flagged", unknown, flagged)
+    if table.attribute.unknown_share > MOST_UNKNOWN_IGNORED:
+        unsettled = {m: ~pairs.cleared(m) & ~flagged[m] for m, pairs in unknown.items()}
+        yield from _one_for_each_group(case, "inconclusive", unknown, unsettled)
 
 
 def missing_labels_could_hide_gap(case: Case, table: Table) -> Iterator[Reason]:
     """A gap is cleared on the rows with a label, but the two groups lack labels unevenly."""
     doubtful = {
-        metric: could_hide_a_gap(pairs, metric)
+        metric: could_hide_a_gap(pairs, metric) & pairs.judged_pairs()
         for metric, pairs in case.required_pairs(table).items()
     }
     return _one_for_each_group(case, "missing_labels", table.pairs, doubtful)
@@ -144,14 +171,18 @@ def missing_labels_could_hide_gap(case: Case, table: Table) -> Iterator[Reason]:
 def group_is_too_small(case: Case, attribute: AttributeCounts) -> Iterator[Reason]:
     """A group has so few people that its counts are withheld."""
     for group in attribute.too_small:
-        if group != UNKNOWN and not case.policy.excuses(attribute, group):
+        if group != UNKNOWN and not case.policy.excuses_lack_of_data(attribute, group):
             yield reason("too_small", attribute=attribute.name, group=group)
 
 
 def group_has_no_rows(case: Case, attribute: AttributeCounts) -> Iterator[Reason]:
     """A group is known, but none of its rows were audited."""
     for group, counts in attribute.groups.items():
-        if group != UNKNOWN and not counts.rows and not case.policy.excuses(attribute, group):
+        if (
+            group != UNKNOWN
+            and not counts.rows
+            and not case.policy.excuses_lack_of_data(attribute, group)
+        ):
             share = attribute.unknown_share
             yield reason("no_rows", attribute=attribute.name, group=group, share=share)
 
@@ -159,13 +190,13 @@ def group_has_no_rows(case: Case, attribute: AttributeCounts) -> Iterator[Reason
 def group_is_mostly_unknown(case: Case, attribute: AttributeCounts) -> Iterator[Reason]:
     """Most rows have no group, so the gaps between the others say little."""
     share = attribute.unknown_share
-    if share > MOST_UNKNOWN and not case.policy.excuses(attribute, UNKNOWN):
+    if share > MOST_UNKNOWN and not case.policy.excuses_lack_of_data(attribute, UNKNOWN):
         yield reason("mostly_unknown", attribute=attribute.name, group=UNKNOWN, share=share)
 
 
 def intersection_was_skipped(case: Case) -> Iterator[Reason]:
     """An intersection of gated attributes was asked for, but had too many cells to be audited."""
-    largest = min(len(case.attributes), case.audit.spec.intersections)
+    largest = min(len(case.attributes), case.audit.rules.intersections)
     for size in range(2, largest + 1):
         for parts in combinations(case.attributes, size):
             name = crossed_name(parts)
@@ -176,17 +207,30 @@ def intersection_was_skipped(case: Case) -> Iterator[Reason]:
 def average_hides_stratum(case: Case) -> Iterator[Reason]:
     """A gap at equal controls is an average over strata, and one stratum departs from it."""
     audit = case.audit
-    for gap in hidden_strata(audit.explanation, audit.counts, audit.spec, case.policy, case.rules):
+    for gap in hidden_strata(audit.explanation, audit.counts, audit.rules, case.policy, case.rules):
         metric = metric_named(gap.metric)
         is_measure_gated = any(metric.measure in gated.measures for gated in case.metrics)
-        if is_measure_gated and _is_gated(case, gap.attribute, gap.group, metric):
+        if is_measure_gated and gap.attribute in case.attributes and _counts(case, gap):
             yield reason("in_stratum", **vars(gap))
+
+
+def _counts(case: Case, gap: StratumGap) -> bool:
+    """Not if it is within a waiver's ceiling, or runs a way that the policy does not mind."""
+    if gap.value is None:
+        return True
+    metric = metric_named(gap.metric)
+    ceiling = case.policy.ceiling(case.attributes[gap.attribute], gap.group, metric)
+    if ceiling and abs(gap.value) <= ceiling:
+        return False
+    worse = case.task.worse_side(metric.measure, case.rules)
+    return case.policy.against == "all" or worse in (None, "higher" if gap.value > 0 else "lower")
 
 
 def group_has_vanished(case: Case) -> Iterator[Reason]:
     """A group of the baseline has no rows here, so its gaps are out of sight."""
     for attribute, group in case.audit.vanished:
-        if _is_gated(case, attribute, group):
+        gated = case.attributes.get(attribute)
+        if gated and not case.policy.excuses_lack_of_data(gated, group):
             yield reason("vanished", attribute=attribute, group=group)
 
 
@@ -207,18 +251,12 @@ def _growth_counts(case: Case, change: Change) -> bool:
     pairs = table.pairs[metric]
     # The pairs against the reference come first, in the order of the names after its own.
     index = pairs.names.index(change.group) - 1
-    if waived_pairs(case.policy.waivers, pairs, metric)[index]:
+    is_harmed = any(pairs.harmed(measure)[index] for measure in metric.measures)
+    if not is_harmed or accepted_pairs(case.policy.waivers, pairs, metric)[index]:
         return False
     growth = metric.size(change.new or 0) - metric.size(change.old or 0)
     least = case.policy.min_regression * metric.size(metric.band(pairs.rules)[1])
     return round(growth - least, DIGITS) >= 0
-
-
-def _is_gated(case: Case, attribute: str, group: str, metric: Metric | None = None) -> bool:
-    """Whether the policy includes the attribute, and does not excuse this group of it."""
-    if attribute not in case.attributes:
-        return False
-    return not case.policy.excuses(case.attributes[attribute], group, metric)
 
 
 def _finding_as_reason(finding: Finding) -> Reason:
@@ -233,12 +271,14 @@ def _one_for_each_group(
     **facts: Any,
 ) -> Iterator[Reason]:
     """From the pairs that fail on each metric to one reason for each group, less what is waived."""
+    # A lack of data is excused by any waiver, and a failure only by one with a ceiling.
+    excused = accepted_pairs if kind in FAILURES else waived_pairs
     # For each group, by its place: the metrics on which it fails, each with its first such pair.
     gaps: dict[int, list[tuple[Metric, int]]] = defaultdict(list)
     for metric, fails in failing.items():
         if not fails.any():
             continue
-        indexes = np.flatnonzero(fails & ~waived_pairs(case.policy.waivers, pairs[metric], metric))
+        indexes = np.flatnonzero(fails & ~excused(case.policy.waivers, pairs[metric], metric))
         groups, first = np.unique(pairs[metric].group[indexes], return_index=True)
         for group, index in zip(groups.tolist(), indexes[first].tolist(), strict=True):
             gaps[group].append((metric, index))

@@ -1,8 +1,10 @@
 """A waiver excuses a group from the policy, in the gate and in monitoring alike."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from datetime import date
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from faircode.counts import UNKNOWN, AttributeCounts, Counts, GroupKey, Membersh
 from faircode.errors import InputError, suggestion
 from faircode.measures.metrics import Metric
 from faircode.tasks import every_metric
-from faircode.values import value_key
+from faircode.values import spelling, value_key
 
 
 def known_metric(name: str) -> Metric:
@@ -33,10 +35,11 @@ def attribute_among(name: str, attributes: Sequence[str], setting: str) -> str:
 
 @dataclass(frozen=True)
 class GroupWaiver:
-    """It excuses a group wholly, or on one `metric`, or on that metric up to a `ceiling`.
+    """It excuses a group's lack of data, on every metric or on one `metric`.
 
-    It also excuses each cell of an intersection that the group is part of. With `of_class`, it
-    holds for that one of several classes.
+    Only with a `ceiling` does it also excuse a gap that is flagged, up to that size. It holds for
+    each cell of an intersection that the group is part of, and with `of_class` for that one of
+    several classes. `until` is its last day.
     """
 
     attribute: str
@@ -44,8 +47,15 @@ class GroupWaiver:
     metric: str | None = None
     ceiling: float | None = None
     of_class: str | None = None
+    until: str | None = None
 
     def __post_init__(self) -> None:
+        try:
+            self.has_expired(date.min)
+        except ValueError:
+            raise InputError(
+                f"a waiver's `until` is {self.until!r}. Write it like 2027-03-31."
+            ) from None
         metric = None if self.metric is None else known_metric(self.metric)
         if not self.ceiling:
             return
@@ -53,6 +63,21 @@ class GroupWaiver:
             raise InputError("a waiver's `ceiling` needs its `metric`")
         if self.ceiling >= metric.measure.unit.largest_gap and not metric.is_ratio:
             raise InputError(f"the `ceiling` of {metric.name} is a share, such as 0.15")
+
+    @classmethod
+    def from_settings(cls, given: Mapping[str, Any]) -> "GroupWaiver":
+        """From a waiver as a config has it. Its `reason` is for the reader, and is not kept."""
+        known = [field.name for field in fields(cls)]
+        for key in given:
+            if key not in (*known, "reason"):
+                raise InputError(f"A waiver has no {key!r}. {suggestion(str(key), known)}")
+        if not {"attribute", "group"} <= given.keys():
+            raise InputError("A waiver needs its `attribute` and its `group`.")
+        settings = {key: given[key] for key in known if given.get(key) is not None}
+        ceiling = settings.pop("ceiling", None)
+        if ceiling is not None and not ceiling > 0:
+            raise InputError(f"A waiver's `ceiling` is {ceiling!r}. Use a number above 0.")
+        return cls(**{key: spelling(value) for key, value in settings.items()}, ceiling=ceiling)
 
     @property
     def scope(self) -> str:
@@ -64,7 +89,16 @@ class GroupWaiver:
             text += f" for {self.of_class}"
         if self.ceiling:
             text += f" up to {self.ceiling:g}"
+        if self.until:
+            text += f" until {self.until}"
         return text
+
+    def has_expired(self, today: date) -> bool:
+        return self.until is not None and date.fromisoformat(self.until) < today
+
+    def names_group(self, attribute: AttributeCounts, group: str) -> bool:
+        """Whether this is its group, for whichever metric or class."""
+        return membership_of([(self.attribute, self.group)], None) <= attribute.membership(group)
 
     def in_audit(self, counts: Counts, vanished: Collection[GroupKey]) -> "GroupWaiver":
         """With its names spelt as in the counts. It is refused if it cannot apply to them."""
@@ -118,8 +152,8 @@ class GroupWaiver:
             return True
         return self.metric == metric.whole.name and metric.limit == metric.whole.limit
 
-    def excuses_any_size(self, metric: Metric | None) -> bool:
-        """Whether it excuses this metric's gap however large; with None, every metric's."""
+    def excuses_lack_of_data(self, metric: Metric | None) -> bool:
+        """Whether it needs no figure of this metric at all; with None, of any metric."""
         if metric is None:
             return self.metric is None
         return self.is_for(metric) and not self.ceiling
@@ -146,9 +180,14 @@ class GroupWaiver:
 
 
 def waived_pairs(waivers: Iterable[GroupWaiver], pairs: GroupPairs, metric: Metric) -> Mask:
-    """The pairs whose gap on this metric one of the waivers excuses."""
-    waived = np.zeros(len(pairs.group), dtype=bool)
+    """The pairs that need not be cleared on this metric, because one of the waivers says so."""
+    waived = pairs.no_pairs()
     for waiver in waivers:
         if waiver.is_for(metric):
             waived |= waiver.pairs_about(pairs) & ~waiver.pairs_past_ceiling(pairs, metric)
     return waived
+
+
+def accepted_pairs(waivers: Iterable[GroupWaiver], pairs: GroupPairs, metric: Metric) -> Mask:
+    """The pairs whose gap on this metric may be real, as it is within a waiver's ceiling."""
+    return waived_pairs([waiver for waiver in waivers if waiver.ceiling], pairs, metric)

@@ -1,5 +1,6 @@
 """A share of rows or a mean, and how many independent rows it is worth."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from math import sqrt
@@ -240,3 +241,14 @@ def _gain_in_size(
     differences = our_factor * np.array(ours.loadings) - their_factor * np.array(theirs.loadings)
     variance = residuals @ (differences**2).sum(axis=1) + our_factor * their_factor * uncancelled
     return float(if_independent / variance)
+
+
+def pooled(groups: Sequence[Average]) -> Average:
+    """One estimate for these groups together, in which each counts by its effective size."""
+    size = sum(group.size for group in groups)
+    value = sum(group.value * group.size for group in groups) / size
+    error = None
+    if groups[0].error is not None:
+        error = sqrt(sum(((group.error or 0) * group.size) ** 2 for group in groups)) / size
+    events = sum(group.events for group in groups)
+    return Average(events, sum(group.total for group in groups), value, size, error)

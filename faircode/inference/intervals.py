@@ -63,19 +63,19 @@ def mean_limits(value: Any, error: Any, size: Any, alpha: float) -> Limits:
 
 def difference(ours: Limits, theirs: Limits) -> tuple[Any, Any]:
     """The lower and the upper limit of ours minus theirs."""
-    gap = ours.value - theirs.value
-    return (
-        gap - np.hypot(ours.value - ours.low, theirs.high - theirs.value),
-        gap + np.hypot(ours.high - ours.value, theirs.value - theirs.low),
-    )
+    return 0.0 - highest_difference(theirs, ours), highest_difference(ours, theirs)
+
+
+def highest_difference(ours: Limits, theirs: Limits) -> Any:
+    return ours.value - theirs.value + np.hypot(ours.high - ours.value, theirs.value - theirs.low)
 
 
 def ratio_lows(ours: Limits, theirs: Limits) -> tuple[Any, Any]:
     """The lower limits of ours over theirs, and of theirs over ours."""
-    return _lowest_ratio(ours, theirs), _lowest_ratio(theirs, ours)
+    return lowest_ratio(ours, theirs), lowest_ratio(theirs, ours)
 
 
-def _lowest_ratio(top: Limits, bottom: Limits) -> Any:
+def lowest_ratio(top: Limits, bottom: Limits) -> Any:
     """The smaller root of Donner and Zou's quadratic, in a form that never divides by 0."""
     least = np.maximum(top.low, 0)  # A mean's limit can fall below 0, where no ratio lies.
     of_top = least * (2 * top.value - least)

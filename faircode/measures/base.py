@@ -15,6 +15,7 @@ from faircode.measures.units import Unit
 from faircode.values import Codes, Floats
 
 Intervals = ScoreIntervals | BootstrapIntervals
+Side = Literal["higher", "lower"]
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,8 @@ class Measure(ABC):
     is_average: ClassVar[bool] = True
     # Whether an estimate carries a standard error. A share's follows from its value and its size.
     carries_error: ClassVar[bool] = False
+    # Whether each end of its interval keeps its own level. A skewed mean's does not.
+    has_sound_ends: ClassVar[bool] = False
 
     @property
     def title(self) -> str:

@@ -38,6 +38,8 @@ class Metric:
     negligible: float = 0
     # A pass needs every pair of groups to be cleared on it.
     required: bool = False
+    # Without this, it is only reported, unless a policy names it.
+    is_gated: bool = True
     # It is charted first, and is split over strata and over a model's inputs.
     is_primary: bool = False
     # Gives the deviation of two groups. The metric is then its whole in that unit, verdict and all.
@@ -97,6 +99,14 @@ class Metric:
         if not self.is_ratio:
             return abs(value)
         return abs(log(value)) if value else inf
+
+    def between(self, ours: float, theirs: float, rules: Rules) -> float:
+        """Its value for two groups whose measure has these values."""
+        if self.is_complement(rules):
+            ours, theirs = 1 - ours, 1 - theirs
+        if not self.is_ratio:
+            return ours - theirs
+        return ours / theirs if theirs else inf
 
     def estimate(self, groups: Mapping[str, GroupCounts], rules: Rules) -> list[Sides] | Undefined:
         """For a group and then its reference: their two values of each measure."""

@@ -27,7 +27,7 @@ class Watch:
         return metric.whole.is_compound and metric.whole.name in chosen
 
     def includes_group(self, attribute: str, group: str) -> bool:
-        is_waived = self.policy.excuses(self._any_period_of(attribute), group)
+        is_waived = self.policy.excuses_lack_of_data(self._any_period_of(attribute), group)
         return self.policy.includes(attribute) and not is_waived
 
     def limits(self, attribute: str, metric: Metric) -> Floats:

@@ -1,15 +1,20 @@
 """The gate's reasons and notes in words: a sentence for each, and a title for each kind."""
 
+from collections.abc import Mapping
 from dataclasses import fields, replace
 from typing import Any
 
 from faircode.analyses.stored import TOO_MANY_BLANK
 from faircode.decision.result import SUBJECTS, GateDecision
 from faircode.findings import Finding, Statement
-from faircode.measures.digits import beside
+from faircode.measures.digits import beside, percent
+from faircode.measures.metrics import Metric
 from faircode.present.sentences import TITLES, worded
+from faircode.present.wording import series, shortened
 from faircode.spec import Rules
+from faircode.tasks import measure_named, metric_named, task_of
 
+_MOST_NAMED = 8
 _GAP = "{metric}{for_class} of {group} against {reference} ({attribute})"
 _REASONS = {
     "masked_error_gap": (
@@ -22,7 +27,7 @@ _REASONS = {
     ),
     "flagged": f"Flagged: {_GAP} is {{value}}.",
     "in_stratum": f"Hidden by the average: where {{stratum}}, {_GAP} is {{value}}.",
-    "inconclusive": f"Inconclusive: {_GAP} is {{value}}.",
+    "inconclusive": f"Not ruled out: {_GAP} is {{value}}.",
     "undefined": f"Undefined: {_GAP} ({{note}}).",
     "missing_labels": (
         f"Not shown for everyone: {_GAP} is {{value}} on the rows with a label. But the two groups "
@@ -37,11 +42,16 @@ _REASONS = {
     "vanished": "Undefined: {group} ({attribute}) was in the baseline, and has no rows.",
     "worse": f"Worse than the baseline: {_GAP} went from {{old:.3f}} to {{new:.3f}}.",
     "mostly_unknown": (
-        "Inconclusive: {share:.0%} of the rows have no {attribute}. To go on regardless, waive the "
-        "group {group}."
+        "Not ruled out: {share:.0%} of the rows have no {attribute}. To go on regardless, waive "
+        "the group {group}."
     ),
     "not_audited": (
         "Not audited: {attribute} has too many combinations. Use `merge` or `bins` to make fewer."
+    ),
+    "signs_of_harm": (
+        "Signs of harm: {group} ({attribute}) is too small to judge, but its {measure}{for_class} "
+        "is {own} of {cases:,} cases, against {others} in the groups that were judged. That is "
+        "unlikely to be chance."
     ),
     "past_ceiling": f"Past its waiver's ceiling of {{ceiling:g}}: {_GAP} is {{value}}.",
 }
@@ -61,16 +71,103 @@ _NOTES = {
         "Left open in {attribute}{for_class}: {open:,} of {pairs:,} pairs of groups are not "
         "cleared on {metrics}."
     ),
+    "waiver_expired": "The waiver for {scope} has expired, and excuses nothing.",
+    "flagged_not_gated": (
+        "Reported, and not gated: groups of {attribute} differ in {metric_titles}. To gate that, "
+        "name it in `gate.metrics`."
+    ),
+    "conflicting_aims": (
+        "Equal errors and equal {outputs_name} cannot both hold here{for_class}: the {labels_name} "
+        "is {labels[0]} for {group} and {labels[1]} for {reference} ({attribute}), so with equal "
+        "errors their {outputs_name} would be {outputs[0]} and {outputs[1]}. Choose with "
+        "`gate.metrics`: [{on_errors}] for equal errors, or [{on_outputs}] for equal "
+        "{outputs_name}."
+    ),
     "judged_again": (
         "An earlier release made this audit. The gate applies today's rules to its counts."
     ),
 }
+_LIMITS = {
+    "not_judged": "{groups} ({attribute}, {share} of people) {were} too small to judge",
+    "data_waived": "a waiver excuses the lack of data on {groups}",
+    "gap_waived": "a waiver excuses a gap of {groups}",
+}
+_POLICY = {
+    "against_all": (
+        "Between any two groups of {attributes}, the data must show these to hold: {bands}."
+    ),
+    "against_reference": (
+        "Each group of {attributes} is set against its reference, and only a gap to its "
+        "disadvantage counts. The data must show these to hold: {bands}."
+    ),
+    "not_flagged": "Nor may a gap be flagged as outside these: {bands}.",
+    "may_leave_small_groups": (
+        "Groups that are too small to judge may hold up to {share} of an attribute's people, if "
+        "none shows signs of harm."
+    ),
+    "every_group": "Every group must be judged, however small.",
+    "only_reported": "Gaps in {metric_titles} are reported, and not gated.",
+    "no_regression": "No gap may be clearly worse than the baseline's.",
+}
+_NEXT_STEPS = {
+    "mend_the_model": (
+        "Check that the model, its inputs and the label are the intended ones. Equal treatment "
+        "means nothing until the model works for every group."
+    ),
+    "reduce_the_gap": (
+        "Find what makes the gap, with `controls` or the model's drivers, and change the model or "
+        "its cutoff, or try `mitigation`. To accept the gap instead, waive its metric with a "
+        "`ceiling` and a reason."
+    ),
+    "keep_the_baseline": (
+        "Find what changed since the baseline, or keep the earlier version. To accept the larger "
+        "gap, waive its metric with a `ceiling` and a reason."
+    ),
+    "look_at_small_groups": (
+        "Look at that small group's cases one by one, and audit more of them. To accept its gap, "
+        "waive the metric with a `ceiling` and a reason."
+    ),
+    "audit_rows_needed": (
+        "Audit more rows. With this mix of groups, a fair model has a 90% chance to pass on about "
+        "{rows_needed:,} rows in all{to_judge_all}. This audit had {rows:,}."
+    ),
+    "rows_would_usually_do": (
+        "A fair model with this mix of groups has a 90% chance to pass on about {rows_needed:,} "
+        "rows{to_judge_all}. This audit had {rows:,}, so a gap may be real and near its limit. "
+        "Reduce it, or audit more rows."
+    ),
+    "audit_more_rows": (
+        "Audit more rows of the groups that are named, or join groups with `merge` where that is "
+        "meaningful. To go on without a group, waive it with a reason."
+    ),
+    "find_the_missing_groups": (
+        "Check why a group has no rows here. Join a renamed one with `merge`, or waive it with a "
+        "reason."
+    ),
+    "record_the_groups": "Record the group of more people, and audit those rows.",
+    "fill_in_labels": "Fill in the missing labels, or leave `label` out to judge decisions alone.",
+    "audit_with_the_limit": "Audit again with the policy's limit set under `audit`.",
+    "merge_groups": "Make fewer groups with `merge` or `bins`, or lower `audit.intersections`.",
+    "mend_the_inputs": "Spell the model's inputs as they were in its training rows.",
+    "audit_unseen_rows": "Audit rows that the model was not trained on.",
+    "match_the_library": (
+        "Audit with the version of the library that the model was saved with, or audit a column "
+        "of its decisions."
+    ),
+}
+DECISION_TITLES = {
+    "pass": "Passes",
+    "pass_with_limits": "Passes with limits",
+    "undecided": "Undecided",
+    "fail": "Fails",
+}
 _KIND_TITLES = {
     "masked_error_gap": "Similar accuracy hides unequal errors",
-    "flagged": "A gap is flagged",
+    "flagged": "A gap between groups is flagged",
     "in_stratum": "The average over strata hides a gap",
     "past_ceiling": "A gap has passed its waiver’s ceiling",
     "inconclusive": "Harm is not ruled out",
+    "signs_of_harm": "A small group shows signs of harm",
     "estimated": "Estimated groups are never cleared",
     "unjudged": "A withheld gap may be past the policy’s limit",
     "too_small": "Too few people to show",
@@ -83,11 +180,30 @@ _KIND_TITLES = {
 }
 
 
-def in_words(decision: GateDecision) -> GateDecision:
-    """The same decision, with a message for each reason and each note."""
-    reasons = [_worded_reason(reason, decision.rules) for reason in decision.reasons]
-    notes = [_with_sentence(note, _NOTES[note.code]) for note in decision.notes]
-    return replace(decision, reasons=reasons, notes=notes)
+def in_words(gate: GateDecision) -> GateDecision:
+    """The same decision, with its summary and a message for each statement."""
+
+    def each(statements: list[Statement], sentences: Mapping[str, str]) -> list[Statement]:
+        return [_with_sentence(own, sentences[own.code], gate.rules) for own in statements]
+
+    gate = replace(
+        gate,
+        reasons=[_worded_reason(reason, gate.rules) for reason in gate.reasons],
+        limits=each(gate.limits, _LIMITS),
+        notes=each(gate.notes, _NOTES),
+        next_steps=each(gate.next_steps, _NEXT_STEPS),
+        policy=each(gate.policy, _POLICY),
+    )
+    return replace(gate, summary=f"{DECISION_TITLES[gate.decision]}: {_because(gate)}.")
+
+
+def _because(gate: GateDecision) -> str:
+    if gate.tally:
+        title = kind_title(next(iter(gate.tally)))
+        return title[0].lower() + title[1:]
+    if gate.limits:
+        return "; ".join(limit.message for limit in gate.limits)
+    return "no group's gap is beyond the limits of the policy"
 
 
 def kind_title(kind: str) -> str:
@@ -97,21 +213,63 @@ def kind_title(kind: str) -> str:
 
 def _worded_reason(reason: Statement, rules: Rules) -> Statement:
     if not isinstance(reason, Finding):
-        return _with_sentence(reason, _REASONS[reason.code])
+        return _with_sentence(reason, _REASONS[reason.code], rules)
     # A stored finding keeps the words that it was stored with.
     finding = reason if reason.message else worded([reason], rules)[0]
     return Statement(**{field.name: getattr(finding, field.name) for field in fields(Statement)})
 
 
-def _with_sentence(statement: Statement, sentence: str) -> Statement:
+def _with_sentence(statement: Statement, sentence: str, rules: Rules) -> Statement:
     facts = statement.evidence or {}
     shown = {name: getattr(statement, name) for name in SUBJECTS}
     for name, fact in facts.items():
-        shown[name] = ", ".join(fact) if isinstance(fact, list) else fact
+        is_names = isinstance(fact, list) and all(isinstance(item, str) for item in fact)
+        shown[name] = ", ".join(fact) if is_names else fact
+    shown |= _phrases(statement, rules)
     shown["value"] = _gap_value(facts)
     shown["for_class"] = f" for “{statement.of_class}”" if statement.of_class else ""
     message = " ".join([sentence.format(**shown), *_remarks(facts)])
     return replace(statement, message=message)
+
+
+def _phrases(statement: Statement, rules: Rules) -> dict[str, Any]:
+    """The facts that need more than their plain text, such as a figure in its unit."""
+    facts, code, task = statement.evidence or {}, statement.code, task_of(rules)
+    phrases: dict[str, Any] = {}
+    if "groups" in facts:
+        phrases["groups"] = series([shortened(group) for group in facts["groups"]], _MOST_NAMED)
+        phrases["were"] = "was" if len(facts["groups"]) == 1 else "were"
+    if "attributes" in facts:
+        phrases["attributes"] = series(facts["attributes"], _MOST_NAMED)
+    if "bands" in facts:
+        bands = [_band(metric_named(name), *band) for name, band in facts["bands"].items()]
+        phrases["bands"] = "; ".join(bands) or "none"
+    if "metrics" in facts:
+        titles = [metric_named(name).title.lower() for name in facts["metrics"]]
+        phrases["metric_titles"] = series(titles, len(titles))
+    if code in ("not_judged", "may_leave_small_groups"):
+        phrases["share"] = percent(facts["share"]).replace(".0%", "%")
+    if code == "signs_of_harm":
+        measure = measure_named(facts["measure"])
+        phrases["measure"] = measure.title
+        phrases |= {side: measure.unit.value(facts[side], rules) for side in ("own", "others")}
+    if code == "conflicting_aims":
+        phrases["labels_name"] = task.labels.title
+        phrases["outputs_name"] = f"{task.output.title}s"
+        for kind in ("labels", "outputs"):
+            phrases[kind] = [task.output.unit.value(value, rules) for value in facts[kind]]
+    if "rows_to_judge_all" in facts:
+        rows = facts["rows_to_judge_all"]
+        is_more = rows is not None and rows > facts["rows_needed"]
+        phrases["to_judge_all"] = f", and to have every group judged on {rows:,}" if is_more else ""
+    return phrases
+
+
+def _band(metric: Metric, lowest: float, highest: float) -> str:
+    title, unit = metric.title.lower(), metric.measure.unit
+    if metric.is_ratio:
+        return f"{title} from {lowest:.3g} to {highest:.3g}"
+    return f"{title} gap within {unit.limit(highest)}{unit.gap_suffix}"
 
 
 def _gap_value(facts: dict[str, Any]) -> str:
@@ -135,8 +293,6 @@ def _remarks(facts: dict[str, Any]) -> list[str]:
             "Too many cases of the two groups have a blank control: fill the blanks, or leave "
             "that control out."
         )
-    if facts.get("more_cases"):
-        remarks.append(f"About {facts['more_cases']:,} more cases would settle it.")
     if facts.get("also"):
         remarks.append(f"The same goes for {', '.join(facts['also'])}.")
     return remarks

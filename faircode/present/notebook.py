@@ -7,9 +7,10 @@ import pandas as pd
 
 from faircode.analyses.base import Found
 from faircode.comparing.gaps import Gap
+from faircode.decision.result import GateDecision
 from faircode.frames import as_frame
 from faircode.present.overview import first, rates_table
-from faircode.present.sentences import outcome_title, title, with_attribute
+from faircode.present.sentences import title, with_attribute
 from faircode.present.wording import harm_sentence, printable
 from faircode.tasks import task_of
 
@@ -17,12 +18,13 @@ _PRINTED_ROWS = 42
 _NOTEBOOK_ROWS = 10
 
 
-def as_text(found: Found) -> str:
-    """The outcome, every finding, and each single attribute's gaps."""
-    parts = [f"{_headline(found)} ({found.counts.overall.rows:,} rows)"]
+def as_text(found: Found, gate: GateDecision) -> str:
+    """The decision, every finding, and each single attribute's gaps."""
+    parts = [fill(f"{gate.summary} ({found.counts.overall.rows:,} rows)", 100)]
     for finding in found.findings:
         label = f"{finding.code} (confirmed)" if finding.confirmed else finding.code
         parts.append(fill(f"{label}: {finding.message}", 100, subsequent_indent="  "))
+    parts += [fill(f"Next: {step}", 100, subsequent_indent="  ") for step in gate.next_steps]
 
     gaps = as_frame(found.results.gaps, Gap)
     gaps = gaps.drop(columns=["reference", "p_value", "note", "more_cases", "beyond_tolerance"])
@@ -35,12 +37,13 @@ def as_text(found: Found) -> str:
     return printable("\n\n".join(parts))
 
 
-def as_html(found: Found) -> str:
-    """The outcome, the first harms and findings, and the rates of the most telling groups."""
+def as_html(found: Found, gate: GateDecision) -> str:
+    """The decision, the first harms and findings, and the rates of the most telling groups."""
     harms = [harm_sentence(harm, found.rules) for harm in found.results.harms]
     findings = [f"{title(finding)}. {with_attribute(finding)}" for finding in found.findings]
     lines = first(harms, 3, "harms, in .results.harms")
     lines += first(findings, 2, "findings, in .findings")
+    lines += [step.message for step in gate.next_steps]
     items = "".join(f"<li>{escape(line)}</li>" for line in lines)
 
     (header, *rows), left_out = rates_table(
@@ -53,10 +56,6 @@ def as_html(found: Found) -> str:
     # The classes keep MathJax from typesetting a name such as $a_b$.
     return (
         '<div class="tex2jax_ignore mathjax_ignore">'
-        f"<p><b>{escape(_headline(found))}</b> ({found.counts.overall.rows:,} rows)</p>"
+        f"<p><b>{escape(gate.summary)}</b> ({found.counts.overall.rows:,} rows)</p>"
         f"<ul>{items}</ul>{table}</div>"
     )
-
-
-def _headline(found: Found) -> str:
-    return outcome_title(found.results.outcome, found.findings)

@@ -9,8 +9,8 @@ from faircode.counting.task_rows import TaskRows
 from faircode.counts import Counts, GroupKey
 from faircode.errors import InputError
 from faircode.findings import Finding
-from faircode.group_counts import WITH_A_LABEL
-from faircode.measures.base import Measure
+from faircode.group_counts import WITH_A_LABEL, GroupCounts
+from faircode.measures.base import Measure, Side
 from faircode.measures.metrics import Metric
 from faircode.spec import AuditSpec, Favourable, Rules, TaskName
 from faircode.tasks.words import Words
@@ -38,7 +38,7 @@ class Burden:
     """
 
     measure: Measure
-    worse: Literal["higher", "lower"]
+    worse: Side
     origin: float = 0
     is_ideal: bool = False
     # Whether a harm is told by the share of the other cases, such as those who were not selected.
@@ -63,6 +63,8 @@ class Task(ABC):
     favourable_sides: ClassVar[tuple[Favourable, ...]]
     # What the model gives a group, which shows without any label.
     output: ClassVar[Measure]
+    # The same of the labels, which shows without any model.
+    labels: ClassVar[Measure]
     # The warning is given where groups look alike on `similar`, and differ on `hidden_errors`.
     similar: ClassVar[Measure]
     hidden_errors: ClassVar[Metric]
@@ -158,6 +160,21 @@ class Task(ABC):
     @abstractmethod
     def burdens(self, rules: Rules) -> list[Burden]:
         """The measures on which a group can be said to be worse off."""
+
+    def worse_side(self, measure: Measure, rules: Rules) -> Side | None:
+        """The side of its reference on which a group is at a disadvantage. None is either side."""
+        sides = {burden.measure: burden.worse for burden in self.burdens(rules)}
+        return sides.get(measure)
+
+    def parts_of(self, metric: Metric) -> list[Metric]:
+        """A metric for each of its measures."""
+        if not metric.is_compound:
+            return [metric]
+        return [part for part in self.metrics if part.part_of is metric]
+
+    @abstractmethod
+    def output_at_equal_errors(self, labels: float, overall: GroupCounts) -> float | None:
+        """The `output` of a group with this value of `labels`, if it erred as all rows do."""
 
     @abstractmethod
     def share_tolerance(self, rules: Rules) -> float:

@@ -1,7 +1,7 @@
 """What can be asked for: the spec, the tasks and the gate's policy."""
 
 from faircode.arguments import read_arguments
-from faircode.decision.policy import Policy
+from faircode.decision.policy import Against, Policy
 from faircode.decision.waivers import GroupWaiver
 from faircode.spec import (
     DEVIATIONS,
@@ -24,6 +24,7 @@ __all__ = [
     "TASKS",
     "TWO_TOLERANCES",
     "Advice",
+    "Against",
     "Attribute",
     "AuditSpec",
     "GroupWaiver",

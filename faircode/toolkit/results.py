@@ -6,6 +6,7 @@ from faircode.comparing.changes import Change
 from faircode.comparing.gaps import Gap
 from faircode.comparing.results import METHOD, Estimate, Results
 from faircode.counts import UNKNOWN, AttributeCounts, Counts
+from faircode.decision.result import Decision, GateDecision, NotJudged
 from faircode.findings import DISPARITIES, WEAK_MODEL, Finding, Statement
 from faircode.frames import as_frame
 from faircode.group_counts import GroupCounts, as_confusion
@@ -31,14 +32,17 @@ __all__ = [
     "AuditResult",
     "Change",
     "Counts",
+    "Decision",
     "Driver",
     "Estimate",
     "Explanation",
     "Finding",
     "Gap",
+    "GateDecision",
     "GroupCounts",
     "History",
     "Measured",
+    "NotJudged",
     "ReleaseGap",
     "Results",
     "Scores",

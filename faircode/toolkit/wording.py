@@ -1,6 +1,6 @@
 """Results as sentences, and as what a report draws."""
 
-from faircode.present.gate_sentences import in_words, kind_title
+from faircode.present.gate_sentences import DECISION_TITLES, in_words, kind_title
 from faircode.present.overview import first, rate_text, rates_table
 from faircode.present.periods_view import PeriodsView
 from faircode.present.sentences import OUTCOMES, outcome_title, title, with_attribute
@@ -10,6 +10,7 @@ from faircode.present.view import AuditView, View
 from faircode.present.wording import change_sentence, harm_sentence, printable, series, shortened
 
 __all__ = [
+    "DECISION_TITLES",
     "OUTCOMES",
     "AuditView",
     "PeriodsView",

@@ -5,7 +5,6 @@ Records store these settings, so a change needs a migration.
 
 # pydantic copies each default, but ruff cannot see from here that these are its models.
 # ruff: noqa: RUF012
-
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -14,6 +13,7 @@ from faircode.toolkit.basics import InputError
 from faircode.toolkit.requests import (
     TASKS,
     TWO_TOLERANCES,
+    Against,
     AuditSpec,
     GroupWaiver,
     Period,
@@ -133,6 +133,7 @@ class Waiver(Section):
     metric: Text | None = None
     ceiling: Annotated[float, Field(gt=0)] | None = None
     of_class: Text | None = None
+    until: Text | None = None
 
     @model_validator(mode="after")
     def _valid(self) -> Self:
@@ -140,7 +141,7 @@ class Waiver(Section):
         return self
 
     def waiver(self) -> GroupWaiver:
-        return GroupWaiver(self.attribute, self.group, self.metric, self.ceiling, self.of_class)
+        return GroupWaiver(**self.model_dump(exclude={"reason"}))
 
     @property
     def scope(self) -> str:
@@ -151,6 +152,8 @@ class Gate(Section):
     attributes: Texts = []
     metrics: Texts = []
     tolerances: dict[str, float] = {}
+    against: Annotated[Against, AnyCase] = Policy.against
+    max_not_judged: float = Policy.max_not_judged
     controlled: bool = False
     no_regression: bool = True
     min_regression: Annotated[float, Field(ge=0)] = Policy.min_regression

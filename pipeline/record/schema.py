@@ -5,21 +5,24 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from faircode.toolkit.auditing import Correlations
-from faircode.toolkit.requests import AuditSpec, metric_named, task_of
+from faircode.toolkit.requests import AuditSpec, Rules, metric_named, task_of
 from faircode.toolkit.results import (
     METHOD,
     AuditResult,
     Change,
     Counts,
+    Decision,
     Explanation,
     Finding,
     Gap,
+    GateDecision,
     Measured,
+    NotJudged,
     Results,
     Scores,
     Statement,
 )
-from faircode.toolkit.wording import outcome_title
+from faircode.toolkit.wording import DECISION_TITLES, outcome_title
 from pipeline.config.schema import Settings
 from pipeline.config.sections import Waiver
 from pipeline.record.local_law import LawTable
@@ -152,17 +155,34 @@ class Branding(Part):
 
 
 class GateResult(Part):
-    """`tally` counts the reasons of each kind, and `reasons` are the first of each."""
+    """The library's `GateDecision`, as it is stored, with the waivers' reasons."""
 
+    decision: Decision
+    summary: str
     failures: int
     tally: dict[str, int]
     reasons: list[Statement]
+    not_judged: list[NotJudged] = []
+    rows_needed: int | None = None
+    rows_to_judge_all: int | None = None
+    limits: list[Statement] = []
     waivers: list[Waiver]
     notes: list[Statement]
+    next_steps: list[Statement] = []
+    policy: list[Statement] = []
 
     @property
     def passed(self) -> bool:
-        return not self.failures
+        """Whether it passes, with limits or without."""
+        return self.decision in ("pass", "pass_with_limits")
+
+    @property
+    def title(self) -> str:
+        return DECISION_TITLES[self.decision]
+
+    def as_decision(self, rules: Rules) -> GateDecision:
+        shared = {name: value for name, value in self if name not in ("failures", "waivers")}
+        return GateDecision(**shared, rules=rules)
 
 
 class Document(Part):

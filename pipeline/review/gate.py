@@ -1,5 +1,7 @@
 """Apply the library's gate to a record, and write its result for a terminal or as Markdown."""
 
+from datetime import date, datetime
+
 from faircode.toolkit.auditing import Evidence, decide
 from faircode.toolkit.requests import Rules
 from faircode.toolkit.wording import in_words
@@ -9,11 +11,13 @@ from pipeline.record.schema import GateResult, Record
 from pipeline.support.markdown import markdown_text
 
 
-def apply_gate(record: Record, section: Gate, rules: Rules | None = None) -> GateResult:
-    """`rules` replace those that the audit was made with."""
+def apply_gate(
+    record: Record, section: Gate, rules: Rules | None = None, today: date | None = None
+) -> GateResult:
+    """`rules` replace those of the audit. Without `today`, it is judged on the day it was made."""
     comparison = record.comparison
     audit = Evidence(
-        spec=record.spec,
+        rules=record.spec,
         counts=record.counts,
         findings=record.findings,
         explanation=record.explanation,
@@ -21,15 +25,12 @@ def apply_gate(record: Record, section: Gate, rules: Rules | None = None) -> Gat
         method=record.method,
         changes=comparison.changes if comparison else (),
         vanished=comparison.vanished if comparison else (),
+        rows_withheld=record.provenance.data.rows_withheld,
+        today=today or datetime.fromisoformat(record.provenance.created).date(),
     )
     decision = in_words(decide(audit, section.policy(), rules))
-    return GateResult(
-        failures=decision.failures,
-        tally=decision.tally,
-        reasons=decision.reasons,
-        waivers=section.waive,
-        notes=decision.notes,
-    )
+    stored = {name: value for name, value in vars(decision).items() if name != "rules"}
+    return GateResult(**stored, failures=decision.failures, waivers=section.waive)
 
 
 def with_gate(record: Record) -> Record:

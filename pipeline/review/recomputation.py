@@ -83,7 +83,10 @@ def _conclusions(record: Record) -> Iterator[str]:
     yield from differences("findings", record.findings, computed.findings, _WORDING)
     if record.gate:
         gate = apply_gate(record, record.settings.gate)
-        yield from differences("gate", record.gate.model_dump(), gate.model_dump(), _WORDING)
+        # The rows needed are simulated, and another NumPy may draw otherwise.
+        simulated = {"rows_needed", "rows_to_judge_all", "next_steps"}
+        stored, computed_gate = (own.model_dump(exclude=simulated) for own in (record.gate, gate))
+        yield from differences("gate", stored, computed_gate, _WORDING)
 
 
 def _changes(record: Record, comparison: Comparison) -> Iterator[str]:

@@ -54,7 +54,9 @@ def log_audit(
     call = Call("pipeline.log_audit(...)", "arrays passed in by a script", description, version)
     inputs = GivenDecisions(call, config, spec, rows)
     finished = carry_out(inputs, ReleaseAudit(), call_options(baseline, out, replace))
-    return finished.analysed.audited.auditor.result
+    record = finished.analysed.record
+    logged = record.gate.as_decision(record.spec) if record.gate else None
+    return dataclasses.replace(finished.analysed.audited.auditor.result, logged_gate=logged)
 
 
 def read_call(

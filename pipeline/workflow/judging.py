@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 from faircode.toolkit.basics import InputError
@@ -73,7 +74,11 @@ def _judge(audits: list[Stored[Record]], config: Path | None) -> Verdict:
     judged = []
     for audit in audits:
         record = audit.record
-        result = apply_gate(record, policy or record.settings.gate, replace(record.spec, **limits))
+        # A waiver may have expired since the audit.
+        today = datetime.now(UTC).date()
+        result = apply_gate(
+            record, policy or record.settings.gate, replace(record.spec, **limits), today
+        )
         judged.append((record, _with_caveat(result, record)))
     return Verdict(judged)
 

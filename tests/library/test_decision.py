@@ -23,7 +23,7 @@ def evidence(**selected):
         None, "decision", ["group"], data=table, count="count", reference={"group": "A"}
     )
     return Evidence(
-        spec=result.rules,
+        rules=result.rules,
         counts=result.counts,
         findings=result.findings,
         explanation=result.explanation,

@@ -33,7 +33,9 @@ class ControlsAnalysis(Analysis):
         spec = counter.spec
         if not spec.controls:
             return found
-        attributes = pair_groups(found.counts, found.rules, task_of(spec).metrics)
+        # These intervals also allow for what matching misses, which can all lie at one end.
+        rules = replace(found.rules, one_sided_clearing=False)
+        attributes = pair_groups(found.counts, rules, task_of(spec).metrics)
         keys = [(*spec.roles_of(own.attribute.parts), *spec.control_roles) for own in attributes]
         counter.count_groups(*spec.control_roles)
         grid_of = lru_cache(maxsize=1)(partial(Grid, spec=spec))  # most attributes share a table

@@ -6,13 +6,16 @@ from typing import ClassVar
 from faircode.counting.task_rows import TaskRows
 from faircode.counts import Counts, GroupKey
 from faircode.findings import Finding
-from faircode.measures.base import Measure
+from faircode.group_counts import GroupCounts
+from faircode.measures.base import Measure, Side
 from faircode.measures.rates import (
     ACCURACY,
+    BASE_RATE,
     FALSE_NEGATIVE_RATE,
     FALSE_POSITIVE_RATE,
     LABELLED_IF_NOT_SELECTED,
     LABELLED_IF_SELECTED,
+    PRECISION,
     RATES,
     SELECTION_RATE,
     TRUE_POSITIVE_RATE,
@@ -49,6 +52,7 @@ class BinaryTask(Task):
     )
     favourable_sides = ("positive", "negative")
     output = SELECTION_RATE
+    labels = BASE_RATE
     similar = ACCURACY
     hidden_errors = EQUALIZED_ODDS
     is_higher_better = True
@@ -78,6 +82,22 @@ class BinaryTask(Task):
         if rules.favourable == "positive":
             return [wrongly_refused, Burden(SELECTION_RATE, "lower", 1, counts_the_rest=True)]
         return [wrongly_selected, Burden(SELECTION_RATE, "higher")]
+
+    def worse_side(self, measure: Measure, rules: Rules) -> Side | None:
+        """A group is at a disadvantage where it gets the favourable decision less readily."""
+        if measure is ACCURACY:
+            return "lower"
+        if rules.favourable is None:
+            return "lower" if measure is TRUE_POSITIVE_RATE else super().worse_side(measure, rules)
+        # A higher bar for a positive decision lowers the other rates, and raises these two.
+        rises_with_the_bar = measure in (FALSE_NEGATIVE_RATE, PRECISION)
+        return "higher" if rises_with_the_bar == (rules.favourable == "positive") else "lower"
+
+    def output_at_equal_errors(self, labels: float, overall: GroupCounts) -> float | None:
+        tpr, fpr = TRUE_POSITIVE_RATE.estimate(overall), FALSE_POSITIVE_RATE.estimate(overall)
+        if not (tpr and fpr):
+            return None
+        return labels * tpr.value + (1 - labels) * fpr.value
 
     def share_tolerance(self, rules: Rules) -> float:
         return rules.tolerance

@@ -44,8 +44,9 @@ DECISION_METRICS = (
     _part_of_odds("equal_opportunity_diff", "True positive rate", (TRUE_POSITIVE_RATE,)),
     FALSE_POSITIVE_GAP,
     EQUALIZED_ODDS,
-    Metric("predictive_parity_diff", "Precision", (PRECISION,)),
-    Metric("accuracy_equality_diff", "Accuracy", (ACCURACY,)),
+    # Where base rates differ, these two cannot be equal if the errors are.
+    Metric("predictive_parity_diff", "Precision", (PRECISION,), is_gated=False),
+    Metric("accuracy_equality_diff", "Accuracy", (ACCURACY,), is_gated=False),
     _rare_harm(
         "false_positive_rate_ratio",
         "False positive ratio",

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from faircode.counts import Counts, GroupKey, TypicalValues
 from faircode.findings import Finding
+from faircode.group_counts import GroupCounts
 from faircode.measures.base import Measure
 from faircode.measures.means import (
     ACTUAL_TO_PREDICTED,
@@ -38,6 +39,7 @@ class RegressionTask(Task):
     options = ()
     favourable_sides = ("higher", "lower")
     output = MEAN_PREDICTION
+    labels = MEAN_LABEL
     similar = MEAN_ABSOLUTE_ERROR
     hidden_errors = ERROR_GAP
     is_higher_better = False
@@ -73,6 +75,10 @@ class RegressionTask(Task):
             Burden(ACTUAL_TO_PREDICTED, "lower" if is_lower_good else "higher", 1, is_ideal=True),
             *either_way,
         ]
+
+    def output_at_equal_errors(self, labels: float, overall: GroupCounts) -> float | None:
+        error = MEAN_ERROR.estimate(overall)
+        return labels + error.value if error else None
 
     def share_tolerance(self, rules: Rules) -> float:
         """Its own tolerance is in the outcome's units, so the default for rates serves."""

@@ -1,6 +1,7 @@
 """From format 2, which release 0.2.0 wrote, to format 3.
 
-Format 3 lists the classes among the rules, and gives a regression its own kind of counts.
+Format 3 lists the classes among the rules, gives a regression its own kind of counts, and names
+the gate's decision.
 """
 
 from copy import deepcopy
@@ -18,6 +19,9 @@ _PLACES_IN_MOMENTS = (3, 5)  # of those two cells
 def to_format_3(stored: dict[str, Any]) -> dict[str, Any]:
     if "counts" in stored:
         stored["spec"]["classes"] = stored["counts"].get("classes", [])
+    stored["spec"]["one_sided_clearing"] = False
+    if stored.get("gate"):
+        stored["gate"] |= _decision_of(stored["gate"])
     if stored["spec"].get("task") == "regression":
         _convert_regression(stored)
     return stored | {"format": 3}
@@ -30,6 +34,13 @@ def with_todays_amounts(record: Record) -> Record:
     counts = completed_from_means(record.counts)
     spec = task_of(record.spec).completed(record.spec, counts)
     return record.model_copy(update={"counts": counts, "spec": spec})
+
+
+def _decision_of(gate: dict[str, Any]) -> dict[str, str]:
+    """That release only passed or failed a model, and its decision is shown as it was stored."""
+    if gate["failures"]:
+        return {"decision": "fail", "summary": "Fails, by the rules of release 0.2.0."}
+    return {"decision": "pass", "summary": "Passes, by the rules of release 0.2.0."}
 
 
 def _convert_regression(stored: dict[str, Any]) -> None:

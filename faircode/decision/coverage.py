@@ -1,0 +1,108 @@
+"""Which groups of an attribute the data can judge, and whether those are enough for a pass.
+
+A group of twenty people can never be cleared, so asking for every group would fail every model.
+The groups are taken from the largest down. One is *judged* if each of its gaps to the groups that
+are judged so far is settled: cleared, or else flagged. Small groups are never pooled, since a harm
+to one of them would vanish in the pool.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from faircode.comparing.group_pairs import Mask
+from faircode.counts import UNKNOWN, AttributeCounts
+from faircode.decision.case import Case
+from faircode.decision.result import NotJudged
+from faircode.decision.waivers import waived_pairs
+from faircode.inference.averages import DIGITS
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """`is_enough` says that the policy allows so many people to be left not judged."""
+
+    attribute: AttributeCounts
+    judged: list[str]
+    not_judged: list[NotJudged]
+    is_enough: bool
+
+
+def coverage_of(case: Case, attribute: AttributeCounts) -> Coverage:
+    names = _in_order(case, attribute)
+    is_settled, is_excused = _settled_and_excused(case, attribute, names)
+    judged: list[int] = []
+    waived: list[int] = []
+    for place in range(len(names)):
+        if not is_excused[place, judged + waived].all():
+            continue
+        if is_settled[place, judged].all():
+            judged.append(place)
+        else:
+            waived.append(place)
+
+    judged_names = [names[place] for place in judged]
+    waived_names = {names[place] for place in waived}
+    not_judged = []
+    for group, share in _shares(case, attribute).items():
+        if group not in judged_names:
+            is_waived = group in waived_names or case.policy.excuses_lack_of_data(attribute, group)
+            not_judged.append(NotJudged(attribute.name, group, round(share, DIGITS), is_waived))
+    is_enough = _is_enough(case, len(judged), [own for own in not_judged if not own.waived])
+    return Coverage(attribute, judged_names, not_judged, is_enough)
+
+
+def _is_enough(case: Case, judged: int, unexcused: list[NotJudged]) -> bool:
+    if not unexcused:
+        return True
+    # With a limit of 0, even a group without rows is one too many.
+    most = case.policy.max_not_judged
+    share = round(sum(group.share for group in unexcused), DIGITS - 2)
+    return judged >= 2 and most > 0 and share <= most
+
+
+def _in_order(case: Case, attribute: AttributeCounts) -> list[str]:
+    """From the largest down. A waived group comes last, so that no other must match it."""
+    groups = attribute.compared
+
+    def rank(name: str) -> tuple[bool, bool, int]:
+        is_standard = case.policy.against == "reference" and name == attribute.reference
+        is_waived = any(waiver.names_group(attribute, name) for waiver in case.policy.waivers)
+        return not is_standard, is_waived, -groups[name].rows
+
+    return sorted(groups, key=rank)
+
+
+def _settled_and_excused(
+    case: Case, attribute: AttributeCounts, names: list[str]
+) -> tuple[Mask, Mask]:
+    """For every two of these groups: whether all their gaps are settled, and settled or waived."""
+    is_settled = np.ones((len(names), len(names)), dtype=bool)
+    is_excused = is_settled.copy()
+    for table in case.tables_of(attribute):
+        for metric, pairs in case.required_pairs(table).items():
+            places = np.ix_(pairs.places(names), pairs.places(names))
+            settled = pairs.cleared(metric) | pairs.flagged([metric])
+            waived = waived_pairs(case.policy.waivers, pairs, metric)
+            is_settled &= pairs.square(settled)[places]
+            is_excused &= pairs.square(settled | waived)[places]
+    return is_settled, is_excused
+
+
+def _shares(case: Case, attribute: AttributeCounts) -> dict[str, float]:
+    """Each known group's share of the people, with the empty and the withheld ones.
+
+    With weights, the larger of its share of the rows and its share of the weight counts.
+    """
+    groups = {name: counts for name, counts in attribute.groups.items() if name != UNKNOWN}
+    withheld = [name for name in attribute.too_small if name != UNKNOWN]
+    # The rows that were withheld for any attribute may all be these groups'.
+    withheld_rows = case.audit.rows_withheld if withheld else 0
+    people = sum(counts.heads for counts in groups.values()) + withheld_rows
+    weight = sum(counts.weight for counts in groups.values())
+    shares = {
+        name: max(counts.heads / (people or 1), counts.weight / weight if counts.moments else 0)
+        for name, counts in groups.items()
+        if weight
+    }
+    return shares | {name: withheld_rows / len(withheld) / (people or 1) for name in withheld}

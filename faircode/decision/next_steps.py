@@ -1,0 +1,54 @@
+"""What a team can do after a failure or an undecided result. Each kind of reason has one step."""
+
+from collections.abc import Mapping
+
+from faircode.decision.case import Case
+from faircode.decision.result import FAILURES, statement
+from faircode.decision.rows_needed import RowsNeeded
+from faircode.findings import WEAK_MODEL, Statement
+
+_STEP_FOR = {
+    **dict.fromkeys(WEAK_MODEL, "mend_the_model"),
+    "masked_error_gap": "reduce_the_gap",
+    "flagged": "reduce_the_gap",
+    "in_stratum": "reduce_the_gap",
+    "past_ceiling": "reduce_the_gap",
+    "worse": "keep_the_baseline",
+    "signs_of_harm": "look_at_small_groups",
+    "inconclusive": "audit_more_rows",
+    "too_small": "audit_more_rows",
+    "no_rows": "find_the_missing_groups",
+    "vanished": "find_the_missing_groups",
+    "not_compared": "find_the_missing_groups",
+    "mostly_unknown": "record_the_groups",
+    "estimated": "record_the_groups",
+    "missing_labels": "fill_in_labels",
+    "blank_labels": "fill_in_labels",
+    "unjudged": "audit_with_the_limit",
+    "not_audited": "merge_groups",
+    "unseen_values": "mend_the_inputs",
+    "training_rows": "audit_unseen_rows",
+    "other_library": "match_the_library",
+}
+
+
+def next_steps(case: Case, tally: Mapping[str, int], needed: RowsNeeded) -> list[Statement]:
+    """After a failure, more data would change nothing, so only the failures get a step."""
+    kinds = [kind for kind in tally if kind in FAILURES] or list(tally)
+    steps = []
+    for step in dict.fromkeys(_STEP_FOR[kind] for kind in kinds):
+        if step != "audit_more_rows":
+            steps.append(statement(step))
+    if needed.to_pass:
+        rows = case.counts.overall.rows + case.audit.rows_withheld
+        steps.append(
+            statement(
+                "audit_rows_needed" if needed.to_pass > rows else "rows_would_usually_do",
+                rows=rows,
+                rows_needed=needed.to_pass,
+                rows_to_judge_all=needed.to_judge_all,
+            )
+        )
+    elif any(_STEP_FOR[kind] == "audit_more_rows" for kind in kinds):
+        steps.append(statement("audit_more_rows"))
+    return steps

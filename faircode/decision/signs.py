@@ -1,0 +1,83 @@
+"""Whether a group that is too small to judge shows signs of being treated differently."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from faircode.comparing.group_pairs import GroupPairs
+from faircode.decision.case import Case
+from faircode.decision.coverage import Coverage
+from faircode.inference.averages import pooled
+from faircode.measures.base import Measure
+
+
+@dataclass(frozen=True, kw_only=True)
+class Difference:
+    """A group's measure beside that of the groups that are judged."""
+
+    attribute: str
+    of_class: str | None
+    group: str
+    measure: str
+    own: float
+    others: float
+    cases: int
+    p_value: float
+
+
+def signs_of_harm(case: Case, coverage: Coverage) -> list[Difference]:
+    """The clearest difference of each such group, if it is significant among all their tests."""
+    tests = list(_tests(case, coverage))
+    clearest: dict[str, Difference] = {}
+    for test in sorted(tests, key=lambda test: test.p_value):
+        if test.p_value * len(tests) < case.rules.alpha:
+            clearest.setdefault(test.group, test)
+    return list(clearest.values())
+
+
+def _tests(case: Case, coverage: Coverage) -> Iterator[Difference]:
+    attribute = coverage.attribute
+    groups = [own.group for own in coverage.not_judged if own.group in attribute.compared]
+    # The judged groups are the standard. A policy against the reference has that one alone.
+    standard = coverage.judged[:1] if case.policy.against == "reference" else coverage.judged
+    for table in case.tables_of(attribute):
+        tested = set()
+        for metric, pairs in case.required_pairs(table).items():
+            for measure in metric.measures:
+                if measure.test in tested:
+                    continue
+                tested.add(measure.test)
+                for group in groups:
+                    test = _test(case, pairs, measure, group, standard)
+                    if test and not case.policy.accepts_gap(pairs.attribute, group, measure):
+                        yield test
+
+
+def _test(
+    case: Case,
+    pairs: GroupPairs,
+    measure: Measure,
+    group: str,
+    standard: list[str],
+) -> Difference | None:
+    own = pairs.estimate(measure, group)
+    estimates = [pairs.estimate(measure, name) for name in standard]
+    defined = [estimate for estimate in estimates if estimate]
+    if not own or not defined:
+        return None
+    others = pooled(defined)
+    gap, p_value = own.value - others.value, measure.p_value((own, others))
+    if case.policy.controlled:
+        gap, p_value = case.at_equal_controls(pairs, measure, group) or (gap, p_value)
+    if case.policy.against == "reference":
+        worse = case.task.worse_side(measure, pairs.rules)
+        if worse and (gap > 0) != (worse == "higher"):
+            p_value = 1.0
+    return Difference(
+        **pairs.subject,
+        group=group,
+        measure=measure.name,
+        own=own.value,
+        others=others.value,
+        cases=own.total,
+        p_value=p_value,
+    )
