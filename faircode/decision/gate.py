@@ -6,6 +6,8 @@ flagged: it must be *cleared*, which means that the data show it to be within it
 
 Without any reason the model *passes*. It *passes with limits* if that took a waiver, or if a few
 small groups could not be judged; `coverage` says which those may be.
+
+`Evidence` is all that the gate is told of an audit, and a `Case` is that evidence under a policy.
 """
 
 from collections import defaultdict
@@ -16,7 +18,7 @@ from faircode.decision import rules as rule
 from faircode.decision.case import Case, Evidence
 from faircode.decision.coverage import Coverage, coverage_of
 from faircode.decision.next_steps import next_steps
-from faircode.decision.notes import limits, notes, policy_statements
+from faircode.decision.notes import limits_of_the_pass, notes, policy_statements
 from faircode.decision.policy import Policy
 from faircode.decision.result import FAILURES, Decision, GateDecision, Reason
 from faircode.decision.rows_needed import RowsNeeded, rows_needed
@@ -27,17 +29,17 @@ from faircode.tasks import task_of
 _SHOWN_OF_EACH_KIND = 12
 
 
-def decide(audit: Evidence, policy: Policy, rules: Rules | None = None) -> GateDecision:
-    """Apply a policy to an audit. `rules` replace those that the audit was made with."""
+def decide(audit: Evidence, policy: Policy, limits: Rules | None = None) -> GateDecision:
+    """Apply a policy to an audit. `limits` replace the tolerances and levels it was made with."""
     policy.refuse_other_metrics(audit.rules.task)
-    if rules:
-        task_of(rules).check_new_rules(rules, beside=audit.rules)
-    case = Case(audit, policy, rules or audit.rules)
+    if limits:
+        task_of(limits).check_new_rules(limits, beside=audit.rules)
+    case = Case(audit, policy, limits or audit.rules)
     coverages, reasons = _examine(case)
 
     needs_waivers = False
     if case.policy.waivers and not reasons:
-        unwaived = Case(audit, replace(policy, waivers=()), rules or audit.rules)
+        unwaived = Case(audit, replace(policy, waivers=()), limits or audit.rules)
         unwaived_coverages, unwaived_reasons = _examine(unwaived)
         needs_waivers = bool(unwaived_reasons)
         if not needs_waivers:
@@ -53,7 +55,7 @@ def decide(audit: Evidence, policy: Policy, rules: Rules | None = None) -> GateD
         tally=tally,
         reasons=[reason.describe() for reason in shown],
         not_judged=not_judged,
-        limits=[] if reasons else limits(case, coverages, needs_waivers=needs_waivers),
+        limits=[] if reasons else limits_of_the_pass(case, coverages, needs_waivers=needs_waivers),
         notes=notes(case, passed=not reasons),
         next_steps=next_steps(case, tally, needed),
         rows_needed=needed.to_pass,

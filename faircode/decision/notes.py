@@ -13,7 +13,9 @@ from faircode.findings import Statement
 from faircode.inference.averages import DIGITS
 
 
-def limits(case: Case, coverages: Sequence[Coverage], *, needs_waivers: bool) -> list[Statement]:
+def limits_of_the_pass(
+    case: Case, coverages: Sequence[Coverage], *, needs_waivers: bool
+) -> list[Statement]:
     """Why a pass is not a full one."""
     found = []
     for coverage in coverages:

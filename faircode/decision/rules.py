@@ -1,7 +1,8 @@
-"""The gate's rules. Each is named for what it finds, and gives the reasons that no waiver excuses.
+"""The gate's rules. Each is named for what it finds, and leaves out what a waiver excuses.
 
 A gap is *flagged* if it is beyond its limit and significant, and *cleared* if it is shown
-to be within the limit. With few rows it is often neither. `gate` lists the rules in their order.
+to be within the limit. With few rows it is often neither. A *gated* metric must not be flagged,
+and a *required* one must also be cleared. `gate` lists the rules in their order.
 """
 
 from collections import defaultdict
@@ -63,7 +64,7 @@ def accuracy_masks_errors(case: Case, table: Table) -> Iterator[Reason]:
     metric = case.task.hidden_errors
     if metric in table.pairs and not case.policy.controlled:
         pairs = table.pairs[metric]
-        masked = masked_pairs(pairs)[0]
+        masked, _unconfirmed = masked_pairs(pairs)
         if case.policy.against == "reference":
             masked = masked & pairs.flagged([metric])
         yield from _one_for_each_group(case, "masked_error_gap", table.pairs, {metric: masked})
@@ -210,11 +211,11 @@ def average_hides_stratum(case: Case) -> Iterator[Reason]:
     for gap in hidden_strata(audit.explanation, audit.counts, audit.rules, case.policy, case.rules):
         metric = metric_named(gap.metric)
         is_measure_gated = any(metric.measure in gated.measures for gated in case.metrics)
-        if is_measure_gated and gap.attribute in case.attributes and _counts(case, gap):
+        if is_measure_gated and gap.attribute in case.attributes and _stratum_matters(case, gap):
             yield reason("in_stratum", **vars(gap))
 
 
-def _counts(case: Case, gap: StratumGap) -> bool:
+def _stratum_matters(case: Case, gap: StratumGap) -> bool:
     """Not if it is within a waiver's ceiling, or runs a way that the policy does not mind."""
     if gap.value is None:
         return True
@@ -238,19 +239,20 @@ def gap_has_grown(case: Case) -> Iterator[Reason]:
     """A group's gap to its reference is clearly worse than in the baseline, by enough to matter."""
     first: dict[tuple[TableKey, str], Change] = {}
     for change in case.audit.changes:
-        if change.verdict == "worse" and _growth_counts(case, change):
+        if change.verdict == "worse" and _growth_matters(case, change):
             first.setdefault((table_of(change), change.group), change)
     for change in first.values():
         yield reason("worse", **vars(change))
 
 
-def _growth_counts(case: Case, change: Change) -> bool:
+def _growth_matters(case: Case, change: Change) -> bool:
     table, metric = case.tables.get(table_of(change)), metric_named(change.metric)
     if table is None or metric not in table.pairs:
         return False
     pairs = table.pairs[metric]
-    # The pairs against the reference come first, in the order of the names after its own.
-    index = pairs.names.index(change.group) - 1
+    index = pairs.index(change.group, change.reference)
+    if index is None:
+        return False
     is_harmed = any(pairs.harmed(measure)[index] for measure in metric.measures)
     if not is_harmed or accepted_pairs(case.policy.waivers, pairs, metric)[index]:
         return False
