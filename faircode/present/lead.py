@@ -9,6 +9,7 @@ from faircode.findings import DISPARITIES, MODEL_FINDINGS, WEAK_MODEL, Finding
 from faircode.inference.averages import DIGITS
 from faircode.measures.base import Measure
 from faircode.present.charts import ACCENT, MUTED, estimate_chart
+from faircode.present.reported_only import ReportedOnly
 from faircode.present.sentences import paragraphs
 from faircode.present.svg import Image, draw_bare
 from faircode.present.tables import Tables
@@ -40,12 +41,13 @@ class Lead:
         results: Results,
         findings: Sequence[Finding],
         tables: Tables,
+        reported_only: ReportedOnly,
     ) -> None:
         self._counts = counts
         self._rules = rules
         self._results = results
         self._task = task_of(rules)
-        self.finding = _leading_finding(findings, counts)
+        self.finding = _leading_finding(findings, reported_only)
         self._table, self.groups = self._two_groups()
         self._rates = [tables.rates(self._table, group) for group in self.groups]
         self.panels = [self._panel(measure) for measure in self._pictured()]
@@ -134,12 +136,10 @@ class Lead:
         return max(2 * self._rules.tolerance, *(max(ends) - min(ends) for ends in every_ends))
 
 
-def _leading_finding(findings: Sequence[Finding], counts: Counts) -> Finding | None:
-    """The warning, another confirmed gap, a fault of the model, or a gap that may be chance."""
-    single = {attribute.name for attribute in counts.single}
-    confirmed = [finding for finding in findings if finding.confirmed]
+def _leading_finding(findings: Sequence[Finding], reported_only: ReportedOnly) -> Finding | None:
+    """The warning, a confirmed gap that the policy counts, or a fault of the model."""
+    confirmed = [own for own in findings if own.confirmed and not reported_only.finding(own)]
     ranked = [finding for finding in confirmed if finding.code == "masked_error_gap"]
     ranked += confirmed
     ranked += [finding for finding in findings if finding.code in (*WEAK_MODEL, *MODEL_FINDINGS)]
-    ranked += [f for f in findings if f.code in DISPARITIES and f.attribute in single]
     return ranked[0] if ranked else None

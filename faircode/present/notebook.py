@@ -10,7 +10,13 @@ from faircode.comparing.gaps import Gap
 from faircode.decision.result import GateDecision
 from faircode.frames import as_frame
 from faircode.present.overview import first, rates_table
-from faircode.present.sentences import title, with_attribute
+from faircode.present.sentences import (
+    chance_line,
+    could_be_chance,
+    title,
+    warning_line,
+    with_attribute,
+)
 from faircode.present.wording import harm_sentence, printable
 from faircode.tasks import task_of
 
@@ -21,6 +27,8 @@ _NOTEBOOK_ROWS = 10
 def as_text(found: Found, gate: GateDecision) -> str:
     """The decision, every finding, and each single attribute's gaps."""
     parts = [fill(f"{gate.summary} ({found.counts.overall.rows:,} rows)", 100)]
+    if warning := warning_line(found.findings):
+        parts.append(fill(warning, 100))
     for finding in found.findings:
         label = f"{finding.code} (confirmed)" if finding.confirmed else finding.code
         parts.append(fill(f"{label}: {finding.message}", 100, subsequent_indent="  "))
@@ -40,9 +48,12 @@ def as_text(found: Found, gate: GateDecision) -> str:
 def as_html(found: Found, gate: GateDecision) -> str:
     """The decision, the first harms and findings, and the rates of the most telling groups."""
     harms = [harm_sentence(harm, found.rules) for harm in found.results.harms]
-    findings = [f"{title(finding)}. {with_attribute(finding)}" for finding in found.findings]
+    told = [finding for finding in found.findings if not could_be_chance(finding)]
+    findings = [f"{title(finding)}. {with_attribute(finding)}" for finding in told]
     lines = first(harms, 3, "harms, in .results.harms")
     lines += first(findings, 2, "findings, in .findings")
+    if line := chance_line(found.findings):
+        lines.append(line)
     lines += [step.message for step in gate.next_steps]
     items = "".join(f"<li>{escape(line)}</li>" for line in lines)
 
@@ -53,9 +64,8 @@ def as_html(found: Found, gate: GateDecision) -> str:
         table = pd.DataFrame(rows, columns=header).to_html(index=False, border=0)
     if left_out:
         table += f"<p>.by_group has the other {left_out:,} groups.</p>"
+    heading = f"<p><b>{escape(gate.summary)}</b> ({found.counts.overall.rows:,} rows)</p>"
+    if warning := warning_line(found.findings):
+        heading += f"<p><b>{escape(warning)}</b></p>"
     # The classes keep MathJax from typesetting a name such as $a_b$.
-    return (
-        '<div class="tex2jax_ignore mathjax_ignore">'
-        f"<p><b>{escape(gate.summary)}</b> ({found.counts.overall.rows:,} rows)</p>"
-        f"<ul>{items}</ul>{table}</div>"
-    )
+    return f'<div class="tex2jax_ignore mathjax_ignore">{heading}<ul>{items}</ul>{table}</div>'

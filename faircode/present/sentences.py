@@ -3,6 +3,7 @@
 A *writer* gives the sentences of one kind, and `finding_kind` registers it under that code.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
@@ -16,12 +17,14 @@ from faircode.measures.rates import (
     PRECISION,
     TRUE_POSITIVE_RATE,
 )
-from faircode.present.wording import Wording, chosen, series
+from faircode.present.wording import Wording, chosen, series, shortened
 from faircode.spec import Rules
 from faircode.tasks import metric_named
 
+WARNING = "Warning: similar accuracy hides unequal errors"
+# From the worst. Earlier releases headed their reports with these.
 OUTCOMES: dict[str, str] = {
-    "warning": "Warning: similar accuracy hides unequal errors",
+    "warning": WARNING,
     "flagged": "Flagged: a gap between groups is real, and may exceed the tolerance",
     "inconclusive": "Inconclusive: no gap is confirmed, but some are not ruled out",
     "within_tolerance": "Within tolerance: every gap that was checked is inside it",
@@ -38,6 +41,38 @@ def outcome_title(outcome: str, findings: Iterable[Finding]) -> str:
     return OUTCOMES[outcome]
 
 
+def warning_line(findings: Iterable[Finding]) -> str | None:
+    """The masking warning, if it is confirmed. It follows the decision, whatever that is."""
+    for finding in findings:
+        if finding.confirmed and finding.code == "masked_error_gap":
+            names = (finding.group, finding.reference, finding.attribute)
+            group, reference, attribute = (shortened(str(name)) for name in names)
+            return f"{WARNING} for {group} against {reference} ({attribute})."
+    return None
+
+
+def repeats_warning(summary: str) -> bool:
+    """Whether a decision's summary gives the masking warning as its reason."""
+    return TITLES["masked_error_gap"].lower() in summary
+
+
+def could_be_chance(finding: Finding) -> bool:
+    return finding.code in DISPARITIES and not finding.confirmed
+
+
+def chance_line(findings: Iterable[Finding]) -> str | None:
+    """All findings that could be chance in one line: each kind, and where it was seen."""
+    attributes: dict[str, list[str]] = defaultdict(list)
+    for finding in filter(could_be_chance, findings):
+        attributes[TITLES[finding.code].lower()].append(shortened(str(finding.attribute)))
+    if not attributes:
+        return None
+    kinds = [
+        f"{kind} ({series(list(dict.fromkeys(names)), 2)})" for kind, names in attributes.items()
+    ]
+    return f"Not confirmed, and could be chance: {'; '.join(kinds)}."
+
+
 def title(finding: Finding) -> str:
     if finding.code == "flagged_gap" and finding.beyond_tolerance:
         return "A gap is beyond the tolerance"
@@ -51,7 +86,7 @@ def paragraphs(finding: Finding, rules: Rules, name: Callable[[str], str] = str)
     about = Wording(finding, rules, name)
     writer = _withheld_gap if about["withheld"] else _WRITERS[finding.code]
     found = list(writer(about))
-    if finding.code in DISPARITIES and not finding.confirmed:
+    if could_be_chance(finding):
         found.append("With this few cases the gap could be chance; it is not ruled out either.")
     if finding.beyond_tolerance:
         found.append("Even allowing for chance, that is beyond the tolerance.")

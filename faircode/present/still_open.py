@@ -7,7 +7,7 @@ from faircode.comparing.gaps import Gap
 from faircode.counts import UNKNOWN, Counts
 from faircode.findings import DISPARITIES, EXPLANATIONS
 from faircode.present.formats import few
-from faircode.present.sentences import TITLES
+from faircode.present.sentences import TITLES, chance_line
 from faircode.present.view import AuditView
 from faircode.present.wording import series, shortened, with_class
 
@@ -23,7 +23,9 @@ def still_open(
     if view.counts.overall.rows and not view.labelled:
         yield f"The data has no labels, so {view.words.needing_labels} could not be checked."
     yield from _unsettled_gaps(view, comparisons, most_names)
-    yield from _unconfirmed_findings(view)
+    if line := chance_line(view.findings):
+        yield line
+    yield from _caveats(view)
     yield from _missing_groups(view.counts, min_group_size, most_names)
 
 
@@ -40,25 +42,25 @@ def _unsettled_gaps(view: AuditView, comparisons: Comparisons, most_names: int) 
     whom = list(dict.fromkeys(groups))
     if any(gap.attribute not in single for gap in unsettled):
         whom.append("combinations of attributes")
+    meaning = "That is no evidence of fairness."
+    if view.gate.passed:
+        meaning = "The policy does not need those to be cleared, so they may hide a gap."
     yield (
         f"Of {len(gaps):,} comparisons, {len(unsettled):,} could be neither flagged nor "
-        f"cleared, for {few(whom, most_names)}. That is no evidence of fairness."
+        f"cleared, for {few(whom, most_names)}. {meaning}"
     )
 
 
-def _unconfirmed_findings(view: AuditView) -> Iterator[str]:
+def _caveats(view: AuditView) -> Iterator[str]:
     """One line, with each kind's title and the attributes that it was found for."""
     single = {attribute.name for attribute in view.counts.single}
     attributes: dict[str, list[str]] = defaultdict(list)
     for finding in view.findings:
-        is_told = finding.confirmed or finding is view.lead.finding
+        is_told = finding.code in DISPARITIES or finding is view.lead.finding
         is_minor = finding.code in EXPLANATIONS or finding.attribute not in (None, *single)
         if is_told or is_minor or finding.code in _TOLD_ELSEWHERE:
             continue
-        title = TITLES[finding.code]
-        if finding.code in DISPARITIES:
-            title += " (not confirmed)"
-        attributes[title].append(view.finding_attribute(finding))
+        attributes[TITLES[finding.code]].append(view.finding_attribute(finding))
 
     sentences = []
     for title, names in attributes.items():

@@ -13,6 +13,7 @@ from faircode.comparing.changes import Change
 from faircode.comparing.harms import Harm
 from faircode.comparing.results import Estimate, Results
 from faircode.counts import AttributeCounts, Counts
+from faircode.decision.result import GateDecision
 from faircode.findings import Finding
 from faircode.inference.averages import Average
 from faircode.measures.axis import Axis
@@ -24,6 +25,7 @@ from faircode.present.formats import Formats, format_of
 from faircode.present.further_tables import FurtherTable, further_tables
 from faircode.present.images import Images
 from faircode.present.lead import Lead
+from faircode.present.reported_only import ReportedOnly
 from faircode.present.sentences import paragraphs, title
 from faircode.present.svg import FONTS, swatch
 from faircode.present.tables import Tables, shared_axis
@@ -98,6 +100,7 @@ class AuditView(View):
         results: Results,
         findings: Sequence[Finding],
         metrics: Sequence[str],
+        gate: GateDecision,
     ) -> None:
         super().__init__(rules)
         self.counts = counts
@@ -106,7 +109,9 @@ class AuditView(View):
         self.labelled = counts.overall.labelled > 0
         self.tables = Tables(counts, rules, results, findings)
         self.columns = Columns(self.task, counts, results, [metric_named(name) for name in metrics])
-        self.lead = Lead(counts, rules, results, findings, self.tables)
+        self.gate = gate
+        self.reported_only = ReportedOnly(gate, counts, self.tables)
+        self.lead = Lead(counts, rules, results, findings, self.tables, self.reported_only)
 
     @property
     def single(self) -> list[AttributeCounts]:
@@ -139,6 +144,11 @@ class AuditView(View):
     def required_metrics(self) -> list[str]:
         """Those on which a pass must clear every pair of groups, unless a policy names others."""
         return [m.name for m in self.task.metrics if m.required and m.applies_to(self.counts)]
+
+    @property
+    def clears_one_sided(self) -> bool:
+        """Whether each end of a gap is cleared by a one-sided limit of its own."""
+        return self.rules.one_sided_clearing and self.task.output.has_sound_ends
 
     @staticmethod
     def further_tables(found: Found) -> list[FurtherTable]:

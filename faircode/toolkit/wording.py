@@ -3,7 +3,17 @@
 from faircode.present.gate_sentences import DECISION_TITLES, in_words, kind_title
 from faircode.present.overview import first, rate_text, rates_table
 from faircode.present.periods_view import PeriodsView
-from faircode.present.sentences import OUTCOMES, outcome_title, title, with_attribute
+from faircode.present.sentences import (
+    OUTCOMES,
+    WARNING,
+    chance_line,
+    could_be_chance,
+    outcome_title,
+    repeats_warning,
+    title,
+    warning_line,
+    with_attribute,
+)
 from faircode.present.still_open import still_open
 from faircode.present.trend_sentences import alarm_title
 from faircode.present.view import AuditView, View
@@ -12,11 +22,14 @@ from faircode.present.wording import change_sentence, harm_sentence, printable, 
 __all__ = [
     "DECISION_TITLES",
     "OUTCOMES",
+    "WARNING",
     "AuditView",
     "PeriodsView",
     "View",
     "alarm_title",
+    "chance_line",
     "change_sentence",
+    "could_be_chance",
     "first",
     "harm_sentence",
     "in_words",
@@ -25,9 +38,11 @@ __all__ = [
     "printable",
     "rate_text",
     "rates_table",
+    "repeats_warning",
     "series",
     "shortened",
     "still_open",
     "title",
+    "warning_line",
     "with_attribute",
 ]

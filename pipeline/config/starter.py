@@ -24,6 +24,7 @@ def starter_config(name: str, path: str, sample: pd.DataFrame) -> str:
         _favourable(table),
         _groups(table) + _factors(table),
         _model(table),
+        _gate(table),
     ]
     return "\n\n".join("\n".join(lines) for lines in paragraphs) + "\n"
 
@@ -96,6 +97,27 @@ def _model(table: Columns) -> list[str]:
         score = _quoted(table.scores[0]) if table.scores else "NAME"
         lines.append(f"  # score: {{column: {score}, threshold: NUMBER}}")
     return [*lines, "  # uri: models:/NAME/VERSION", "  # train: {features: [NAME, NAME]}"]
+
+
+def _gate(table: Columns) -> list[str]:
+    """Each line can be taken as it stands, by deleting its first `#`."""
+    task = TASKS[table.task]
+    required = [metric for metric in task.metrics if metric.required]
+    on_errors = [metric.name for metric in required if metric.needs_labels]
+    on_outputs = [metric.name for metric in required if not metric.needs_labels]
+    outputs = f"{task.output.title}s"
+    return [
+        f"# Choose what a pass asks. The default is both equal errors and equal {outputs}, which",
+        f"# cannot hold together where the groups' {task.labels.title}s differ much.",
+        "gate:",
+        "  # For equal errors alone:",
+        f"  # metrics: {_listed(on_errors)}",
+        f"  # For equal {outputs} alone:",
+        f"  # metrics: {_listed(on_outputs)}",
+        "  # `all` gates a gap between any two groups. `reference` gates only a gap to a group's",
+        "  # disadvantage against its reference, as lenders and employers test.",
+        "  against: all",
+    ]
 
 
 def _column(table: Columns, likely: list[str], indent: str) -> list[str]:

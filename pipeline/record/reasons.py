@@ -1,12 +1,21 @@
-"""The gate's reasons in brief, for the report's first page and for a run's."""
+"""The gate's reasons in brief, for the report's first page, a run's page and the terminal."""
 
 from collections.abc import Callable, Iterator
 
 from faircode.toolkit.results import UNKNOWN, Statement
-from faircode.toolkit.wording import kind_title, series, shortened
-from pipeline.record.schema import GateResult
+from faircode.toolkit.wording import AuditView, kind_title, series, shortened
+from pipeline.record.schema import GateResult, Record
 
+CONFLICT = "conflicting_aims"
 _ABOUT_BOTH_SIDES = ("masked_error_gap", "flagged", "in_stratum", "past_ceiling", "worse")
+
+
+def audit_view(record: Record, gate: GateResult) -> AuditView:
+    """It tells which of the record's flagged gaps are reasons for this decision."""
+    decision = gate.as_decision(record.spec)
+    return AuditView(
+        record.counts, record.spec, record.results, record.findings, record.metrics, decision
+    )
 
 
 def reasons_by_kind(
@@ -23,6 +32,18 @@ def reasons_by_kind(
         distinct = list(dict.fromkeys(names))
         repeats = len(names) - len(distinct)
         yield kind_title(kind), series(distinct, most, total - repeats) if distinct else ""
+
+
+def reason_lines(gate: GateResult, most: int) -> list[str]:
+    return [
+        f"{kind}: {whom}." if whom else f"{kind}." for kind, whom in reasons_by_kind(gate, most)
+    ]
+
+
+def advice(gate: GateResult, most_conflicts: int | None = None) -> list[str]:
+    """What ends a failure or an undecided result: any choice of aims, and what to do next."""
+    conflicts = [note for note in gate.notes if note.code == CONFLICT]
+    return [statement.message for statement in (*conflicts[:most_conflicts], *gate.next_steps)]
 
 
 def _kind(reason: Statement) -> str:

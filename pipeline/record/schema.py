@@ -123,6 +123,7 @@ class Candidate(Part):
     validation: Headline | None = None
     test: Headline | None = None
     outcome: str | None = None
+    decision: Decision | None = None
     gaps: tuple[Gap, ...] = ()
 
 
@@ -152,6 +153,9 @@ class Branding(Part):
 
     logo: str | None = None
     templates: dict[str, str] = {}
+
+
+WORST_DECISION_FIRST = ("fail", "undecided", "pass_with_limits", "pass")
 
 
 class GateResult(Part):

@@ -30,6 +30,7 @@ class DetailCapacity:
     findings: int = 12
     score_views: int = 4
     changes: int = 24
+    not_judged: int = 600  # names in a paragraph
     lines: int = 24  # of any other table or list
     explained: int = 8  # lines of a table that explains
     splits: int = 1  # gaps that are shown by stratum or by input
@@ -53,6 +54,7 @@ DETAIL_CAPACITIES = (
         findings=8,
         score_views=2,
         changes=16,
+        not_judged=300,
         lines=16,
         trends=5,
     ),
@@ -64,6 +66,7 @@ DETAIL_CAPACITIES = (
         findings=6,
         score_views=1,
         changes=10,
+        not_judged=150,
         lines=10,
         trends=3,
     ),
@@ -76,6 +79,7 @@ ON_SCREEN = DetailCapacity(
     findings=500,
     score_views=40,
     changes=2000,
+    not_judged=100_000,
     lines=2000,
     explained=200,
     splits=12,

@@ -5,7 +5,8 @@ from typing import Any
 
 import yaml
 
-from faircode.toolkit.wording import AuditView
+from faircode.toolkit.wording import DECISION_TITLES, AuditView
+from pipeline.record.reasons import audit_view
 from pipeline.record.schema import Proxy, Record
 from pipeline.report import versions
 from pipeline.report.capacity import ON_SCREEN, DetailCapacity, SummaryCapacity
@@ -17,13 +18,18 @@ Context = dict[str, Any]
 
 
 def audit_context(record: Record, in_summary: SummaryCapacity, most: DetailCapacity) -> Context:
-    view = AuditView(record.counts, record.spec, record.results, record.findings, record.metrics)
+    gate = record.gate
+    assert gate, "a record is given its decision before it is shown"
+    view = audit_view(record, gate)
     context: Context = {
-        "gate": record.gate,
+        "gate": gate,
+        "decision_titles": DECISION_TITLES,
+        "reported_only": view.reported_only,
+        "clears_one_sided": view.clears_one_sided,
         "labelled": view.labelled,
         "weighted": record.counts.overall.moments is not None,
         "estimated": [own.name for own in record.counts.single if own.information],
-        "summary": Summary(record, view, in_summary),
+        "summary": Summary(record, gate, view, in_summary),
         "behind": view.behind_the_gaps(
             record.explanation,
             record.scores,

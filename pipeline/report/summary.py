@@ -4,17 +4,20 @@ from collections import defaultdict
 from typing import Any
 
 from faircode.toolkit.basics import leading
-from faircode.toolkit.wording import AuditView, series, still_open
-from pipeline.record.reasons import reasons_by_kind, subject
-from pipeline.record.schema import Record
+from faircode.toolkit.wording import WARNING, AuditView, repeats_warning, series, still_open
+from pipeline.record.reasons import advice, reasons_by_kind, subject
+from pipeline.record.schema import GateResult, Record
 from pipeline.report.capacity import SummaryCapacity
 
 
 class Summary:
     """`lead` is the finding that is pictured, with a panel for each measure of its two `groups`."""
 
-    def __init__(self, record: Record, view: AuditView, most: SummaryCapacity) -> None:
+    def __init__(
+        self, record: Record, gate: GateResult, view: AuditView, most: SummaryCapacity
+    ) -> None:
         self._record = record
+        self._gate = gate
         self._view = view
         self.most = most
         self.front = most  # its name in teams' copies of templates
@@ -36,6 +39,24 @@ class Summary:
         self.more_harmed = len(by_group) - len(self.harms)
 
     @property
+    def warning(self) -> str | None:
+        """The title of the masking warning, if that is confirmed."""
+        return WARNING if self.lead and self.lead.code == "masked_error_gap" else None
+
+    @property
+    def needs_warning_banner(self) -> bool:
+        """The warning has a banner of its own, unless the decision's banner gives it."""
+        return bool(self.warning) and not repeats_warning(self._gate.summary)
+
+    @property
+    def has_reported_only(self) -> bool:
+        return any(map(self._view.reported_only.gap, self._record.results.gaps))
+
+    @property
+    def advice(self) -> list[str]:
+        return advice(self._gate, most_conflicts=1)
+
+    @property
     def other_warnings(self) -> str:
         """Whom the warning is confirmed for, besides the pictured groups."""
         others = [
@@ -48,17 +69,15 @@ class Summary:
     @property
     def gate_reasons(self) -> list[tuple[str, str]]:
         """Each kind of reason, and whom it is about."""
-        if not self._record.gate:
-            return []
 
         def place(attribute: str | None, group: str | None) -> int:
             return self._view.tables.place((attribute, None), group)
 
-        return list(reasons_by_kind(self._record.gate, self.most.names, place))
+        return list(reasons_by_kind(self._gate, self.most.names, place))
 
     @property
     def required(self) -> list[str]:
-        """The titles of the metrics on which a pass cleared every pair."""
+        """The titles of the metrics on which a pass of release 0.2.0 cleared every pair."""
         names = self._record.settings.gate.metrics or self._view.required_metrics
         return [self._view.metric_titles[name].lower() for name in names]
 

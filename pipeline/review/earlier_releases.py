@@ -6,6 +6,7 @@ today's method would reach others from the same counts, they cannot be recompute
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from faircode.toolkit.results import (
     DISPARITIES,
@@ -17,8 +18,9 @@ from faircode.toolkit.results import (
     Results,
 )
 from faircode.toolkit.wording import shortened
+from pipeline.record.migration.format_2 import decision_of_release_2
 from pipeline.record.monitoring import AnyRecord, Monitoring
-from pipeline.record.schema import Comparison, Record
+from pipeline.record.schema import Comparison, GateResult, Record
 
 # The fields that each earlier method filled otherwise than today's.
 _CHANGED_SINCE_METHOD_2 = {"outcome", "harms"}
@@ -41,6 +43,7 @@ _INFERRED = {
 }
 
 FIRST_RELEASE = "faircode-audit"  # Release 0.1.0 named itself so in a PDF, without a version.
+_SECOND_RELEASE = "faircode-audit 0.2.0+"
 _FIRST_BEYOND_LATIN = "\u0250"
 
 
@@ -116,6 +119,21 @@ def _warnings(findings: Iterable[Finding], record: Record) -> set[object]:
     return found
 
 
+def is_judged_as_today(record: Record) -> bool:
+    """`compare` judges an earlier audit by today's gate, which always states its policy."""
+    return is_of_todays_method(record) or bool(record.gate and record.gate.policy)
+
+
+def gate_disagreements(gate: GateResult) -> Iterator[str]:
+    """Release 0.2.0's gate cannot be applied again, but its decision must fit its reasons."""
+    has_reasons = bool(gate.reasons)
+    expected = decision_of_release_2(has_reasons)
+    if {"decision": gate.decision, "summary": gate.summary} != expected:
+        yield f"The decision “{gate.summary}” does not follow from the gate's reasons."
+    elif gate.failures != sum(gate.tally.values()) or has_reasons != bool(gate.failures):
+        yield "The gate's reasons do not add up to its failures."
+
+
 def monitoring_disagreements(record: Monitoring) -> Iterator[str]:
     """In an earlier method's conclusions, which set each group against the reference."""
     standing = {
@@ -135,7 +153,18 @@ def monitoring_disagreements(record: Monitoring) -> Iterator[str]:
         yield "The findings do not follow from the alarms."
 
 
-# The pages of release 0.1.0
+# The pages
+
+
+def is_headed_by_outcome(record: AnyRecord, made_by: str) -> bool:
+    """Until release 0.2.0, page one was headed by the outcome, and not by the gate's decision."""
+    is_early = made_by == FIRST_RELEASE or made_by.startswith(_SECOND_RELEASE)
+    return is_early and not is_of_todays_method(record)
+
+
+def latin_start(text: str) -> str:
+    """Up to its first letter of another script, which a PDF may reorder, or spell as a code."""
+    return "".join(takewhile(lambda sign: sign < _FIRST_BEYOND_LATIN, text))
 
 
 def could_be_of_first_release(record: AnyRecord) -> bool:
@@ -156,8 +185,7 @@ def first_release_figures(record: Record) -> list[str]:
     }
     lines = []
     for group in groups:
-        # Other scripts may come out of a PDF reordered, or spelt as codes.
-        name = shortened(group) if max(group) < _FIRST_BEYOND_LATIN else ""
+        name = shortened(group) if latin_start(group) == group else ""
         lines.append(" ".join([name, *(_as_printed(rows[group, rate]) for rate in rates)]))
     return lines
 

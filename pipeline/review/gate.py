@@ -4,9 +4,10 @@ from datetime import date, datetime
 
 from faircode.toolkit.auditing import Evidence, decide
 from faircode.toolkit.requests import Rules
-from faircode.toolkit.wording import in_words
+from faircode.toolkit.wording import in_words, warning_line
 from pipeline.config.sections import Gate
 from pipeline.record.monitoring import AnyRecord
+from pipeline.record.reasons import CONFLICT, advice
 from pipeline.record.schema import GateResult, Record
 from pipeline.support.markdown import markdown_text
 
@@ -33,10 +34,13 @@ def apply_gate(
     return GateResult(**stored, failures=decision.failures, waivers=section.waive)
 
 
+def gate_of(record: Record) -> GateResult:
+    """The stored result, or else that of its own policy. Format 1 stored none."""
+    return record.gate or apply_gate(record, record.settings.gate)
+
+
 def with_gate(record: Record) -> Record:
-    """With the result of its own policy, unless it has one already. Format 1 stored none."""
-    gate = record.gate or apply_gate(record, record.settings.gate)
-    return record.model_copy(update={"gate": gate})
+    return record.model_copy(update={"gate": gate_of(record)})
 
 
 def as_shown(record: AnyRecord) -> AnyRecord:
@@ -45,6 +49,7 @@ def as_shown(record: AnyRecord) -> AnyRecord:
 
 
 def gate_lines(result: GateResult) -> list[str]:
+    """The reasons in full, and the remarks."""
     lines = [reason.message for reason in result.reasons]
     not_shown = result.failures - len(result.reasons)
     if not_shown > 0:
@@ -53,15 +58,25 @@ def gate_lines(result: GateResult) -> list[str]:
 
 
 def gate_remarks(result: GateResult) -> list[str]:
-    """What was waived, and what is left open."""
+    """What was waived, and what is left open. A conflict of aims is told with the advice."""
     waived = [f"Waived: {waiver.scope}, because: {waiver.reason}" for waiver in result.waivers]
-    return [*waived, *map(str, result.notes)]
+    return waived + [note.message for note in result.notes if note.code != CONFLICT]
 
 
 def gate_markdown(result: GateResult, record: Record) -> str:
-    title = f"Fairness gate {'passed' if result.passed else 'failed'}: {record.settings.name}"
-    summary = f"{record.outcome_title}."
+    about = f"Fairness gate of {markdown_text(record.settings.name)}."
     if record.provenance.run_id:
-        summary += f" Run `{markdown_text(record.provenance.run_id)}`."
-    items = "".join(f"- {markdown_text(line)}\n" for line in gate_lines(result))
-    return f"## {markdown_text(title)}\n\n{summary}\n\n{items}"
+        about += f" Run `{markdown_text(record.provenance.run_id)}`."
+    paragraphs = [f"## {markdown_text(result.summary)}"]
+    if warning := warning_line(record.findings):
+        paragraphs.append(f"**{markdown_text(warning)}**")
+    paragraphs.append(about)
+    if lines := gate_lines(result):
+        paragraphs.append(_markdown_list(lines))
+    if steps := advice(result):
+        paragraphs += ["**What to do next**", _markdown_list(steps)]
+    return "\n\n".join(paragraphs) + "\n\n"
+
+
+def _markdown_list(lines: list[str]) -> str:
+    return "\n".join(f"- {markdown_text(line)}" for line in lines)

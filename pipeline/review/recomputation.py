@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from faircode.toolkit.auditing import recomputing
 from pipeline.record.monitoring import AnyRecord, Monitoring
-from pipeline.record.schema import Comparison, Record
+from pipeline.record.schema import Comparison, GateResult, Record
 from pipeline.review import earlier_releases
 from pipeline.review.differences import differences
 from pipeline.review.gate import apply_gate
 from pipeline.review.recomputed_periods import periods_scope, recomputed_periods
+from pipeline.support.version import __version__
 
 _WORDING = {"message"}  # A later release may word the same finding otherwise.
 
@@ -22,7 +23,8 @@ def record_scope(record: AnyRecord) -> Iterator[str]:
     is_checked = {
         "rates and gaps": True,
         "intervals, p-values and verdicts": earlier_releases.infers_as_today(record, record),
-        "findings, the outcome and the gate": is_current,
+        "findings and the outcome": is_current,
+        "the gate's decision": earlier_releases.is_judged_as_today(record),
     }
     for part in record.result.taken_as_stored():
         is_checked[part] = False
@@ -48,6 +50,8 @@ def recomputed(record: AnyRecord) -> Iterator[str]:
         yield from recomputed_periods(record)
         return
     yield from _conclusions(record)
+    if record.gate:
+        yield from _gate(record, record.gate)
     if record.comparison:
         yield from _changes(record, record.comparison)
 
@@ -81,12 +85,19 @@ def _conclusions(record: Record) -> Iterator[str]:
         yield from earlier_releases.audit_disagreements(record, computed.findings)
         return
     yield from differences("findings", record.findings, computed.findings, _WORDING)
-    if record.gate:
-        gate = apply_gate(record, record.settings.gate)
-        # The rows needed are simulated, and another NumPy may draw otherwise.
-        simulated = {"rows_needed", "rows_to_judge_all", "next_steps"}
-        stored, computed_gate = (own.model_dump(exclude=simulated) for own in (record.gate, gate))
-        yield from differences("gate", stored, computed_gate, _WORDING)
+
+
+def _gate(record: Record, gate: GateResult) -> Iterator[str]:
+    if not earlier_releases.is_judged_as_today(record):
+        yield from earlier_releases.gate_disagreements(gate)
+        return
+    again = apply_gate(record, record.settings.gate)
+    # The rows needed are simulated, and another NumPy may draw otherwise.
+    simulated = {"rows_needed", "rows_to_judge_all", "next_steps"}
+    stored, computed = (own.model_dump(exclude=simulated) for own in (gate, again))
+    # The report prints the policy and the notes in their stored words.
+    is_of_this_release = record.provenance.versions.get("faircode-audit") == __version__
+    yield from differences("gate", stored, computed, set() if is_of_this_release else _WORDING)
 
 
 def _changes(record: Record, comparison: Comparison) -> Iterator[str]:

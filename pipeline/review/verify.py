@@ -129,9 +129,12 @@ def _pages_of_another_release(
     record: AnyRecord, content: bytes, made_by: str, seen: Content
 ) -> tuple[list[str], str]:
     """This release cannot lay them out again, so it looks for what each release has printed."""
-    start_of_outcome = re.findall(r"[^:.]+[:.]", record.outcome_title)[0]
-    texts = [start_of_outcome, f"{record.provenance.data.rows_audited:,} rows"]
-    checked = ["the outcome", "the number of rows"]
+    texts = [f"{record.provenance.data.rows_audited:,} rows"]
+    checked = ["the number of rows"]
+    is_headed_by_outcome = earlier_releases.is_headed_by_outcome(record, made_by)
+    if is_headed_by_outcome or not isinstance(record, Record):
+        texts.insert(0, re.findall(r"[^:.]+[:.]", record.outcome_title)[0])
+        checked.insert(0, "the outcome")
     problems = [*missing_pages(seen), *covered(seen)]
 
     if isinstance(record, Record) and made_by == earlier_releases.FIRST_RELEASE:
@@ -140,8 +143,11 @@ def _pages_of_another_release(
             checked.append("the leading finding's names and figures")
     elif not record.branding.templates:  # A team's own templates may leave these out.
         if isinstance(record, Record) and record.gate:
-            texts.append(f"The release gate {'passes' if record.gate.passed else 'fails'}")
-            checked.append("the gate's verdict")
+            if is_headed_by_outcome:
+                texts.append(f"The release gate {'passes' if record.gate.passed else 'fails'}")
+            else:
+                texts.append(earlier_releases.latin_start(record.gate.summary))
+            checked.append("the gate's decision")
         if sha256(content).hexdigest() not in seen.text:
             problems.append("Its pages were made from another record than the one that it holds.")
 

@@ -29,7 +29,7 @@ from pipeline.record.schema import (
 from pipeline.tracking import entries
 from pipeline.tracking.keys import slug
 from pipeline.tracking.loading import registry_version
-from pipeline.tracking.run_page import description, gate_part
+from pipeline.tracking.run_page import description, gate_description
 from pipeline.tracking.session import (
     NOTE_TAG,
     Run,
@@ -173,14 +173,12 @@ def add_report(record: Record, content: bytes, report: Mapping[str, bytes]) -> N
             sum_up(client, version)
 
 
-def log_gate(run: Run, results: Sequence[GateResult]) -> None:
-    """Log the worst result, and end the run with it. A run that has a note is someone else's."""
+def log_gate(run: Run, record: Record, gate: GateResult) -> None:
+    """Log the gate's result, and end the run with it. A run that has a note is someone else's."""
     if run.note():
         return
-    worst = min(results, key=lambda result: result.passed)
-    verdict = "passed" if worst.passed else "failed"
-    _log(run, tags={entries.GATE_TAG: verdict, NOTE_TAG: gate_part(worst, most=6)})
-    mlflow.end_run("FINISHED" if worst.passed else "FAILED")
+    _log(run, tags=entries.gate_tags(gate) | {NOTE_TAG: gate_description(record, gate)})
+    mlflow.end_run("FINISHED" if gate.passed else "FAILED")
 
 
 def log_candidates(run: Run, candidates: Sequence[tuple[Candidate, AuditResult | None]]) -> None:
@@ -194,6 +192,8 @@ def log_candidates(run: Run, candidates: Sequence[tuple[Candidate, AuditResult |
         if result:
             metrics = entries.metrics(result)
             verdicts = entries.verdict_tags(result.results, result.findings)
+            if candidate.decision:
+                verdicts |= entries.decision_tags(candidate.decision)
             _log(child, metrics=metrics, params=params, tags=verdicts)
         else:
             _log(child, params=params, tags={"faircode.error": str(candidate.error)})

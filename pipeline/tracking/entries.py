@@ -8,15 +8,18 @@ import pandas as pd
 
 from faircode.toolkit.requests import Rules, metric_named
 from faircode.toolkit.results import AuditResult, Estimate, Finding, Gap, Results, beside
-from faircode.toolkit.wording import rate_text
+from faircode.toolkit.wording import rate_text, shortened
 from pipeline.config.schema import KEY_SECTIONS, Settings
-from pipeline.record.schema import Record, headline
+from pipeline.record.schema import GateResult, Record, headline
 from pipeline.record.serving import audited_terms
+from pipeline.review.gate import gate_of
 from pipeline.tracking.keys import slug
 
 NAME_TAG, OUTCOME_TAG, HEADLINE_TAG = "faircode.name_key", "faircode.outcome", "faircode.headline"
 WARNING_TAG, GATE_TAG, ALARM_TAG = "faircode.warning", "faircode.gate", "faircode.alarm"
+DECISION_TAG, SUMMARY_TAG = "faircode.decision", "faircode.summary"
 TERMS_TAG = "faircode.audited"
+_LONGEST_TAG = 5_000  # what every store takes
 _RATES_TABLE = "rates.json"
 _GAPS_TABLE = "gaps.json"
 TABLES = (_RATES_TABLE, _GAPS_TABLE)
@@ -82,15 +85,22 @@ def verdict_tags(results: Results, findings: tuple[Finding, ...]) -> dict[str, s
     return {OUTCOME_TAG: results.outcome, WARNING_TAG: warning}
 
 
+def decision_tags(decision: str) -> dict[str, str]:
+    passed = decision in ("pass", "pass_with_limits")
+    return {DECISION_TAG: decision, GATE_TAG: "passed" if passed else "failed"}
+
+
+def gate_tags(gate: GateResult) -> dict[str, str]:
+    return decision_tags(gate.decision) | {SUMMARY_TAG: shortened(gate.summary, _LONGEST_TAG)}
+
+
 def record_verdicts(record: Record) -> dict[str, str]:
-    passed = record.gate and record.gate.passed
-    return verdict_tags(record.results, record.findings) | {
-        GATE_TAG: "passed" if passed else "failed"
-    }
+    return verdict_tags(record.results, record.findings) | decision_tags(gate_of(record).decision)
 
 
 def tags(record: Record) -> dict[str, str]:
-    found = record_verdicts(record) | {
+    found = verdict_tags(record.results, record.findings) | gate_tags(gate_of(record))
+    found |= {
         NAME_TAG: slug(record.settings.name),
         HEADLINE_TAG: record.as_earlier().model_dump_json(),
         "faircode.name": record.settings.name,

@@ -1,6 +1,6 @@
 """The description on a run's page in MLflow: the main results in Markdown, without the PDF."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from faircode.toolkit.wording import (
     change_sentence,
@@ -10,22 +10,34 @@ from faircode.toolkit.wording import (
     series,
     shortened,
     title,
+    warning_line,
     with_attribute,
 )
 from pipeline.record.monitoring import Monitoring
-from pipeline.record.reasons import reasons_by_kind
+from pipeline.record.reasons import advice, reason_lines
 from pipeline.record.schema import GateResult, Record
 from pipeline.record.serving import audited_terms, serving_caveat
-from pipeline.review.gate import gate_remarks
+from pipeline.review.gate import gate_of, gate_remarks
 from pipeline.support.markdown import markdown_text
 
 LONGEST = 4_900  # stores take 5,000 characters
 
 
 def description(record: Record, report_link: str | None) -> str:
-    """Its lists are shortened until the whole fits."""
+    return _fitted(lambda most: _paragraphs(record, report_link, most))
+
+
+def gate_description(record: Record, gate: GateResult) -> str:
+    """For a run of the `gate` command."""
+    return _fitted(
+        lambda most: [*_headline(record, gate), *_reasons(gate, most + 2), *_advice(gate)]
+    )
+
+
+def _fitted(paragraphs: Callable[[int], list[str]]) -> str:
+    """The lists are shortened until the whole fits."""
     for most in (4, 3, 2, 1):
-        text = "\n\n".join(_paragraphs(record, report_link, most))
+        text = "\n\n".join(paragraphs(most))
         if len(text) <= LONGEST:
             break
     return text[:LONGEST]
@@ -43,27 +55,38 @@ def monitoring_description(record: Monitoring, report_link: str) -> str:
     return _bullets(heading, findings, longest=450)
 
 
-def gate_part(gate: GateResult, most: int) -> str:
-    """The gate's verdict, with at most `most` subjects for each kind of reason, and notes."""
-    reasons = [
-        f"{kind}: {whom}." if whom else f"{kind}." for kind, whom in reasons_by_kind(gate, most)
-    ]
-    verdict = "passes" if gate.passed else "fails"
-    return _bullets(f"**The gate {verdict}.**", reasons + first(gate_remarks(gate), most, "notes"))
+def _headline(record: Record, gate: GateResult) -> list[str]:
+    lines = [gate.summary, warning_line(record.findings)]
+    return [f"**{markdown_text(line)}**" for line in lines if line]
+
+
+def _reasons(gate: GateResult, most: int) -> list[str]:
+    """With at most `most` subjects for each kind of reason, and as many notes."""
+    lines = reason_lines(gate, most) + first(gate_remarks(gate), most, "notes")
+    heading = "**What the pass leaves open**" if gate.passed else "**Why**"
+    return [_bullets(heading, lines)] if lines else []
+
+
+def _advice(gate: GateResult) -> list[str]:
+    lines = advice(gate, most_conflicts=1)
+    return [_bullets("**What to do next**", lines, longest=700)] if lines else []
 
 
 def _paragraphs(record: Record, report_link: str | None, most: int) -> list[str]:
     """`most` is the greatest length of a list."""
-    paragraphs = [_opening(record, report_link)]
+    gate = gate_of(record)
+    paragraphs = [*_headline(record, gate), _opening(record, report_link)]
     if terms := audited_terms(record):
         paragraphs.append(f"**{markdown_text(serving_caveat(terms))}**")
     if record.results.harms:
+        heading = "**Who is worse off**"
+        if gate.decision != "fail":
+            heading += " (reported only, and no reason for the decision)"
         harms = [harm_sentence(harm, record.spec) for harm in record.results.harms]
-        paragraphs.append(_bullets("**Who is worse off**", first(harms, most, "harms")))
-    if record.gate:
-        paragraphs.append(gate_part(record.gate, most))
+        paragraphs.append(_bullets(heading, first(harms, most, "harms")))
+    paragraphs += _reasons(gate, most) + _advice(gate)
     if record.comparison:
-        paragraphs.append(_changes(record, record.comparison.baseline_outcome, most))
+        paragraphs.append(_changes(record, most))
     paragraphs.extend(_rates(record, most_groups=3 * most))
     if record.findings:
         paragraphs.append(_findings(record))
@@ -81,16 +104,16 @@ def _opening(record: Record, report_link: str | None) -> str:
         sees = "Whether the model sees a group column is not known."
     rows = "synthetic rows" if data.synthetic else "rows"
     audited = f"{data.rows_audited:,} {rows} of {shortened(data.name)}"
-    sentences = [f"**{record.outcome_title}.**"]
+    sentences = []
     if report_link:
         sentences.append(f"[Open the PDF]({report_link}).")
     sentences.append(markdown_text(f"{shortened(model.description, 130)}; {audited}. {sees}"))
     return " ".join(sentences)
 
 
-def _changes(record: Record, baseline_outcome: str, most: int) -> str:
+def _changes(record: Record, most: int) -> str:
     moved = [change_sentence(change, record.spec) for change in record.moved]
-    heading = f"**Against the baseline** (outcome: {baseline_outcome.replace('_', ' ')})"
+    heading = "**Against the baseline**"
     if not moved:
         heading += ", no gap clearly moved."
     return _bullets(heading, first(moved, most, "changes"))

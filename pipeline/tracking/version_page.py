@@ -11,15 +11,17 @@ from typing import Self
 
 from mlflow import MlflowClient, MlflowException
 
-from faircode.toolkit.wording import shortened
+from faircode.toolkit.wording import DECISION_TITLES, WARNING, repeats_warning, shortened
+from pipeline.record.serving import serving_caveat
 from pipeline.support.markdown import markdown_text
-from pipeline.tracking.entries import GATE_TAG, OUTCOME_TAG
+from pipeline.tracking.entries import DECISION_TAG, GATE_TAG, OUTCOME_TAG, SUMMARY_TAG, WARNING_TAG
 from pipeline.tracking.run_page import LONGEST
 from pipeline.tracking.session import Run
 from pipeline.tracking.version_tags import VersionAudit
 
 _HEADING = "**Fairness audits**"
 _RETIRED = " (retired)"
+_WARNING = f" **{WARNING}.**"
 _BLANK_LINE_OR_END = re.compile(r"\r?\n[ \t]*\r?\n|\s*\Z")
 
 
@@ -31,20 +33,24 @@ class Entry:
     name: str | None = None
     link: str | None = None
     report_link: str | None = None
+    summary: str | None = None  # as Markdown
 
     @classmethod
     def look_up(cls, client: MlflowClient, audit: VersionAudit) -> Self:
         try:
-            info = client.get_run(audit.run_id).info
+            stored = client.get_run(audit.run_id)
+            info = stored.info
             run = Run(client, audit.run_id, info.experiment_id)
             report_link = run.report_link if run.has_report() else None
         except MlflowException:
             return cls(audit)
         name = markdown_text(shortened(info.run_name or audit.run_id, 80))
-        return cls(audit, name, run.link, report_link)
+        summary = markdown_text(stored.data.tags.get(SUMMARY_TAG, ""))
+        return cls(audit, name, run.link, report_link, summary)
 
     @property
-    def _verdict(self) -> str:
+    def _earlier_verdict(self) -> str:
+        """As the releases wrote it whose audits had no summary."""
         verdicts = self.audit.verdicts
         text = verdicts[OUTCOME_TAG].replace("_", " ")
         if GATE_TAG in verdicts:
@@ -54,14 +60,28 @@ class Entry:
         return text
 
     @property
+    def _caveat(self) -> str:
+        return f" {markdown_text(serving_caveat(self.audit.terms))}" if self.audit.terms else ""
+
+    def _verdict(self, summary: str) -> str:
+        text = f"**{summary}**"
+        if self.audit.verdicts.get(WARNING_TAG) == "confirmed" and not repeats_warning(summary):
+            text += _WARNING
+        return text + self._caveat
+
+    @property
     def pattern(self) -> str:
         """Matches what this or an earlier release wrote for the audit."""
         run_id = re.escape(self.audit.run_id)
         address = rf"[^\s)]*/runs/{run_id}[^\s)]*"
+        verdict = (
+            rf"\*\*(?P<summary>(?:\\.|[^\\*\n])*)\*\*(?:{re.escape(_WARNING)})?"
+            rf"{re.escape(self._caveat)}"
+        )
         return (
             rf"(?:\[(?P<name>(?:\\.|[^\\\[\]\n])*)\]\((?P<link>{address})\)|Run {run_id})"
-            rf": {re.escape(self._verdict)}(?:{re.escape(_RETIRED)})?"
-            rf"(?:\. \[PDF\]\((?P<report_link>{address})\))?"
+            rf": (?:{verdict}|{re.escape(self._earlier_verdict)})(?:{re.escape(_RETIRED)})?"
+            rf"(?:\.? \[PDF\]\((?P<report_link>{address})\))?"
         )
 
     def text(self, written: re.Match[str] | None = None) -> str:
@@ -70,12 +90,16 @@ class Entry:
         name = old.get("name") or self.name
         link = self.link or old.get("link")
         report_link = self.report_link or old.get("report_link")
+        decision = self.audit.verdicts.get(DECISION_TAG)
+        summary = self.summary or old.get("summary")
+        if decision and not summary:
+            summary = f"{DECISION_TITLES[decision]}."
         text = f"[{name}]({link})" if link else f"Run {self.audit.run_id}"
-        text += f": {self._verdict}"
+        text += f": {self._verdict(summary) if summary else self._earlier_verdict}"
         if self.audit.retired_by:
             text += _RETIRED
         if report_link:
-            text += f". [PDF]({report_link})"
+            text += f"{'' if summary else '.'} [PDF]({report_link})"
         return text
 
 

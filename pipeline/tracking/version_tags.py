@@ -12,7 +12,8 @@ from mlflow.entities.model_registry import ModelVersion
 from pydantic import BaseModel
 
 from faircode.toolkit.wording import OUTCOMES, series
-from pipeline.tracking.entries import GATE_TAG, OUTCOME_TAG, TERMS_TAG, WARNING_TAG
+from pipeline.record.schema import WORST_DECISION_FIRST
+from pipeline.tracking.entries import DECISION_TAG, GATE_TAG, OUTCOME_TAG, TERMS_TAG, WARNING_TAG
 from pipeline.tracking.session import despite_collisions
 
 RUN_TAG = "faircode.audit_run_id"
@@ -23,8 +24,10 @@ _WORST_FIRST = {
     OUTCOME_TAG: list(OUTCOMES),
     WARNING_TAG: ["confirmed", "unconfirmed", "none"],
     GATE_TAG: ["failed", "passed"],
+    DECISION_TAG: list(WORST_DECISION_FIRST),
 }
-_PASSES = ("passed", "within_tolerance")
+_PASSES = ("passed", "within_tolerance", "pass", "pass_with_limits")
+_DECISION_OF_GATE = {"passed": "pass", "failed": "fail"}
 
 
 class VersionAudit(BaseModel):
@@ -39,10 +42,26 @@ class VersionAudit(BaseModel):
     terms: str | None = None
     retired_by: str | None = None  # the run id of the audit that retired it
 
-    def rank(self) -> tuple[bool, bool, int, str]:
+    @property
+    def all_verdicts(self) -> dict[str, str]:
+        """With the decision, which for an audit of release 0.2.0 is its pass or failure."""
+        if GATE_TAG not in self.verdicts:  # release 0.1.0 kept no gate
+            return self.verdicts
+        return {DECISION_TAG: _DECISION_OF_GATE[self.verdicts[GATE_TAG]]} | self.verdicts
+
+    def rank(self) -> tuple[bool, int, int, str]:
         """Sorts the worst first, and the retired ones last."""
+        decision = WORST_DECISION_FIRST.index(self.all_verdicts.get(DECISION_TAG, "fail"))
         outcome = list(OUTCOMES).index(self.verdicts[OUTCOME_TAG])
-        return bool(self.retired_by), self.verdicts.get(GATE_TAG) == "passed", outcome, self.run_id
+        return bool(self.retired_by), decision, outcome, self.run_id
+
+    def as_tag(self) -> str:
+        """Unity Catalog has no room for both a decision and `retired_by`.
+
+        A retired audit's decision counts for nothing, and its run still has it.
+        """
+        left_out = {"verdicts": {DECISION_TAG}} if self.retired_by else None
+        return self.model_dump_json(exclude=left_out, exclude_none=True)
 
 
 def _undotted(key: str) -> str:
@@ -87,8 +106,8 @@ def worst_verdicts(standing: Sequence[VersionAudit]) -> dict[str, str]:
     is_audited_as_served = any(audit.terms == "" for audit in standing)
     tags = {}
     for key, order in _WORST_FIRST.items():
-        verdicts = [audit.verdicts[key] for audit in standing if key in audit.verdicts]
-        if not verdicts:  # release 0.1.0 kept no gate
+        verdicts = [audit.all_verdicts[key] for audit in standing if key in audit.all_verdicts]
+        if not verdicts:
             continue
         tags[key] = min(verdicts, key=order.index)
         if tags[key] in _PASSES and terms and not is_audited_as_served:

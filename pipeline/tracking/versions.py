@@ -62,7 +62,7 @@ def _run_name(record: Record, version: tuple[str, str], terms: str, earlier_audi
 
 
 def _store(client: MlflowClient, version: tuple[str, str], audit: VersionAudit) -> None:
-    _set_tag(client, version, AUDIT_TAG + audit.run_id, audit.model_dump_json())
+    _set_tag(client, version, AUDIT_TAG + audit.run_id, audit.as_tag())
 
 
 def sum_up(client: MlflowClient, version: tuple[str, str]) -> None:

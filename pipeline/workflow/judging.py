@@ -10,7 +10,7 @@ from faircode.toolkit.results import Statement
 from pipeline.config.loading import read_policy
 from pipeline.outputs.folder import is_among
 from pipeline.outputs.stored import Stored, open_audits
-from pipeline.record.schema import GateResult, Record
+from pipeline.record.schema import WORST_DECISION_FIRST, GateResult, Record
 from pipeline.record.serving import audited_terms, serving_caveat
 from pipeline.review.gate import apply_gate, gate_markdown
 from pipeline.sources.source import file_sha256
@@ -19,19 +19,13 @@ from pipeline.workflow.republishing import launching_run
 
 @dataclass(frozen=True)
 class Verdict:
-    """The gate's result for each audit. Only a registered version can have several."""
+    """Each audit's result, the worst first. Only a registered version can have several."""
 
     audits: list[tuple[Record, GateResult]]
 
     @property
     def passed(self) -> bool:
         return all(result.passed for _, result in self.audits)
-
-    @property
-    def terms(self) -> list[str]:
-        """Such as "at cutoff 0.2". There are none if any audit judged the model as it serves."""
-        terms = {audited_terms(record) for record, _ in self.audits}
-        return [] if "" in terms else sorted(terms)
 
 
 def run_gate(
@@ -51,7 +45,7 @@ def run_gate(
             from pipeline.tracking.session import logging_failure
 
             with logging_failure():
-                log_gate(run, [result for _, result in verdict.audits])
+                log_gate(run, *verdict.audits[0])
     return verdict
 
 
@@ -79,17 +73,22 @@ def _judge(audits: list[Stored[Record]], config: Path | None) -> Verdict:
         result = apply_gate(
             record, policy or record.settings.gate, replace(record.spec, **limits), today
         )
-        judged.append((record, _with_caveat(result, record)))
+        judged.append((record, _with_caveats(result, record)))
+    judged.sort(key=lambda audit: WORST_DECISION_FIRST.index(audit[1].decision))
     return Verdict(judged)
 
 
-def _with_caveat(result: GateResult, record: Record) -> GateResult:
-    """As a note, the caveat reaches the terminal, the summary and the gate's own run."""
-    terms = audited_terms(record)
-    if not terms:
-        return result
-    caveat = Statement(code="not_as_served", message=serving_caveat(terms))
-    return result.model_copy(update={"notes": [caveat, *result.notes]})
+def _with_caveats(result: GateResult, record: Record) -> GateResult:
+    """As notes, they reach the terminal, the summary and the gate's own run."""
+    caveats = []
+    if terms := audited_terms(record):
+        caveats.append(Statement(code="not_as_served", message=serving_caveat(terms)))
+    if record.gate and record.gate.summary != result.summary:
+        message = (
+            f"Judged again today. The audit's record keeps its own decision. {record.gate.summary}"
+        )
+        caveats.append(Statement(code="stored_decision", message=message))
+    return result.model_copy(update={"notes": [*caveats, *result.notes]})
 
 
 def _append_summary(summary: Path, verdict: Verdict) -> None:

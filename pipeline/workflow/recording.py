@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from faircode.toolkit.auditing import Auditor, Correlations, correlations
+from faircode.toolkit.basics import InputError
 from faircode.toolkit.requests import task_of
 from faircode.toolkit.results import AuditResult
 from faircode.toolkit.rows import CodedRows, is_on_cluster
@@ -12,7 +13,7 @@ from pipeline.record.decision_bits import RowKey, row_key
 from pipeline.record.local_law import law_tables
 from pipeline.record.schema import Candidate, MitigationFacts, Pairing, Record, headline
 from pipeline.review.compare import with_comparison
-from pipeline.review.gate import with_gate
+from pipeline.review.gate import apply_gate, gate_of, with_gate
 from pipeline.workflow.inputs import Origin
 from pipeline.workflow.job import Job
 from pipeline.workflow.provenance import provenance_of
@@ -89,7 +90,23 @@ def make_record(job: Job, audited: Audited, origin: Origin) -> tuple[Record, byt
     if job.baseline:
         paired = _correlations(audited, job.baseline, rows, key) if rows and key else None
         record = with_comparison(job.baseline.record, record, paired)
-    return with_gate(record), sealed
+    record = with_gate(record)
+    candidates = [_with_decision(own, result, record) for own, result in audited.alternatives]
+    return record.model_copy(update={"alternatives": candidates}), sealed
+
+
+def _with_decision(candidate: Candidate, result: AuditResult | None, record: Record) -> Candidate:
+    """Only the chosen candidate is audited at equal controls, and against the baseline."""
+    if candidate.chosen:
+        return candidate.model_copy(update={"decision": gate_of(record).decision})
+    if result is None or record.settings.gate.controlled:
+        return candidate
+    own = {"counts": result.counts, "findings": result.findings, "comparison": None}
+    try:
+        gate = apply_gate(record.model_copy(update=own), record.settings.gate)
+    except InputError:  # a waiver names a group that only the baseline had
+        return candidate
+    return candidate.model_copy(update={"decision": gate.decision})
 
 
 def _pairable_rows(audited: Audited) -> CodedRows | None:

@@ -38,7 +38,8 @@ class AnalysedRelease(Analysed):
         # A caller logs only to its own run, and not to one that was made beneath it.
         metrics = {} if self.caller_logs_metrics and not run.is_nested else self.metrics
         audits.log_results(run, self.record, metrics, with_report=job.options.with_report)
-        audits.log_candidates(run, self.audited.alternatives)
+        results = [result for _, result in self.audited.alternatives]
+        audits.log_candidates(run, list(zip(self.record.alternatives, results, strict=True)))
         if version := self.record.provenance.model.registered:
             versions.mark_version(run, version, self.record, retired=job.audits_to_retire)
 

@@ -21,7 +21,7 @@ def to_format_3(stored: dict[str, Any]) -> dict[str, Any]:
         stored["spec"]["classes"] = stored["counts"].get("classes", [])
     stored["spec"]["one_sided_clearing"] = False
     if stored.get("gate"):
-        stored["gate"] |= _decision_of(stored["gate"])
+        stored["gate"] |= decision_of_release_2(bool(stored["gate"]["failures"]))
     if stored["spec"].get("task") == "regression":
         _convert_regression(stored)
     return stored | {"format": 3}
@@ -36,9 +36,9 @@ def with_todays_amounts(record: Record) -> Record:
     return record.model_copy(update={"counts": counts, "spec": spec})
 
 
-def _decision_of(gate: dict[str, Any]) -> dict[str, str]:
+def decision_of_release_2(has_failures: bool) -> dict[str, str]:
     """That release only passed or failed a model, and its decision is shown as it was stored."""
-    if gate["failures"]:
+    if has_failures:
         return {"decision": "fail", "summary": "Fails, by the rules of release 0.2.0."}
     return {"decision": "pass", "summary": "Passes, by the rules of release 0.2.0."}
 
