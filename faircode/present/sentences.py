@@ -35,12 +35,6 @@ _WRITERS: dict[str, _Writer] = {}
 _SELECTED_SAMPLE = "The error rates describe a selected sample, and may not hold for everyone."
 
 
-def outcome_title(outcome: str, findings: Iterable[Finding]) -> str:
-    if outcome == "flagged" and any(finding.beyond_tolerance for finding in findings):
-        return "Flagged: a gap between groups is beyond the tolerance"
-    return OUTCOMES[outcome]
-
-
 def warning_line(findings: Iterable[Finding]) -> str | None:
     """The masking warning, if it is confirmed. It follows the decision, whatever that is."""
     for finding in findings:

@@ -44,7 +44,7 @@ def _unsettled_gaps(view: AuditView, comparisons: Comparisons, most_names: int) 
         whom.append("combinations of attributes")
     meaning = "That is no evidence of fairness."
     if view.gate.passed:
-        meaning = "The policy does not need those to be cleared, so they may hide a gap."
+        meaning = "The policy does not need those cleared, and they are no evidence of fairness."
     yield (
         f"Of {len(gaps):,} comparisons, {len(unsettled):,} could be neither flagged nor "
         f"cleared, for {few(whom, most_names)}. {meaning}"

@@ -22,7 +22,7 @@ from faircode.toolkit.results import (
     Scores,
     Statement,
 )
-from faircode.toolkit.wording import DECISION_TITLES, outcome_title
+from faircode.toolkit.wording import DECISION_TITLES
 from pipeline.config.schema import Settings
 from pipeline.config.sections import Waiver
 from pipeline.record.local_law import LawTable
@@ -231,7 +231,8 @@ class Record(Document):
 
     @property
     def outcome_title(self) -> str:
-        return outcome_title(self.results.outcome, self.findings)
+        """Teams' copies of an earlier summary.html head page one with this."""
+        return self.gate.summary if self.gate else ""
 
     @property
     def moved(self) -> list[Change]:

@@ -16,7 +16,7 @@ from pathlib import Path
 from pypdf import PdfReader
 
 from faircode.toolkit.basics import InputError
-from faircode.toolkit.wording import series
+from faircode.toolkit.wording import OUTCOMES, series
 from pipeline.record.migration import parse_any
 from pipeline.record.monitoring import AnyRecord
 from pipeline.record.schema import Record
@@ -125,6 +125,11 @@ def _why_laid_out_otherwise(record: AnyRecord, found: PdfReader, expected: PdfRe
     return None
 
 
+def _start_of_outcome(record: AnyRecord) -> str:
+    title = OUTCOMES[record.results.outcome] if isinstance(record, Record) else record.outcome_title
+    return str(re.findall(r"[^:.]+[:.]", title)[0])
+
+
 def _pages_of_another_release(
     record: AnyRecord, content: bytes, made_by: str, seen: Content
 ) -> tuple[list[str], str]:
@@ -133,7 +138,7 @@ def _pages_of_another_release(
     checked = ["the number of rows"]
     is_headed_by_outcome = earlier_releases.is_headed_by_outcome(record, made_by)
     if is_headed_by_outcome or not isinstance(record, Record):
-        texts.insert(0, re.findall(r"[^:.]+[:.]", record.outcome_title)[0])
+        texts.insert(0, _start_of_outcome(record))
         checked.insert(0, "the outcome")
     problems = [*missing_pages(seen), *covered(seen)]
 

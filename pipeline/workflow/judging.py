@@ -84,9 +84,7 @@ def _with_caveats(result: GateResult, record: Record) -> GateResult:
     if terms := audited_terms(record):
         caveats.append(Statement(code="not_as_served", message=serving_caveat(terms)))
     if record.gate and record.gate.summary != result.summary:
-        message = (
-            f"Judged again today. The audit's record keeps its own decision. {record.gate.summary}"
-        )
+        message = f"This is judged anew. The audit's stored decision stays: “{record.gate.summary}”"
         caveats.append(Statement(code="stored_decision", message=message))
     return result.model_copy(update={"notes": [*caveats, *result.notes]})
 

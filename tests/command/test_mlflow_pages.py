@@ -24,7 +24,7 @@ def page(client, ran):
 
 def test_a_runs_page_answers_without_the_pdf(cli, client):
     fair = cli.audit(people(2000), tracked=True)
-    assert all(part in page(client, fair) for part in ("The gate passes", "is not known"))
+    assert all(part in page(client, fair) for part in ("**Passes: ", "is not known"))
     ran = cli.audit(TABLE, "--baseline", fair.folder, tracked=True)
     text, recall = page(client, ran), one(ran.rates, group="A", rate="true_positive_rate")
     people_harmed = ran.record["results"]["harms"][0]["people"]
@@ -32,7 +32,9 @@ def test_a_runs_page_answers_without_the_pdf(cli, client):
     assert f"{recall.value:.1%} ({ends}) of {recall.denominator:,}" in text
     assert f"A (group): about {people_harmed} more were wrongly turned down" in text
     assert re.search(
-        "gate fails.*hides unequal errors: B.*Against the baseline.*: worse, from", text, re.DOTALL
+        "Fails: .*Warning: .*hides unequal errors: B.*Against the baseline.*: worse, from",
+        text,
+        re.DOTALL,
     )
     both = mlflow.load_table("gaps.json", [ran.printed("Run"), fair.printed("Run")], ["run_id"])
     own = both[both.run_id == ran.printed("Run")]
@@ -65,6 +67,8 @@ def test_a_run_of_the_gate_alone(cli, client, monkeypatch):
     assert cli("gate", ran.folder).code == 3
     run = client.get_run(run_id)
     assert (run.info.status, run.data.tags["faircode.gate"]) == ("FAILED", "failed")
+    assert run.data.tags["faircode.decision"] == "fail"
+    assert run.data.tags["mlflow.note.content"].startswith(f"**{ran.record['gate']['summary']}**")
     assert "hides unequal errors: B against A (group)" in run.data.tags["mlflow.note.content"]
 
 

@@ -81,7 +81,7 @@ def test_a_failing_audit_that_overtakes_a_passing_one(cli, client, version, monk
     versions.mark_version(new_run(client), version.key, passing)
     tags, description = version.now.tags, version.now.description
     assert (tags["faircode.gate"], tags["faircode.audit_run_id"]) == ("failed", other.id)
-    assert (description.count("gate failed"), description.count("gate passed")) == (1, 1)
+    assert (description.count("**Fails.**"), description.count("**Passes.**")) == (1, 1)
 
 
 def test_a_write_that_the_database_refuses_once_is_repeated(client, version, monkeypatch):
@@ -280,12 +280,13 @@ def test_a_pass_at_another_cutoff_is_no_pass_of_the_version(cli, client, version
     assert tags["faircode.gate"] == "passed at cutoff 0.45"
     assert tags["faircode.outcome"] == "within_tolerance at cutoff 0.45"
     assert run.info.run_name.endswith("v1 at cutoff 0.45")
-    assert "gate passed at cutoff 0.45; as served it may decide" in version.now.description
+    assert tags["faircode.decision"] == "pass at cutoff 0.45"
+    assert f"**{ran.record['gate']['summary']}** {CAVEAT}" in version.now.description
     assert CAVEAT in ran.pages[0]
     assert CAVEAT in run.data.tags["mlflow.note.content"]
 
     gated = cli("gate", version.uri, "--summary", "summary.md")
-    assert (gated.code, gated.out.startswith("Gate passed at cutoff 0.45: ")) == (0, True)
+    assert (gated.code, gated.out.startswith("Passes: ")) == (0, True)
     assert CAVEAT in gated.out
     assert CAVEAT in Path("summary.md").read_text()
 
@@ -335,13 +336,15 @@ def test_page_one_and_the_tags_name_the_same_terms(model, terms):
     assert (audited_terms(record), "".join(said)) == (terms, terms)
 
 
-def test_a_versions_audit_fits_a_tag_of_unity_catalog():
+@pytest.mark.parametrize("retired_by", [None, "b" * 32])
+def test_a_versions_audit_fits_a_tag_of_unity_catalog(retired_by):
     verdicts = {
         "faircode.outcome": "within_tolerance",
         "faircode.warning": "unconfirmed",
         "faircode.gate": "passed",
+        "faircode.decision": "pass_with_limits",
     }
     audit = VersionAudit(
-        run_id="a" * 32, verdicts=verdicts, terms="x" * LONGEST_TERMS, retired_by="b" * 32
+        run_id="a" * 32, verdicts=verdicts, terms="x" * LONGEST_TERMS, retired_by=retired_by
     )
-    assert len(audit.model_dump_json()) <= 256
+    assert len(audit.as_tag()) <= 256

@@ -37,7 +37,9 @@ def test_the_first_two_pages_are_the_whole_decision(cli, client):
     ):
         assert phrase in first
     for phrase in (
-        "gate fails",
+        "Fails: similar accuracy",
+        "What to do next",
+        "The policy",
         "Why the gate fails",
         "on each measure",
         "still open",
@@ -147,8 +149,8 @@ def test_too_little_data_does_not_read_as_fair(cli):
     ran = cli.audit(
         table.assign(label=[1, 0, 1, 0, 1, 0, None, None]), pdf=True, audit={"min_group_size": 1}
     )
-    assert "Inconclusive" in ran.pages[0]
-    assert "no evidence of fairness" in ran.pages[0]
+    assert "Undecided: " in ran.pages[0]
+    assert "no evidence of fairness" in " ".join(ran.pages[:2])
     assert "2 of 4 (50.0%) in B" in " ".join(ran.pages)
 
 

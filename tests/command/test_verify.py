@@ -11,6 +11,7 @@ from pypdf.annotations import FreeText
 from pypdf.generic import ContentStream, DictionaryObject, NameObject, RectangleObject
 
 from pipeline.cli import main
+from pipeline.record.migration import parse_record
 from pipeline.report import render
 from pipeline.review import verify
 from pipeline.review.content import changed_content, content_of
@@ -232,10 +233,30 @@ def test_a_page_rendered_anew_with_these_fonts_or_others(cli, audited, monkeypat
     assert edit is not str or ("every page" in ran.out) == (font == "Noto Sans")
 
 
-def test_a_gate_that_was_edited_in_the_record(cli, audited):
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"failures": 0, "tally": {}, "reasons": []},
+        {"decision": "pass"},
+        {"summary": "Passes: all is well."},
+        {"policy": []},
+    ],
+)
+def test_a_gate_that_was_edited_in_the_record(cli, audited, edit):
     record = json.loads((audited / "audit.json").read_text())
-    record["gate"] |= {"failures": 0, "tally": {}, "reasons": []}
+    record["gate"] |= edit
     (cli.folder / "audit.json").write_text(json.dumps(record))
-    pdf = cli.write("report", "audit.json").folder / "report.pdf"
-    assert "gate passes" in " ".join(PdfReader(pdf).pages[0].extract_text().split())
-    assert cli("verify", pdf).code == 3
+    ran = cli("verify", cli.write("report", "audit.json").folder / "report.pdf")
+    assert (ran.code, f"gate {next(iter(edit))}" in ran.out) == (3, True)
+
+
+def test_a_later_releases_report_must_print_its_decision(audited):
+    content = (audited / "audit.json").read_bytes()
+    record, seen = parse_record(content, ""), content_of(PdfReader(audited / "report.pdf"))
+    later = "faircode-audit 9.0.0+" + "0" * 12
+    assert verify._pages_of_another_release(record, content, later, seen)[0] == []
+    record = record.model_copy(
+        update={"gate": record.gate.model_copy(update={"summary": "Passes."})}
+    )
+    [problem] = verify._pages_of_another_release(record, content, later, seen)[0]
+    assert "does not print “Passes.”" in problem
