@@ -161,4 +161,4 @@ class Case:
         index = pairs.index(group, pairs.names[REFERENCE_PLACE])
         if index is None or group == pairs.names[REFERENCE_PLACE]:
             return None
-        return self._controlled(pairs).difference_at(measure, index)
+        return self._controlled(pairs).difference_at(measure, index, sure_only=True)

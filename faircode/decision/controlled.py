@@ -132,13 +132,28 @@ class ControlledPairs(GroupPairs):
                 gaps[index] = found[0]
         return gaps
 
-    def difference_at(self, measure: Measure, index: int) -> tuple[float, float] | None:
-        """A pair's difference in this measure at equal controls, and its p-value, if it has one."""
+    def not_compared(self, metric: Metric) -> Mask:
+        """The pairs that have no gap at equal controls, although their raw gap is cleared."""
+        if not metric.measure.is_average:
+            return self.no_pairs()
+        missing = self.raw.cleared(metric)
+        missing[list(self._judged(metric))] = False
+        return missing
+
+    def difference_at(
+        self, measure: Measure, index: int, *, sure_only: bool = False
+    ) -> tuple[float, float] | None:
+        """A pair's difference in this measure at equal controls, and its p-value, if it has one.
+
+        With `sure_only`, a difference that leaves out many of the group's cases does not count.
+        """
         for metric in self.task.metrics:
             is_difference = not (metric.is_ratio or metric.is_compound or metric.is_standardised)
             if is_difference and metric.measure.test == measure.test:
                 gap = self.stored[metric.name].get(index)
                 if gap is None or gap.value is None or gap.p_value is None:
+                    return None
+                if sure_only and gap.note in NEVER_CLEARED:
                     return None
                 # The other measure of one test is its complement.
                 return (gap.value if metric.measure == measure else -gap.value), gap.p_value

@@ -99,17 +99,21 @@ def _reasons_against(case: Case, coverages: list[Coverage]) -> Iterator[Reason]:
     # The groups must be shown to be treated alike, but for a few small ones that show no sign of
     # harm. The cells of an intersection need not be.
     for coverage in coverages:
-        attribute = coverage.attribute
-        yield from rule.small_group_differs(case, coverage)
-        for table in case.tables_of(attribute):
-            if not coverage.is_enough:
+        tables = case.tables_of(coverage.attribute)
+        if coverage.is_enough:
+            yield from rule.small_group_differs(case, coverage)
+            yield from rule.small_group_lacks_labels(case, coverage)
+            for table in tables:
+                yield from rule.pair_was_not_compared(case, table)
+        else:
+            for table in tables:
                 yield from rule.gap_is_not_cleared(case, table)
+            yield from rule.group_is_too_small(case, coverage.attribute)
+            yield from rule.group_has_no_rows(case, coverage.attribute)
+        for table in tables:
             yield from rule.unknown_rows_differ(case, table)
             yield from rule.missing_labels_could_hide_gap(case, table)
-        if not coverage.is_enough:
-            yield from rule.group_is_too_small(case, attribute)
-            yield from rule.group_has_no_rows(case, attribute)
-        yield from rule.group_is_mostly_unknown(case, attribute)
+        yield from rule.group_is_mostly_unknown(case, coverage.attribute)
     yield from rule.intersection_was_skipped(case)
 
     if case.policy.controlled:

@@ -23,6 +23,7 @@ _STEP_FOR = {
     "mostly_unknown": "record_the_groups",
     "estimated": "record_the_groups",
     "missing_labels": "fill_in_labels",
+    "lacks_labels": "fill_in_labels",
     "blank_labels": "fill_in_labels",
     "unjudged": "audit_with_the_limit",
     "not_audited": "merge_groups",

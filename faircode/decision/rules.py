@@ -21,14 +21,15 @@ from faircode.comparing.missing_labels import could_hide_a_gap
 from faircode.count_table import crossed_name
 from faircode.counts import UNKNOWN, AttributeCounts, KeptVerdict, TableKey, table_of
 from faircode.decision.case import Case, Table
-from faircode.decision.controlled import hidden_strata
+from faircode.decision.controlled import ControlledPairs, hidden_strata
 from faircode.decision.coverage import Coverage
 from faircode.decision.result import FAILURES, Reason, reason, statement
 from faircode.decision.signs import signs_of_harm
 from faircode.decision.waivers import accepted_pairs, waived_pairs
 from faircode.findings import MODEL_FINDINGS, WEAK_MODEL, Finding, Statement
-from faircode.inference.averages import DIGITS
+from faircode.inference.averages import DIGITS, pooled
 from faircode.measures.metrics import Metric
+from faircode.measures.rates import LABELLED
 from faircode.tasks import metric_named
 
 
@@ -127,10 +128,37 @@ def withheld_gap_is_real(case: Case, table: Table) -> Iterator[Reason]:
 
 def small_group_differs(case: Case, coverage: Coverage) -> Iterator[Reason]:
     """A group that is not judged differs from those that are by more than chance."""
-    # Where the attribute is undecided anyway, its uncleared gaps tell more.
-    if coverage.is_enough and not coverage.attribute.information:
+    if not coverage.attribute.information:
         for difference in signs_of_harm(case, coverage):
             yield reason("signs_of_harm", **vars(difference))
+
+
+def small_group_lacks_labels(case: Case, coverage: Coverage) -> Iterator[Reason]:
+    """A group may go unjudged for its size, but not because its labels were lost."""
+    attribute = coverage.attribute
+    if not any(metric.needs_labels for metric in case.required_metrics):
+        return
+    shares = {name: LABELLED.estimate(counts) for name, counts in attribute.compared.items()}
+    of_judged = [share for name, share in shares.items() if share and name in coverage.judged]
+    unexcused = [own.group for own in coverage.not_judged if not own.waived]
+    for group in unexcused:
+        own = shares.get(group)
+        if not (own and of_judged):
+            continue
+        others = pooled(of_judged)
+        is_real = LABELLED.p_value((own, others)) * len(unexcused) < case.rules.alpha
+        if is_real and own.value < others.value - case.task.share_tolerance(case.rules):
+            yield reason("lacks_labels", attribute=attribute.name, group=group)
+
+
+def pair_was_not_compared(case: Case, table: Table) -> Iterator[Reason]:
+    """Of very many groups, two were large enough to judge but were not set at equal controls."""
+    missing = {
+        metric: pairs.not_compared(metric)
+        for metric, pairs in case.required_pairs(table).items()
+        if isinstance(pairs, ControlledPairs)
+    }
+    return _one_for_each_group(case, "inconclusive", table.pairs, missing)
 
 
 def gap_is_not_cleared(case: Case, table: Table) -> Iterator[Reason]:

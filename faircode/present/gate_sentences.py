@@ -53,6 +53,10 @@ _REASONS = {
         "is {own} of {cases:,} cases, against {others} in the groups that were judged. That is "
         "unlikely to be chance."
     ),
+    "lacks_labels": (
+        "Not ruled out: {group} ({attribute}) could not be judged, and lacks labels more often "
+        "than the groups that were. Those rows could hide a harm."
+    ),
     "past_ceiling": f"Past its waiver's ceiling of {{ceiling:g}}: {_GAP} is {{value}}.",
 }
 _NOTES = {
@@ -167,6 +171,7 @@ _KIND_TITLES = {
     "in_stratum": "The average over strata hides a gap",
     "past_ceiling": "A gap has passed its waiver’s ceiling",
     "inconclusive": "Harm is not ruled out",
+    "lacks_labels": "A group lacks the labels to be judged",
     "signs_of_harm": "A small group shows signs of harm",
     "estimated": "Estimated groups are never cleared",
     "unjudged": "A withheld gap may be past the policy’s limit",

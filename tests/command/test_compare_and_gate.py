@@ -91,7 +91,7 @@ def test_the_gate_passes_a_large_fair_sample_only(cli):
     assert gate(cli, FAIR, groups=["group", "sex"]).code == 0
     twelve = gate(cli, FAIR.head(12))
     assert twelve.code == 3
-    assert "Inconclusive: equalized_odds_diff" in twelve.out
+    assert "Not ruled out: equalized_odds_diff" in twelve.out
     unfair = gate(cli, UNFAIR)
     assert unfair.code == 3
     assert "Confirmed warning" in unfair.out
@@ -101,7 +101,7 @@ def test_the_gate_passes_a_large_fair_sample_only(cli):
 
 def test_without_labels_the_impact_ratio_must_be_cleared(cli):
     assert gate(cli, FAIR, label=None).code == 0
-    assert "Inconclusive: disparate_impact_ratio" in gate(cli, FAIR.head(40), label=None).out
+    assert "Not ruled out: disparate_impact_ratio" in gate(cli, FAIR.head(40), label=None).out
 
 
 def test_a_policy_chooses_attributes_metrics_and_tolerances(cli):
@@ -122,10 +122,11 @@ def test_a_regression_inside_the_tolerance_fails(cli):
 
 
 def test_a_waiver_covers_its_group_alone_and_is_printed(cli):
-    table = FAIR.assign(group=["[C](x)"] * 400 + list(FAIR.group[400:]))
-    table.loc[:399, "decision"] = 1
-    policy = {"waive": [{"attribute": "group", "group": "[c](x)", "reason": "Pilot, ask @ana"}]}
-    assert gate(cli, table, groups=["group", "sex"]).code == 3
+    table = FAIR.assign(group=["[C](x)"] * 100 + list(FAIR.group[100:]))
+    strict = {"max_not_judged": 0}
+    waiver = {"attribute": "group", "group": "[c](x)", "reason": "Pilot, ask @ana"}
+    policy = strict | {"waive": [waiver]}
+    assert gate(cli, table, groups=["group", "sex"], gate=strict).code == 3
     ran = cli.audit(table, pdf=True, groups=["group", "sex"], gate=policy)
     assert cli("gate", ran.folder, "--summary", "pr.md").code == 0
     assert "Pilot, ask @ana" in " ".join(ran.pages)

@@ -12,7 +12,7 @@ def reasons(ran):
     return set(ran.record["gate"]["tally"])
 
 
-def test_a_model_that_is_useless_for_one_group_needs_that_group_waived(cli):
+def test_a_model_that_is_useless_for_one_group_cannot_be_waived(cli):
     """It is so weak that every gap is cleared."""
 
     def shuffled_in_b(merit, is_b, random):
@@ -21,7 +21,9 @@ def test_a_model_that_is_useless_for_one_group_needs_that_group_waived(cli):
     table = BINARY.table(shuffled_in_b, rows=60_000, noise=3.5)
     table = table[(table.group == "Avon") | (table.index % 2 == 0)]
     assert reasons(cli.audit(table, audit={"tolerance": 0.12})) == {"useless_for_group"}
-    assert reasons(cli.audit(table, audit={"tolerance": 0.12}, gate={"waive": [WAIVER]})) == set()
+    assert reasons(cli.audit(table, audit={"tolerance": 0.12}, gate={"waive": [WAIVER]})) == {
+        "useless_for_group"
+    }
 
 
 def test_labels_that_are_missing_where_the_harm_is_do_not_pass(cli):
@@ -39,7 +41,7 @@ def test_labels_that_are_missing_where_the_harm_is_do_not_pass(cli):
 def test_a_reason_names_the_reference_that_is_worse_off(cli):
     ran = cli.audit(people(4000, gap=0.8), pdf=True)
     assert ran.record["results"]["harms"][0]["group"] == "A"
-    assert "A gap is flagged: B against A (group)" in " ".join(ran.pages[:2])
+    assert "A gap between groups is flagged: B against A (group)" in " ".join(ran.pages[:2])
 
 
 def test_a_policy_file_cannot_set_a_rule_that_would_be_ignored(cli):

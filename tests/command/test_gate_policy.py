@@ -41,10 +41,18 @@ def rates(tpr, fpr, size=50_000):
         ({"A": (800, 990, 200, 98010), "B": (1600, 2400, 400, 45600)}, "false_positive_rate_ratio"),
         ({"A": (20, 10, 580, 1390), "B": (8, 4, 492, 1296)}, "disparate_impact_ratio"),
         ({"A": (5000, 4999, 0, 1), "B": (4990, 5000, 0, 0)}, "alike for nearly all"),
+        (
+            {
+                "A": rates(0.7, 0.3, 9000),
+                "B": rates(0.745, 0.3, 3000),
+                "C": rates(0.655, 0.3, 3000),
+            },
+            "C against B",
+        ),
         ({"A": rates(0.3, 0.7), "B": rates(0.3, 0.7)}, "may be inverted"),
         (
             {"A": rates(0.7, 0.3), "B": rates(0.745, 0.3, 3000), "C": rates(0.655, 0.3, 3000)},
-            "C against B",
+            "Signs of harm: C",
         ),
         (
             {"A": rates(0.7, 0.3), "B": rates(0.7, 0.3), "X": rates(0.4, 0.3, 9000)},
@@ -64,7 +72,7 @@ def test_what_does_not_pass(cli, groups, reason):
 
 
 def test_a_pass_names_what_it_left_open(cli):
-    table = FAIR.assign(group=FAIR.group.where(FAIR.index > 99), rare=FAIR.index % 12 == 0)
+    table = FAIR.assign(group=FAIR.group.where(FAIR.index > 99), rare=FAIR.index % 40 == 0)
     code, text = gate(
         cli,
         cli.audit(table, groups=["group", "rare", "town"], gate={"attributes": ["group", "rare"]}),

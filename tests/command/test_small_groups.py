@@ -70,7 +70,7 @@ def test_the_check_itself_finds_what_is_unprotected(cli):
     assert given_away(table, record, ["a", "sex"])
 
 
-def test_a_group_of_one_changes_no_output_but_stands_in_the_way(cli, client):
+def test_a_group_of_one_changes_no_output_and_is_not_judged(cli, client):
     def run(label, decision):
         table = people(20_000)
         table.loc[0, ["group", "label", "decision", "score"]] = "Lone", label, decision, decision
@@ -94,9 +94,13 @@ def test_a_group_of_one_changes_no_output_but_stands_in_the_way(cli, client):
     (ran, first), (_, second) = run(1, 1), run(0, 0)
     assert first == second
     assert (ran.record["results"]["outcome"], "Lone" in ran.out) == ("inconclusive", True)
-    assert "Lone (group) has too few people" in cli("gate", ran.folder).out
+    [not_judged] = ran.record["gate"]["not_judged"]
+    assert (ran.record["gate"]["decision"], not_judged["group"]) == ("pass_with_limits", "Lone")
+    (cli.folder / "policy.yaml").write_text("gate: {max_not_judged: 0}")
+    strict = cli("gate", ran.folder, "--config", "policy.yaml")
+    assert (strict.code, "Lone (group) has too few people" in strict.out) == (3, True)
     (cli.folder / "policy.yaml").write_text(
-        "gate: {waive: {attribute: group, group: lone, reason: One}}"
+        "gate: {max_not_judged: 0, waive: {attribute: group, group: lone, reason: One}}"
     )
     assert cli("gate", ran.folder, "--config", "policy.yaml").code == 0
     pdf = cli.write("report", ran.folder)
@@ -204,7 +208,10 @@ def test_a_hidden_cell_under_another_policy(cli):
     (cli.folder / "policy.yaml").write_text("audit: {min_ratio: 0.81}")
     assert cli("gate", ran.folder, "--config", "policy.yaml").code == 3
     waiver = {"attribute": "a", "group": "B", "metric": "equalized_odds_diff", "reason": "r"}
-    assert with_a_hidden_cell(cli, 8000, 0.58, gate={"waive": [waiver]})[1].code == 0
+    assert with_a_hidden_cell(cli, 8000, 0.62, gate=tighter | {"waive": [waiver]})[1].code == 0
+    # A flagged gap is no lack of data, and without its size no ceiling can be applied.
+    for excuse in (waiver, waiver | {"ceiling": 0.5}):
+        assert with_a_hidden_cell(cli, 8000, 0.58, gate={"waive": [excuse]})[1].code == 3
 
 
 def test_a_baseline_of_the_same_rows_does_not_give_the_withheld_ones(cli):

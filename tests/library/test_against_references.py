@@ -150,7 +150,7 @@ def test_bootstrap_is_seeded_and_matches_resampling_rows():
 
 
 def test_a_collapsed_bootstrap_interval_clears_nothing():
-    gap = selecting(0, 32, 0, 32, intervals="bootstrap").results.gaps[0]
+    gap = selecting(0, 32, 0, 32, intervals="bootstrap", tolerance=0.05).results.gaps[0]
     assert (gap.ci_low, gap.ci_high, gap.verdict) == (0, 0, "inconclusive")
 
 
@@ -170,6 +170,9 @@ def test_swapping_the_reference_mirrors_every_gap(a, b):
 @given(st.lists(confusions, min_size=2, max_size=5))
 def test_verdicts_follow_their_definitions(groups):
     result = faircode.audit_counts(dict(enumerate(groups)))
+    # The ends of a 90% interval are the one-sided 95% limits.
+    narrower = faircode.audit_counts(dict(enumerate(groups)), confidence=0.9).results.gaps
+    at_90_percent = {(gap.group, gap.metric): gap for gap in narrower}
     for gap in (gap for gap in result.results.gaps if not metric_named(gap.metric).negligible):
         low, high = (0.8, 1.25) if gap.metric.endswith("ratio") else (-0.1, 0.1)
         assert (gap.verdict == "undefined") == (gap.value is None)
@@ -179,7 +182,9 @@ def test_verdicts_follow_their_definitions(groups):
             assert not low <= gap.value <= high
             assert any(finding.confirmed for finding in result.findings)
         if gap.verdict == "within_tolerance":
-            assert low <= gap.ci_low <= gap.ci_high <= high
+            if gap.metric != "equalized_odds_diff":  # its two parts are held to this
+                ends = at_90_percent[gap.group, gap.metric]
+                assert low <= ends.ci_low <= ends.ci_high <= high
             assert min(gap.n_group, gap.n_reference) >= 30
 
 

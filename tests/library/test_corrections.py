@@ -58,14 +58,19 @@ def test_absolute_errors_are_similar_within_half_of_the_tolerance(too_low, is_si
     assert bool(findings(result, "masked_error_gap")) == is_similar
 
 
-def test_equalized_odds_is_cleared_only_where_both_parts_hold_together():
-    def reach(alpha):
-        return confint_proportions_2indep(758, 1000, 700, 1000, "newcomb", alpha=alpha)[1]
+def test_equalized_odds_is_cleared_where_each_part_is_by_its_one_sided_limit():
+    def verdicts(hits):
+        b = test_findings.group(hits / 1000, 0.3)
+        gaps = test_findings.audit(A=test_findings.group(0.7, 0.3), B=b).gaps
+        metrics = ("equal_opportunity_diff", "equalized_odds_diff")
+        return {one(gaps, metric=metric).verdict for metric in metrics}
 
-    assert reach(0.05) < 0.1 < reach(0.025)
-    result = test_findings.audit(A=test_findings.group(0.7, 0.3), B=test_findings.group(0.758, 0.3))
-    assert one(result.gaps, metric="equal_opportunity_diff").verdict == "within_tolerance"
-    assert one(result.gaps, metric="equalized_odds_diff").verdict == "inconclusive"
+    def reach(hits, alpha):
+        return confint_proportions_2indep(hits, 1000, 700, 1000, "newcomb", alpha=alpha)[1]
+
+    assert reach(765, 0.1) < 0.1 < reach(765, 0.05)
+    assert reach(771, 0.2) < 0.1 < reach(771, 0.1)
+    assert (verdicts(765), verdicts(771)) == ({"within_tolerance"}, {"inconclusive"})
 
 
 @pytest.mark.parametrize(("extra", "is_named"), [(0.03, False), (0.08, True)])

@@ -12,7 +12,7 @@ from statsmodels.stats.proportion import confint_proportions_2indep
 
 import faircode
 from faircode import Confusion, InputError
-from tests.promises.subjects import MULTICLASS, REGRESSION
+from tests.promises.subjects import BINARY, MULTICLASS, REGRESSION
 
 PARITY, ODDS = "demographic_parity_diff", "equalized_odds_diff"
 LARGE = 50_000
@@ -223,3 +223,12 @@ def test_a_pass_has_cleared_every_group_that_it_does_not_name(groups):
         assert sum(own.share for own in gate.not_judged) <= 0.1
     assert result.gate(max_not_judged=0).passed == (gate.decision == "pass")
     assert result.gate(against="reference").decision != "fail" or gate.decision == "fail"
+
+
+@pytest.mark.parametrize("subject", [BINARY, MULTICLASS, REGRESSION])
+def test_losing_a_small_groups_labels_does_not_make_it_one_that_may_go_unjudged(subject):
+    table = subject.table(rows=30_000)
+    table.loc[:1499, "group"] = "Cove"
+    table["label"] = table.label.mask(table.group == "Cove")
+    gate = faircode.audit("label", "decision", ["group"], data=table, **subject.options).gate()
+    assert (gate.decision, gate.tally["lacks_labels"]) == ("undecided", 1)

@@ -40,6 +40,10 @@ def _library_options(subject, groups, more):
     return named, {name: value for name, value in options.items() if value is not None}
 
 
+def _passes(result):
+    return result.outcome == "within_tolerance" or result.gate().passed
+
+
 def library(cli, subject, table, groups=("group",), **more):
     groups, options = _library_options(subject, groups, more)
     try:
@@ -50,7 +54,7 @@ def library(cli, subject, table, groups=("group",), **more):
     except faircode.InputError as error:
         return Answer(refusal=str(error))
     return Answer(
-        passes=not result.alarm if subject.is_monitoring else result.outcome == "within_tolerance",
+        passes=not result.alarm if subject.is_monitoring else _passes(result),
         tables={name: getattr(result, name) for name in _TABLES if hasattr(result, name)},
         findings=[(finding.code, finding.message) for finding in result.findings],
     )

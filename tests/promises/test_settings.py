@@ -27,6 +27,8 @@ POLICIES = {
     "metrics": ["accuracy_equality_diff"],
     "tolerances": {"equalized_odds_diff": 0.9},
     "controlled": True,
+    "against": "reference",
+    "max_not_judged": 0,
     "waive": [{"attribute": "group", "group": "Brook", "reason": "Reviewed"}],
 }
 AGAINST_A_BASELINE = {"no_regression", "min_regression"}  # test_gate_policy.py has their effects
