@@ -46,11 +46,14 @@ def ever_alarms(table: pd.DataFrame, every: int, **options: Any) -> bool:
     return False
 
 
-def false_alarms(sizes: tuple[int, int], gap: float, draws: int = 400) -> float:
+def false_alarms(
+    sizes: tuple[int, int], gap: float, draws: int = 400, against: str = "all"
+) -> float:
     """The selection rate, TPR and FPR gaps are all at the tolerance; ratios are inside theirs."""
     random = np.random.default_rng(sizes)
     tables = (simulated(random, sizes, gap, level=0.55) for _ in range(draws))
-    return float(np.mean([ever_alarms(table, len(MONTHS), min_ratio=0.75) for table in tables]))
+    options = {"min_ratio": 0.75, "favourable": "positive", "gate": {"against": against}}
+    return float(np.mean([ever_alarms(table, len(MONTHS), **options) for table in tables]))
 
 
 def delay(
@@ -212,14 +215,21 @@ def steady_alarms(name: str, draws: int = 100, every: int = 7) -> float:
     return float(np.mean([ever_alarms(table, every, **design.options) for table in tables]))
 
 
-def cleared(gap: float, last: int, draws: int = 400) -> pd.Series:
+def cleared(
+    gap: float, last: int, draws: int = 400, rows: tuple[int, int] = (2_000, 400)
+) -> pd.Series:
     """How often each of the three gaps is cleared, where B falls behind for the last months."""
     behind = lately(0, (0, gap), last)
-    design = Design(base_rate=0.5, tpr=0.75 - behind, fpr=0.35 - behind)
+    design = Design(rows=rows, base_rate=0.5, tpr=0.75 - behind, fpr=0.35 - behind)
     random = np.random.default_rng(3)
     status = pd.concat(monitored(design.draw(random)).status for _ in range(draws))
     shares = (status.state == "cleared").groupby(status.metric).mean()
     return shares[["demographic_parity_diff", "equal_opportunity_diff", "false_positive_rate_diff"]]
+
+
+def cleared_past_the_limit(rows: tuple[int, int], last: int = 24, draws: int = 1_000) -> float:
+    """The mean of the three gaps, each of which is a tenth of a point past its tolerance."""
+    return float(cleared(0.101, last, draws, rows).mean())
 
 
 def alarm_share(design: Design) -> float:
@@ -229,6 +239,11 @@ def alarm_share(design: Design) -> float:
 def figures() -> Iterator[Figure]:
     designs = product([(15, 15), (30, 30), (300, 1_000), (50_000, 50_000)], (0.1, -0.1))
     yield highest("A history at its tolerance ever alarms", false_alarms, list(designs))
+    yield highest(
+        "A history at its tolerance ever alarms, against the reference only",
+        false_alarms,
+        [(sizes, -0.1, 400, "reference") for sizes in [(30, 30), (300, 1_000), (50_000, 50_000)]],
+    )
     seen = "Periods until a jump of 20 points is seen"
     yield Figure(f"{seen}, in 300 against 1,000 rows", delay((0.2, 0.2)), ".0f", at_most=5)
     alone = f"{seen} in the FPR alone, in"
@@ -245,4 +260,9 @@ def figures() -> Iterator[Figure]:
     for last in (3, 1):
         what = f"Cleared, with a gap of 15 points in the last {last} of 24 months"
         yield Figure(what, cleared(0.15, last).max(), ".1%", at_most=0.05)
+    sizes = [((600, 200),), ((2_000, 400),), ((20_000, 5_000),)]
+    yield highest("Cleared, with a lasting gap of 10.1 points", cleared_past_the_limit, sizes)
+    # Earlier periods help to clear a gap, so one that is new and barely too large often is cleared.
+    new_gap = cleared_past_the_limit((2_000, 400), last=1, draws=400)
+    yield Figure("Cleared, with a gap of 10.1 points in the last month alone", new_gap, ".0%")
     yield Figure("Cleared, without a gap", cleared(0, 1).min(), ".0%", at_least=0.8)

@@ -15,6 +15,7 @@ from faircode.counting.margins import with_reference
 from faircode.counting.row_counter import RowCounter
 from faircode.counting.totals import refuse_named_totals
 from faircode.counts import Counts
+from faircode.decision.policy import Policy
 from faircode.errors import InputError, suggestion
 from faircode.group_counts import CELLS, Confusion
 from faircode.monitor_result import MonitorResult
@@ -160,6 +161,7 @@ def monitor(
     labels_take: str | None = None,
     as_of: str | None = None,
     format: str | None = None,
+    gate: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> MonitorResult:
     """Follow each gap period by period, with alarms that allow for looking every time.
@@ -178,6 +180,9 @@ def monitor(
     labels_take, as_of
         How long labels take, such as "90 days", and the date up to which they are known (the
         last decision's). Until then a period's labels are not used.
+    gate
+        The policy, as the arguments of `AuditResult.gate`: `attributes`, `metrics`, `tolerances`,
+        `against` and `waive`. The others are about a release, and are refused.
 
     Returns
     -------
@@ -202,8 +207,31 @@ def monitor(
     call.apply_defaults()
     rows, spec = read_arguments(call.arguments | dating)
     _refuse_unused_in_monitoring(spec, options)
+    policy = _monitoring_policy({} if gate is None else gate, spec)
     counter = RowCounter(rows, spec, task_of(spec).rows)
-    return MonitorResult(history(counter, show_every_group), spec)
+    result = MonitorResult(history(counter, show_every_group), spec, policy)
+    for waiver in policy.on(result.today).waivers:
+        if not waiver.in_monitoring(result.counts.groups):
+            raise InputError(
+                f"gate.waive for {waiver.scope} cannot apply: it names the reference, a class, or "
+                "a group without rows."
+            )
+    return result
+
+
+def _monitoring_policy(gate: Mapping[str, Any], spec: AuditSpec) -> Policy:
+    if not isinstance(gate, Mapping):
+        raise InputError('`gate` is a dict, such as {"against": "reference"}.')
+    _refuse_unknown_arguments(
+        "gate", gate, signature(AuditResult.gate).parameters.keys() - {"self"}
+    )
+    for name in ("max_not_judged", "controlled"):
+        if name in gate:
+            raise InputError(f"gate.{name} is for a release audit. In monitor(), leave it out.")
+    policy = Policy.from_arguments(**gate)
+    policy.refuse_other_metrics(spec.task)
+    policy.refuse_unused()
+    return policy
 
 
 def _refuse_unknown_arguments(function: str, given: Iterable[str], known: Collection[str]) -> None:

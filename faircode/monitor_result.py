@@ -1,9 +1,10 @@
 """Monitoring as data frames and as text."""
 
 from collections.abc import Sequence
+from datetime import UTC, date, datetime
 from functools import cached_property
 from textwrap import fill
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -16,6 +17,7 @@ from faircode.monitoring.history import History, history
 from faircode.monitoring.judgement import judge
 from faircode.monitoring.release import ReleaseGap, release_gaps
 from faircode.monitoring.timeline import Timeline
+from faircode.present.gate_sentences import expiry_notice
 from faircode.present.sentences import with_attribute
 from faircode.present.trend_charts import trend_chart
 from faircode.present.trend_sentences import alarm_title, with_messages
@@ -29,10 +31,16 @@ if TYPE_CHECKING:
 _PLOTTED_GROUPS = 12
 
 
+def publishable_history(counter: RowCounter) -> History:
+    """Count the rows, with small groups protected."""
+    return history(counter, protect_periods)
+
+
 class MonitorResult:
     """What monitoring found, as data frames, a figure and text.
 
-    `obstacles` are findings about a loaded model, which the counts cannot show.
+    `obstacles` are findings about a loaded model, which the counts cannot show. `notices`
+    names the waivers that have expired by `today`.
     """
 
     def __init__(
@@ -41,19 +49,20 @@ class MonitorResult:
         rules: AuditSpec,
         policy: Policy | None = None,
         obstacles: Sequence[Finding] = (),
+        today: date | None = None,
     ) -> None:
+        policy = policy or Policy()
+        self.today = today or datetime.now(UTC).date()
         self.counts = counts
         self.rules = rules
-        self.policy = (policy or Policy()).for_monitoring(counts.groups)
+        self.policy = policy.on(self.today).for_monitoring(counts.groups)
+        self.notices = [
+            expiry_notice(waiver.scope)
+            for waiver in policy.waivers
+            if waiver.has_expired(self.today)
+        ]
         self.judgement = judge(counts, rules, self.policy, obstacles)
         self.findings = with_messages(self.judgement.findings, rules)
-
-    @classmethod
-    def publishable(
-        cls, counter: RowCounter, rules: AuditSpec, policy: Policy, obstacles: Sequence[Finding]
-    ) -> Self:
-        """Count and judge the rows, with small groups protected."""
-        return cls(history(counter, protect_periods), rules, policy, obstacles)
 
     @property
     def alarm(self) -> bool:
@@ -123,6 +132,7 @@ class MonitorResult:
         lines = [
             f"{alarm_title(self.findings)} ({self.counts.rows:,} rows, {names[0]} to {names[-1]})",
             *(fill(with_attribute(f), 100, subsequent_indent="  ") for f in self.findings),
+            *(notice.message for notice in self.notices),
             f"Gaps that the data cannot yet clear: {open_gaps:,}. See .status.",
         ]
         return printable("\n".join(lines))

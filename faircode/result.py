@@ -17,7 +17,6 @@ from faircode.decision.case import Evidence
 from faircode.decision.gate import decide
 from faircode.decision.policy import Against, Policy
 from faircode.decision.result import GateDecision
-from faircode.decision.waivers import GroupWaiver
 from faircode.errors import InputError, suggestion
 from faircode.findings import Finding
 from faircode.frames import as_frame
@@ -26,7 +25,6 @@ from faircode.present.notebook import as_html, as_text
 from faircode.present.panels import PlotKind, plot_panels
 from faircode.present.sentences import worded
 from faircode.tasks import task_of
-from faircode.values import as_list
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -54,13 +52,11 @@ class AuditResult(Found):
         The arguments are those of a config's `gate`. Without any, the result of `log_audit` gives
         the decision that was logged.
         """
-        if isinstance(waive, Mapping):
-            waive = [waive]
-        policy = Policy(
-            attributes=tuple(as_list(attributes)),
-            metrics=tuple(as_list(metrics)),
-            tolerances=dict(tolerances or {}),
-            waivers=tuple(GroupWaiver.from_settings(waiver) for waiver in waive),
+        policy = Policy.from_arguments(
+            attributes=attributes,
+            metrics=metrics,
+            tolerances=tolerances,
+            waive=waive,
             against=against,
             max_not_judged=max_not_judged,
             controlled=controlled,

@@ -137,7 +137,7 @@ class Judge:
     def is_beyond(self, metric: Metric, sides: Sides) -> bool:
         """Whether a part is flagged, and even its corrected interval is wholly outside the band."""
         lowest, highest = metric.band(self.rules)
-        low, high = _interval(ScoreIntervals(self.corrected_alpha), metric, [sides])
+        low, high = interval_of_gap(ScoreIntervals(self.corrected_alpha), metric, [sides])
         is_outside = low > highest or high < lowest
         return is_outside and self._is_flagged(metric, sides)
 
@@ -145,10 +145,7 @@ class Judge:
         """The blank gap with its value, interval, p-values and verdict filled in."""
         largest = parts[largest_part(parts)]
         value = _value(metric, largest)
-        low, high = _interval(interval_method(self.rules), metric, parts)
-        if len(parts) > 1 and value < 0:
-            # That interval is for the gap's size, so it takes the value's sign.
-            low, high = -high, 0.0 - low
+        low, high = interval_of_gap(interval_method(self.rules), metric, parts)
 
         verdict = self._verdict(metric, parts)
         if verdict == "within_tolerance" and self._bootstrap_objects(metric, low, high):
@@ -227,9 +224,12 @@ def _value(metric: Metric, sides: Sides) -> float:
     return round(value, 15) + 0.0  # adding 0 turns -0.0 into 0.0
 
 
-def _interval(method: Intervals, metric: Metric, parts: Sequence[Sides]) -> Interval:
+def interval_of_gap(method: Intervals, metric: Metric, parts: Sequence[Sides]) -> Interval:
     if len(parts) > 1:
-        return method.larger_gap(parts)
+        # That interval is for the gap's size, so it takes the sign of the larger part.
+        low, high = method.larger_gap(parts)
+        is_negative = _value(metric, parts[largest_part(parts)]) < 0
+        return (-high, 0.0 - low) if is_negative else (low, high)
     if metric.is_ratio:
         return method.ratio(*parts[0])
     return method.difference(*parts[0])

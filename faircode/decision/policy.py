@@ -3,9 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
-from typing import Literal, get_args
-
-import numpy as np
+from typing import Any, Literal, get_args
 
 from faircode.counts import AttributeCounts, Counts, GroupKey
 from faircode.decision.waivers import GroupWaiver, attribute_among, known_metric
@@ -14,7 +12,7 @@ from faircode.measures.base import Measure
 from faircode.measures.metrics import Metric
 from faircode.spec import Rules, TaskName
 from faircode.tasks import TASKS
-from faircode.values import Floats
+from faircode.values import as_list
 
 Against = Literal["all", "reference"]
 
@@ -53,6 +51,27 @@ class Policy:
             known_metric(name)
         for name, limit in self.tolerances.items():
             _check_tolerance(known_metric(name), limit)
+
+    @classmethod
+    def from_arguments(
+        cls,
+        *,
+        attributes: Sequence[str] = (),
+        metrics: Sequence[str] = (),
+        tolerances: Mapping[str, float] | None = None,
+        waive: Sequence[Mapping[str, Any]] | Mapping[str, Any] = (),
+        **others: Any,
+    ) -> "Policy":
+        """From the keys of a config's `gate`, as a caller of the library gives them."""
+        if isinstance(waive, Mapping):
+            waive = [waive]
+        return cls(
+            attributes=tuple(as_list(attributes)),
+            metrics=tuple(as_list(metrics)),
+            tolerances=dict(tolerances or {}),
+            waivers=tuple(GroupWaiver.from_settings(waiver) for waiver in waive),
+            **others,
+        )
 
     def refuse_other_metrics(self, task: TaskName) -> None:
         """Refuse the metrics that this task does not have."""
@@ -143,17 +162,6 @@ class Policy:
     def band(self, metric: Metric, rules: Rules) -> tuple[float, float]:
         """The lowest and the highest gap that it tolerates."""
         return metric.band(self.rules_for(metric, rules))
-
-    def limits(
-        self, metric: Metric, rules: Rules, attribute: AttributeCounts, groups: Sequence[str]
-    ) -> Floats:
-        """The highest gap that each group may have, with its waivers. It may be infinite."""
-        limits = np.full(len(groups), self.band(metric, rules)[1])
-        for waiver in self.waivers:
-            if waiver.is_for(metric):
-                own = [waiver.is_about(attribute, group) for group in groups]
-                limits[own] = np.maximum(limits[own], waiver.limit(metric))
-        return limits
 
 
 def _check_tolerance(metric: Metric, limit: float) -> None:

@@ -5,18 +5,19 @@ The test is sequential (see `faircode.inference.sequential`), so it may be repea
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import comb, isqrt
+from math import isqrt
 from typing import Literal
 
 import numpy as np
 
-from faircode.counts import UNKNOWN
+from faircode.comparing.group_pairs import Mask
 from faircode.inference.averages import Average, Sides
 from faircode.inference.intervals import ScoreIntervals
 from faircode.inference.sequential import Episode, Shares, episodes, log_returns
 from faircode.measures.metrics import Metric
 from faircode.measures.rates import LABELLED
 from faircode.monitoring.trends import REFERENCE, Trends, columns
+from faircode.monitoring.watched import Watch
 from faircode.values import Codes, Floats
 
 Origin = Literal["always", "new", "reversed", "again", "unclear"]
@@ -50,34 +51,23 @@ class Alarm:
     labelled_share: float | None = None
 
 
-def pair_count(trends: Trends) -> int:
-    """As in an audit: every two known groups, and the unknown rows against the reference."""
-    pairs = comb(trends.known, 2)
-    if trends.known and UNKNOWN in trends.places:
-        pairs += 1
-    return pairs
-
-
 class GapWatch:
-    """One metric of one attribute. A gap here has a direction: `upper[i]` above `lower[i]`.
+    """One metric of one attribute. A gap here has a direction: `upper[i]` above `lower[i]`."""
 
-    `limits` has the tolerance of each group, and `periods` the name of each period.
-    """
-
-    def __init__(
-        self, trends: Trends, metric: Metric, limits: Floats, periods: Sequence[str]
-    ) -> None:
+    def __init__(self, watch: Watch, trends: Trends, metric: Metric) -> None:
         self.trends = trends
         self.metric = metric
-        self.periods = periods
+        self.periods = watch.history.names
         self.shares = trends.oriented(metric, metric.measure).low
-        not_waived = np.flatnonzero(np.isfinite(limits))
-        self.upper, self.lower = self._directed_pairs(not_waived).T
+        watched = watch.directed_gaps(trends.attribute, metric)
+        self.gap_count = int(watched.sum())
+        self.upper, self.lower = self._directed_pairs(watched).T
+        limits = watch.limits(trends.attribute, metric)
         self.limits = np.maximum(limits[self.upper], limits[self.lower])
 
-    def _directed_pairs(self, watched: Codes) -> Codes:
-        """The risk is shared among all pairs, so the data may choose which ones to follow."""
-        others = watched[watched != REFERENCE]
+    def _directed_pairs(self, watched: Mask) -> Codes:
+        """The risk is shared among all watched gaps, so the data may choose which to follow."""
+        others = np.arange(REFERENCE + 1, len(self.trends.names))
         pairs = [(group, REFERENCE) for group in others] + [(REFERENCE, group) for group in others]
         known = others[others < self.trends.known]
         highest = lowest = known
@@ -86,8 +76,8 @@ class GapWatch:
             above, below = _distances_from_everyone(self.shares)
             highest = known[np.argsort(-above[known], kind="stable")[:most]]
             lowest = known[np.argsort(-below[known], kind="stable")[:most]]
-        pairs += [(high, low) for high in highest for low in lowest if high != low]
-        return np.array(pairs, dtype=np.int64).reshape(-1, 2)
+        pairs += [(high, low) for high in highest for low in lowest]
+        return np.array([pair for pair in pairs if watched[pair]], dtype=np.int64).reshape(-1, 2)
 
     def alarms(self, risk: float, broken: Sequence[int] = ()) -> Iterator[Alarm]:
         """`risk` is the chance that one directed gap, while within its limit, ever alarms.

@@ -23,8 +23,8 @@ from faircode.measures.metrics import Metric
 from faircode.measures.rates import FALSE_POSITIVE_RATE, TRUE_POSITIVE_RATE
 from faircode.monitoring.history import RECENT
 from faircode.monitoring.status import PRESENT
-from faircode.monitoring.trends import Trends
-from faircode.monitoring.watched import Watch
+from faircode.monitoring.trends import REFERENCE, Trends
+from faircode.monitoring.watched import Watch, watched_side
 from faircode.values import Floats
 
 BLIND_SPOTS = (
@@ -83,10 +83,9 @@ class _Checks:
         self.trends = trends
         self.attribute = trends.attribute
         self.risk = risk
+        may_lack_data = watch.may_lack_data(trends.attribute)
         self.watched = {
-            name: place
-            for name, place in trends.places.items()
-            if watch.includes_group(trends.attribute, name)
+            name: place for name, place in trends.places.items() if not may_lack_data[place]
         }
         shape = len(trends.periods), len(trends.names)
         self.people = np.zeros(shape)
@@ -223,20 +222,25 @@ class _Checks:
                     return
 
     def _hidden_gap(self, groups: dict[str, Confusion], metric: Metric) -> tuple[str, str] | None:
-        limits = self.watch.limits(self.attribute, metric)
-        rules = self.watch.policy.rules_for(metric, self.spec)
-        # A group with a waiver has a wider limit than this, and is left out.
-        usual = metric.band(rules)[1]
-        judged = {n: own for n, own in groups.items() if limits[self.trends.places[n]] == usual}
+        watch, reference = self.watch, self.trends.names[REFERENCE]
+        rules = watch.policy.rules_for(metric, self.spec)
+        # A group with a waiver may lack labels, or has a wider limit than this. It is left out.
+        is_waived = watch.may_lack_data(self.attribute, metric)
+        is_waived |= watch.limits(self.attribute, metric) > watch.tolerance(metric)
+        judged = {n: own for n, own in groups.items() if not is_waived[self.trends.places[n]]}
         if len(judged) < 2:
             return None
         # The periods move on, so each is a new look.
         correction = round(self.spec.alpha / self.risk * len(judged) * RECENT)
         judge = Judge(rules, correction)
-        attribute = AttributeCounts(self.attribute, self.trends.names[0], judged)
+        attribute = AttributeCounts(self.attribute, reference, judged)
         pairs = GroupPairs(attribute, judge, [metric], judged)
-        found = np.flatnonzero(could_hide_a_gap(pairs, metric))
-        return pairs.pair_names(int(found[0])) if len(found) else None
+        in_doubt = could_hide_a_gap(pairs, metric, watched_side(watch.policy, metric, self.spec))
+        for index in np.flatnonzero(in_doubt).tolist():
+            group, against = pairs.pair_names(index)
+            if watch.policy.against == "all" or against == reference:
+                return group, against
+        return None
 
     def _lost_from(self, cases: Floats, most: Floats, out_of: Floats) -> int | None:
         """The period from which hardly any cases are left, if chance cannot explain that.

@@ -8,8 +8,9 @@ from typing import Any
 from faircode.decision.policy import Policy
 from faircode.findings import MODEL_FINDINGS, Finding, as_evidence
 from faircode.inference.averages import gap_size
+from faircode.measures.metrics import Metric
 from faircode.measures.rates import SELECTION_RATE
-from faircode.monitoring.alarms import Alarm, GapWatch, pair_count
+from faircode.monitoring.alarms import Alarm, GapWatch
 from faircode.monitoring.blind_spots import blind_spots
 from faircode.monitoring.feed import before_the_break, lost_present, undated_rows_differ
 from faircode.monitoring.history import History, PeriodCounts
@@ -23,7 +24,7 @@ from faircode.monitoring.shifts import (
 )
 from faircode.monitoring.status import Status, statuses
 from faircode.monitoring.trends import Trends
-from faircode.monitoring.watched import Watch
+from faircode.monitoring.watched import Watch, only_reported
 from faircode.spec import AuditSpec
 from faircode.tasks import metric_named, task_of
 
@@ -57,7 +58,8 @@ def judge(
 
     # While a failure stands, no gap that it bears on is cleared.
     failures = model_failures(watch, watched, doubted, spec.alpha * _RISK_OF_MODEL)
-    alarms = _gap_alarms(watch, watched, _broken_periods(history, failures))
+    broken = _broken_periods(history, failures)
+    alarms = _gap_alarms(watch, watched, watch.metrics, broken)
     failures += [replace(finding, confirmed=True) for finding in obstacles]
     failures += _harm_in_undated_rows(watch)
     failures += lost_present(history, spec)
@@ -67,7 +69,8 @@ def judge(
         failures += _alarm_before_the_break(watch)
 
     changes = _other_changes(history, spec, told=[*failures, *blind])
-    findings = (*failures, *blind, *gaps, *leaps, *changes, *gaps_in_the_data(history))
+    reported = _gaps_only_reported(watch, watched, broken)
+    findings = (*failures, *blind, *gaps, *reported, *leaps, *changes, *gaps_in_the_data(history))
     states = [status for own in watched for status in statuses(watch, own, alarms, failures)]
     return Judgement(alarms, tuple(states), findings, trends)
 
@@ -120,7 +123,7 @@ def _harm_in_undated_rows(watch: Watch) -> list[Finding]:
     watched = [
         Trends(alone.history, name, (), spec) for name in history.groups if policy.includes(name)
     ]
-    has_gap = bool(_gap_alarms(alone, watched))
+    has_gap = bool(_gap_alarms(alone, watched, alone.metrics))
     fails = bool(model_failures(alone, watched, (), spec.alpha * _RISK_OF_MODEL))
     if has_gap or fails or undated_rows_differ(history, spec.alpha * _RISK_OF_BLIND_SPOTS):
         evidence = {"rows": history.undated, "has_gap": has_gap, "model_fails": fails}
@@ -129,18 +132,21 @@ def _harm_in_undated_rows(watch: Watch) -> list[Finding]:
 
 
 def _gap_alarms(
-    watch: Watch, attributes: Sequence[Trends], broken: Sequence[int] = ()
+    watch: Watch,
+    attributes: Sequence[Trends],
+    metrics: Sequence[Metric],
+    broken: Sequence[int] = (),
 ) -> tuple[Alarm, ...]:
     """The risk is shared equally between attributes, then between each one's directed gaps."""
     history = watch.history
-    compared = [trends for trends in attributes if pair_count(trends)]
+    compared = [trends for trends in attributes if len(trends.names) > 1]
     alarms: list[Alarm] = []
     for trends in compared:
-        directed_gaps = len(watch.metrics) * 2 * pair_count(trends)
-        for metric in watch.metrics:
+        each_metric = [GapWatch(watch, trends, metric) for metric in metrics]
+        directed_gaps = sum(own.gap_count for own in each_metric)
+        for own in each_metric:
             risk = watch.spec.alpha * _RISK_OF_GAPS / len(compared) / directed_gaps
-            limits = watch.limits(trends.attribute, metric)
-            alarms += GapWatch(trends, metric, limits, history.names).alarms(risk, broken)
+            alarms += own.alarms(risk, broken)
 
     def urgency(alarm: Alarm) -> tuple[bool, bool, bool, float]:
         """Standing ones, then those against the reference, then plain differences by size."""
@@ -150,6 +156,29 @@ def _gap_alarms(
         return bool(alarm.ended), is_between_others, not metric.is_primary, -size
 
     return tuple(sorted(alarms, key=urgency))
+
+
+def _gaps_only_reported(
+    watch: Watch, attributes: Sequence[Trends], broken: Sequence[int]
+) -> list[Finding]:
+    """For each attribute and each metric that raises no alarm, the first gap that would."""
+    metrics = only_reported(watch.policy, watch.history, watch.spec)
+    first: dict[tuple[str, str], Alarm] = {}
+    for gap in _gap_alarms(watch, attributes, metrics, broken):
+        if not gap.ended:
+            first.setdefault((gap.attribute, gap.metric), gap)
+    return [
+        Finding(
+            code="gap_only_reported",
+            attribute=gap.attribute,
+            group=gap.group,
+            reference=gap.reference,
+            metric=gap.metric,
+            confirmed=False,
+            evidence={"metric": gap.metric, "value": gap.value, "since": gap.since},
+        )
+        for gap in first.values()
+    ]
 
 
 def _alarm_findings(

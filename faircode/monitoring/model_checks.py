@@ -48,17 +48,15 @@ _TRUE_POSITIVES, _POSITIVES, _FALSE_POSITIVES, _NEGATIVES = range(4)
 def model_failures(
     watch: Watch, attributes: Sequence[Trends], doubted: Collection[int], risk: float
 ) -> list[Finding]:
-    """A model that fails for everyone is not also said to fail for each group."""
+    """A model that fails for everyone is not also said to fail for each group.
+
+    As in the gate, no waiver excuses a model that fails for a group.
+    """
     checks = _Checks(watch.history, doubted, watch.spec, risk)
     if for_everyone := checks.by_decisions() or checks.by_labels() or checks.by_outcomes():
         return for_everyone
     groups = sum(trends.known for trends in attributes)
-    return [
-        finding
-        for trends in attributes
-        for finding in checks.by_group(trends, groups)
-        if watch.includes_group(trends.attribute, str(finding.group))
-    ]
+    return [finding for trends in attributes for finding in checks.by_group(trends, groups)]
 
 
 class _Checks:

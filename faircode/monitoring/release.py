@@ -1,6 +1,7 @@
 """The gaps that a model had in its release audit, which monitoring's charts draw as lines."""
 
 from dataclasses import dataclass
+from math import isfinite
 
 from faircode.counts import Counts
 from faircode.monitoring.history import History
@@ -34,9 +35,10 @@ def release_gaps(release: Counts, history: History, rules: Rules) -> list[Releas
             if ours is None or theirs is None:
                 continue
             for metric in metrics:
-                parts = metric.estimate({group: ours, reference: theirs}, rules)
-                if parts:
-                    own, other = (side.value for side in parts[0])
-                    value = own / other if metric.is_ratio else own - other
+                own, other = metric.measure.estimate(ours), metric.measure.estimate(theirs)
+                if not (own and other):
+                    continue
+                value = metric.between(own.value, other.value, rules)
+                if isfinite(value):
                     gaps.append(ReleaseGap(attribute, group, metric.name, value))
     return gaps

@@ -1,4 +1,8 @@
-"""Where each group stands now: in alarm, cleared by an audit of the latest periods, or open."""
+"""Where each group stands now: in alarm, cleared by an audit of the latest periods, or open.
+
+A gap that would be open is `waived` where a waiver excuses the group's lack of data, or where it
+is shown to be within a waiver's ceiling. So `cleared` always means within the tolerance itself.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,16 +13,16 @@ import numpy as np
 
 from faircode.comparing.gaps import Judge
 from faircode.comparing.group_pairs import GroupPairs, Mask
+from faircode.comparing.missing_labels import may_be_beyond
 from faircode.counts import AttributeCounts
+from faircode.decision.against_reference import AgainstReference
 from faircode.findings import Finding
 from faircode.group_counts import Confusion
-from faircode.inference.averages import DIGITS
 from faircode.measures.metrics import Metric
 from faircode.monitoring.alarms import Alarm
-from faircode.monitoring.history import History
-from faircode.monitoring.trends import REFERENCE, Trends, at_both_extremes
-from faircode.monitoring.watched import Watch
-from faircode.spec import AuditSpec, Rules
+from faircode.monitoring.trends import REFERENCE, Trends
+from faircode.monitoring.watched import Watch, watched_side
+from faircode.spec import Rules
 from faircode.values import Floats
 
 State = Literal["alarm", "cleared", "open", "waived"]
@@ -45,10 +49,14 @@ class Status:
 class _Present:
     """The counts that speak of the present: the `latest` period, and the `recent` few with it."""
 
-    def __init__(self, history: History, trends: Trends, spec: AuditSpec, *, labels: bool) -> None:
+    def __init__(self, watch: Watch, trends: Trends, *, labels: bool) -> None:
         """With `labels`, the present is the last period whose labels are due."""
+        history, spec = watch.history, watch.spec
+        self.policy = watch.policy
         self.trends = trends
-        self.spec = spec
+        # A gap has two chances to be cleared here, by one period and by three. With an audit's
+        # one-sided limits, one just past its tolerance would be cleared in 6 to 8% of runs.
+        self.spec = replace(spec, one_sided_clearing=False)
         last = history.last_due if labels else history.current
         rows = [counts.rows for counts in history.overall[: last + 1]]
         # A period that has only begun is taken together with the one before it.
@@ -64,27 +72,28 @@ class _Present:
         # The same people may be in each period, and then more periods are not more evidence.
         self.recent = self.latest if spec.person else counts_from(first - PRESENT + 1)
 
-    def cleared(self, metric: Metric, limits: Floats) -> Mask:
-        """By the places of two groups. `limits` has each group's tolerance."""
+    def within_ceilings(self, metric: Metric, limits: Floats, tolerance: float) -> Mask:
+        """The pairs that have a limit above the tolerance, and are cleared at that limit."""
         of_pair = np.maximum.outer(limits, limits)
-        cleared = np.zeros(of_pair.shape, dtype=bool)
-        for limit in np.unique(limits[np.isfinite(limits)]).tolist():
-            cleared |= (of_pair == limit) & self._cleared_at(metric, limit)
-        return cleared
+        within = np.zeros(of_pair.shape, dtype=bool)
+        for limit in np.unique(limits[limits > tolerance]).tolist():
+            within |= (of_pair == limit) & self.cleared(metric, limit)
+        return within
 
-    def _cleared_at(self, metric: Metric, limit: float) -> Mask:
-        """A pair is cleared by the latest period alone, or by the recent ones together."""
+    def cleared(self, metric: Metric, limit: float) -> Mask:
+        """By the places of two groups: cleared by the latest period, or by the recent together."""
         rules = _with_limit(self.spec, metric, limit)
         wider = limit**_LEEWAY if metric.is_ratio else limit * _LEEWAY
         lenient = replace(_with_limit(self.spec, metric, wider), min_denominator=1)
-        together = self._audit_clears(self.recent, metric, rules)
+        together = self._audit_clears(self.recent, metric, rules, limit)
         if together.any():
-            together &= self._is_inside(self.recent, metric, limit)
-            together &= self._audit_clears(self.latest, metric, lenient)
-        alone = self._audit_clears(self.latest, metric, rules)
-        return (alone | together) & self._is_inside(self.latest, metric, limit)
+            together &= self._audit_clears(self.latest, metric, lenient, limit)
+        return together | self._audit_clears(self.latest, metric, rules, limit)
 
-    def _audit_clears(self, groups: Mapping[str, Confusion], metric: Metric, rules: Rules) -> Mask:
+    def _audit_clears(
+        self, groups: Mapping[str, Confusion], metric: Metric, rules: Rules, limit: float
+    ) -> Mask:
+        """The gap must also be seen within `limit`, whatever the missing labels are."""
         names = self.trends.names
         # Only to save time: a group with fewer cases is never cleared.
         large = {
@@ -94,27 +103,15 @@ class _Present:
         }
         if len(large) < 2:
             return np.zeros((len(names), len(names)), dtype=bool)
-        attribute = AttributeCounts(self.trends.attribute, names[0], large)
+        attribute = AttributeCounts(self.trends.attribute, names[REFERENCE], large)
         pairs = GroupPairs(attribute, Judge(rules, comb(len(large), 2)), [metric], large)
+        if self.policy.against == "reference":
+            pairs = AgainstReference(pairs)
+        side = watched_side(self.policy, metric, rules)
+        cleared = pairs.cleared(metric)
+        cleared &= ~may_be_beyond(pairs, metric, metric.measure, limit, side)
         places = pairs.places(names)
-        return np.asarray(pairs.square(pairs.cleared(metric))[np.ix_(places, places)])
-
-    def _is_inside(self, groups: Mapping[str, Confusion], metric: Metric, limit: float) -> Mask:
-        """Whether the gap, as it is seen, is within the limit whatever the missing labels are."""
-        extremes = np.full((2, len(self.trends.names)), np.nan)
-        for values, measure in zip(extremes, at_both_extremes(metric.measure), strict=True):
-            for name, counts in groups.items():
-                if estimate := measure.estimate(counts):
-                    values[self.trends.places[name]] = metric.oriented(estimate, self.spec).value
-        # Each group at its highest, down the rows, meets each at its lowest, along the columns.
-        high = extremes.max(axis=0)[:, None]
-        low = extremes.min(axis=0)[None, :]
-        slack = 10.0**-DIGITS
-        if metric.is_ratio:
-            inside = (high <= limit * low + slack) | (high - low <= metric.negligible)
-        else:
-            inside = high - low <= limit + slack
-        return np.asarray(inside & inside.T)
+        return np.asarray(pairs.square(cleared)[np.ix_(places, places)])
 
 
 def _with_limit(rules: Rules, metric: Metric, upper: float) -> Rules:
@@ -134,16 +131,23 @@ def statuses(
     alarms = [alarm for alarm in alarms if alarm.attribute == trends.attribute]
     groups = trends.listed({alarm.group for alarm in alarms})
     can_be_cleared = _pairs_without_failure(trends, failures)
-    of_decisions = _Present(history, trends, watch.spec, labels=False)
-    of_labels = _Present(history, trends, watch.spec, labels=True)
+    of_decisions = _Present(watch, trends, labels=False)
+    of_labels = _Present(watch, trends, labels=True)
     for metric in watch.metrics:
         present = of_labels if metric.needs_labels else of_decisions
+        tolerance = watch.tolerance(metric)
         limits = watch.limits(trends.attribute, metric)
+        may_lack_data = watch.may_lack_data(trends.attribute, metric)
+        excused = np.logical_or.outer(may_lack_data, may_lack_data)
+        excused |= present.within_ceilings(metric, limits, tolerance)
+        directed = watch.directed_gaps(trends.attribute, metric)
         standing = _Standing(
             is_known=np.arange(len(trends.names)) < trends.known,
-            is_waived=np.isinf(limits),
+            has_waiver=may_lack_data | (limits > tolerance),
+            watched=directed | directed.T,
             in_alarm=_pairs_in_alarm(trends, metric, alarms),
-            cleared=present.cleared(metric, limits) & can_be_cleared,
+            cleared=present.cleared(metric, tolerance) & can_be_cleared,
+            excused=excused & can_be_cleared,
         )
         for group in groups:
             state, against = standing.of(group)
@@ -181,33 +185,41 @@ def _pairs_in_alarm(trends: Trends, metric: Metric, alarms: Sequence[Alarm]) -> 
 class _Standing:
     """From the states of pairs to those of groups, on one metric.
 
-    `in_alarm` and `cleared` are by the places of two groups, and the others by that of one.
+    `is_known` and `has_waiver` are by the place of a group, and the others by those of two.
     """
 
-    def __init__(self, *, is_known: Mask, is_waived: Mask, in_alarm: Mask, cleared: Mask) -> None:
-        self.is_known = is_known
-        self.is_waived = is_waived
+    def __init__(
+        self,
+        *,
+        is_known: Mask,
+        has_waiver: Mask,
+        watched: Mask,
+        in_alarm: Mask,
+        cleared: Mask,
+        excused: Mask,
+    ) -> None:
+        self.has_waiver = has_waiver
         self.in_alarm = in_alarm
-        self.cleared = cleared
         # A group that differs from the reference, or is too small to tell, has a status that says
         # so. It is not held against every other group as well.
         self.is_ordinary = is_known & ~in_alarm[REFERENCE]
-        self.is_settled = self.is_ordinary & cleared[REFERENCE]
-        self.is_settled[REFERENCE] = False
+        is_yardstick = self.is_ordinary & cleared[REFERENCE]
+        is_yardstick[REFERENCE] = True
+        self.uncleared = watched & is_yardstick & ~cleared
+        self.open = self.uncleared & ~excused
 
     def of(self, group: int) -> tuple[State, int]:
         """Its state, and the place of the group against which it has that state."""
-        if self.is_waived[group]:
-            return "waived", REFERENCE
         if self.in_alarm[group, REFERENCE]:
             return "alarm", REFERENCE
         in_alarm_against = np.flatnonzero(self.in_alarm[group] & self.is_ordinary)
         if len(in_alarm_against):
             return "alarm", int(in_alarm_against[0])
-        if not self.cleared[group, REFERENCE]:
-            return "open", REFERENCE
-        open_against = np.flatnonzero(self.is_settled & ~self.cleared[group])
-        open_against = open_against[open_against != group]
-        if self.is_known[group] and len(open_against):
+        # The reference has the first place, so it is named where the gap to it is open.
+        open_against = np.flatnonzero(self.open[group])
+        if len(open_against):
             return "open", int(open_against[0])
+        uncleared_against = np.flatnonzero(self.uncleared[group])
+        if self.has_waiver[group] and len(uncleared_against):
+            return "waived", int(uncleared_against[0])
         return "cleared", REFERENCE

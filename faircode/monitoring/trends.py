@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from faircode.comparing.gaps import interval_of_gap
 from faircode.comparing.group_pairs import MOST_UNKNOWN_IGNORED
 from faircode.counts import UNKNOWN
 from faircode.group_counts import GroupCounts
@@ -68,10 +69,8 @@ def _complement(shares: Shares) -> Shares:
     return Shares(1 - shares.value, shares.size)
 
 
-def at_both_extremes(rate: Measure) -> tuple[Measure, Measure]:
+def _at_both_extremes(rate: Measure) -> tuple[Measure, Measure]:
     """The rate with every missing label taken to lower it, and with every one taken to raise it."""
-    if not rate.needs_labels:
-        return rate, rate
     lowest, highest = rate.at_extreme(highest=False), rate.at_extreme(highest=True)
     assert lowest and highest, "monitoring follows rates, which have extremes"  # noqa: PT018
     return lowest, highest
@@ -155,7 +154,7 @@ class Trends:
         cases = seen.cases.copy()
         for cell, counts in self._lacking_labels:
             cases[cell] = rate.cases(counts)
-        lowest, highest = at_both_extremes(rate)
+        lowest, highest = _at_both_extremes(rate)
         low = self._at_extreme(seen.low, lowest, if_unknown=0)
         high = self._at_extreme(seen.high, highest, if_unknown=1)
         self._bounds[rate] = RateRange(low, high, cases)
@@ -214,14 +213,7 @@ class Trends:
             pairs = [
                 (ours.average(now, place), theirs.average(now, place)) for ours, theirs in sides
             ]
-            if len(pairs) > 1:
-                low, high = method.larger_gap(pairs)
-                if trend.low[now, place] < 0:
-                    low, high = -high, 0.0 - low
-            elif metric.is_ratio:
-                low, high = method.ratio(*pairs[0])
-            else:
-                low, high = method.difference(*pairs[0])
+            low, high = interval_of_gap(method, metric, pairs)
             trend.ci_low[now, place], trend.ci_high[now, place] = low, high
 
 

@@ -1,15 +1,43 @@
-"""What a policy means for monitoring: which metrics and groups are watched, and by what limits."""
+"""What a policy means for monitoring: which gaps are watched, and by what limits."""
 
-from faircode.counts import AttributeCounts
+import numpy as np
+
+from faircode.comparing.group_pairs import Mask
+from faircode.counts import UNKNOWN, AttributeCounts
 from faircode.decision.policy import Policy
+from faircode.measures.base import Side
 from faircode.measures.metrics import Metric
 from faircode.monitoring.history import History
-from faircode.spec import AuditSpec
+from faircode.monitoring.trends import REFERENCE
+from faircode.spec import AuditSpec, Rules
+from faircode.tasks import task_of
 from faircode.values import Floats
 
 
+def watched_side(policy: Policy, metric: Metric, rules: Rules) -> Side | None:
+    """The side of the reference on which a group's measure is watched. None is either side."""
+    if policy.against == "all":
+        return None
+    return task_of(rules).worse_side(metric.measure, rules)
+
+
+def watched_end(policy: Policy, metric: Metric, rules: Rules) -> Side | None:
+    """The end of the metric's band that is watched. A metric of the other decision turns it."""
+    side = watched_side(policy, metric, rules)
+    if side is None or not metric.is_complement(rules):
+        return side
+    return "lower" if side == "higher" else "higher"
+
+
+def only_reported(policy: Policy, history: History, rules: Rules) -> list[Metric]:
+    """The metrics that raise no alarm although the policy does not choose any."""
+    if policy.metrics:
+        return []
+    return [metric for metric in history.metrics(rules) if not policy.gates(metric)]
+
+
 class Watch:
-    """A history, with the spec and the policy by which it is judged."""
+    """A history, with the spec and the policy by which it is judged. Arrays are by group."""
 
     def __init__(self, history: History, spec: AuditSpec, policy: Policy) -> None:
         self.history = history
@@ -21,19 +49,39 @@ class Watch:
         """A metric of two rates, such as equalized odds, is watched through its parts."""
         if metric.is_compound:
             return False
-        chosen = self.policy.metrics
-        if not chosen or metric.name in chosen:
-            return True
-        return metric.whole.is_compound and metric.whole.name in chosen
+        whole = metric.whole
+        return self.policy.gates(metric) or (whole.is_compound and self.policy.gates(whole))
 
-    def includes_group(self, attribute: str, group: str) -> bool:
-        is_waived = self.policy.excuses_lack_of_data(self._any_period_of(attribute), group)
-        return self.policy.includes(attribute) and not is_waived
+    def directed_gaps(self, attribute: str, metric: Metric) -> Mask:
+        """Whether it is watched that the group of a row lies too far above that of a column."""
+        groups = self.history.groups[attribute]
+        watched = np.zeros((len(groups), len(groups)), dtype=bool)
+        if self.policy.against == "all":
+            # As in an audit, the rows of unknown group are set against the reference only.
+            is_known = np.array([name != UNKNOWN for name in groups])
+            watched = np.outer(is_known, is_known)
+        end = watched_end(self.policy, metric, self.spec)
+        watched[:, REFERENCE] = end != "lower"
+        watched[REFERENCE, :] = end != "higher"
+        np.fill_diagonal(watched, val=False)
+        return watched
+
+    def may_lack_data(self, attribute: str, metric: Metric | None = None) -> Mask:
+        """The groups that a waiver lets go without figures of this metric; with None, of any."""
+        counts = self._any_period_of(attribute)
+        groups = self.history.groups[attribute]
+        return np.array([self.policy.excuses_lack_of_data(counts, name, metric) for name in groups])
+
+    def tolerance(self, metric: Metric) -> float:
+        """The highest gap that a group without a waiver may have."""
+        return self.policy.band(metric, self.spec)[1]
 
     def limits(self, attribute: str, metric: Metric) -> Floats:
-        """The highest gap that each group may have. A pair has the larger limit of its two."""
+        """The tolerance, or a waiver's ceiling above it. A pair has the larger limit of its two."""
+        counts = self._any_period_of(attribute)
         groups = self.history.groups[attribute]
-        return self.policy.limits(metric, self.spec, self._any_period_of(attribute), groups)
+        ceilings = [self.policy.ceiling(counts, name, metric) or 0 for name in groups]
+        return np.maximum(ceilings, self.tolerance(metric))
 
     def _any_period_of(self, attribute: str) -> AttributeCounts:
         """Waivers go by names alone, which are the same in every period."""

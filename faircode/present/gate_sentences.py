@@ -185,6 +185,12 @@ _KIND_TITLES = {
 }
 
 
+def expiry_notice(scope: str) -> Statement:
+    """The gate's note on an expired waiver, for monitoring."""
+    message = _NOTES["waiver_expired"].format(scope=scope)
+    return Statement(code="waiver_expired", evidence={"scope": scope}, message=message)
+
+
 def in_words(gate: GateDecision) -> GateDecision:
     """The same decision, with its summary and a message for each statement."""
 

@@ -9,6 +9,7 @@ from faircode.measures.metrics import Metric
 from faircode.monitoring.alarms import Alarm
 from faircode.monitoring.status import Status
 from faircode.monitoring.timeline import Timeline
+from faircode.monitoring.watched import only_reported
 from faircode.present.svg import Image, draw
 from faircode.present.trend_charts import overall_chart, share_chart, trend_chart, volume_chart
 from faircode.present.trend_sentences import finding_text
@@ -57,6 +58,12 @@ class PeriodsView:
         for attribute, group in sorted(self._statuses, key=rank):
             pairs.append((attribute, group, trends[attribute].names[0]))
         return list(dict.fromkeys(pairs))
+
+    def only_reported(self) -> list[str]:
+        """The titles of the metrics that raise no alarm by default."""
+        timeline = self._timeline
+        metrics = only_reported(timeline.policy, timeline.history, self._rules)
+        return [metric.title.lower() for metric in metrics]
 
     def statuses(self, most: int) -> dict[GroupKey, dict[str, Status]]:
         """Of the most urgent groups, in their own order."""

@@ -12,6 +12,7 @@ from faircode.measures.metrics import Metric
 from faircode.measures.rates import BASE_RATE, LABELLED, SELECTION_RATE
 from faircode.monitoring.timeline import Timeline
 from faircode.monitoring.trends import Trend, Trends
+from faircode.monitoring.watched import watched_end
 from faircode.present.charts import (
     ACCENT,
     BAND,
@@ -92,8 +93,9 @@ def trend_chart(
         if now not in timeline.doubts:
             ends = np.clip([bounds.low[now], bounds.high[now]], y.low, y.high)
             marks.append(Line([(now, end) for end in ends], MUTED, 0.7))
-    for limit in band:
-        if y.low < limit < y.high:
+    watched = watched_end(timeline.policy, metric, timeline.rules)
+    for side, limit in zip(("lower", "higher"), band, strict=True):
+        if watched in (None, side) and y.low < limit < y.high:
             marks.append(Line([(x.low, limit), (x.high, limit)], ACCENT, 0.7, (3, 2)))
     if baseline is not None:
         level = min(max(baseline, y.low), y.high)

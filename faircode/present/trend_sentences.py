@@ -109,6 +109,15 @@ def _ended(w: Wording) -> Iterator[str]:
     )
 
 
+@finding_kind("gap_only_reported", "A gap that raises no alarm")
+def _only_reported(w: Wording) -> Iterator[str]:
+    yield (
+        f"{_subject(w)} has averaged {_gap(w, 'value')} since about {w['since']}, which is beyond "
+        f"the tolerance. To have it raise the alarm, name {w['metric']} in `gate.metrics` or "
+        "`gate.tolerances`."
+    )
+
+
 @finding_kind("base_rate_leap", "The base rate leaps")
 def _leap(w: Wording) -> Iterator[str]:
     yield (

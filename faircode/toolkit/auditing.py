@@ -8,7 +8,7 @@ from faircode.comparing.comparable import check_comparable, differing_settings
 from faircode.comparing.same_rows import Correlations, correlations
 from faircode.decision.case import Evidence
 from faircode.decision.gate import decide
-from faircode.monitor_result import MonitorResult
+from faircode.monitor_result import MonitorResult, publishable_history
 from faircode.monitoring.judgement import OBSTACLES
 from faircode.recomputing import harms_again
 from faircode.tasks.regression.from_means import completed_from_means
@@ -34,5 +34,6 @@ __all__ = [
     "find_contrasts",
     "harms_again",
     "measured_auc",
+    "publishable_history",
     "recomputing",
 ]

@@ -53,7 +53,8 @@ class Monitoring(Document):
             policy = Policy(tolerances=self.earlier_watch.tolerances)
         else:
             rules = self.spec
-            policy = self.settings.gate.policy().for_monitoring(self.periods.groups)
+            policy = self.settings.gate.policy().on(self.provenance.day)
+            policy = policy.for_monitoring(self.periods.groups)
         return Timeline(self.periods, rules, policy, self.alarms, self.statuses, self.findings)
 
     @cached_property

@@ -1,5 +1,6 @@
 """audit.json: all that compare, gate, verify and the report need, and no person's row."""
 
+from datetime import date, datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
@@ -82,6 +83,11 @@ class Provenance(Part):
     data: DataFacts
     model: ModelFacts
     pairing: Pairing | None = None
+
+    @property
+    def day(self) -> date:
+        """The day of the run, by which a waiver may have expired."""
+        return datetime.fromisoformat(self.created).date()
 
 
 class Headline(Part):

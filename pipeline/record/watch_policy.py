@@ -1,20 +1,26 @@
 """Which of a config's settings and waivers apply to monitoring, and which only `run` uses."""
 
+from datetime import date
+
 from faircode.toolkit.results import History, Statement
 from pipeline.config.schema import Settings
 from pipeline.config.sections import Waiver
 
 
-def applied_waivers(settings: Settings, history: History) -> list[Waiver]:
+def applied_waivers(settings: Settings, history: History, day: date) -> list[Waiver]:
     """A waiver for the reference, or for a group without rows, does not apply."""
-    return [own for own in settings.gate.waive if own.waiver().in_monitoring(history.groups)]
+    return [own for own in _in_force(settings, day) if own.waiver().in_monitoring(history.groups)]
 
 
-def unused_settings(settings: Settings, history: History) -> list[Statement]:
+def _in_force(settings: Settings, day: date) -> list[Waiver]:
+    return [own for own in settings.gate.waive if not own.waiver().has_expired(day)]
+
+
+def unused_settings(settings: Settings, history: History, day: date) -> list[Statement]:
     """One config serves both commands, so these are named and not refused."""
     names = _unused_by_period(settings) + _only_for_audits(settings)
-    applied = applied_waivers(settings, history)
-    for waiver in settings.gate.waive:
+    applied = applied_waivers(settings, history, day)
+    for waiver in _in_force(settings, day):
         if waiver not in applied:
             names.append(f"gate.waive for {waiver.scope} (which is the reference, or has no rows)")
     if not names:
@@ -47,6 +53,7 @@ def _only_for_audits(settings: Settings) -> list[str]:
         and "intersections" in audit.model_fields_set,
         "audit.seed": audit.intervals != "bootstrap" and "seed" in audit.model_fields_set,
         "gate.controlled": gate.controlled,
+        "gate.max_not_judged": "max_not_judged" in gate.model_fields_set,
         "gate.no_regression": "no_regression" in gate.model_fields_set,
         "gate.min_regression": "min_regression" in gate.model_fields_set,
         "report.local_law_144": bool(settings.report.local_law_144),

@@ -20,7 +20,8 @@ def monitoring_context(record: Monitoring, most: DetailCapacity) -> dict[str, An
         "uncleared": record.uncleared,
         "trends": view.trends(most.trends, release),
         "overall": view.data_charts(most.score_views - 1),
-        "waivers": applied_waivers(record.settings, record.periods),
+        "waivers": applied_waivers(record.settings, record.periods, record.provenance.day),
+        "only_reported": [] if record.earlier_watch else view.only_reported(),
         # An earlier release's findings are shown in the words that it stored.
         "finding_text": str if record.earlier_watch else view.finding_text,
     }

@@ -1,6 +1,6 @@
 """Apply the library's gate to a record, and write its result for a terminal or as Markdown."""
 
-from datetime import date, datetime
+from datetime import date
 
 from faircode.toolkit.auditing import Evidence, decide
 from faircode.toolkit.requests import Rules
@@ -27,7 +27,7 @@ def apply_gate(
         changes=comparison.changes if comparison else (),
         vanished=comparison.vanished if comparison else (),
         rows_withheld=record.provenance.data.rows_withheld,
-        today=today or datetime.fromisoformat(record.provenance.created).date(),
+        today=today or record.provenance.day,
     )
     decision = in_words(decide(audit, section.policy(), rules))
     stored = {name: value for name, value in vars(decision).items() if name != "rules"}

@@ -30,7 +30,8 @@ def recomputed_periods(record: Monitoring) -> Iterator[str]:
         yield from monitoring_disagreements(record)
         return
     obstacles = [finding for finding in record.findings if finding.code in OBSTACLES]
-    result = MonitorResult(record.periods, record.spec, record.settings.gate.policy(), obstacles)
+    policy = record.settings.gate.policy()
+    result = MonitorResult(record.periods, record.spec, policy, obstacles, record.provenance.day)
     yield from differences("alarms", record.alarms, result.judgement.alarms, set())
     yield from differences("statuses", record.statuses, result.judgement.statuses, set())
     yield from differences("findings", record.findings, result.findings, {"message"})

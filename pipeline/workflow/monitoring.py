@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from faircode.toolkit.auditing import MonitorResult
+from faircode.toolkit.auditing import MonitorResult, publishable_history
 from faircode.toolkit.basics import InputError
 from faircode.toolkit.requests import AuditSpec, Period, task_of
 from faircode.toolkit.rows import RowCounter
@@ -70,8 +70,7 @@ class Monitor(Purpose[AnalysedPeriods]):
     def analyse(self, job: Job, decisions: Decisions, origin: Origin) -> AnalysedPeriods:
         config, spec = job.inputs.config, job.spec
         counter, rows = _checked_counter(decisions)
-        result = MonitorResult.publishable(counter, spec, config.gate.policy(), decisions.findings)
-        periods = result.counts
+        periods = publishable_history(counter)
         provenance = provenance_of(
             job,
             decisions,
@@ -79,6 +78,9 @@ class Monitor(Purpose[AnalysedPeriods]):
             rows_decided=rows - periods.undated,
             rows_published=periods.rows,
         )
+        policy = config.gate.policy()
+        result = MonitorResult(periods, spec, policy, decisions.findings, provenance.day)
+        unused = unused_settings(config, periods, provenance.day)
         release = job.baseline.record if job.baseline else None
         record = Monitoring(
             spec=spec,
@@ -86,7 +88,7 @@ class Monitor(Purpose[AnalysedPeriods]):
             settings=job.settings,
             provenance=provenance,
             findings=result.findings,
-            notices=[*decisions.notices, *unused_settings(config, periods)],
+            notices=[*result.notices, *decisions.notices, *unused],
             branding=job.branding,
             periods=periods,
             alarms=result.judgement.alarms,

@@ -168,9 +168,38 @@ def test_the_gates_policy_counts(cli):
     assert (run().code, run(**tight).code) == (0, 3)
     assert {s["metric"] for s in stored(run(metrics=[PARITY]))["statuses"]} == {PARITY}
     waiver = {"attribute": "Group", "group": "b", "reason": "Until March"}
-    assert run(**tight, waive=[waiver]).code == 0
+    assert run(**tight, waive=[waiver]).code == 3
     absent = run(**tight, waive=[waiver | {"group": "Z"}])
     assert (absent.code, "gate.waive for Group Z" in absent.out) == (3, True)
+
+
+@pytest.mark.usefixtures("without_pdf")
+def test_waivers_go_by_the_day_of_the_run_and_the_report_states_the_policy(cli):
+    waiver = {"attribute": "group", "group": "B", "metric": PARITY, "ceiling": 0.3, "reason": "Why"}
+    gate = {
+        "metrics": [PARITY],
+        "against": "reference",
+        "max_not_judged": 0,
+        "waive": waiver | {"until": "2020-06-30"},
+    }
+    table = counted(rows=(5_000, 5_000), tpr=(0.8, 0.6), fpr=(0.4, 0.2), months=3)
+    ran = monitor(cli, table, "--no-tracking", data=COUNTED, groups=WITH_A, gate=gate)
+    assert ran.code == 3
+    record = parse_any((ran.folder / "audit.json").read_bytes(), "")
+    page = " ".join(unescape(html(record, b"", SUMMARY_CAPACITIES[0], ON_SCREEN)).split())
+    for text in (page, " ".join(ran.out.split())):
+        assert "until 2020-06-30 has expired" in text
+        assert "do not apply to this monitoring: gate.max_not_judged." in text
+    assert "disadvantage against its reference" in page
+    assert "Gap waived" not in page
+    assert not list(recomputed(record))
+
+    # On a day when the waiver held, the same counts raised no alarm.
+    earlier = stored(ran)
+    earlier["provenance"]["created"] = "2020-06-30T23:00:00+00:00"
+    record = parse_any(json.dumps(earlier).encode(), "")
+    assert any("alarms" in line for line in recomputed(record))
+    assert "Gap waived" in html(record, b"", SUMMARY_CAPACITIES[0], ON_SCREEN)
 
 
 @pytest.mark.usefixtures("without_pdf")

@@ -94,7 +94,10 @@ def test_a_model_that_is_useless_for_one_group_raises_the_alarm(last):
     result = monitored(drawn(rows=(4_000, 1_500), tpr=tpr, fpr=fpr))
     assert reasons(result) == {("useless_for_group", "B")}
     assert set(result.status.state) == {"open"}
-    assert not under(result, waivers=[GroupWaiver("group", "B")]).alarm
+    for waiver in (GroupWaiver("group", "B"), GroupWaiver("group", "B", TPR, 0.5)):
+        waived = under(result, waivers=[waiver])
+        assert reasons(waived) == reasons(result)
+        assert set(waived.status.state) == {"open"}
     assert not ever_alarms(drawn(1, rows=(4_000, 30, 20, 10), tpr=0.6, fpr=0.4), 8)
 
 
@@ -187,7 +190,6 @@ def test_dirtier_data_does_not_silence_an_alarm(dirt):
     assert set(monitored(table).alarms.metric) <= {
         TPR,
         "false_negative_rate_ratio",
-        "predictive_parity_diff",
         "disparate_impact_ratio",
     }
     assert monitored(table).alarm
@@ -270,7 +272,7 @@ def test_the_latest_period_must_rule_out_a_large_gap_by_itself():
     assert (state(20), state(60)) == ("open", "cleared")
 
 
-@pytest.mark.parametrize("share_out", ["attributes", "pairs", "metrics"])
+@pytest.mark.parametrize("share_out", ["attributes", "pairs", "metrics", "reference"])
 def test_the_chance_of_a_false_alarm_is_shared_out(monkeypatch, share_out):
     """Each directed gap that can raise an alarm takes its part, and the parts add up to alpha."""
     spent = []
@@ -280,8 +282,12 @@ def test_the_chance_of_a_false_alarm_is_shared_out(monkeypatch, share_out):
         return []
 
     monkeypatch.setattr(alarms, "episodes", episodes)
+    # A metric that is only reported takes the same test, and raises no alarm. Here all are watched.
+    tolerances = {"predictive_parity_diff": 0.1, "accuracy_equality_diff": 0.1}
     if share_out == "metrics":
-        monitor()
+        monitor(gate={"tolerances": tolerances})
+    elif share_out == "reference":
+        monitor(gate={"tolerances": tolerances, "against": "reference"})
     else:
         exact([0.5] * (5 if share_out == "pairs" else 2), 100, attributes=3)
     assert sum(spent) == pytest.approx(0.8 * 0.05)
@@ -317,8 +323,9 @@ def test_the_policy_chooses_metrics_attributes_and_waivers():
         own = under(result, attributes=["group0"], metrics=[PARITY], waivers=waivers)
         return own.alarm, one(own.status, group="C").state
 
-    assert waived() == waived(PARITY) == (False, "waived")
-    assert waived(PARITY, 0.25) == (False, "cleared")
+    assert waived() == waived(PARITY) == (True, "alarm")
+    assert waived(PARITY, 0.25) == (False, "waived")
+    assert waived(PARITY, 0.205) == (False, "open")
     assert waived(PARITY, 0.15) == waived("disparate_impact_ratio") == (True, "alarm")
 
 

@@ -34,8 +34,9 @@ def test_every_alarm_counts_the_decision_that_it_names(favourable):
         rows=(4_000, 4_000), tpr=(0.95, 0.2), fpr=(0.8, 0.1), base_rate=(0.9, 0.5), months=2
     )
     result = monitored(table, favourable=favourable, decisions=("accepted", "rejected"))
-    assert result.alarms.metric.nunique() == 9
-    for metric in result.alarms.metric:
+    reported = [finding.metric for finding in findings(result, "gap_only_reported")]
+    assert (result.alarms.metric.nunique(), len(reported)) == (7, 2)
+    for metric in [*result.alarms.metric, *reported]:
         alone = under(result, metrics=[metric])
         text = findings(alone, "alarm")[0].message.split("counted together: ")[1]
         rows = table.assign(
