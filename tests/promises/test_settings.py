@@ -56,6 +56,10 @@ def test_each_has_an_effect_or_is_refused(subject, interface, ask):
     settings |= {f"gate.{name}": ({"gate": {name: value}}, {}) for name, value in POLICIES.items()}
     if subject.is_monitoring:  # it crosses no attributes, so 1 is what it does anyway
         settings["intersections"] = {"intersections": 3}, {}
+        # Brook's gaps are in alarm, which only a ceiling changes, or their being in its favour.
+        ceiling = POLICIES["waive"][0] | {"metric": "equalized_odds_diff", "ceiling": 0.9}
+        settings["gate.waive"] = {"gate": {"waive": [ceiling]}}, {}
+        settings["gate.against"] = {"gate": {"against": "reference"}}, {"favourable": "negative"}
     if interface is library:  # which publishes nothing and has no gate
         names = [name for name in RULES if name != "min_group_size"]
     elif interface is command:
