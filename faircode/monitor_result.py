@@ -128,7 +128,7 @@ class MonitorResult:
 
     def __repr__(self) -> str:
         names = self.counts.names
-        open_gaps = sum(status.state == "open" for status in self.judgement.statuses)
+        open_gaps = sum(status.is_uncleared for status in self.judgement.statuses)
         lines = [
             f"{alarm_title(self.findings)} ({self.counts.rows:,} rows, {names[0]} to {names[-1]})",
             *(fill(with_attribute(f), 100, subsequent_indent="  ") for f in self.findings),

@@ -45,6 +45,11 @@ class Status:
     state: State
     as_of: str | None
 
+    @property
+    def is_uncleared(self) -> bool:
+        """Neither in alarm nor cleared. A waiver does not clear a gap."""
+        return self.state in ("open", "waived")
+
 
 class _Present:
     """The counts that speak of the present: the `latest` period, and the `recent` few with it."""

@@ -39,7 +39,7 @@ class Monitoring(Document):
 
     @property
     def uncleared(self) -> list[Status]:
-        return [status for status in self.statuses if status.state == "open"]
+        return [status for status in self.statuses if status.is_uncleared]
 
     @property
     def outcome_title(self) -> str:

@@ -43,6 +43,7 @@ def test_a_waiver_without_a_ceiling_excuses_a_lack_of_data():
     waived = monitored(gone, gate={"waive": OF_B})
     assert not waived.alarm
     assert set(waived.status.query("group == 'B'").state) == {"waived"}
+    assert f"cannot yet clear: {(waived.status.state != 'cleared').sum()}." in repr(waived)
     assert one(waived.status, group="C", metric=PARITY).state == "cleared"
     # A waiver that is not needed changes nothing.
     assert one(monitored(drawn(), gate={"waive": OF_B}).status, metric=PARITY).state == "cleared"
