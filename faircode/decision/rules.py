@@ -190,10 +190,15 @@ def unknown_rows_differ(case: Case, table: Table) -> Iterator[Reason]:
 
 def missing_labels_could_hide_gap(case: Case, table: Table) -> Iterator[Reason]:
     """A gap is cleared on the rows with a label, but the two groups lack labels unevenly."""
-    doubtful = {
-        metric: could_hide_a_gap(pairs, metric) & pairs.judged_pairs()
-        for metric, pairs in case.required_pairs(table).items()
-    }
+    doubtful = {}
+    for metric, pairs in case.required_pairs(table).items():
+        doubtful[metric] = could_hide_a_gap(pairs, metric) & pairs.judged_pairs()
+        if case.policy.against == "reference":
+            to_its_harm = pairs.no_pairs()
+            for part in case.task.parts_of(metric):
+                worse = case.task.worse_side(part.measure, pairs.rules)
+                to_its_harm |= could_hide_a_gap(pairs, part, worse)
+            doubtful[metric] &= to_its_harm
     return _one_for_each_group(case, "missing_labels", table.pairs, doubtful)
 
 

@@ -10,8 +10,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-import chardet
-
 from faircode.toolkit.basics import InputError, listing
 
 _SAMPLE_BYTES = 16_000_000
@@ -46,6 +44,8 @@ def _unpacked(file: Path) -> IO[bytes]:
 
 def encoding_of(file: Path) -> str:
     """UTF-8, UTF-16, UTF-32 or Windows-1252, going by the start of the file."""
+    import chardet  # slow to import, and needed only for text
+
     with _unpacked(file) as stream:
         start = stream.read(_SAMPLE_BYTES)
     # Read as Windows-1252, a UTF-8 file with one wrong byte would be garbled without an error.
