@@ -10,7 +10,14 @@ _ROUNDING = 10.0**-DIGITS
 
 
 def could_hide_a_gap(pairs: GroupPairs, metric: Metric, side: Side | None = None) -> Mask:
-    """The cleared pairs that their missing labels leave in doubt.
+    """The cleared pairs that their missing labels leave in doubt."""
+    return are_missing_unevenly(pairs, metric, pairs.cleared(metric, side), side)
+
+
+def are_missing_unevenly(
+    pairs: GroupPairs, metric: Metric, among: Mask, side: Side | None = None
+) -> Mask:
+    """Those of the chosen pairs whose missing labels could hide a gap.
 
     Their two groups lack labels to clearly different degrees, and some choice of the missing
     labels would take their gap beyond its tolerance; with `side`, at that end of the band.
@@ -23,7 +30,7 @@ def could_hide_a_gap(pairs: GroupPairs, metric: Metric, side: Side | None = None
     limit = metric.band(pairs.rules)[1]
     for measure in metric.measures:
         at_risk |= may_be_beyond(pairs, metric, measure, limit, side)
-    at_risk &= pairs.cleared(metric, side)
+    at_risk &= among
 
     is_uneven = pairs.no_pairs()
     for share in (LABELLED, *pairs.task.labelled_by_decision):

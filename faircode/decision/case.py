@@ -47,6 +47,11 @@ class Evidence:
         return self.method != METHOD
 
     @property
+    def rows(self) -> int:
+        """All that were audited, with the withheld ones."""
+        return self.counts.overall.rows + self.rows_withheld
+
+    @property
     def controls(self) -> list[str]:
         """Their names. An audit of bare counts has none."""
         if not isinstance(self.rules, AuditSpec):

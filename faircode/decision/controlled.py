@@ -148,8 +148,7 @@ class ControlledPairs(GroupPairs):
         With `sure_only`, a difference that leaves out many of the group's cases does not count.
         """
         for metric in self.task.metrics:
-            is_difference = not (metric.is_ratio or metric.is_compound or metric.is_standardised)
-            if is_difference and metric.measure.test == measure.test:
+            if metric.is_difference and metric.measure.test == measure.test:
                 gap = self.stored[metric.name].get(index)
                 if gap is None or gap.value is None or gap.p_value is None:
                     return None

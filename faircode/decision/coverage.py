@@ -7,12 +7,14 @@ to one of them would vanish in the pool.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from faircode.comparing.group_pairs import Mask
 from faircode.counts import UNKNOWN, AttributeCounts
 from faircode.decision.case import Case
+from faircode.decision.policy import Policy
 from faircode.decision.result import NotJudged
 from faircode.decision.waivers import waived_pairs
 from faircode.inference.averages import DIGITS
@@ -29,7 +31,7 @@ class Coverage:
 
 
 def coverage_of(case: Case, attribute: AttributeCounts) -> Coverage:
-    names = _in_order(case, attribute)
+    names = in_order(case, attribute)
     is_settled, is_excused = _settled_and_excused(case, attribute, names)
     judged: list[int] = []
     waived: list[int] = []
@@ -44,7 +46,7 @@ def coverage_of(case: Case, attribute: AttributeCounts) -> Coverage:
     judged_names = [names[place] for place in judged]
     waived_names = {names[place] for place in waived}
     not_judged = []
-    for group, share in _shares(case, attribute).items():
+    for group, share in shares_of(case, attribute).items():
         if group not in judged_names:
             is_waived = group in waived_names or case.policy.excuses_lack_of_data(attribute, group)
             not_judged.append(NotJudged(attribute.name, group, round(share, DIGITS), is_waived))
@@ -55,13 +57,19 @@ def coverage_of(case: Case, attribute: AttributeCounts) -> Coverage:
 def _is_enough(case: Case, judged: int, unexcused: list[NotJudged]) -> bool:
     if not unexcused:
         return True
-    # With a limit of 0, even a group without rows is one too many.
-    most = case.policy.max_not_judged
-    share = round(sum(group.share for group in unexcused), DIGITS - 2)
-    return judged >= 2 and most > 0 and share <= most
+    return bool(leaves_few_enough(case.policy, judged, sum(group.share for group in unexcused)))
 
 
-def _in_order(case: Case, attribute: AttributeCounts) -> list[str]:
+def leaves_few_enough(policy: Policy, judged: Any, share: Any) -> Any:
+    """Whether a pass may judge so many groups, and leave out some with this share of the people.
+
+    It takes numbers or arrays. With a limit of 0, even a group without rows is one too many.
+    """
+    most = policy.max_not_judged
+    return (judged >= 2) & (most > 0) & (np.round(share, DIGITS - 2) <= most)
+
+
+def in_order(case: Case, attribute: AttributeCounts) -> list[str]:
     """From the largest down. A waived group comes last, so that no other must match it."""
     groups = attribute.compared
 
@@ -89,7 +97,7 @@ def _settled_and_excused(
     return is_settled, is_excused
 
 
-def _shares(case: Case, attribute: AttributeCounts) -> dict[str, float]:
+def shares_of(case: Case, attribute: AttributeCounts) -> dict[str, float]:
     """Each known group's share of the people, with the empty and the withheld ones.
 
     With weights, the larger of its share of the rows and its share of the weight counts.

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from faircode.comparing.group_pairs import GroupPairs
+from faircode.counts import AttributeCounts
 from faircode.decision.case import Case
-from faircode.decision.coverage import Coverage
-from faircode.inference.averages import pooled
+from faircode.decision.coverage import Coverage, shares_of
+from faircode.inference.averages import DIGITS, pooled
 from faircode.measures.base import Measure
+from faircode.measures.metrics import tested_measures
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,13 +27,39 @@ class Difference:
 
 
 def signs_of_harm(case: Case, coverage: Coverage) -> list[Difference]:
-    """The clearest difference of each such group, if it is significant among all their tests."""
+    """The clearest difference of each such group, if it is significant."""
     tests = list(_tests(case, coverage))
+    if not tests:
+        return []
+    alpha = sign_alpha(case, coverage.attribute)
     clearest: dict[str, Difference] = {}
     for test in sorted(tests, key=lambda test: test.p_value):
-        if test.p_value * len(tests) < case.rules.alpha:
+        if test.p_value < alpha:
             clearest.setdefault(test.group, test)
     return list(clearest.values())
+
+
+def sign_alpha(case: Case, attribute: AttributeCounts) -> float:
+    """The level of one test, at which a fair model shows any sign with a chance of alpha at most.
+
+    A group is often left not judged just because it looks different. So the correction counts
+    every group that could have been, and not only those that were.
+    """
+    attributes = sum(_groups_at_risk(case, own) > 0 for own in case.attributes.values())
+    measures = sum(
+        len(tested_measures(case.required_pairs(table))) for table in case.tables_of(attribute)
+    )
+    return case.rules.alpha / max(1, attributes * _groups_at_risk(case, attribute) * measures)
+
+
+def _groups_at_risk(case: Case, attribute: AttributeCounts) -> int:
+    """How many of its groups with rows a pass may leave not judged."""
+    shares, policy = shares_of(case, attribute), case.policy
+    return sum(
+        round(shares.get(group, 0), DIGITS - 2) <= policy.max_not_judged
+        or any(waiver.names_group(attribute, group) for waiver in policy.waivers)
+        for group in attribute.compared
+    )
 
 
 def _tests(case: Case, coverage: Coverage) -> Iterator[Difference]:

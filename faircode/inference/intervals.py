@@ -44,7 +44,11 @@ def _lower_limit(value: Any, size: Any, alpha: float) -> Any:
     if not np.any(has_few_events):
         return wilson
     has_events = events > 0
-    poisson = gammaincinv(np.where(has_few_events & has_events, events, 1), alpha) / size
+    # This limit is slow to find, so it is left at 0 where it is not used.
+    poisson = np.zeros(np.shape(events))
+    is_used = np.asarray(has_few_events & has_events)
+    poisson[is_used] = gammaincinv(np.asarray(events)[is_used], alpha)
+    poisson = poisson / size
     corrected = np.where(has_events, np.minimum(wilson, poisson).clip(0), 0.0)
     return np.where(has_few_events, corrected, wilson)
 

@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Literal
 
+from numpy.random import Generator
+
 from faircode.counts import Counts
 from faircode.group_counts import WITH_A_LABEL, GroupCounts
 from faircode.inference.averages import Average, Sides
 from faircode.inference.bootstrap import BootstrapIntervals
+from faircode.inference.draws import Draws
 from faircode.inference.intervals import Interval, ScoreIntervals
 from faircode.measures.units import Unit
 from faircode.values import Codes, Floats
@@ -104,6 +107,10 @@ class Measure(ABC):
         self, estimates: Sequence[Average | Undefined], first: Codes, second: Codes
     ) -> Chances:
         """Quick bounds on the p-values of many pairs: group `first[i]` against `second[i]`."""
+
+    @abstractmethod
+    def draw(self, truth: Average, sizes: Floats, random: Generator) -> Draws:
+        """Random estimates from samples of these effective sizes, if `truth` held for all."""
 
     @abstractmethod
     def people_affected(self, worse: Average, better: Average) -> int:

@@ -11,6 +11,7 @@ import numpy as np
 from faircode.counts import Counts
 from faircode.group_counts import EVERY_CELL, WITH_A_LABEL, GroupCounts
 from faircode.inference.averages import Average, Sides, cell_indicators, gap_size
+from faircode.inference.draws import Draws, drawn_means
 from faircode.inference.intervals import Interval
 from faircode.inference.welch import welch_p_value
 from faircode.measures.base import Chances, Intervals, Measure, Undefined
@@ -75,6 +76,9 @@ class Mean(Measure):
         )
         logarithms = np.log(np.nan_to_num(p_values, nan=1) + 1e-300)
         return Chances(logarithms, logarithms)
+
+    def draw(self, truth: Average, sizes: Floats, random: np.random.Generator) -> Draws:
+        return drawn_means(truth, sizes, random)
 
     def people_affected(self, worse: Average, better: Average) -> int:
         """A mean cannot tell which cases bear its gap, so all of them count."""

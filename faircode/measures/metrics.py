@@ -59,6 +59,11 @@ class Metric:
         return self.standardised_by is not None
 
     @property
+    def is_difference(self) -> bool:
+        """Whether it is one measure's plain gap, in that measure's unit."""
+        return not (self.is_ratio or self.is_compound or self.is_standardised)
+
+    @property
     def whole(self) -> "Metric":
         """The metric that it is part of, or else itself."""
         return self.part_of or self

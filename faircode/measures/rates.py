@@ -16,6 +16,7 @@ from faircode.inference.averages import (
     slopes_of,
     weighted_share,
 )
+from faircode.inference.draws import Draws, drawn_shares
 from faircode.inference.exact_test import exact_p_value, log_table_chance
 from faircode.inference.intervals import Interval
 from faircode.measures.base import Chances, Measure, Undefined
@@ -93,6 +94,9 @@ class Rate(Measure):
         of_table = log_table_chance(events[first], trials[first], events[second], trials[second])
         tables = np.minimum(trials[first], trials[second]) + 2
         return Chances(of_table - _ROUNDING, of_table + np.log(tables) + _ROUNDING)
+
+    def draw(self, truth: Average, sizes: Floats, random: np.random.Generator) -> Draws:
+        return drawn_shares(truth, sizes, random)
 
     def people_affected(self, worse: Average, better: Average) -> int:
         return round((worse.value - better.value) * worse.total)
