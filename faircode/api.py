@@ -200,7 +200,7 @@ def monitor(
         "format": format,
     }
     known = signature(audit).parameters.keys() - {"controls", "slices", "codes"}
-    _refuse_unknown_arguments("monitor", options, known)
+    refuse_unknown_arguments("monitor", options, known)
     if period is None:
         raise InputError("period is None. Give each decision's date.")
     call = signature(audit).bind(y_true, y_pred, groups, **options)
@@ -234,7 +234,7 @@ def _monitoring_policy(gate: Mapping[str, Any], spec: AuditSpec) -> Policy:
     return policy
 
 
-def _refuse_unknown_arguments(function: str, given: Iterable[str], known: Collection[str]) -> None:
+def refuse_unknown_arguments(function: str, given: Iterable[str], known: Collection[str]) -> None:
     for name in given:
         if name not in known:
             hint = suggestion(name, sorted(known))
@@ -267,7 +267,7 @@ def audit_counts(
 ) -> AuditResult:
     """Audit one attribute from each group's confusion counts, by the rules that `audit` takes."""
     known = {rule.name for rule in fields(Rules)} & signature(audit).parameters.keys()
-    _refuse_unknown_arguments("audit_counts", rules, known - {"task", "order", "deviations"})
+    refuse_unknown_arguments("audit_counts", rules, known - {"task", "order", "deviations"})
     groups = {spelling(name): confusion for name, confusion in counts.items()}
     if len(groups) < len(counts) or "" in groups:
         raise InputError("Each group needs a name of its own.")

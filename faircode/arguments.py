@@ -141,12 +141,14 @@ def _spec(given: Mapping[str, Any], sections: _Sections, names: Mapping[str, str
         weight=names.get("weight"),
         count=names.get("count"),
         person=names.get("person"),
-        **_rules(given),
+        **read_rules(given),
     )
 
 
-def _rules(given: Mapping[str, Any]) -> dict[str, Any]:
-    rules = {rule.name: given[rule.name] for rule in fields(Rules) if given[rule.name] is not None}
+def read_rules(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields of `Rules`, from a call's arguments."""
+    names = [rule.name for rule in fields(Rules)]
+    rules = {name: given[name] for name in names if given.get(name) is not None}
     words = rules.get("decisions")
     if isinstance(words, Mapping):  # A config gives them so.
         rules["decisions"] = tuple(
@@ -154,7 +156,7 @@ def _rules(given: Mapping[str, Any]) -> dict[str, Any]:
         )
     if "tolerance" in rules and "deviations" in rules:
         raise InputError(TWO_TOLERANCES)
-    rules["order"] = spellings(given["order"])
+    rules["order"] = spellings(given.get("order"))
     task = task_of(Rules(task=rules.get("task", Rules.task)))
     return task.with_defaults(rules)
 

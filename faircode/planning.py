@@ -5,20 +5,19 @@ gate then answers as it does for a real one.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
-from inspect import signature
+from dataclasses import replace
 from typing import Any
 
 from faircode.analyses.stored import Explanation
-from faircode.api import audit, refuse_unknown_arguments
+from faircode.api import refuse_unknown_arguments
 from faircode.arguments import read_rules
 from faircode.counting.margins import with_reference
 from faircode.counts import UNKNOWN, Counts
 from faircode.decision.case import Case, Evidence
 from faircode.decision.policy import Against, Policy
 from faircode.decision.rows_needed import RowsNeeded, rows_for_a_fair_model
-from faircode.errors import InputError, suggestion
 from faircode.decision.rules import group_is_mostly_unknown
+from faircode.errors import InputError, suggestion
 from faircode.present.sentences import worded
 from faircode.spec import MAX_GROUPS, Rules, TaskName
 from faircode.tasks import task_of

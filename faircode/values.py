@@ -11,11 +11,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from decimal import ROUND_FLOOR, Decimal
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+
+from faircode.errors import InputError
 
 Codes = NDArray[np.signedinteger[Any]]
 Floats = NDArray[np.float64]
@@ -149,3 +152,23 @@ def roundest(above: float, up_to: float) -> float:
         if rounded > above:
             return rounded
     return float(up_to)
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def shares_by_name(given: Any, setting: str) -> dict[str, float]:
+    """The shares, or numbers of rows, that a user gave as a mapping or a pandas series."""
+    if not hasattr(given, "items"):
+        raise InputError(f'{setting} must give each name its share, as in {{"a": 0.7, "b": 0.3}}.')
+    shares = {}
+    for name, share in given.items():
+        if not (is_number(share) and 0 <= share < np.inf):
+            raise InputError(f"{setting} gives {name!r} {share!r}. Use a number, 0 or more.")
+        if spelling(name) in shares:
+            raise InputError(f"{setting} names {name!r} twice.")
+        shares[spelling(name)] = float(share)
+    if not any(shares.values()):
+        raise InputError(f"{setting} has no share above 0.")
+    return shares

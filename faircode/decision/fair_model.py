@@ -203,7 +203,7 @@ def _left_by_matching(
     }
     found = np.array([worth.get(name, np.nan) for name in names])
     usable = found[found > 0]
-    return np.nan_to_num(found, nan=usable[0] if len(usable) else 0)
+    return np.where(np.isnan(found), usable[0] if len(usable) else 0, found)
 
 
 def _worth(gap: ControlledGap) -> float:

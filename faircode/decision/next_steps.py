@@ -40,16 +40,19 @@ def next_steps(case: Case, tally: Mapping[str, int], needed: RowsNeeded) -> list
     for step in dict.fromkeys(_STEP_FOR[kind] for kind in kinds):
         if step != "audit_more_rows":
             steps.append(statement(step))
+    lacks_rows = any(_STEP_FOR[kind] == "audit_more_rows" for kind in kinds)
     if needed.to_pass:
-        rows = case.counts.overall.rows + case.audit.rows_withheld
+        code = "audit_rows_needed"
+        if needed.to_pass <= case.audit.rows:
+            code = "rows_would_usually_do" if lacks_rows else "rows_for_a_fair_model"
         steps.append(
             statement(
-                "audit_rows_needed" if needed.to_pass > rows else "rows_would_usually_do",
-                rows=rows,
+                code,
+                rows=case.audit.rows,
                 rows_needed=needed.to_pass,
                 rows_to_judge_all=needed.to_judge_all,
             )
         )
-    elif any(_STEP_FOR[kind] == "audit_more_rows" for kind in kinds):
+    elif lacks_rows:
         steps.append(statement("audit_more_rows"))
     return steps

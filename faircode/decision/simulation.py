@@ -112,7 +112,7 @@ class SimulatedAudits:
         return is_cleared[:, 0], is_excused[:, 0]
 
     def _rivals(self, requirement: Requirement, among: Mask) -> Codes:
-        """A row for each rival, with its column in each draw. The first group stands in for none."""
+        """A row for each rival, with its column in each draw. Without any, it is the first."""
         if self.policy.against == "reference" or among.shape[1] == 1:
             return np.zeros((1, self.shape[0]), dtype=np.int64)
         limits = self._limits(requirement)

@@ -140,6 +140,10 @@ _NEXT_STEPS = {
         "rows{to_judge_all}. This audit had {rows:,}, so a gap may be real and near its limit. "
         "Reduce it, or audit more rows."
     ),
+    "rows_for_a_fair_model": (
+        "A fair model with this mix of groups has a 90% chance to pass on about {rows_needed:,} "
+        "rows{to_judge_all}. This audit had {rows:,}."
+    ),
     "audit_more_rows": (
         "Audit more rows of the groups that are named, or join groups with `merge` where that is "
         "meaningful. To go on without a group, waive it with a reason."
@@ -270,10 +274,16 @@ def _phrases(statement: Statement, rules: Rules) -> dict[str, Any]:
         for kind in ("labels", "outputs"):
             phrases[kind] = [task.output.unit.value(value, rules) for value in facts[kind]]
     if "rows_to_judge_all" in facts:
-        rows = facts["rows_to_judge_all"]
-        is_more = rows is not None and rows > facts["rows_needed"]
-        phrases["to_judge_all"] = f", and to have every group judged on {rows:,}" if is_more else ""
+        phrases["to_judge_all"] = _to_judge_all(facts["rows_to_judge_all"], facts["rows_needed"])
     return phrases
+
+
+def _to_judge_all(rows: int | None, to_pass: int) -> str:
+    if rows is None:
+        return ", though some group would stay too rare to judge"
+    if rows == to_pass:
+        return ", with every group judged"
+    return f", and to have every group judged on {rows:,}"
 
 
 def _band(metric: Metric, lowest: float, highest: float) -> str:

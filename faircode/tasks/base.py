@@ -76,6 +76,8 @@ class Task(ABC):
     labelled_by_decision: ClassVar[tuple[Measure, ...]] = ()
     # For each label that its counts tell apart, the cells of the rows that have it.
     cells_by_label: ClassVar[tuple[tuple[str, ...], ...]] = (WITH_A_LABEL,)
+    # The figures from which a user can plan an audit that has no rows yet.
+    expected_figures: ClassVar[tuple[str, ...]]
     # The rules that it has no use for, each with the reason.
     unused_rules: ClassVar[Mapping[str, str]] = {}
 
@@ -175,6 +177,10 @@ class Task(ABC):
     @abstractmethod
     def output_at_equal_errors(self, labels: float, overall: GroupCounts) -> float | None:
         """The `output` of a group with this value of `labels`, if it erred as all rows do."""
+
+    @abstractmethod
+    def expected_counts(self, figures: Mapping[str, Any], rules: Rules, rows: int) -> Counts:
+        """Those of so many rows, without any attribute, that have these `expected_figures`."""
 
     @abstractmethod
     def share_tolerance(self, rules: Rules) -> float:

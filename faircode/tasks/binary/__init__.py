@@ -1,7 +1,7 @@
 """Yes-or-no decisions."""
 
-from collections.abc import Iterator
-from typing import ClassVar
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar
 
 from faircode.counting.task_rows import TaskRows
 from faircode.counts import Counts, GroupKey
@@ -22,6 +22,7 @@ from faircode.measures.rates import (
 )
 from faircode.spec import Rules, TaskName
 from faircode.tasks.base import Burden, Option, Task
+from faircode.tasks.binary.expected import EXPECTED_RATES, expected_confusion
 from faircode.tasks.binary.faults import binary_faults
 from faircode.tasks.binary.metrics import DECISION_METRICS, EQUALIZED_ODDS, FALSE_POSITIVE_GAP
 from faircode.tasks.binary.rows import BinaryRows
@@ -59,6 +60,7 @@ class BinaryTask(Task):
     hidden_by_recall = ((TRUE_POSITIVE_RATE, FALSE_POSITIVE_GAP),)
     labelled_by_decision = (LABELLED_IF_SELECTED, LABELLED_IF_NOT_SELECTED)
     cells_by_label = (("tp", "fn"), ("fp", "tn"))
+    expected_figures: ClassVar[tuple[str, ...]] = EXPECTED_RATES
     words = BINARY_WORDS
 
     def _check_tolerances(self, rules: Rules) -> None:
@@ -98,6 +100,9 @@ class BinaryTask(Task):
         if not (tpr and fpr):
             return None
         return labels * tpr.value + (1 - labels) * fpr.value
+
+    def expected_counts(self, figures: Mapping[str, Any], rules: Rules, rows: int) -> Counts:
+        return Counts(expected_confusion(figures, rows), ())
 
     def share_tolerance(self, rules: Rules) -> float:
         return rules.tolerance

@@ -13,6 +13,7 @@ from faircode.spec import AuditSpec, Rules
 from faircode.tasks.base import AnyRules, Burden
 from faircode.tasks.binary import BinaryTask
 from faircode.tasks.multiclass.class_rules import rules_of_class
+from faircode.tasks.multiclass.expected import EXPECTED_OF_CLASSES, expected_classes
 from faircode.tasks.multiclass.faults import class_faults
 from faircode.tasks.multiclass.rows import ClassRows
 from faircode.tasks.multiclass.words import MULTICLASS_WORDS
@@ -24,6 +25,7 @@ class MulticlassTask(BinaryTask):
     rows = ClassRows()
     analyses = ("gaps", "labels")
     options = ("classes", "probabilities", "bootstrap")
+    expected_figures = EXPECTED_OF_CLASSES
     words = MULTICLASS_WORDS
 
     def with_defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -52,6 +54,9 @@ class MulticlassTask(BinaryTask):
         if len(rules.order) > 2 and binary_key(rules.of_class) == binary_key(rules.order[-1]):
             return []  # The last cut of the order tells of the same people as the worst class.
         return super().burdens(rules)
+
+    def expected_counts(self, figures: Mapping[str, Any], rules: Rules, rows: int) -> Counts:
+        return expected_classes(figures, rules, rows)
 
     def judged_classes(self, counts: Counts) -> list[str | None]:
         return list(counts.class_totals) or [None]

@@ -22,6 +22,7 @@ from faircode.measures.means import (
 )
 from faircode.spec import DEVIATIONS, Rules
 from faircode.tasks.base import AnyRules, Burden, Task
+from faircode.tasks.regression.expected import EXPECTED_AMOUNTS, expected_amounts
 from faircode.tasks.regression.faults import amount_faults
 from faircode.tasks.regression.metrics import AMOUNT_METRICS, ERROR_GAP
 from faircode.tasks.regression.rows import AmountRows
@@ -47,6 +48,7 @@ class RegressionTask(Task):
         "small_accuracy_gap": "a regression's warning goes by half of its tolerance",
         "max_error_ratio": "a regression has no error rates",
     }
+    expected_figures = EXPECTED_AMOUNTS
     words = REGRESSION_WORDS
 
     def with_defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -79,6 +81,9 @@ class RegressionTask(Task):
     def output_at_equal_errors(self, labels: float, overall: GroupCounts) -> float | None:
         error = MEAN_ERROR.estimate(overall)
         return labels + error.value if error else None
+
+    def expected_counts(self, figures: Mapping[str, Any], rules: Rules, rows: int) -> Counts:
+        return expected_amounts(figures, rows)
 
     def share_tolerance(self, rules: Rules) -> float:
         """Its own tolerance is in the outcome's units, so the default for rates serves."""

@@ -22,7 +22,7 @@ def expected_amounts(figures: Mapping[str, Any], rows: int) -> Counts:
     _check(figures)
 
     def amount(mean: float, variance: float) -> Amount:
-        return Amount(mean, variance, sqrt(variance / rows), rows)
+        return Amount(mean, variance, sqrt(variance / max(1, rows)), rows)
 
     if "label_deviation" not in figures:
         amounts = {MEAN_PREDICTION.name: amount(0, figures["prediction_deviation"] ** 2)}
