@@ -29,8 +29,13 @@ from faircode.tasks import task_of
 _SHOWN_OF_EACH_KIND = 12
 
 
-def decide(audit: Evidence, policy: Policy, limits: Rules | None = None) -> GateDecision:
-    """Apply a policy to an audit. `limits` replace the tolerances and levels it was made with."""
+def decide(
+    audit: Evidence, policy: Policy, limits: Rules | None = None, *, with_rows_needed: bool = True
+) -> GateDecision:
+    """Apply a policy to an audit. `limits` replace the tolerances and levels it was made with.
+
+    Finding the rows needed takes a simulation, which a caller that decides often can do without.
+    """
     policy.refuse_other_metrics(audit.rules.task)
     if limits:
         task_of(limits).check_new_rules(limits, beside=audit.rules)
@@ -48,7 +53,9 @@ def decide(audit: Evidence, policy: Policy, limits: Rules | None = None) -> Gate
     not_judged = [group for coverage in coverages for group in coverage.not_judged]
     decision = _decision(reasons, has_limits=needs_waivers or bool(not_judged))
     tally = {kind: len(own) for kind, own in reasons.items()}
-    needed = rows_needed(case, tally) if decision == "undecided" else RowsNeeded()
+    needed = RowsNeeded()
+    if decision == "undecided" and with_rows_needed:
+        needed = rows_needed(case, tally)
     shown = [reason for own in reasons.values() for reason in leading(own, _SHOWN_OF_EACH_KIND)]
     return GateDecision(
         decision=decision,

@@ -1,6 +1,6 @@
 """Whether a group that is too small to judge shows signs of being treated differently."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from faircode.comparing.group_pairs import GroupPairs
@@ -31,7 +31,7 @@ def signs_of_harm(case: Case, coverage: Coverage) -> list[Difference]:
     tests = list(_tests(case, coverage))
     if not tests:
         return []
-    alpha = sign_alpha(case, coverage.attribute)
+    alpha = sign_alpha(case, coverage.attribute, tested={test.group for test in tests})
     clearest: dict[str, Difference] = {}
     for test in sorted(tests, key=lambda test: test.p_value):
         if test.p_value < alpha:
@@ -39,27 +39,31 @@ def signs_of_harm(case: Case, coverage: Coverage) -> list[Difference]:
     return list(clearest.values())
 
 
-def sign_alpha(case: Case, attribute: AttributeCounts) -> float:
+def sign_alpha(case: Case, attribute: AttributeCounts, tested: Collection[str] = ()) -> float:
     """The level of one test, at which a fair model shows any sign with a chance of alpha at most.
 
     A group is often left not judged just because it looks different. So the correction counts
-    every group that could have been, and not only those that were.
+    every group that could have been, and not only those that were, and are `tested`.
     """
-    attributes = sum(_groups_at_risk(case, own) > 0 for own in case.attributes.values())
+    groups = len({*_may_be_left(case, attribute), *tested})
+    attributes = sum(
+        own is attribute or bool(_may_be_left(case, own)) for own in case.attributes.values()
+    )
     measures = sum(
         len(tested_measures(case.required_pairs(table))) for table in case.tables_of(attribute)
     )
-    return case.rules.alpha / max(1, attributes * _groups_at_risk(case, attribute) * measures)
+    return case.rules.alpha / max(1, attributes * groups * measures)
 
 
-def _groups_at_risk(case: Case, attribute: AttributeCounts) -> int:
-    """How many of its groups with rows a pass may leave not judged."""
+def _may_be_left(case: Case, attribute: AttributeCounts) -> list[str]:
+    """Its groups with rows that a pass may leave not judged."""
     shares, policy = shares_of(case, attribute), case.policy
-    return sum(
-        round(shares.get(group, 0), DIGITS - 2) <= policy.max_not_judged
-        or any(waiver.names_group(attribute, group) for waiver in policy.waivers)
+    return [
+        group
         for group in attribute.compared
-    )
+        if round(shares.get(group, 0), DIGITS - 2) <= policy.max_not_judged
+        or any(waiver.names_group(attribute, group) for waiver in policy.waivers)
+    ]
 
 
 def _tests(case: Case, coverage: Coverage) -> Iterator[Difference]:
