@@ -222,9 +222,7 @@ def monitor(
 def _monitoring_policy(gate: Mapping[str, Any], spec: AuditSpec) -> Policy:
     if not isinstance(gate, Mapping):
         raise InputError('`gate` is a dict, such as {"against": "reference"}.')
-    _refuse_unknown_arguments(
-        "gate", gate, signature(AuditResult.gate).parameters.keys() - {"self"}
-    )
+    refuse_unknown_arguments("gate", gate, signature(AuditResult.gate).parameters.keys() - {"self"})
     for name in ("max_not_judged", "controlled"):
         if name in gate:
             raise InputError(f"gate.{name} is for a release audit. In monitor(), leave it out.")
