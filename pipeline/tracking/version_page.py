@@ -20,6 +20,7 @@ from pipeline.tracking.session import Run
 from pipeline.tracking.version_tags import VersionAudit
 
 _HEADING = "**Fairness audits**"
+_LONGEST_SUMMARY = 2_000  # so that an audit of very many small groups still fits the description
 _RETIRED = " (retired)"
 _WARNING = f" **{WARNING}.**"
 _BLANK_LINE_OR_END = re.compile(r"\r?\n[ \t]*\r?\n|\s*\Z")
@@ -45,7 +46,7 @@ class Entry:
         except MlflowException:
             return cls(audit)
         name = markdown_text(shortened(info.run_name or audit.run_id, 80))
-        summary = markdown_text(stored.data.tags.get(SUMMARY_TAG, ""))
+        summary = markdown_text(shortened(stored.data.tags.get(SUMMARY_TAG, ""), _LONGEST_SUMMARY))
         return cls(audit, name, run.link, report_link, summary)
 
     @property

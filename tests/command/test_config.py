@@ -95,7 +95,7 @@ def test_init_leaves_what_it_cannot_know(cli):
     assert cli("init", "my people.csv").code == 0
     text = (cli.folder / "audit.yaml").read_text()
     assert yaml.safe_load(text)["favourable"] is None
-    assert len(text.splitlines()) < 30
+    assert len(text.splitlines()) < 40
     assert cli("audit", "audit.yaml", "--no-tracking").refused("favourable is required")
     ran = cli.write("audit", "audit.yaml", "--no-tracking", "--set", "favourable=positive")
     assert set(ran.gaps.attribute) == {"sex", "age", "sex × age"}

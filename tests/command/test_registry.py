@@ -314,6 +314,11 @@ def test_a_cutoff_in_the_evaluator_and_in_a_script(cli, client, version):
     assert [audit.terms for audit in audits_of(version.now)] == ["at cutoff 0.45"] * 2
     for folder in ("evaluated", "script"):
         assert CAVEAT in Path(folder, "report.html").read_text()
+        record = json.loads(Path(folder, "audit.json").read_text())
+        gate, tags = record["gate"], client.get_run(record["provenance"]["run_id"]).data.tags
+        assert tags["faircode.decision"] == gate["decision"] == "pass"
+        assert tags["mlflow.note.content"].startswith(f"**{gate['summary']}**")
+        assert version.now.description.count(gate["summary"]) == 2
 
 
 @pytest.mark.parametrize(
