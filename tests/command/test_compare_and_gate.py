@@ -131,7 +131,7 @@ def test_a_waiver_covers_its_group_alone_and_is_printed(cli):
     assert cli("gate", ran.folder, "--summary", "pr.md").code == 0
     assert "Pilot, ask @ana" in " ".join(ran.pages)
     summary = (cli.folder / "pr.md").read_text()
-    assert summary.startswith("## Fairness gate passed")
+    assert summary.startswith("## Passes with limits: ")
     assert r"\[c\](x)" in summary
     assert "@ana" not in summary
     assert gate(cli, table.assign(decision=UNFAIR.decision), gate=policy).code == 3
