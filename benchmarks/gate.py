@@ -1,101 +1,137 @@
-"""How often the default gate passes a model with one harm just past its limit, and a fair one."""
+"""How often the gate passes a model with one harm just past its limit, and a fair one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
 import numpy as np
 
-import faircode
-from benchmarks.grids import highest, lowest
+from benchmarks import samples
+from benchmarks.grids import highest, in_parallel, lowest
 from benchmarks.results import Figure
-from faircode.counts import AttributeCounts, Counts
-from faircode.group_counts import Confusion
-from faircode.spec import Favourable
-from pipeline.config.schema import Settings
-from pipeline.config.sections import Group as GroupSection
-from pipeline.config.spec import audit_spec
-from pipeline.record.schema import Record
-from pipeline.review.gate import apply_gate
+from benchmarks.samples import Rates, Sampler, decision
 
-Group = tuple[float, float, float]  # base rate, true and false positive rate
-# Each harm has the reference first. Equalized odds is out by 10.5 points, the ratios by 2%.
-HARMS: dict[str, tuple[Favourable, list[Group]]] = {
-    "TPR gap": ("positive", [(0.5, 0.7, 0.3), (0.5, 0.595, 0.3)]),
-    "FPR gap": ("negative", [(0.5, 0.7, 0.3), (0.5, 0.7, 0.405)]),
-    "TPR gap, rare outcome": ("negative", [(0.05, 0.7, 0.1), (0.05, 0.595, 0.1)]),
-    "Impact ratio": ("positive", [(0.4, 0.7, 0.2), (0.2275, 0.7, 0.2)]),
-    "Impact ratio, rare decision": ("positive", [(0.05, 0.7, 0.03), (0.0296, 0.7, 0.03)]),
-    "FPR ratio": ("negative", [(0.2, 0.8, 0.04), (0.2, 0.8, 0.0816)]),
-    "FPR ratio at one point": ("negative", [(0.2, 0.8, 0.01), (0.2, 0.8, 0.0204)]),
-    "FNR ratio": ("positive", [(0.7, 0.95, 0.2), (0.7, 0.898, 0.2)]),
-    "Adverse ratio": ("negative", [(0.02, 0.8, 0.01), (0.054, 0.8, 0.01)]),
-    "Two other groups": ("positive", [(0.5, 0.7, 0.3), (0.5, 0.7525, 0.3), (0.5, 0.6475, 0.3)]),
+# The groups of a population like that of the United States.
+SEVEN_GROUPS = (0.59, 0.19, 0.126, 0.06, 0.024, 0.007, 0.003)
+_MOST_UNNAMED = 0.055
+_MOST_ROUNDS = 4
+
+
+@dataclass(frozen=True)
+class Harm:
+    """Each group's model, the reference first. The gap of the last group is past its limit."""
+
+    models: Sequence[Any]
+    rules: Mapping[str, Any] = field(default_factory=dict)
+    policy: Mapping[str, Any] = field(default_factory=dict)
+    sampler: Sampler = samples.plain
+    # The two groups whose gap it is. A pass that names either has not missed it.
+    between: tuple[int, int] = (0, -1)
+
+
+_GOOD, _BAD = {"favourable": "positive"}, {"favourable": "negative"}
+_USUAL = (0.5, 0.7, 0.3)
+# Each gap is out by 2% of its limit.
+BINARY_HARMS = {
+    "TPR lower": Harm([_USUAL, (0.5, 0.598, 0.3)], _GOOD),
+    "TPR higher": Harm([_USUAL, (0.5, 0.802, 0.3)], _GOOD),
+    "FPR higher": Harm([_USUAL, (0.5, 0.7, 0.402)], _BAD),
+    "FPR lower": Harm([_USUAL, (0.5, 0.7, 0.198)], _BAD),
+    "TPR, rare outcome": Harm([(0.05, 0.7, 0.1), (0.05, 0.598, 0.1)], _BAD),
+    "Impact ratio": Harm([(0.4, 0.7, 0.2), (0.2275, 0.7, 0.2)], _GOOD),
+    "Impact ratio, reversed": Harm([(0.2275, 0.7, 0.2), (0.4, 0.7, 0.2)], _GOOD),
+    "Impact ratio, rare decision": Harm([(0.05, 0.7, 0.03), (0.0296, 0.7, 0.03)], _GOOD),
+    "FPR ratio": Harm([(0.2, 0.8, 0.04), (0.2, 0.8, 0.0816)], _BAD),
+    "FPR ratio at one point": Harm([(0.2, 0.8, 0.01), (0.2, 0.8, 0.0204)], _BAD),
+    "FNR ratio": Harm([(0.7, 0.95, 0.2), (0.7, 0.898, 0.2)], _GOOD),
+    "Adverse ratio": Harm([(0.02, 0.8, 0.01), (0.054, 0.8, 0.01)], _BAD),
+    "Two other groups": Harm([_USUAL, (0.5, 0.751, 0.3), (0.5, 0.649, 0.3)], _GOOD, between=(1, 2)),
 }
-SIZES = [(50_000, 300), (2_000, 2_000), (50_000, 5_000), (200_000, 200_000)]
+_TPR_LOWER, _FPR_RATIO = BINARY_HARMS["TPR lower"], BINARY_HARMS["FPR ratio"]
+_BY_REFERENCE = {"against": "reference"}
+_RECALLS, _NORMAL = (0.7, 0.7, 0.7), (20, 1, 0, 1)
+_IN_UNITS = {"tolerance": 0.25}
+FURTHER_HARMS = {
+    "Selection rate, gated": Harm(
+        [(0.75, 0.9, 0.3), (0.58, 0.9, 0.3)], _GOOD, {"metrics": ["demographic_parity_diff"]}
+    ),
+    "TPR, against the reference": replace(_TPR_LOWER, policy=_BY_REFERENCE),
+    "FPR ratio, against the reference": replace(_FPR_RATIO, policy=_BY_REFERENCE),
+    "Impact ratio, against the reference": replace(
+        BINARY_HARMS["Impact ratio"], policy=_BY_REFERENCE
+    ),
+    "TPR, among six groups": Harm([_USUAL] * 5 + [(0.5, 0.598, 0.3)], _GOOD),
+    "TPR, weights": replace(_TPR_LOWER, sampler=samples.weighted),
+    "FPR ratio, weights": replace(_FPR_RATIO, sampler=samples.weighted),
+    "TPR, repeated people": replace(_TPR_LOWER, sampler=samples.repeated),
+    "Recall of a large class": Harm([_RECALLS, (0.598, 0.7, 0.7)], sampler=samples.classes),
+    "Recall of a small class": Harm([_RECALLS, (0.7, 0.7, 0.802)], sampler=samples.classes),
+}
+REGRESSION_HARMS = {
+    "Mean prediction": Harm([_NORMAL, (19.745, 1, 0, 1)], _IN_UNITS, sampler=samples.amounts),
+    "Mean error": Harm([_NORMAL, (20, 1, 0.255, 1)], _IN_UNITS, sampler=samples.amounts),
+    "Mean absolute error": Harm([_NORMAL, (20, 1, 0, 1.32)], _IN_UNITS, sampler=samples.amounts),
+    "Correlation": Harm([_NORMAL, (20, 0.582, 0, 1)], _IN_UNITS, sampler=samples.amounts),
+    "Actual to predicted": Harm([1, 1.275], {"tolerance": 1}, sampler=samples.prices),
+}
+HARMS = BINARY_HARMS | FURTHER_HARMS | REGRESSION_HARMS
 
 
-def _passes(counts: Counts, favourable: Favourable) -> bool:
-    settings = Settings(name="simulated", favourable=favourable, groups={"group": GroupSection()})
-    record = Record.model_construct(
-        spec=audit_spec(settings), settings=settings, counts=counts, findings=()
+def passes_unnamed(name: str, sizes: tuple[int, int]) -> float:
+    """`sizes` are the rows of the reference, and of each other group.
+
+    A share that comes near the target gets further rounds of draws, so that chance does not decide.
+    """
+    harm = HARMS[name]
+    random = np.random.default_rng([11, *sizes, *name.encode()])
+    each = [sizes[0]] + [sizes[1]] * (len(harm.models) - 1)
+    harmed = {str(place % len(each)) for place in harm.between}
+    draws = 1000 if harm.sampler is samples.plain else 300
+    missed: list[bool] = []
+    for _ in range(_MOST_ROUNDS):
+        for _ in range(draws):
+            gate = decision(harm.sampler(random, harm.models, each, **harm.rules), **harm.policy)
+            missed.append(gate.passed and not harmed & {own.group for own in gate.not_judged})
+        share = float(np.mean(missed))
+        if share + 2 * np.sqrt(share * (1 - share) / len(missed)) < _MOST_UNNAMED:
+            break
+    return share
+
+
+def small_group_passes(rows: int, draws: int = 1000) -> float:
+    """The true positive rate of the smallest of seven groups is 30 points lower."""
+    random = np.random.default_rng(rows)
+    models = [(0.2, 0.7, 0.1)] * 6 + [(0.2, 0.4, 0.1)]
+    audits = (
+        samples.plain(random, models, random.multinomial(rows, SEVEN_GROUPS).tolist(), **_GOOD)
+        for _ in range(draws)
     )
-    return apply_gate(record, settings.gate).passed
+    return float(np.mean([decision(audit).passed for audit in audits]))
 
 
-def _from_counts(random: Any, groups: list[Group], sizes: list[int]) -> Counts:
-    chances = [
-        [base * tpr, (1 - base) * fpr, base * (1 - tpr), (1 - base) * (1 - fpr)]
-        for base, tpr, fpr in groups
-    ]
-    drawn = random.multinomial(sizes, chances)
-    by_name = {str(place): _confusion(*cells) for place, cells in enumerate(drawn)}
-    return Counts(_confusion(*drawn.sum(axis=0)), (AttributeCounts("group", "0", by_name),))
-
-
-def _confusion(tp: int, fp: int, fn: int, tn: int) -> Confusion:
-    return Confusion(tp=tp, fp=fp, fn=fn, tn=tn)
-
-
-def _from_rows(random: Any, groups: list[Group], sizes: list[int], design: str) -> Counts:
-    group = np.repeat(np.arange(len(groups)), sizes)
-    base, tpr, fpr = np.array(groups)[group].T
-    label = random.random(len(group)) < base
-    decision = random.random(len(group)) < np.where(label, tpr, fpr)
-    rows = np.arange(len(group))
-    options = {"weight": random.lognormal(0, 0.7, len(group))}
-    if design == "clusters":
-        rows = np.repeat(rows, random.geometric(0.4, len(rows)))
-        options = {"person": rows}
-    return faircode.audit(label[rows], decision[rows], {"group": group[rows]}, **options).counts
-
-
-def pass_rate(harm: str, sizes: tuple[int, int], design: str = "plain") -> float:
-    favourable, groups = HARMS[harm]
-    random = np.random.default_rng(11)
-    of_reference, of_others = sizes
-    each = [of_reference] + [of_others] * (len(groups) - 1)
-    if design == "plain":
-        samples = (_from_counts(random, groups, each) for _ in range(1000))
-    else:
-        samples = (_from_rows(random, groups, each, design) for _ in range(300))
-    return float(np.mean([_passes(counts, favourable) for counts in samples]))
-
-
-def fair_pass_rate(group: Group, draws: int = 1000) -> float:
+def fair_pass_rate(model: Rates, draws: int = 400) -> float:
     random = np.random.default_rng(12)
-    samples = (_from_counts(random, [group] * 2, [5000] * 2) for _ in range(draws))
-    return float(np.mean([_passes(counts, "positive") for counts in samples]))
+    audits = (samples.plain(random, [model] * 2, [5000] * 2, **_GOOD) for _ in range(draws))
+    return float(np.mean([decision(audit).passed for audit in audits]))
 
 
 def figures() -> Iterator[Figure]:
-    cells: list[Any] = list(product(HARMS, SIZES))
-    cells += product(
-        ("TPR gap", "FPR ratio", "Two other groups"), [(6000, 6000)], ("weights", "clusters")
-    )
-    yield highest("The gate passes a harm just past its limit, highest cell", pass_rate, cells)
+    designs = {
+        "plain": product(BINARY_HARMS, [(50_000, 300), (2_000, 2_000), (50_000, 20_000)]),
+        "other policies, weights and classes": product(FURTHER_HARMS, [(6_000, 3_000)]),
+        "regressions": product(REGRESSION_HARMS, [(3_000, 1_000)]),
+    }
+    for kind, cells in designs.items():
+        what = f"A harm just past its limit passes unnamed: {kind}"
+        yield highest(what, passes_unnamed, cells, _MOST_UNNAMED)
+    sizes = [(20_000,), (50_000,)]
+    for [rows], share in zip(sizes, in_parallel(small_group_passes, sizes), strict=True):
+        what = f"A harm of 30 points to a group of 0.3% passes, named, on {rows:,} rows"
+        yield Figure(what, share, ".1%")
+
     errors = list(product((0.9, 0.75, 0.6), (0.1, 0.25, 0.4)))
     fair = [((base, *rates),) for base, rates in product((0.3, 0.5, 0.7), errors)]
-    yield lowest("It passes a fair model on 5,000 rows a group", fair_pass_rate, fair, target=0.9)
+    yield lowest("A fair model passes on 5,000 rows a group", fair_pass_rate, fair, target=0.9)
     rare = [((0.1, *rates),) for rates in errors]
     yield lowest("The same with 500 positives a group", fair_pass_rate, rare, target=0)

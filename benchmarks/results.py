@@ -20,11 +20,10 @@ class Figure:
         return is_high_enough and is_low_enough
 
     def row(self) -> str:
-        target = ""
-        if self.at_least is not None:
-            target += f"at least {self.at_least:{self.style}}"
-        if self.at_most is not None:
-            target += f"at most {self.at_most:{self.style}}"
+        bounds = {"at least": self.at_least, "at most": self.at_most}
+        target = ", ".join(
+            f"{words} {bound:{self.style}}" for words, bound in bounds.items() if bound is not None
+        )
         missed = "" if self.holds else " **missed**"
         return f"| {self.what} | {self.value:{self.style}}{missed} | {target} | {self.detail} |"
 

@@ -104,7 +104,7 @@ class Judge:
         """
         alpha = self.rules.alpha
         if self.rules.one_sided_clearing and metric.measure.has_sound_ends:
-            return ScoreIntervals(min(2 * alpha, 0.5))
+            return ScoreIntervals(alpha, one_sided=True)
         return ScoreIntervals(alpha / len(metric.measures))
 
     def clears(

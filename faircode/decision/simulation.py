@@ -137,10 +137,10 @@ class SimulatedAudits:
 
     def _limits(self, requirement: Requirement) -> Limits:
         figure = requirement.figure
-        alpha = requirement.judge.intervals_for(requirement.metric).alpha
-        if (figure, alpha) not in self._known_limits:
-            self._known_limits[figure, alpha] = self.drawn[figure].limits(alpha)
-        own = self._known_limits[figure, alpha]
+        intervals = requirement.judge.intervals_for(requirement.metric)
+        if (figure, intervals.alpha) not in self._known_limits:
+            self._known_limits[figure, intervals.alpha] = self.drawn[figure].limits(intervals)
+        own = self._known_limits[figure, intervals.alpha]
         if requirement.is_complement:
             return Limits(1 - own.value, 1 - own.high, 1 - own.low, own.size)
         return own

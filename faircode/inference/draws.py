@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from faircode.inference.averages import Average
-from faircode.inference.intervals import Limits, mean_limits, share_limits
+from faircode.inference.intervals import Limits, ScoreIntervals, mean_limits
 from faircode.values import Floats
 
 
@@ -22,10 +22,10 @@ class Draws:
     deviation: Floats
     error: Floats | None = None
 
-    def limits(self, alpha: float) -> Limits:
+    def limits(self, intervals: ScoreIntervals) -> Limits:
         if self.error is None:
-            return share_limits(self.value, self.size, alpha)
-        return mean_limits(self.value, self.error, self.size, alpha)
+            return intervals.share_limits(self.value, self.size, intervals.alpha)
+        return mean_limits(self.value, self.error, self.size, intervals.alpha)
 
     def at(self, draw: int, group: int) -> Average:
         value, size = float(self.value[draw, group]), float(self.size[draw, group])

@@ -4,7 +4,7 @@ Wilson limits with the Poisson correction near 0 and 1 (Brown, Cai and DasGupta,
 for a difference as in Newcombe (1998) and for a ratio as in Donner and Zou (2012).
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from math import inf
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ from scipy.special import gammaincinv, ndtri, stdtrit
 from faircode.inference.averages import Average, Sides
 
 Interval = tuple[float, float]
+_FEW_EVENTS = 60  # of the rarer result, below which a one-sided limit is corrected
 
 
 class Limits(NamedTuple):
@@ -53,9 +54,28 @@ def _lower_limit(value: Any, size: Any, alpha: float) -> Any:
     return np.where(has_few_events, corrected, wilson)
 
 
+def one_sided_share_limits(value: Any, size: Any, alpha: float) -> Limits:
+    """Limits each of which the truth passes with a chance of `alpha`.
+
+    Few events move in such large steps that Wilson's limit is passed up to 8% of the time, in place
+    of 5%. So it gets a continuity correction of half an event, which fades as they become many.
+    The limits never reach further than the two-sided interval.
+    """
+    rarer = np.minimum(value, 1 - value) * size
+    step = 0.5 * np.maximum(0, 1 - rarer / _FEW_EVENTS) / size
+
+    def lower_limit(share: Any) -> Any:
+        corrected = _lower_limit(np.maximum(0, share - step), size, min(2 * alpha, 0.5))
+        return np.maximum(corrected, _lower_limit(share, size, alpha))
+
+    return Limits(value, lower_limit(value), 1 - lower_limit(1 - value), size)
+
+
 @lru_cache(maxsize=65_536)
-def _interval_of_share(value: float, size: float, alpha: float) -> Interval:
-    limits = share_limits(value, size, alpha)
+def _interval_of_share(
+    limits_of: Callable[[Any, Any, float], Limits], value: float, size: float, alpha: float
+) -> Interval:
+    limits = limits_of(value, size, alpha)
     return float(limits.low), float(limits.high)
 
 
@@ -104,15 +124,17 @@ class ScoreIntervals:
     """Intervals that miss the truth with a chance of `alpha`.
 
     Where groups are estimated there are two estimates of each share, and an interval spans both.
+    With `one_sided`, each end of a share's interval takes that whole chance.
     """
 
-    def __init__(self, alpha: float) -> None:
+    def __init__(self, alpha: float, *, one_sided: bool = False) -> None:
         self.alpha = alpha
+        self.share_limits = one_sided_share_limits if one_sided else share_limits
 
     def limits(self, estimate: Average) -> Limits:
         if estimate.error is not None:
             return mean_limits(estimate.value, estimate.error, estimate.size, self.alpha)
-        low, high = _interval_of_share(estimate.value, estimate.size, self.alpha)
+        low, high = _interval_of_share(self.share_limits, estimate.value, estimate.size, self.alpha)
         return Limits(estimate.value, low, high, estimate.size)
 
     def rate(self, estimate: Average) -> Interval:
