@@ -125,10 +125,12 @@ def tables(record: Record) -> dict[str, pd.DataFrame]:
     result = record.result
     rates = [(_subject(rate, rate.rate), rate_text(rate)) for rate in result.results.rates]
     gaps = [(_subject(gap, gap.metric), _gap_text(gap, record.spec)) for gap in result.results.gaps]
+    # It varies too much between samples to be put before a reader.
+    gap_columns = result.gaps.drop(columns="more_cases")
     leading = ["subject", "figure"]
     return {
         _RATES_TABLE: pd.DataFrame(rates, columns=leading).join(result.rates),
-        _GAPS_TABLE: pd.DataFrame(gaps, columns=leading).join(result.gaps),
+        _GAPS_TABLE: pd.DataFrame(gaps, columns=leading).join(gap_columns),
     }
 
 

@@ -39,6 +39,7 @@ def test_a_runs_page_answers_without_the_pdf(cli, client):
     both = mlflow.load_table("gaps.json", [ran.printed("Run"), fair.printed("Run")], ["run_id"])
     own = both[both.run_id == ran.printed("Run")]
     assert own.value.tolist() == pytest.approx(ran.gaps.value.tolist())
+    assert "more_cases" not in both
     metrics = client.get_run(ran.printed("Run")).data.metrics
     assert all(key.startswith("_headline/") for key in sorted(metrics)[:6])
     assert metrics["_headline/equalized_odds_gap"] == metrics["worst_equalized_odds_gap"]
