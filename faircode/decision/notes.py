@@ -8,7 +8,7 @@ from faircode.counts import UNKNOWN
 from faircode.decision.case import Case, Table
 from faircode.decision.conflict import conflicting_aims
 from faircode.decision.coverage import Coverage
-from faircode.decision.result import statement
+from faircode.decision.result import NotJudged, statement
 from faircode.findings import Statement
 from faircode.inference.averages import DIGITS
 
@@ -17,24 +17,37 @@ def limits_of_the_pass(
     case: Case, coverages: Sequence[Coverage], *, needs_waivers: bool
 ) -> list[Statement]:
     """Why a pass is not a full one."""
+    policy = case.policy
+    accepted = [waiver for waiver in policy.waivers if waiver.ceiling] if needs_waivers else []
     found = []
+    if accepted:
+        names = [f"{waiver.group} ({waiver.attribute})" for waiver in accepted]
+        found.append(statement("gap_waived", groups=list(dict.fromkeys(names))))
     for coverage in coverages:
-        if coverage.not_judged:
-            groups = sorted(coverage.not_judged, key=lambda own: -own.share)
-            found.append(
-                statement(
-                    "not_judged",
-                    attribute=coverage.attribute.name,
-                    groups=[own.group for own in groups],
-                    share=round(sum(own.share for own in groups), DIGITS),
-                )
-            )
-    if needs_waivers:
-        waived = [f"{waiver.group} ({waiver.attribute})" for waiver in case.policy.waivers]
-        accepts_a_gap = any(waiver.ceiling for waiver in case.policy.waivers)
-        code = "gap_waived" if accepts_a_gap else "data_waived"
-        found.append(statement(code, groups=list(dict.fromkeys(waived))))
+        attribute = coverage.attribute
+        waived = [own for own in coverage.not_judged if own.waived]
+        # A group whose gap is accepted has been named already.
+        waived = [
+            own
+            for own in waived
+            if not any(waiver.names_group(attribute, own.group) for waiver in accepted)
+        ]
+        too_small = [own for own in coverage.not_judged if not own.waived]
+        for code, groups in (("waived", waived), ("not_judged", too_small)):
+            if groups:
+                found.append(_naming(code, groups))
+    if needs_waivers and all(limit.code == "not_judged" for limit in found):
+        # What was excused is no group, as with the rows of unknown group or a vanished one.
+        names = [f"{waiver.group} ({waiver.attribute})" for waiver in policy.waivers]
+        found.append(statement("data_waived", groups=list(dict.fromkeys(names))))
     return found
+
+
+def _naming(code: str, groups: Sequence[NotJudged]) -> Statement:
+    """For some groups of one attribute, the largest first."""
+    names = [own.group for own in sorted(groups, key=lambda own: -own.share)]
+    share = round(sum(own.share for own in groups), DIGITS)
+    return statement(code, attribute=groups[0].attribute, groups=names, share=share)
 
 
 def policy_statements(case: Case) -> list[Statement]:

@@ -15,6 +15,7 @@ from faircode.spec import Rules
 from faircode.tasks import measure_named, metric_named, task_of
 
 _MOST_NAMED = 8
+_LONGEST_SUMMARY = 400  # characters
 _GAP = "{metric}{for_class} of {group} against {reference} ({attribute})"
 _REASONS = {
     "masked_error_gap": (
@@ -77,8 +78,8 @@ _NOTES = {
     ),
     "waiver_expired": "The waiver for {scope} has expired, and excuses nothing.",
     "flagged_not_gated": (
-        "Reported, and not gated: groups of {attribute} differ in {metric_titles}. To gate that, "
-        "name it in `gate.metrics`."
+        "The groups of {attribute} differ in {metric_titles}. That is reported, and not gated; to "
+        "gate it, name it in `gate.metrics`."
     ),
     "conflicting_aims": (
         "Equal errors and equal {outputs_name} cannot both hold here{for_class}: the {labels_name} "
@@ -93,18 +94,17 @@ _NOTES = {
 }
 _LIMITS = {
     "not_judged": "{groups} ({attribute}, {share} of people) {were} too small to judge",
+    "waived": "{groups} ({attribute}, {share} of people) {were} not judged, under a waiver",
     "data_waived": "a waiver excuses the lack of data on {groups}",
     "gap_waived": "a waiver excuses a gap of {groups}",
 }
 _POLICY = {
-    "against_all": (
-        "Between any two groups of {attributes}, the data must show these to hold: {bands}."
-    ),
+    "against_all": ("Between any two groups of {attributes}, the data must show: {bands}."),
     "against_reference": (
         "Each group of {attributes} is set against its reference, and only a gap to its "
-        "disadvantage counts. The data must show these to hold: {bands}."
+        "disadvantage counts. The data must show: {bands}."
     ),
-    "not_flagged": "Nor may a gap be flagged as outside these: {bands}.",
+    "not_flagged": "The audit also fails on a gap that is flagged against this limit: {bands}.",
     "may_leave_small_groups": (
         "Groups that are too small to judge may hold up to {share} of an attribute's people, if "
         "none shows signs of harm."
@@ -217,8 +217,22 @@ def _because(gate: GateDecision) -> str:
         title = kind_title(next(iter(gate.tally)))
         return title[0].lower() + title[1:]
     if gate.limits:
-        return "; ".join(limit.message for limit in gate.limits)
-    return "no group's gap is beyond the limits of the policy"
+        return _limits_in_brief(gate.limits)
+    return "every gap that the policy counts is shown to be within its limit"
+
+
+def _limits_in_brief(limits: list[Statement]) -> str:
+    """As many as fit into a headline, and at least one. The others are counted."""
+    shown = [limits[0].message]
+    for limit in limits[1:]:
+        if len("; ".join([*shown, limit.message])) > _LONGEST_SUMMARY:
+            break
+        shown.append(limit.message)
+    left_out = sum(len((limit.evidence or {})["groups"]) for limit in limits[len(shown) :])
+    if left_out:
+        further = "1 further group was" if left_out == 1 else f"{left_out:,} further groups were"
+        shown.append(f"{further} not cleared")
+    return "; ".join(shown)
 
 
 def kind_title(kind: str) -> str:
@@ -262,7 +276,7 @@ def _phrases(statement: Statement, rules: Rules) -> dict[str, Any]:
     if "metrics" in facts:
         titles = [metric_named(name).title.lower() for name in facts["metrics"]]
         phrases["metric_titles"] = series(titles, len(titles))
-    if code in ("not_judged", "may_leave_small_groups"):
+    if code in ("not_judged", "waived", "may_leave_small_groups"):
         phrases["share"] = percent(facts["share"]).replace(".0%", "%")
     if code == "signs_of_harm":
         measure = measure_named(facts["measure"])

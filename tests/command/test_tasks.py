@@ -64,6 +64,7 @@ def test_a_class_fails_the_gate_until_it_is_waived(cli):
     }
     waivers = [
         {"attribute": "group", "group": "B", "of_class": name, "reason": "Known"}
+        | {"metric": "equalized_odds_diff", "ceiling": 0.6}
         for name in TIERS[1:].tolist()
     ]
     policy = {"metrics": ["equalized_odds_diff"]}

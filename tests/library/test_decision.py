@@ -232,3 +232,10 @@ def test_losing_a_small_groups_labels_does_not_make_it_one_that_may_go_unjudged(
     table["label"] = table.label.mask(table.group == "Cove")
     gate = faircode.audit("label", "decision", ["group"], data=table, **subject.options).gate()
     assert (gate.decision, gate.tally["lacks_labels"]) == ("undecided", 1)
+
+
+def test_a_large_group_under_a_waiver_is_not_called_too_small():
+    near_its_limit = audit(B=group(3000, fpr=0.39))
+    accepted = near_its_limit.gate(waive=waiver("B", metric=ODDS, ceiling=0.15))
+    assert accepted.summary == "Passes with limits: a waiver excuses a gap of B (group)."
+    assert "was not judged, under a waiver" in audit(B=group(100)).gate(waive=waiver("B")).summary
