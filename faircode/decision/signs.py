@@ -3,9 +3,11 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from faircode.comparing.group_pairs import GroupPairs
 from faircode.counts import AttributeCounts
-from faircode.decision.case import Case
+from faircode.decision.case import Case, Table
 from faircode.decision.coverage import Coverage, shares_of
 from faircode.inference.averages import DIGITS, pooled
 from faircode.measures.base import Measure
@@ -79,9 +81,24 @@ def _tests(case: Case, coverage: Coverage) -> Iterator[Difference]:
                     continue
                 tested.add(measure.test)
                 for group in groups:
+                    if _is_cleared_on(case, table, measure, group, standard):
+                        continue
                     test = _test(case, pairs, measure, group, standard)
                     if test and not case.policy.accepts_gap(pairs.attribute, group, measure):
                         yield test
+
+
+def _is_cleared_on(
+    case: Case, table: Table, measure: Measure, group: str, standard: list[str]
+) -> bool:
+    """A difference that is shown to be within every limit on its measure is no sign of harm."""
+    for metric, pairs in table.pairs.items():
+        for part in case.task.parts_of(metric):
+            if part.measure.test == measure.test:
+                indexes = [pairs.index(group, other) for other in standard]
+                if not pairs.cleared(part)[np.array(indexes, dtype=int)].all():
+                    return False
+    return True
 
 
 def _test(

@@ -1,6 +1,7 @@
 """A group's rate beside the one that its reference would have with the group's mix of controls."""
 
 from dataclasses import dataclass, replace
+from math import floor, log10
 
 import numpy as np
 import pandas as pd
@@ -41,12 +42,14 @@ class Matches:
         return self._average(0, place), self._average(1, place)
 
     def _average(self, side: int, place: int) -> Average:
+        """Without the last digits, which depend on the order in which an engine adds."""
         rows, value, size = (
             float(own[side, place]) for own in (self.rows, self.values, self.sizes)
         )
         if self.errors is not None:
-            return Average(0, int(rows), round(value, 14), size, float(self.errors[side, place]))
-        # The last digits depend on the order of the sums, and would tip the exact test's counts.
+            error = float(f"{self.errors[side, place]:.9g}")
+            digits = 9 - floor(log10(error)) if error else 14
+            return Average(0, int(rows), round(value, digits), round(size, 6), error)
         return Average(round(value * rows), int(rows), round(value, DIGITS), round(size, 6))
 
     def differs(self, other: "Matches", place: int) -> bool:
