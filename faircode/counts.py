@@ -178,6 +178,8 @@ class Counts:
     class_totals: dict[str, GroupCounts] = field(default_factory=dict)
     shape: AmountShape | None = None  # of a regression
     expects_labels: bool = False  # whether a column of labels was named
+    # With weights: the share of all weight that is in rows which were left out for privacy.
+    weight_withheld: float = 0
 
     @property
     def tables(self) -> tuple[AttributeCounts, ...]:

@@ -52,6 +52,16 @@ class Evidence:
         return self.counts.overall.rows + self.rows_withheld
 
     @property
+    def share_withheld(self) -> float:
+        """Of all rows, or of all weight if that is more."""
+        return max(self.rows_withheld / max(1, self.rows), self.counts.weight_withheld)
+
+    @property
+    def min_group_size(self) -> int:
+        """Bare counts are never protected."""
+        return self.rules.min_group_size if isinstance(self.rules, AuditSpec) else 1
+
+    @property
     def controls(self) -> list[str]:
         """Their names. An audit of bare counts has none."""
         if not isinstance(self.rules, AuditSpec):
@@ -97,6 +107,7 @@ class Case:
         self.metrics = self._gated_metrics()
         self.required_metrics = self._required_metrics()
         self.tables = self._gated_tables()
+        self._at_equal_controls: dict[GroupPairs, ControlledPairs] = {}
 
     def tables_of(self, attribute: AttributeCounts) -> list[Table]:
         """Its one table, or with several classes also one for each of them."""
@@ -166,4 +177,6 @@ class Case:
         index = pairs.index(group, pairs.names[REFERENCE_PLACE])
         if index is None or group == pairs.names[REFERENCE_PLACE]:
             return None
-        return self._controlled(pairs).difference_at(measure, index, sure_only=True)
+        if pairs not in self._at_equal_controls:
+            self._at_equal_controls[pairs] = self._controlled(pairs)
+        return self._at_equal_controls[pairs].difference_at(measure, index, sure_only=True)

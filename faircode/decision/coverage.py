@@ -2,8 +2,8 @@
 
 A group of twenty people can never be cleared, so asking for every group would fail every model.
 The groups are taken from the largest down. One is *judged* if each of its gaps to the groups that
-are judged so far is settled: cleared, or else flagged. Small groups are never pooled, since a harm
-to one of them would vanish in the pool.
+are judged so far is settled: cleared, or else flagged. Small groups are never cleared as a pool,
+since a harm to one of them would vanish in it.
 """
 
 from dataclasses import dataclass
@@ -113,4 +113,8 @@ def shares_of(case: Case, attribute: AttributeCounts) -> dict[str, float]:
         for name, counts in groups.items()
         if weight
     }
-    return shares | {name: withheld_rows / len(withheld) / (people or 1) for name in withheld}
+    # Only their sum is known. It is divided among those that count towards the policy's limit.
+    together = max(withheld_rows / (people or 1), case.counts.weight_withheld)
+    counted = [name for name in withheld if not case.policy.excuses_lack_of_data(attribute, name)]
+    counted = counted or withheld
+    return shares | {name: together / len(counted) if name in counted else 0 for name in withheld}

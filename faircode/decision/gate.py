@@ -121,6 +121,7 @@ def _reasons_against(case: Case, coverages: list[Coverage]) -> Iterator[Reason]:
             yield from rule.unknown_rows_differ(case, table)
             yield from rule.missing_labels_could_hide_gap(case, table)
         yield from rule.group_is_mostly_unknown(case, coverage.attribute)
+    yield from rule.too_much_is_withheld(case)
     yield from rule.intersection_was_skipped(case)
 
     if case.policy.controlled:

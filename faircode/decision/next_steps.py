@@ -25,6 +25,8 @@ _STEP_FOR = {
     "missing_labels": "fill_in_labels",
     "lacks_labels": "fill_in_labels",
     "blank_labels": "fill_in_labels",
+    "withheld_rows": "withhold_less",
+    "withheld_cells": "withhold_less",
     "unjudged": "audit_with_the_limit",
     "not_audited": "merge_groups",
     "unseen_values": "mend_the_inputs",
@@ -36,6 +38,9 @@ _STEP_FOR = {
 def next_steps(case: Case, tally: Mapping[str, int], needed: RowsNeeded) -> list[Statement]:
     """After a failure, more data would change nothing, so only the failures get a step."""
     kinds = [kind for kind in tally if kind in FAILURES] or list(tally)
+    if not case.counts.overall.labelled and any(own.needs_labels for own in case.required_metrics):
+        # The policy asks for a metric that no number of unlabelled rows could give.
+        kinds = ["blank_labels" if kind == "inconclusive" else kind for kind in kinds]
     steps = []
     for step in dict.fromkeys(_STEP_FOR[kind] for kind in kinds):
         if step != "audit_more_rows":

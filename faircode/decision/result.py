@@ -30,8 +30,8 @@ class Reason:
 class NotJudged:
     """A group for which harm was neither shown nor ruled out.
 
-    `share` is its part of the people whose group is known. For a withheld group it is the most
-    that this can be. With `waived`, a waiver excuses its lack of data.
+    `share` is its part of the people whose group is known. Withheld groups divide the most
+    that they can have together. With `waived`, a waiver excuses its lack of data.
     """
 
     attribute: str

@@ -130,7 +130,8 @@ def small_group_differs(case: Case, coverage: Coverage) -> Iterator[Reason]:
     """A group that is not judged differs from those that are by more than chance."""
     if not coverage.attribute.information:
         for difference in signs_of_harm(case, coverage):
-            yield reason("signs_of_harm", **vars(difference))
+            code = "signs_of_harm" if difference.group else "signs_of_harm_together"
+            yield Reason("signs_of_harm", partial(statement, code, **vars(difference)))
 
 
 def small_group_lacks_labels(case: Case, coverage: Coverage) -> Iterator[Reason]:
@@ -200,6 +201,31 @@ def missing_labels_could_hide_gap(case: Case, table: Table) -> Iterator[Reason]:
                 to_its_harm |= could_hide_a_gap(pairs, part, worse)
             doubtful[metric] &= to_its_harm
     return _one_for_each_group(case, "missing_labels", table.pairs, doubtful)
+
+
+def too_much_is_withheld(case: Case) -> Iterator[Reason]:
+    """Protecting small groups has put so many people out of sight that a harm may be among them.
+
+    No test can be made of them, so the limit is the one for rows of unknown group.
+    """
+    audit, least = case.audit, case.audit.min_group_size
+    # So high a threshold can hide a group or a cell whose gap would have been flagged.
+    hides_large_groups = least > case.rules.min_denominator
+    is_many = audit.rows_withheld >= case.rules.min_denominator
+    is_much = audit.share_withheld > MOST_UNKNOWN_IGNORED and (
+        is_many or case.counts.weight_withheld
+    )
+    groups = [(own, group) for own in case.counts.single for group in own.too_small]
+    is_waived = groups and all(case.policy.excuses_lack_of_data(*group) for group in groups)
+    if (is_much or (is_many and hides_large_groups)) and not is_waived:
+        yield reason("withheld_rows", rows=audit.rows_withheld, share=audit.share_withheld)
+    for table in case.tables.values():
+        cells = table.attribute
+        hidden = [
+            own for own in cells.too_small if not case.policy.excuses_lack_of_data(cells, own)
+        ]
+        if hides_large_groups and hidden and cells.intersection_of and not cells.of_class:
+            yield reason("withheld_cells", attribute=cells.name, cells=len(hidden), least=least)
 
 
 def group_is_too_small(case: Case, attribute: AttributeCounts) -> Iterator[Reason]:
@@ -272,7 +298,8 @@ def gap_has_grown(case: Case) -> Iterator[Reason]:
     """A group's gap to its reference is clearly worse than in the baseline, by enough to matter."""
     first: dict[tuple[TableKey, str], Change] = {}
     for change in case.audit.changes:
-        if change.verdict == "worse" and _growth_matters(case, change):
+        may_be_worse = change.verdict == "worse" or case.policy.against == "reference"
+        if may_be_worse and _growth_matters(case, change):
             first.setdefault((table_of(change), change.group), change)
     for change in first.values():
         yield reason("worse", **vars(change))
@@ -280,18 +307,41 @@ def gap_has_grown(case: Case) -> Iterator[Reason]:
 
 def _growth_matters(case: Case, change: Change) -> bool:
     table, metric = case.tables.get(table_of(change)), metric_named(change.metric)
-    if table is None or metric not in table.pairs:
+    if table is None:
         return False
-    pairs = table.pairs[metric]
+    pairs = table.pairs.get(metric)
+    if pairs is None and case.policy.against == "reference" and metric.whole.is_compound:
+        pairs = table.pairs.get(metric.whole)
+    if pairs is None:
+        return False
     index = pairs.index(change.group, change.reference)
     if index is None:
         return False
     is_harmed = any(pairs.harmed(measure)[index] for measure in metric.measures)
     if not is_harmed or accepted_pairs(case.policy.waivers, pairs, metric)[index]:
         return False
-    growth = metric.size(change.new or 0) - metric.size(change.old or 0)
+    if change.old is None or change.new is None:
+        return False
+    if case.policy.against == "reference" and _has_reversed(metric, change):
+        # The group was at no disadvantage, so all of today's gap is growth, if it is real.
+        is_real = pairs.significant(metric.measure, np.arange(len(pairs.group)) == index)[index]
+        growth = metric.size(change.new)
+    else:
+        is_real = change.verdict == "worse"
+        growth = metric.size(change.new) - metric.size(change.old)
     least = case.policy.min_regression * metric.size(metric.band(pairs.rules)[1])
-    return round(growth - least, DIGITS) >= 0
+    return bool(is_real) and round(growth - least, DIGITS) >= 0
+
+
+def _has_reversed(metric: Metric, change: Change) -> bool:
+    """Whether the gap has clearly moved, and to the other side of parity.
+
+    A compound gap is given as a size, so only its parts can show that.
+    """
+    parity = 1 if metric.is_ratio else 0
+    has_crossed = ((change.old or 0) - parity) * ((change.new or 0) - parity) < 0
+    has_moved = (change.ci_low or 0) > 0 or (change.ci_high or 0) < 0
+    return has_crossed and has_moved and not metric.is_compound
 
 
 def _finding_as_reason(finding: Finding) -> Reason:
@@ -334,6 +384,6 @@ def _describe_gaps(
         "undefined" if kind == "inconclusive" and gap.value is None else kind,
         **vars(gap),
         band=metric.band(pairs[metric].rules),
-        also=[other.name for other, _ in gaps[1:]],
+        also=[other.name for other, _ in gaps[1:] if other.name != gap.metric],
         **facts,
     )

@@ -1,26 +1,30 @@
-"""Whether a group that is too small to judge shows signs of being treated differently."""
+"""Whether groups that could not be judged show signs of being treated differently.
 
-from collections.abc import Collection, Iterator
+Each is tested by itself, and all are tested together, so that a harm cannot be hidden by splitting
+its group. Pooling them here can only stand in the way of a pass, and never clears one of them.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from faircode.comparing.group_pairs import GroupPairs
-from faircode.counts import AttributeCounts
-from faircode.decision.case import Case, Table
+from faircode.comparing.group_pairs import MOST_UNKNOWN_IGNORED, GroupPairs
+from faircode.counts import UNKNOWN, AttributeCounts
+from faircode.decision.case import Case
 from faircode.decision.coverage import Coverage, shares_of
-from faircode.inference.averages import DIGITS, pooled
+from faircode.inference.averages import DIGITS, Average, pooled
 from faircode.measures.base import Measure
-from faircode.measures.metrics import tested_measures
+from faircode.measures.metrics import Metric, tested_measures
 
 
 @dataclass(frozen=True, kw_only=True)
 class Difference:
-    """A group's measure beside that of the groups that are judged."""
+    """A group's measure beside that of the judged groups. No `group` stands for all the others."""
 
     attribute: str
     of_class: str | None
-    group: str
+    group: str | None
     measure: str
     own: float
     others: float
@@ -34,14 +38,18 @@ def signs_of_harm(case: Case, coverage: Coverage) -> list[Difference]:
     if not tests:
         return []
     alpha = sign_alpha(case, coverage.attribute, tested={test.group for test in tests})
-    clearest: dict[str, Difference] = {}
+    clearest: dict[str | None, Difference] = {}
     for test in sorted(tests, key=lambda test: test.p_value):
         if test.p_value < alpha:
             clearest.setdefault(test.group, test)
+    if len(clearest) > 1:
+        clearest.pop(None, None)  # a group that differs by itself tells more
     return list(clearest.values())
 
 
-def sign_alpha(case: Case, attribute: AttributeCounts, tested: Collection[str] = ()) -> float:
+def sign_alpha(
+    case: Case, attribute: AttributeCounts, tested: Collection[str | None] = ()
+) -> float:
     """The level of one test, at which a fair model shows any sign with a chance of alpha at most.
 
     A group is often left not judged just because it looks different. So the correction counts
@@ -57,76 +65,108 @@ def sign_alpha(case: Case, attribute: AttributeCounts, tested: Collection[str] =
     return case.rules.alpha / max(1, attributes * groups * measures)
 
 
-def _may_be_left(case: Case, attribute: AttributeCounts) -> list[str]:
-    """Its groups with rows that a pass may leave not judged."""
+def _may_be_left(case: Case, attribute: AttributeCounts) -> list[str | None]:
+    """Whom a pass may leave not judged: small groups, those together, and a few unknown rows."""
     shares, policy = shares_of(case, attribute), case.policy
-    return [
+    groups: list[str | None] = [
         group
         for group in attribute.compared
         if round(shares.get(group, 0), DIGITS - 2) <= policy.max_not_judged
         or any(waiver.names_group(attribute, group) for waiver in policy.waivers)
     ]
+    if len(groups) > 1:
+        groups.append(None)
+    if 0 < attribute.unknown_share <= MOST_UNKNOWN_IGNORED:
+        groups.append(UNKNOWN)
+    return groups
 
 
 def _tests(case: Case, coverage: Coverage) -> Iterator[Difference]:
     attribute = coverage.attribute
-    groups = [own.group for own in coverage.not_judged if own.group in attribute.compared]
+    compared = attribute.compared
+    groups = [own.group for own in coverage.not_judged if own.group in compared]
     # The judged groups are the standard. A policy against the reference has that one alone.
     standard = coverage.judged[:1] if case.policy.against == "reference" else coverage.judged
+    # Many rows of unknown group must be cleared, unless they are waived.
+    is_unknown_left = attribute.unknown_share <= MOST_UNKNOWN_IGNORED or any(
+        waiver.names_group(attribute, UNKNOWN) for waiver in case.policy.waivers
+    )
     for table in case.tables_of(attribute):
-        tested = set()
-        for metric, pairs in case.required_pairs(table).items():
-            for measure in metric.measures:
-                if measure.test in tested:
-                    continue
-                tested.add(measure.test)
-                for group in groups:
-                    if _is_cleared_on(case, table, measure, group, standard):
-                        continue
-                    test = _test(case, pairs, measure, group, standard)
-                    if test and not case.policy.accepts_gap(pairs.attribute, group, measure):
-                        yield test
+        measures = tested_measures(case.required_pairs(table))
+        unknown = {m: own for m, pairs in table.pairs.items() if (own := pairs.with_unknown())}
+        for measure in measures:
+            yield from _tests_on(case, table.pairs, measure, groups, standard)
+            if unknown and is_unknown_left:
+                yield from _tests_on(case, unknown, measure, [UNKNOWN], [str(attribute.reference)])
 
 
-def _is_cleared_on(
-    case: Case, table: Table, measure: Measure, group: str, standard: list[str]
-) -> bool:
-    """A difference that is shown to be within every limit on its measure is no sign of harm."""
-    for metric, pairs in table.pairs.items():
+def _tests_on(
+    case: Case,
+    by_metric: Mapping[Metric, GroupPairs],
+    measure: Measure,
+    groups: Sequence[str],
+    standard: Sequence[str],
+) -> Iterator[Difference]:
+    pairs = next(iter(by_metric.values()))
+    of_standard = _defined(pairs, measure, standard)
+    if not (groups and of_standard):
+        return
+    others = pooled(list(of_standard.values()))
+
+    def difference(group: str | None, own: Average, gap: float, p_value: float) -> Difference:
+        worse = case.task.worse_side(measure, pairs.rules)
+        if case.policy.against == "reference" and worse and (gap > 0) != (worse == "higher"):
+            p_value = 1.0
+        return Difference(
+            **pairs.subject,
+            group=group,
+            measure=measure.name,
+            own=own.value,
+            others=others.value,
+            cases=own.total,
+            p_value=p_value,
+        )
+
+    def raw(own: Average) -> tuple[float, float]:
+        return own.value - others.value, measure.p_value((own, others))
+
+    by_raw_gap = []
+    in_doubt = _in_doubt(case, by_metric, measure, groups, standard)
+    for group, own in _defined(pairs, measure, in_doubt).items():
+        controlled = (
+            case.at_equal_controls(pairs, measure, group) if case.policy.controlled else None
+        )
+        if controlled is None:
+            by_raw_gap.append(own)
+        yield difference(group, own, *(controlled or raw(own)))
+    if len(by_raw_gap) > 1:
+        together = pooled(by_raw_gap)
+        yield difference(None, together, *raw(together))
+
+
+def _defined(pairs: GroupPairs, measure: Measure, groups: Sequence[str]) -> dict[str, Average]:
+    estimates = {group: pairs.estimate(measure, group) for group in groups}
+    return {group: estimate for group, estimate in estimates.items() if estimate}
+
+
+def _in_doubt(
+    case: Case,
+    by_metric: Mapping[Metric, GroupPairs],
+    measure: Measure,
+    groups: Sequence[str],
+    standard: Sequence[str],
+) -> list[str]:
+    """A difference is no mere sign if a waiver accepts it, or if every limit settles it."""
+    is_settled = np.ones(len(groups), dtype=bool)
+    for metric, pairs in by_metric.items():
         for part in case.task.parts_of(metric):
             if part.measure.test == measure.test:
-                indexes = [pairs.index(group, other) for other in standard]
-                if not pairs.cleared(part)[np.array(indexes, dtype=int)].all():
-                    return False
-    return True
-
-
-def _test(
-    case: Case,
-    pairs: GroupPairs,
-    measure: Measure,
-    group: str,
-    standard: list[str],
-) -> Difference | None:
-    own = pairs.estimate(measure, group)
-    estimates = [pairs.estimate(measure, name) for name in standard]
-    defined = [estimate for estimate in estimates if estimate]
-    if not own or not defined:
-        return None
-    others = pooled(defined)
-    gap, p_value = own.value - others.value, measure.p_value((own, others))
-    if case.policy.controlled:
-        gap, p_value = case.at_equal_controls(pairs, measure, group) or (gap, p_value)
-    if case.policy.against == "reference":
-        worse = case.task.worse_side(measure, pairs.rules)
-        if worse and (gap > 0) != (worse == "higher"):
-            p_value = 1.0
-    return Difference(
-        **pairs.subject,
-        group=group,
-        measure=measure.name,
-        own=own.value,
-        others=others.value,
-        cases=own.total,
-        p_value=p_value,
-    )
+                places = np.ix_(pairs.places(groups), pairs.places(standard))
+                settled = pairs.cleared(part) | pairs.flagged([part])
+                is_settled &= pairs.square(settled)[places].all(axis=1)
+    table = next(iter(by_metric.values())).attribute
+    return [
+        group
+        for group, is_own_settled in zip(groups, is_settled, strict=True)
+        if not is_own_settled and not case.policy.accepts_gap(table, group, measure)
+    ]

@@ -50,9 +50,22 @@ _REASONS = {
         "Not audited: {attribute} has too many combinations. Use `merge` or `bins` to make fewer."
     ),
     "signs_of_harm": (
-        "Signs of harm: {group} ({attribute}) is too small to judge, but its {measure}{for_class} "
+        "Signs of harm: {group} ({attribute}) could not be judged, but its {measure}{for_class} "
         "is {own} of {cases:,} cases, against {others} in the groups that were judged. That is "
         "unlikely to be chance."
+    ),
+    "signs_of_harm_together": (
+        "Signs of harm: in the groups of {attribute} that could not be judged, taken together, the "
+        "{measure}{for_class} is {own} of {cases:,} cases, against {others} in the groups that "
+        "were. That is unlikely to be chance."
+    ),
+    "withheld_rows": (
+        "Not ruled out: {rows:,} rows ({share:.1%} of the people) are withheld to protect small "
+        "groups. That is enough to hide a harm."
+    ),
+    "withheld_cells": (
+        "Not ruled out: cells of {attribute} with fewer than {least:,} people are withheld "
+        "({cells:,} of them). A cell of that size can show a harm."
     ),
     "lacks_labels": (
         "Not ruled out: {group} ({attribute}) could not be judged, and lacks labels more often "
@@ -153,7 +166,14 @@ _NEXT_STEPS = {
         "reason."
     ),
     "record_the_groups": "Record the group of more people, and audit those rows.",
-    "fill_in_labels": "Fill in the missing labels, or leave `label` out to judge decisions alone.",
+    "fill_in_labels": (
+        "Fill in the missing labels. To judge decisions alone, leave out `label`, and any metric "
+        "that needs one."
+    ),
+    "withhold_less": (
+        "Join small groups with `merge`, or lower `audit.min_group_size`. Check the weights if a "
+        "few rows carry most of a group's."
+    ),
     "audit_with_the_limit": "Audit again with the policy's limit set under `audit`.",
     "merge_groups": "Make fewer groups with `merge` or `bins`, or lower `audit.intersections`.",
     "mend_the_inputs": "Spell the model's inputs as they were in its training rows.",
@@ -175,6 +195,8 @@ _KIND_TITLES = {
     "in_stratum": "The average over strata hides a gap",
     "past_ceiling": "A gap has passed its waiver’s ceiling",
     "inconclusive": "Harm is not ruled out",
+    "withheld_rows": "Too many people are withheld",
+    "withheld_cells": "Large cells are withheld",
     "lacks_labels": "A group lacks the labels to be judged",
     "signs_of_harm": "A small group shows signs of harm",
     "estimated": "Estimated groups are never cleared",
@@ -278,7 +300,7 @@ def _phrases(statement: Statement, rules: Rules) -> dict[str, Any]:
         phrases["metric_titles"] = series(titles, len(titles))
     if code in ("not_judged", "waived", "may_leave_small_groups"):
         phrases["share"] = percent(facts["share"]).replace(".0%", "%")
-    if code == "signs_of_harm":
+    if code in ("signs_of_harm", "signs_of_harm_together"):
         measure = measure_named(facts["measure"])
         phrases["measure"] = measure.title
         phrases |= {side: measure.unit.value(facts[side], rules) for side in ("own", "others")}

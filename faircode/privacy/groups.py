@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import ceil
 
 from faircode.count_table import Cell, CountTable, Roles, transformed
 from faircode.counting.margins import margins, with_reference
@@ -55,9 +56,16 @@ def protect(counter: RowCounter, whole: Counts, spec: AuditSpec) -> tuple[RowCou
     counts = with_verdicts_from(rest)
     if rest.overall.rows == whole.overall.rows:
         return kept, counts
+    if spec.weight:
+        counts = replace(counts, weight_withheld=_share_lost(whole, rest))
     if hidden.blanked:
         whole = margins(counter.without_labels(hidden.blanked), spec)
     return kept, with_alarms_of(counts, with_verdicts_from(_with_classes_of(rest, whole)))
+
+
+def _share_lost(whole: Counts, rest: Counts) -> float:
+    """Of the weight. It is rounded up, so that it does not give one person's."""
+    return ceil(round(1000 * (1 - rest.overall.weight / whole.overall.weight), 6)) / 1000
 
 
 def _without_references(spec: AuditSpec) -> AuditSpec:

@@ -192,3 +192,45 @@ def test_a_verdict_that_the_release_gave_a_version_stands(cli, client):
         client.delete_model_version_tag(uri.split("/")[1], "1", key)
     cli.audit(people(9000, seed=1), "--model", uri, tracked=True, groups=["sex"])
     assert cli("gate", uri).code == 3
+
+
+def decided(ran):
+    assert ran.code == 0, ran.err
+    return ran.record["gate"]["decision"], set(ran.record["gate"]["tally"])
+
+
+@pytest.mark.parametrize("name", ["C", "X"], ids=["a group", "unknown rows"])
+def test_withholding_a_harmed_group_does_not_turn_its_failure_into_a_pass(cli, name):
+    groups = {"A": rates(0.7, 0.3, 9000), "B": rates(0.7, 0.3, 9000), name: rates(0, 0, 200)}
+    assert decided(counted(cli, **groups))[0] == "fail"
+    hidden = counted(cli, **groups, audit={"min_group_size": 500})
+    assert decided(hidden) == ("undecided", {"withheld_rows"})
+
+
+def test_withholding_a_large_cell_is_no_pass(cli):
+    table = FAIR.assign(rare=FAIR.index % 30 == 0)
+    ran = cli.audit(table, groups=["group", "rare"], audit={"min_group_size": 400})
+    assert "withheld_cells" in decided(ran)[1]
+
+
+@pytest.mark.parametrize("name", ["C", None])
+def test_a_few_withheld_people_with_much_of_the_weight_are_no_small_share(cli, name):
+    table = FAIR.assign(weight=1.0)
+    table.loc[:3, "group"] = name
+    assert decided(cli.audit(table, data={"weight": "weight"}))[0].startswith("pass")
+    table.loc[:3, "weight"] = 3000
+    decision, kinds = decided(cli.audit(table, data={"weight": "weight"}))
+    assert (decision, "withheld_rows" in kinds) == ("undecided", True)
+
+
+@pytest.mark.parametrize(("old", "new", "decision"), [(0.79, 0.62, "fail"), (0.62, 0.79, "pass")])
+def test_against_the_reference_a_lead_that_turns_into_a_disadvantage_is_worse(
+    cli, old, new, decision
+):
+    policy = {"against": "reference"}
+    baseline = counted(cli, A=rates(0.7, 0.3), B=rates(old, 0.3))
+    groups = {"A": rates(0.7, 0.3), "B": rates(new, 0.3)}
+    assert decided(counted(cli, **groups, gate=policy))[0] == "pass"
+    assert (
+        decided(counted(cli, "--baseline", baseline.folder, **groups, gate=policy))[0] == decision
+    )

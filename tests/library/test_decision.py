@@ -239,3 +239,23 @@ def test_a_large_group_under_a_waiver_is_not_called_too_small():
     accepted = near_its_limit.gate(waive=waiver("B", metric=ODDS, ceiling=0.15))
     assert accepted.summary == "Passes with limits: a waiver excuses a gap of B (group)."
     assert "was not judged, under a waiver" in audit(B=group(100)).gate(waive=waiver("B")).summary
+
+
+def test_splitting_a_harmed_group_into_many_small_ones_does_not_hide_it():
+    parts = {f"C{number}": Confusion(tp=9, fn=6, fp=2, tn=13) for number in range(10)}
+    fair = {"A": group(10_000, 0.8, 0.2), "B": group(5000, 0.8, 0.2)}
+    [reason] = audit(**fair, **parts).gate().reasons
+    assert "taken together, the true positive rate is 60.0% of 150 cases" in reason.message
+
+
+def test_blanking_the_name_of_a_group_with_signs_of_harm_does_not_pass_it():
+    suspect = Confusion(tp=178, fn=72, fp=50, tn=200)
+    fair = {"A": group(10_000, 0.8, 0.2), "B": group(5000, 0.8, 0.2)}
+    for name in ("C", "(unknown)"):
+        assert audit(**fair, **{name: suspect}).gate().tally == {"signs_of_harm": 1}
+
+
+def test_a_metric_that_needs_absent_labels_asks_for_labels_and_not_for_rows():
+    half = Confusion(unlabelled_selected=500, unlabelled_not_selected=500)
+    gate = faircode.audit_counts({"A": half, "B": half}).gate(metrics=ODDS)
+    assert [step.code for step in gate.next_steps] == ["fill_in_labels"]
