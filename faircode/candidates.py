@@ -1,5 +1,6 @@
 """Measure a candidate model on rows that were kept from it, so that models can be compared."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,9 @@ from faircode.analyses.stored import Measured
 from faircode.auditor import Auditor
 from faircode.comparing.results import Results
 from faircode.counting.engines import Frame
+from faircode.counts import UNKNOWN
+from faircode.decision.policy import Policy
+from faircode.decision.targets import TargetFinder, Targets
 from faircode.findings import WEAK_MODEL
 from faircode.inference.auc import auc_with_interval
 from faircode.spec import AuditSpec
@@ -26,6 +30,37 @@ def candidate_results(rows: Frame, spec: AuditSpec) -> Results | None:
         if finding.code in WEAK_MODEL and finding.group is None:
             return None
     return result.results
+
+
+def gate_targets(
+    rows: Frame,
+    spec: AuditSpec,
+    *,
+    policy: Policy,
+    attribute: str,
+    adjustable: Collection[str],
+    by_decisions: Collection[str],
+    scale: float,
+    only: str | None = None,
+) -> Targets:
+    """What the gate will ask of this attribute, in an audit of `scale` times as many other rows."""
+    counts = Auditor(rows, replace(spec, intersections=1)).counts
+    finder = TargetFinder(counts, attribute, spec, policy, scale, only)
+    return finder.targets(adjustable, by_decisions)
+
+
+def share_of_limit(rows: Frame, spec: AuditSpec, policy: Policy) -> float | None:
+    """How much of its limit the worst gated gap takes up, among the groups that can be judged."""
+    _, counts = Auditor(rows, replace(spec, intersections=1)).protected
+    shares = []
+    for attribute in counts.single:
+        finder = TargetFinder(counts, attribute.name, spec, policy, scale=1)
+        if finder.policy.includes(attribute.name):
+            bounds = finder.targets([*attribute.compared, UNKNOWN]).bounds
+            shares += [
+                bound.share_of_limit() for bound in bounds if bound.cases >= spec.min_denominator
+            ]
+    return max(0, *shares) if shares else None
 
 
 def measured_auc(scores: Floats, is_member: NDArray[np.bool_], alpha: float) -> Measured:

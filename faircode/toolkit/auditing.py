@@ -3,7 +3,7 @@
 from faircode import recomputing
 from faircode.analyses.contrasts import Contrast, Parts, TableSampler, find_contrasts
 from faircode.auditor import Auditor
-from faircode.candidates import candidate_results, measured_auc
+from faircode.candidates import candidate_results, gate_targets, measured_auc, share_of_limit
 from faircode.comparing.comparable import check_comparable, differing_settings
 from faircode.comparing.same_rows import Correlations, correlations
 from faircode.decision.case import Evidence
@@ -32,8 +32,10 @@ __all__ = [
     "decide",
     "differing_settings",
     "find_contrasts",
+    "gate_targets",
     "harms_again",
     "measured_auc",
     "publishable_history",
     "recomputing",
+    "share_of_limit",
 ]

@@ -7,11 +7,12 @@ from faircode.comparing.gaps import Gap
 from faircode.comparing.results import METHOD, Estimate, Results
 from faircode.counts import UNKNOWN, AttributeCounts, Counts
 from faircode.decision.result import Decision, GateDecision, NotJudged
+from faircode.decision.targets import Bound, Targets
 from faircode.findings import DISPARITIES, WEAK_MODEL, Finding, Statement
 from faircode.frames import as_frame
 from faircode.group_counts import GroupCounts, as_confusion
 from faircode.measures.digits import beside
-from faircode.measures.rates import SELECTION_RATE
+from faircode.measures.rates import SELECTION_RATE, Rate
 from faircode.monitoring.alarms import Alarm
 from faircode.monitoring.history import History
 from faircode.monitoring.release import ReleaseGap
@@ -30,6 +31,7 @@ __all__ = [
     "Alarm",
     "AttributeCounts",
     "AuditResult",
+    "Bound",
     "Change",
     "Counts",
     "Decision",
@@ -43,11 +45,13 @@ __all__ = [
     "History",
     "Measured",
     "NotJudged",
+    "Rate",
     "ReleaseGap",
     "Results",
     "Scores",
     "Statement",
     "Status",
+    "Targets",
     "Timeline",
     "as_confusion",
     "as_frame",

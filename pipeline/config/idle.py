@@ -91,6 +91,8 @@ def _idle_in_mitigating(config: Config, train: Train) -> Iterator[Idle]:
         if len(train.candidates) == 1:
             yield Idle("mitigation", reason, _CANDIDATES)
         else:  # a grid chooses by the constraint's metric
+            if config.mitigation.tolerance == 0:  # the default of release 0.2.0, written out
+                changed.remove("tolerance")
             for key in sorted(changed - {"constraint"}):
                 yield Idle(f"mitigation.{key}", reason, _CANDIDATES)
         return

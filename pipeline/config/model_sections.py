@@ -106,15 +106,33 @@ class Model(Section):
 
 
 class Mitigation(Section):
-    constraint: Annotated[Constraint, AnyCase] = "equalized_odds"
+    """Without a `tolerance` it aims at the gate's limits: all of them, or the `constraint`'s."""
+
+    constraint: Annotated[Constraint, AnyCase] | None = None
     attribute: Text | None = None
     inputs: Annotated[Inputs, AnyCase] = "unawareness"
-    tolerance: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    tolerance: Annotated[float, Field(ge=0, lt=1)] | None = None
     target_recall: Share | None = None
     keep_selection_rate: bool = True
     id: Name | None = None
     test_size: Share = 0.5
 
     @property
+    def constrained(self) -> Constraint:
+        """What a `tolerance` applies to."""
+        return self.constraint or "equalized_odds"
+
+    @property
     def metric(self) -> str:
-        return f"{self.constraint}_diff"
+        return f"{self.constrained}_diff"
+
+    @property
+    def named_metric(self) -> str | None:
+        """None where the config leaves the choice to the gate."""
+        return self.metric if self.constraint or self.tolerance is not None else None
+
+    def could_have_made(self, stored: dict[str, Any]) -> bool:
+        """Whether a model has these settings. Release 0.2.0 wrote out the defaults that it had."""
+        settings = self.model_dump()
+        earlier_defaults = {"constraint": self.constrained, "tolerance": self.tolerance or 0}
+        return stored in (settings, settings | earlier_defaults)

@@ -17,7 +17,7 @@ from pipeline.portable.hashes import row_hashes
 from pipeline.portable.rule import DecisionRule
 from pipeline.record.schema import MitigationFacts
 from pipeline.sources.table import Table
-from pipeline.training.mitigation import Mitigator
+from pipeline.training.mitigation import Mitigated, Mitigator
 from pipeline.training.sample import Sample, read_coded
 from pipeline.training.training_note import TrainingNote, make_marks
 
@@ -33,10 +33,10 @@ def rule_columns(table: Table, config: Config) -> list[str]:
     return [table.spelt(name) for name in names if name]
 
 
-def mitigator(everyone: Sample, table: Table, config: Config) -> Mitigator:
-    columns = rule_columns(table, config)
-    id_column = columns[1] if len(columns) > 1 else None
-    return Mitigator.of(everyone, config, columns[0], id_column)
+def mitigator(
+    everyone: Sample, rows_audited: int, table: Table, spec: AuditSpec, config: Config
+) -> Mitigator:
+    return Mitigator.of(everyone, config, spec, rule_columns(table, config), rows_audited)
 
 
 def training_note(
@@ -65,15 +65,21 @@ def training_note(
 
 
 def mitigation_facts(
-    rule: DecisionRule, borrowing: list[str], test: Sample, config: Config
+    mitigated: Mitigated, before: Codes, test: Sample, config: Config
 ) -> MitigationFacts:
-    """What the report says of the rule, with how much of it is left to chance."""
+    """What the report says of the rule, with how much of it is left to chance.
+
+    `before` are the decisions on the test rows without mitigation.
+    """
+    rule = mitigated.rule
     chances = rule.chances(test.features)
     return MitigationFacts(
         method="post_processing" if rule.cutoffs else "in_processing",
         attribute=config.attribute(config.mitigation_settings.attribute),
-        cutoffs=rule.cutoffs,
-        borrowing=borrowing,
+        cutoffs=rule.cutoffs if rule.group_column else {},
+        borrowing=mitigated.borrowing,
+        aim=mitigated.aim,
+        altered_share=float(np.mean(rule.predict(test.features) != before)),
         randomised_share=float(((chances > 0) & (chances < 1)).mean()),
         changed_share=float(np.minimum(chances, 1 - chances).mean()),
         draw=_draw_depends_on(rule),

@@ -83,7 +83,7 @@ def _check_settings(
         )
     if config.mitigation and model.is_mitigated:
         # The config that made a model may also audit it.
-        if note.mitigation not in (None, config.mitigation.model_dump()):
+        if note.mitigation and not config.mitigation.could_have_made(note.mitigation):
             raise InputError(
                 f"mitigation has no effect: {model.description} is already mitigated, with other "
                 "settings. Leave the section out, or mitigate the model that it was made from."

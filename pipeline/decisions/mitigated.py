@@ -50,10 +50,10 @@ def mitigated_decisions(
     share = config.mitigation_settings.test_size
     validation, test = split(everyone, share, spec.seed, stratify=False)
     log.info("Choosing cutoffs on %s rows", f"{len(validation):,}")
-    mitigator = held_out.mitigator(everyone, table, config)
+    mitigator = held_out.mitigator(everyone, len(test), table, spec, config)
     plain = original.decisions
     before = read_coded(plain.rows, plain.spec.unexplained()).decisions
-    rule, borrowing = mitigator.post_process(
+    fitted = mitigator.post_process(
         validation,
         before[validation.features.index],
         inputs=list(original.inputs.columns),
@@ -61,6 +61,7 @@ def mitigated_decisions(
         reading=original.reading,
     )
 
+    rule = fitted.rule
     note = held_out.training_note(everyone, test, rule.columns, config, sha256, share, spec.seed)
     note.mitigation = config.mitigation_settings.model_dump()
     if model and model.note:
@@ -71,7 +72,9 @@ def mitigated_decisions(
         test, rule.predict(test.features), replace(spec, threshold=None), rule.scores(test.features)
     )
     unmitigated = held_out.decided(test, before[test.features.index], spec.unexplained())
-    description = f"{original.description}, with cutoffs for each group"
+    description = original.description
+    if rule.group_column:
+        description += ", with cutoffs for each group"
     return replace(
         mitigated,
         model=model_facts(description, rule.columns, spec),
@@ -79,7 +82,7 @@ def mitigated_decisions(
         unaudited={"rows_validation": len(validation)},
         proxies=plain.proxies,
         split=sample_splitter(test, rule.columns, rule.chances) if plain.split else None,
-        mitigation=held_out.mitigation_facts(rule, borrowing, test, config),
+        mitigation=held_out.mitigation_facts(fitted, before[test.features.index], test, config),
         unmitigated=replace(unmitigated, check=plain.check),
         new_model=NewModel(rule, everyone.features[rule.columns].iloc[:0], note),
     )

@@ -51,7 +51,8 @@ def train_model(
         log.info("Training %s (%s) on %s rows", family, strategy, f"{len(trainer.training):,}")
         fitted = trainer.fit(family, strategy)
     else:
-        fitted, candidates = search(trainer, spec, config.mitigation_settings.metric)
+        metric = config.mitigation_settings.named_metric
+        fitted, candidates = search(trainer, spec, metric, config.gate.policy())
 
     note = held_out.training_note(
         everyone, test, fitted.columns, config, fingerprint(), train.test_size, train.seed
@@ -85,7 +86,7 @@ def _prepare(
         columns = _without(columns, name)
 
     training, validation, test = _split_three_ways(everyone, train)
-    mitigator = held_out.mitigator(everyone, table, config) if mitigates else None
+    mitigator = held_out.mitigator(everyone, len(test), table, spec, config) if mitigates else None
     task = model_task(spec.task)
     return Trainer(train, columns, codes, mitigator, training, validation, task), everyone, test
 
@@ -123,11 +124,12 @@ def trained_decisions(trained: Trained, spec: AuditSpec, config: Config) -> Deci
     )
     if trainer.task.can_split_gaps and config.model.drivers:
         decisions = replace(decisions, split=sample_splitter(test, fitted.columns, fitted.chances))
-    if fitted.rule:
+    if fitted.mitigated:
+        before = replace(fitted, mitigated=None).decide(test)
         decisions = replace(
             decisions,
-            mitigation=held_out.mitigation_facts(fitted.rule, fitted.borrowing, test, config),
-            unmitigated=for_comparison(replace(fitted, rule=None)),
+            mitigation=held_out.mitigation_facts(fitted.mitigated, before, test, config),
+            unmitigated=held_out.decided(test, before, spec.unexplained()),
         )
     inputs = replace(trainer.training, features=trainer.training.features[fitted.inputs])
     return replace(

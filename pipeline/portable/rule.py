@@ -61,6 +61,7 @@ class DecisionRule:
     # By group: cutoffs, each with the chance that it applies. None selects nobody.
     cutoffs: dict[str, list[tuple[float | None, float]]] = field(default_factory=dict)
     # A row's group follows from the `value_key` of its cell, or else from the bin of its number.
+    # Without a `group_column`, all rows are in the group "".
     group_column: str | None = None
     group_of_key: dict[str, str] = field(default_factory=dict)
     bins: list[float] = field(default_factory=list)
@@ -120,7 +121,7 @@ class DecisionRule:
 
     def _chances_by_cutoffs(self, rows: pd.DataFrame) -> Floats:
         scores = self.scores(rows)
-        groups = self._groups(rows)
+        groups = self._groups(rows) if self.group_column else np.full(len(rows), "")
         chances = np.zeros(len(rows))
         for group, mixture in self.cutoffs.items():
             members = groups == group

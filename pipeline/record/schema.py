@@ -107,6 +107,19 @@ class Proxy(Part):
     auc: Measured
 
 
+class Aim(Part):
+    """A mitigation aimed at the gate's limits on these `metrics`.
+
+    `outlook` says whether it kept a margin for chance on the rows that it saw, or why it did not.
+    `small` names the groups that it expected to be too small to judge.
+    """
+
+    metrics: list[str]
+    outlook: Literal["margin", "few_rows", "no_margin"]
+    small: list[str] = []
+    left_as_it_is: bool = False
+
+
 class MitigationFacts(Part):
     """`cutoffs` lists, for each group, cutoffs with the chance that each one applies."""
 
@@ -117,6 +130,8 @@ class MitigationFacts(Part):
     randomised_share: float
     changed_share: float
     draw: Literal["id", "inputs", "position"]
+    aim: Aim | None = None  # None where it kept to a `tolerance`
+    altered_share: float | None = None  # of the decisions, beside those without mitigation
     before: Headline = Headline()
     after: Headline = Headline()
 
@@ -126,6 +141,7 @@ class Candidate(Part):
     strategy: str
     error: str | None = None
     chosen: bool = False
+    share_of_limit: float | None = None  # of its worst gated gap, where that made the choice
     validation: Headline | None = None
     test: Headline | None = None
     outcome: str | None = None

@@ -6,6 +6,7 @@ those chances, so a linear programme finds the best ones.
 
 import sys
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,7 +38,7 @@ class Scored:
 
 
 @dataclass(frozen=True)
-class _Options:
+class Options:
     """One group's possible cutoffs, from the one that selects all to the one that selects nobody.
 
     The other fields say whom each selects, as a share of the weight of all groups' rows.
@@ -48,6 +49,19 @@ class _Options:
     negatives: Floats  # covered rows with the label 0
     covered: Floats
     followers: Floats  # all rows that take these cutoffs
+
+    @cached_property
+    def cells(self) -> dict[str, Floats]:
+        """The covered rows by cell of the confusion matrix."""
+        unlabelled = self.covered - self.positives - self.negatives
+        return {
+            "tp": self.positives,
+            "fn": self.positives[0] - self.positives,
+            "fp": self.negatives,
+            "tn": self.negatives[0] - self.negatives,
+            "unlabelled_selected": unlabelled,
+            "unlabelled_not_selected": unlabelled[0] - unlabelled,
+        }
 
     def constrained_rates(self, constraint: str) -> list[Floats]:
         """At each cutoff, the rates that must be alike in all groups."""
@@ -68,27 +82,45 @@ def choose_cutoffs(
     If the rate were not kept, selecting nobody would be the most accurate for a rare outcome.
     """
     codes = np.unique(rows.follows).tolist()
-    groups = [_options(rows, code) for code in codes]
+    groups = [options_at(rows, code, cutoffs_to_try(rows, code)) for code in codes]
     chances = _solve(groups, mitigation, selection_rate)
     return {
-        code: _mixture(group.cutoffs, own)
+        code: as_mixture(group.cutoffs, own)
         for code, group, own in zip(codes, groups, chances, strict=True)
     }
 
 
-def _options(rows: Scored, code: int) -> _Options:
-    members = rows.follows == code
-    scores, ranks = np.unique(rows.scores[members], return_inverse=True)
+def own_cutoff(scores: Floats, decisions: Codes, stated: float | None) -> float:
+    """The cutoff that gives a model's decisions, or comes closest. `stated` is the config's."""
+    ordered = np.concatenate([[np.inf], np.sort(scores)[::-1], [EVERYONE]])
+    selected = int(decisions.sum())
+    between = ordered[selected] / 2 + ordered[selected + 1] / 2
+    # A classifier selects above a probability of a half, or above a logit of 0.
+    usual = [np.nextafter(0.5, 1), 0.5, sys.float_info.min, between]
+    tried = usual if stated is None else [stated, *usual]
+    return float(min(tried, key=lambda cutoff: np.sum((scores >= cutoff) != decisions)))
+
+
+def cutoffs_to_try(rows: Scored, code: int) -> Floats:
+    scores = np.unique(rows.scores[rows.follows == code])
     between = np.concatenate([[-np.inf], (scores[:-1] + scores[1:]) / 2, [np.inf]])
     tried = np.unique(np.linspace(0, len(scores), _CUTOFFS_TRIED).round().astype(int))
+    return np.asarray(between[tried])
+
+
+def options_at(rows: Scored, code: int, cutoffs: Floats) -> Options:
+    """The cutoffs rise, and the first selects everyone."""
+    members = rows.follows == code
+    scores, ranks = np.unique(rows.scores[members], return_inverse=True)
+    first_selected = np.searchsorted(scores, cutoffs)
 
     def selected(among: NDArray[np.bool_]) -> Floats:
         at_score = np.bincount(ranks, (rows.weight * among)[members])
         at_or_above = np.append(at_score[::-1].cumsum()[::-1], 0)
-        return np.asarray(at_or_above[tried] / rows.weight.sum())
+        return np.asarray(at_or_above[first_selected] / rows.weight.sum())
 
-    return _Options(
-        cutoffs=between[tried],
+    return Options(
+        cutoffs=cutoffs,
         positives=selected(rows.covered & (rows.labels == 1)),
         negatives=selected(rows.covered & (rows.labels == 0)),
         covered=selected(rows.covered),
@@ -96,13 +128,13 @@ def _options(rows: Scored, code: int) -> _Options:
     )
 
 
-def _solve(groups: list[_Options], mitigation: Mitigation, selection_rate: float) -> list[Floats]:
+def _solve(groups: list[Options], mitigation: Mitigation, selection_rate: float) -> list[Floats]:
     """For each group, the chance of each of its cutoffs.
 
     The variables are those chances, and then a floor for each constrained rate. Every group's rate
     must lie between that floor and the floor plus the tolerance.
     """
-    by_group = [group.constrained_rates(mitigation.constraint) for group in groups]
+    by_group = [group.constrained_rates(mitigation.constrained) for group in groups]
     floors = len(by_group[0])
 
     def row(of_groups: list[Floats]) -> Floats:
@@ -115,9 +147,9 @@ def _solve(groups: list[_Options], mitigation: Mitigation, selection_rate: float
     all_positives = sum(group.positives[0] for group in groups)
     recall = row([group.positives for group in groups]) / all_positives
     selection = row([group.followers for group in groups])
-    least_selected, most_selected = _selection_range(mitigation, selection_rate)
+    least_selected, most_selected = selection_range(mitigation, selection_rate)
     upper_limits = [
-        (above_floor, np.full(len(rates), mitigation.tolerance)),
+        (above_floor, np.full(len(rates), mitigation.tolerance or 0)),
         (-above_floor, np.zeros(len(rates))),
         (-recall, -(mitigation.target_recall or 0)),
         (-selection, -least_selected),
@@ -140,7 +172,7 @@ def _solve(groups: list[_Options], mitigation: Mitigation, selection_rate: float
     return chances
 
 
-def _selection_range(mitigation: Mitigation, selection_rate: float) -> tuple[float, float]:
+def selection_range(mitigation: Mitigation, selection_rate: float) -> tuple[float, float]:
     if not mitigation.keep_selection_rate:
         return 0, 1
     if mitigation.target_recall:
@@ -149,7 +181,7 @@ def _selection_range(mitigation: Mitigation, selection_rate: float) -> tuple[flo
     return selection_rate, selection_rate
 
 
-def _mixture(cutoffs: Floats, chances: Floats) -> Mixture:
+def as_mixture(cutoffs: Floats, chances: Floats) -> Mixture:
     """Without the cutoffs that never apply, and without infinities, which JSON cannot hold."""
     kept = chances > 1e-6
     shares = chances[kept] / chances[kept].sum()

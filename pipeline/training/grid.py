@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from joblib import Parallel, cpu_count, delayed
 
-from faircode.toolkit.auditing import candidate_results
+from faircode.toolkit.auditing import candidate_results, share_of_limit
 from faircode.toolkit.basics import InputError
-from faircode.toolkit.requests import AuditSpec
+from faircode.toolkit.requests import AuditSpec, Policy
 from pipeline.config.model_sections import Strategy
 from pipeline.record.schema import Candidate, Headline, headline
 from pipeline.training.trainer import Fitted, Trainer
@@ -38,9 +38,14 @@ class _Standing:
     skill: float
 
 
-def search(trainer: Trainer, spec: AuditSpec, metric: str) -> tuple[Fitted, list[Tried]]:
-    """The one with the smallest gap on the metric, within the stated loss of accuracy; and all."""
-    tried = _fit_all(trainer, spec)
+def search(
+    trainer: Trainer, spec: AuditSpec, metric: str | None, policy: Policy
+) -> tuple[Fitted, list[Tried]]:
+    """The one with the smallest gap, within the stated loss of accuracy; and all.
+
+    That is the gap on the metric, or without one the gated gap that takes up most of its limit.
+    """
+    tried = _fit_all(trainer, spec, None if metric else policy)
     standings = _standings(tried, metric)
     if not standings:
         raise InputError(_why_none_is_usable(tried))
@@ -52,13 +57,15 @@ def search(trainer: Trainer, spec: AuditSpec, metric: str) -> tuple[Fitted, list
     return best, marked
 
 
-def _standings(tried: list[Tried], metric: str) -> list[_Standing]:
+def _standings(tried: list[Tried], metric: str | None) -> list[_Standing]:
     """Of the candidates whose accuracy and gap could be measured."""
     standings = []
     for candidate, fitted in tried:
         seen = candidate.validation
-        if fitted and seen and seen.accuracy and metric in seen.gaps:
-            gap = seen.gaps[metric].value
+        if not (fitted and seen and seen.accuracy):
+            continue
+        gap = seen.gaps[metric].value if metric in seen.gaps else candidate.share_of_limit
+        if gap is not None:
             standings.append(_Standing(fitted, gap, seen.accuracy.value, _skill(seen)))
     return standings
 
@@ -90,12 +97,12 @@ def _why_none_is_usable(tried: list[Tried]) -> str:
     return "\n  ".join(lines)
 
 
-def _fit_all(trainer: Trainer, spec: AuditSpec) -> list[Tried]:
+def _fit_all(trainer: Trainer, spec: AuditSpec, policy: Policy | None) -> list[Tried]:
     """Side by side. The result is in the grid's order."""
     grid = trainer.train.candidates
     log.info("Training %d candidates on %s rows", len(grid), f"{len(trainer.training):,}")
     slowest_first = sorted(grid, key=lambda candidate: candidate[1] != "in_processing")
-    jobs = [delayed(_try)(trainer, family, strategy, spec) for family, strategy in slowest_first]
+    jobs = [delayed(_try)(trainer, *candidate, spec, policy) for candidate in slowest_first]
     parallel = Parallel(min(len(grid), cpu_count()), return_as="generator_unordered", batch_size=1)
     done = {}
     for candidate, fitted in parallel(jobs):
@@ -106,15 +113,19 @@ def _fit_all(trainer: Trainer, spec: AuditSpec) -> list[Tried]:
     return [done[key] for key in grid]
 
 
-def _try(trainer: Trainer, family: str, strategy: Strategy, spec: AuditSpec) -> Tried:
+def _try(
+    trainer: Trainer, family: str, strategy: Strategy, spec: AuditSpec, policy: Policy | None
+) -> Tried:
     assert trainer.validation is not None
     try:
         fitted = trainer.fit(family, strategy)
         decisions = trainer.validation_decisions(fitted)
         rows, rows_spec = trainer.validation.table(decisions, spec.unexplained())
         results = candidate_results(rows, rows_spec)
+        share = share_of_limit(rows, rows_spec, policy) if policy else None
     except Exception as error:  # one candidate's failure must not lose the others
         return Candidate(model=family, strategy=strategy, error=str(error)[:400]), None
     if results is None:
         return Candidate(model=family, strategy=strategy, error=_TOO_WEAK), None
-    return Candidate(model=family, strategy=strategy, validation=headline(results)), fitted
+    seen = headline(results)
+    return Candidate(model=family, strategy=strategy, validation=seen, share_of_limit=share), fitted

@@ -45,12 +45,16 @@ class Sample:
 
     def people_by_group(self, attribute: str, among: NDArray[np.bool_] | None = None) -> Codes:
         """How many different people each group has, in all these rows or `among` some."""
-        if self.coded.person is None:
-            return self.rows_by_group(attribute, among)
         grouping = self.grouping(attribute)
         counted = self._with_group(attribute, among)
-        pairs = np.column_stack([grouping.codes[counted], self.coded.person[counted]])
-        return np.bincount(np.unique(pairs, axis=0)[:, 0], minlength=len(grouping.names))
+        return self.people_by_code(grouping.codes, len(grouping.names), counted)
+
+    def people_by_code(self, codes: Codes, count: int, among: NDArray[np.bool_]) -> Codes:
+        """How many different people have each of `count` codes, `among` some rows."""
+        if self.coded.person is None:
+            return np.bincount(codes[among], minlength=count)
+        pairs = np.column_stack([codes[among], self.coded.person[among]])
+        return np.bincount(np.unique(pairs, axis=0)[:, 0], minlength=count)
 
     def _with_group(self, attribute: str, among: NDArray[np.bool_] | None) -> NDArray[np.bool_]:
         has_group: NDArray[np.bool_] = self.grouping(attribute).codes != BLANK

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from pipeline.config.model_sections import Strategy, Train
 from pipeline.portable.rule import DecisionRule
 from pipeline.tasks.base import ModelTask
 from pipeline.training.estimators import make_estimator
-from pipeline.training.mitigation import Mitigator
+from pipeline.training.mitigation import Mitigated, Mitigator
 from pipeline.training.preparation import make_preparation
 from pipeline.training.sample import Sample
 
@@ -25,17 +25,17 @@ _FOLDS = 5
 
 @dataclass(frozen=True)
 class Fitted:
-    """`plain` is the model without mitigation. `rule`, where there is one, decides instead.
-
-    `borrowing` names the groups that were too small to be mitigated by themselves.
-    """
+    """`plain` is the model without mitigation. If it is `mitigated`, that rule decides instead."""
 
     family: str
     strategy: Strategy
     inputs: list[str]
     plain: Any
-    rule: DecisionRule | None = None
-    borrowing: list[str] = field(default_factory=list)
+    mitigated: Mitigated | None = None
+
+    @property
+    def rule(self) -> DecisionRule | None:
+        return self.mitigated.rule if self.mitigated else None
 
     @property
     def columns(self) -> list[str]:
@@ -77,14 +77,12 @@ class Trainer:
             if self.mitigator is None or strategy not in MITIGATING:
                 return Fitted(family, strategy, inputs, plain)
             if strategy == "in_processing":
-                preparation, estimator = self._unfitted(family, features).named_steps.values()
-                rule, borrowing = self.mitigator.in_process(
-                    self.training, inputs, preparation, estimator, plain.predict(features)
-                )
+                unfitted = self._unfitted(family, features)
+                mitigated = self.mitigator.in_process(self.training, inputs, plain, unfitted)
             else:
                 assert self.validation is not None
-                rule, borrowing = _with_cutoffs(self.mitigator, self.validation, plain, inputs)
-        return Fitted(family, strategy, inputs, plain, rule, borrowing)
+                mitigated = _with_cutoffs(self.mitigator, self.validation, plain, inputs)
+        return Fitted(family, strategy, inputs, plain, mitigated)
 
     def _unfitted(self, family: str, features: pd.DataFrame) -> Any:
         person = self.training.coded.person
@@ -111,14 +109,12 @@ class Trainer:
         decisions = np.zeros(len(rows), dtype=np.int64)
         folds = KFold(_FOLDS, shuffle=True, random_state=self.train.seed)
         for seen, unseen in folds.split(decisions):
-            rule, _ = _with_cutoffs(self.mitigator, rows.take(seen), fitted.plain, fitted.inputs)
+            rule = _with_cutoffs(self.mitigator, rows.take(seen), fitted.plain, fitted.inputs).rule
             decisions[unseen] = rule.predict(rows.take(unseen).features)
         return decisions
 
 
-def _with_cutoffs(
-    mitigator: Mitigator, rows: Sample, plain: Any, inputs: list[str]
-) -> tuple[DecisionRule, list[str]]:
+def _with_cutoffs(mitigator: Mitigator, rows: Sample, plain: Any, inputs: list[str]) -> Mitigated:
     before = plain.predict(rows.features[inputs])
     return mitigator.post_process(rows, before, inputs=inputs, model=plain)
 

@@ -24,6 +24,7 @@ from tests.support import one, people
 
 TABLE = people(12_000, gap=0.9)
 BY_SCORE = {"score": {"column": "score", "threshold": 0.5}}
+EXACT = {"tolerance": 0}
 CONSTRAINTS = ["equalized_odds", "equal_opportunity", "demographic_parity"]
 
 
@@ -90,7 +91,7 @@ def test_tolerance_and_target_recall_are_met():
     "model", [BY_SCORE, trained("post_processing", test_size=0.4, validation_size=0.4)]
 )
 def test_post_processing_closes_the_held_out_gap(cli, model, constraint):
-    remedy = cli.audit(TABLE, model=model, mitigation={"constraint": constraint}).record["remedy"]
+    remedy = cli.audit(TABLE, model=model, mitigation={"constraint": constraint} | EXACT).record["remedy"]
     before, after = (
         remedy[when]["gaps"][f"{constraint}_diff"]["value"] for when in ("before", "after")
     )
@@ -99,11 +100,11 @@ def test_post_processing_closes_the_held_out_gap(cli, model, constraint):
 
 def test_coarse_scores_get_a_reproducible_draw_for_each_row(cli):
     table = TABLE.assign(score=TABLE.score.round(1), case=TABLE.index)
-    first, again = (cli.audit(table, model=BY_SCORE, mitigation={}) for _ in range(2))
+    first, again = (cli.audit(table, model=BY_SCORE, mitigation=EXACT) for _ in range(2))
     assert first.gaps.equals(again.gaps)
     assert first.record["remedy"]["draw"] == "position"
     assert 0 < first.record["remedy"]["changed_share"] < first.record["remedy"]["randomised_share"]
-    by_id = cli.audit(table, model=BY_SCORE, mitigation={"id": "case"})
+    by_id = cli.audit(table, model=BY_SCORE, mitigation={"id": "case"} | EXACT)
     assert by_id.record["remedy"]["draw"] == "id"
     for ran in (first, by_id):
         assert abs(one(ran.gaps, metric="equalized_odds_diff").value) < 0.05
@@ -192,7 +193,7 @@ def test_ties_and_blank_ids_do_not_undo_the_rule(cli, data):
     table = people(80_000, gap=0.5).assign(person=lambda t: t.index.where(t.index % 2 == 0))
     noise = np.random.default_rng(0).normal(0, 0.3, len(table)) * (table.group == "B")
     table = table.assign(group=table.group + table.sex, score=(table.score + noise).round(2))
-    ran = cli.audit(table, data=data, model=BY_SCORE, mitigation={})
+    ran = cli.audit(table, data=data, model=BY_SCORE, mitigation=EXACT)
     assert ran.record["remedy"]["after"]["gaps"]["equalized_odds_diff"]["value"] < 0.04
 
 
@@ -200,7 +201,7 @@ def test_demographic_parity_counts_unlabelled_rows(cli):
     table = TABLE.assign(
         label=TABLE.label.mask((TABLE.group == "B") & (TABLE.decision == 0) & (TABLE.index % 5 > 0))
     )
-    ran = cli.audit(table, model=BY_SCORE, mitigation={"constraint": "demographic_parity"})
+    ran = cli.audit(table, model=BY_SCORE, mitigation={"constraint": "demographic_parity"} | EXACT)
     assert abs(one(ran.gaps, metric="demographic_parity_diff").value) < 0.04
 
 
@@ -234,7 +235,7 @@ def test_in_processing_keeps_the_selection_rate_too(cli):
     table = people(24_000, gap=1.2).loc[lambda t: (t.label == 0) | (t.index % 6 == 0)]
     kept, free = (
         cli.audit(
-            table, model=trained("in_processing"), mitigation={"keep_selection_rate": keep}
+            table, model=trained("in_processing"), mitigation={"keep_selection_rate": keep} | EXACT
         ).record
         for keep in (True, False)
     )
@@ -282,8 +283,8 @@ def test_a_few_people_with_many_rows_get_no_cutoffs_and_no_proxy_of_their_own():
         return Sample(coded, rows[["group", "score"]])
 
     def cutoffs(rows):
-        mitigator = Mitigator.of(sample(rows), config, "group", None)
-        return mitigator.post_process(sample(rows), rows.decision, inputs=["score"])[0].cutoffs
+        mitigator = Mitigator.of(sample(rows), config, audit_spec(config), ["group"], len(rows))
+        return mitigator.post_process(sample(rows), rows.decision.to_numpy(), ["score"]).rule.cutoffs
 
     relabelled = table.assign(label=table.label.where(table.person != 0, 1 - table.label))
     assert cutoffs(table) == cutoffs(relabelled)
