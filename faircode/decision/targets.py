@@ -76,7 +76,7 @@ class Bound:
         of_upper = _variance(upper, self.seen[0].size)
         return np.sqrt(self.factor**2 * of_upper + _variance(lower, self.seen[1].size))
 
-    def margin(self, upper: Any, lower: Any, deviations: float) -> Any:
+    def margin(self, upper: Any, lower: Any, deviations: Any) -> Any:
         here = self.deviation(upper, lower)
         in_audit = here / np.sqrt(self.scale)
         return self.reach * in_audit + deviations * np.hypot(here, in_audit)
@@ -122,8 +122,8 @@ class Targets:
     """`bounds` hold between the groups that the audit must judge, which are `judged`.
 
     The audit may leave the `small` groups not judged. Each must then show no sign of harm, and has
-    its own bounds for that, against the groups of the `standard` together. With `lacks_groups`, more
-    people are in groups that cannot be adjusted than the gate may leave not judged.
+    its own bounds for that, against the groups of the `standard` together. With `lacks_groups`,
+    more people are in groups that cannot be adjusted than the gate may leave not judged.
     """
 
     metrics: list[str]
@@ -150,10 +150,12 @@ class Targets:
         """Whether a bound is in doubt by a gap that is not chance, as seen or at these rates."""
         rates = rates or [bound.rates_seen for bound in bounds]
         tests = len({(bound.rate.test, frozenset({bound.upper, bound.lower})) for bound in bounds})
-        return any(
-            not bound.is_likely_cleared(*own) and bound.shows_gap(*own, self.alpha / tests)
-            for bound, own in zip(bounds, rates, strict=True)
-        )
+        for bound, own in zip(bounds, rates, strict=True):
+            # A gap that is beyond its limit needs less evidence than one that only lacks a margin.
+            alpha = self.alpha if bound.excess(*own) > 0 else self.alpha / (2 * tests)
+            if not bound.is_likely_cleared(*own) and bound.shows_gap(*own, alpha):
+                return True
+        return False
 
 
 class TargetFinder:
@@ -192,7 +194,7 @@ class TargetFinder:
     def targets(self, adjustable: Collection[str], by_decisions: Collection[str] = ()) -> Targets:
         """Only the groups that are `adjustable` get bounds. UNKNOWN may be one of them.
 
-        Those that can be adjusted only `by_decisions` get a small group's bounds that need no label.
+        Those in `by_decisions` get a small group's bounds too, but only on rates without labels.
         """
         groups = self.attribute.compared
         by_size = sorted(groups, key=lambda name: (not self._is_standard(name), -groups[name].rows))

@@ -107,7 +107,7 @@ def _unchanged(groups: Mapping[Side, Options], cutoff: float) -> dict[Side, Floa
 
 
 def _together(groups: Sequence[Cells]) -> Cells:
-    return {cell: np.sum([own[cell] for own in groups]) for cell in groups[0]}
+    return {cell: np.sum([own[cell] for own in groups], axis=0) for cell in groups[0]}
 
 
 def _sums(rate: Rate, cells: Cells) -> tuple[Floats, Floats]:

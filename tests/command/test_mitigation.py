@@ -91,7 +91,9 @@ def test_tolerance_and_target_recall_are_met():
     "model", [BY_SCORE, trained("post_processing", test_size=0.4, validation_size=0.4)]
 )
 def test_post_processing_closes_the_held_out_gap(cli, model, constraint):
-    remedy = cli.audit(TABLE, model=model, mitigation={"constraint": constraint} | EXACT).record["remedy"]
+    remedy = cli.audit(TABLE, model=model, mitigation={"constraint": constraint} | EXACT).record[
+        "remedy"
+    ]
     before, after = (
         remedy[when]["gaps"][f"{constraint}_diff"]["value"] for when in ("before", "after")
     )
@@ -284,7 +286,9 @@ def test_a_few_people_with_many_rows_get_no_cutoffs_and_no_proxy_of_their_own():
 
     def cutoffs(rows):
         mitigator = Mitigator.of(sample(rows), config, audit_spec(config), ["group"], len(rows))
-        return mitigator.post_process(sample(rows), rows.decision.to_numpy(), ["score"]).rule.cutoffs
+        return mitigator.post_process(
+            sample(rows), rows.decision.to_numpy(), ["score"]
+        ).rule.cutoffs
 
     relabelled = table.assign(label=table.label.where(table.person != 0, 1 - table.label))
     assert cutoffs(table) == cutoffs(relabelled)

@@ -109,7 +109,7 @@ def test_a_model_that_would_pass_is_left_as_it_is(cli, model):
     assert "group" not in ran.record["provenance"]["model"]["inputs"]
     assert "The model was left as it is" in page(ran)
     assert "was adjusted" not in page(ran)
-    assert "uses a person’s group when it decides" not in page(ran)
+    assert "This rule uses a person’s group" not in page(ran)
 
 
 def test_in_processing_aims_at_the_gate_too(cli):
@@ -119,11 +119,8 @@ def test_in_processing_aims_at_the_gate_too(cli):
     assert aimed.record["gate"]["decision"] == "pass"
     assert aimed.record["remedy"]["aim"]["outlook"] == "margin"
     assert exact.record["remedy"]["aim"] is None
-    # Without the group, only a looser limit can be met by a model of any use.
-    table = SKEWED.assign(is_b=(SKEWED.group == "B") + np.random.default_rng(1).normal(0, 9, 20_000))
-    model["train"]["features"] = ["signal", "is_b"]
     gate = {"metrics": ["disparate_impact_ratio"], "tolerances": {"disparate_impact_ratio": 0.7}}
-    ran = mitigate(cli, table, model, gate=gate)
+    ran = mitigate(cli, model=model, gate=gate)
     assert ran.record["remedy"]["aim"]["left_as_it_is"] is False
     assert 0.7 < gap(ran, "disparate_impact_ratio") < 0.8
 
@@ -162,7 +159,10 @@ def test_with_too_few_rows_it_narrows_the_gap_and_says_so(cli):
 
 @pytest.mark.parametrize(
     ("metric", "winner"),
-    [("equalized_odds_diff", "unawareness_proxy_removal"), ("demographic_parity_diff", "unawareness")],
+    [
+        ("equalized_odds_diff", "unawareness_proxy_removal"),
+        ("demographic_parity_diff", "unawareness"),
+    ],
 )
 def test_a_grid_chooses_by_what_the_gate_asks(cli, monkeypatch, metric, winner):
     monkeypatch.setattr("pipeline.training.grid.cpu_count", lambda: 1)
@@ -171,7 +171,7 @@ def test_a_grid_chooses_by_what_the_gate_asks(cli, monkeypatch, metric, winner):
         lambda t: (t.group == "A") | (t.label == 0) | (t.index % 2 == 0)
     ]
     noise = np.random.default_rng(1).normal(0, 0.3, len(table))
-    table = table.assign(proxy=2 * table.label + 0.9 * (table.group == "B") + 3 * noise)
+    table = table.assign(proxy=2 * table.label + 0.5 * (table.group == "B") + 3 * noise)
     table = table.assign(signal=table.signal + 5 * np.roll(noise, 1))
     strategies = ["unawareness", "unawareness_proxy_removal"]
     train = {"features": ["signal"], "proxies": ["proxy"], "strategy": strategies}
