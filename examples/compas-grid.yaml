@@ -19,6 +19,6 @@ model:
     features: [age, juv_fel_count, juv_misd_count, juv_other_count, c_charge_degree]
     proxies: [priors_count]
     max_accuracy_loss: 0.03
-mitigation: {constraint: equalized_odds, attribute: race}
+mitigation: {attribute: race}
 report:
   intended_use: To show a search for a less discriminatory model. Not fit for any decision.

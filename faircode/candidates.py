@@ -52,15 +52,14 @@ def gate_targets(
 def share_of_limit(rows: Frame, spec: AuditSpec, policy: Policy) -> float | None:
     """How much of its limit the worst gated gap takes up, among the groups that can be judged."""
     _, counts = Auditor(rows, replace(spec, intersections=1)).protected
-    shares = []
+    bounds = []
     for attribute in counts.single:
         finder = TargetFinder(counts, attribute.name, spec, policy, scale=1)
         if finder.policy.includes(attribute.name):
-            bounds = finder.targets([*attribute.compared, UNKNOWN]).bounds
-            shares += [
-                bound.share_of_limit() for bound in bounds if bound.cases >= spec.min_denominator
-            ]
-    return max(0, *shares) if shares else None
+            bounds += finder.targets([*attribute.compared, UNKNOWN]).bounds
+    # A gap on a handful of cases is mostly noise, and counts only if there is no other.
+    sound = [bound for bound in bounds if bound.cases >= spec.min_denominator]
+    return max((max(bound.share_of_limit(), 0) for bound in sound or bounds), default=None)
 
 
 def measured_auc(scores: Floats, is_member: NDArray[np.bool_], alpha: float) -> Measured:

@@ -123,7 +123,7 @@ class Targets:
 
     The audit may leave the `small` groups not judged. Each must then show no sign of harm, and has
     its own bounds for that, against the groups of the `standard` together. With `lacks_groups`,
-    more people are in groups that cannot be adjusted than the gate may leave not judged.
+    the gate must judge a group that is too small to be adjusted.
     """
 
     metrics: list[str]
@@ -214,13 +214,14 @@ class TargetFinder:
         for name in by_decisions:
             every = self._bounds_of_small(name, standard)
             of_small[name] = [bound for bound in every if not bound.rate.needs_labels]
+        lacks_standard = self.policy.against == "reference" and reference not in judged
         return Targets(
             metrics=[metric.name for metric in self.metrics],
             judged=[*judged, UNKNOWN] if (UNKNOWN, reference) in pairs else judged,
             bounds=bounds,
             small=of_small,
             standard=standard,
-            lacks_groups=spare_share < 0,
+            lacks_groups=spare_share < 0 or lacks_standard,
             alpha=self.rules.alpha,
         )
 
@@ -283,10 +284,20 @@ class TargetFinder:
 
     def _bounds_of_small(self, group: str, standard: tuple[str, ...]) -> Iterator[Bound]:
         """Any real difference is a sign of harm, unless a waiver's ceiling accepts it."""
+        tested = set()
         for bound in (*self._bounds((group,), standard), *self._bounds(standard, (group,))):
             if self.policy.accepts_gap(self.attribute, group, bound.rate):
                 yield replace(bound, reach=0)
                 continue
+            # With luck the group is judged after all, so the limits that it may clear stay.
+            middle = sum(bound.rates_seen) / 2
+            if bound.spare(middle, middle) > 0:
+                yield bound
+            # Several metrics share one test, and a rate shares it with its complement.
+            end = bound.rate.events if bound.upper == standard else _complement(bound.rate).events
+            if frozenset(end) in tested:
+                continue
+            tested.add(frozenset(end))
             difference = replace(bound, factor=1, negligible=0, reach=0)
             in_audit = difference.deviation(*bound.rates_seen) / np.sqrt(self.scale)
             yield replace(difference, limit=_SIGN_OF_HARM * float(in_audit))

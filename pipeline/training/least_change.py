@@ -222,7 +222,8 @@ def _slacks(
     After the steps come the reach of the audit's interval, and then what lies beyond the limit.
     """
     margins = bound.margin(*rates, steps)
-    prices = worth * np.diff(ndtr(steps)) / np.diff(margins)
+    # A gap that need not be cleared can only fail the audit, which is worth avoiding in any case.
+    prices = (worth if bound.reach else _WORTH_OF_PASS) * np.diff(ndtr(steps)) / np.diff(margins)
     # No margin can ask for more than equal rates.
     possible = np.minimum(margins, bound.room(*rates))
     widths = np.hstack([-np.diff(possible), possible[-1], np.inf])

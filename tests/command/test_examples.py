@@ -90,11 +90,15 @@ def test_compas_scores_at_two_cutoffs(cli, real_data):
 
 @pytest.mark.slow
 def test_acs_warns_and_post_processing_closes_the_gap(cli, real_data):
-    def run(change):
-        return example(cli, "acs-income", real_data / "acs-income.parquet", "--set", change)
+    def run(*changes):
+        options = [part for change in changes for part in ("--set", change)]
+        return example(cli, "acs-income", real_data / "acs-income.parquet", *options)
 
     assert warning(run("model.train.strategy=baseline")) == ("Women", "Men")
+    assert run().record["gate"]["decision"] == "pass"
     for constraint, cost in (("equalized_odds", 0.015), ("equal_opportunity", 0.005)):
-        remedy = run(f"mitigation.constraint={constraint}").record["remedy"]
+        remedy = run(f"mitigation.constraint={constraint}", "mitigation.tolerance=0").record[
+            "remedy"
+        ]
         assert remedy["after"]["gaps"][f"{constraint}_diff"]["value"] <= 0.02
         assert remedy["before"]["accuracy"]["value"] - remedy["after"]["accuracy"]["value"] <= cost

@@ -1,5 +1,6 @@
 """Without a tolerance, mitigation changes as little as it must for the audit to pass the gate."""
 
+import mlflow
 import numpy as np
 import pandas as pd
 import pytest
@@ -102,7 +103,7 @@ def trained(strategy):
 @pytest.mark.usefixtures("_no_pdf")
 @pytest.mark.parametrize("model", [BY_SCORE, trained("post_processing"), trained("in_processing")])
 def test_a_model_that_would_pass_is_left_as_it_is(cli, model):
-    ran = mitigate(cli, scored([6_000, 4_000], [0, 0]), model, pdf=True)
+    ran = mitigate(cli, scored([12_000, 8_000], [0, 0]), model, pdf=True)
     remedy = ran.record["remedy"]
     assert remedy["before"] == remedy["after"]
     assert altered(ran) == remedy["randomised_share"] == 0
@@ -110,6 +111,13 @@ def test_a_model_that_would_pass_is_left_as_it_is(cli, model):
     assert "The model was left as it is" in page(ran)
     assert "was adjusted" not in page(ran)
     assert "This rule uses a person’s group" not in page(ran)
+
+
+@pytest.mark.usefixtures("client")
+def test_a_model_that_was_left_as_it_is_is_served_without_the_group(cli):
+    table = scored([12_000, 8_000], [0, 0])
+    served = mlflow.pyfunc.load_model(mitigate(cli, table, tracked=True).printed("Model"))
+    assert list(served.predict(table[["score"]])) == list(table.score >= 0.5)
 
 
 def test_in_processing_aims_at_the_gate_too(cli):
@@ -160,19 +168,17 @@ def test_with_too_few_rows_it_narrows_the_gap_and_says_so(cli):
 @pytest.mark.parametrize(
     ("metric", "winner"),
     [
-        ("equalized_odds_diff", "unawareness_proxy_removal"),
-        ("demographic_parity_diff", "unawareness"),
+        ("equalized_odds_diff", "unawareness"),
+        ("demographic_parity_diff", "unawareness_proxy_removal"),
     ],
 )
 def test_a_grid_chooses_by_what_the_gate_asks(cli, monkeypatch, metric, winner):
     monkeypatch.setattr("pipeline.training.grid.cpu_count", lambda: 1)
-    # B has the label less often, and the proxy hides that, at the price of unequal errors.
-    table = scored([6_000, 6_000], [0, 0]).loc[
+    # B has the label less often, which the proxy shows. The signal hides it by unequal errors.
+    table = scored([6_000, 6_000], [0, 0.45]).loc[
         lambda t: (t.group == "A") | (t.label == 0) | (t.index % 2 == 0)
     ]
-    noise = np.random.default_rng(1).normal(0, 0.3, len(table))
-    table = table.assign(proxy=2 * table.label + 0.5 * (table.group == "B") + 3 * noise)
-    table = table.assign(signal=table.signal + 5 * np.roll(noise, 1))
+    table = table.assign(proxy=table.label + np.random.default_rng(1).normal(0, 0.25, len(table)))
     strategies = ["unawareness", "unawareness_proxy_removal"]
     train = {"features": ["signal"], "proxies": ["proxy"], "strategy": strategies}
     model = {"train": train | {"max_accuracy_loss": 0.3}}
