@@ -237,8 +237,9 @@ class TargetFinder:
     def _too_small(self, by_size: list[str], spare_share: float) -> list[str]:
         """From the smallest up, the groups that the audit cannot clear and may leave not judged."""
         small: list[str] = []
-        # Two groups must be judged.
-        for name in reversed(by_size[2:]):
+        for name in reversed(by_size[1:]):
+            if len(by_size) - len(small) == 2:  # two groups must be judged
+                break
             own, largest = (name,), (by_size[0],)
             bounds = [*self._bounds(own, largest), *self._bounds(largest, own)]
             # The largest group's rates stand in for its own, which are noisy.
@@ -289,10 +290,6 @@ class TargetFinder:
             if self.policy.accepts_gap(self.attribute, group, bound.rate):
                 yield replace(bound, reach=0)
                 continue
-            # With luck the group is judged after all, so the limits that it may clear stay.
-            middle = sum(bound.rates_seen) / 2
-            if bound.spare(middle, middle) > 0:
-                yield bound
             # Several metrics share one test, and a rate shares it with its complement.
             end = bound.rate.events if bound.upper == standard else _complement(bound.rate).events
             if frozenset(end) in tested:
