@@ -203,6 +203,9 @@ class Mitigator:
         return Mitigated(rule, [], aim)
 
     def _targets(self, rows: Sample, decisions: Codes, groups: _Groups) -> Targets:
+        # A few people's labels must not shape the rule, not even through the effective sizes.
+        labels = np.where(np.isin(groups.of_rows, groups.large), rows.coded.labels, BLANK)
+        rows = replace(rows, coded=replace(rows.coded, labels=labels))
         return gate_targets(
             *rows.table(decisions, self.spec.unexplained()),
             policy=self.config.gate.policy(),
