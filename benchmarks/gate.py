@@ -76,6 +76,7 @@ REGRESSION_HARMS = {
     "Actual to predicted": Harm([1, 1.275], {"tolerance": 1}, sampler=samples.prices),
 }
 HARMS = BINARY_HARMS | FURTHER_HARMS | REGRESSION_HARMS
+LARGE_HARMS = {"A TPR 30 points lower": (0.2, 0.4, 0.1), "An FPR 30 points higher": (0.2, 0.7, 0.4)}
 
 
 def passes_unnamed(name: str, sizes: tuple[int, int]) -> float:
@@ -99,10 +100,10 @@ def passes_unnamed(name: str, sizes: tuple[int, int]) -> float:
     return share
 
 
-def small_group_passes(rows: int, draws: int = 1000) -> float:
-    """The true positive rate of the smallest of seven groups is 30 points lower."""
+def small_group_passes(harm: str, rows: int, draws: int = 1000) -> float:
+    """The harm is to the smallest of seven groups."""
     random = np.random.default_rng(rows)
-    models = [(0.2, 0.7, 0.1)] * 6 + [(0.2, 0.4, 0.1)]
+    models = [(0.2, 0.7, 0.1)] * 6 + [LARGE_HARMS[harm]]
     audits = (
         samples.plain(random, models, random.multinomial(rows, SEVEN_GROUPS).tolist(), **_GOOD)
         for _ in range(draws)
@@ -125,10 +126,9 @@ def figures() -> Iterator[Figure]:
     for kind, cells in designs.items():
         what = f"A harm just past its limit passes unnamed: {kind}"
         yield highest(what, passes_unnamed, cells, _MOST_UNNAMED)
-    sizes = [(20_000,), (50_000,)]
-    for [rows], share in zip(sizes, in_parallel(small_group_passes, sizes), strict=True):
-        what = f"A harm of 30 points to a group of 0.3% passes, named, on {rows:,} rows"
-        yield Figure(what, share, ".1%")
+    large = list(product(LARGE_HARMS, (20_000, 50_000)))
+    for (harm, rows), share in zip(large, in_parallel(small_group_passes, large), strict=True):
+        yield Figure(f"{harm} in a group of 0.3% passes, named, on {rows:,} rows", share, ".1%")
 
     errors = list(product((0.9, 0.75, 0.6), (0.1, 0.25, 0.4)))
     fair = [((base, *rates),) for base, rates in product((0.3, 0.5, 0.7), errors)]

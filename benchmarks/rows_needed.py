@@ -60,7 +60,7 @@ DESIGNS = {
     "Weights": Design(_fair(samples.weighted, _MODEL, _THREE)),
     "Repeated people": Design(_fair(samples.repeated, _MODEL, _THREE)),
     "Missing labels and groups": Design(_fair(samples.gappy, _MODEL, (0.6, 0.4))),
-    "At equal controls": Design(_fair(samples.matched, _MODEL, (0.6, 0.4)), {"controlled": True}),
+    "At equal controls": _quick(_fair(samples.matched, _MODEL, (0.6, 0.4)), {"controlled": True}),
     "Three classes": Design(_fair(samples.classes, (0.8, 0.7, 0.6), SEVEN_GROUPS)),
     "Normal amounts": Design(_fair(samples.amounts, (20, 1, 0, 1), _THREE), draws=200),
     "Lognormal amounts": Design(_fair(samples.prices, 1, _THREE), draws=200),

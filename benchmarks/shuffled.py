@@ -66,6 +66,8 @@ TABLES = {
     "COMPAS": RealTable(_compas, ["race", "sex", "age_cat"], _BAD, target=0.75),
     "LSAC": RealTable(_lsac, ["race", "gender", "cluster"], {"task": "regression"}),
     "The drug survey": RealTable(_drugs, ["race", "gender", "age"], {"task": "multiclass"}),
+    # Its second race has 63 people, too few to judge. Its genders are of one size.
+    "The same survey": RealTable(_drugs, ["gender"], {"task": "multiclass"}),
 }
 
 
@@ -96,7 +98,11 @@ def decisions(name: str, attributes: int) -> pd.Series:
 
 
 def figures() -> Iterator[Figure]:
-    cells = [(name, attributes) for name in TABLES for attributes in (1, 3)]
+    cells = [
+        (name, attributes)
+        for name, real in TABLES.items()
+        for attributes in sorted({1, len(real.attributes)})
+    ]
     for (name, attributes), shares in zip(cells, in_parallel(decisions, cells), strict=True):
         real = TABLES[name]
         yield Figure(

@@ -41,6 +41,7 @@ def rows_needed(
     *,
     task: TaskName = "binary",
     reference: Mapping[str, object] | None = None,
+    attributes: Sequence[str] = (),
     metrics: Sequence[str] = (),
     tolerances: Mapping[str, float] | None = None,
     against: Against = Policy.against,
@@ -70,7 +71,7 @@ def rows_needed(
         As for `audit`.
     tolerance, deviations, min_ratio, max_error_ratio
         The limits, as for `audit`.
-    metrics, tolerances, against, max_not_judged, waive
+    attributes, metrics, tolerances, against, max_not_judged, waive
         The policy, as for `AuditResult.gate`.
 
     Returns
@@ -92,6 +93,7 @@ def rows_needed(
     rules = Rules(**read_rules(given | {"task": task}))
     task_of(rules).check_new_rules(rules)
     policy = Policy.from_arguments(
+        attributes=attributes,
         metrics=metrics,
         tolerances=tolerances,
         against=against,

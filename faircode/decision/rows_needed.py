@@ -56,6 +56,7 @@ def rows_needed(case: Case, tally: Mapping[str, int]) -> RowsNeeded:
 
 def rows_for_a_fair_model(case: Case) -> RowsNeeded:
     attributes = [fair_attribute(case, attribute) for attribute in case.attributes.values()]
+    attributes = [attribute for attribute in attributes if len(attribute.rows)]
     # The attribute with the smallest group is the likeliest to settle a size at once.
     attributes.sort(key=lambda attribute: attribute.rows.min())
     to_pass = _least_size(case, attributes, SimulatedAudits.pass_the_gate, _SIZES)

@@ -316,7 +316,7 @@ def _phrases(statement: Statement, rules: Rules) -> dict[str, Any]:
 
 def _to_judge_all(rows: int | None, to_pass: int) -> str:
     if rows is None:
-        return ", though some group would stay too rare to judge"
+        return ", though some group would still not be judged"
     if rows == to_pass:
         return ", with every group judged"
     return f", and to have every group judged on {rows:,}"

@@ -131,7 +131,7 @@ def test_a_group_without_rows_is_never_judged():
     lenient = gate(**groups)
     assert lenient.rows_needed > 1_000
     assert lenient.rows_to_judge_all is None
-    assert "some group would stay too rare to judge" in lenient.next_steps[-1].message
+    assert "some group would still not be judged" in lenient.next_steps[-1].message
     assert gate({"max_not_judged": 0}, **groups).rows_needed is None
 
 
@@ -182,6 +182,7 @@ def test_many_groups_and_attributes_need_more():
     few = faircode.rows_needed(HALVES, **RATES).to_pass
     many = faircode.rows_needed({str(n): HALVES["sex"] for n in range(10)}, **RATES).to_pass
     assert 1.2 * few < many < 2 * few
+    assert faircode.rows_needed(MIX | HALVES, attributes="sex", **RATES).to_pass == few
     hundred = faircode.rows_needed({"school": dict.fromkeys(range(100), 1)}, **RATES)
     assert 50 * few < hundred.to_pass < hundred.to_judge_all < 200 * few
 
