@@ -169,8 +169,9 @@ def _metric_titles(names: Iterable[str]) -> str:
 
 @finding_kind("unknown_groups", "Rows of unknown group could hide a harm")
 def _unknown(about: Wording) -> Iterator[str]:
-    those = about.words.unknown_rows(about)
-    yield f"{about.finding.attribute} is unknown in {about['share']:.1%} of the rows. {those}"
+    yield f"{about.finding.attribute} is unknown in {about['share']:.1%} of the rows."
+    if about.finding.sides(about.task.output):  # there are none if those rows weigh nothing
+        yield about.words.unknown_rows(about)
     risk = "so a harmed group could be among them"
     if about["flagged"]:
         yield f"Their gap is flagged on {_metric_titles(about['flagged'])}, {risk}."

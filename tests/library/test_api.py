@@ -15,7 +15,6 @@ from sklearn.metrics import confusion_matrix
 
 import faircode
 from faircode import InputError
-from faircode.present.sentences import OUTCOMES
 from tests.support import PROJECT, findings, people
 
 TABLE = people(400, gap=0.8)
@@ -114,7 +113,7 @@ def test_bad_arguments_are_explained(change, message):
 def test_it_prints_plainly_in_a_terminal_and_a_notebook():
     names = TABLE.group.map({"A": "<img src=x>", "B": "\x1b[31mB"})
     result = faircode.audit(TABLE.label, TABLE.decision, {"g": names})
-    assert str(result).startswith(OUTCOMES[result.outcome])
+    assert str(result).startswith(result.gate().summary)
     assert "equalized_odds_diff" in str(result)
     assert "\x1b" not in str(result)
     assert "&lt;img src=x&gt;" in result._repr_html_()
@@ -147,7 +146,7 @@ def test_what_is_imported_is_declared_and_what_is_declared_is_imported():
     project = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]
     declared = {re.match(r"[\w-]+", line)[0] for line in project["dependencies"]}
     files = [*PROJECT.glob("faircode/**/*.py"), *PROJECT.glob("pipeline/**/*.py")]
-    statement = re.compile(r"^ *(?:from (\w+)[\w.]* import |import (\w+)[\w. ]*$)", re.MULTILINE)
+    statement = re.compile(r"(?m)^ *(?:from (\w+)[\w.]* import |import (\w+)[\w. ]*(?:#|$))")
     modules = {a or b for file in files for a, b in statement.findall(file.read_text())}
     modules -= {*sys.stdlib_module_names, "faircode", "pipeline", "pyspark", "py4j"}
     providers = packages_distributions()

@@ -27,6 +27,13 @@ def test_blank_groups_are_unknown_and_join_neither_side(blank):
     assert ratio(result).value == 1
 
 
+def test_rows_of_unknown_group_that_weigh_nothing_have_no_rate_to_quote():
+    groups = ["A", "A", "B", "B", None, None]
+    result = audit(None, [0, 1, 0, 1, 1, 0], groups, weight=[1, 1, 1, 1, 0, 0])
+    assert result.gate().decision == "undecided"
+    assert "of those" not in str(result)
+
+
 def test_rows_without_a_label_count_only_towards_selection():
     result = audit([1, 0, 1, 0, 1, 0, None, None], [1, 0, 1, 0, 1, 0, 1, 1], "AAAABBBB")
     fpr, selected = (

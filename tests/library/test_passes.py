@@ -205,3 +205,9 @@ def test_a_table_in_order_of_date_or_score_is_not_taken_for_a_narrow_one(lines_o
     else:
         faircode.audit("label", None, ["a", "b"], intersections=1, **options)
     assert max(lines_of_each_pass) < 100_000
+
+
+def test_too_few_rows_to_publish_have_no_gaps_at_equal_controls():
+    table = pd.DataFrame({"group": list("AAB"), "town": list("xyx"), "label": 1, "decision": 0})
+    found, _ = published(table, groups=["group"], controls=["town"])
+    assert not found["explanation"]["controlled"]

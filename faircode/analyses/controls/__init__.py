@@ -31,7 +31,7 @@ class ControlsAnalysis(Analysis):
 
     def count(self, found: Found, counter: RowCounter, disclosure: Disclosure) -> Found:
         spec = counter.spec
-        if not spec.controls:
+        if not (spec.controls and found.counts.overall.rows):
             return found
         # These intervals also allow for what matching misses, which can all lie at one end.
         rules = replace(found.rules, one_sided_clearing=False)
