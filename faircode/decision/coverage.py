@@ -16,7 +16,7 @@ from faircode.counts import UNKNOWN, AttributeCounts
 from faircode.decision.case import Case
 from faircode.decision.policy import Policy
 from faircode.decision.result import NotJudged
-from faircode.decision.waivers import waived_pairs
+from faircode.decision.waivers import accepted_pairs, waived_pairs
 from faircode.inference.averages import DIGITS
 
 
@@ -52,6 +52,19 @@ def coverage_of(case: Case, attribute: AttributeCounts) -> Coverage:
             not_judged.append(NotJudged(attribute.name, group, round(share, DIGITS), is_waived))
     is_enough = _is_enough(case, len(judged), [own for own in not_judged if not own.waived])
     return Coverage(attribute, judged_names, not_judged, is_enough)
+
+
+def left_in_doubt(case: Case, coverage: Coverage) -> list[NotJudged]:
+    """The groups not judged, less those that fail on one gap although another is still open."""
+    flagged: set[str] = set()
+    for table in case.tables_of(coverage.attribute):
+        for metric, pairs in table.pairs.items():
+            if metric in case.metrics:
+                accepted = accepted_pairs(case.policy.waivers, pairs, metric)
+                fails = pairs.flagged([metric]) & ~accepted
+                places = np.union1d(pairs.group[fails], pairs.against[fails])
+                flagged.update(pairs.names[place] for place in places)
+    return [own for own in coverage.not_judged if own.group not in flagged]
 
 
 def _is_enough(case: Case, judged: int, unexcused: list[NotJudged]) -> bool:

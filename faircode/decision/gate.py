@@ -16,7 +16,7 @@ from dataclasses import replace
 
 from faircode.decision import rules as rule
 from faircode.decision.case import Case, Evidence
-from faircode.decision.coverage import Coverage, coverage_of
+from faircode.decision.coverage import Coverage, coverage_of, left_in_doubt
 from faircode.decision.next_steps import next_steps
 from faircode.decision.notes import limits_of_the_pass, notes, policy_statements
 from faircode.decision.policy import Policy
@@ -50,7 +50,7 @@ def decide(
         if not needs_waivers:
             coverages = unwaived_coverages
 
-    not_judged = [group for coverage in coverages for group in coverage.not_judged]
+    not_judged = [group for coverage in coverages for group in left_in_doubt(case, coverage)]
     decision = _decision(reasons, has_limits=needs_waivers or bool(not_judged))
     tally = {kind: len(own) for kind, own in reasons.items()}
     needed = RowsNeeded()

@@ -28,7 +28,7 @@ class Reason:
 
 @dataclass(frozen=True)
 class NotJudged:
-    """A group for which harm was neither shown nor ruled out.
+    """A group with too few data to rule out a harm, and without a gap that fails the model.
 
     `share` is its part of the people whose group is known. Withheld groups divide the most
     that they can have together. With `waived`, a waiver excuses its lack of data.

@@ -259,3 +259,13 @@ def test_a_metric_that_needs_absent_labels_asks_for_labels_and_not_for_rows():
     half = Confusion(unlabelled_selected=500, unlabelled_not_selected=500)
     gate = faircode.audit_counts({"A": half, "B": half}).gate(metrics=ODDS)
     assert [step.code for step in gate.next_steps] == ["fill_in_labels"]
+
+
+def test_a_group_that_fails_on_one_gap_is_judged_although_another_is_open():
+    result = audit(B=group(LARGE), C=group(600, tpr=0.42), D=group(10))
+    verdicts = result.gaps.query("group == 'C'").set_index("metric").verdict
+    assert verdicts["equal_opportunity_diff"] == "flagged"
+    assert verdicts["false_negative_rate_ratio"] == "inconclusive"
+    for policy in ({}, {"against": "reference"}):
+        gate = result.gate(**policy)
+        assert (gate.decision, named(gate)) == ("fail", ["D"])
