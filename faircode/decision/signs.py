@@ -1,7 +1,10 @@
 """Whether groups that could not be judged show signs of being treated differently.
 
-Each is tested by itself, and all are tested together, so that a harm cannot be hidden by splitting
+Each is tested by itself, and they are tested together, so that a harm cannot be hidden by splitting
 its group. Pooling them here can only stand in the way of a pass, and never clears one of them.
+
+The groups that are left in doubt tend to lean the same way, even under a fair model. So their pool
+counts only if its whole *cohort* differs too: all groups up to some size, whatever they look like.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -12,7 +15,7 @@ import numpy as np
 from faircode.comparing.group_pairs import MOST_UNKNOWN_IGNORED, GroupPairs
 from faircode.counts import UNKNOWN, AttributeCounts
 from faircode.decision.case import Case
-from faircode.decision.coverage import Coverage, shares_of
+from faircode.decision.coverage import Coverage, in_order, shares_of
 from faircode.inference.averages import DIGITS, Average, pooled
 from faircode.measures.base import Measure
 from faircode.measures.metrics import Metric, tested_measures
@@ -20,7 +23,7 @@ from faircode.measures.metrics import Metric, tested_measures
 
 @dataclass(frozen=True, kw_only=True)
 class Difference:
-    """A group's measure beside that of the judged groups. No `group` stands for all the others."""
+    """A group's measure beside that of the judged groups. No `group` stands for a pool."""
 
     attribute: str
     of_class: str | None
@@ -55,30 +58,42 @@ def sign_alpha(
     A group is often left not judged just because it looks different. So the correction counts
     every group that could have been, and not only those that were, and are `tested`.
     """
-    groups = len({*_may_be_left(case, attribute), *tested})
+    groups = len({*_may_be_left(case, attribute), *tested} - {None})
+    cohorts = len(_cohorts(case, attribute))
     attributes = sum(
         own is attribute or bool(_may_be_left(case, own)) for own in case.attributes.values()
     )
     measures = sum(
         len(tested_measures(case.required_pairs(table))) for table in case.tables_of(attribute)
     )
-    return case.rules.alpha / max(1, attributes * groups * measures)
+    return case.rules.alpha / max(1, attributes * (groups + cohorts) * measures)
 
 
-def _may_be_left(case: Case, attribute: AttributeCounts) -> list[str | None]:
-    """Whom a pass may leave not judged: small groups, those together, and a few unknown rows."""
+def _may_be_left(case: Case, attribute: AttributeCounts) -> list[str]:
+    """Whom a pass may leave not judged: small groups, and a few unknown rows."""
     shares, policy = shares_of(case, attribute), case.policy
-    groups: list[str | None] = [
+    groups = [
         group
         for group in attribute.compared
         if round(shares.get(group, 0), DIGITS - 2) <= policy.max_not_judged
         or any(waiver.names_group(attribute, group) for waiver in policy.waivers)
     ]
-    if len(groups) > 1:
-        groups.append(None)
     if 0 < attribute.unknown_share <= MOST_UNKNOWN_IGNORED:
         groups.append(UNKNOWN)
     return groups
+
+
+def _cohorts(case: Case, attribute: AttributeCounts) -> list[set[str]]:
+    """All groups that may be left, then those of at most half the largest one's size, and so on."""
+    rows = {name: counts.rows for name, counts in attribute.compared.items()}
+    always_judged = in_order(case, attribute)[:1]
+    cohort = set(_may_be_left(case, attribute)) - {UNKNOWN, *always_judged}
+    cohorts = []
+    while len(cohort) > 1:
+        cohorts.append(cohort)
+        largest = max(rows[name] for name in cohort)
+        cohort = {name for name in cohort if rows[name] <= largest / 2}
+    return cohorts
 
 
 def _tests(case: Case, coverage: Coverage) -> Iterator[Difference]:
@@ -91,11 +106,12 @@ def _tests(case: Case, coverage: Coverage) -> Iterator[Difference]:
     is_unknown_left = attribute.unknown_share <= MOST_UNKNOWN_IGNORED or any(
         waiver.names_group(attribute, UNKNOWN) for waiver in case.policy.waivers
     )
+    cohorts = _cohorts(case, attribute)
     for table in case.tables_of(attribute):
         measures = tested_measures(case.required_pairs(table))
         unknown = {m: own for m, pairs in table.pairs.items() if (own := pairs.with_unknown())}
         for measure in measures:
-            yield from _tests_on(case, table.pairs, measure, groups, standard)
+            yield from _tests_on(case, table.pairs, measure, groups, standard, cohorts)
             if unknown and is_unknown_left:
                 yield from _tests_on(case, unknown, measure, [UNKNOWN], [str(attribute.reference)])
 
@@ -106,6 +122,7 @@ def _tests_on(
     measure: Measure,
     groups: Sequence[str],
     standard: Sequence[str],
+    cohorts: Sequence[set[str]] = (),
 ) -> Iterator[Difference]:
     pairs = next(iter(by_metric.values()))
     of_standard = _defined(pairs, measure, standard)
@@ -130,18 +147,33 @@ def _tests_on(
     def raw(own: Average) -> tuple[float, float]:
         return own.value - others.value, measure.p_value((own, others))
 
-    by_raw_gap = []
+    by_raw_gap: dict[str, Average] = {}
     in_doubt = _in_doubt(case, by_metric, measure, groups, standard)
     for group, own in _defined(pairs, measure, in_doubt).items():
         controlled = (
             case.at_equal_controls(pairs, measure, group) if case.policy.controlled else None
         )
         if controlled is None:
-            by_raw_gap.append(own)
+            by_raw_gap[group] = own
         yield difference(group, own, *(controlled or raw(own)))
-    if len(by_raw_gap) > 1:
-        together = pooled(by_raw_gap)
-        yield difference(None, together, *raw(together))
+    for cohort in cohorts:
+        members = [own for group, own in by_raw_gap.items() if group in cohort]
+        if len(members) > 1:
+            together = pooled(members)
+            gap, p_value = raw(together)
+            p_value = max(p_value, _cohort_p_value(pairs, measure, cohort, of_standard))
+            yield difference(None, together, gap, p_value)
+
+
+def _cohort_p_value(
+    pairs: GroupPairs, measure: Measure, cohort: set[str], standard: Mapping[str, Average]
+) -> float:
+    """The whole cohort against the standard's groups outside it."""
+    outside = [own for group, own in standard.items() if group not in cohort]
+    if not outside:
+        return 0.0  # nothing can speak against the pool
+    inside = _defined(pairs, measure, sorted(cohort))
+    return measure.p_value((pooled(list(inside.values())), pooled(outside)))
 
 
 def _defined(pairs: GroupPairs, measure: Measure, groups: Sequence[str]) -> dict[str, Average]:

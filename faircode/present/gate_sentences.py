@@ -55,7 +55,7 @@ _REASONS = {
         "unlikely to be chance."
     ),
     "signs_of_harm_together": (
-        "Signs of harm: in the groups of {attribute} that could not be judged, taken together, the "
+        "Signs of harm: in groups of {attribute} that could not be judged, taken together, the "
         "{measure}{for_class} is {own} of {cases:,} cases, against {others} in the groups that "
         "were. That is unlikely to be chance."
     ),

@@ -269,3 +269,19 @@ def test_a_group_that_fails_on_one_gap_is_judged_although_another_is_open():
     for policy in ({}, {"against": "reference"}):
         gate = result.gate(**policy)
         assert (gate.decision, named(gate)) == ("fail", ["D"])
+
+
+def test_many_fair_groups_seldom_show_signs_of_harm_when_pooled():
+    random = np.random.default_rng(0)
+    shares = 1 / np.arange(1, 61)
+    with_signs = 0
+    for _ in range(40):
+        sizes = random.multinomial(400_000, shares / shares.sum())
+        cells = [random.multinomial(size, [0.14, 0.06, 0.08, 0.72]) for size in sizes]
+        groups = {
+            f"g{place}": Confusion(tp=tp, fn=fn, fp=fp, tn=tn)
+            for place, (tp, fn, fp, tn) in enumerate(np.array(cells).tolist())
+        }
+        gate = faircode.audit_counts(groups, favourable="positive").gate()
+        with_signs += any(reason.code == "signs_of_harm_together" for reason in gate.reasons)
+    assert with_signs <= 2
