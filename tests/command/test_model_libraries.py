@@ -87,8 +87,8 @@ def test_which_differences_count():
     assert list(other_versions({"xgboost": "1.7.6"})) == ["xgboost"]  # also as xgboost-cpu
 
 
-def test_requirements_are_pinned_to_what_ran():
-    address = "own @ https://example.org/own.whl"
+def test_requirements_are_pinned_to_what_ran(tmp_path):
+    address = f"own @ {tmp_path.as_uri()}"
     lines = ["numpy<2", "pandas[excel]==2.1 ; python_version > '3'", "-c constraints.txt", address]
     pins = [f"numpy=={version('numpy')}", f"pandas[excel]=={version('pandas')}", address]
     assert as_installed(lines) == pins
