@@ -10,7 +10,7 @@ import faircode
 from benchmarks.grids import highest, lowest
 from benchmarks.results import Figure
 from faircode.comparing.changes import Change, gap_changes
-from faircode.comparing.group_pairs import pair_groups
+from faircode.comparing.pairing import pair_groups
 from faircode.comparing.same_rows import correlations
 from faircode.counting.coded import CodedRows
 from faircode.counting.groups import Grouping

@@ -7,8 +7,8 @@ from typing import Any
 from faircode.auditor import evaluate
 from faircode.comparing.changes import Change, gap_changes
 from faircode.comparing.disparities import disparities
-from faircode.comparing.group_pairs import pair_groups
 from faircode.comparing.harms import Harm
+from faircode.comparing.pairing import pair_groups
 from faircode.comparing.same_rows import Correlations
 from faircode.counts import Counts
 from faircode.findings import MODEL_FINDINGS

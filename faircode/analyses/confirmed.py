@@ -5,7 +5,8 @@ from functools import cache
 from itertools import product
 from typing import TypeVar
 
-from faircode.comparing.group_pairs import GroupPairs, pair_groups
+from faircode.comparing.group_pairs import GroupPairs
+from faircode.comparing.pairing import pair_groups
 from faircode.counts import Counts, table_of
 from faircode.findings import Finding
 from faircode.measures.base import Measure

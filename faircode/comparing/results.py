@@ -8,8 +8,9 @@ from typing import Literal
 from faircode.comparing.caveats import caveats
 from faircode.comparing.disparities import disparities
 from faircode.comparing.gaps import Gap, interval_method
-from faircode.comparing.group_pairs import GroupPairs, pair_groups
+from faircode.comparing.group_pairs import GroupPairs
 from faircode.comparing.harms import Harm
+from faircode.comparing.pairing import pair_groups
 from faircode.comparing.widest import WidestGap, widest
 from faircode.counts import FEW_LABELS, UNKNOWN, AttributeCounts, Counts
 from faircode.findings import EXPLANATIONS, Finding

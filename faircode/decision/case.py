@@ -6,7 +6,8 @@ from datetime import UTC, date, datetime
 
 from faircode.analyses.stored import Explanation
 from faircode.comparing.changes import Change
-from faircode.comparing.group_pairs import REFERENCE_PLACE, GroupPairs, pair_groups
+from faircode.comparing.group_pairs import REFERENCE_PLACE, GroupPairs
+from faircode.comparing.pairing import pair_groups
 from faircode.comparing.results import METHOD
 from faircode.counts import AttributeCounts, Counts, GroupKey, TableKey
 from faircode.decision.against_reference import AgainstReference

@@ -4,7 +4,7 @@ from scipy.stats import fisher_exact
 
 import faircode
 from faircode import Confusion
-from faircode.comparing.group_pairs import pair_groups
+from faircode.comparing.pairing import pair_groups
 from faircode.tasks import TASKS, metric_named
 from tests.support import findings, one, people
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from statsmodels.stats.proportion import confint_proportions_2indep
 
 import faircode
-from faircode.comparing.group_pairs import pair_groups
+from faircode.comparing.pairing import pair_groups
 from faircode.tasks import TASKS
 from tests.support import findings, one, people
 

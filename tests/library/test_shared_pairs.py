@@ -5,7 +5,7 @@ import weakref
 from dataclasses import replace
 
 import faircode
-from faircode.comparing.group_pairs import pair_groups
+from faircode.comparing.pairing import pair_groups
 from faircode.tasks.binary.metrics import DECISION_METRICS, IMPACT_RATIO
 from tests.support import people
 

@@ -10,7 +10,7 @@ from faircode.analyses.controls.gaps import AtEqualControls
 from faircode.analyses.controls.publishing import ControlsPublisher
 from faircode.analyses.gaps import GAP_PARTS
 from faircode.analyses.stored import ControlledGap, StratumGap
-from faircode.comparing.group_pairs import pair_groups
+from faircode.comparing.pairing import pair_groups
 from faircode.counting.row_counter import RowCounter
 from faircode.findings import Finding
 from faircode.matching.strata import Grid
