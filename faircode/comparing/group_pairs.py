@@ -257,6 +257,10 @@ class GroupPairs:
             self._known_clearances[metric, side] = cleared
         return self._known_clearances[metric, side].copy()
 
+    def settled(self, metric: Metric) -> Mask:
+        """The pairs that the data decide either way: they are cleared, or else flagged."""
+        return self.cleared(metric) | self.flagged([metric])
+
     def judged_pairs(self) -> Mask:
         """The pairs that get a verdict. Here all do; a policy may look at fewer."""
         return ~self.no_pairs()

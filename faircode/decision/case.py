@@ -1,6 +1,6 @@
 """What the gate's rules look at: an audit, and its pairs of groups under a policy's limits."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 
@@ -181,3 +181,9 @@ class Case:
         if pairs not in self._at_equal_controls:
             self._at_equal_controls[pairs] = self._controlled(pairs)
         return self._at_equal_controls[pairs].difference_at(measure, index, sure_only=True)
+
+
+def unknown_against_reference(by_metric: Mapping[Metric, GroupPairs]) -> dict[Metric, GroupPairs]:
+    """For each metric, the one pair of the rows of unknown group. It is empty without such rows."""
+    found = {metric: pairs.with_unknown() for metric, pairs in by_metric.items()}
+    return {metric: pairs for metric, pairs in found.items() if pairs is not None}

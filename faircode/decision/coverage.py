@@ -103,7 +103,7 @@ def _settled_and_excused(
     for table in case.tables_of(attribute):
         for metric, pairs in case.required_pairs(table).items():
             places = np.ix_(pairs.places(names), pairs.places(names))
-            settled = pairs.cleared(metric) | pairs.flagged([metric])
+            settled = pairs.settled(metric)
             waived = waived_pairs(case.policy.waivers, pairs, metric)
             is_settled &= pairs.square(settled)[places]
             is_excused &= pairs.square(settled | waived)[places]

@@ -41,11 +41,10 @@ def next_steps(case: Case, tally: Mapping[str, int], needed: RowsNeeded) -> list
     if not case.counts.overall.labelled and any(own.needs_labels for own in case.required_metrics):
         # The policy asks for a metric that no number of unlabelled rows could give.
         kinds = ["blank_labels" if kind == "inconclusive" else kind for kind in kinds]
-    steps = []
-    for step in dict.fromkeys(_STEP_FOR[kind] for kind in kinds):
-        if step != "audit_more_rows":
-            steps.append(statement(step))
-    lacks_rows = any(_STEP_FOR[kind] == "audit_more_rows" for kind in kinds)
+    codes = dict.fromkeys(_STEP_FOR[kind] for kind in kinds)
+    # The step for more rows comes last, with their number if it is known.
+    steps = [statement(code) for code in codes if code != "audit_more_rows"]
+    lacks_rows = "audit_more_rows" in codes
     if needed.to_pass:
         code = "audit_rows_needed"
         if needed.to_pass <= case.audit.rows:

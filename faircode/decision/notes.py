@@ -9,6 +9,7 @@ from faircode.decision.case import Case, Table
 from faircode.decision.conflict import conflicting_aims
 from faircode.decision.coverage import Coverage
 from faircode.decision.result import NotJudged, statement
+from faircode.decision.waivers import GroupWaiver
 from faircode.findings import Statement
 from faircode.inference.averages import DIGITS
 
@@ -21,8 +22,7 @@ def limits_of_the_pass(
     accepted = [waiver for waiver in policy.waivers if waiver.ceiling] if needs_waivers else []
     found = []
     if accepted:
-        names = [f"{waiver.group} ({waiver.attribute})" for waiver in accepted]
-        found.append(statement("gap_waived", groups=list(dict.fromkeys(names))))
+        found.append(statement("gap_waived", groups=_groups_named_by(accepted)))
     for coverage in coverages:
         attribute = coverage.attribute
         waived = [own for own in coverage.not_judged if own.waived]
@@ -38,9 +38,12 @@ def limits_of_the_pass(
                 found.append(_naming(code, groups))
     if needs_waivers and all(limit.code == "not_judged" for limit in found):
         # What was excused is no group, as with the rows of unknown group or a vanished one.
-        names = [f"{waiver.group} ({waiver.attribute})" for waiver in policy.waivers]
-        found.append(statement("data_waived", groups=list(dict.fromkeys(names))))
+        found.append(statement("data_waived", groups=_groups_named_by(policy.waivers)))
     return found
+
+
+def _groups_named_by(waivers: Sequence[GroupWaiver]) -> list[str]:
+    return list(dict.fromkeys(f"{waiver.group} ({waiver.attribute})" for waiver in waivers))
 
 
 def _naming(code: str, groups: Sequence[NotJudged]) -> Statement:
@@ -66,8 +69,8 @@ def policy_statements(case: Case) -> list[Statement]:
         found.append(statement("may_leave_small_groups", share=policy.max_not_judged))
     else:
         found.append(statement("every_group"))
-    if _not_gated(case):
-        found.append(statement("only_reported", metrics=_not_gated(case)))
+    if not_gated := _not_gated(case):
+        found.append(statement("only_reported", metrics=not_gated))
     if policy.no_regression and (case.audit.changes or case.audit.vanished):
         found.append(statement("no_regression"))
     return found

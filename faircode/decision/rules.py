@@ -20,7 +20,7 @@ from faircode.comparing.group_pairs import MOST_UNKNOWN, MOST_UNKNOWN_IGNORED, G
 from faircode.comparing.missing_labels import could_hide_a_gap
 from faircode.count_table import crossed_name
 from faircode.counts import UNKNOWN, AttributeCounts, KeptVerdict, TableKey, table_of
-from faircode.decision.case import Case, Table
+from faircode.decision.case import Case, Table, unknown_against_reference
 from faircode.decision.controlled import ControlledPairs, hidden_strata
 from faircode.decision.coverage import Coverage
 from faircode.decision.result import FAILURES, Reason, reason, statement
@@ -140,13 +140,16 @@ def small_group_lacks_labels(case: Case, coverage: Coverage) -> Iterator[Reason]
     if not any(metric.needs_labels for metric in case.required_metrics):
         return
     shares = {name: LABELLED.estimate(counts) for name, counts in attribute.compared.items()}
-    of_judged = [share for name, share in shares.items() if share and name in coverage.judged]
+    judged = set(coverage.judged)
+    of_judged = [share for name, share in shares.items() if share and name in judged]
+    if not of_judged:
+        return
+    others = pooled(of_judged)
     unexcused = [own.group for own in coverage.not_judged if not own.waived]
     for group in unexcused:
         own = shares.get(group)
-        if not (own and of_judged):
+        if not own:
             continue
-        others = pooled(of_judged)
         is_real = LABELLED.p_value((own, others)) * len(unexcused) < case.rules.alpha
         if is_real and own.value < others.value - case.task.share_tolerance(case.rules):
             yield reason("lacks_labels", attribute=attribute.name, group=group)
@@ -165,8 +168,7 @@ def pair_was_not_compared(case: Case, table: Table) -> Iterator[Reason]:
 def gap_is_not_cleared(case: Case, table: Table) -> Iterator[Reason]:
     """A gap on a required metric is neither flagged nor cleared. Too little data does not pass."""
     unsettled = {
-        metric: ~pairs.cleared(metric) & ~pairs.flagged([metric])
-        for metric, pairs in case.required_pairs(table).items()
+        metric: ~pairs.settled(metric) for metric, pairs in case.required_pairs(table).items()
     }
     kind = "estimated" if table.attribute.information else "inconclusive"
     return _one_for_each_group(case, kind, table.pairs, unsettled)
@@ -177,15 +179,11 @@ def unknown_rows_differ(case: Case, table: Table) -> Iterator[Reason]:
 
     If they are many, they must be cleared. If they are few, they must only not be flagged.
     """
-    unknown = {}
-    for metric, pairs in case.required_pairs(table).items():
-        against_reference = pairs.with_unknown()
-        if against_reference is not None:
-            unknown[metric] = against_reference
+    unknown = unknown_against_reference(case.required_pairs(table))
     flagged = {metric: pairs.flagged([metric]) for metric, pairs in unknown.items()}
     yield from _one_for_each_group(case, "flagged", unknown, flagged)
     if table.attribute.unknown_share > MOST_UNKNOWN_IGNORED:
-        unsettled = {m: ~pairs.cleared(m) & ~flagged[m] for m, pairs in unknown.items()}
+        unsettled = {metric: ~pairs.settled(metric) for metric, pairs in unknown.items()}
         yield from _one_for_each_group(case, "inconclusive", unknown, unsettled)
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from faircode.comparing.group_pairs import MOST_UNKNOWN_IGNORED, GroupPairs
 from faircode.counts import UNKNOWN, AttributeCounts
-from faircode.decision.case import Case
+from faircode.decision.case import Case, unknown_against_reference
 from faircode.decision.coverage import Coverage, in_order, shares_of
 from faircode.inference.averages import DIGITS, Average, pooled
 from faircode.measures.base import Measure
@@ -109,7 +109,7 @@ def _tests(case: Case, coverage: Coverage) -> Iterator[Difference]:
     cohorts = _cohorts(case, attribute)
     for table in case.tables_of(attribute):
         measures = tested_measures(case.required_pairs(table))
-        unknown = {m: own for m, pairs in table.pairs.items() if (own := pairs.with_unknown())}
+        unknown = unknown_against_reference(table.pairs)
         for measure in measures:
             yield from _tests_on(case, table.pairs, measure, groups, standard, cohorts)
             if unknown and is_unknown_left:
@@ -124,6 +124,7 @@ def _tests_on(
     standard: Sequence[str],
     cohorts: Sequence[set[str]] = (),
 ) -> Iterator[Difference]:
+    """Each of the groups against the standard's groups together, and then each cohort's pool."""
     pairs = next(iter(by_metric.values()))
     of_standard = _defined(pairs, measure, standard)
     if not (groups and of_standard):
@@ -144,10 +145,10 @@ def _tests_on(
             p_value=p_value,
         )
 
-    def raw(own: Average) -> tuple[float, float]:
+    def raw_gap_and_p_value(own: Average) -> tuple[float, float]:
         return own.value - others.value, measure.p_value((own, others))
 
-    by_raw_gap: dict[str, Average] = {}
+    by_raw_gap: dict[str, Average] = {}  # gaps at equal controls cannot be pooled
     in_doubt = _in_doubt(case, by_metric, measure, groups, standard)
     for group, own in _defined(pairs, measure, in_doubt).items():
         controlled = (
@@ -155,12 +156,13 @@ def _tests_on(
         )
         if controlled is None:
             by_raw_gap[group] = own
-        yield difference(group, own, *(controlled or raw(own)))
+        gap, p_value = controlled or raw_gap_and_p_value(own)
+        yield difference(group, own, gap, p_value)
     for cohort in cohorts:
         members = [own for group, own in by_raw_gap.items() if group in cohort]
         if len(members) > 1:
             together = pooled(members)
-            gap, p_value = raw(together)
+            gap, p_value = raw_gap_and_p_value(together)
             p_value = max(p_value, _cohort_p_value(pairs, measure, cohort, of_standard))
             yield difference(None, together, gap, p_value)
 
@@ -188,17 +190,16 @@ def _in_doubt(
     groups: Sequence[str],
     standard: Sequence[str],
 ) -> list[str]:
-    """A difference is no mere sign if a waiver accepts it, or if every limit settles it."""
+    """The groups whose gap on this measure is neither settled nor accepted by a waiver."""
     is_settled = np.ones(len(groups), dtype=bool)
     for metric, pairs in by_metric.items():
         for part in case.task.parts_of(metric):
             if part.measure.test == measure.test:
                 places = np.ix_(pairs.places(groups), pairs.places(standard))
-                settled = pairs.cleared(part) | pairs.flagged([part])
-                is_settled &= pairs.square(settled)[places].all(axis=1)
-    table = next(iter(by_metric.values())).attribute
+                is_settled &= pairs.square(pairs.settled(part))[places].all(axis=1)
+    attribute = next(iter(by_metric.values())).attribute
     return [
         group
         for group, is_own_settled in zip(groups, is_settled, strict=True)
-        if not is_own_settled and not case.policy.accepts_gap(table, group, measure)
+        if not is_own_settled and not case.policy.accepts_gap(attribute, group, measure)
     ]
