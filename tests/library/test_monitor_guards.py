@@ -9,46 +9,17 @@ from benchmarks.monitoring import (
     MONTHS,
     MUST_ALARM,
     MUST_STAY_QUIET,
-    Design,
     cleared,
     ever_alarms,
     lately,
     monitored,
 )
-from faircode.decision.policy import Policy
 from faircode.decision.waivers import GroupWaiver
 from faircode.monitoring import alarms
+from tests.library.histories import TPR, drawn, exact, reasons, under
 from tests.library.test_monitor import DATED, PARITY, monitor
 from tests.promises.subjects import MONITORING
 from tests.support import findings, one
-
-TPR = "equal_opportunity_diff"
-
-
-def drawn(seed=0, **figures):
-    return Design(**figures).draw(np.random.default_rng(seed))
-
-
-def reasons(result):
-    return {(f.code, f.group) for f in result.findings if f.confirmed}
-
-
-def under(result, **policy):
-    return faircode.MonitorResult(result.counts, result.rules, Policy(**policy))
-
-
-def exact(rates, rows, months=1, attributes=1):
-    """Without labels or chance: each group has this many rows a month, and this share selected."""
-    lines = [
-        (month, group, decision, round(rows * (rate if decision else 1 - rate)))
-        for month in MONTHS[:months]
-        for group, rate in zip("ABCDEFGH", rates, strict=False)
-        for decision in (0, 1)
-    ]
-    table = pd.DataFrame(lines, columns=["month", "group", "decision", "count"])
-    groups = {f"group{n}": table.group for n in range(attributes)}
-    options = {"count": table["count"], "reference": dict.fromkeys(groups, "A")}
-    return faircode.monitor(None, table.decision, groups, table.month, **options)
 
 
 @pytest.mark.parametrize("name", MUST_ALARM)
@@ -298,80 +269,6 @@ def test_evidence_that_suffices_alone_does_not_among_many_attributes():
     assert not exact([0.5, 0.3], least, attributes=10).alarm
 
 
-def test_tolerances_of_single_metrics_set_alarms_and_clearing():
-    result = monitored(drawn(rows=(9_000, 9_000), base_rate=0.2, tpr=(0.7, 0.64)))
-    assert (result.alarm, one(result.status, metric=TPR).state) == (False, "cleared")
-    tight = under(result, tolerances={"equalized_odds_diff": 0.02})
-    assert set(tight.alarms.metric) == {TPR}
-    barely = under(result, tolerances={TPR: 0.06})
-    assert (barely.alarm, one(barely.status, metric=TPR).state) == (False, "open")
-    ratio = under(result, tolerances={"disparate_impact_ratio": 0.995})
-    assert one(result.status, metric="disparate_impact_ratio").state == "cleared"
-    close = under(result, tolerances={"disparate_impact_ratio": 0.94})
-    assert one(close.status, metric="disparate_impact_ratio").state == "open"
-    assert set(ratio.alarms.metric) == {"disparate_impact_ratio"}
-
-
-def test_the_policy_chooses_metrics_attributes_and_waivers():
-    result = exact([0.6, 0.6, 0.4], 5_000, months=3, attributes=2)
-    assert set(under(result, attributes=["group1"]).alarms.attribute) == {"group1"}
-    assert set(under(result, metrics=[PARITY]).status.metric) == {PARITY}
-    assert reasons(under(result, metrics=[TPR])) == {("no_metric_watched", None)}
-
-    def waived(*scope):
-        waivers = [GroupWaiver("group0", "C", *scope)]
-        own = under(result, attributes=["group0"], metrics=[PARITY], waivers=waivers)
-        return own.alarm, one(own.status, group="C").state
-
-    assert waived() == waived(PARITY) == (True, "alarm")
-    assert waived(PARITY, 0.25) == (False, "waived")
-    assert waived(PARITY, 0.205) == (False, "open")
-    assert waived(PARITY, 0.15) == waived("disparate_impact_ratio") == (True, "alarm")
-
-
-def test_min_denominator_and_small_accuracy_gap_count():
-    table = drawn(rows=(4_000, 4_000))
-    assert one(monitored(table, min_denominator=5_000).status, metric=TPR).state == "open"
-    assert one(monitored(table).status, metric=TPR).state == "cleared"
-    table = drawn(base_rate=0.07, tpr=(0.8, 0.4))
-    assert "accuracy is similar" in repr(monitored(table).findings)
-    assert "accuracy is similar" not in repr(monitored(table, small_accuracy_gap=0.01).findings)
-
-
-def test_bootstrap_intervals_are_the_audits():
-    options = {"intervals": "bootstrap", "resamples": 200, "seed": 3}
-    periods = monitor(**options).periods.query("period == '2026-01'")
-    audit = faircode.audit(
-        "label",
-        "decision",
-        ["group"],
-        data=DATED[DATED.day.dt.month == 1],
-        reference={"group": "A"},
-        **options,
-    )
-    for expected in (audit.gaps, audit.rates.rename(columns={"rate": "metric"})):
-        found = expected[["group", "metric"]].merge(periods)[["ci_low", "ci_high"]]
-        assert found.to_numpy() == pytest.approx(expected[["ci_low", "ci_high"]].to_numpy())
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"intersections": 2},
-        {"score": "score"},
-        {"seed": 1},
-        {"resamples": 500},
-        {"as_of": "2026-05-01"},
-        {"codes": ["years"]},
-        {"controls": ["years"]},
-    ],
-    ids=str,
-)
-def test_an_option_that_would_be_ignored_is_refused(options):
-    with pytest.raises((faircode.InputError, TypeError), match=next(iter(options))):
-        monitor(**options)
-
-
 @pytest.mark.parametrize("undated", [1, 2, 7])
 def test_a_few_undated_refusals_are_no_constant_model(undated):
     table = MONITORING.table()
@@ -391,14 +288,3 @@ def test_weighted_decisions_are_constant_where_an_audit_finds_them_so():
     followed = faircode.monitor(*given, np.repeat(MONTHS[:4], 2_000), weight=weight)
     assert findings(audited, "constant_decision")
     assert ("constant_decision", None) in reasons(followed)
-
-
-def test_the_tables_go_by_the_names_of_their_files():
-    result = exact([0.5, 0.2], 1_000, months=2)
-    tables = result.tables()
-    assert list(tables) == ["periods.csv", "status.csv", "alarms.csv"]
-    for table, own in zip(
-        tables.values(), (result.periods, result.status, result.alarms), strict=True
-    ):
-        assert len(table)
-        assert table.equals(own)

@@ -13,8 +13,8 @@ from faircode.decision.waivers import GroupWaiver
 from faircode.present.charts import ACCENT, Line
 from faircode.present.trend_charts import trend_chart
 from faircode.tasks import metric_named
+from tests.library.histories import TPR, drawn, exact, reasons, under
 from tests.library.test_monitor import PARITY
-from tests.library.test_monitor_guards import TPR, drawn, exact, reasons, under
 from tests.support import findings, one
 
 PRECISION = "predictive_parity_diff"
@@ -128,3 +128,34 @@ def test_a_lasting_gap_just_past_its_limit_is_seldom_cleared():
 def test_a_policy_that_cannot_apply_is_refused(gate, words):
     with pytest.raises((faircode.InputError, TypeError), match=words):
         monitored(drawn(months=2), gate=gate)
+
+
+def test_tolerances_of_single_metrics_set_alarms_and_clearing():
+    result = monitored(drawn(rows=(9_000, 9_000), base_rate=0.2, tpr=(0.7, 0.64)))
+    assert (result.alarm, one(result.status, metric=TPR).state) == (False, "cleared")
+    tight = under(result, tolerances={"equalized_odds_diff": 0.02})
+    assert set(tight.alarms.metric) == {TPR}
+    barely = under(result, tolerances={TPR: 0.06})
+    assert (barely.alarm, one(barely.status, metric=TPR).state) == (False, "open")
+    ratio = under(result, tolerances={"disparate_impact_ratio": 0.995})
+    assert one(result.status, metric="disparate_impact_ratio").state == "cleared"
+    close = under(result, tolerances={"disparate_impact_ratio": 0.94})
+    assert one(close.status, metric="disparate_impact_ratio").state == "open"
+    assert set(ratio.alarms.metric) == {"disparate_impact_ratio"}
+
+
+def test_the_policy_chooses_metrics_attributes_and_waivers():
+    result = exact([0.6, 0.6, 0.4], 5_000, months=3, attributes=2)
+    assert set(under(result, attributes=["group1"]).alarms.attribute) == {"group1"}
+    assert set(under(result, metrics=[PARITY]).status.metric) == {PARITY}
+    assert reasons(under(result, metrics=[TPR])) == {("no_metric_watched", None)}
+
+    def waived(*scope):
+        waivers = [GroupWaiver("group0", "C", *scope)]
+        own = under(result, attributes=["group0"], metrics=[PARITY], waivers=waivers)
+        return own.alarm, one(own.status, group="C").state
+
+    assert waived() == waived(PARITY) == (True, "alarm")
+    assert waived(PARITY, 0.25) == (False, "waived")
+    assert waived(PARITY, 0.205) == (False, "open")
+    assert waived(PARITY, 0.15) == waived("disparate_impact_ratio") == (True, "alarm")

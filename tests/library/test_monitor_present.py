@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.monitoring import MONTHS, lately, monitored
-from tests.library.test_monitor_guards import TPR, drawn, reasons, under
+from tests.library.histories import TPR, drawn, exact, reasons, under
 from tests.support import findings, one
 
 REFUSED = drawn(tpr=lately(0.7, 0), fpr=lately(0.2, 0))
@@ -145,3 +145,14 @@ def test_a_yearly_peak_is_a_leap_only_the_first_time_or_if_it_stays(labels):
     assert not alarms(24, [11, 23])
     assert not alarms(36, [11, 23, 35])
     assert alarms(37, [11, 23, 35, 36])
+
+
+def test_the_tables_go_by_the_names_of_their_files():
+    result = exact([0.5, 0.2], 1_000, months=2)
+    tables = result.tables()
+    assert list(tables) == ["periods.csv", "status.csv", "alarms.csv"]
+    for table, own in zip(
+        tables.values(), (result.periods, result.status, result.alarms), strict=True
+    ):
+        assert len(table)
+        assert table.equals(own)
