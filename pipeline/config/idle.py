@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from faircode.toolkit.basics import InputError, value_key
 from pipeline.config.fields import Section
-from pipeline.config.model_sections import Train
 from pipeline.config.schema import Config
+from pipeline.config.training_sections import Train
 
 log = logging.getLogger(__name__)
 _CANDIDATES = ("model.train.strategy", "model.train.family", "model.train.estimator")

@@ -13,7 +13,7 @@ from pydantic import (
 from faircode.toolkit.basics import InputError, spellings, suggestion, value_key
 from faircode.toolkit.requests import DEVIATIONS, TASKS, TaskName
 from pipeline.config.fields import AnyCase, Name, OrJustNames, Section, Text, Texts, lower
-from pipeline.config.model_sections import Mitigation, Model
+from pipeline.config.model_sections import Model
 from pipeline.config.sections import (
     Audit,
     Data,
@@ -25,6 +25,7 @@ from pipeline.config.sections import (
     LocalLaw144,
     Report,
 )
+from pipeline.config.training_sections import Mitigation
 
 # The sections that name columns by which the rows are sorted.
 KEY_SECTIONS = ("groups", "controls", "slices")

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from faircode.toolkit.requests import AuditSpec
-from pipeline.config.model_sections import Strategy, Train
 from pipeline.config.schema import Config
+from pipeline.config.training_sections import Strategy, Train
 from pipeline.decisions import held_out
 from pipeline.decisions.base import Decisions, NewModel, model_facts
 from pipeline.decisions.drivers import sample_splitter

@@ -14,7 +14,7 @@ from scipy.linalg import block_diag
 from scipy.optimize import linprog
 
 from faircode.toolkit.basics import Codes, Floats
-from pipeline.config.model_sections import Mitigation
+from pipeline.config.training_sections import Mitigation
 
 # Cutoffs, each with the chance that it applies. None selects nobody, and EVERYONE all.
 Mixture = list[tuple[float | None, float]]

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import Any
 
 from faircode.toolkit.basics import InputError, suggestion
-from pipeline.config.model_sections import Train
+from pipeline.config.training_sections import Train
 from pipeline.tasks.base import ModelTask
 from pipeline.tasks.families import Family
 

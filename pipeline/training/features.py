@@ -13,8 +13,8 @@ import pandas as pd
 
 from faircode.toolkit.basics import InputError, value_key
 from faircode.toolkit.rows import fetch, in_order, survey
-from pipeline.config.model_sections import Strategy, Train
 from pipeline.config.schema import Config
+from pipeline.config.training_sections import Strategy, Train
 from pipeline.sources.model_inputs import blank_words, read_inputs
 from pipeline.sources.table import Table
 

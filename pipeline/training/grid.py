@@ -11,7 +11,7 @@ from joblib import Parallel, cpu_count, delayed
 from faircode.toolkit.auditing import candidate_results, share_of_limit
 from faircode.toolkit.basics import InputError
 from faircode.toolkit.requests import AuditSpec, Policy
-from pipeline.config.model_sections import Strategy
+from pipeline.config.training_sections import Strategy
 from pipeline.record.schema import Candidate, Headline, headline
 from pipeline.training.trainer import Fitted, Trainer
 

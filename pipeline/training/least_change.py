@@ -16,7 +16,7 @@ from scipy.special import ndtr
 
 from faircode.toolkit.basics import Floats
 from faircode.toolkit.results import Bound, Rate, Targets
-from pipeline.config.model_sections import Mitigation
+from pipeline.config.training_sections import Mitigation
 from pipeline.training.cutoffs import (
     Mixture,
     Options,

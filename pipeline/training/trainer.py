@@ -11,7 +11,7 @@ from sklearn.model_selection import KFold
 from sklearn.pipeline import Pipeline
 
 from faircode.toolkit.basics import Codes, Floats, InputError
-from pipeline.config.model_sections import Strategy, Train
+from pipeline.config.training_sections import Strategy, Train
 from pipeline.portable.rule import DecisionRule
 from pipeline.tasks.base import ModelTask
 from pipeline.training.estimators import make_estimator

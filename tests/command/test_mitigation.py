@@ -13,9 +13,9 @@ from sklearn.model_selection import train_test_split
 import faircode
 from faircode.counting.coded import CodedRows
 from faircode.counting.groups import Grouping
-from pipeline.config.model_sections import Mitigation
 from pipeline.config.schema import Config
 from pipeline.config.spec import audit_spec
+from pipeline.config.training_sections import Mitigation
 from pipeline.training.cutoffs import Scored, choose_cutoffs
 from pipeline.training.mitigation import Mitigator
 from pipeline.training.proxies import screen_proxies

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline.config.model_sections import Mitigation
+from pipeline.config.training_sections import Mitigation
 from pipeline.training.cutoffs import own_cutoff
 from tests.support import one
 
