@@ -13,7 +13,7 @@ from pipeline.config.schema import KEY_SECTIONS, Settings
 from pipeline.record.schema import GateResult, Record, headline
 from pipeline.record.serving import audited_terms
 from pipeline.review.gate import gate_of
-from pipeline.tracking.keys import slug
+from pipeline.tracking.keys import headline_metrics, slug, worst_key
 
 NAME_TAG, OUTCOME_TAG, HEADLINE_TAG = "faircode.name_key", "faircode.outcome", "faircode.headline"
 WARNING_TAG, GATE_TAG, ALARM_TAG = "faircode.warning", "faircode.gate", "faircode.alarm"
@@ -24,15 +24,6 @@ _RATES_TABLE = "rates.json"
 _GAPS_TABLE = "gaps.json"
 TABLES = (_RATES_TABLE, _GAPS_TABLE)
 _USERS_KEYS = tuple(f"{section}." for section in (*KEY_SECTIONS, "keep", "params"))
-_HEADLINE = (
-    "gate_passed", "confirmed_warning", "overall_accuracy", "worst_equalized_odds_gap",
-    "worst_demographic_parity_gap", "worst_accuracy_equality_gap", "overall_mean_absolute_error",
-    "worst_mean_prediction_gap", "worst_mean_error_gap", "worst_mean_absolute_error_gap",
-)  # fmt: skip
-
-
-def worst_key(metric: str) -> str:
-    return f"worst_{metric.removesuffix('_diff')}_gap"
 
 
 def parameters(config: Settings) -> dict[str, str]:
@@ -114,10 +105,7 @@ def tags(record: Record) -> dict[str, str]:
 def record_metrics(record: Record) -> dict[str, float]:
     found = metrics(record.result)
     found["gate_passed"] = float(bool(record.gate and record.gate.passed))
-    # MLflow lists metrics by name, about seven at a time, and an underscore comes first.
-    return found | {
-        f"_headline/{key.removeprefix('worst_')}": found[key] for key in _HEADLINE if key in found
-    }
+    return headline_metrics(found) | found  # a run's page lists them in this order
 
 
 def tables(record: Record) -> dict[str, pd.DataFrame]:

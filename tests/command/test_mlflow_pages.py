@@ -41,8 +41,8 @@ def test_a_runs_page_answers_without_the_pdf(cli, client):
     assert own.value.tolist() == pytest.approx(ran.gaps.value.tolist())
     assert "more_cases" not in both
     metrics = client.get_run(ran.printed("Run")).data.metrics
-    assert all(key.startswith("_headline/") for key in sorted(metrics)[:6])
-    assert metrics["_headline/equalized_odds_gap"] == metrics["worst_equalized_odds_gap"]
+    assert all(key.startswith("_/") for key in sorted(metrics)[:7])
+    assert metrics["_/odds gap"] == metrics["worst_equalized_odds_gap"]
 
 
 def test_long_and_odd_names_stay_text_and_fit(cli, client):
