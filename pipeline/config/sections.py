@@ -22,7 +22,7 @@ from faircode.toolkit.requests import (
     Rules,
     TaskName,
 )
-from pipeline.config.fields import AnyCase, Name, OneOrMore, OnOrOff, Section, Text, Texts
+from pipeline.config.fields import AnyCase, Name, Names, OneOrMore, OnOrOff, Section, Text, Texts
 
 
 class Dates(Section):
@@ -48,7 +48,10 @@ class Dates(Section):
 
 class Data(Section):
     path: Name | None = None
+    connection: Name | None = None
     table: Name | None = None
+    query: Name | None = None
+    version: Annotated[int, Field(ge=0)] | None = None
     sha256: Annotated[str, AnyCase, Field(pattern="^[0-9a-f]{64}$")] | None = None
     source: Text | None = None
     synthetic: bool = False
@@ -74,8 +77,13 @@ class YesNo(Section):
 
 
 class Label(YesNo):
+    """With `path` or `table`, the column stands in a second table, and `key` finds a case's row."""
+
     meaning: Text | None = None
     origin: Text | None = None
+    path: Name | None = None
+    table: Name | None = None
+    key: Names = []
 
 
 class Factor(Section):
