@@ -17,7 +17,14 @@ from pipeline.sources.source import Source, local_source
 _SAMPLE_ROWS = 20_000
 
 
-def write_starter_config(location: str, folder: Path) -> Path:
+def write_starter_config(
+    location: str,
+    folder: Path,
+    *,
+    table: str | None = None,
+    query: str | None = None,
+    labels: str | None = None,
+) -> Path:
     """Returns the file. One that is there already is never replaced."""
     target = folder / "audit.yaml"
     source = local_source(location, Path())
