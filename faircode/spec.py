@@ -143,6 +143,8 @@ class Attribute:
     max_numbers: int | None = field(default=None, metadata=_NOT_STORED)
     order: Sequence[str] = field(default=(), metadata=_NOT_STORED)
     lists_empty: bool = field(default=False, metadata=_NOT_STORED)
+    # The reference where none is named, if the rows have this group. A baseline's is kept so.
+    preferred_reference: str | None = field(default=None, metadata=_NOT_STORED)
 
     def __post_init__(self) -> None:
         edges = self.bins
