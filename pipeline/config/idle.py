@@ -51,7 +51,7 @@ def _changed(section: Section) -> set[str]:
 
 def _idle_settings(config: Config) -> Iterator[Idle]:
     model = config.model
-    if not model.drivers and not (model.train or model.uri):
+    if not model.drivers and not (model.train or model.is_existing):
         yield Idle("model.drivers", "a column has no inputs to split a gap over", ())
     if model.prediction and model.prediction.counts:
         for key in sorted(_changed(model.prediction) & {"positive", "negative", "unknown"}):

@@ -56,6 +56,11 @@ class Decisions:
     alternatives: Sequence[tuple[Candidate, "Decisions | None"]] = ()
     new_model: NewModel | None = None
 
+    @property
+    def replaces_the_model(self) -> bool:
+        """Whether another model made these decisions than the one that was loaded."""
+        return self.mitigation is not None
+
 
 def model_facts(description: str, inputs: Sequence[str], spec: AuditSpec) -> ModelFacts:
     """What the record says of a model, including which of its inputs are protected groups."""

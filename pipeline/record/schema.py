@@ -153,6 +153,7 @@ class Comparison(Part):
     method: int = METHOD
     baseline: Provenance
     baseline_outcome: str
+    baseline_decision: Decision | None = None  # None where the baseline stored none
     baseline_counts: Counts | None  # not kept where they would show a small group
     correlations: Correlations | None
     changes: tuple[Change, ...]
@@ -250,6 +251,12 @@ class Record(Document):
     gate: GateResult | None = None
     local_law: list[LawTable] | None = None
     history: list[Earlier] = []
+
+    @property
+    def is_of_new_model(self) -> bool:
+        """Whether the audited model was made in this run, and so serves the audited cutoff."""
+        model = self.settings.model
+        return bool(self.mitigation or (model and model.train))
 
     @property
     def outcome_title(self) -> str:
