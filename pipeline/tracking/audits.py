@@ -47,7 +47,7 @@ _PATIENCE_SECONDS = 3
 _NOTHING: Mapping[str, Any] = {}
 
 
-def _log(
+def log_entries(
     run: Run,
     *,
     metrics: Mapping[str, float] = _NOTHING,
@@ -93,7 +93,7 @@ def log_settings(run: Run, settings: Settings, *, shared: bool = False) -> None:
     prefix = "faircode." if shared else ""
     params = {prefix + key: value for key, value in entries.parameters(settings).items()}
     # The thread of a `Beginning` may be logging the same parameters.
-    despite_collisions(lambda: _log(run, params=params))
+    despite_collisions(lambda: log_entries(run, params=params))
     if run.unnamed:
         run.client.set_tag(run.id, "mlflow.runName", settings.name)
 
@@ -151,7 +151,7 @@ def log_results(
     """Log a release audit's tables, metrics and tags, and describe a run that has no note."""
     for name, table in entries.tables(record).items():
         run.client.log_table(run.id, table, name)
-    _log(run, metrics=metrics, tags=entries.tags(record))
+    log_entries(run, metrics=metrics, tags=entries.tags(record))
     if not run.note():
         report_link = run.report_link if with_report else None
         run.client.set_tag(run.id, NOTE_TAG, description(record, report_link))
@@ -177,7 +177,7 @@ def log_gate(run: Run, record: Record, gate: GateResult) -> None:
     """Log the gate's result, and end the run with it. A run that has a note is someone else's."""
     if run.note():
         return
-    _log(run, tags=entries.gate_tags(gate) | {NOTE_TAG: gate_description(record, gate)})
+    log_entries(run, tags=entries.gate_tags(gate) | {NOTE_TAG: gate_description(record, gate)})
     mlflow.end_run("FINISHED" if gate.passed else "FAILED")
 
 
@@ -194,9 +194,9 @@ def log_candidates(run: Run, candidates: Sequence[tuple[Candidate, AuditResult |
             verdicts = entries.verdict_tags(result.results, result.findings)
             if candidate.decision:
                 verdicts |= entries.decision_tags(candidate.decision)
-            _log(child, metrics=metrics, params=params, tags=verdicts)
+            log_entries(child, metrics=metrics, params=params, tags=verdicts)
         else:
-            _log(child, params=params, tags={"faircode.error": str(candidate.error)})
+            log_entries(child, params=params, tags={"faircode.error": str(candidate.error)})
         run.client.set_terminated(child_id, "FINISHED" if result else "FAILED")
 
 

@@ -85,7 +85,7 @@ def analyse(job: Job, purpose: Purpose[AnyAnalysed]) -> AnyAnalysed:
         if job.run:
             decisions = _without_model_that_holds_rows(decisions)
         analysed = purpose.analyse(job, decisions, origin)
-    if decisions.mitigation:  # these are no longer the decisions of the version that was loaded
+    if decisions.replaces_the_model:  # the version that was loaded did not make these decisions
         return analysed
     return analysed.of_version(job.inputs.version)
 
