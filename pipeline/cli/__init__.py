@@ -17,7 +17,7 @@ from pipeline.support.version import __version__
 _RUN_HELP = "a run id, an output folder, or a registered version such as models:/name/3"
 _ARGUMENTS: dict[str, dict[str, Any]] = {
     "config": {"nargs": "?", "help": "the YAML config (default: the synthetic example)"},
-    "--data": {"metavar": "FILE", "help": "read this instead of data.path"},
+    "--data": {"metavar": "DATA", "help": "read this file, folder or database instead"},
     "--model": {"metavar": "URI", "help": "audit this MLflow model instead of the config's"},
     "--baseline": {"metavar": "RUN", "help": f"compare with {_RUN_HELP}"},
     "--set": {"metavar": "KEY=VALUE", "action": "append", "help": "change one setting"},
@@ -27,7 +27,10 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "run": {"metavar": "RUN", "help": _RUN_HELP},
     "old": {"metavar": "OLD", "help": _RUN_HELP},
     "new": {"metavar": "NEW", "help": "the same, for the newer version"},
-    "table": {"metavar": "DATA", "help": "a CSV, Parquet, Excel or JSON Lines file"},
+    "data": {"metavar": "DATA", "help": "a file, a folder, an s3:// path or a database's address"},
+    "--table": {"metavar": "NAME", "help": "the table, where DATA is a database"},
+    "--query": {"metavar": "SQL", "help": "a SELECT statement, instead of --table"},
+    "--labels": {"metavar": "DATA", "help": "a second file or table that has the outcomes"},
     "pdf": {"metavar": "REPORT.pdf"},
     "--config": {"metavar": "FILE", "help": "take the policy and tolerances from this file"},
     "--summary": {"metavar": "FILE", "help": "add a Markdown summary to this file"},
@@ -45,7 +48,10 @@ _AUDITING = (
 # Each command's purpose and arguments. commands.py has a function of the same name.
 _COMMANDS = {
     "run": ("train or load a model, audit it, log it and write the PDF", _AUDITING),
-    "init": ("write a starter config, audit.yaml, from a table's columns", ("table", "--out")),
+    "init": (
+        "write a starter config, audit.yaml, from a table's columns",
+        ("data", "--table", "--query", "--labels", "--out"),
+    ),
     "compare": ("report what changed between two audits", ("old", "new", "--out")),
     "gate": ("exit 0 if an audit meets the policy, else 3", ("run", "--config", "--summary")),
     "monitor": ("follow dated decisions; exit 3 while an alarm stands", _AUDITING),

@@ -76,7 +76,13 @@ def verify(arguments: Namespace) -> int:
 
 
 def init(arguments: Namespace) -> int:
-    target = write_starter_config(arguments.table, _path(arguments.out) or Path())
+    target = write_starter_config(
+        arguments.data,
+        _path(arguments.out) or Path(),
+        table=arguments.table,
+        query=arguments.query,
+        labels=arguments.labels,
+    )
     say(f"Wrote {target}. Fill in what it marks, then run: faircode-audit run {target}")
     return DONE
 

@@ -13,6 +13,7 @@ from pydantic import (
 from faircode.toolkit.basics import InputError, spellings, suggestion, value_key
 from faircode.toolkit.requests import DEVIATIONS, TASKS, TaskName
 from pipeline.config.fields import AnyCase, Name, OrJustNames, Section, Text, Texts, lower
+from pipeline.config.locations import check_locations
 from pipeline.config.model_sections import Model
 from pipeline.config.sections import (
     Audit,
@@ -30,7 +31,15 @@ from pipeline.config.training_sections import Mitigation
 # The sections that name columns by which the rows are sorted.
 KEY_SECTIONS = ("groups", "controls", "slices")
 # The settings that hold a path or an address.
-LOCATIONS = ("data.path", "model.uri", "report.logo", "report.templates")
+LOCATIONS = (
+    "data.path",
+    "data.connection",
+    "label.path",
+    "model.uri",
+    "model.endpoint",
+    "report.logo",
+    "report.templates",
+)
 _FAVOURABLE = {
     "binary": "favourable is required. Write `positive` if a positive decision is good for the "
     "person (a loan, a job), or `negative` if it is bad for them (flagged as a risk).",
@@ -157,10 +166,7 @@ class Config(Settings):
 
     @model_validator(mode="after")
     def _runnable(self) -> Self:
-        if (self.data.path is None) == (self.data.table is None):
-            raise InputError("data: give `path`, the file to read, or on Spark a catalog `table`")
-        if self.data.table and self.data.engine != "spark":
-            raise InputError("data: `table` names a Spark catalog table, so set `engine: spark`")
+        check_locations(self.data, self.label)
         if self.model.train or self.mitigation:
             fitted = "model.train" if self.model.train else "mitigation"
             if not self.label:
