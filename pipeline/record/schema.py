@@ -37,11 +37,24 @@ class Part(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, validate_by_name=True)
 
 
+class LabelFacts(Part):
+    """The second table from which the labels were taken."""
+
+    name: str
+    sha256: str | None = None
+    version: str | None = None
+    cases: int  # that `keep` left in
+    unmatched: int  # of those cases, the ones whose key it lacks
+    unused: int  # its keys that no case has
+
+
 class DataFacts(Part):
     """The rows read are those left out by `keep`, used to fit, withheld for privacy, or audited."""
 
     name: str
     sha256: str | None = None
+    version: str | None = None  # of a Delta or Iceberg table, as in "Delta version 3"
+    labels: LabelFacts | None = None
     synthetic: bool = False
     rows_left_out: int = 0
     rows_training: int = 0
