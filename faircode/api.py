@@ -8,7 +8,7 @@ from typing import Any
 from narwhals.typing import IntoDataFrame, IntoFrame, IntoSeries
 from numpy.typing import ArrayLike
 
-from faircode.arguments import read_arguments
+from faircode.arguments import read_arguments, read_rules
 from faircode.auditor import Auditor, evaluate
 from faircode.counting.groups import find_group
 from faircode.counting.margins import with_reference
@@ -20,6 +20,7 @@ from faircode.errors import InputError, suggestion
 from faircode.group_counts import CELLS, Confusion
 from faircode.monitor_result import MonitorResult
 from faircode.monitoring.history import history
+from faircode.names import check_named_columns
 from faircode.privacy.periods import show_every_group
 from faircode.result import AuditResult
 from faircode.spec import (
@@ -63,6 +64,8 @@ def audit(
     order: Sequence[object] | None = None,
     meaning: str | None = None,
     decisions: tuple[str, str] | None = None,
+    names: Mapping[str, Any] | None = None,
+    unit: str | None = None,
     confidence: float = Rules.confidence,
     tolerance: float | None = None,
     deviations: float | None = None,
@@ -112,6 +115,9 @@ def audit(
         All classes, best first, instead of `favourable`. Each cut is then audited too.
     decisions
         Your words for a positive and a negative decision, such as ("approved", "declined").
+    names, unit
+        What sentences and charts call a column and its groups, such as
+        `{"SEX": {"name": "sex", "groups": {2: "Women"}}}`, and the unit of a regression's amounts.
     confidence, tolerance, min_ratio
         The intervals' level, the largest tolerated gap (0.10), and the lowest impact ratio.
     deviations
@@ -147,7 +153,9 @@ def audit(
     >>> audit([1, 0, 1, 0], [1, 0, 0, 0], {"sex": ["f", "f", "m", "m"]}).outcome
     'inconclusive'
     """
-    return Auditor(*read_arguments(locals())).result
+    rows, spec = read_arguments(locals())
+    check_named_columns(spec.names, spec.sorting_columns)
+    return Auditor(rows, spec).result
 
 
 def monitor(
@@ -240,6 +248,7 @@ def refuse_unknown_arguments(function: str, given: Iterable[str], known: Collect
 
 
 def _refuse_unused_in_monitoring(spec: AuditSpec, options: Mapping[str, Any]) -> None:
+    check_named_columns(spec.names, spec.sorting_columns)
     if options.get("intersections", 1) > 1:
         raise InputError(
             "monitor() does not cross attributes. Leave out `intersections`; to follow a crossing, "
@@ -265,7 +274,7 @@ def audit_counts(
 ) -> AuditResult:
     """Audit one attribute from each group's confusion counts, by the rules that `audit` takes."""
     known = {rule.name for rule in fields(Rules)} & signature(audit).parameters.keys()
-    refuse_unknown_arguments("audit_counts", rules, known - {"task", "order", "deviations"})
+    refuse_unknown_arguments("audit_counts", rules, known - {"task", "order", "deviations", "unit"})
     groups = {spelling(name): confusion for name, confusion in counts.items()}
     if len(groups) < len(counts) or "" in groups:
         raise InputError("Each group needs a name of its own.")
@@ -276,7 +285,7 @@ def audit_counts(
     if not any(sums.values()):
         raise InputError("There are no rows to audit.")
     margin = with_reference(attribute, groups, reference)
-    given = Rules(**rules)
+    given = Rules(**read_rules(rules))
     task_of(given).check_new_rules(given)
     return evaluate(Counts(Confusion(**sums), (margin,)), given)
 

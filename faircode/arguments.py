@@ -26,6 +26,7 @@ from faircode.counting.engines import (
 )
 from faircode.counting.total_rows import refuse_total_rows, unused_columns
 from faircode.errors import InputError, suggestion
+from faircode.names import read_names
 from faircode.spec import (
     TWO_TOLERANCES,
     Advice,
@@ -154,6 +155,7 @@ def read_rules(given: Mapping[str, Any]) -> dict[str, Any]:
         rules["decisions"] = tuple(
             words[side] for side in ("positive", "negative") if side in words
         )
+    rules["names"] = read_names(rules.get("names", {}))
     if "tolerance" in rules and "deviations" in rules:
         raise InputError(TWO_TOLERANCES)
     rules["order"] = spellings(given.get("order"))

@@ -44,6 +44,12 @@ def crossed_name(parts: Sequence[str]) -> str:
     )
 
 
+def crossed_parts(name: str) -> list[str]:
+    """The several names that `crossed_name` joined."""
+    parts = re.findall(r'("(?:[^"\\]|\\.)*"|[^×"]+?)(?: × |$)', name)
+    return [json.loads(part) if part.startswith('"') else part for part in parts]
+
+
 def crossed(columns: Sequence[Column], lines: int) -> Column:
     """Every combination of the columns' values. A line that is blank in any of them is blank."""
     codes = np.zeros(lines, dtype=np.int64)

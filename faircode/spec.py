@@ -12,6 +12,7 @@ from math import comb
 from typing import Literal, Self, get_args
 
 from faircode.errors import InputError, suggestion
+from faircode.names import ColumnName, check_named_groups
 from faircode.values import as_list, value_key
 
 MAX_GROUPS = 1_000
@@ -57,6 +58,8 @@ class Rules:
     correlation_tolerance: float = 0.2
     meaning: str | None = None
     decisions: tuple[str, str] | None = None  # the user's words for a positive and a negative one
+    names: dict[str, ColumnName] = field(default_factory=dict, hash=False)  # by column
+    unit: str | None = None  # of a regression's amounts
     confidence: float = 0.95
     tolerance: float = 0.10
     min_ratio: float = 0.8
@@ -82,6 +85,7 @@ class Rules:
             "intervals": (self.intervals in ("score", "bootstrap"), "score or bootstrap"),
             "resamples": (100 <= self.resamples <= 100_000, "100 to 100000"),
             "decisions": (self.decisions is None or len(as_list(self.decisions)) == 2, "two words"),
+            "unit": (self.unit is None or 0 < len(self.unit.strip()) <= 30, "1 to 30 characters"),
             "seed": (self.seed >= 0, "0 or more"),
             "intersections": (self.intersections >= 1, "1 for none, 2 for pairs, or more"),
         }
@@ -271,6 +275,12 @@ class AuditSpec(Rules):
                     f"{attribute.setting}: `codes` would have no effect beside `bins` or "
                     "`probabilities`. Leave it out."
                 )
+        check_named_groups(self.names, self.sorting_columns)
+
+    @property
+    def sorting_columns(self) -> list[str]:
+        """The names of the attributes, controls and slices."""
+        return [column.name for column in (*self.attributes, *self.controls, *self.slices)]
 
     def _check_factors(self) -> None:
         for section, most in (("controls", MAX_CONTROLS), ("slices", MAX_SLICES)):

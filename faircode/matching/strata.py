@@ -5,6 +5,7 @@ control has five. A *cell* is one combination as it was counted, with such a con
 Without a continuous control they are the same.
 """
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -26,6 +27,14 @@ def conditions(columns: Sequence[str], values: Sequence[str]) -> str:
         sign = "" if value.startswith("<") else "="
         texts.append(f"{column}{sign}{value}")
     return " & ".join(texts)
+
+
+def read_conditions(text: str, columns: Sequence[str]) -> list[tuple[str, str]]:
+    """Each column and value of a text by `conditions`, whose columns are among these."""
+    longest_first = sorted(columns, key=len, reverse=True)
+    start = f"(?:^| & )({'|'.join(map(re.escape, longest_first))})(?:=|(?=<))"
+    before, *parts = re.split(start, text)
+    return [] if before else list(zip(parts[::2], parts[1::2], strict=True))
 
 
 def with_strata(table: CountTable, spec: AuditSpec) -> CountTable:

@@ -15,10 +15,6 @@ from faircode.values import roundest
 class Unit(ABC):
     """A *value* is one group's figure, and a *gap* is the difference between two of them."""
 
-    # What follows the figure of a gap.
-    gap_suffix: ClassVar[str]
-    # Completes "Gaps ...".
-    gaps_in: ClassVar[str]
     # The name of the format in which the report's tables print a gap.
     gap_format: ClassVar[str] = "points"
     # How a data frame prints a figure.
@@ -27,6 +23,18 @@ class Unit(ABC):
     largest_gap: ClassVar[float] = inf
     # What stands for a value in a chart.
     mark: ClassVar[Literal["bar", "dot"]]
+
+    @abstractmethod
+    def gap_suffix(self, rules: Rules) -> str:
+        """What follows the figure of a gap."""
+
+    @abstractmethod
+    def gaps_in(self, rules: Rules) -> str:
+        """Completes "Gaps ..."."""
+
+    def named_value(self, value: float, rules: Rules) -> str:
+        """A value for a sentence, where no heading gives its unit."""
+        return self.value(value, rules)
 
     @abstractmethod
     def value(self, value: float, rules: Rules) -> str:
@@ -51,7 +59,7 @@ class Unit(ABC):
     def gap(self, gap: float, rules: Rules) -> str:
         """The size of a gap, for a sentence."""
         limits = [rules.tolerance, rules.small_accuracy_gap]
-        return self.gap_figure(abs(gap), rules, limits) + self.gap_suffix
+        return self.gap_figure(abs(gap), rules, limits) + self.gap_suffix(rules)
 
     def signed_gap(self, gap: float, rules: Rules) -> str:
         if gap == 0:
@@ -87,11 +95,15 @@ class Unit(ABC):
 class Share(Unit):
     """A part of some rows. Values are written in percent, and gaps in percentage points."""
 
-    gap_suffix = " points"
-    gaps_in = "in points"
     mark = "bar"
     plain_format = "{:.3f}"
     largest_gap = 1
+
+    def gap_suffix(self, rules: Rules) -> str:
+        return " points"
+
+    def gaps_in(self, rules: Rules) -> str:
+        return "in points"
 
     def value(self, value: float, rules: Rules) -> str:
         return percent(value)
@@ -136,10 +148,17 @@ class Share(Unit):
 class Amount(Unit):
     """In the outcome's own units, such as dollars. A gap is written like a value."""
 
-    gap_suffix = ""
-    gaps_in = "in the outcome’s units"
     mark = "dot"
     plain_format = "{:.4g}"
+
+    def gap_suffix(self, rules: Rules) -> str:
+        return f" {rules.unit}" if rules.unit else ""
+
+    def gaps_in(self, rules: Rules) -> str:
+        return f"in {rules.unit or 'the label’s units'}"
+
+    def named_value(self, value: float, rules: Rules) -> str:
+        return self.value(value, rules) + self.gap_suffix(rules)
 
     def value(self, value: float, rules: Rules) -> str:
         limits = [rules.tolerance, rules.prediction_tolerance]
@@ -186,6 +205,9 @@ class Number(Amount):
     """A number of about 1 without a unit, such as a correlation."""
 
     gap_format = "coefficient"
+
+    def gap_suffix(self, rules: Rules) -> str:
+        return ""
 
     def value(self, value: float, rules: Rules) -> str:
         return with_minus(beside(value, [rules.correlation_tolerance], 2))

@@ -107,7 +107,7 @@ class Formats:
     def gap(self, gap: float, measure: str | None = None) -> str:
         """A gap, with the name of its unit."""
         unit = self._unit_of(measure)
-        return unit.gap_figure(gap, self._rules, self._gap_limits) + unit.gap_suffix
+        return unit.gap_figure(gap, self._rules, self._gap_limits) + unit.gap_suffix(self._rules)
 
     def ratio(self, value: float) -> str:
         return with_minus(beside(value, self._ratio_limits, 2))

@@ -293,7 +293,7 @@ def _phrases(statement: Statement, rules: Rules) -> dict[str, Any]:
     if "attributes" in facts:
         phrases["attributes"] = series(facts["attributes"], _MOST_NAMED)
     if "bands" in facts:
-        bands = [_band(metric_named(name), *band) for name, band in facts["bands"].items()]
+        bands = [_band(metric_named(name), rules, *band) for name, band in facts["bands"].items()]
         phrases["bands"] = "; ".join(bands) or "none"
     if "metrics" in facts:
         titles = [metric_named(name).title.lower() for name in facts["metrics"]]
@@ -322,11 +322,11 @@ def _to_judge_all(rows: int | None, to_pass: int) -> str:
     return f", and to have every group judged on {rows:,}"
 
 
-def _band(metric: Metric, lowest: float, highest: float) -> str:
+def _band(metric: Metric, rules: Rules, lowest: float, highest: float) -> str:
     title, unit = metric.title.lower(), metric.measure.unit
     if metric.is_ratio:
         return f"{title} from {lowest:.3g} to {highest:.3g}"
-    return f"{title} gap within {unit.limit(highest)}{unit.gap_suffix}"
+    return f"{title} gap within {unit.limit(highest)}{unit.gap_suffix(rules)}"
 
 
 def _gap_value(facts: dict[str, Any]) -> str:

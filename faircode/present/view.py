@@ -25,6 +25,7 @@ from faircode.present.formats import Formats, format_of
 from faircode.present.further_tables import FurtherTable, further_tables
 from faircode.present.images import Images
 from faircode.present.lead import Lead
+from faircode.present.naming import Naming
 from faircode.present.reported_only import ReportedOnly
 from faircode.present.sentences import paragraphs, title
 from faircode.present.svg import FONTS, swatch
@@ -49,6 +50,7 @@ class View:
         self.layout = self.words.layout
         self.unit = self.task.output.unit
         self.images = Images(rules)
+        self.naming = Naming(rules)
         metrics = every_metric().values()
         self.metric_titles = {metric.name: metric.title for metric in metrics}
         self.metric_formats = {metric.name: format_of(metric) for metric in metrics}

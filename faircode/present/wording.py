@@ -8,6 +8,7 @@ from faircode.findings import Finding
 from faircode.measures.base import Measure
 from faircode.measures.digits import beside, percent, share
 from faircode.measures.metrics import Metric
+from faircode.present.naming import shortened
 from faircode.spec import Rules
 from faircode.tasks import measure_named, metric_named, task_of
 from faircode.tasks.words import Subject
@@ -39,12 +40,6 @@ def series(items: Sequence[str], limit: int = 4, total: int = 0) -> str:
     if len(items) == 1:
         return items[0]
     return f"{', '.join(items[:-1])} and {items[-1]}"
-
-
-def shortened(text: str, longest: int = 44) -> str:
-    """Cut in the middle, since long names often differ only at the end."""
-    half = longest // 2
-    return text if len(text) <= longest else f"{text[:half]}…{text[-half + 1 :]}"
 
 
 def printable(text: str) -> str:
@@ -93,7 +88,7 @@ def change_sentence(change: Change, rules: Rules, name: Callable[[str], str] = s
         what = f"{metric.title} gap"
         unit = metric.measure.unit
         old, new = (unit.gap_figure(abs(value), rules, limits) for value in values)
-        new += unit.gap_suffix
+        new += unit.gap_suffix(rules)
     if change.of_class:
         what += f" for “{name(change.of_class)}”"
     whose = f"{name(change.group)} ({name(change.attribute)})"

@@ -79,7 +79,7 @@ class Task(ABC):
     # The figures from which a user can plan an audit that has no rows yet.
     expected_figures: ClassVar[tuple[str, ...]]
     # The rules that it has no use for, each with the reason.
-    unused_rules: ClassVar[Mapping[str, str]] = {}
+    unused_rules: ClassVar[Mapping[str, str]] = {"unit": "only a regression has amounts"}
 
     @property
     def primary_metrics(self) -> list[Metric]:

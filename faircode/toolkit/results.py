@@ -18,6 +18,7 @@ from faircode.monitoring.history import History
 from faircode.monitoring.release import ReleaseGap
 from faircode.monitoring.status import Status
 from faircode.monitoring.timeline import LABELLED_COLUMNS, PERIODS_FILE, Timeline
+from faircode.names import ColumnName, check_named_columns, read_names
 from faircode.result import AuditResult
 
 __all__ = [
@@ -33,6 +34,7 @@ __all__ = [
     "AuditResult",
     "Bound",
     "Change",
+    "ColumnName",
     "Counts",
     "Decision",
     "Driver",
@@ -56,5 +58,7 @@ __all__ = [
     "as_confusion",
     "as_frame",
     "beside",
+    "check_named_columns",
     "every_table",
+    "read_names",
 ]

@@ -4,6 +4,7 @@ import re
 from typing import Annotated, Any, Self
 
 from pydantic import (
+    BeforeValidator,
     Field,
     ValidationInfo,
     field_validator,
@@ -12,9 +13,11 @@ from pydantic import (
 
 from faircode.toolkit.basics import InputError, spellings, suggestion, value_key
 from faircode.toolkit.requests import DEVIATIONS, TASKS, TaskName
-from pipeline.config.fields import AnyCase, Name, OrJustNames, Section, Text, Texts, lower
+from faircode.toolkit.results import ColumnName, check_named_columns, read_names
+from pipeline.config.fields import AnyCase, Name, OnOrOff, OrJustNames, Section, Text, Texts, lower
 from pipeline.config.locations import check_locations
 from pipeline.config.model_sections import Model
+from pipeline.config.search_sections import Search
 from pipeline.config.sections import (
     Audit,
     Data,
@@ -60,11 +63,16 @@ class Settings(Section):
     order: Texts = Field(default_factory=list)
     favourable: Annotated[Any, Field(validate_default=True)] = None
     decisions: DecisionWords | None = None
+    names: Annotated[dict[str, ColumnName], BeforeValidator(read_names)] = Field(
+        default_factory=dict
+    )
+    unit: Name | None = None
     groups: Annotated[dict[Name, Group], OrJustNames, Field(min_length=1)]
     controls: Annotated[dict[Name, Factor], OrJustNames] = Field(default_factory=dict)
     slices: Annotated[dict[Name, Factor], OrJustNames] = Field(default_factory=dict)
     model: Model | None = None
     mitigation: Mitigation | None = None
+    search: Annotated[Search | None, OnOrOff] = None
     audit: Audit = Audit()
     gate: Gate = Gate()
     report: Report = Report()
@@ -162,13 +170,22 @@ class Config(Settings):
     def _each_has_an_effect(self) -> Self:
         self.audit.refuse_two_tolerances()
         self.gate.policy().refuse_unused()
+        # A model's inputs may be named too, and are not known until it is loaded or trained.
+        column = self.model.score or self.model.prediction
+        if column:
+            outcomes = [column.column, self.label.column] if self.label else [column.column]
+            check_named_columns(self.names, [*self.groups, *self.controls, *self.slices, *outcomes])
         return self
 
     @model_validator(mode="after")
     def _runnable(self) -> Self:
         check_locations(self.data, self.label)
-        if self.model.train or self.mitigation:
-            fitted = "model.train" if self.model.train else "mitigation"
+        fitting = {
+            "model.train": self.model.train,
+            "mitigation": self.mitigation,
+            "search": self.search,
+        }
+        for fitted in (name for name, section in fitting.items() if section):
             if not self.label:
                 raise InputError(f"{fitted} needs a `label` to learn from")
             if self.data.count:
@@ -183,8 +200,10 @@ class Config(Settings):
     def _supported(self) -> Self:
         model, train = self.model, self.model.train
         has_estimated_groups = any(group.probabilities for group in self.groups.values())
-        if has_estimated_groups and (train or self.mitigation):
-            raise InputError("groups with `probabilities` go with neither training nor mitigation")
+        if has_estimated_groups and (train or self.mitigation or self.search):
+            raise InputError(
+                "groups with `probabilities` go with neither training, mitigation nor a search"
+            )
         unfit = "logistic_regression" if self.task == "regression" else "linear_regression"
         if train and unfit in train.family:
             raise InputError(f"model.train.family {unfit} does not fit task: {self.task}")
@@ -193,6 +212,10 @@ class Config(Settings):
             task.refuse_unless("mitigation", "mitigation")
         if train and len(train.candidates) > 1:
             task.refuse_unless("grid", "a grid of candidates")
+        if self.search:
+            task.refuse_unless("grid", "search")
+        if model.top_share:
+            task.refuse_unless("yes_or_no", "model.top_share")
         if model.score:
             task.refuse_unless("scores", "model.score; name the column in model.prediction")
         if model.prediction and model.prediction.counts:

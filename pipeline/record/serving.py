@@ -9,7 +9,7 @@ def audited_terms(record: Record) -> str:
 
     templates/model.html says the same on page one.
     """
-    if record.mitigation:  # the settings are then the base model's; the new one has its own cutoffs
+    if record.is_of_new_model:  # it serves its own cutoff, whatever the settings say
         return ""
     cutoff, output = None, None
     if section := record.settings.model:

@@ -53,8 +53,8 @@ def _words(view: AuditView) -> Context:
     return {
         "chosen": chosen,
         "refused": refused,
-        "gap_suffix": view.unit.gap_suffix,
-        "gaps_in": view.unit.gaps_in,
+        "gap_suffix": view.unit.gap_suffix(view.rules),
+        "gaps_in": view.unit.gaps_in(view.rules),
         "harm_titles": view.harm_titles,
         "harm_text": view.harm_text,
         "finding_text": view.finding_text,

@@ -65,6 +65,7 @@ def html(
         "on_screen": most is ON_SCREEN,
         "most": most,
         "summary_type_size": in_summary.type_size,
+        "naming": view.naming,
         "fonts": view.fonts,
         "swatch": view.swatch,
         "finding_title": view.finding_title,
