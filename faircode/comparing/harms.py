@@ -4,16 +4,23 @@ A gap has two sides. The task's *burdens* say on which measures one side is wors
 A harm is the worse side of a flagged gap on such a measure.
 """
 
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import ndtri
 
+from faircode.comparing.gaps import interval_method
 from faircode.comparing.group_pairs import REFERENCE_PLACE, GroupPairs, Mask
 from faircode.comparing.intersections import OwnGaps
 from faircode.counts import TableKey, table_of
-from faircode.inference.averages import Average
+from faircode.inference.averages import Average, Sides, side_by_side
+from faircode.inference.selected import selected_lower_limit
+from faircode.measures.base import Measure
+from faircode.measures.metrics import Metric
+from faircode.spec import Rules
 from faircode.tasks import measure_named
 from faircode.tasks.base import Burden
 from faircode.values import Floats
@@ -24,7 +31,11 @@ class Harm:
     """About `people` more in `group` bore this than would have at the rate of `reference`.
 
     `rate` is the adverse error's, or `selection_rate` for the adverse decision, right or wrong.
-    For a mean, `people` are all of the group's cases.
+    For a mean, `people` are all of the group's cases. For a rate, `ci_low` and `ci_high` bound
+    their number, and allow for the gap having been picked out because it was large.
+
+    `beyond_tolerance` is as in a gap. `flagged_against` names another group where the gap to
+    that one is flagged, and the gap to `reference` is not.
     """
 
     attribute: str
@@ -34,6 +45,10 @@ class Harm:
     people: int
     sides: tuple[Average, Average] | None = None  # withheld for a hidden cell
     of_class: str | None = None
+    ci_low: int | None = None
+    ci_high: int | None = None
+    beyond_tolerance: bool | None = None
+    flagged_against: str | None = None
 
 
 def harms(pairs: GroupPairs, own_gaps: OwnGaps) -> Iterator[Harm]:
@@ -44,13 +59,15 @@ def harms(pairs: GroupPairs, own_gaps: OwnGaps) -> Iterator[Harm]:
 
     already_told = {(kept.group, kept.rate) for kept in kept_harms}
     for burden in pairs.task.burdens(pairs.rules):
-        for group, other in _worse_off(pairs, burden, own_gaps):
+        for group, other, flagged_against in _worse_off(pairs, burden, own_gaps):
             if (group, burden.measure.name) not in already_told:
-                yield _harm(pairs, burden, group, other)
+                yield _harm(pairs, burden, group, other, flagged_against)
 
 
-def _worse_off(pairs: GroupPairs, burden: Burden, own_gaps: OwnGaps) -> Iterator[tuple[str, str]]:
-    """Each harmed group, and the one by whose value its harm is counted."""
+def _worse_off(
+    pairs: GroupPairs, burden: Burden, own_gaps: OwnGaps
+) -> Iterator[tuple[str, str, str]]:
+    """Each harmed group, the one by whose value its harm is counted, and one it is flagged with."""
     measure = burden.measure
     flagged = pairs.flagged_on(measure)
     if not flagged.any():
@@ -62,7 +79,7 @@ def _worse_off(pairs: GroupPairs, burden: Burden, own_gaps: OwnGaps) -> Iterator
 
     for group in np.flatnonzero(is_worse_by_own_gap.any(axis=1)).tolist():
         # The first of the better groups is the reference, or else the largest.
-        better = int(np.argmax(is_worse_by_own_gap[group]))
+        better = flagged_against = int(np.argmax(is_worse_by_own_gap[group]))
         half_gap = (badness[group] - badness[better]) / 2
         if burden.is_ideal and badness[group] <= half_gap:
             continue  # To be predicted rightly is no harm, though others are flattered.
@@ -77,7 +94,7 @@ def _worse_off(pairs: GroupPairs, burden: Burden, own_gaps: OwnGaps) -> Iterator
                 standard = max(standard, badness[REFERENCE_PLACE])
             if badness[group] - standard <= half_gap:
                 continue
-        yield pairs.names[group], pairs.names[better]
+        yield pairs.names[group], pairs.names[better], pairs.names[flagged_against]
 
 
 def _worse_side(pairs: GroupPairs, among: Mask, badness: Floats) -> Mask:
@@ -92,21 +109,76 @@ def _average_of_others(badness: Floats, cases: Floats, group: int) -> float:
     return float(np.average(np.nan_to_num(badness), weights=cases * is_other))
 
 
-def _harm(pairs: GroupPairs, burden: Burden, group: str, other: str) -> Harm:
+def _harm(pairs: GroupPairs, burden: Burden, group: str, other: str, flagged_against: str) -> Harm:
     measure = burden.measure
-    worse = measure.estimate(pairs.groups[group])
-    better = measure.estimate(pairs.groups[other])
-    assert worse and better, "they were compared on it"  # noqa: PT018
+    worse, better = _estimates(pairs, measure, group, other)
     if burden.counts_the_rest:
         worse, better = worse.complement(), better.complement()
-    return Harm(
+    metrics = _metrics_on(pairs, measure, group, other)
+    harm = Harm(
         **pairs.subject,
         group=group,
         reference=other,
         rate=measure.name,
         people=measure.people_affected(worse, better),
         sides=(worse, better),
+        beyond_tolerance=any(
+            pairs.judge.is_beyond(metric, _oriented(metric, sides, pairs.rules))
+            for metric, sides in metrics
+        ),
+        flagged_against=None if flagged_against == other else flagged_against,
     )
+    if not measure.counts_people:
+        return harm
+
+    gap = worse.value - better.value
+    low, high = interval_method(pairs.rules).difference(*side_by_side(worse, better))
+    if flagged_against == other:
+        bar = _least_flagged_gap(pairs, metrics, gap, low)
+        low = selected_lower_limit(gap, low, bar, pairs.rules.alpha)
+    return replace(harm, ci_low=round(max(0, low) * worse.total), ci_high=round(high * worse.total))
+
+
+def _estimates(pairs: GroupPairs, measure: Measure, group: str, other: str) -> Sides:
+    ours, theirs = (pairs.estimate(measure, name) for name in (group, other))
+    assert ours and theirs, "they were compared on it"  # noqa: PT018
+    return ours, theirs
+
+
+def _metrics_on(
+    pairs: GroupPairs, measure: Measure, group: str, other: str
+) -> list[tuple[Metric, Sides]]:
+    """Those that could flag a gap in this measure, each with the two estimates that it takes."""
+    return [
+        (metric, side_by_side(*_estimates(pairs, metric.measure, group, other)))
+        for metric in pairs.metrics
+        if metric.measure.test == measure.test and not metric.is_compound
+    ]
+
+
+def _oriented(metric: Metric, sides: Sides, rules: Rules) -> Sides:
+    ours, theirs = sides
+    return metric.oriented(ours, rules), metric.oriented(theirs, rules)
+
+
+def _least_flagged_gap(
+    pairs: GroupPairs, metrics: Sequence[tuple[Metric, Sides]], gap: float, low: float
+) -> float:
+    """About how large it had to be: both significant, and past the tolerance of some metric."""
+    judge, rules = pairs.judge, pairs.rules
+    significant = (gap - low) * float(ndtri(judge.corrected_alpha / 2) / ndtri(rules.alpha / 2))
+
+    def is_past_a_tolerance(percent: int) -> bool:
+        """If the gap were this part of what it is."""
+        for metric, (ours, theirs) in metrics:
+            nearer = theirs.value + (ours.value - theirs.value) * percent / 100
+            lowest, highest = metric.band(rules)
+            if not lowest <= metric.between(nearer, theirs.value, rules) <= highest:
+                return True
+        return False
+
+    past = gap * bisect_left(range(100), True, key=is_past_a_tolerance) / 100
+    return max(significant, past)
 
 
 def largest_first(found: Iterable[Harm]) -> tuple[Harm, ...]:

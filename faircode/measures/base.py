@@ -61,6 +61,8 @@ class Measure(ABC):
     carries_error: ClassVar[bool] = False
     # Whether each end of its interval keeps its own level. A skewed mean's does not.
     has_sound_ends: ClassVar[bool] = False
+    # Whether a gap in it tells how many people bear it.
+    counts_people: ClassVar[bool] = False
 
     @property
     def title(self) -> str:

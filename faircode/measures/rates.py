@@ -40,6 +40,7 @@ class Rate(Measure):
     unit: ClassVar[Unit] = SHARE
     gap_range: ClassVar[Interval] = (-1.0, 1.0)
     has_sound_ends: ClassVar[bool] = True
+    counts_people: ClassVar[bool] = True
 
     def numerator(self, counts: GroupCounts) -> int:
         return counts.count(self.events)

@@ -26,6 +26,7 @@ def with_comparison(old: Record, new: Record, correlations: Correlations | None)
     comparison = Comparison(
         baseline=old.provenance,
         baseline_outcome=old.results.outcome,
+        baseline_decision=old.gate.decision if old.gate else None,
         baseline_counts=found.baseline_counts,
         correlations=correlations,
         changes=found.changes,
