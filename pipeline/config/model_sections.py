@@ -11,7 +11,7 @@ from typing import Annotated, Literal, Self
 from pydantic import model_validator
 
 from faircode.toolkit.basics import InputError, binary_keys
-from pipeline.config.fields import AnyCase, Name, Names, Section, Texts
+from pipeline.config.fields import AnyCase, Name, Names, Section, Share, Texts
 from pipeline.config.sections import YesNo
 from pipeline.config.training_sections import Train
 
@@ -37,6 +37,7 @@ class Model(Section):
     inputs: Names = []
     output: Name | None = None
     threshold: float | None = None
+    top_share: Share | None = None  # a trained model's cutoff selects this share of the cases
     positive: Texts = []
     negative: Texts = []
     drivers: bool = True
@@ -59,11 +60,16 @@ class Model(Section):
                 "give exactly one of `train`, `uri`, `prediction` and `score`, or an `endpoint`"
             )
         loading = self.inputs or self.output or self.positive or self.negative
-        if not self.is_existing and (loading or self.threshold is not None):
+        if loading and not self.is_existing:
             raise InputError(
-                "`inputs`, `output`, `positive`, `negative` and `threshold` go with `uri` or "
-                "`endpoint`"
+                "`inputs`, `output`, `positive` and `negative` go with `uri` or `endpoint`"
             )
+        if self.threshold is not None and not (self.is_existing or self.train):
+            raise InputError("`threshold` goes with `train`, `uri` or `endpoint`")
+        if self.top_share and not self.train:
+            raise InputError("`top_share` goes with `train`. For a loaded model, give `threshold`")
+        if self.top_share and self.threshold is not None:
+            raise InputError("give only one of `threshold` and `top_share`")
         if "1" in binary_keys(self.negative) and not self.positive:
             raise InputError("1 is negative, so name the value that is positive in `positive`")
         return self
