@@ -18,6 +18,7 @@ from faircode.monitoring.history import History
 from faircode.monitoring.release import ReleaseGap
 from faircode.monitoring.status import Status
 from faircode.monitoring.timeline import LABELLED_COLUMNS, PERIODS_FILE, Timeline
+from faircode.monitoring.widest import widest_by_period
 from faircode.names import ColumnName, check_named_columns, read_names
 from faircode.result import AuditResult
 
@@ -61,4 +62,5 @@ __all__ = [
     "check_named_columns",
     "every_table",
     "read_names",
+    "widest_by_period",
 ]

@@ -26,10 +26,12 @@ from pipeline.record.schema import (
     GateResult,
     Record,
 )
+from pipeline.support.markdown import markdown_text
 from pipeline.tracking import entries
 from pipeline.tracking.keys import slug
 from pipeline.tracking.loading import registry_version
-from pipeline.tracking.run_page import description, gate_description
+from pipeline.tracking.run_names import gate_name
+from pipeline.tracking.run_page import description, gate_description, monitoring_description
 from pipeline.tracking.session import (
     NOTE_TAG,
     Run,
@@ -65,17 +67,17 @@ def log_entries(
 
 
 @contextmanager
-def audit_run(file_names: Collection[str], *, unnamed: bool = False) -> Iterator[Run]:
+def audit_run(command: str, file_names: Collection[str]) -> Iterator[Run]:
     """The run to log an audit to.
 
     Where the active run holds an audit already, or a file with one of `file_names`, this is a new
     run beneath it.
     """
-    with tracked_run(unnamed=unnamed) as run:
+    with tracked_run(command) as run:
         with logging_failure():
             is_taken = not run.is_new and _is_taken(run, {*file_names, *entries.TABLES})
         if is_taken:
-            with nested_run(run) as child:
+            with nested_run(run, command) as child:
                 yield child
         else:
             yield run
@@ -94,8 +96,7 @@ def log_settings(run: Run, settings: Settings, *, shared: bool = False) -> None:
     params = {prefix + key: value for key, value in entries.parameters(settings).items()}
     # The thread of a `Beginning` may be logging the same parameters.
     despite_collisions(lambda: log_entries(run, params=params))
-    if run.unnamed:
-        run.client.set_tag(run.id, "mlflow.runName", settings.name)
+    run.rename(settings.name)
 
 
 class Beginning:
@@ -152,9 +153,28 @@ def log_results(
     for name, table in entries.tables(record).items():
         run.client.log_table(run.id, table, name)
     log_entries(run, metrics=metrics, tags=entries.tags(record))
-    if not run.note():
-        report_link = run.report_link if with_report else None
-        run.client.set_tag(run.id, NOTE_TAG, description(record, report_link))
+    run.describe(description(record, run.report_link if with_report else None))
+
+
+def log_report(run: Run, name: str, record: AnyRecord, files: Mapping[str, bytes]) -> None:
+    """Log a report that was made from stored records. It gets none of an audit's tags."""
+    log_files(run, files)
+    run.rename(name)
+    if isinstance(record, Record):
+        run.describe(description(record, run.report_link))
+    else:
+        run.describe(monitoring_description(record, run.report_link))
+
+
+def describe_training(run: Run, version: tuple[str, str]) -> None:
+    """For a run of the `train` command."""
+    name, number = version
+    run.rename(f"{name} v{number}, training")
+    audit = f"faircode-audit run CONFIG --model models:/{name}/{number}"
+    run.describe(
+        f"Trained version {number} of {markdown_text(name)}. **This run did not audit it.**\n\n"
+        f"To audit it, run: {markdown_text(audit)}"
+    )
 
 
 def add_report(record: Record, content: bytes, report: Mapping[str, bytes]) -> None:
@@ -175,6 +195,7 @@ def add_report(record: Record, content: bytes, report: Mapping[str, bytes]) -> N
 
 def log_gate(run: Run, record: Record, gate: GateResult) -> None:
     """Log the gate's result, and end the run with it. A run that has a note is someone else's."""
+    run.rename(gate_name(record))
     if run.note():
         return
     log_entries(run, tags=entries.gate_tags(gate) | {NOTE_TAG: gate_description(record, gate)})

@@ -20,6 +20,8 @@ WARNING_TAG, GATE_TAG, ALARM_TAG = "faircode.warning", "faircode.gate", "faircod
 DECISION_TAG, SUMMARY_TAG = "faircode.decision", "faircode.summary"
 TERMS_TAG = "faircode.audited"
 _LONGEST_TAG = 5_000  # what every store takes
+# MLflow's run table slows down with every key. This leaves room for 200 parameters and tags.
+_MOST_METRICS = 1_800
 _RATES_TABLE = "rates.json"
 _GAPS_TABLE = "gaps.json"
 TABLES = (_RATES_TABLE, _GAPS_TABLE)
@@ -51,7 +53,10 @@ def _entries(key: str, value: float | None, parts: Mapping[str, float | None]) -
 
 
 def metrics(result: AuditResult) -> dict[str, float]:
-    """The verdict, the worst gaps, and all that the analyses log."""
+    """The verdict, the worst gaps, and all that the analyses log.
+
+    Where that is too many, the intersections' figures are left to the tables.
+    """
     found = {
         "confirmed_warning": float(result.outcome == "warning"),
         "confirmed_findings": float(sum(finding.confirmed for finding in result.findings)),
@@ -59,12 +64,20 @@ def metrics(result: AuditResult) -> dict[str, float]:
     for metric, gap in headline(result.results).gaps.items():
         parts = {"ci_low": gap.ci_low, "ci_high": gap.ci_high, "denominator": gap.denominator}
         found |= _entries(worst_key(metric), gap.value, parts)
+    intersections = {own.name for own in result.counts.attributes if own.intersection_of}
+    of_intersections: dict[str, float] = {}
     for figure in result.logged():
         path = [slug(subject) for subject in figure.subjects if subject]
         path.append(figure.name)
         if figure.of:
             path.append(slug(figure.of))
-        found |= _entries("/".join(path), figure.value, figure.parts)
+        own = _entries("/".join(path), figure.value, figure.parts)
+        if figure.subjects and figure.subjects[0] in intersections:
+            of_intersections |= own
+        else:
+            found |= own
+    if len(found) + len(of_intersections) <= _MOST_METRICS:
+        found |= of_intersections
     return found
 
 
@@ -90,7 +103,7 @@ def record_verdicts(record: Record) -> dict[str, str]:
 
 
 def tags(record: Record) -> dict[str, str]:
-    found = verdict_tags(record.results, record.findings) | gate_tags(gate_of(record))
+    found = gate_tags(gate_of(record)) | verdict_tags(record.results, record.findings)
     found |= {
         NAME_TAG: slug(record.settings.name),
         HEADLINE_TAG: record.as_earlier().model_dump_json(),
@@ -123,7 +136,8 @@ def tables(record: Record) -> dict[str, pd.DataFrame]:
 
 
 def _subject(row: Estimate | Gap, name: str) -> str:
-    subject = f"{row.group} ({row.attribute}): {name}"
+    groups = f"{row.group} against {row.reference}" if isinstance(row, Gap) else row.group
+    subject = f"{groups} ({row.attribute}): {name}"
     return f"{subject} for {row.of_class}" if row.of_class else subject
 
 

@@ -10,29 +10,32 @@ import pandas as pd
 from mlflow.entities import Metric, RunTag
 from numpy.typing import NDArray
 
+from faircode.toolkit.results import widest_by_period
 from pipeline.record.monitoring import Monitoring
 from pipeline.tracking.entries import ALARM_TAG
-from pipeline.tracking.keys import slug
+from pipeline.tracking.keys import headline_key, headline_metrics, slug, worst_key
+from pipeline.tracking.run_names import record_name
 from pipeline.tracking.run_page import monitoring_description
-from pipeline.tracking.session import NOTE_TAG, Run
+from pipeline.tracking.session import Run
 
 _MOST_POINTS = 50_000  # beyond these, only the latest periods are logged
+_MOST_ALARM_CHARTS = 12
+_LONGEST_KEY = 250
 # These rates would mostly repeat others, and use up the points.
 _NOT_LOGGED = ("false_negative_rate", "true_negative_rate", "negative_predictive_value")
 _SUBJECTS = ["attribute", "group", "reference", "metric"]
+_VALUES = ("value", "labelled_value")
 _BESIDE_VALUE = ["ci_low", "ci_high", "n_group", "n_reference"]
 
 
 def log_monitoring(run: Run, record: Monitoring) -> None:
-    tags = {
-        ALARM_TAG: "standing" if record.in_alarm else "none",
-        "faircode.name": record.settings.name,
-        NOTE_TAG: run.note() or monitoring_description(record, run.report_link),
-    }
-    if run.unnamed:
-        tags["mlflow.runName"] = f"{record.settings.name}, monitored to {record.periods.names[-1]}"
-    run_tags = [RunTag(key, value) for key, value in tags.items()]
-    run.client.log_batch(run.id, list(_points(record)), tags=run_tags, synchronous=True)
+    run.rename(record_name(record))
+    tags = [
+        RunTag(ALARM_TAG, "standing" if record.in_alarm else "none"),
+        RunTag("faircode.name", record.settings.name),
+    ]
+    run.client.log_batch(run.id, list(_points(record)), tags=tags, synchronous=True)
+    run.describe(monitoring_description(record, run.report_link))
 
 
 def _in_alarm(record: Monitoring) -> NDArray[np.bool_]:
@@ -52,18 +55,53 @@ def _in_alarm(record: Monitoring) -> NDArray[np.bool_]:
 def _points(record: Monitoring) -> Iterator[Metric]:
     """A point's time is its period's start, so that a chart can show dates."""
     periods = record.periods.periods
-    in_alarm = _in_alarm(record)
     steps = {period.name: step for step, period in enumerate(periods)}
     times = [max(0, int(pd.Timestamp(period.start).timestamp() * 1000)) for period in periods]
-    for step, period in enumerate(periods):
-        yield Metric("_headline/alarm", float(in_alarm[step]), times[step], step)
-        yield Metric("rows", period.counts.overall.rows, times[step], step)
-    series = _latest(_figures(record.period_table)).groupby([*_SUBJECTS, "part"])
-    for subject, points in series:
-        key = _key(record, *map(str, subject))
+    for step, figures in enumerate(_overall_figures(record)):
+        for key, figure in figures.items():
+            yield Metric(key, float(figure), times[step], step)
+    for key, points in _series(record):
         for period_name, figure in zip(points["period"], points["figure"], strict=True):
             step = steps[period_name]
             yield Metric(key, float(figure), times[step], step)
+
+
+def _overall_figures(record: Monitoring) -> Iterator[dict[str, float]]:
+    """For each period, the figures that are about no one group."""
+    in_alarm = _in_alarm(record)
+    widest = widest_by_period(record.timeline)
+    for step, period in enumerate(record.periods.periods):
+        gaps = {
+            worst_key(name): own[step] for name, own in widest.items() if not np.isnan(own[step])
+        }
+        yield {
+            headline_key("alarm"): in_alarm[step],
+            **headline_metrics(gaps),
+            "_headline/alarm": in_alarm[step],  # the key that users' alerts read
+            "rows": period.counts.overall.rows,
+        }
+
+
+def _series(record: Monitoring) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Each key of a group, with its points. A gap in alarm comes again among the first charts."""
+    alarming = _alarming(record)
+    for subject, points in _latest(_figures(record.period_table)).groupby([*_SUBJECTS, "part"]):
+        *gap, part = map(str, subject)
+        key = _key(record, *map(str, subject))
+        yield key, points
+        copy = headline_key(f"in alarm/{key}")
+        if tuple(gap) in alarming and part in _VALUES and len(copy) <= _LONGEST_KEY:
+            yield copy, points
+
+
+def _alarming(record: Monitoring) -> set[tuple[str, ...]]:
+    """The subjects of the widest gaps whose alarms stand."""
+    standing = [alarm for alarm in record.alarms if not alarm.ended]
+    standing.sort(key=lambda alarm: -abs(alarm.value or 0))
+    return {
+        (alarm.attribute, alarm.group, alarm.reference, alarm.metric)
+        for alarm in standing[:_MOST_ALARM_CHARTS]
+    }
 
 
 def _key(

@@ -24,8 +24,11 @@ from pipeline.support.environment import environment
 from pipeline.support.interruption import interrupting_signal
 from pipeline.support.markdown import markdown_text
 from pipeline.support.redaction import public_name, safe_message
+from pipeline.tracking.run_names import is_made_up, provisional_name
 
 NOTE_TAG = "mlflow.note.content"
+_FAILED = "**The run failed.**"
+_FAILED_WITHIN = "**The fairness audit failed.**"
 _QUOTED = re.compile(r"""(?<!\w)('|")(?P<content>.*?)\1(?!\w)""")
 # Two tries of ten seconds; MLflow's own defaults wait for many minutes.
 _QUICK = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "10"}
@@ -56,8 +59,19 @@ class Run:
         self.quotable.add(settings.model_dump_json())
 
     def note(self) -> str | None:
-        """The description on the run's page."""
-        return self.client.get_run(self.id).data.tags.get(NOTE_TAG)
+        """The description on the run's page, unless it only says that an earlier try failed."""
+        note = self.client.get_run(self.id).data.tags.get(NOTE_TAG)
+        return None if note and note.startswith(_FAILED_WITHIN) else note
+
+    def describe(self, markdown: str) -> None:
+        """A description that is there already is someone's own, and stays."""
+        if not self.note():
+            self.client.set_tag(self.id, NOTE_TAG, markdown)
+
+    def rename(self, name: str) -> None:
+        """A name that someone chose stays."""
+        if self.unnamed:
+            self.client.set_tag(self.id, "mlflow.runName", name)
 
     def has_report(self) -> bool:
         return any(file.path == REPORT_FILE for file in self.client.list_artifacts(self.id))
@@ -191,32 +205,31 @@ def _without_other_quotes(text: str, known: str) -> str:
     return _QUOTED.sub(kept, text)
 
 
-def _log_reason(run: Run, reason: str) -> None:
-    run.client.set_tag(run.id, "faircode.error", reason)
-    if not run.note():
-        run.client.set_tag(run.id, NOTE_TAG, f"**The run failed.** {markdown_text(reason)}")
-
-
 @contextmanager
-def tracked_run(*, unnamed: bool = False) -> Iterator[Run]:
+def tracked_run(command: str = "train", *, unnamed: bool = False) -> Iterator[Run]:
     """The caller's active run, the one in MLFLOW_RUN_ID, or else a new one."""
     client = connect()
     if active := mlflow.active_run():  # the caller ends it
-        yield Run(client, active.info.run_id, active.info.experiment_id)
+        with logging_failure():
+            info = client.get_run(active.info.run_id).info  # it may have been renamed since
+        run = Run(client, info.run_id, info.experiment_id, unnamed=is_made_up(info.run_name))
+        with _explaining_failure(run, command):
+            yield run
         return
     is_new = "MLFLOW_RUN_ID" not in os.environ
     info = _start_run(parent=None)
-    run = Run(client, info.run_id, info.experiment_id, unnamed=unnamed or is_new, is_new=is_new)
-    with _ending(run):
+    unnamed = is_new or is_made_up(info.run_name)
+    run = Run(client, info.run_id, info.experiment_id, unnamed=unnamed, is_new=is_new)
+    with _ending(run, command):
         yield run
 
 
 @contextmanager
-def nested_run(parent: Run) -> Iterator[Run]:
+def nested_run(parent: Run, command: str) -> Iterator[Run]:
     """A new run beneath the active one. An error may end both, so they share what it may quote."""
     info = _start_run(parent)
     run = replace(parent, id=info.run_id, unnamed=True, is_new=True, is_nested=True)
-    with _ending(run):
+    with _ending(run, command):
         yield run
 
 
@@ -235,15 +248,35 @@ def _start_run(parent: Run | None) -> RunInfo:
 
 
 @contextmanager
-def _ending(run: Run) -> Iterator[None]:
+def _explaining_failure(run: Run, command: str) -> Iterator[None]:
+    """Say on a caller's run why the audit failed, if nobody named that run.
+
+    `mlflow.models.evaluate` makes such a run, and would leave it failed without a reason.
+    """
+    try:
+        yield
+    except Exception as error:
+        if run.unnamed:
+            with suppress(Exception), environment(**_QUICK):
+                run.rename(provisional_name(command))
+                run.describe(f"{_FAILED_WITHIN} {markdown_text(_reason(error, run.quotable))}")
+        raise
+
+
+@contextmanager
+def _ending(run: Run, command: str) -> Iterator[None]:
     """End the active run as finished, or as failed or killed with the reason."""
     try:
+        with logging_failure():
+            run.rename(provisional_name(command))
         yield
     except BaseException as error:
         killed = isinstance(error, KeyboardInterrupt) or interrupting_signal()
         # The first error is the one to report, also where the store itself has gone.
         with suppress(Exception), environment(**_QUICK):
-            _log_reason(run, "It was interrupted." if killed else _reason(error, run.quotable))
+            reason = "It was interrupted." if killed else _reason(error, run.quotable)
+            run.client.set_tag(run.id, "faircode.error", reason)
+            run.describe(f"{_FAILED} {markdown_text(reason)}")
         with suppress(Exception), environment(**_QUICK):
             mlflow.end_run("KILLED" if killed else "FAILED")
         raise

@@ -1,6 +1,6 @@
-"""The list of audits in a version's description. Links can be clicked there, and not in a tag.
+"""A version's description: its decision, and a list of its audits, whose links can be clicked.
 
-People write in that description too. So our entries are edited where they stand, and no other
+People write in that description too. So our lines are edited where they stand, and no other
 character is touched.
 """
 
@@ -24,6 +24,12 @@ _LONGEST_SUMMARY = 2_000  # so that an audit of very many small groups still fit
 _RETIRED = " (retired)"
 _WARNING = f" **{WARNING}.**"
 _BLANK_LINE_OR_END = re.compile(r"\r?\n[ \t]*\r?\n|\s*\Z")
+_DECISION_ENDING = " (fairness decision)"
+_DECISION_LINE = re.compile(
+    rf"(?:{'|'.join(DECISION_TITLES.values())})(?: (?:at|on) [^\n]*?)?{re.escape(_DECISION_ENDING)}"
+)
+_LONGEST_TERMS = 60
+_STORE_LIMIT = 5_000
 
 
 @dataclass(frozen=True)
@@ -102,6 +108,24 @@ class Entry:
         if report_link:
             text += f"{'' if summary else '.'} [PDF]({report_link})"
         return text
+
+
+def with_decision(description: str, tag: str | None) -> str:
+    """`tag` is the version's decision, such as "pass at cutoff 0.2".
+
+    The registry's list shows a description's first few words, unrendered, so this has no markup.
+    """
+    if tag is None:
+        return description
+    decision, _, terms = tag.partition(" ")
+    line = f"{DECISION_TITLES[decision]} {markdown_text(shortened(terms, _LONGEST_TERMS))}"
+    line = line.strip() + _DECISION_ENDING
+    text, times_found = _DECISION_LINE.subn(lambda _: line, description, count=1)
+    if not times_found:
+        text = f"{line}\n\n{description}" if description else line
+    if len(text) > _STORE_LIMIT:  # no decision is better than an outdated one
+        return _DECISION_LINE.sub("", description, count=1)
+    return text
 
 
 def with_entries(description: str, entries: Sequence[Entry]) -> str:

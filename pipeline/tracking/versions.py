@@ -4,12 +4,12 @@ from collections.abc import Collection
 
 from mlflow import MlflowClient
 
-from faircode.toolkit.wording import series, shortened
 from pipeline.record.schema import Record
 from pipeline.record.serving import audited_terms
-from pipeline.tracking.entries import record_verdicts
+from pipeline.tracking.entries import DECISION_TAG, record_verdicts
+from pipeline.tracking.run_names import version_audit_name
 from pipeline.tracking.session import Run, store_failure
-from pipeline.tracking.version_page import Entry, with_entries
+from pipeline.tracking.version_page import Entry, with_decision, with_entries
 from pipeline.tracking.version_tags import (
     AUDIT_TAG,
     LINK_TAG,
@@ -37,8 +37,10 @@ def mark_version(
     terms = audited_terms(record)
     before = client.get_model_version(*version)
     earlier = [audit for audit in audits_of(before) if audit.run_id != run.id]
-    if run.unnamed:
-        client.set_tag(run.id, "mlflow.runName", _run_name(record, version, terms, len(earlier)))
+    run.rename(version_audit_name(record, len(earlier)))
+    if not earlier:
+        # The registry lists a version's tags in the order in which they were first set.
+        _set_tag(client, version, DECISION_TAG, "undecided")
     if first := first_release_audit(before):  # its only tags are about to be overwritten
         _store(client, version, first)
     if len(terms) > LONGEST_TERMS:
@@ -49,16 +51,6 @@ def mark_version(
         if audit.run_id in retired and not audit.retired_by:
             _store(client, version, audit.model_copy(update={"retired_by": run.id}))
     sum_up(client, version)
-
-
-def _run_name(record: Record, version: tuple[str, str], terms: str, earlier_audits: int) -> str:
-    """Such as "loans v3, audit 2 by sex"."""
-    _, number = version
-    name = f"{record.settings.name} v{number} {terms}".strip()
-    if earlier_audits:
-        groups = series([shortened(group, 20) for group in record.settings.groups], 3)
-        name += f", audit {earlier_audits + 1} by {groups}"
-    return name
 
 
 def _store(client: MlflowClient, version: tuple[str, str], audit: VersionAudit) -> None:
@@ -86,13 +78,14 @@ def _write_summary(
     """`audits` come worst first."""
     entries = [Entry.look_up(client, audit) for audit in audits]
     standing = [audit for audit in audits if not audit.retired_by]
+    verdicts = worst_verdicts(standing)
     if standing:
         worst = {RUN_TAG: standing[0].run_id, LINK_TAG: entries[0].link or "unknown"}
-        for key, value in (worst_verdicts(standing) | worst).items():
+        for key, value in (verdicts | worst).items():
             _set_tag(client, version, key, value)
     # The description is read last, so that nobody's edit is lost while the runs are looked up.
     description = client.get_model_version(*version).description or ""
-    updated = with_entries(description, entries)
+    updated = with_entries(with_decision(description, verdicts.get(DECISION_TAG)), entries)
     if updated != description:
         client.update_model_version(*version, description=updated)
 

@@ -32,7 +32,7 @@ def run_gate(
     reference: str, config: Path | None, summary: Path | None, announce: Callable[[Verdict], None]
 ) -> Verdict:
     """The verdict is announced before it is written anywhere, since writing may fail."""
-    with launching_run() as run:
+    with launching_run("gate") as run:
         audits = open_audits(reference)
         if summary:
             _check_summary_is_no_input(summary, audits, config)

@@ -44,10 +44,10 @@ class Monitor(Purpose[AnalysedPeriods]):
         config = inputs.config
         if not config.data.period:
             raise InputError("monitor needs each decision's date. Set data.period: {column: NAME}.")
-        if config.mitigation or (config.model and config.model.train):
+        if config.mitigation or config.search or (config.model and config.model.train):
             raise InputError(
-                "monitor follows a model that is in use, so it takes no model.train or mitigation. "
-                "Give the model's uri, or the column of its decisions."
+                "monitor follows a model that is in use, so it takes no model.train, mitigation "
+                "or search. Give the model's uri, or the column of its decisions."
             )
         if options.replace:
             raise InputError("monitor never changes a version's audits. Leave out --replace.")

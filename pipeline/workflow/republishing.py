@@ -31,20 +31,20 @@ class Republished:
 
 def report_again(reference: str, out: Path | None) -> Republished:
     """Of a version's several audits, the worst is reported."""
-    return _republish(lambda: open_records(reference, parse_any)[0], out)
+    return _republish(lambda: open_records(reference, parse_any)[0], out, "report")
 
 
 def compare_audits(old: str, new: str, out: Path | None) -> Republished:
-    return _republish(lambda: _compared(old, new), out)
+    return _republish(lambda: _compared(old, new), out, "compare")
 
 
-def launching_run() -> AbstractContextManager["Run | None"]:
+def launching_run(command: str) -> AbstractContextManager["Run | None"]:
     """The run that `mlflow run` made for this command, if it was started that way."""
     if "MLFLOW_RUN_ID" not in os.environ:
         return nullcontext()
     from pipeline.tracking.session import tracked_run
 
-    return tracked_run()
+    return tracked_run(command)
 
 
 def _compared(old_reference: str, new_reference: str) -> Stored[Record]:
@@ -55,28 +55,34 @@ def _compared(old_reference: str, new_reference: str) -> Stored[Record]:
     return Stored(record, record.to_json(), new.decisions, old.read_from + new.read_from)
 
 
-def _republish(open_stored: Callable[[], Stored[AnyRecord]], out: Path | None) -> Republished:
+def _republish(
+    open_stored: Callable[[], Stored[AnyRecord]], out: Path | None, command: str
+) -> Republished:
     """The record is opened within the run, so that the run shows why that failed."""
     check_pango()
-    with noting_earlier_files(out), launching_run() as run:
+    with noting_earlier_files(out), launching_run(command) as run:
         stored = open_stored()
         files = output_files(stored)
         folder = OutputFolder(out, stored.read_from).write(files, stored.record.settings.name)
         file = folder / REPORT_FILE
         if run:
-            _log_files(run, files, file)
+            _log(run, command, stored.record, files, file)
         # A record that was read from a folder is no reason to go to a store.
         uses_store = run is not None or not stored.read_from
         warning = _add_to_its_run(stored, files) if uses_store else None
     return Republished(stored.record, file, warning)
 
 
-def _log_files(run: "Run", files: dict[str, bytes], report: Path) -> None:
-    from pipeline.tracking.audits import log_files
+def _log(
+    run: "Run", command: str, record: AnyRecord, files: dict[str, bytes], report: Path
+) -> None:
+    from pipeline.tracking.audits import log_report
+    from pipeline.tracking.run_names import comparison_name, report_name
     from pipeline.tracking.session import logging_failure
 
+    name = comparison_name(record) if command == "compare" else report_name(record)
     with logging_failure(f"The report is in {report}"):
-        log_files(run, files)
+        log_report(run, name, record, files)
 
 
 def _add_to_its_run(stored: Stored[AnyRecord], files: dict[str, bytes]) -> str | None:

@@ -26,6 +26,7 @@ from pipeline.workflow.job import Analysed, AnyAnalysed, Job, Purpose
 from pipeline.workflow.options import Options
 from pipeline.workflow.provenance import shareable
 from pipeline.workflow.publishing import publish
+from pipeline.workflow.references import with_references_of
 
 if TYPE_CHECKING:
     from pipeline.tracking.audits import Beginning
@@ -45,7 +46,7 @@ def carry_out(
     if options.with_report:
         check_pango()
     # An error then says so if the folder still holds an earlier run's files.
-    with noting_earlier_files(options.out), _mlflow_run(options) as run:
+    with noting_earlier_files(options.out), _mlflow_run(purpose.command, options) as run:
         job = open_inputs(inputs, purpose, options, run)
         analysed = analyse(job, purpose)
         published, file = publish(job, purpose, analysed)
@@ -62,6 +63,8 @@ def open_inputs(
     spec = purpose.spec(inputs, options)
     branding = read_branding(inputs.config.report, inputs.folder)
     baseline = purpose.open_baseline(options.baseline, spec) if options.baseline else None
+    if baseline:
+        spec = with_references_of(baseline.record, spec)
     output = _checked_output(inputs, purpose, options, baseline)
     if run and purpose.gives_verdict:
         check_registry(run, inputs)
@@ -90,12 +93,12 @@ def analyse(job: Job, purpose: Purpose[AnyAnalysed]) -> AnyAnalysed:
     return analysed.of_version(job.inputs.version)
 
 
-def _mlflow_run(options: Options) -> AbstractContextManager["Run | None"]:
+def _mlflow_run(command: str, options: Options) -> AbstractContextManager["Run | None"]:
     if not options.tracked:
         return nullcontext()
     from pipeline.tracking.audits import audit_run
 
-    return audit_run(FILE_NAMES, unnamed=options.unnamed_run)
+    return audit_run(command, FILE_NAMES)
 
 
 def _begin(

@@ -124,7 +124,9 @@ def test_a_version_links_to_each_audit_and_its_pdf(cli, registry):
     ]
     assert cli.write("report", runs[1]).code == 0
     version = client.get_model_version(name, "1")
-    assert version.description.startswith("Ours.\n\n- a point\n\n**Fairness audits**")
+    assert version.description.startswith(
+        "Undecided (fairness decision)\n\nOurs.\n\n- a point\n\n**Fairness audits**"
+    )
     links = re.findall(r"\]\(/#/experiments/0/runs/(.*?)\)", version.description)
     assert sorted(links) == sorted([*runs, f"{runs[1]}/artifacts/report.pdf"])
     assert "report.pdf" in {file.path for file in client.list_artifacts(runs[1])}

@@ -113,7 +113,7 @@ def test_an_experiment_that_another_run_creates_meanwhile(client, monkeypatch):
 
     monkeypatch.setattr(mlflow.MlflowClient, "create_experiment", overtaken)
     monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "made at once")
-    with tracked_run() as run:
+    with tracked_run("run") as run:
         assert client.get_experiment(run.experiment_id).name == "made at once"
 
 
