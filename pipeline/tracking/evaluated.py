@@ -1,7 +1,7 @@
 """The rows and the model that `mlflow.models.evaluate` hands to an evaluator."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,7 +14,7 @@ from mlflow.data.evaluation_dataset import EvaluationDataset
 from mlflow.pyfunc import FLAVOR_NAME, PyFuncModel, _ServedPyFuncModel
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-from faircode.toolkit.basics import InputError
+from faircode.toolkit.basics import InputError, as_list
 from pipeline.config.model_sections import Model
 from pipeline.decisions.loaded_model import LoadedModel
 from pipeline.portable.inputs import ModelError, own_copy
@@ -29,7 +29,7 @@ from pipeline.tracking.loading import (
     registry_version,
     signature_names,
 )
-from pipeline.tracking.session import connect
+from pipeline.tracking.session import connect, tracked_run
 
 UNNAMED = "A model passed to mlflow.models.evaluate"
 _RETURNED = "returned by the model: "
@@ -41,6 +41,18 @@ class EvaluatedRows:
     label: str | None  # the name of that column
     decision: str | None  # the name of the column of static predictions
     features: Any  # as MLflow would give them to the model
+
+
+@contextmanager
+def explaining_refusal(given: Mapping[str, Any]) -> Iterator[None]:
+    """Give the evaluation's run the reason why the config `given` was refused before the audit.
+
+    The reason may quote the config's keys and its groups' columns, but no value from the data.
+    """
+    with tracked_run("run") as run:
+        groups = [name for name in as_list(given.get("groups")) if isinstance(name, str)]
+        run.quotable.add(" ".join([*map(str, given), *groups]))
+        yield
 
 
 def evaluated_rows(dataset: EvaluationDataset) -> EvaluatedRows:

@@ -6,7 +6,7 @@ import socket
 import subprocess
 import time
 import tomllib
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from urllib.request import urlopen
 
 import mlflow
@@ -90,12 +90,11 @@ def test_four_runs_started_together_on_a_new_store(cli):
     assert len(list(cli.folder.glob("reports/*/report.pdf"))) == 4
 
 
-@pytest.fixture
-def server(tmp_path):
+@contextmanager
+def running_server(folder):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    (folder := tmp_path / "server").mkdir()
     process = psutil.Popen(
         [BIN / "mlflow", "server", "--port", str(port), "--workers", "1"],
         cwd=folder,
@@ -114,6 +113,12 @@ def server(tmp_path):
             with suppress(psutil.NoSuchProcess):
                 member.kill()
         process.wait()
+
+
+@pytest.fixture
+def server(tmp_path_factory):
+    with running_server(tmp_path_factory.mktemp("server")) as address:
+        yield address
 
 
 def test_a_server_with_proxied_artifacts(cli, server, monkeypatch):
