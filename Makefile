@@ -6,7 +6,7 @@ UV_COMPILE := uv pip compile --quiet --universal --fork-strategy fewest --python
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: audit ui test test-slow lint bench bench-statistics pins pango
+.PHONY: audit ui test test-slow lint bench bench-statistics bench-environments pins pango
 
 audit: $(VENV)/.runtime  ## ARGS="-P config=audit.yaml" audits your own model
 	$(VENV)/bin/mlflow run . --env-manager local $(ARGS)
@@ -31,6 +31,9 @@ bench: $(VENV)/.dev
 
 bench-statistics: $(VENV)/.dev
 	$(VENV)/bin/python -m benchmarks.error_rates $(ARGS)
+
+bench-environments: $(VENV)/.dev  ## builds old environments with uv
+	$(VENV)/bin/python -m benchmarks.environments $(ARGS)
 
 pins:  ## needs uv; ARGS=--upgrade moves to the newest releases
 	$(UV_COMPILE) $(ARGS) pyproject.toml -o requirements.txt

@@ -17,6 +17,7 @@ dependencies:
       - annotated-doc==0.0.7
       - annotated-types==0.9.0
       - anyio==4.17.0
+      - atpublic==9.0.0
       - attrs==26.1.0
       - blinker==1.9.0
       - brotli==1.2.1 ; platform_python_implementation == 'CPython'
@@ -51,6 +52,7 @@ dependencies:
       - gunicorn==27.0.1 ; sys_platform != 'win32'
       - h11==0.16.0
       - huey==3.6.0
+      - ibis-framework==12.0.0
       - idna==3.22
       - itsdangerous==2.2.0
       - jinja2==3.1.6
@@ -71,6 +73,7 @@ dependencies:
       - opentelemetry-semantic-conventions==0.67b2
       - packaging==26.4
       - pandas==3.1.2
+      - parsy==2.2
       - pillow==13.0.0
       - platformdirs==4.16.0
       - pooch==1.9.0
@@ -79,6 +82,7 @@ dependencies:
       - protobuf==7.37.1
       - psutil==7.2.2
       - pyarrow==26.0.1
+      - pyarrow-hotfix==0.7
       - pyasn1==0.6.5
       - pyasn1-modules==0.4.2
       - pycparser==3.12 ; implementation_name != 'PyPy'
@@ -101,14 +105,16 @@ dependencies:
       - skops==0.16.0
       - smmap==5.0.3
       - sqlalchemy==2.1.10
+      - sqlglot==30.41.0
       - sqlparse==0.6.1
       - starlette==1.11.2
       - threadpoolctl==3.8.0
       - tinycss2==1.5.1
       - tinyhtml5==2.1.0
+      - toolz==1.2.0
       - typing-extensions==4.16.0
       - typing-inspection==0.4.5
-      - tzdata==2026.6 ; sys_platform == 'emscripten' or sys_platform == 'win32'
+      - tzdata==2026.6
       - urllib3==2.8.1
       - uvicorn==0.58.0
       - waitress==3.0.2 ; sys_platform == 'win32'

@@ -60,7 +60,7 @@ def _use_model(settings: dict[str, Any], uri: str) -> None:
         settings.pop("mitigation", None)  # it was for training, not for this model
     if "uri" not in section:
         section = {"drivers": section.get("drivers")}
-    settings["model"] = section | {"uri": uri}
+    settings["model"] = section | {"uri": uri, "endpoint": None}
 
 
 def read_policy(path: Path) -> tuple[Gate | None, dict[str, Any]]:

@@ -53,7 +53,7 @@ def wanted_columns(
         others=train is not None and train.features is None,
         optional=optional,
         groups=checked_early,
-        verbatim=bool(train or config.model.uri or config.mitigation),
+        verbatim=bool(train or config.model.is_existing or config.mitigation),
         unused_up_to=_unused_up_to(spec),
     )
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
@@ -23,6 +23,7 @@ from pipeline.sources.table import Table
 from pipeline.support.background import started
 from pipeline.workflow.inputs import Inputs, Origin, Version
 from pipeline.workflow.job import AnyAnalysed, Purpose
+from pipeline.workflow.opening import open_model
 from pipeline.workflow.request import Request
 from pipeline.workflow.steps import Finished, carry_out
 
@@ -30,21 +31,25 @@ log = logging.getLogger(__name__)
 
 
 def run_request(request: Request, purpose: Purpose[AnyAnalysed]) -> Finished[AnyAnalysed]:
-    with TemporaryDirectory() as scratch:
-        return carry_out(FileInputs(request, Path(scratch)), purpose, request.options)
+    with TemporaryDirectory() as scratch, ExitStack() as running:
+        return carry_out(FileInputs(request, Path(scratch), running), purpose, request.options)
 
 
 class FileInputs(Inputs):
-    """`scratch` is a temporary folder, for downloads and for copies of the data."""
+    """`scratch` is a temporary folder, for downloads and for copies of the data.
+
+    `running` ends a served model's process with the request.
+    """
 
     nothing_to_replace = (
         "--replace retires a registered version's audits, so it needs tracking and a model "
         "such as models:/name/3."
     )
 
-    def __init__(self, request: Request, scratch: Path) -> None:
+    def __init__(self, request: Request, scratch: Path, running: ExitStack | None = None) -> None:
         self.request = request
         self.scratch = scratch
+        self.running = running or ExitStack()
 
     @cached_property
     def config(self) -> Config:
@@ -63,12 +68,7 @@ class FileInputs(Inputs):
 
     @cached_property
     def model(self) -> LoadedModel | None:
-        if not self.config.model.uri:
-            return None
-        from pipeline.tracking.loading import load_model
-
-        log.info("Loading the model")
-        return load_model(self.config.model, self.request.model_folder, self.scratch)
+        return open_model(self.config, self.request.model_folder, self.scratch, self.running)
 
     @property
     def version(self) -> Version | None:
