@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from faircode.toolkit.basics import InputError, binary_keys
-from faircode.toolkit.requests import AuditSpec
+from faircode.toolkit.requests import AuditSpec, task_of
 from faircode.toolkit.results import Finding
 from pipeline.config.schema import Config
 from pipeline.decisions.base import Decisions
@@ -41,7 +41,10 @@ def loaded_decisions(
     if sifted.remaining:
         evidence = {"estimated_rows": sifted.remaining}
         findings.append(Finding(code="training_rows", evidence=evidence))
-    notices = []
+    notices = list(model.notices)
+    lacks_scores = task_of(spec).supports("scores") and not decisions.spec.score
+    if config.model.is_served and lacks_scores:
+        notices.append(stated("no_scores_returned"))
     if not (sifted.removed or sifted.remaining):
         notices.append(stated("unknown_training"))
     return replace(

@@ -1,12 +1,14 @@
 """An MLflow model that has been loaded for an audit, with what is known of it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from faircode.toolkit.basics import InputError
-from pipeline.portable.inputs import ModelError
+from faircode.toolkit.results import Statement
+from pipeline.portable.inputs import ModelError, Reader
 from pipeline.portable.predictor import Predictor
+from pipeline.portable.scoring import Scorer
 from pipeline.sources.table import Table
 from pipeline.training.training_note import TrainingNote
 
@@ -29,6 +31,11 @@ class LoadedModel:
     libraries: dict[str, str] = field(default_factory=dict)
     # The installed versions that differ from those, of the libraries that work out its answers.
     other_libraries: dict[str, str] = field(default_factory=dict)
+    # Added to the error if it fails on the table.
+    advice_on_failure: str = ""
+    # For a model that runs in another process: how it is tried, and what a reader should know.
+    make_scorer: Callable[[Reader, Predictor], Scorer] = Scorer
+    notices: tuple[Statement, ...] = ()
 
     @property
     def classes(self) -> list[object]:
@@ -50,4 +57,7 @@ class LoadedModel:
         try:
             yield
         except ModelError as error:
-            raise InputError(f"{self.description} could not score the table: {error}") from error
+            message = f"{self.description} could not score the table: {error}"
+            if self.advice_on_failure:
+                message = f"{message.rstrip('.')}. {self.advice_on_failure}"
+            raise InputError(message) from error

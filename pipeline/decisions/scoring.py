@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from faircode.toolkit.basics import InputError, binary_keys
 from faircode.toolkit.requests import AuditSpec
-from faircode.toolkit.rows import RowCounter, first_values
+from faircode.toolkit.rows import RowCounter, first_values, is_on_cluster
 from pipeline.config.schema import Config
 from pipeline.decisions.base import Decisions, model_facts
 from pipeline.decisions.drivers import Splitter, table_splitter
@@ -39,8 +39,10 @@ def score_table(
     if not rows:
         raise InputError("There are no rows to audit.")
     task = model_task(spec.task)
+    if config.model.is_served and is_on_cluster(table.frame):
+        table = table.in_memory()  # only this process can reach the model
     table, reader = input_reader(table, model.inputs, config)
-    scorer = Scorer(reader, model.predictor)
+    scorer = model.make_scorer(reader, model.predictor)
 
     sample = table.sample(SCREENED_ROWS)
     [probe] = table.engine.summarise(columns_of(sample, reader), scorer.probe, at_once=True)

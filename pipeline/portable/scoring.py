@@ -43,8 +43,11 @@ class Scorer:
             are_shares=_are_shares(returned),
             in_unit_range=_in_unit_range(returned),
             batch_matters=not is_alike or needs_every_category(estimator, inputs),
-            unseen=unseen_shares(estimator, inputs),
+            unseen=self._unseen(inputs),
         )
+
+    def _unseen(self, inputs: pd.DataFrame) -> dict[str, Unseen]:
+        return unseen_shares(self.predictor.estimator, inputs)
 
     def _is_alike_in_parts(self, inputs: pd.DataFrame, whole: pd.DataFrame) -> bool:
         """Whether the model returns the same when it is given the rows in three batches."""

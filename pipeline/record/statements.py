@@ -9,6 +9,21 @@ _SENTENCES = {
         "The audit cannot tell whether the model was trained on any of these rows. If it was, its "
         "errors on new cases will be larger than those shown."
     ),
+    "own_environment": (
+        "The model ran in its own logged environment, and not with the libraries of this audit."
+    ),
+    "endpoint_unidentified": (
+        "An endpoint does not say which model it serves. So this result holds for what answered at "
+        "that address during the audit, and for no registered version."
+    ),
+    "no_scores_returned": (
+        "The model ran in another process, and returned decisions without scores. So AUC, "
+        "calibration and other cutoffs could not be examined."
+    ),
+    "unseen_not_checked": (
+        "The audit could not look into the model, so it did not check the inputs for values that "
+        "the model never saw."
+    ),
     "model_keeps_rows": (
         "The model was not logged, because this kind of estimator stores its training rows inside "
         "it."

@@ -94,14 +94,35 @@ def unpickled_versions() -> Iterator[dict[str, str]]:
             found["scikit-learn"] = saved
 
 
-def other_versions(saved: Mapping[str, str]) -> dict[str, str]:
-    """The installed version of each deciding library that the model was not saved with."""
-    differing = {}
-    for name in _DECIDING:
-        installed = _installed(name) if name in saved else None
-        if installed and _release(installed.version) != _release(saved[name]):
-            differing[name] = installed.version
-    return differing
+def other_versions(
+    saved: Mapping[str, str], packages: Mapping[str, str] | None = None
+) -> dict[str, str]:
+    """The installed version of each deciding library that the model was not saved with.
+
+    `packages` are the versions in the environment where the model runs, if that is not this one.
+    """
+    if packages is None:
+        here = (_installed(name) for name in _DECIDING if name in saved)
+        packages = dict(package for package in here if package)
+    installed = {_library(package): release for package, release in packages.items() if package}
+    return {
+        name: installed[name]
+        for name in _DECIDING
+        if name in saved
+        and name in installed
+        and _release(installed[name]) != _release(saved[name])
+    }
+
+
+def advice_on_versions(saved: Mapping[str, str]) -> str:
+    """For a model that fails here. Empty unless it was saved with another version of a library."""
+    differences = [
+        f"It was saved with {name} {saved[name]}, and {installed} is installed here."
+        for name, installed in other_versions(saved).items()
+    ]
+    if not differences:
+        return ""
+    return " ".join([*differences, "Set model.env_manager: uv to run it in its own environment."])
 
 
 def as_installed(requirements: Sequence[str]) -> list[str]:

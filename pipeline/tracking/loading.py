@@ -5,6 +5,7 @@ Loading runs the model's own code.
 
 import json
 import re
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from mlflow.store.artifact.utils.models import get_model_name_and_version
 from faircode.toolkit.basics import InputError, listing, value_key
 from pipeline.config.model_sections import Model
 from pipeline.decisions.loaded_model import LoadedModel
+from pipeline.portable.feature_names import feature_names
 from pipeline.portable.inputs import NUMERIC
 from pipeline.portable.predictor import Predictor
 from pipeline.sources.source import expanded
@@ -91,8 +93,18 @@ def _versions_of_logged_model(client: mlflow.MlflowClient, uri: str) -> list[Mod
     return [version for version in of_run if version.source in sources]
 
 
-def load_model(section: Model, relative_to: Path, scratch: Path) -> LoadedModel:
-    uri = str(section.uri)
+@dataclass(frozen=True)
+class ModelFiles:
+    """A model on this machine's disk, of which no code has run yet."""
+
+    folder: Path
+    description: str
+    version: tuple[str, str] | None
+    metadata: Any  # its MLmodel file
+    saved_with: dict[str, str]  # the versions of its libraries
+
+
+def fetch_model(uri: str, relative_to: Path, scratch: Path) -> ModelFiles:
     description, version = identify(uri)
     if version:
         # An alias could move before the download.
@@ -102,15 +114,34 @@ def load_model(section: Model, relative_to: Path, scratch: Path) -> LoadedModel:
         folder = relative_to / expanded(uri)
         if _SCHEME.match(uri):
             folder = Path(mlflow.artifacts.download_artifacts(uri, dst_path=str(scratch / "model")))
+        metadata = mlflow.models.Model.load(folder / "MLmodel")
+        return ModelFiles(
+            folder.absolute(), description, version, metadata, _saved_versions(folder)
+        )
+    except Exception as error:  # each kind of store has errors of its own
+        raise loading_failure(description, error, "Check model.uri.") from error
+
+
+def loading_failure(description: str, error: Exception, advice: str) -> InputError:
+    reason = safe_message(error)[:300].rstrip(".")
+    return InputError(f"{description} cannot be loaded: {reason}. {advice}")
+
+
+def load_model(section: Model, relative_to: Path, scratch: Path) -> LoadedModel:
+    """Into this process."""
+    files = fetch_model(str(section.uri), relative_to, scratch)
+    try:
         with libraries.unpickled_versions() as unpickled:
-            predictor = Predictor(folder)
+            predictor = Predictor(files.folder)
     except Exception as error:  # loading runs the model's code, which may raise anything
-        raise InputError(
-            f"{description} cannot be loaded: {safe_message(error)[:300]}. Check model.uri, "
-            "and that the model's requirements are installed."
-        ) from error
-    saved = _saved_versions(folder) | unpickled
-    return as_loaded(predictor, section, description, version, saved)
+        advice = libraries.advice_on_versions(files.saved_with) or (
+            "Install the model's requirements, or set model.env_manager: uv to run it in its own "
+            "environment."
+        )
+        raise loading_failure(files.description, error, advice) from error
+    saved_with = files.saved_with | unpickled
+    loaded = as_loaded(predictor, section, files.description, files.version, saved_with)
+    return replace(loaded, advice_on_failure=libraries.advice_on_versions(saved_with))
 
 
 def _saved_versions(folder: Path) -> dict[str, str]:
@@ -210,16 +241,3 @@ def _type_name(spec: Any) -> str | None:
     """In MLflow's words, though a tensor states its type in NumPy's."""
     name: str | None = getattr(spec.type, "name", None)
     return None if name is None else MLFLOW_TYPES.get(name, name)
-
-
-def feature_names(estimator: Any) -> list[str]:
-    """The names of the columns that an estimator was fitted on, if it kept them."""
-    names = getattr(estimator, "feature_names_in_", getattr(estimator, "feature_names", None))
-    if names is None and hasattr(estimator, "feature_name"):  # LightGBM
-        names = estimator.feature_name()
-    if hasattr(estimator, "get_inputs") and len(estimator.get_inputs()) > 1:  # ONNX
-        names = [tensor.name for tensor in estimator.get_inputs()]
-    # LightGBM makes up names for the columns of an array.
-    if names is None or list(names[:1]) == ["Column_0"]:
-        return []
-    return [str(name) for name in names]

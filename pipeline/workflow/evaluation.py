@@ -133,6 +133,12 @@ def _model_inputs(
     if "score" in given:
         raise InputError("`score` goes with static predictions. A model gives its own scores.")
     section = _model_section(given)
+    idle = sorted(section.keys() & {"endpoint", "env_manager"})
+    if idle:
+        raise InputError(
+            f"model.{idle[0]} has no effect here, since `evaluate` is given the model. Pass "
+            "that to `evaluate` itself, as its `model` or its `env_manager`."
+        )
     _add_setting(section, "output", output, given_as="predictions")
     _add_setting(section, "threshold", given.get("threshold"), given_as="threshold")
     section["uri"] = model_uri(section["uri"]) if section.get("uri") else UNNAMED

@@ -113,7 +113,13 @@ def _output_as_class(
     elif scored.has_scores:
         scored = replace(scored.with_spec(decision=None), deciding_column="score")
     else:
-        raise InputError(f"model.threshold needs scores, and {model.description} gives none.")
+        message = f"model.threshold needs scores, and {model.description} gives none."
+        if model.settings.is_served:
+            message += (
+                " In another process it gives only what it returns. Leave the threshold out, or "
+                'log it with pyfunc_predict_fn="predict_proba".'
+            )
+        raise InputError(message)
     is_zero_one = numbers is not None and numbers.in_unit_range and numbers.start_at_zero
     check = partial(check_against_labels, model, returns_zero_one=is_zero_one, unnamed_scores=False)
     return replace(scored, check=check)
