@@ -31,6 +31,7 @@ from pipeline.tracking.evaluated import (
     adopt_model,
     declared_inputs,
     evaluated_rows,
+    explaining_refusal,
     identify_evaluated,
 )
 from pipeline.tracking.loading import model_uri
@@ -64,16 +65,17 @@ def evaluate_audit(
     caller_logs_metrics: bool,
 ) -> dict[str, float]:
     """Returns the metrics. `output` is the column of a model's answer that holds its decisions."""
-    _check_keys(given)
-    data = evaluated_rows(dataset)
-    _check_columns(given, data.frame)
-    options = call_options(given.get("baseline"), given.get("out"), given.get("replace", False))
-    purpose = ReleaseAudit(caller_logs_metrics=caller_logs_metrics)
     with TemporaryDirectory() as scratch:
-        if model is None:
-            inputs = _static_inputs(data, given)
-        else:
-            inputs = _model_inputs(model, data, given, output, Path(scratch))
+        with explaining_refusal(given):
+            _check_keys(given)
+            data = evaluated_rows(dataset)
+            _check_columns(given, data.frame)
+            if model is None:
+                inputs = _static_inputs(data, given)
+            else:
+                inputs = _model_inputs(model, data, given, output, Path(scratch))
+        options = call_options(given.get("baseline"), given.get("out"), given.get("replace", False))
+        purpose = ReleaseAudit(caller_logs_metrics=caller_logs_metrics)
         return carry_out(inputs, purpose, options).analysed.metrics
 
 
