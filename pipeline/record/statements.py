@@ -24,6 +24,9 @@ _SENTENCES = {
         "The audit could not look into the model, so it did not check the inputs for values that "
         "the model never saw."
     ),
+    "unmatched_cases": (
+        "{unmatched:,} of {cases:,} cases have no row in {name}, and so count as unlabelled."
+    ),
     "model_keeps_rows": (
         "The model was not logged, because this kind of estimator stores its training rows inside "
         "it."
