@@ -54,6 +54,7 @@ def decided_table(
             section=given.section,
             order=grouping.names,
             lists_empty=True,
+            preferred_reference=given.preferred_reference,
         )
         if role in coded.continuous:
             keys[role] = replace(coded.continuous[role], **vars(keys[role]))

@@ -15,6 +15,7 @@ from faircode.counts import AttributeCounts, Counts, Picture
 from faircode.errors import InputError
 from faircode.group_counts import GroupCounts
 from faircode.spec import MAX_GROUPS, AuditSpec
+from faircode.values import value_key
 
 # Gives the counts of each combination of these keys, by its name.
 CountGroups = Callable[[CountTable, Roles], Mapping[str, GroupCounts]]
@@ -34,7 +35,9 @@ def group_margins(
     single = {}
     for role, attribute in spec.groups.items():
         groups = count_groups(tables((role,)), (role,))
-        single[role] = with_reference(attribute.name, groups, attribute.reference)
+        single[role] = with_reference(
+            attribute.name, groups, attribute.reference, attribute.preferred_reference
+        )
     for counted in single.values():
         refuse_totals(counted, spec)
 
@@ -50,7 +53,9 @@ def group_margins(
 
     for role, attribute in spec.estimated.items():
         groups, information = estimated_groups(tables(()), role, spec)
-        estimated = with_reference(attribute.name, groups, attribute.reference)
+        estimated = with_reference(
+            attribute.name, groups, attribute.reference, attribute.preferred_reference
+        )
         single[role] = replace(estimated, information=information)
 
     [overall] = count_groups(tables(()), ()).values()
@@ -88,10 +93,16 @@ def with_pictures(counts: Counts, pictures: Mapping[str, dict[str, Picture]]) ->
 
 
 def with_reference(
-    name: str, groups: Mapping[str, GroupCounts], wanted: Any = None
+    name: str, groups: Mapping[str, GroupCounts], wanted: Any = None, preferred: str | None = None
 ) -> AttributeCounts:
-    """An attribute whose groups are compared with the wanted one, or else with the largest."""
+    """An attribute whose groups are compared with the wanted one.
+
+    Without one, that is the preferred group if it has rows, or else the largest.
+    """
     compared = AttributeCounts(name, None, groups).compared
+    if wanted is None and preferred is not None:
+        alike = (group for group in compared if value_key(group) == value_key(preferred))
+        wanted = next(alike, None)
     if wanted is None:
         largest = max(compared, key=lambda group: compared[group].rows, default=None)
         return AttributeCounts(name, largest, groups)

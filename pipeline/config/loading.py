@@ -43,7 +43,7 @@ def load_config(
         _assign(settings, key.strip().split("."), parse_yaml(text, f"--set {key}"))
         overridden.append(key.strip())
     config = validate(Config, settings, path.name)
-    if "@" in config.name and (config.model.train or config.mitigation):
+    if "@" in config.name and (config.model.train or config.mitigation or config.search):
         raise InputError(
             f"{path.name}: name also names the registered model, and MLflow would take its @ for "
             "an alias. Leave the @ out."
@@ -57,7 +57,9 @@ def _use_model(settings: dict[str, Any], uri: str) -> None:
     given = settings.get("model")
     section = given if isinstance(given, dict) else {}
     if "train" in section:
-        settings.pop("mitigation", None)  # it was for training, not for this model
+        # They were for training, not for this model.
+        settings.pop("mitigation", None)
+        settings.pop("search", None)
     if "uri" not in section:
         section = {"drivers": section.get("drivers")}
     settings["model"] = section | {"uri": uri, "endpoint": None}
