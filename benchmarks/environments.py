@@ -6,7 +6,6 @@ against those of an audit, row by row. Arguments choose among the environments.
 
 import json
 import os
-import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -94,8 +93,7 @@ def _sealed_decisions(table: Path, model: dict[str, object]) -> object:
     }
     config, out = table.with_suffix(".yaml"), table.with_suffix(".out")
     config.write_text(yaml.safe_dump(settings))
-    auditing = [sys.executable, "-m", "pipeline", "audit", config, "--no-tracking", "--out", out]
-    subprocess.run(auditing, check=True, stdout=subprocess.DEVNULL)
+    command(sys.executable, "-m", "pipeline", "audit", config, "--no-tracking", "--out", out)()
     pairing = json.loads((out / "audit.json").read_text())["provenance"]["pairing"]
     assert pairing, "the audit sealed no decisions"
     return pairing

@@ -47,6 +47,9 @@ def save(kind: str, table: pd.DataFrame, folder: Path) -> pd.DataFrame:
             "forest": RandomForestClassifier(10, max_depth=8, random_state=0),
             "linear": LogisticRegression(),
         }
+        if kind == "linear":  # with None for blank text, as pandas 2 reads Parquet or a database
+            texts = inputs.select_dtypes(exclude="number").astype(object)
+            inputs[texts.columns] = texts.where(texts.notna(), None)
         model = prepared(estimators[kind], inputs)
         options["serialization_format"] = "cloudpickle"
     if kind != "lightgbm":

@@ -58,7 +58,7 @@ def start_up(folder: Path) -> Iterator[Figure]:
     )
 
 
-def _model(folder: Path, rows: int) -> tuple[Path, pd.DataFrame, str]:
+def boosted_model(folder: Path, rows: int) -> tuple[Path, pd.DataFrame, str]:
     """A table, its inputs, and a boosted model of them."""
     inputs = {
         f"x{n}": f"({draw(41 + n, 9973)} / 9973 + {draw(1, 2)} / 5 + {draw(7, 6)} / 20)::DOUBLE"
@@ -78,7 +78,9 @@ def _model(folder: Path, rows: int) -> tuple[Path, pd.DataFrame, str]:
 
 
 def loaded_model(folder: Path) -> Iterator[Figure]:
-    (short, _, uri), (long, table, _) = (_model(folder, rows) for rows in (50_000, 3_000_000))
+    (short, _, uri), (long, table, _) = (
+        boosted_model(folder, rows) for rows in (50_000, 3_000_000)
+    )
     runs = (
         command(*words("audit", file, "--no-tracking", model={"uri": uri}))
         for file in (short, long)

@@ -35,6 +35,10 @@ class _Request:
     known_places: NDArray[Any]
 
 
+def _has_blanks(request: _Request) -> bool:
+    return b"NaN" in request.body and bool(re.search(rb"[\[,:]NaN[\],}]", request.body))
+
+
 class BatchedEndpoint:
     """`output` is the column of its answers that the config audits, if it names one."""
 
@@ -46,7 +50,7 @@ class BatchedEndpoint:
         self.known: KnownRows | None = None
         self.batch_rows = _FIRST_ROWS
         self.most_rows = _MOST_ROWS
-        self.with_nulls = False
+        self.takes_nan: bool | None = None  # not known until a request has a blank
         self.random = np.random.default_rng(0)
 
     def predict(self, inputs: pd.DataFrame) -> pd.DataFrame:
@@ -89,7 +93,7 @@ class BatchedEndpoint:
         audited = self._audited(answers)
         if self.known:
             check_same_answers(self.known.answers, audited.iloc[request.known_places])
-            return answers.drop(index=request.known_places)
+            return answers.drop(index=list(request.known_places))
         known = KnownRows.among(request.rows, audited, self.random)
         if known:
             # Nothing is known yet, so these rows are sent again, in another order.
@@ -122,17 +126,21 @@ class BatchedEndpoint:
 
     def _post(self, request: _Request) -> bytes:
         """Blanks go as NaN, or as null once the server has shown that it takes only that."""
-        if not self.with_nulls:
+        if self.takes_nan or not _has_blanks(request):
+            return self.endpoint.post(request.body)
+        if self.takes_nan is None:
             try:
-                return self.endpoint.post(request.body)
+                reply = self.endpoint.post(request.body)
             except Refused as refusal:
-                has_blanks = re.search(rb"[\[,:]NaN[\],}]", request.body)
-                if refusal.status not in _UNREADABLE or not has_blanks:
+                if refusal.status not in _UNREADABLE:
                     raise
+            else:
+                self.takes_nan = True
+                return reply
         if b"Infinity" in request.body and any(inf in row or -inf in row for row in request.rows):
             raise ModelError("it refused inputs that hold infinite numbers.")
         reply = self.endpoint.post(request_body(self.columns, request.rows, with_nulls=True))
-        self.with_nulls = True
+        self.takes_nan = False
         return reply
 
     def _resize(self, request: _Request, seconds: float) -> None:

@@ -24,7 +24,8 @@ TOKEN_VARIABLE = "FAIRCODE_ENDPOINT_TOKEN"
 _WAITS = (0.5, 2, 5)
 _LONGEST_WAIT = 60
 _SECONDS_TO_CONNECT = 10
-_SECONDS_TO_ANSWER = 120
+_SECONDS_TO_ANSWER = 60
+_TIMEOUT_VARIABLE = "MLFLOW_DEPLOYMENT_PREDICT_TIMEOUT"  # MLflow's own name for the same limit
 _WORTH_A_RETRY = (408, 429, 500, 502, 503, 504)
 # The one part of MLflow's errors that holds no cell, but only names from the signature.
 _MISSING_INPUTS = re.compile(r"Model is missing inputs (\[[^\]\\\x00-\x1f]{1,300}\])")
@@ -42,6 +43,7 @@ class Endpoint:
     def __init__(self, address: str) -> None:
         self.url = _checked_url(address)
         self.name = public_name(self.url)
+        self.seconds_to_answer = _seconds_to_answer()
         self.session = _session(self.url)
 
     def close(self) -> None:
@@ -59,8 +61,16 @@ class Endpoint:
                     "no trusted https connection could be made. If its certificate is your "
                     "organisation's own, name the file of that authority in REQUESTS_CA_BUNDLE."
                 ) from None
-            except requests.RequestException as error:
-                failure = ModelError(_in_words(error))
+            except requests.ReadTimeout:
+                failure = ModelError(
+                    f"it did not answer within {self.seconds_to_answer:g} seconds. To wait longer, "
+                    f"set the environment variable {_TIMEOUT_VARIABLE}."
+                )
+            except requests.RequestException:
+                failure = ModelError(
+                    "the connection failed or broke off. Check model.endpoint, and that the "
+                    "server runs."
+                )
             else:
                 if response.status_code == HTTPStatus.OK:
                     return response.content
@@ -75,7 +85,7 @@ class Endpoint:
             sleep(max(waits.pop(0), asked_wait))
 
     def _post_once(self, body: bytes) -> requests.Response:
-        timeout = (_SECONDS_TO_CONNECT, _SECONDS_TO_ANSWER)
+        timeout = (_SECONDS_TO_CONNECT, self.seconds_to_answer)
         return self.session.post(self.url, data=body, timeout=timeout, allow_redirects=False)
 
 
@@ -145,10 +155,11 @@ def _asked_wait(response: requests.Response) -> int:
     return min(int(seconds), _LONGEST_WAIT) if re.fullmatch("[0-9]{1,9}", seconds) else 0
 
 
-def _in_words(error: requests.RequestException) -> str:
-    if isinstance(error, requests.ReadTimeout):
-        return f"it did not answer within {_SECONDS_TO_ANSWER} seconds."
-    return "the connection failed or broke off. Check model.endpoint, and that the server runs."
+def _seconds_to_answer() -> float:
+    given = os.getenv(_TIMEOUT_VARIABLE) or str(_SECONDS_TO_ANSWER)
+    if not re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", given) or not float(given):
+        raise InputError(f"{_TIMEOUT_VARIABLE} must be a number of seconds above 0.")
+    return float(given)
 
 
 def _refusal(response: requests.Response) -> str:

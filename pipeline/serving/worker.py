@@ -15,6 +15,7 @@ from contextlib import suppress
 from datetime import date
 from importlib import import_module
 from importlib.metadata import distributions
+from math import nan
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TextIO
@@ -35,6 +36,10 @@ class Worker:
             if hasattr(warning.message, "original_sklearn_version"):
                 self.unpickled["scikit-learn"] = warning.message.original_sklearn_version
         self.estimator = _estimator(self.model)
+        self.blank: float | None = nan
+        with suppress(RecursionError):
+            if _expects_none(self.model._model_impl, set()):
+                self.blank = None
         self.categories = _portable("categories")
         self.unseen = _portable("unseen")
 
@@ -49,7 +54,7 @@ class Worker:
         }
 
     def answer(self, request: dict[str, Any]) -> dict[str, Any]:
-        inputs = _frame(request["dataframe_split"], request["types"])
+        inputs = _frame(request["dataframe_split"], request["types"], self.blank)
         if request["question"] == "unseen":
             assert self.unseen
             return {"unseen": self.unseen.unseen_shares(self.estimator, inputs)}
@@ -72,6 +77,25 @@ def _estimator(model: Any) -> Any:
     return inner if hasattr(inner, "get_params") else None
 
 
+def _expects_none(part: Any, seen: set[int]) -> bool:
+    """Whether this part of a model, or one within it, was fitted on None for blank text.
+
+    pandas 2 reads a blank as NaN from a CSV file, and as None from Parquet or a database.
+    scikit-learn's encoders and imputers take only the one that they know for a blank.
+    """
+    if id(part) in seen or isinstance(part, (type, ModuleType)):
+        return False
+    seen.add(id(part))
+    if isinstance(part, (list, tuple)):
+        return any(_expects_none(inner, seen) for inner in part)
+    fields = part if isinstance(part, dict) else getattr(part, "__dict__", {})
+    if type(part).__module__.startswith("sklearn."):
+        categories = [value for known in fields.get("categories_", ()) for value in known]
+        if fields.get("missing_values", nan) is None or any(value is None for value in categories):
+            return True
+    return any(_expects_none(inner, seen) for inner in fields.values())
+
+
 def _portable(name: str) -> Any:
     """A module of `pipeline.portable`. Most need Python 3.10 and pyarrow, and are None without.
 
@@ -86,12 +110,17 @@ def _portable(name: str) -> Any:
         return None
 
 
-def _frame(split: dict[str, Any], types: list[dict[str, Any]]) -> Any:
+def _frame(split: dict[str, Any], types: list[dict[str, Any]], blank: float | None) -> Any:
+    """`blank` is what a blank becomes in a column of text or other objects."""
     import pandas as pd
 
     columns = {}
     for place, name in enumerate(split["columns"]):
-        columns[name] = _column([row[place] for row in split["data"]], **types[place])
+        values = _column([row[place] for row in split["data"]], **types[place])
+        if blank is None and types[place]["dtype"] in ("text", "object"):
+            values = values.astype(object)
+            values[values.isna()] = None
+        columns[name] = values
     return pd.DataFrame(columns)
 
 
@@ -111,7 +140,7 @@ def _column(cells: list[Any], dtype: str, categories: Any = None, ordered: bool 
     if dtype.startswith("datetime64"):
         times = pd.to_datetime(values, utc=True)
         return times.dt.tz_convert(dtype.partition(", ")[2].rstrip("]") or None)
-    return values.astype(dtype)
+    return values.astype(pd.api.types.pandas_dtype(dtype))
 
 
 def _in_order(result: Any, rows: int) -> Any:

@@ -249,7 +249,7 @@ def test_waiting_is_bounded(serve, monkeypatch):
     with pytest.raises(ModelError, match="429"):
         scored(serve(lambda request: Reply(429, headers={"Retry-After": 86400})))
     assert waits == [60, 60, 60]
-    monkeypatch.setattr(endpoint, "_SECONDS_TO_ANSWER", 0.05)
+    monkeypatch.setenv("MLFLOW_DEPLOYMENT_PREDICT_TIMEOUT", "0.05")
     with pytest.raises(ModelError, match="did not answer within"):
         scored(serve(lambda request: time.sleep(0.3) or Reply(None)))
 
@@ -271,6 +271,12 @@ def test_blanks_go_as_null_only_to_a_server_that_refuses_nan(serve):
     assert sum(b"NaN" in request.body for request in strict.received) == 1
     with pytest.raises(ModelError, match="infinite"):
         scored(strict, rows.replace(rows.x[0], np.inf))
+
+
+def test_a_failure_does_not_change_how_blanks_are_sent(serve):
+    server = serve(lambda request: Reply(400) if len(server.received) == 3 else signs(request))
+    with pytest.raises(ModelError, match="400"):
+        scored(server, MANY.mask(MANY > 2))
 
 
 @given(st.lists(st.tuples(st.floats(), st.integers(-(2**63), 2**63 - 1), st.text()), min_size=1))

@@ -1,0 +1,73 @@
+"""An audit through a real `mlflow models serve`, beside that server's own time for the rows."""
+
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import requests
+from pydantic_core import to_json
+
+from benchmarks.results import Figure
+from benchmarks.speed.interfaces import boosted_model
+from benchmarks.timing import command, ratio, seconds, words
+from pipeline.serving.processes import watched_process
+
+ROWS = 3_000_000
+BATCH_ROWS = 10_000
+SECONDS_TO_START = 120
+
+
+@contextmanager
+def _served(model: str) -> Iterator[str]:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    address = f"http://127.0.0.1:{port}"
+    serving = ["models", "serve", "-m", model, "--env-manager", "local", "--port", str(port)]
+    with watched_process(
+        [sys.executable, "-m", "mlflow", *serving, "--host", "127.0.0.1"],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    ):
+        for _ in range(SECONDS_TO_START):
+            try:
+                requests.get(f"{address}/ping", timeout=5)
+                break
+            except requests.ConnectionError:
+                time.sleep(1)
+        yield f"{address}/invocations"
+
+
+def endpoint(folder: Path) -> Iterator[Figure]:
+    """The yardstick only posts requests that were written beforehand, and reads no reply."""
+    file, table, model = boosted_model(folder, ROWS)
+    inputs = table.drop(columns=["team", "label"])
+    bodies = []
+    for start in range(0, ROWS, BATCH_ROWS):
+        batch = inputs.iloc[start : start + BATCH_ROWS]
+        split = {"columns": list(batch), "data": batch.to_numpy().tolist()}
+        bodies.append(to_json({"dataframe_split": split}))
+
+    with _served(model) as url, requests.Session() as session:
+
+        def post_all() -> None:
+            for body in bodies:
+                headers = {"Content-Type": "application/json"}
+                session.post(url, data=body, headers=headers).raise_for_status()
+
+        settings = {"endpoint": url, "inputs": list(inputs)}
+        without_drivers, whole, own = seconds(
+            command(*words("audit", file, "--no-tracking", model=settings | {"drivers": False})),
+            command(*words("audit", file, "--no-tracking", model=settings)),
+            post_all,
+            repeats=2,
+        )
+    what = "The whole command on 3 million rows, over the endpoint's own scoring time"
+    yield ratio(what, whole, own, 1.2)
+    yield ratio("The same without drivers", without_drivers, own, 1.2)
+
+
+PARTS = (endpoint,)
