@@ -211,7 +211,12 @@ def _groups(counter: RowCounter) -> dict[str, tuple[str, ...]]:
     found = {}
     for role, attribute in counter.spec.groups.items():
         groups = counter.table([role]).margin([role])
-        whole = with_reference(attribute.name, groups, attribute.reference)
+        whole = with_reference(
+            attribute.name, groups, attribute.reference, attribute.preferred_reference
+        )
+        # Nobody chose a reference of so few rows, and few gaps could be shown against it.
+        if whole.reference and groups[whole.reference].rows < counter.spec.min_denominator:
+            whole = with_reference(attribute.name, groups, attribute.reference)
         names = sorted(whole.compared, key=lambda n: (n != whole.reference, -whole.groups[n].rows))
         if UNKNOWN in whole.groups:
             names.append(UNKNOWN)
