@@ -1,4 +1,4 @@
-"""Each period's widest gap between two groups of one attribute, as a release audit gives it."""
+"""Each period's widest gap between two groups of one attribute."""
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,8 @@ def widest_by_period(timeline: Timeline) -> dict[str, Floats]:
     """For each metric that is a difference, by its name. A period without that gap has NaN.
 
     The rates are those of the labelled rows. Groups below `min_denominator` count only where their
-    attribute has no two larger ones.
+    attribute has no two larger ones. A release audit also counts one that is flagged, but single
+    periods are not tested.
     """
     found = {}
     for metric in timeline.metrics:
