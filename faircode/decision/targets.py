@@ -92,23 +92,24 @@ class Bound:
         return self.is_likely_cleared(middle, middle)
 
     def is_likely_cleared(self, upper: float, lower: float) -> bool:
-        if self.spare(upper, lower) >= _LIKELY:
-            return True
+        return self.chance(upper, lower) >= float(ndtr(_LIKELY))
+
+    def chance(self, upper: float, lower: float) -> float:
+        """That the audit clears it."""
+        chance = float(ndtr(self.spare(upper, lower)))
         if not self.negligible:
-            return False
+            return chance
         # Two rare harms are also cleared by their difference.
         difference = replace(self, factor=1, limit=self.negligible, negligible=0)
-        return difference.is_likely_cleared(upper, lower)
+        return max(chance, difference.chance(upper, lower))
 
     def shows_gap(self, upper: float, lower: float, alpha: float) -> bool:
         """Whether the upper side is higher by more than chance, in a one-sided test."""
         return bool(upper - lower > -ndtri(alpha) * replace(self, factor=1).deviation(upper, lower))
 
-    def share_of_limit(self) -> float:
-        """How much of its limit the gap takes up on the rows at hand. Above 1 it is beyond it."""
-        upper, lower = self.rates_seen
-        tolerated = max(self.limit + (1 - self.factor) * upper, self.negligible)
-        return (upper - lower) / tolerated if tolerated else 0.0
+    def tolerated(self, upper: float) -> float:
+        """The widest difference of the two rates that keeps to it."""
+        return max(self.limit + (1 - self.factor) * upper, self.negligible)
 
 
 def _variance(rate: Any, size: float) -> Any:

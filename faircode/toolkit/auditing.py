@@ -3,7 +3,7 @@
 from faircode import recomputing
 from faircode.analyses.contrasts import Contrast, Parts, TableSampler, find_contrasts
 from faircode.auditor import Auditor
-from faircode.candidates import candidate_results, gate_targets, measured_auc, share_of_limit
+from faircode.candidates import HeadToHead, Paired, Trial, gate_targets, measured_auc
 from faircode.comparing.comparable import check_comparable, differing_settings
 from faircode.comparing.same_rows import Correlations, correlations
 from faircode.decision.case import Evidence
@@ -20,11 +20,13 @@ __all__ = [
     "Contrast",
     "Correlations",
     "Evidence",
+    "HeadToHead",
     "MonitorResult",
+    "Paired",
     "Parts",
     "PublishedAudit",
     "TableSampler",
-    "candidate_results",
+    "Trial",
     "check_comparable",
     "compare_audits",
     "completed_from_means",
@@ -37,5 +39,4 @@ __all__ = [
     "measured_auc",
     "publishable_history",
     "recomputing",
-    "share_of_limit",
 ]

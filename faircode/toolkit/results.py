@@ -6,12 +6,13 @@ from faircode.comparing.changes import Change
 from faircode.comparing.gaps import Gap
 from faircode.comparing.results import METHOD, Estimate, Results
 from faircode.counts import UNKNOWN, AttributeCounts, Counts
+from faircode.decision.gated_gaps import GatedGap, SeenGap
 from faircode.decision.result import Decision, GateDecision, NotJudged
 from faircode.decision.targets import Bound, Targets
 from faircode.findings import DISPARITIES, WEAK_MODEL, Finding, Statement
 from faircode.frames import as_frame
 from faircode.group_counts import GroupCounts, as_confusion
-from faircode.measures.digits import beside
+from faircode.measures.digits import beside, percent, with_minus
 from faircode.measures.rates import SELECTION_RATE, Rate
 from faircode.monitoring.alarms import Alarm
 from faircode.monitoring.history import History
@@ -44,6 +45,7 @@ __all__ = [
     "Finding",
     "Gap",
     "GateDecision",
+    "GatedGap",
     "GroupCounts",
     "History",
     "Measured",
@@ -52,6 +54,7 @@ __all__ = [
     "ReleaseGap",
     "Results",
     "Scores",
+    "SeenGap",
     "Statement",
     "Status",
     "Targets",
@@ -61,6 +64,8 @@ __all__ = [
     "beside",
     "check_named_columns",
     "every_table",
+    "percent",
     "read_names",
     "widest_by_period",
+    "with_minus",
 ]

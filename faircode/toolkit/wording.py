@@ -1,8 +1,10 @@
 """Results as sentences, and as what a report draws."""
 
 from faircode.present.gate_sentences import DECISION_TITLES, in_words, kind_title
+from faircode.present.naming import Naming
 from faircode.present.overview import first, rate_text, rates_table
 from faircode.present.periods_view import PeriodsView
+from faircode.present.search_chart import CandidatePoint, lowest_drawn, search_image
 from faircode.present.sentences import (
     OUTCOMES,
     WARNING,
@@ -23,6 +25,8 @@ __all__ = [
     "OUTCOMES",
     "WARNING",
     "AuditView",
+    "CandidatePoint",
+    "Naming",
     "PeriodsView",
     "View",
     "alarm_title",
@@ -33,10 +37,12 @@ __all__ = [
     "harm_sentence",
     "in_words",
     "kind_title",
+    "lowest_drawn",
     "printable",
     "rate_text",
     "rates_table",
     "repeats_warning",
+    "search_image",
     "series",
     "shortened",
     "still_open",

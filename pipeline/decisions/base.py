@@ -11,6 +11,7 @@ from faircode.toolkit.requests import AuditSpec
 from faircode.toolkit.results import Finding, GroupCounts, Statement
 from faircode.toolkit.rows import CodedRows, Frame
 from pipeline.record.schema import Candidate, MitigationFacts, ModelFacts, Proxy
+from pipeline.record.search import SearchFacts
 from pipeline.training.training_note import TrainingNote
 
 if TYPE_CHECKING:
@@ -21,12 +22,14 @@ if TYPE_CHECKING:
 class NewModel:
     """A model that was trained or mitigated in this run, and is still to be logged.
 
-    `inputs` has no rows. It gives the model's signature its names and types.
+    `inputs` has no rows. It gives the model's signature its names and types. A model that
+    `is_refitted` is made of the parts of a loaded one.
     """
 
     predictor: Any
     inputs: pd.DataFrame
     note: TrainingNote
+    is_refitted: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,14 +55,15 @@ class Decisions:
     # How the model was mitigated, and its decisions on the same rows before that.
     mitigation: MitigationFacts | None = None
     unmitigated: "Decisions | None" = None
-    # Each candidate of a grid, with its decisions unless it failed.
+    # What a search found, and each candidate with its decisions if those are to be audited too.
+    search: SearchFacts | None = None
     alternatives: Sequence[tuple[Candidate, "Decisions | None"]] = ()
     new_model: NewModel | None = None
 
     @property
     def replaces_the_model(self) -> bool:
         """Whether another model made these decisions than the one that was loaded."""
-        return self.mitigation is not None
+        return bool(self.mitigation or (self.search and self.search.found))
 
 
 def model_facts(description: str, inputs: Sequence[str], spec: AuditSpec) -> ModelFacts:

@@ -26,7 +26,12 @@ def decide(
     if config.model.train:
         from pipeline.decisions.trained import train_model, trained_decisions
 
-        return trained_decisions(train_model(table, spec, config, fingerprint), spec, config)
+        return trained_decisions(train_model(table, spec, config), spec, config, fingerprint())
+    if model and config.search:
+        from pipeline.decisions.searched import searched_decisions
+
+        with model.failures_explained():
+            return searched_decisions(table, spec, config, model.for_table(table), fingerprint)
     if model:
         from pipeline.decisions.loaded import loaded_decisions
 

@@ -1,20 +1,24 @@
-"""Train a model, or choose one from a grid, and let it decide on the held-out rows."""
+"""Train a model, or search for one, and let it decide on the held-out rows."""
 
 import logging
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from faircode.toolkit.basics import InputError
 from faircode.toolkit.requests import AuditSpec
+from pipeline.config.idle import is_searching, needs_validation
 from pipeline.config.schema import Config
 from pipeline.config.training_sections import Strategy, Train
 from pipeline.decisions import held_out
 from pipeline.decisions.base import Decisions, NewModel, model_facts
 from pipeline.decisions.drivers import sample_splitter
 from pipeline.portable.unseen import unseen_shares
+from pipeline.record.search import LOADED
+from pipeline.record.search_words import family_in_words
+from pipeline.search.entries import gate_spec
+from pipeline.search.searching import Searched, choose_among_listed, search
 from pipeline.sources.table import Table
 from pipeline.tasks import model_task
 from pipeline.training import features
-from pipeline.training.grid import Tried, search
 from pipeline.training.identifiers import find_identifiers
 from pipeline.training.proxies import SCREENED_ROWS, screen_proxies
 from pipeline.training.sample import Sample, capped, split
@@ -25,37 +29,42 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Trained:
-    """`fitted` is the chosen model. `candidates` are all that were tried, if there were several.
+    """`fitted` is the model to audit, and `searched` says how it was chosen if there were several.
 
-    `test` has the held-out rows, and `rows` counts those of the whole table.
+    `everyone` has the whole table's rows, and `test` the held-out ones.
     """
 
     fitted: Fitted
-    candidates: list[Tried]
+    searched: Searched | None
     trainer: Trainer
+    everyone: Sample
     test: Sample
-    new_model: NewModel
-    rows: int
 
 
-def train_model(
-    table: Table, spec: AuditSpec, config: Config, fingerprint: Callable[[], str | None]
-) -> Trained:
+def train_model(table: Table, spec: AuditSpec, config: Config) -> Trained:
     train = config.model.train
     assert train is not None
     trainer, everyone, test = _prepare(table.in_memory(), spec, config, train)
-
-    candidates: list[Tried] = []
-    if len(train.candidates) == 1:
-        family, strategy = train.candidates[0]
-        log.info("Training %s (%s) on %s rows", family, strategy, f"{len(trainer.training):,}")
-        fitted = trainer.fit(family, strategy)
+    if is_searching(config):
+        searched = search(trainer, spec, config, test)
+    elif len(trainer.listed) > 1:
+        searched = choose_among_listed(trainer, spec, config, len(test))
     else:
-        metric = config.mitigation_settings.named_metric
-        fitted, candidates = search(trainer, spec, metric, config.gate.policy())
+        [recipe] = trainer.listed
+        rows = f"{len(trainer.training):,}"
+        log.info("Training %s (%s) on %s rows", recipe.family, recipe.strategy, rows)
+        return Trained(trainer.fit(recipe), None, trainer, everyone, test)
+    return Trained(searched.audited, searched, trainer, everyone, test)
 
+
+def new_model(trained: Trained, config: Config, sha256: str | None) -> NewModel | None:
+    """What is to be registered. A search that found nothing better has nothing."""
+    if trained.searched and not trained.searched.facts.found:
+        return None
+    fitted, everyone, test = trained.fitted, trained.everyone, trained.test
+    train = trained.trainer.train
     note = held_out.training_note(
-        everyone, test, fitted.columns, config, fingerprint(), train.test_size, train.seed
+        everyone, test, fitted.columns, config, sha256, train.test_size, train.seed
     )
     screened = capped(test, SCREENED_ROWS, train.seed).features[fitted.inputs]
     rare = unseen_shares(fitted.plain, screened)
@@ -63,8 +72,8 @@ def train_model(
     if fitted.rule:
         note.mitigation = config.mitigation_settings.model_dump()
     no_rows = everyone.features[fitted.columns].iloc[:0]
-    new_model = NewModel(fitted.rule or fitted.plain, no_rows, note)
-    return Trained(fitted, candidates, trainer, test, new_model, len(everyone))
+    is_refitted = fitted.recipe.family == LOADED
+    return NewModel(fitted.rule or fitted.plain, no_rows, note, is_refitted)
 
 
 def _prepare(
@@ -85,10 +94,20 @@ def _prepare(
         log.warning("Left out of the model, as it looks like an ID: %s", name)
         columns = _without(columns, name)
 
-    training, validation, test = _split_three_ways(everyone, train)
+    training, validation, test = split_three_ways(everyone, train, needs_validation(config, train))
     mitigator = held_out.mitigator(everyone, len(test), table, spec, config) if mitigates else None
-    task = model_task(spec.task)
-    return Trainer(train, columns, codes, mitigator, training, validation, task), everyone, test
+    trainer = Trainer(
+        train,
+        columns,
+        codes,
+        mitigator,
+        training,
+        validation,
+        model_task(spec.task),
+        threshold=config.model.threshold,
+        top_share=config.model.top_share,
+    )
+    return trainer, everyone, test
 
 
 def _without(columns: dict[Strategy, list[str]], unwanted: str) -> dict[Strategy, list[str]]:
@@ -98,29 +117,34 @@ def _without(columns: dict[Strategy, list[str]], unwanted: str) -> dict[Strategy
     }
 
 
-def _split_three_ways(everyone: Sample, train: Train) -> tuple[Sample, Sample | None, Sample]:
-    """The training rows, the validation rows if any are needed, and the test rows."""
+def split_three_ways(
+    everyone: Sample, train: Train, with_validation: bool
+) -> tuple[Sample, Sample | None, Sample]:
+    """The training rows, the validation rows, and the test rows."""
     rest, test = split(everyone, train.test_size, train.seed, stratify=train.stratify)
     validation = None
-    if train.needs_validation:
+    if with_validation:
+        if train.test_size + train.validation_size >= 1:
+            raise InputError(
+                "model.train: test_size and validation_size leave no rows to train on."
+            )
         share = train.validation_size / (1 - train.test_size)
         rest, validation = split(rest, share, train.seed, stratify=train.stratify)
     return capped(rest.labelled(), train.max_rows, train.seed), validation, test
 
 
-def trained_decisions(trained: Trained, spec: AuditSpec, config: Config) -> Decisions:
+def trained_decisions(
+    trained: Trained, spec: AuditSpec, config: Config, sha256: str | None
+) -> Decisions:
     fitted = trained.fitted
     trainer = trained.trainer
     test = trained.test
     log.info("Auditing %s held-out rows", f"{len(test):,}")
-
-    def for_comparison(other: Fitted) -> Decisions:
-        return held_out.decided(test, other.decide(test), spec.unexplained())
-
-    # A mitigated model has no single cutoff.
-    cutoff = None if fitted.rule else trainer.task.cutoff(fitted.plain)
     decisions = held_out.decided(
-        test, fitted.decide(test), replace(spec, threshold=cutoff), trainer.scores(fitted, test)
+        test,
+        fitted.decide(test),
+        replace(spec, threshold=trainer.cutoff(fitted)),
+        trainer.scores(fitted, test),
     )
     if trainer.task.can_split_gaps and config.model.drivers:
         decisions = replace(decisions, split=sample_splitter(test, fitted.columns, fitted.chances))
@@ -133,22 +157,43 @@ def trained_decisions(trained: Trained, spec: AuditSpec, config: Config) -> Deci
         )
     inputs = replace(trainer.training, features=trainer.training.features[fitted.inputs])
     return replace(
-        decisions,
-        model=model_facts(_describe(fitted), fitted.columns, spec),
+        with_search(decisions, trained, spec, config),
+        model=model_facts(_describe(trained), fitted.columns, spec),
         unaudited=_unaudited_rows(trained),
         proxies=screen_proxies(inputs, trainer.codes, spec),
-        alternatives=[
-            (candidate, for_comparison(other) if other else None)
-            for candidate, other in trained.candidates
-        ],
-        new_model=trained.new_model,
+        new_model=new_model(trained, config, sha256),
     )
 
 
-def _describe(fitted: Fitted) -> str:
-    is_import_path = "." in fitted.family
-    name = fitted.family if is_import_path else fitted.family.replace("_", " ").capitalize()
-    return f"{name}, trained for this audit (strategy: {fitted.strategy})"
+def with_search(
+    decisions: Decisions, trained: Trained, spec: AuditSpec, config: Config
+) -> Decisions:
+    """The test rows are kept from all candidates but the starting, the chosen and the listed."""
+    searched, test = trained.searched, trained.test
+    if searched is None:
+        return decisions
+    spec = gate_spec(spec, config.gate.policy())
+    alternatives = []
+    for place, entry in enumerate(searched.entries):
+        is_listed = searched.facts.is_listed and entry.is_usable
+        is_compared = not searched.facts.is_listed and (place == 0 or entry.facts.chosen)
+        own = None
+        if entry.fitted and (is_listed or is_compared):
+            own = held_out.decided(test, entry.fitted.decide(test), spec)
+        alternatives.append((entry.facts, own))
+    return replace(decisions, search=searched.facts, alternatives=alternatives)
+
+
+def _describe(trained: Trained) -> str:
+    fitted, searched = trained.fitted, trained.searched
+    description = family_in_words(fitted.recipe.family)
+    if searched and searched.facts.confirmation:
+        description += ", chosen by a search"
+    else:
+        description += f", trained for this audit (strategy: {fitted.recipe.strategy})"
+    if fitted.threshold is not None and not fitted.rule:
+        description += f", positive at a score of {fitted.threshold:.4g} or more"
+    return description
 
 
 def _unaudited_rows(trained: Trained) -> dict[str, int]:
@@ -157,5 +202,5 @@ def _unaudited_rows(trained: Trained) -> dict[str, int]:
     return {
         "rows_training": training,
         "rows_validation": validation,
-        "rows_unused": trained.rows - training - validation - len(trained.test),
+        "rows_unused": len(trained.everyone) - training - validation - len(trained.test),
     }

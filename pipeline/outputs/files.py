@@ -15,10 +15,12 @@ from pipeline.record.decision_bits import DECISIONS_FILE, is_sealed
 from pipeline.record.migration import parse_any
 from pipeline.record.monitoring import AnyRecord, Monitoring
 from pipeline.record.schema import RECORD_FILE, REPORT_FILE
+from pipeline.record.search_words import candidates_table
 from pipeline.review.gate import as_shown
 
 PAGE_FILE = "report.html"
 CHANGES_FILE = "changes.csv"
+CANDIDATES_FILE = "candidates.csv"
 PERIODS_FILE, STATUS_FILE, ALARMS_FILE = "periods.csv", "status.csv", "alarms.csv"
 RATES_FILE = "rates.csv"
 GAPS_FILE = "results_fairness.csv"
@@ -30,6 +32,7 @@ FILE_NAMES = (
     PAGE_FILE,
     REPORT_FILE,
     CHANGES_FILE,
+    CANDIDATES_FILE,
     PERIODS_FILE,
     STATUS_FILE,
     ALARMS_FILE,
@@ -53,7 +56,9 @@ def table_files(record: AnyRecord) -> dict[str, bytes]:
     if isinstance(record, Monitoring):
         return {file: _csv(table) for file, table in record.tables().items()}
     tables = {_TABLE_FILES[name]: table for name, table in record.result.tables().items()}
-    if record.alternatives:
+    if record.search:
+        tables[CANDIDATES_FILE] = candidates_table(record)
+    if record.search and record.search.is_listed:
         tables[GAPS_FILE] = pd.concat(
             as_frame(own.gaps, Gap).assign(model=own.model, strategy=own.strategy)
             for own in record.alternatives

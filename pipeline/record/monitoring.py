@@ -9,7 +9,8 @@ from pydantic import Field
 from faircode.toolkit.requests import AuditSpec, Policy
 from faircode.toolkit.results import PERIODS_FILE, Alarm, History, ReleaseGap, Status, Timeline
 from faircode.toolkit.wording import alarm_title
-from pipeline.record.schema import Document, Part, Provenance, Record
+from pipeline.record.part import Part
+from pipeline.record.schema import Document, Provenance, Record
 
 
 class EarlierWatch(Part):

@@ -1,9 +1,12 @@
 """audit.json: all that compare, gate, verify and the report need, and no person's row."""
 
+# pydantic copies each default, but ruff cannot see from here that these are its models.
+# ruff: noqa: RUF012
+
 from datetime import date, datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import Field, field_validator
 
 from faircode.toolkit.auditing import Correlations
 from faircode.toolkit.requests import AuditSpec, Rules, metric_named, task_of
@@ -27,14 +30,12 @@ from faircode.toolkit.wording import DECISION_TITLES
 from pipeline.config.schema import Settings
 from pipeline.config.sections import Waiver
 from pipeline.record.local_law import LawTable
+from pipeline.record.part import Part
+from pipeline.record.search import Edits, Obstacle, SearchFacts
 
 FORMAT = 3
 RECORD_FILE, REPORT_FILE = "audit.json", "report.pdf"
 EARLIER_AUDITS = 11  # how many a record keeps for its chart
-
-
-class Part(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, validate_by_name=True)
 
 
 class LabelFacts(Part):
@@ -150,16 +151,53 @@ class MitigationFacts(Part):
 
 
 class Candidate(Part):
-    model: str
+    """One model of a search. The first is the starting model.
+
+    Only the starting model and the chosen one are audited on the test rows, unless the config
+    listed the candidates itself.
+    """
+
+    model: str  # its family
     strategy: str
+    edits: Edits = Edits()
     error: str | None = None
     chosen: bool = False
-    share_of_limit: float | None = None  # of its worst gated gap, where that made the choice
+    obstacle: Obstacle | None = None
+
+    # On the validation rows.
     validation: Headline | None = None
+    share_of_limit: float | None = None  # how much of its tolerance the worst gated gap takes up
+    balanced_accuracy: float | None = None
+    auc: float | None = None
+    validation_decision: Decision | None = None
+
+    # On the test rows.
     test: Headline | None = None
     outcome: str | None = None
     decision: Decision | None = None
+    # The attribute, group and reference for which similar accuracy hides unequal errors.
+    masked_gap: tuple[str, str, str] | None = None
     gaps: tuple[Gap, ...] = ()
+
+    @property
+    def was_fitted_with_groups(self) -> bool:
+        """Whether they shaped its fit or its cutoffs, other than as an input."""
+        return self.edits.penalty is not None or self.strategy.endswith("_processing")
+
+    def rate(self, name: str) -> float | None:
+        """On the validation rows. `name` may also be accuracy or balanced_accuracy."""
+        if name == "balanced_accuracy" or self.validation is None:
+            return self.balanced_accuracy
+        seen = self.validation
+        measured = seen.accuracy if name == "accuracy" else seen.rates.get(name)
+        return measured.value if measured else None
+
+    def gap(self, metric: str | None) -> float | None:
+        """On the validation rows: the metric's widest, or without one `share_of_limit`."""
+        if metric is None or self.validation is None:
+            return self.share_of_limit
+        widest = self.validation.gaps.get(metric)
+        return widest.value if widest else None
 
 
 class Comparison(Part):
@@ -260,6 +298,7 @@ class Record(Document):
         default=None, validation_alias="remedy", serialization_alias="remedy"
     )
     alternatives: list[Candidate] = []
+    search: SearchFacts | None = None  # wherever there are `alternatives`
     comparison: Comparison | None = None
     gate: GateResult | None = None
     local_law: list[LawTable] | None = None
@@ -269,7 +308,9 @@ class Record(Document):
     def is_of_new_model(self) -> bool:
         """Whether the audited model was made in this run, and so serves the audited cutoff."""
         model = self.settings.model
-        return bool(self.mitigation or (model and model.train))
+        return bool(
+            self.mitigation or (model and model.train) or (self.search and self.search.found)
+        )
 
     @property
     def outcome_title(self) -> str:

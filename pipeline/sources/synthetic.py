@@ -10,7 +10,10 @@ ROWS = 30_000
 
 
 def lending_table(seed: int = 7) -> pd.DataFrame:
-    """Both communities repay alike, but the credit score runs low for one of them."""
+    """Both communities repay alike, but the credit score runs low for one of them.
+
+    The monthly cash flow says less than the score, and says it alike for both.
+    """
     random = np.random.default_rng(seed)
     riverside = random.random(ROWS) < 0.4
     ability = random.normal(size=ROWS)
@@ -26,6 +29,7 @@ def lending_table(seed: int = 7) -> pd.DataFrame:
             "income": np.where(random.random(ROWS) < 0.03, np.nan, income),
             "years_employed": random.poisson(np.exp(1.6 + 0.1 * ability)),
             "purpose": random.choice(["car", "home", "study", "other"], ROWS),
+            "cash_flow": (400 + 250 * (ability + random.normal(0, 0.85, ROWS))).round(-1),
             "branch": np.where(in_south, "south", "north"),
             "repaid": repaid.astype(int),
         }

@@ -14,6 +14,11 @@ def interrupting_signal() -> int | None:
     return _received[0] if _received else None
 
 
+def forget_interruption() -> None:
+    """For work that has dealt with one, and goes on."""
+    _received.clear()
+
+
 def _interrupt(number: int, _: object) -> None:
     _received.append(number)
     raise KeyboardInterrupt

@@ -79,7 +79,7 @@ def check_name(name: str) -> None:
 def log_model(
     run: Run, new: NewModel, name: str, base: LoadedModel | None, scratch: Path
 ) -> tuple[str, str]:
-    """Returns the registered name and version. `base` is the loaded model that was mitigated."""
+    """Returns the registered name and version. `base` is the loaded model that it was made from."""
     options: dict[str, Any] = {
         "name": "model",
         "signature": _signature(new),
@@ -90,6 +90,8 @@ def log_model(
     (folder / NOTE_FILE).write_text(new.note.model_dump_json(), encoding="utf-8")
     if isinstance(new.predictor, DecisionRule):
         logged = _log_rule(new.predictor, base, folder, options)
+    elif base and new.is_refitted:
+        logged = _log_refitted(new.predictor, base, folder / NOTE_FILE, options)
     else:
         logged = _log_estimator(new.predictor, folder / NOTE_FILE, options)
     return name, _register(run, name, logged)
@@ -116,6 +118,23 @@ def _log_estimator(estimator: Any, note_file: Path, options: dict[str, Any]) -> 
         serialization_format="skops",
         skops_trusted_types=trusted,
         pip_requirements=_requirements(trusted),
+        extra_files=[str(note_file)],
+        **options,
+    )
+
+
+def _log_refitted(
+    estimator: Any, base: LoadedModel, note_file: Path, options: dict[str, Any]
+) -> Any:
+    """It may hold the user's own functions, which skops cannot save, and need the user's code."""
+    folder = base.predictor.folder
+    code = base.predictor.pyfunc.metadata.flavors["python_function"].get("code")
+    needed = [*_requirements([]), "cloudpickle", *requirements_of(folder)]
+    return mlflow.sklearn.log_model(
+        estimator,
+        serialization_format="cloudpickle",
+        code_paths=[str(path) for path in (folder / code).iterdir()] if code else None,
+        pip_requirements=as_installed(needed),
         extra_files=[str(note_file)],
         **options,
     )

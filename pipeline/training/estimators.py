@@ -1,26 +1,54 @@
 """Make the estimator that a config names, by its family or by its import path."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
+from sklearn.pipeline import Pipeline
+
 from faircode.toolkit.basics import InputError, suggestion
-from pipeline.config.training_sections import Train
 from pipeline.tasks.base import ModelTask
 from pipeline.tasks.families import Family
 
 
-def make_estimator(name: str, train: Train, task: ModelTask) -> Any:
+def make_estimator(name: str, params: Mapping[str, Any], task: ModelTask) -> Any:
     family = task.families.get(name) or Family(path=name)
     estimator_class = _imported(family.path)
     try:
-        estimator = estimator_class(**{**family.defaults, **train.params})
+        return estimator_class(**{**family.defaults, **params})
     except TypeError as error:
-        hint = _suggest_parameter(estimator_class, list(train.params))
+        hint = _suggest_parameter(estimator_class, list(params))
         raise InputError(f"model.train.params do not fit {name}: {error}. {hint}") from error
-    parameters = estimator.get_params()
-    if "random_state" in parameters and parameters["random_state"] is None:
-        estimator.set_params(random_state=train.seed)
+
+
+def seeded(estimator: Any, seed: int) -> Any:
+    """Each part of it that has no seed gets this one."""
+    for name, value in estimator.get_params().items():
+        if name.rpartition("__")[2] == "random_state" and value is None:
+            estimator.set_params(**{name: seed})
     return estimator
+
+
+def last_step(estimator: Any) -> tuple[str, Any]:
+    """The estimator at the end of any nested pipelines, after the prefix of its parameters."""
+    prefix = ""
+    while isinstance(estimator, Pipeline):
+        name, estimator = estimator.steps[-1]
+        prefix += f"{name}__"
+    return prefix, estimator
+
+
+@contextmanager
+def on_one_core(estimator: Any, *, when: bool) -> Iterator[None]:
+    """LightGBM and XGBoost take all cores by default, and crawl where those are busy."""
+    if not when or type(estimator).__module__.partition(".")[0] not in ("lightgbm", "xgboost"):
+        yield
+        return
+    own = estimator.n_jobs
+    estimator.set_params(n_jobs=1)
+    yield
+    estimator.set_params(n_jobs=own)
 
 
 def _suggest_parameter(estimator_class: type, given: list[str]) -> str:

@@ -15,6 +15,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEnc
 
 from faircode.toolkit.basics import Codes
 from pipeline.portable.inputs import BLANKS
+from pipeline.training.coarsening import BANDS
 
 MAX_CATEGORIES = 100
 EMAIL = r"\S@\S+\.\w"
@@ -25,11 +26,16 @@ _NO_TEXT = "\x1f"
 
 
 def make_preparation(
-    features: pd.DataFrame, codes: Collection[str], encoding: str, person: Codes | None = None
+    features: pd.DataFrame,
+    codes: Collection[str],
+    encoding: str,
+    person: Codes | None = None,
+    coarsened: Collection[str] = (),
 ) -> Any:
     """Fills blanks, scales numbers, and encodes the categories that several people share.
 
-    `codes` are the columns whose numbers name categories.
+    `codes` are the columns whose numbers name categories. Of those that are `coarsened`, it tells
+    apart only the few commonest categories and the rest.
     """
     numeric = list(features.select_dtypes("number"))
     amounts = [name for name in numeric if name not in codes]
@@ -42,8 +48,8 @@ def make_preparation(
         SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),
         StandardScaler(),
     )
-    for_codes = make_pipeline(_as_type(float), _encoder(coded, encoding, person))
-    for_texts = make_pipeline(*_tidying_steps(), _encoder(texts, encoding, person))
+    for_codes = make_pipeline(_as_type(float), _encoder(coded, encoding, person, coarsened))
+    for_texts = make_pipeline(*_tidying_steps(), _encoder(texts, encoding, person, coarsened))
     # pandas reads NA and None as blanks or as text, as it is told, so they count as one.
     is_blank = FunctionTransformer(np.isin, kw_args={"test_elements": list(BLANKS)})
     return ColumnTransformer(
@@ -75,8 +81,13 @@ def _as_type(dtype: type) -> Any:
     return FunctionTransformer(np.asarray, kw_args={"dtype": dtype})
 
 
-def _encoder(columns: pd.DataFrame, encoding: str, person: Codes | None) -> Any:
-    categories = [_shared_values(values, person) for _, values in columns.items()]
+def _encoder(
+    columns: pd.DataFrame, encoding: str, person: Codes | None, coarsened: Collection[str]
+) -> Any:
+    categories = [
+        _shared_values(values, person, BANDS - 1 if name in coarsened else MAX_CATEGORIES)
+        for name, values in columns.items()
+    ]
     if encoding == "ordinal":
         return OrdinalEncoder(
             categories=categories, handle_unknown="use_encoded_value", unknown_value=-1
@@ -84,7 +95,7 @@ def _encoder(columns: pd.DataFrame, encoding: str, person: Codes | None) -> Any:
     return OneHotEncoder(categories=categories, handle_unknown="ignore", sparse_output=False)
 
 
-def _shared_values(values: "pd.Series[Any]", person: Codes | None) -> list[Any]:
+def _shared_values(values: "pd.Series[Any]", person: Codes | None, most: int) -> list[Any]:
     """The commonest values. The model stores these, so none may be a person's own."""
     is_text = values.dtype.kind != "f"
     holders = pd.Series(values.index if person is None else person, values.index)
@@ -94,4 +105,4 @@ def _shared_values(values: "pd.Series[Any]", person: Codes | None) -> list[Any]:
         people = people[~people.index.astype("str").str.contains(EMAIL)]
     if people.empty:
         return [_NO_TEXT if is_text else _NO_CODE]
-    return sorted(people.nlargest(MAX_CATEGORIES).index)
+    return sorted(people.nlargest(most).index)

@@ -5,10 +5,11 @@ of the rows, and their AUC is measured on the other half. Labels play no part.
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
@@ -20,6 +21,7 @@ from pipeline.training.preparation import make_preparation
 from pipeline.training.sample import Sample, capped, split
 
 SCREENED_ROWS = 10_000
+GIVES_AWAY = 0.99  # the AUC from which an input is as good as the group itself
 _MOST_GROUPS = 12
 _LEAST_LEAF = 25
 
@@ -34,9 +36,11 @@ class _Encoded:
 
 def screen_proxies(rows: Sample, codes: Collection[str], spec: AuditSpec) -> list[Proxy]:
     """`codes` are the columns whose numbers name categories."""
+    rows = capped(rows, SCREENED_ROWS, spec.seed)
+    rows = replace(rows, features=_as_numbers_and_text(rows.features))
     if rows.features.columns.empty or len(rows) < 4 * spec.min_denominator:
         return []
-    seen, unseen = split(capped(rows, SCREENED_ROWS, spec.seed), 0.5, spec.seed, stratify=False)
+    seen, unseen = split(rows, 0.5, spec.seed, stratify=False)
     inputs = {}
     for name in rows.features.columns:
         preparation = make_preparation(seen.features[[name]], codes, "onehot").fit(seen.features)
@@ -47,6 +51,15 @@ def screen_proxies(rows: Sample, codes: Collection[str], spec: AuditSpec) -> lis
     for attribute in spec.attributes:
         proxies.extend(_Screen(attribute.name, seen, unseen, spec).run(inputs))
     return proxies
+
+
+def _as_numbers_and_text(inputs: pd.DataFrame) -> pd.DataFrame:
+    """Times are left out, and infinite numbers become blanks."""
+    usable = inputs.select_dtypes(exclude=["datetime", "datetimetz", "timedelta"])
+    features = usable.astype("str")
+    for name in usable.select_dtypes("number").columns:
+        features[name] = usable[name].astype(float).replace([np.inf, -np.inf], np.nan)
+    return features
 
 
 class _Screen:

@@ -24,13 +24,14 @@ def check_registry(run: "Run", inputs: Inputs) -> None:
 
         check_name(inputs.config.name)
         check_may_register(run, inputs.config.name)
-    elif inputs.version:
+    # A search that finds nothing better audits the loaded version.
+    if inputs.version and (inputs.config.search or not _makes_new_model(inputs)):
         check_may_tag(inputs.version)
 
 
 def _makes_new_model(inputs: Inputs) -> bool:
     config = inputs.config
-    if config.model and config.model.train:
+    if config.search or (config.model and config.model.train):
         return True
     if inputs.model and inputs.model.is_mitigated:
         return False

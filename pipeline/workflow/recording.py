@@ -23,7 +23,7 @@ _MAX_PAIRED_ROWS = 5_000_000
 
 @dataclass(frozen=True)
 class Audited:
-    """`alternatives` are the candidates of a training, with the audit of each that was fitted."""
+    """`alternatives` are the candidates of a search, with the audit of each that has one."""
 
     decisions: Decisions
     auditor: Auditor
@@ -75,7 +75,17 @@ def _audit_candidate(
         return candidate, None
     result = _checked_auditor(decisions).publishable
     found = result.results
-    on_test_rows = {"test": headline(found), "outcome": found.outcome, "gaps": found.gaps}
+    masked_gaps = [
+        (own.attribute, own.group, own.reference)
+        for own in result.findings
+        if own.confirmed and own.code == "masked_error_gap"
+    ]
+    on_test_rows = {
+        "test": headline(found),
+        "outcome": found.outcome,
+        "gaps": found.gaps,
+        "masked_gap": masked_gaps[0] if masked_gaps else None,
+    }
     return candidate.model_copy(update=on_test_rows), result
 
 
@@ -96,12 +106,17 @@ def make_record(job: Job, audited: Audited, origin: Origin) -> tuple[Record, byt
 
 
 def _with_decision(candidate: Candidate, result: AuditResult | None, record: Record) -> Candidate:
-    """Only the chosen candidate is audited at equal controls, and against the baseline."""
+    """Only the chosen candidate is judged against the baseline."""
     if candidate.chosen:
         return candidate.model_copy(update={"decision": gate_of(record).decision})
-    if result is None or record.settings.gate.controlled:
+    if result is None:
         return candidate
-    own = {"counts": result.counts, "findings": result.findings, "comparison": None}
+    own = {
+        "counts": result.counts,
+        "findings": result.findings,
+        "explanation": result.explanation,
+        "comparison": None,
+    }
     try:
         gate = apply_gate(record.model_copy(update=own), record.settings.gate)
     except InputError:  # a waiver names a group that only the baseline had
@@ -164,6 +179,7 @@ def _record(job: Job, audited: Audited, origin: Origin, pairing: Pairing | None)
         proxies=list(decisions.proxies),
         mitigation=audited.mitigation,
         alternatives=[candidate for candidate, _ in audited.alternatives],
+        search=decisions.search,
         history=job.beginning.earlier_audits() if job.beginning else [],
         branding=job.branding,
         local_law=local_law,

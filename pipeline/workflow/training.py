@@ -5,9 +5,9 @@ from tempfile import TemporaryDirectory
 
 from faircode.toolkit.basics import InputError
 from pipeline.decisions.base import NewModel
-from pipeline.decisions.trained import train_model
+from pipeline.decisions.trained import new_model, train_model
 from pipeline.record.statements import stated
-from pipeline.tracking.audits import log_settings
+from pipeline.tracking.audits import describe_training, log_settings
 from pipeline.tracking.saving import holds_rows
 from pipeline.tracking.session import Run, logging_failure, tracked_run
 from pipeline.workflow.checks import check_registry
@@ -19,7 +19,7 @@ from pipeline.workflow.request import Request
 
 
 def run_training(request: Request) -> tuple[Run, Version]:
-    with tracked_run(unnamed=request.options.unnamed_run) as run, TemporaryDirectory() as scratch:
+    with tracked_run("train") as run, TemporaryDirectory() as scratch:
         inputs = FileInputs(request, Path(scratch))
         settings = shareable(inputs.config)
         run.allow_quoting(settings)
@@ -28,15 +28,22 @@ def run_training(request: Request) -> tuple[Run, Version]:
         if not inputs.config.model.train:
             raise InputError("There is nothing to train: the config has no model.train.")
         check_registry(run, inputs)
-        new_model = _train(inputs)
+        model = _train(inputs)
         with logging_failure():
-            return run, register(run, new_model, inputs)
+            version = register(run, model, inputs)
+            describe_training(run, version)
+        return run, version
 
 
 def _train(inputs: FileInputs) -> NewModel:
     config, source = inputs.config, inputs.source
     with reading(config, inputs.spec, source, None, inputs.scratch) as table:
-        new_model = train_model(table, inputs.spec, config, source.fingerprint).new_model
-    if holds_rows(new_model):
+        model = new_model(train_model(table, inputs.spec, config), config, source.fingerprint())
+    if model is None:
+        raise InputError(
+            "Nothing better was found, so no model was registered. Use `run` for a record of the "
+            "search, or --set search=false to register the starting model."
+        )
+    if holds_rows(model):
         raise InputError(f"{stated('model_keeps_rows')} Use `run`, which only audits it.")
-    return new_model
+    return model

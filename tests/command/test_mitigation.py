@@ -163,8 +163,7 @@ def test_logged_rules_decide_alike_without_this_project(cli):
     assert other.refused("already mitigated")
 
 
-def test_changing_test_labels_changes_no_cutoff_and_no_choice(cli, monkeypatch):
-    monkeypatch.setattr("pipeline.training.grid.cpu_count", lambda: 1)
+def test_changing_test_labels_changes_no_cutoff_and_no_choice(cli):
     table = TABLE.head(4000)
     flipped = table.copy()
     flipped.loc[held_out(table, 0.2).index, "label"] ^= 1
@@ -187,7 +186,7 @@ def test_a_grid_runs_nested_and_survives_a_failed_candidate(cli, client):
         ("logistic_regression", "unawareness"),
     }
     assert "[3/3]" in ran.err
-    assert "candidate is logistic_regression with baseline" in " ".join(ran.pages)
+    assert "least discriminatory: logistic regression with all inputs" in " ".join(ran.pages)
 
 
 @pytest.mark.parametrize("data", [{}, {"person": "person"}])
@@ -246,8 +245,7 @@ def test_in_processing_keeps_the_selection_rate_too(cli):
     assert overall(free, "after", "selection_rate") < 0.7 * before
 
 
-def test_the_search_does_not_reward_doing_nothing(cli, monkeypatch):
-    monkeypatch.setattr("pipeline.training.grid.cpu_count", lambda: 1)
+def test_the_search_does_not_reward_doing_nothing(cli):
     table = people(30_000, gap=0.8).loc[lambda t: (t.label == 0) | (t.index % 12 == 0)]
     table = table.assign(rare=(table.label == 1) & (table.index % 600 == 0))
     model = trained(
@@ -261,8 +259,7 @@ def test_the_search_does_not_reward_doing_nothing(cli, monkeypatch):
     assert "decides alike for nearly all" in candidates[1]["error"]
 
 
-def test_a_grid_in_which_all_do_next_to_nothing_has_no_winner(cli, real_data, monkeypatch):
-    monkeypatch.setattr("pipeline.training.grid.cpu_count", lambda: 1)
+def test_a_grid_in_which_all_do_next_to_nothing_has_no_winner(cli, real_data):
     features = ["loan_amount_std", "loan_to_value_ratio_std", "debt_to_income_ratio_std"]
     ran = cli.audit(
         real_data / "hmda-scored.parquet", label={"column": "high_priced"}, favourable="negative",

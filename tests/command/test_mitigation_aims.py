@@ -172,8 +172,7 @@ def test_with_too_few_rows_it_narrows_the_gap_and_says_so(cli):
         ("demographic_parity_diff", "unawareness_proxy_removal"),
     ],
 )
-def test_a_grid_chooses_by_what_the_gate_asks(cli, monkeypatch, metric, winner):
-    monkeypatch.setattr("pipeline.training.grid.cpu_count", lambda: 1)
+def test_a_grid_chooses_by_what_the_gate_asks(cli, metric, winner):
     # B has the label less often, which the proxy shows. The signal hides it by unequal errors.
     table = scored([6_000, 6_000], [0, 0.45]).loc[
         lambda t: (t.group == "A") | (t.label == 0) | (t.index % 2 == 0)

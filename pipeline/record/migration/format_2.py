@@ -1,7 +1,7 @@
 """From format 2, which release 0.2.0 wrote, to format 3.
 
-Format 3 lists the classes among the rules, gives a regression its own kind of counts, and names
-the gate's decision.
+Format 3 lists the classes among the rules, gives a regression its own kind of counts, names
+the gate's decision, and counts a grid as a search.
 """
 
 from copy import deepcopy
@@ -24,7 +24,16 @@ def to_format_3(stored: dict[str, Any]) -> dict[str, Any]:
         stored["gate"] |= decision_of_release_2(bool(stored["gate"]["failures"]))
     if stored["spec"].get("task") == "regression":
         _convert_regression(stored)
+    if stored.get("alternatives"):
+        stored["search"] = _search_of_a_grid(stored["settings"])
     return stored | {"format": 3}
+
+
+def _search_of_a_grid(settings: dict[str, Any]) -> dict[str, Any]:
+    """A grid always chose by the constraint's metric."""
+    constraint = (settings.get("mitigation") or {}).get("constraint") or "equalized_odds"
+    max_loss = settings["model"]["train"]["max_accuracy_loss"]
+    return {"is_listed": True, "metric": f"{constraint}_diff", "max_loss": max_loss}
 
 
 def with_todays_amounts(record: Record) -> Record:
