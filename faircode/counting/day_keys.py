@@ -6,7 +6,7 @@ That leaves few different values to count by. A time and its zone never move the
 import narwhals as nw
 
 from faircode.counting.date_formats import Counter, Pattern, declared_format
-from faircode.counting.engines import Frame, fetch, plain
+from faircode.counting.engines import Frame, first_values, plain
 from faircode.counting.numbers import Cells, as_number
 from faircode.errors import InputError
 from faircode.spec import Period
@@ -56,7 +56,8 @@ def day_key(frame: Frame, period: Period) -> nw.Expr:
 def _without_time(frame: Frame, text: nw.Expr) -> nw.Expr:
     dates = text.str.replace_all(_TIME, "")
     # To test every row for these rare forms would double the time of a pass.
-    first = fetch(frame.select(text=text).drop_nulls().head(_FIRST_ROWS))["text"].astype("str")
+    sample = frame.select(text=text).drop_nulls().head(_FIRST_ROWS)
+    first = first_values(sample, _FIRST_ROWS)["text"].astype("str")
     for pattern, width in _DATE_WIDTHS.items():
         if first.str.contains(pattern).any():
             fits = text.str.contains(pattern) & ~text.is_null()

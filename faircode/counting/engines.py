@@ -1,4 +1,4 @@
-"""Every difference between the engines: pandas, Polars, DuckDB and Spark.
+"""Every difference between the engines: pandas, Polars, DuckDB, Spark and Ibis.
 
 All other code writes its queries once, with the narwhals library, on a `Frame`.
 """
@@ -28,6 +28,10 @@ def lazy(table: Any) -> Frame:
 
 def fetch(frame: Frame) -> pd.DataFrame:
     """Run the query, and bring its result into memory."""
+    if is_in_database(frame):
+        from faircode.counting.databases import run_in_database
+
+        return run_in_database(frame.to_native())
     return frame.collect(backend="pandas").to_pandas()
 
 
@@ -59,8 +63,13 @@ def is_in_memory(frame: Frame) -> bool:
     return frame.implementation.is_pandas()
 
 
+def is_in_database(frame: Frame) -> bool:
+    return frame.implementation.is_ibis()
+
+
 def is_on_cluster(frame: Frame) -> bool:
-    return frame.implementation.is_spark_like()
+    """Whether its rows lie on Spark or in a database, where they have no order and should stay."""
+    return frame.implementation.is_spark_like() or is_in_database(frame)
 
 
 def plain(frame: Frame, column: str) -> nw.Expr:
@@ -95,13 +104,14 @@ def with_roles(table: Any, columns: Mapping[str, str], numeric: Collection[str])
 
 def _with_utc_clock(frame: Frame) -> Frame:
     """DuckDB and Spark keep no zone with a time, and would show it in the machine's own."""
-    if not (frame.implementation.is_duckdb() or is_on_cluster(frame)):
+    is_spark = frame.implementation.is_spark_like()
+    if not (frame.implementation.is_duckdb() or is_spark):
         return frame
     table = frame.to_native()
     for role, dtype in frame.collect_schema().items():
         if not (isinstance(dtype, nw.Datetime) and dtype.time_zone):
             continue
-        if is_on_cluster(frame):
+        if is_spark:
             clock = f"convert_timezone(current_timezone(), 'UTC', CAST({role} AS TIMESTAMP_NTZ))"
             columns = [f"{clock} AS {name}" if name == role else name for name in table.columns]
             table = table.selectExpr(*columns)

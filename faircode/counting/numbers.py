@@ -59,7 +59,8 @@ class Cells:
 
     def example(self, where: nw.Expr) -> str | None:
         """The first value that meets a condition, if there is one."""
-        found = fetch(self.frame.filter(where).head(1)).to_dict("records")
+        shown = [name for name in (self.column, ROW) if name in self.frame.collect_schema()]
+        found = fetch(self.frame.filter(where).select(*shown).head(1)).to_dict("records")
         if not found:
             return None
         [first] = found

@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 from faircode.count_table import Roles
-from faircode.counting.engines import Frame, fetch, first_values, row_count
+from faircode.counting.engines import Frame, fetch, first_values, is_in_database, row_count
 from faircode.counting.limits import SAMPLE_ROWS
 
 MOST_COMBINATIONS = 250_000  # of the keys of one pass, unless there are fewer rows than this
@@ -41,6 +41,8 @@ def plan(rows: Frame, needs: Sequence[Roles]) -> Plan:
     one_pass = {all_keys: list(needs)}
     if len(needs) == 1:
         return one_pass
+    if is_in_database(rows) and is_quick(rows, all_keys):
+        return one_pass
     size = row_count(rows)
     if size <= FEW_ROWS:
         return one_pass
@@ -56,7 +58,8 @@ def plan(rows: Frame, needs: Sequence[Roles]) -> Plan:
 
 def is_quick(rows: Frame, keys: Roles) -> bool:
     """Whether one pass by these keys gives so few lines that a second could not pay."""
-    if row_count(rows) <= MOST_COMBINATIONS:
+    # A database would need a whole pass to count all its rows.
+    if row_count(rows.select(*keys).head(MOST_COMBINATIONS + 1)) <= MOST_COMBINATIONS:
         return True
     return prod(_levels(rows, keys).values()) <= MOST_COMBINATIONS / 4
 
@@ -86,6 +89,8 @@ def _keys_of(needs: Sequence[Roles]) -> Roles:
 
 def _levels(rows: Frame, keys: Roles) -> dict[str, int]:
     """How many different values each key has. The first rows tell, unless it is sorted."""
+    if is_in_database(rows):
+        return {role: _levels_in_database(rows.select(role)) for role in keys}
     sample = fetch(rows.select(*keys).head(SAMPLE_ROWS))
     levels = {}
     for role in keys:
@@ -96,6 +101,15 @@ def _levels(rows: Frame, keys: Roles) -> dict[str, int]:
         else:
             levels[role] = len(values)
     return levels
+
+
+def _levels_in_database(column: Frame) -> int:
+    """Without fetching a row. A sorted column keeps to one value, or goes on finding new ones."""
+    early, later = (
+        len(first_values(column.head(rows), rows)) for rows in (SAMPLE_ROWS // 4, SAMPLE_ROWS)
+    )
+    may_be_sorted = later == 1 or later >= 2 * early
+    return len(first_values(column, SAMPLE_ROWS)) if may_be_sorted else later
 
 
 def _in_blocks(needs: Sequence[Roles], levels: Mapping[str, int], most_combinations: float) -> Plan:

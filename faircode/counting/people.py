@@ -11,9 +11,8 @@ _ACCENTS = "\u0300-\u036f\u3099\u309a\uff9e\uff9f"  # that follow their letter
 _ODD = f"[{INVISIBLE}{FULL_WIDTH}{DASHES}’{_ACCENTS}]"
 
 
-def person_key(frame: Frame) -> nw.Expr:
+def person_key(frame: Frame, values: nw.Expr) -> nw.Expr:
     """Much as `value_key`, but as a query, since people are too many to bring into memory."""
-    values = nw.col("person")
     text = values.cast(nw.String)
     for written, plain in _odd_characters(frame, text):
         text = text.str.replace_all(written, plain, literal=True)

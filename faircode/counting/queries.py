@@ -49,7 +49,7 @@ def _summed_columns(spec: AuditSpec, task_rows: TaskRows) -> dict[str, nw.Expr]:
     count = mass = spread = None
     if spec.count:
         count = mass = nw.col("count")
-        columns["bad_count"] = _fails((count >= 0) & (count < 1e12) & (count == count.round()))
+        columns["bad_count"] = _fails((count >= 0) & (count < 1e12) & (count == count.floor()))
         columns["rows"] = count
     if spec.weight or spec.person:
         weight = nw.col("weight") if spec.weight else nw.lit(1.0)

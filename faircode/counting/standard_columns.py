@@ -33,7 +33,7 @@ def standard_columns(frame: Frame, spec: AuditSpec, task_rows: TaskRows) -> dict
     if spec.period:
         columns["period"] = day_key(frame, spec.period)
     if spec.person and frame.collect_schema()["person"] in (nw.String, nw.Categorical, nw.Enum):
-        columns["person"] = person_key(frame)
+        columns["person"] = person_key(frame, nw.col("person"))
     return columns
 
 

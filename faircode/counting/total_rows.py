@@ -11,12 +11,21 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from faircode.counting.engines import UNUSED, Frame, fetch, first_values, lazy, plain, row_count
+from faircode.counting.engines import (
+    UNUSED,
+    Frame,
+    fetch,
+    first_values,
+    is_in_database,
+    lazy,
+    plain,
+    row_count,
+)
 from faircode.counting.numbers import ROW, Cells, numbers_among
 from faircode.counting.task_rows import TaskRows
 from faircode.counting.total_marks import find_marks
 from faircode.counting.total_search import SearchedRoles, TotalSearch
-from faircode.counting.totals import LEEWAY
+from faircode.counting.totals import LEEWAY, counted_twice
 from faircode.errors import InputError
 from faircode.spec import AuditSpec
 from faircode.values import spelling
@@ -81,6 +90,10 @@ def refuse_total_rows(
                 _refuse_a_summed_case(frame.select(role), str(names[role]))
         return
     roles = _searched_roles(spec, task_rows, names, counts_decisions=counts_decisions)
+    if is_in_database(frame) and not roles.are_counts:  # Its rows are people's, and stay there.
+        for role in (*spec.keys, *roles.outcomes):
+            _refuse_marked_sums(frame, role, roles.summed[0], str(names[role]))
+        return
     lines = _lines(frame, roles)
     if lines is None or len(lines) == 0:
         return
@@ -121,20 +134,39 @@ def _refuse_a_summed_case(column: Frame, name: str) -> None:
     """Below a table of cases, a spreadsheet sums scores and the numbers of classes too."""
     if _is_long(column):
         return
-    values = fetch(column).iloc[:, 0]
+    [role] = column.collect_schema().names()
+    lines = fetch(column.group_by(role).agg(rows=nw.len()))
+    values = lines[role]
     if values.dtype.kind != "f":
         codes, distinct = pd.factorize(values)
         parsed = pd.to_numeric(np.asarray(distinct, object), errors="coerce")
         values = pd.Series(np.append(parsed, np.nan)[codes], dtype=float)
     values = values[np.isfinite(values)]
+    rows = lines["rows"][values.index]
     largest = values.max()
-    others = values.sum() - largest
-    is_enough = (values > 0).sum() > _LEAST_CASES and values.min() >= 0
+    others = (values.astype(float) * rows).sum() - largest
+    is_enough = rows[values > 0].sum() > _LEAST_CASES and values.min() >= 0
     if is_enough and abs(largest - others) <= LEEWAY * largest:
         raise InputError(
             f"{name} holds {spelling(largest)}, which looks like the total of the other "
             "rows, not like a case. Delete the row of totals."
         )
+
+
+def _refuse_marked_sums(frame: Frame, role: str, summed: str, name: str) -> None:
+    """Totals as SQL writes them: a few rows, blank or named so, that add up all the others."""
+    amounts = numbers_among(Cells(frame, summed, summed))
+    marks = frame.select(mark=_only_marks(frame, role), amount=amounts)
+    lines = fetch(marks.group_by("mark").agg(nw.col("amount").sum(), rows=nw.len()))
+    found = find_marks(lines["mark"])
+    for is_marked, which in ((found.blank, "that are blank"), (found.named, "named like a total")):
+        own, others = lines[is_marked], lines[~is_marked]
+        total = others["amount"].sum()
+        if not total or 2 * own["rows"].sum() > others["rows"].sum():
+            continue
+        times = own["amount"].sum() / total  # ROLLUP counts everybody once more at each level
+        if round(times) >= 1 and abs(times - round(times)) <= LEEWAY / 100:
+            raise counted_twice(name, f"rows {which}")
 
 
 def _lines(frame: Frame, roles: SearchedRoles) -> pd.DataFrame | None:

@@ -10,6 +10,7 @@ from faircode.counting.engines import (
     is_on_cluster,
     lazy,
     period_names,
+    plain,
     row_count,
 )
 from faircode.counting.groups import Grouping, encode_groups
@@ -22,7 +23,9 @@ from faircode.counting.numbers import (
     parse_numbers,
     survey,
 )
+from faircode.counting.people import person_key
 from faircode.counting.quantiles import is_measure
+from faircode.counting.recoding import recoded
 from faircode.counting.row_counter import RowCounter
 from faircode.counting.total_rows import (
     MOST_UNUSED,
@@ -56,6 +59,9 @@ __all__ = [
     "numbers_among",
     "parse_numbers",
     "period_names",
+    "person_key",
+    "plain",
+    "recoded",
     "refuse_total_rows",
     "row_count",
     "survey",

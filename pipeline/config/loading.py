@@ -6,11 +6,14 @@ from typing import Any
 
 from faircode.toolkit.basics import InputError
 from pipeline.config.idle import refuse_idle_settings
+from pipeline.config.locations import is_connection
 from pipeline.config.schema import Config
 from pipeline.config.sections import Gate, PolicyFile
 from pipeline.config.validation import validate
 from pipeline.config.yaml_text import MAX_BYTES, parse_yaml
 from pipeline.support.text import encoding_of, read_lines
+
+_DATABASE_FILES = (".db", ".ddb", ".duckdb", ".sqlite", ".sqlite3")
 
 
 def read_settings(path: Path) -> dict[str, Any]:
@@ -30,9 +33,7 @@ def load_config(
     """`data`, `model` and `changes` are the values of --data, --model and --set."""
     settings = read_settings(path)
     if data:
-        # The checksum and the table's name describe the data that this replaces.
-        for key, value in (("path", data), ("sha256", None), ("table", None)):
-            _assign(settings, ["data", key], value)
+        _use_data(settings, data)
     if model:
         _use_model(settings, model)
     overridden = []
@@ -50,6 +51,16 @@ def load_config(
         )
     refuse_idle_settings(config, path.name, overridden)
     return config
+
+
+def _use_data(settings: dict[str, Any], location: str) -> None:
+    """In place of the file's data. Another database is asked for the same table or query."""
+    replaced = ["path", "connection", "sha256", "version"]
+    if not (is_connection(location) or location.lower().endswith(_DATABASE_FILES)):
+        replaced += ["table", "query"]
+    for key in replaced:
+        _assign(settings, ["data", key], None)
+    _assign(settings, ["data", "connection" if is_connection(location) else "path"], location)
 
 
 def _use_model(settings: dict[str, Any], uri: str) -> None:

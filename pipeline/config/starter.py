@@ -2,9 +2,12 @@
 
 import json
 import re
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import pandas as pd
 
+from faircode.toolkit.basics import value_key
 from faircode.toolkit.requests import TASKS
 from pipeline.config.recognition import Columns
 
@@ -15,12 +18,22 @@ _FAVOURABLE = {
 }
 
 
-def starter_config(name: str, path: str, sample: pd.DataFrame) -> str:
-    """`sample` has the table's first rows."""
-    table = Columns(sample)
+@dataclass(frozen=True)
+class SecondTable:
+    """The one that has the labels."""
+
+    location: Mapping[str, str]  # the settings that name it
+    sample: pd.DataFrame
+
+
+def starter_config(
+    name: str, location: Mapping[str, str], sample: pd.DataFrame, labels: SecondTable | None = None
+) -> str:
+    """`location` has the settings that name the table, and `sample` its first rows."""
+    table = Columns(_beside(sample, labels.sample) if labels else sample)
     paragraphs = [
-        _heading(table, name, path),
-        _label(table),
+        _heading(table, name, location),
+        _label(table) + (_second_table(sample, labels) if labels else []),
         _favourable(table),
         _groups(table) + _factors(table),
         _model(table),
@@ -29,11 +42,37 @@ def starter_config(name: str, path: str, sample: pd.DataFrame) -> str:
     return "\n\n".join("\n".join(lines) for lines in paragraphs) + "\n"
 
 
-def _heading(table: Columns, name: str, path: str) -> list[str]:
+def _beside(cases: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
+    """The cases' columns, and of the second table's those that could be labels.
+
+    Columns are recognised one by one, so the rows need not match.
+    """
+    shared = set(map(value_key, cases.columns))
+    own = [column for column in labels.columns if value_key(column) not in shared]
+    groups = Columns(labels).groups
+    return pd.concat([cases, labels[[column for column in own if column not in groups]]], axis=1)
+
+
+def _second_table(cases: pd.DataFrame, labels: SecondTable) -> list[str]:
+    in_both = set(map(value_key, labels.sample.columns))
+    shared = [column for column in cases.columns if value_key(column) in in_both]
+    unique = [column for column in shared if cases[column].dropna().is_unique]
+    if len(unique) == 1:
+        key = f"  key: {_quoted(unique[0])}  # both tables have it: check it"
+    else:
+        key = f"  key:  # fill in the column that names a case in both tables; {_choices(shared)}"
+    return [*_settings(labels.location), key]
+
+
+def _settings(values: Mapping[str, str]) -> list[str]:
+    return [f"  {setting}: {_quoted(value)}" for setting, value in values.items()]
+
+
+def _heading(table: Columns, name: str, location: Mapping[str, str]) -> list[str]:
     lines = ["name: " + _quoted(re.sub(r"[^\w.-]+", "-", name))]
     if table.task != "binary":
         lines.append(f"task: {table.task}  # going by the predictions: check it")
-    return [*lines, "data:", f"  path: {_quoted(path)}"]
+    return [*lines, "data:", *_settings(location)]
 
 
 def _label(table: Columns) -> list[str]:

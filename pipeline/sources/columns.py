@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import narwhals as nw
@@ -52,10 +51,11 @@ class Wanted:
     verbatim: bool = False  # a model needs the cells as they are written, too
     header: Sequence[str] = ()  # for a file that has none
     unused_up_to: float = 0  # up to so many bytes, unused columns are searched for totals
+    identifiers: Sequence[str] = ()  # of people and cases, which must keep every digit
 
-    def with_unused(self, names: Iterable[str], files: Sequence[Path]) -> "Wanted":
-        """Also these columns of the files, where they are to be searched for totals."""
-        if not self.unused_up_to or sum(file.stat().st_size for file in files) > self.unused_up_to:
+    def with_unused(self, names: Iterable[str], size: float) -> "Wanted":
+        """Also these columns of a table of so many bytes, if they are to be searched for totals."""
+        if not self.unused_up_to or size > self.unused_up_to:
             return self
         times = Counter(map(value_key, names))
         single = [key for key in times if key and times[key] == 1]

@@ -1,7 +1,7 @@
 """Open files as a table on DuckDB, and run Python on batches of its rows."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count
@@ -24,6 +24,10 @@ from pipeline.sources.source import Source
 from pipeline.sources.table import BATCH_ROWS, Storage, Table
 
 _SETTINGS = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+_OLDER_TYPES = {
+    pa.string_view(): pa.string(),
+    pa.binary_view(): pa.binary(),
+}  # Arrow does more with these
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,15 @@ class LocalEngine:
     connection: duckdb.DuckDBPyConnection
     scratch: Path
     _numbers: Iterator[int] = field(default_factory=count)
+
+    def new_file(self) -> Path:
+        return self.scratch / f"rows{next(self._numbers)}.parquet"
+
+    def saved(self, frame: Frame) -> Frame:
+        """The same rows from a file, so that no later pass has to work them out again."""
+        file = self.new_file()
+        frame.to_native().write_parquet(str(file))
+        return lazy(parquet.read_parquet(self.connection, [file]))
 
     def _batches(self, frame: Frame, *, at_once: bool) -> Iterator[pa.Table]:
         reader = in_order(frame).to_native().to_arrow_reader(BATCH_ROWS)
@@ -55,7 +68,7 @@ class LocalEngine:
         at_once: bool = False,
         progress: Callable[[int], None] = lambda _: None,
     ) -> Frame:
-        file = self.scratch / f"extended{next(self._numbers)}.parquet"
+        file = self.new_file()
         schema = pa.schema([*self.collect(frame.head(0)).select(kept).schema, *added])
         done = 0
         with pq.ParquetWriter(file, schema) as writer:
@@ -100,23 +113,42 @@ def local_engine(scratch: Path) -> Iterator[LocalEngine]:
 
 
 @contextmanager
-def local_table(engine: LocalEngine, source: Source, data: Data, wanted: Wanted) -> Iterator[Table]:
+def readable_files(name: str) -> Iterator[None]:
+    """Damage shows only once a query reaches it."""
     try:
-        yield _open(engine, source, data, wanted)
+        yield
     except (duckdb.InvalidInputException, duckdb.IOException) as error:
-        raise InputError(f"{source.name} cannot be read: {str(error).splitlines()[0]}") from error
+        raise InputError(f"{name} cannot be read: {str(error).splitlines()[0]}") from error
 
 
-def _open(engine: LocalEngine, source: Source, data: Data, wanted: Wanted) -> Table:
+def copied_table(
+    engine: LocalEngine,
+    name: str,
+    rows: pa.RecordBatchReader,
+    header: Sequence[str],
+    data: Data,
+    wanted: Wanted,
+) -> Table:
+    """Rows that can be read only once go to a temporary file, whose columns `header` names."""
+    file = engine.new_file()
+    types = [_OLDER_TYPES.get(column.type, column.type) for column in rows.schema]
+    schema = pa.schema(zip(header, types, strict=True))
+    with pq.ParquetWriter(file, schema) as writer:
+        for batch in rows:
+            writer.write_batch(batch.rename_columns(header).cast(schema))
+    return _open_parquet(engine, Source(name, (file,)), data, wanted)
+
+
+def local_table(engine: LocalEngine, source: Source, data: Data, wanted: Wanted) -> Table:
     kinds = {suffix(file) for file in source.files}
     if kinds == {STATA}:
-        converted = parquet.from_stata(source, engine.scratch / "stata.parquet")
+        converted = parquet.from_stata(source, engine.new_file())
         return _open_parquet(engine, converted, data, wanted)
     if kinds <= set(PARQUET):
         return _open_parquet(engine, source, data, wanted)
     if kinds & {*PARQUET, STATA}:
         raise InputError(f"{source.name} mixes Parquet and other files. Use a glob: *.parquet.")
-    staged = stage(source, data, wanted, engine.scratch / "staged.parquet")
+    staged = stage(source, data, wanted, engine.new_file())
     frame = nw.from_native(parquet.read_parquet(engine.connection, [staged.file]))
     if source.folder:  # among several files, a row's number would not say where it is
         frame = frame.drop(ROW)
@@ -133,5 +165,5 @@ def _open(engine: LocalEngine, source: Source, data: Data, wanted: Wanted) -> Ta
 def _open_parquet(engine: LocalEngine, source: Source, data: Data, wanted: Wanted) -> Table:
     storage = Storage(None, data.decimal, parquet.shared_schema(source.files, wanted), source.files)
     numbered, header = parquet.numbered_columns(engine.connection, source)
-    wanted = wanted.with_unused(simple_columns(numbered, header), source.files)
+    wanted = wanted.with_unused(simple_columns(numbered, header), source.size)
     return Table.of_numbered(source.name, numbered, header, wanted, storage, engine)

@@ -41,11 +41,19 @@ def numbered_columns(connection: Any, source: Source) -> tuple[Any, list[str]]:
     # DuckDB's own partitioning would also read the folders above the one that was named.
     partitions = [source.partitions(file) for file in source.files]
     for name in dict.fromkeys(name for found in partitions for name in found):
-        values = _literals([found.get(name) for found in partitions])
-        columns.append(f"({values})[file_index::BIGINT + 1]")
+        columns.append(value_by_file([found.get(name) for found in partitions]))
         header.append(name)
+    return select_numbered(connection, source.files, columns), header
+
+
+def value_by_file(values: Sequence[str | None], sql_type: str = "VARCHAR") -> str:
+    """The SQL for a column that has one of these values in each file."""
+    return f"({_literals(values)}::{sql_type}[])[file_index::BIGINT + 1]"
+
+
+def select_numbered(connection: Any, files: Sequence[Path], columns: Sequence[str]) -> Any:
     listed = ", ".join(f"{column} AS f{position}" for position, column in enumerate(columns))
-    return connection.sql(f"SELECT {listed} FROM {_scan(source.files)}"), header
+    return connection.sql(f"SELECT {listed} FROM {_scan(files)}")
 
 
 def shared_schema(files: Sequence[Path], wanted: Wanted) -> pa.Schema:

@@ -55,6 +55,7 @@ def wanted_columns(
         groups=checked_early,
         verbatim=bool(train or config.model.is_existing or config.mitigation),
         unused_up_to=_unused_up_to(spec),
+        identifiers=[name for name in (data.person, config.mitigation_settings.id) if name],
     )
 
 

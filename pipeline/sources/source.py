@@ -1,38 +1,54 @@
-"""Find or download the files that `data.path` stands for, and fingerprint them."""
+"""Find the files, table or database that a config names. Files are fingerprinted too."""
 
 import glob
 import hashlib
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
+from tempfile import mkdtemp
 from urllib.parse import unquote
 
 from faircode.toolkit.basics import InputError
+from pipeline.config.locations import is_connection
 from pipeline.config.sections import Data
+from pipeline.sources import s3
+from pipeline.sources.address import Address, kind_of_file, read_address
+from pipeline.sources.lakes.formats import format_of, snapshot_at, superseded_rows
+from pipeline.sources.lakes.snapshot import Snapshot
 from pipeline.sources.synthetic import SYNTHETIC
 from pipeline.support.redaction import public_name
 
-# Tables whose folders keep the files of deleted and replaced rows, by the mark of each.
-TABLE_LOGS = {"_delta_log/*": "Delta", ".hoodie/*": "Hudi", "metadata/*.metadata.json": "Iceberg"}
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Source:
-    """Local files; `folder` is set where they came from one. Spark's remote data has neither."""
+    """Where a table is. Spark's remote data has only a name."""
 
     name: str
     files: tuple[Path, ...] = ()
-    folder: Path | None = None
+    folder: Path | None = None  # where the files came from one
+    snapshot: Snapshot | None = None  # of a Delta or Iceberg table
+    address: Address | None = None  # of a database
+    section: str = "data"  # of the config, for messages
+    labels: "Source | None" = None  # a second table, which has the labels
+
+    @property
+    def size(self) -> int:
+        return sum(file.stat().st_size for file in self.files)
+
+    @property
+    def version(self) -> str | None:
+        return self.snapshot.version if self.snapshot else None
 
     def fingerprint(self) -> str | None:
         """One file's SHA-256; for several, that of the lines which `sha256sum` prints for them."""
         if not self.folder:
             return file_sha256(self.files[0]) if self.files else None
         lines = [
-            f"{file_sha256(file)}  {file.relative_to(self.folder).as_posix()}\n"
+            f"{file_sha256(file)}  {Path(os.path.relpath(file, self.folder)).as_posix()}\n"
             for file in self.files
         ]
         return hashlib.sha256("".join(lines).encode()).hexdigest()
@@ -65,8 +81,20 @@ def expanded(path: str) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111 - pathlib's raises for an unknown user
 
 
-def locate(data: Data, relative_to: Path, scratch: Path) -> Source:
+def locate(data: Data, relative_to: Path, scratch: Path, section: str = "data") -> Source:
+    """`section` is the part of the config that the settings in `data` stand for."""
+    source = replace(_found(data, relative_to, scratch, section), section=section)
+    if section == "data":
+        _refuse_idle_settings(source, data)
+    if data.table and data.engine != "spark" and not source.address:
+        raise InputError(f"{section}.table names a table in a database, and {source.name} is none.")
+    return source
+
+
+def _found(data: Data, relative_to: Path, scratch: Path, section: str) -> Source:
     location = data.path
+    if data.connection:
+        return _in_database(read_address(data.connection, relative_to), data)
     if location is None:
         return Source(str(data.table))
     if location in SYNTHETIC:
@@ -74,20 +102,69 @@ def locate(data: Data, relative_to: Path, scratch: Path) -> Source:
         file = scratch / f"{name}.csv"
         SYNTHETIC[location]().to_csv(file, index=False, lineterminator="\n")
         return Source(f"synthetic {name} table", (file,))
+    if is_connection(location):
+        raise InputError("data.path holds a database's address. Give it as data.connection.")
+
     if location.lower().startswith(("http://", "https://")):
-        return Source(public_name(location), (_download(location, data.sha256),))
-    if "://" in location:
-        if data.engine != "spark":
-            raise InputError(f"{public_name(location)} can only be read with data.engine: spark.")
+        if section != "data":
+            raise InputError(f"{section}.path cannot be a URL. Download the file, and name that.")
+        source = Source(public_name(location), (_download(location, data.sha256),))
+    elif "://" in location and data.engine == "spark":
         return Source(public_name(location))
-    source = local_source(location, relative_to)
-    if data.sha256 and source.fingerprint() != data.sha256:
-        raise InputError(f"{source.name} does not match data.sha256. Check the file, or update it.")
+    else:
+        source = _stored(location, relative_to, scratch, data.version, section)
+        if data.sha256 and source.fingerprint() != data.sha256:
+            raise InputError(
+                f"{source.name} does not match data.sha256. Check the file, or update it."
+            )
+    if source.snapshot and data.engine == "spark":
+        raise InputError(
+            f"{source.name} is read without Spark, so leave out data.engine. Spark reads it "
+            "through its catalog, in data.table."
+        )
+    kind = kind_of_file(source.files[0]) if len(source.files) == 1 else None
+    if kind and data.engine == "spark":
+        raise InputError(f"{source.name} is a {kind} database. Leave out data.engine.")
+    if kind:
+        return _in_database(Address(kind, source.name, source.files[0].resolve()), data)
     return source
 
 
-def local_source(location: str, relative_to: Path) -> Source:
+def _in_database(address: Address, data: Data) -> Source:
+    part = "a query" if data.query else data.table
+    return Source(f"{part} in {address.name}" if part else address.name, address=address)
+
+
+def _refuse_idle_settings(source: Source, data: Data) -> None:
+    if data.query and not source.address:
+        raise InputError(f"data.query needs a database, and {source.name} is none.")
+    if data.version is not None and not source.snapshot:
+        raise InputError(f"data.version needs a Delta or Iceberg table, and {source.name} is none.")
+    of_files = ["sha256"] if data.connection else []
+    if source.address or source.snapshot:
+        of_files += ["sheet", "columns"]
+    for setting in of_files:
+        if getattr(data, setting):
+            raise InputError(f"data.{setting} has no effect on {source.name}. Leave it out.")
+
+
+def _stored(
+    location: str, relative_to: Path, scratch: Path, version: int | None, section: str
+) -> Source:
+    if s3.SCHEME.match(location):
+        with s3.reachable(public_name(location)):
+            return _s3_source(location, scratch, version)
+    if "://" in location:
+        raise InputError(f"{public_name(location)} can only be read with data.engine: spark.")
+    return local_source(location, relative_to, version, section)
+
+
+def local_source(
+    location: str, relative_to: Path, version: int | None = None, section: str = "data"
+) -> Source:
     path = (relative_to / expanded(location)).absolute()
+    if snapshot := snapshot_at(str(path), path.name, version):
+        return Source(path.name, snapshot.files, path if path.is_dir() else path.parent, snapshot)
     if path.is_file():
         _refuse_table_formats([path], path.name)
         return Source(path.name, (path,))
@@ -98,41 +175,52 @@ def local_source(location: str, relative_to: Path) -> Source:
         folder = next(parent for parent in path.parents if parent.is_dir())
         pattern = str(path.relative_to(folder))
         found = (folder / name for name in glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
-    # Writers leave markers such as _SUCCESS and .crc files beside the data.
-    files = sorted(
-        file
-        for file in found
-        if file.is_file()
-        and not any(part.startswith(("_", ".")) for part in file.relative_to(folder).parts)
-    )
+    files = sorted(file for file in found if file.is_file() and _is_data(file.relative_to(folder)))
     if not files:
         raise InputError(
-            f"There is no data at {os.path.normpath(path)}. data.path is relative to the config "
-            "file, and --data to the folder you run in."
+            f"There is no data at {os.path.normpath(path)}. {section}.path is relative to the "
+            "config file, and --data to the folder you run in."
         )
     _refuse_table_formats(files, path.name)
     return Source(path.name, tuple(files), folder)
 
 
-def superseded_rows(name: str, kind: str) -> InputError:
-    return InputError(
-        f"{name} holds files of a table in {kind} format, which include deleted rows. Read it "
-        "through data.table on Spark, or export it to another folder."
-    )
+def _s3_source(location: str, scratch: Path, version: int | None) -> Source:
+    """Plain files are downloaded, and then read like any others."""
+    bucket, path = s3.split_address(location)
+    name = f"s3://{path}"
+    if snapshot := snapshot_at(path, name, version, bucket):
+        return Source(name, snapshot=snapshot)
+    folder, found = bucket.matching(path)
+    relative = {file: Path(file).relative_to(folder) for file in found}
+    wanted = [file for file in found if file == path or _is_data(relative[file])]
+    if not wanted:
+        raise InputError(f"There is no data at {name}. Check the bucket and the path.")
+    _refuse_table_formats([Path(file) for file in wanted], name, bucket)
+    log.info("Downloading %s", name)
+    target = Path(mkdtemp(dir=scratch))
+    for file in wanted:
+        bucket.download(file, target / relative[file])
+    files = tuple(sorted(target / relative[file] for file in wanted))
+    return Source(name, files, None if wanted == [path] else target)
 
 
-def _refuse_table_formats(files: Sequence[Path], name: str) -> None:
+def _is_data(file: Path) -> bool:
+    """Writers leave markers such as _SUCCESS and .crc files beside the data."""
+    return not any(part.startswith(("_", ".")) for part in file.parts)
+
+
+def _refuse_table_formats(
+    files: Sequence[Path], name: str, bucket: s3.Bucket | None = None
+) -> None:
     """Such a table's mark may stand in any folder above its Parquet files."""
     folders: set[Path] = set()
     for folder in {file.parent for file in files if ".parq" in file.name.lower()}:
-        folders |= {folder.resolve(), *folder.resolve().parents}
-    for folder in folders:
-        for pattern, kind in TABLE_LOGS.items():
-            if not (folder / pattern).parent.is_dir():
-                continue
-            # Iceberg's folder has a common name, so only its files show the format.
-            if kind != "Iceberg" or any(folder.glob(pattern)):
-                raise superseded_rows(name, kind)
+        nearest = folder if bucket else folder.resolve()
+        folders |= {nearest, *nearest.parents}
+    for folder in sorted(folders - {Path()}):
+        if kind := format_of(str(folder), bucket):
+            raise superseded_rows(name, kind)
 
 
 def _download(url: str, sha256: str | None) -> Path:

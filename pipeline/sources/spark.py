@@ -29,9 +29,10 @@ from pipeline.sources.columns import Wanted, simple_columns
 from pipeline.sources.files.formats import JSON, STATA, WORKBOOKS, read_sheet, suffix
 from pipeline.sources.files.json_records import is_array
 from pipeline.sources.files.staging import BLANK_CELLS, FORMULA_ERRORS, readable
+from pipeline.sources.lakes.formats import TABLE_LOGS, superseded_rows
 from pipeline.sources.local import LocalEngine
 from pipeline.sources.parquet import shared_schema
-from pipeline.sources.source import TABLE_LOGS, Source, superseded_rows
+from pipeline.sources.source import Source
 from pipeline.sources.table import Storage, Table
 from pipeline.support.text import encoding_of
 
@@ -127,7 +128,7 @@ def spark_table(engine: LocalEngine, source: Source, data: Data, wanted: Wanted)
         numbered = frame.toDF(*(f"f{position}" for position in range(len(header))))
         if storage.separator:
             numbered = _checked_text(numbered, header, wanted, storage, source.name)
-        wanted = wanted.with_unused(simple_columns(numbered, header), source.files)
+        wanted = wanted.with_unused(simple_columns(numbered, header), source.size)
         table = Table.of_numbered(
             source.name, numbered, header, wanted, storage, SparkEngine(engine)
         )

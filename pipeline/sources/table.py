@@ -1,5 +1,6 @@
 """The user's table on its engine, with columns found by name whatever their case or spacing."""
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import ceil
@@ -15,6 +16,7 @@ from faircode.toolkit.rows import Cells, Frame, fetch, row_count
 from pipeline.sources.columns import Wanted
 
 BATCH_ROWS = 100_000
+_NUMBERED = re.compile(r"[cv]\d+")
 
 
 class Engine(Protocol):
@@ -65,6 +67,16 @@ class Storage:
 
 
 @dataclass(frozen=True)
+class Matches:
+    """How the cases met the second table that has their labels."""
+
+    name: str  # of that table
+    unused: int  # its keys that no case has
+    cases: int = 0
+    unmatched: int = 0
+
+
+@dataclass(frozen=True)
 class Table:
     """The frame holds `names` as c0, c1 and so on, so users' names never reach a query.
 
@@ -78,6 +90,7 @@ class Table:
     engine: Engine
     rows_left_out: int = 0
     whole: "Table | None" = None  # as it was read, where rows were taken out since
+    matches: Matches | None = None
 
     @classmethod
     def of_numbered(
@@ -130,6 +143,25 @@ class Table:
 
     def with_columns(self, **columns: nw.Expr) -> "Table":
         return replace(self, frame=self.frame.with_columns(**columns))
+
+    def without(self, names: Collection[str]) -> "Table":
+        """Less those of these columns that it has."""
+        gone = set(map(value_key, names))
+        kept = [name for name in self.names if value_key(name) not in gone]
+        present = self.frame.collect_schema().names()
+        sources = {column: column for column in present if not _NUMBERED.fullmatch(column)}
+        for index, name in enumerate(kept):
+            sources |= {f"c{index}": self.column(name), f"v{index}": self.verbatim(name)}
+        columns = {new: nw.col(old) for new, old in sources.items() if old in present}
+        return replace(self, frame=self.frame.select(**columns), names=kept)
+
+    def with_column(self, name: str, column: str) -> "Table":
+        """The frame's `column` becomes the table's last, under this name."""
+        index = len(self.names)
+        frame = self.frame.rename({column: f"c{index}"})
+        if "v0" in frame.collect_schema():
+            frame = frame.with_columns(**{f"v{index}": nw.col(f"c{index}")})
+        return replace(self, frame=frame, names=[*self.names, name])
 
     def in_memory(self, rows: Codes | None = None) -> "Table":
         """Collected, so that its rows keep one order; with `rows`, only those positions."""

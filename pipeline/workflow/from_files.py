@@ -4,19 +4,30 @@ import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import wait
 from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, replace
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from faircode.toolkit.requests import AuditSpec
+from faircode.toolkit.requests import AuditSpec, task_of
 from pipeline.config.loading import load_config
 from pipeline.config.schema import Config, Settings
 from pipeline.config.spec import audit_spec
 from pipeline.decisions.base import Decisions
 from pipeline.decisions.choice import decide
 from pipeline.decisions.loaded_model import LoadedModel
-from pipeline.sources.engines import open_table
+from pipeline.record.schema import LabelFacts
+from pipeline.record.statements import stated
+from pipeline.sources.columns import Wanted
+from pipeline.sources.engines import Engines, open_engines
+from pipeline.sources.labels import (
+    label_location,
+    wanted_of_cases,
+    wanted_of_labels,
+    with_labels,
+    with_matches_counted,
+)
 from pipeline.sources.planning import prepare, wanted_columns
 from pipeline.sources.source import Source, locate
 from pipeline.sources.table import Table
@@ -64,7 +75,13 @@ class FileInputs(Inputs):
 
     @cached_property
     def source(self) -> Source:
-        return locate(self.config.data, self.request.data_folder, self.scratch)
+        data, label, request = self.config.data, self.config.label, self.request
+        source = locate(data, request.data_folder, self.scratch)
+        if not (label and label.key):
+            return source
+        folder = request.label_folder if label.path else request.data_folder
+        labels = locate(label_location(data, label), folder, self.scratch, "label")
+        return replace(source, labels=labels)
 
     @cached_property
     def model(self) -> LoadedModel | None:
@@ -80,7 +97,8 @@ class FileInputs(Inputs):
 
     @property
     def files(self) -> list[Path]:
-        return [self.request.config, *self.source.files]
+        labels = self.source.labels
+        return [self.request.config, *self.source.files, *(labels.files if labels else ())]
 
     def command(self, name: str, shareable: Settings) -> str:
         return self.request.command(name, self.config, shareable)
@@ -91,10 +109,31 @@ class FileInputs(Inputs):
         fingerprint = self._start_fingerprint()
         with reading(self.config, spec, self.source, model, self.scratch) as table:
             decisions = decide(table, spec, self.config, model, fingerprint)
+            labels = self._label_facts(table)
+            if labels and labels.unmatched:
+                facts = labels.model_dump(include={"name", "cases", "unmatched"})
+                notices = [*decisions.notices, stated("unmatched_cases", **facts)]
+                decisions = replace(decisions, notices=notices)
+            source = self.source
             yield (
                 decisions,
-                Origin(table.name, fingerprint, table.rows_left_out, self.source.secret),
+                Origin(
+                    table.name,
+                    fingerprint,
+                    table.rows_left_out,
+                    source.secret,
+                    source.version,
+                    labels,
+                ),
             )
+
+    def _label_facts(self, table: Table) -> LabelFacts | None:
+        source = self.source.labels
+        if not (source and table.matches):
+            return None
+        return LabelFacts(
+            **asdict(table.matches), sha256=source.fingerprint(), version=source.version
+        )
 
     def _start_fingerprint(self) -> Callable[[], str | None]:
         """Hash the data on another thread. The function that is returned waits for the hash."""
@@ -115,5 +154,26 @@ def reading(
         wanted = wanted_columns(config, spec, list(model.inputs), model.optional)
     else:
         wanted = wanted_columns(config, spec)
-    with open_table(source, config.data, wanted, scratch) as table:
-        yield prepare(table, config, spec)
+    with open_engines(scratch) as engines:
+        if source.labels:
+            table = _labelled(engines, config, spec, source, wanted)
+            yield with_matches_counted(prepare(table, config, spec))
+        else:
+            table = engines.open(source, config.data, wanted, in_place=not wanted.verbatim)
+            yield prepare(table, config, spec)
+
+
+def _labelled(
+    engines: Engines, config: Config, spec: AuditSpec, source: Source, wanted: Wanted
+) -> Table:
+    """Two tables of one database are joined there."""
+    label = config.label
+    assert label
+    assert source.labels
+    in_place = source.labels.address == source.address and not wanted.verbatim
+    cases = engines.open(source, config.data, wanted_of_cases(wanted, label), in_place=in_place)
+    log.info("Reading %s", source.labels.name)
+    location = label_location(config.data, label)
+    labels = engines.open(source.labels, location, wanted_of_labels(label), in_place=in_place)
+    are_amounts = "label" in task_of(spec).rows.number_roles
+    return with_labels(cases, labels, label, wanted, are_amounts=are_amounts)

@@ -13,6 +13,7 @@ from faircode.toolkit.requests import AuditSpec
 from pipeline.config.schema import Settings
 from pipeline.decisions.base import Decisions
 from pipeline.decisions.loaded_model import LoadedModel
+from pipeline.record.schema import LabelFacts
 
 Version = tuple[str, str]  # a registered model's name, and the number of one of its versions
 
@@ -29,6 +30,8 @@ class Origin:
     sha256: Callable[[], str | None] = lambda: None
     rows_left_out: int = 0
     secret: Callable[[], bytes | None] = lambda: None
+    version: str | None = None
+    labels: LabelFacts | None = None
 
 
 class Inputs(ABC):

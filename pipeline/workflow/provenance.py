@@ -46,6 +46,8 @@ def provenance_of(
         data=DataFacts(
             name=origin.name,
             sha256=origin.sha256(),
+            version=origin.version,
+            labels=origin.labels,
             synthetic=data.synthetic or data.path in SYNTHETIC,
             rows_left_out=origin.rows_left_out,
             rows_withheld=rows_decided - rows_published,

@@ -22,7 +22,13 @@ class Request:
 
     @property
     def data_folder(self) -> Path:
+        if self._times_set("data.connection"):
+            return Path()
         return self._folder_of("data.path", self.data)
+
+    @property
+    def label_folder(self) -> Path:
+        return self._folder_of("label.path", None)
 
     @property
     def model_folder(self) -> Path:

@@ -1,6 +1,8 @@
 """The `init` command: write a first config from the columns of a table."""
 
+import logging
 import os
+import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -8,13 +10,17 @@ import pandas as pd
 
 from faircode.toolkit.basics import InputError, spelling
 from faircode.toolkit.rows import fetch
+from pipeline.config.locations import check_locations, database_kind, is_connection
 from pipeline.config.sections import Data
-from pipeline.config.starter import starter_config
+from pipeline.config.starter import SecondTable, starter_config
+from pipeline.sources.address import with_variables_for_secrets
 from pipeline.sources.columns import Wanted
-from pipeline.sources.engines import open_table
-from pipeline.sources.source import Source, local_source
+from pipeline.sources.databases.reading import chosen_table
+from pipeline.sources.engines import Engines, open_engines
+from pipeline.sources.source import expanded, locate
 
 _SAMPLE_ROWS = 20_000
+log = logging.getLogger(__name__)
 
 
 def write_starter_config(
@@ -27,10 +33,14 @@ def write_starter_config(
 ) -> Path:
     """Returns the file. One that is there already is never replaced."""
     target = folder / "audit.yaml"
-    source = local_source(location, Path())
-    name = source.name.partition(".")[0] or "audit"
-    data_path = Path(os.path.relpath(location, folder)).as_posix()
-    text = starter_config(name, data_path, _first_rows(source))
+    setting = "connection" if is_connection(location) else "path"
+    data = Data.model_validate({setting: location, "table": table, "query": query})
+    check_locations(data, None)
+    with TemporaryDirectory() as temporary, open_engines(Path(temporary)) as engines:
+        reader = _SampleReader(engines, Path(temporary))
+        data, sample = reader.read(data, "data")
+        second = reader.read_labels(labels, data, folder) if labels else None
+    text = starter_config(_name(data), _written(data, folder), sample, second)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with target.open("x", encoding="utf-8") as file:
@@ -42,11 +52,59 @@ def write_starter_config(
     return target
 
 
-def _first_rows(source: Source) -> pd.DataFrame:
-    with (
-        TemporaryDirectory() as scratch,
-        open_table(source, Data(path=source.name), Wanted(others=True), Path(scratch)) as table,
-    ):
+class _SampleReader:
+    def __init__(self, engines: Engines, scratch: Path) -> None:
+        self.engines = engines
+        self.scratch = scratch
+
+    def read(self, data: Data, section: str) -> tuple[Data, pd.DataFrame]:
+        """The settings, with the table's name where a database has only one, and the first rows."""
+        source = locate(data, Path(), self.scratch, section)
+        if source.address and not data.query:
+            database = self.engines.database(source.address)
+            data = data.model_copy(
+                update={"table": chosen_table(database, source, data, "--table")}
+            )
+        table = self.engines.open(source, data, Wanted(others=True))
         columns = [table.column(name) for name in table.names]
         sample = fetch(table.frame.select(*columns).head(_SAMPLE_ROWS))
-    return sample.set_axis([spelling(name) for name in table.names], axis=1)
+        return data, sample.set_axis([spelling(name) for name in table.names], axis=1)
+
+    def read_labels(self, labels: str, cases: Data, folder: Path) -> SecondTable:
+        """Beside a database, a name that is no file or address is one of its tables."""
+        is_elsewhere = "://" in labels or "*" in labels or expanded(labels).exists()
+        if (cases.table or cases.query) and not is_elsewhere:
+            beside = cases.model_copy(update={"table": labels, "query": None})
+            return SecondTable({"table": labels}, self.read(beside, "label")[1])
+        data, sample = self.read(Data(path=labels), "label")
+        return SecondTable(_written(data, folder), sample)
+
+
+def _name(data: Data) -> str:
+    """That of the table, or else of its file or folder."""
+    if data.table:
+        return data.table.rpartition(".")[2]
+    if not data.path:
+        return "audit"
+    return Path(data.path).absolute().name.partition(".")[0] or "audit"
+
+
+def _written(data: Data, folder: Path) -> dict[str, str]:
+    """The settings as a config in this folder needs them."""
+    settings: dict[str, str] = data.model_dump(exclude_defaults=True)
+    if data.path and "://" not in data.path:
+        settings["path"] = _relative(data.path, folder)
+    kind = database_kind(data.connection or "")
+    if data.connection and kind in ("sqlite", "duckdb"):
+        file = re.sub("^[^/]*///?", "", data.connection)
+        if Path(file).is_file():
+            settings["connection"] = f"{kind}:///{_relative(file, folder)}"
+    elif data.connection:
+        settings["connection"], variables = with_variables_for_secrets(data.connection)
+        for variable in variables:
+            log.warning("No secret is written to the config. Set %s before you run it.", variable)
+    return settings
+
+
+def _relative(path: str, folder: Path) -> str:
+    return Path(os.path.relpath(expanded(path), folder)).as_posix()

@@ -99,7 +99,7 @@ def test_a_withdrawn_application(cli):
     [
         ("_delta_log/0.json", "table/data/year=1"),
         ("metadata/v1.metadata.json", "table/data"),
-        ("_delta_log/0.json", "table"),
+        (".hoodie/hoodie.properties", "table"),
     ],
 )
 def test_the_files_of_a_table_format_are_refused(cli, log, named):

@@ -70,7 +70,7 @@ def _sheet_of(file: Path, source: Source, data: Data, wanted: Wanted) -> Sheet:
 
 def _unused_positions(first: Sheet, source: Source, data: Data, wanted: Wanted) -> dict[str, int]:
     """The columns that are copied to be searched for totals. Every file must have them."""
-    wider = wanted.with_unused(first.header, source.files)
+    wider = wanted.with_unused(first.header, source.size)
     if wider is wanted:
         return {}
     unused = wider.positions(first.header, source.name)

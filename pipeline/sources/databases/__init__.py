@@ -1,0 +1,1 @@
+"""Tables inside databases. Each module but `base` and `reading` serves one kind of database."""

@@ -1,0 +1,51 @@
+"""One table gives one record, wherever it lies."""
+
+import pytest
+
+from tests.sources_support import assert_same, audit, cases, figures
+
+TABLE = cases()
+DATABASES = ("postgresql", "sqlite", "duckdb")
+LAKES = ("delta", "iceberg", "s3", "delta_on_s3", "iceberg_on_s3")
+BY_SCORE = {"score": {"column": "score", "threshold": 0.5}}
+REGRESSION = {
+    "task": "regression",
+    "label": {"column": "outcome"},
+    "favourable": "lower",
+    "model": {"prediction": {"column": "price"}},
+}
+CLASSES = {
+    "task": "multiclass",
+    "label": {"column": "tier"},
+    "favourable": ["high"],
+    "model": {"prediction": {"column": "given"}},
+}
+MONTHLY = {"period": {"column": "day", "by": "month"}}
+PEOPLE = {"weight": "weight", "person": "person"}
+# What each adds to the section `data`, and its other settings.
+JOBS = {
+    "binary": ({"keep": {"town": ["köln", "Århus"]}}, {"groups": ["group", "sex"]}),
+    "scores": (PEOPLE, {"model": BY_SCORE, "controls": ["signal"], "slices": ["town", "years"]}),
+    "regression": ({}, REGRESSION),
+    "regression of people": (PEOPLE, REGRESSION),
+    "multiclass": ({"person": "years"}, CLASSES),
+    "training": ({}, {"model": {"train": {"features": ["signal", "town"]}, "drivers": False}}),
+    "monitoring": (MONTHLY, {"command": "monitor"}),
+    "monitoring scores": (MONTHLY | PEOPLE, {"command": "monitor", "model": BY_SCORE}),
+}
+_from_parquet = {}
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        pytest.param(kind, marks=pytest.mark.slow) if "s3" in kind else kind
+        for kind in DATABASES + LAKES
+    ],
+)
+def test_one_table_gives_one_record(cli, sources, kind):
+    stored = getattr(sources, kind)(TABLE)
+    for job, (data, settings) in JOBS.items():
+        if job not in _from_parquet:
+            _from_parquet[job] = figures(audit(cli, sources.parquet(TABLE) | data, **settings))
+        assert_same(figures(audit(cli, stored | data, **settings)), _from_parquet[job], job)
