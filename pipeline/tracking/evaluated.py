@@ -17,6 +17,7 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 from faircode.toolkit.basics import InputError, as_list
 from pipeline.config.model_sections import Model
 from pipeline.decisions.loaded_model import LoadedModel
+from pipeline.portable.feature_names import feature_names
 from pipeline.portable.inputs import ModelError, own_copy
 from pipeline.portable.predictor import Predictor
 from pipeline.portable.results import as_table, has_labels_of
@@ -24,7 +25,6 @@ from pipeline.tracking.libraries import requirements_of, saved_versions
 from pipeline.tracking.loading import (
     NOTE_KEY,
     as_loaded,
-    feature_names,
     identify,
     registry_version,
     signature_names,

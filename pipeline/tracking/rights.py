@@ -3,9 +3,10 @@
 MLflow has no call that asks for one's rights, so a small write stands in for the later ones.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from functools import partial
 
 from mlflow import MlflowException
 
@@ -25,7 +26,10 @@ def check_may_tag(version: tuple[str, str]) -> None:
     )
     with store_failure(f"The audit cannot be recorded on {uri}", way_out):
         client = connect()
-        set_tag(lambda key: client.set_model_version_tag(*version, key, _now()), _ATTEMPT_TAG)
+        _try_tag(
+            partial(client.set_model_version_tag, *version),
+            partial(client.delete_model_version_tag, *version),
+        )
 
 
 def check_may_register(run: Run, name: str) -> None:
@@ -39,7 +43,10 @@ def check_may_register(run: Run, name: str) -> None:
             if error.error_code in ("RESOURCE_DOES_NOT_EXIST", "NOT_FOUND"):
                 return  # whoever creates a model may add its versions
             raise
-        set_tag(lambda key: run.client.set_registered_model_tag(name, key, _now()), _ATTEMPT_TAG)
+        _try_tag(
+            partial(run.client.set_registered_model_tag, name),
+            partial(run.client.delete_registered_model_tag, name),
+        )
 
 
 @contextmanager
@@ -56,5 +63,12 @@ def _needing_mlflow_3() -> Iterator[None]:
         ) from None
 
 
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
+def _try_tag(write: Callable[[str, str], None], delete: Callable[[str], None]) -> None:
+    """The tag is removed again, since the registry would list it above the decision."""
+
+    def attempt(key: str) -> None:
+        write(key, datetime.now(UTC).isoformat(timespec="seconds"))
+        with suppress(MlflowException):  # deleting takes more rights than an audit needs
+            delete(key)
+
+    set_tag(attempt, _ATTEMPT_TAG)

@@ -13,7 +13,7 @@ _PROGRAM = "faircode-audit"
 
 
 def provisional_name(command: str) -> str:
-    """For a run whose settings are not read yet. It stays if they cannot be."""
+    """For a run that failed before it was named. A second try in the same run replaces it."""
     return f"{_PROGRAM} {command}"
 
 

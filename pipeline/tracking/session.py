@@ -205,6 +205,12 @@ def _without_other_quotes(text: str, known: str) -> str:
     return _QUOTED.sub(kept, text)
 
 
+def _describe_failure(run: Run, command: str, markdown: str) -> None:
+    run.describe(markdown)
+    if is_made_up(run.client.get_run(run.id).info.run_name):
+        run.rename(provisional_name(command))
+
+
 @contextmanager
 def tracked_run(command: str = "train", *, unnamed: bool = False) -> Iterator[Run]:
     """The caller's active run, the one in MLFLOW_RUN_ID, or else a new one."""
@@ -258,8 +264,8 @@ def _explaining_failure(run: Run, command: str) -> Iterator[None]:
     except Exception as error:
         if run.unnamed:
             with suppress(Exception), environment(**_QUICK):
-                run.rename(provisional_name(command))
-                run.describe(f"{_FAILED_WITHIN} {markdown_text(_reason(error, run.quotable))}")
+                reason = markdown_text(_reason(error, run.quotable))
+                _describe_failure(run, command, f"{_FAILED_WITHIN} {reason}")
         raise
 
 
@@ -267,8 +273,6 @@ def _explaining_failure(run: Run, command: str) -> Iterator[None]:
 def _ending(run: Run, command: str) -> Iterator[None]:
     """End the active run as finished, or as failed or killed with the reason."""
     try:
-        with logging_failure():
-            run.rename(provisional_name(command))
         yield
     except BaseException as error:
         killed = isinstance(error, KeyboardInterrupt) or interrupting_signal()
@@ -276,7 +280,7 @@ def _ending(run: Run, command: str) -> Iterator[None]:
         with suppress(Exception), environment(**_QUICK):
             reason = "It was interrupted." if killed else _reason(error, run.quotable)
             run.client.set_tag(run.id, "faircode.error", reason)
-            run.describe(f"{_FAILED} {markdown_text(reason)}")
+            _describe_failure(run, command, f"{_FAILED} {markdown_text(reason)}")
         with suppress(Exception), environment(**_QUICK):
             mlflow.end_run("KILLED" if killed else "FAILED")
         raise

@@ -98,7 +98,8 @@ def test_groups_stay_text_on_the_pages_of_a_run_and_of_a_version(cli, page, remo
     for start, name in enumerate(GROUPS):
         table.loc[start * 100 : start * 100 + 59, "group"] = name
     trained = {"train": {"features": ["signal"], "test_size": 0.5}}
-    ran = cli.audit(table, tracked=True, name="odd-groups", model=trained)
+    uri = cli("train", cli.config(table, name="odd-groups", model=trained)).printed("Model")
+    ran = cli.audit(table, "--model", uri, tracked=True, name="odd-groups")
     assert ran.record["gate"]["decision"] == "pass_with_limits"
 
     assert_only_text(description(page, ran.printed("MLflow"), "Passes with limits"), GROUPS)
