@@ -14,14 +14,12 @@ from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
 
 from faircode.toolkit.basics import InputError
-from faircode.toolkit.results import AuditResult
 from pipeline.config.schema import Settings
 from pipeline.record.migration import parse_record
 from pipeline.record.monitoring import AnyRecord
 from pipeline.record.schema import (
     EARLIER_AUDITS,
     RECORD_FILE,
-    Candidate,
     Earlier,
     GateResult,
     Record,
@@ -200,25 +198,6 @@ def log_gate(run: Run, record: Record, gate: GateResult) -> None:
         return
     log_entries(run, tags=entries.gate_tags(gate) | {NOTE_TAG: gate_description(record, gate)})
     mlflow.end_run("FINISHED" if gate.passed else "FAILED")
-
-
-def log_candidates(run: Run, candidates: Sequence[tuple[Candidate, AuditResult | None]]) -> None:
-    """Give each candidate of a training a run beneath this one."""
-    for candidate, result in candidates:
-        tags = {"mlflow.parentRunId": run.id, "faircode.chosen": str(candidate.chosen).lower()}
-        name = f"{candidate.model} {candidate.strategy}"
-        child_id = run.client.create_run(run.experiment_id, tags=tags, run_name=name).info.run_id
-        child = Run(run.client, child_id, run.experiment_id)
-        params = {"model.train.family": candidate.model, "model.train.strategy": candidate.strategy}
-        if result:
-            metrics = entries.metrics(result)
-            verdicts = entries.verdict_tags(result.results, result.findings)
-            if candidate.decision:
-                verdicts |= entries.decision_tags(candidate.decision)
-            log_entries(child, metrics=metrics, params=params, tags=verdicts)
-        else:
-            log_entries(child, params=params, tags={"faircode.error": str(candidate.error)})
-        run.client.set_terminated(child_id, "FINISHED" if result else "FAILED")
 
 
 def earlier_audits(run: Run, name: str) -> list[Earlier]:

@@ -212,7 +212,7 @@ def _describe_failure(run: Run, command: str, markdown: str) -> None:
 
 
 @contextmanager
-def tracked_run(command: str = "train", *, unnamed: bool = False) -> Iterator[Run]:
+def tracked_run(command: str) -> Iterator[Run]:
     """The caller's active run, the one in MLFLOW_RUN_ID, or else a new one."""
     client = connect()
     if active := mlflow.active_run():  # the caller ends it
