@@ -18,6 +18,7 @@ from faircode.monitoring.judgement import judge
 from faircode.monitoring.release import ReleaseGap, release_gaps
 from faircode.monitoring.timeline import Timeline
 from faircode.present.gate_sentences import expiry_notice
+from faircode.present.naming import Naming
 from faircode.present.sentences import with_attribute
 from faircode.present.trend_charts import trend_chart
 from faircode.present.trend_sentences import alarm_title, with_messages
@@ -131,7 +132,10 @@ class MonitorResult:
         open_gaps = sum(status.is_uncleared for status in self.judgement.statuses)
         lines = [
             f"{alarm_title(self.findings)} ({self.counts.rows:,} rows, {names[0]} to {names[-1]})",
-            *(fill(with_attribute(f), 100, subsequent_indent="  ") for f in self.findings),
+            *(
+                fill(with_attribute(f, Naming(self.rules)), 100, subsequent_indent="  ")
+                for f in self.findings
+            ),
             *(notice.message for notice in self.notices),
             f"Gaps that the data cannot yet clear: {open_gaps:,}. See .status.",
         ]

@@ -294,7 +294,18 @@ def accuracy_change(
 ) -> Change | None:
     """The change in how good the model is overall, such as its accuracy or mean absolute error."""
     task = task_of(rules)
-    measure = task.similar
+    change = overall_change(task.similar, old, new, rules, paired)
+    if change is None or change.ci_low is None or change.ci_high is None:
+        return None
+    low, high = change.ci_low, change.ci_high
+    worsening = (-high, -low) if task.is_higher_better else (low, high)
+    return replace(change, verdict=_verdict(worsening))
+
+
+def overall_change(
+    measure: Measure, old: Counts, new: Counts, rules: Rules, paired: Correlations | None
+) -> Change | None:
+    """The change in a measure of all rows together. It has no verdict."""
     before, after = measure.estimate(old.overall), measure.estimate(new.overall)
     if not (before and after) or measure.unseen(old.overall) != measure.unseen(new.overall):
         return None
@@ -302,7 +313,7 @@ def accuracy_change(
     intervals = ScoreIntervals(rules.alpha)
     old_figure = _Figure(before.value, *intervals.rate(before))
     new_figure = _Figure(after.value, *intervals.rate(after))
-    correlation = paired[EVERYONE][EVERYONE][measure.name] if paired else 0.0
+    correlation = paired[EVERYONE][EVERYONE].get(measure.name, 0.0) if paired else 0.0
     low, high = new_figure.minus(old_figure, correlation)
     return Change(
         attribute=EVERYONE,
@@ -314,5 +325,4 @@ def accuracy_change(
         change=after.value - before.value,
         ci_low=low,
         ci_high=high,
-        verdict=_verdict(worsening=(-high, -low) if task.is_higher_better else (low, high)),
     )

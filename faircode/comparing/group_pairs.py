@@ -330,7 +330,7 @@ class GroupPairs:
         else:
             parts = found
             measure = metric.measures[largest_part(parts)]
-            note = f"driven_by_{_initials(measure)}_gap" if metric.is_compound else ""
+            note = metric.note_on(measure)
 
         gap = self._blank_gap(
             metric,
@@ -364,10 +364,6 @@ class GroupPairs:
             beyond_tolerance=False,
             **more,
         )
-
-
-def _initials(measure: Measure) -> str:
-    return "".join(word[0] for word in measure.name.split("_"))
 
 
 def _standardised(gap: Gap, deviation: float) -> Gap:

@@ -22,7 +22,7 @@ def limits_of_the_pass(
     accepted = [waiver for waiver in policy.waivers if waiver.ceiling] if needs_waivers else []
     found = []
     if accepted:
-        found.append(statement("gap_waived", groups=_groups_named_by(accepted)))
+        found.append(statement("gap_waived", **_groups_named_by(accepted)))
     for coverage in coverages:
         attribute = coverage.attribute
         waived = [own for own in coverage.not_judged if own.waived]
@@ -38,12 +38,16 @@ def limits_of_the_pass(
                 found.append(_naming(code, groups))
     if needs_waivers and all(limit.code == "not_judged" for limit in found):
         # What was excused is no group, as with the rows of unknown group or a vanished one.
-        found.append(statement("data_waived", groups=_groups_named_by(policy.waivers)))
+        found.append(statement("data_waived", **_groups_named_by(policy.waivers)))
     return found
 
 
-def _groups_named_by(waivers: Sequence[GroupWaiver]) -> list[str]:
-    return list(dict.fromkeys(f"{waiver.group} ({waiver.attribute})" for waiver in waivers))
+def _groups_named_by(waivers: Sequence[GroupWaiver]) -> dict[str, list[str]]:
+    named = dict.fromkeys((waiver.attribute, waiver.group) for waiver in waivers)
+    return {
+        "attribute_of_each": [attribute for attribute, _ in named],
+        "groups": [group for _, group in named],
+    }
 
 
 def _naming(code: str, groups: Sequence[NotJudged]) -> Statement:

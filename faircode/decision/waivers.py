@@ -84,7 +84,7 @@ class GroupWaiver:
         """What it excuses, in a few words."""
         text = f"{self.attribute} {self.group}"
         if self.metric:
-            text += f" on {self.metric}"
+            text += f" on {known_metric(self.metric).title.lower()}"
         if self.of_class:
             text += f" for {self.of_class}"
         if self.ceiling:

@@ -72,6 +72,22 @@ class Metric:
     def needs_labels(self) -> bool:
         return any(measure.needs_labels for measure in self.measures)
 
+    def note_on(self, largest: Measure) -> str:
+        """The note by which a compound gap names its larger part."""
+        initials = "".join(word[0] for word in largest.name.split("_"))
+        return f"driven_by_{initials}_gap" if self.is_compound else ""
+
+    def part_named_in(self, note: str) -> Measure | None:
+        """The measure that a gap with this note is about."""
+        if not self.is_compound:
+            return self.measure
+        return next((part for part in self.measures if self.note_on(part) == note), None)
+
+    @property
+    def gap_title(self) -> str:
+        """Such as "Selection rate gap" or "Impact ratio"."""
+        return self.title if self.is_ratio else f"{self.title} gap"
+
     def applies_to(self, counts: Counts) -> bool:
         return all(measure.applies_to(counts) for measure in self.measures)
 

@@ -32,6 +32,11 @@ class Unit(ABC):
     def gaps_in(self, rules: Rules) -> str:
         """Completes "Gaps ..."."""
 
+    def in_a_heading(self, rules: Rules) -> str:
+        """What follows a measure's title, to give the unit of the values beneath it."""
+        suffix = self.gap_suffix(rules)
+        return f",{suffix}" if suffix else ""
+
     def named_value(self, value: float, rules: Rules) -> str:
         """A value for a sentence, where no heading gives its unit."""
         return self.value(value, rules)
@@ -104,6 +109,9 @@ class Share(Unit):
 
     def gaps_in(self, rules: Rules) -> str:
         return "in points"
+
+    def in_a_heading(self, rules: Rules) -> str:
+        return ", %"
 
     def value(self, value: float, rules: Rules) -> str:
         return percent(value)

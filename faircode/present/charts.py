@@ -16,9 +16,11 @@ from faircode.measures.axis import Axis as Axis
 from faircode.measures.base import Measure
 from faircode.measures.metrics import Metric
 from faircode.measures.units import SHARE
+from faircode.present.gap_wording import is_favoured
 from faircode.spec import DEVIATIONS, Rules
 
 INK, MUTED, RULE, BAND, ACCENT = "#1c2127", "#59636e", "#c4cad1", "#e6e9ed", "#a32219"
+FAVOURED = "#0b5c9c"  # for a group that a gap favours, as ACCENT is for one that it harms
 # Told apart without colour vision, and by their dashes in black and white.
 SERIES = [
     (INK, ()), ("#d55e00", (5, 2)), ("#0072b2", (1.5, 1.5)),
@@ -89,10 +91,12 @@ def _rows(names: Sequence[str]) -> Axis:
 def estimate_chart(
     measure: Measure, estimates: Sequence[Estimate], x: Axis, colour: str = MUTED
 ) -> Chart:
-    """Each group's value of a measure, with its interval. `colour` is that of a bar."""
+    """Each group's value of a measure, with its interval."""
     marks_of = {"bar": _bar, "dot": _dot}[measure.unit.mark]
     marks: list[Mark] = []
     for row, estimate in enumerate(estimates):
+        if measure.unit.mark == "dot":
+            marks.append(Line([(x.low, row), (x.high, row)], BAND, 1))
         marks += marks_of(estimate, row, colour)
     y = _rows([estimate.group for estimate in estimates])
     return Chart(f"{measure.title.capitalize()}, with its interval", x, y, marks)
@@ -107,10 +111,11 @@ def _bar(estimate: Estimate, row: int, colour: str) -> list[Mark]:
     return [track, bar, Line(interval, "#fff", 4), Line(interval, INK, 2)]
 
 
-def _dot(estimate: Estimate, row: int, _: str) -> list[Mark]:
+def _dot(estimate: Estimate, row: int, colour: str) -> list[Mark]:
     if estimate.value is None or estimate.ci_low is None or estimate.ci_high is None:
         return []
-    return [Line([(estimate.ci_low, row), (estimate.ci_high, row)]), Dot((estimate.value, row))]
+    interval = Line([(estimate.ci_low, row), (estimate.ci_high, row)], colour)
+    return [interval, Dot((estimate.value, row), colour)]
 
 
 def spread_chart(quantiles: Mapping[str, Sequence[float]], x: Axis) -> Chart:
@@ -158,7 +163,7 @@ def gap_axis(rows: Iterable[Gap | Change], metric: Metric, rules: Rules) -> Axis
     return metric.measure.unit.gap_axis(f"{metric.title} gap", intervals, limit)
 
 
-def gap_chart(rows: Sequence[Gap | Change], x: Axis, band: Point | None) -> Chart:
+def gap_chart(rows: Sequence[Gap | Change], x: Axis, band: Point | None, rules: Rules) -> Chart:
     """Each gap with its interval. `band` holds the tolerated values."""
     y = _rows([row.group for row in rows])
     marks: list[Mark] = []
@@ -166,11 +171,11 @@ def gap_chart(rows: Sequence[Gap | Change], x: Axis, band: Point | None) -> Char
         marks.append(Box((band[0], y.low), (band[1], y.high), BAND))
     marks.append(Line([(x.parity, y.low), (x.parity, y.high)], MUTED, 0.6))
     for row, gap in enumerate(rows):
-        marks += _gap_marks(gap, row, x)
+        marks += _gap_marks(gap, row, x, rules)
     return Chart("The gap with its interval, against the tolerance", x, y, marks)
 
 
-def _gap_marks(gap: Gap | Change, row: int, x: Axis) -> list[Mark]:
+def _gap_marks(gap: Gap | Change, row: int, x: Axis, rules: Rules) -> list[Mark]:
     """A diamond marks a flag or a worsening, a solid dot a clear result, and a ring a doubt."""
     value = gap.value if isinstance(gap, Gap) else gap.change
     if value is None:
@@ -181,6 +186,8 @@ def _gap_marks(gap: Gap | Change, row: int, x: Axis) -> list[Mark]:
 
     is_alarming = gap.verdict in ("flagged", "worse")
     colour = ACCENT if is_alarming else INK
+    if is_alarming and isinstance(gap, Gap) and is_favoured(gap, rules):
+        colour = FAVOURED
     low = x.low if gap.ci_low is None else gap.ci_low
     high = x.high if gap.ci_high is None else gap.ci_high
     interval = Line([clipped(low), clipped(high)], colour)
@@ -247,8 +254,8 @@ def sweep_chart(scores: Scores, attribute: str) -> Chart | None:
     lines = {
         "accuracy": Line((), INK, label="Accuracy"),
         "selection_rate": Line((), MUTED, dash=(1.5, 2.5), label="Selection rate"),
-        "tpr_gap": Line((), ACCENT, label="TPR gap"),
-        "fpr_gap": Line((), ACCENT, dash=(6, 3), label="FPR gap"),
+        "tpr_gap": Line((), ACCENT, label="True positive rate gap"),
+        "fpr_gap": Line((), ACCENT, dash=(6, 3), label="False positive rate gap"),
     }
     marks: list[Mark] = [
         replace(line, points=[(p.threshold, getattr(p, name)) for p in points])

@@ -23,10 +23,12 @@ from faircode.errors import leading
 from faircode.findings import Finding
 from faircode.measures.axis import Axis
 from faircode.present.charts import parts_axis, parts_chart
+from faircode.present.gap_wording import interval_name
+from faircode.present.naming import Naming
 from faircode.present.sentences import paragraphs
 from faircode.present.svg import Image, draw_bare, draw_scale
 from faircode.present.tables import Tables, shared_axis
-from faircode.present.wording import series, shortened, with_class
+from faircode.present.wording import series
 from faircode.spec import Rules
 from faircode.tasks import metric_named, task_of
 
@@ -55,6 +57,16 @@ class GroupBounds:
     gaps: dict[str, Bound]
 
 
+@dataclass(frozen=True)
+class SharedCutoff:
+    """One cutoff for everyone. `unknown` names the attributes that have no figures at it."""
+
+    overall: Cutoff
+    lowest_ratio: Cutoff | None
+    largest_error_gap: Cutoff | None
+    unknown: list[str]
+
+
 @dataclass(frozen=True, kw_only=True)
 class BehindTheGaps:
     """A table has at most `most` lines, and at most `most_splits` gaps are shown in parts."""
@@ -66,6 +78,7 @@ class BehindTheGaps:
     explanation: Explanation
     scores: Scores | None
     controls: Sequence[str]
+    naming: Naming
     most: int
     most_splits: int
 
@@ -149,20 +162,18 @@ class BehindTheGaps:
         for bound in bounds(self.counts, self.rules):
             by_group[table_of(bound), bound.group].append(bound)
         shown = sorted(by_group, key=lambda row: self.tables.place(*row))[: self.most]
-        return [_group_bounds(own) for row, own in by_group.items() if row in shown]
+        return [_group_bounds(own, self.naming) for row, own in by_group.items() if row in shown]
 
     @cached_property
-    def cutoffs(self) -> dict[str, list[Cutoff]]:
-        """By attribute. Those with a confirmed gap, which a cutoff might lessen, come first."""
-        if not self.scores:
-            return {}
-        by_attribute: dict[str, list[Cutoff]] = defaultdict(list)
-        for cutoff in self.scores.cutoffs:
-            by_attribute[cutoff.attribute].append(cutoff)
-        confirmed = [str(finding.attribute) for finding in self.findings if finding.confirmed]
-        ranked = dict.fromkeys([*confirmed, *by_attribute])
-        with_a_choice = [name for name in ranked if len(by_attribute[name]) > 1]
-        return {name: by_attribute[name] for name in with_a_choice[: self.most_splits]}
+    def cutoffs(self) -> list[SharedCutoff]:
+        """Each is shown at its worst attributes, so that it never looks like a cure for all."""
+        by_threshold: dict[float, list[Cutoff]] = defaultdict(list)
+        for cutoff in self.scores.cutoffs if self.scores else ():
+            by_threshold[cutoff.threshold].append(cutoff)
+        if len(by_threshold) < 2:
+            return []
+        attributes = [attribute.name for attribute in self.counts.single]
+        return [_shared_cutoff(by_threshold[own], attributes) for own in sorted(by_threshold)]
 
     @property
     def sentences(self) -> list[str]:
@@ -178,7 +189,7 @@ class BehindTheGaps:
     def _opening_of(self, code: str) -> str | None:
         for finding in self.findings:
             if finding.code == code:
-                return paragraphs(finding, self.rules, shortened)[0]
+                return paragraphs(finding, self.rules, self.naming)[0]
         return None
 
     def _on_controls(self) -> str | None:
@@ -187,14 +198,15 @@ class BehindTheGaps:
             return None
         metric = metric_named(gap.metric)
         unit = metric.measure.unit
-        controls = series([shortened(name, 24) for name in self.controls], 3)
+        controls = series(self.naming.columns(self.controls), 3)
         raw = unit.signed_gap(gap.raw or 0, self.rules)
         value = unit.signed_gap(gap.value or 0, self.rules)
         change = f"stays at {raw}" if raw == value else f"goes from {raw} to {value}"
         interval = unit.gap_interval(gap.ci_low or 0, gap.ci_high or 0, self.rules)
+        pair = self.naming.pair(gap)
         return (
-            f"At equal {controls}, the {metric.title.lower()} gap of {shortened(gap.group)} "
-            f"{change} ({interval}); a control can itself be a proxy."
+            f"At equal {controls}, the {metric.gap_title.lower()} of {pair} {change} "
+            f"({interval_name(self.rules)} {interval}). A control can itself be a proxy."
         )
 
     def _on_inputs(self) -> str | None:
@@ -206,20 +218,33 @@ class BehindTheGaps:
         metric = metric_named(part.metric)
         unit = metric.measure.unit
         return (
-            f"Of {shortened(part.group)}’s {metric.title.lower()} gap of "
-            f"{unit.gap(split.gap, self.rules)}, the input {shortened(part.feature)} accounts for "
-            f"the most: {unit.gap(part.contribution, self.rules)}."
+            f"Of the {metric.gap_title.lower()} of "
+            f"{self.naming.whose(part.attribute, part.group)}, which is "
+            f"{unit.gap(split.gap, self.rules)}, the input {self.naming.column(part.feature)} "
+            f"accounts for the most: {unit.gap(part.contribution, self.rules)}."
         )
+
+
+def _shared_cutoff(rows: Sequence[Cutoff], attributes: Sequence[str]) -> SharedCutoff:
+    ratios = [row for row in rows if row.impact_ratio is not None]
+    gaps = [row for row in rows if row.error_gap is not None]
+    known = {row.attribute for row in (*ratios, *gaps)}
+    return SharedCutoff(
+        overall=rows[0],
+        lowest_ratio=min(ratios, key=lambda row: row.impact_ratio or 0, default=None),
+        largest_error_gap=max(gaps, key=lambda row: row.error_gap or 0, default=None),
+        unknown=[name for name in attributes if name not in known],
+    )
 
 
 def _total(parts: Sequence[Driver]) -> float:
     return sum(part.contribution for part in parts)
 
 
-def _group_bounds(own: Sequence[Bound]) -> GroupBounds:
+def _group_bounds(own: Sequence[Bound], naming: Naming) -> GroupBounds:
     return GroupBounds(
-        heading=with_class(own[0].attribute, own[0].of_class),
-        group=own[0].group,
+        heading=naming.attribute(own[0].attribute, own[0].of_class),
+        group=naming.group(own[0].attribute, own[0].group),
         rates={bound.rate: bound for bound in own if not bound.reference},
         gaps={bound.rate: bound for bound in own if bound.reference},
     )

@@ -22,8 +22,8 @@ def _sentence_on_labels(about: Wording) -> str:
 @finding_kind("class_never_given", "The model never gives a common class")
 def _never_given(about: Wording) -> Iterator[str]:
     yield (
-        f"The label is “{about.name(str(about.finding.of_class))}” in {about['share']:.0%} of the "
-        "labelled rows, and the decision never is. If it marks a blank, list it under "
+        f"The label is “{about.naming.text(about.finding.of_class)}” in {about['share']:.0%} of "
+        "the labelled rows, and the decision never is. If it marks a blank, list it under "
         "label.unknown. Otherwise the model fails all those people, so parity means little."
     )
 
@@ -54,7 +54,7 @@ def _useless_for_group(about: Wording) -> Iterator[str]:
 @finding_kind("worse_than_chance", "The model does worse than chance")
 def _inverted(about: Wording) -> Iterator[str]:
     if about["swapped"]:
-        one, other = (f"“{about.name(name)}”" for name in about["swapped"])
+        one, other = (f"“{about.naming.text(name)}”" for name in about["swapped"])
         yield (
             f"The model gives {one} where the label is {other}, and the reverse, more often than "
             "it gets them right. That is worse than chance: the two classes may be swapped."

@@ -7,6 +7,8 @@ from typing import Any
 from faircode.measures.digits import beside, figure, percent, with_minus
 from faircode.measures.metrics import Metric
 from faircode.measures.units import NUMBER, SHARE, Unit
+from faircode.names import LONGEST_NAME
+from faircode.present.naming import Naming
 from faircode.present.wording import series, shortened
 from faircode.spec import Rules
 from faircode.tasks import measure_named, metric_named, task_of
@@ -16,7 +18,7 @@ _FOUR_FIFTHS = 0.8
 
 def few(names: Iterable[str], most: int = 3) -> str:
     """Some of the names, shortened, and the number of the others."""
-    return series([shortened(name) for name in names], most)
+    return series([shortened(name, LONGEST_NAME) for name in names], most)
 
 
 def format_of(metric: Metric) -> str:
@@ -54,7 +56,7 @@ class Formats:
     def _every_format(self) -> dict[str, Callable[..., str]]:
         rules = self._rules
         return {
-            "area": "{:.4f}".format,
+            "area": "{:.3f}".format,
             "coefficient": lambda value: NUMBER.value(value, rules),
             "count": "{:,.0f}".format,
             "cutoff": _cutoff,
@@ -66,7 +68,7 @@ class Formats:
             "moment": lambda timestamp: f"{timestamp[:10]} {timestamp[11:16]} UTC",
             "number": figure,
             "p_value": self.p_value,
-            "pairs": _pairs,
+            "pairs": self.pairs,
             "percent": percent,
             "percent_points": lambda value: SHARE.interval_end(value, rules),
             "percent_setting": lambda value: f"{value * 100:g}%",
@@ -112,6 +114,10 @@ class Formats:
     def ratio(self, value: float) -> str:
         return with_minus(beside(value, self._ratio_limits, 2))
 
+    def pairs(self, pairs: Iterable[tuple[str, str]], attribute: str | None = None) -> str:
+        name = partial(Naming(self._rules).group, attribute)
+        return series([f"{name(group)} against {name(other)}" for group, other in pairs], 2)
+
     def p_value(self, value: float) -> str:
         alpha = self._rules.alpha
         return "<0.001" if value < min(0.001, alpha) else beside(value, [alpha], 3)
@@ -138,8 +144,3 @@ def _cutoff(level: float | None) -> str:
     if level < -1e300:  # the record holds no infinity
         return "everybody"
     return with_minus(f"a score of {level:.6g} or more")
-
-
-def _pairs(pairs: Iterable[tuple[str, str]]) -> str:
-    texts = [f"{shortened(group, 30)} against {shortened(other, 30)}" for group, other in pairs]
-    return series(texts, 2)

@@ -39,11 +39,15 @@ class Images:
     def gap(self, row: Gap | Change, axis: Axis) -> Image:
         """For a table's cell. A change has no tolerance to draw."""
         band = metric_named(row.metric).band(self._rules) if isinstance(row, Gap) else None
-        return draw_bare(gap_chart([row], axis, band), *_IN_A_CELL)
+        return draw_bare(gap_chart([row], axis, band, self._rules), *_IN_A_CELL)
 
     def gap_scale(self, axis: Axis) -> Image:
         """For the head of a column of such cells."""
-        return draw_scale("Scale in points", axis, *_IN_A_CELL)
+        return draw_scale(
+            f"Scale of the gap, {task_of(self._rules).output.unit.gaps_in(self._rules)}",
+            axis,
+            *_IN_A_CELL,
+        )
 
     def scores(self, scores: Scores, attribute: str) -> list[Image]:
         return [draw(chart, *_THIRD_OF_A_PAGE) for chart in score_charts(scores, attribute)]
@@ -94,4 +98,4 @@ class Images:
 def _pictures(table: AttributeTable) -> dict[str, Sequence[Sequence[float]]]:
     """Of the groups that the table shows. A small group has none."""
     pictures = table.counts.pictures
-    return {group.name: pictures[group.name] for group in table.groups if group.name in pictures}
+    return {group.name: pictures[group.key] for group in table.groups if group.key in pictures}

@@ -1,19 +1,19 @@
 """The finding that leads the report, and the picture of its two groups on page one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from faircode.comparing.results import Estimate, Results
 from faircode.counts import Counts, TableKey, table_of
-from faircode.findings import DISPARITIES, MODEL_FINDINGS, WEAK_MODEL, Finding
+from faircode.findings import Finding
 from faircode.inference.averages import DIGITS
 from faircode.measures.base import Measure
-from faircode.present.charts import ACCENT, MUTED, estimate_chart
-from faircode.present.reported_only import ReportedOnly
+from faircode.present.charts import ACCENT, FAVOURED, MUTED, estimate_chart
+from faircode.present.naming import Naming
 from faircode.present.sentences import paragraphs
-from faircode.present.svg import Image, draw_bare
+from faircode.present.svg import Image, draw_bare, draw_scale
 from faircode.present.tables import Tables
-from faircode.present.wording import shortened, with_class
+from faircode.present.wording import series
 from faircode.spec import Rules
 from faircode.tasks import metric_named, task_of
 
@@ -25,14 +25,21 @@ class Panel:
     """One measure for both groups. It is `stressed` where its gap is significant."""
 
     rate: str
+    title: str
     caption: str
     sides: list[tuple[Estimate, Image]]
+    scale: Image
     gap: float | None
     stressed: bool
 
+    @property
+    def label(self) -> str:
+        """For a cell that stands without its column's heading."""
+        return f"{self.title}: {self.caption}" if self.caption else self.title
+
 
 class Lead:
-    """Without a finding about two groups, it pictures the two that are furthest apart."""
+    """`findings` are those that count. Without a gap among them, it pictures the widest one."""
 
     def __init__(
         self,
@@ -41,29 +48,26 @@ class Lead:
         results: Results,
         findings: Sequence[Finding],
         tables: Tables,
-        reported_only: ReportedOnly,
+        naming: Naming,
     ) -> None:
         self._counts = counts
         self._rules = rules
         self._results = results
         self._task = task_of(rules)
-        self.finding = _leading_finding(findings, reported_only)
-        self._table, self.groups = self._two_groups()
-        self._rates = [tables.rates(self._table, group) for group in self.groups]
+        self.finding = _leading_finding(findings)
+        self._naming = naming
+        self._warnings = [
+            own for own in findings if own.confirmed and own.code == "masked_error_gap"
+        ]
+        self._table, self._groups = self._two_groups()
+        self.groups = [naming.group(self._table[0], group) for group in self._groups]
+        self._rates = [tables.rates(self._table, group) for group in self._groups]
+        self._gaps = tables.gaps(self._table, self._groups[0]) if self._groups else {}
         self.panels = [self._panel(measure) for measure in self._pictured()]
 
     @property
     def heading(self) -> str:
-        attribute, of_class = self._table
-        return with_class(str(attribute), of_class)
-
-    @property
-    def comes_first(self) -> bool:
-        """Whether it stands before the list of harms, as it does if it shows the largest."""
-        if not self._results.harms:
-            return True
-        largest = self._results.harms[0]
-        return table_of(largest) == self._table and largest.group in self.groups
+        return self._naming.attribute(*self._table)
 
     @property
     def compound_gap(self) -> float | None:
@@ -74,18 +78,21 @@ class Lead:
         return max(gaps) if metric.is_compound and len(gaps) == len(names) else None
 
     @property
-    def paragraphs(self) -> list[str]:
-        """The finding's sentences, without those whose figures the picture shows."""
-        finding = self.finding
-        if finding is None:
-            return []
-        sentences = paragraphs(replace(finding, related=()), self._rules, shortened)
-        if not (finding.code in DISPARITIES and self.panels and finding.evidence):
-            return sentences
-        opening, verdict = sentences[0], sentences[-1]
-        if finding.code == "flagged_gap" and not metric_named(str(finding.metric)).is_ratio:
-            return [verdict]
-        return [opening, verdict]
+    def is_warning(self) -> bool:
+        return self.finding is not None and self.finding.code == "masked_error_gap"
+
+    @property
+    def other_warnings(self) -> str:
+        """Whom the warning is confirmed for, besides the pictured groups."""
+        others = [self._naming.pair(own) for own in self._warnings if own is not self.finding]
+        return series(others, 2) if others else ""
+
+    @property
+    def opening(self) -> str:
+        """What is alike in the two groups, where that hides their gap."""
+        if self.finding is None or (self.finding.code == "flagged_gap" and self.panels):
+            return ""
+        return paragraphs(self.finding, self._rules, self._naming)[0]
 
     def _two_groups(self) -> tuple[TableKey, tuple[str, ...]]:
         finding = self.finding
@@ -101,13 +108,13 @@ class Lead:
     def _pictured(self) -> list[Measure]:
         finding = self.finding
         is_withheld = finding and finding.evidence and finding.evidence.get("withheld")
-        if not self.groups or is_withheld:
+        if not self._groups or is_withheld:
             return []
         table = next(table for table in self._counts.tables if table.key == self._table)
         measures = self._task.words.layout.pictured(
             metric_named(finding.metric).measure if finding and finding.metric else None,
             labelled=self._counts.overall.labelled > 0,
-            one_decision_labelled=any(table.groups[name].never_labelled for name in self.groups),
+            one_decision_labelled=any(table.groups[name].never_labelled for name in self._groups),
         )
         return [measure for measure in measures if measure.name in self._rates[0]]
 
@@ -116,14 +123,42 @@ class Lead:
         gap = None
         if first.value is not None and second.value is not None:
             gap = round(abs(first.value - second.value), DIGITS)
-        stressed = self.finding is not None and measure.name in self.finding.significant_rates
+        stressed = self._is_flagged(measure)
         axis = measure.unit.pair_axis(self._ends(measure), self._shared_width())
         sides = []
-        for estimate in (first, second):
-            chart = estimate_chart(measure, [estimate], axis, ACCENT if stressed else MUTED)
+        for estimate, other in ((first, second), (second, first)):
+            colour = self._colour(measure, estimate, other) if stressed else MUTED
+            chart = estimate_chart(measure, [estimate], axis, colour)
             sides.append((estimate, draw_bare(chart, *_BAR)))
-        caption = self._task.words.caption(measure, self._rules)
-        return Panel(measure.name, caption, sides, gap, stressed)
+        rules = self._task.rules_for(self._rules, self._table[1])
+        caption = self._task.words.caption(measure, rules)
+        scale = draw_scale(f"Scale of the {measure.title}", axis, _BAR[0], 12)
+        title = measure.title.capitalize() + measure.unit.in_a_heading(rules)
+        return Panel(measure.name, title, caption, sides, scale, gap, stressed)
+
+    def _is_flagged(self, measure: Measure) -> bool:
+        if self.finding is None:
+            return False
+        if measure.name in self.finding.significant_rates:
+            return True
+        return any(
+            gap.verdict == "flagged" and gap.reference == self.finding.reference
+            for name, gap in self._gaps.items()
+            if metric_named(name).measures == (measure,) and metric_named(name).is_gated
+        )
+
+    def _colour(self, measure: Measure, own: Estimate, other: Estimate) -> str:
+        rules = self._task.rules_for(self._rules, self._table[1])
+        ours, theirs = own.value or 0, other.value or 0
+        worse = self._task.worse_side(measure, rules)
+        if worse and (ours > theirs) != (worse == "higher"):
+            return FAVOURED
+        for burden in self._task.burdens(rules):
+            # To be predicted rightly is no harm, though the other group is flattered.
+            is_nearer = abs(ours - burden.origin) < abs(theirs - burden.origin)
+            if burden.measure is measure and burden.is_ideal and is_nearer:
+                return MUTED
+        return ACCENT
 
     def _ends(self, measure: Measure) -> list[float]:
         """Of both groups' intervals."""
@@ -136,10 +171,8 @@ class Lead:
         return max(2 * self._rules.tolerance, *(max(ends) - min(ends) for ends in every_ends))
 
 
-def _leading_finding(findings: Sequence[Finding], reported_only: ReportedOnly) -> Finding | None:
-    """The warning, a confirmed gap that the policy counts, or a fault of the model."""
-    confirmed = [own for own in findings if own.confirmed and not reported_only.finding(own)]
-    ranked = [finding for finding in confirmed if finding.code == "masked_error_gap"]
-    ranked += confirmed
-    ranked += [finding for finding in findings if finding.code in (*WEAK_MODEL, *MODEL_FINDINGS)]
-    return ranked[0] if ranked else None
+def _leading_finding(findings: Sequence[Finding]) -> Finding | None:
+    """The warning, or else the first confirmed gap."""
+    confirmed = [finding for finding in findings if finding.confirmed]
+    warnings = [finding for finding in confirmed if finding.code == "masked_error_gap"]
+    return next(iter(warnings + confirmed), None)

@@ -17,9 +17,9 @@ def _unseen(about: Wording) -> Iterator[str]:
         examples.append("a blank")
     such_as = f", such as {' or '.join(examples)}" if examples else ""
     yield (
-        f"In {about['share']:.0%} of the rows, {about['input']} has a value that the model never "
-        f"saw in training{such_as}. The model cannot use it there, so this may not be how it "
-        "decides in service. Write the values as they were in training."
+        f"In {about['share']:.0%} of the rows, {about.naming.column(about['input'])} has a value "
+        f"that the model never saw in training{such_as}. The model cannot use it there, so this "
+        "may not be how it decides in service. Write the values as they were in training."
     )
 
 
@@ -37,6 +37,6 @@ def _other_library(about: Wording) -> Iterator[str]:
     yield (
         f"The model was saved with {about['library']} {about['saved']}, and this audit ran it with "
         f"{about['installed']}. One version can misread another’s model without any error, so "
-        "these may not be the decisions that it makes in service. Audit a column of the decisions "
-        "that it makes in its own environment, or fit it again with this version."
+        "these may not be the decisions that it makes in service. To run it with the versions that "
+        "its logged requirements pin, set model.env_manager: uv. Or fit it again with this version."
     )

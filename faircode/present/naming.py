@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterable
 
+from faircode.comparing.gaps import Gap
 from faircode.count_table import crossed_name, crossed_parts
 from faircode.counts import UNKNOWN
+from faircode.findings import Statement
 from faircode.matching.strata import read_conditions
 from faircode.names import LONGEST_NAME
 from faircode.spec import AuditSpec, Rules
@@ -61,11 +63,19 @@ class Naming:
             return self.text(group)
         return crossed_name([self._value(*part) for part in zip(columns, values, strict=True)])
 
+    def groups(self, attribute: str | None, groups: Iterable[str]) -> list[str]:
+        return [self.group(attribute, group) for group in groups]
+
     def whose(self, attribute: str | None, group: str | None) -> str:
         """A group's name, such as "no" or "2", may mean nothing without its attribute."""
         if group == UNKNOWN:
             return f"rows of unknown {self.attribute(attribute)}"
         return f"{self.group(attribute, group)} ({self.attribute(attribute)})"
+
+    def pair(self, about: Statement | Gap) -> str:
+        """Such as "Women against Men (sex)"."""
+        group, other = (self.group(about.attribute, own) for own in (about.group, about.reference))
+        return f"{group} against {other} ({self.attribute(about.attribute, about.of_class)})"
 
     def conditions(self, stored: str) -> str:
         """A stratum or a slice, such as "grade is A and income is under 25"."""

@@ -9,25 +9,25 @@ from faircode.analyses.base import Found
 from faircode.comparing.gaps import Gap
 from faircode.decision.result import GateDecision
 from faircode.frames import as_frame
-from faircode.present.overview import first, rates_table
+from faircode.present.naming import Naming
+from faircode.present.overview import rates_table
 from faircode.present.sentences import (
-    chance_line,
-    could_be_chance,
-    title,
     warning_line,
-    with_attribute,
 )
-from faircode.present.wording import harm_sentence, printable
+from faircode.present.summary.of_audit import audit_summary
+from faircode.present.view import AuditView
+from faircode.present.wording import printable
 from faircode.tasks import task_of
 
 _PRINTED_ROWS = 42
 _NOTEBOOK_ROWS = 10
+_NOTEBOOK_LINES = 2
 
 
 def as_text(found: Found, gate: GateDecision) -> str:
     """The decision, every finding, and each single attribute's gaps."""
     parts = [fill(f"{gate.summary} ({found.counts.overall.rows:,} rows)", 100)]
-    if warning := warning_line(found.findings):
+    if warning := warning_line(found.findings, Naming(found.rules)):
         parts.append(fill(warning, 100))
     for finding in found.findings:
         label = f"{finding.code} (confirmed)" if finding.confirmed else finding.code
@@ -46,16 +46,18 @@ def as_text(found: Found, gate: GateDecision) -> str:
 
 
 def as_html(found: Found, gate: GateDecision) -> str:
-    """The decision, the first harms and findings, and the rates of the most telling groups."""
-    harms = [harm_sentence(harm, found.rules) for harm in found.results.harms]
-    told = [finding for finding in found.findings if not could_be_chance(finding)]
-    findings = [f"{title(finding)}. {with_attribute(finding)}" for finding in told]
-    lines = first(harms, 3, "harms, in .results.harms")
-    lines += first(findings, 2, "findings, in .findings")
-    if line := chance_line(found.findings):
-        lines.append(line)
-    lines += [step.message for step in gate.next_steps]
-    items = "".join(f"<li>{escape(line)}</li>" for line in lines)
+    """The summary in brief, and the rates of the most telling groups."""
+    metrics = [metric.name for metric in task_of(found.rules).metrics]
+    view = AuditView(found.counts, found.rules, found.results, found.findings, metrics, gate)
+    summary = audit_summary(view).cut(_NOTEBOOK_LINES)
+    parts = [f"<p><b>{escape(summary.headline)}</b> ({found.counts.overall.rows:,} rows)</p>"]
+    if summary.warning:
+        parts.append(f"<p><b>{escape(summary.warning)}</b></p>")
+    parts.append(f"<p>{escape(summary.answer)}</p>")
+    for section in summary.sections:
+        lines = [*map(str, section.lines), section.rest(".results.harms, .gate() and .findings")]
+        items = "".join(f"<li>{escape(line)}</li>" for line in lines if line)
+        parts.append(f"<p><b>{section.heading}.</b> {escape(section.intro)}</p><ul>{items}</ul>")
 
     (header, *rows), left_out = rates_table(
         found.counts, found.results, found.rules, _NOTEBOOK_ROWS
@@ -64,8 +66,5 @@ def as_html(found: Found, gate: GateDecision) -> str:
         table = pd.DataFrame(rows, columns=header).to_html(index=False, border=0)
     if left_out:
         table += f"<p>.by_group has the other {left_out:,} groups.</p>"
-    heading = f"<p><b>{escape(gate.summary)}</b> ({found.counts.overall.rows:,} rows)</p>"
-    if warning := warning_line(found.findings):
-        heading += f"<p><b>{escape(warning)}</b></p>"
     # The classes keep MathJax from typesetting a name such as $a_b$.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{heading}<ul>{items}</ul>{table}</div>'
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}{table}</div>'

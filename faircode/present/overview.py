@@ -1,11 +1,9 @@
 """An audit at a glance, for a notebook and for a run's page."""
 
-from collections.abc import Sequence
-
 from faircode.comparing.results import Estimate, Results
 from faircode.counts import Counts, GroupKey
 from faircode.errors import leading
-from faircode.present.wording import shortened
+from faircode.present.naming import Naming
 from faircode.spec import Rules
 from faircode.tasks import measure_named, task_of
 from faircode.tasks.layout import Column
@@ -19,15 +17,6 @@ def rate_text(rate: Estimate) -> str:
     return f"{unit.with_interval(rate.value, rate.ci_low, rate.ci_high)} of {rate.denominator:,}"
 
 
-def first(lines: Sequence[str], most: int, kind: str) -> list[str]:
-    """The first few lines, and one that counts the rest."""
-    shown = list(leading(lines, most))
-    left_out = len(lines) - len(shown)
-    if left_out:
-        shown.append(f"There are {left_out:,} further {kind}.")
-    return shown
-
-
 def rates_table(
     counts: Counts, results: Results, rules: Rules, most: int
 ) -> tuple[list[list[str]], int]:
@@ -38,13 +27,13 @@ def rates_table(
         for measure, of_class in task_of(rules).words.layout.overview(counts)
         if measure.applies_to(counts)
     ]
-    sizes = _group_sizes(counts)
+    naming, sizes = Naming(rules), _group_sizes(counts)
     shown = set(leading(_most_telling(sizes, results), most))
     table = [["Group", *map(_heading, columns)]]
     for attribute, group in sizes:
         if (attribute, group) not in shown:
             continue
-        row = [f"{shortened(group, 36)} ({shortened(attribute, 24)})"]
+        row = [naming.whose(attribute, group)]
         for measure, of_class in columns:
             row.append(rate_text(estimates[attribute, group, measure.name, of_class]))
         table.append(row)
@@ -54,7 +43,7 @@ def rates_table(
 def _heading(column: Column) -> str:
     measure, of_class = column
     title = measure.title.capitalize()
-    return f"{title}: {shortened(of_class, 20)}" if of_class else title
+    return f"{title}: {of_class}" if of_class else title
 
 
 def _group_sizes(counts: Counts) -> dict[GroupKey, int]:

@@ -90,7 +90,7 @@ def gap_panels(
         gaps = [gap for gap in own if gap.metric == metric.name]
         if gaps and metric.applies_to(counts):
             band = None if metric.is_standardised else metric.band(rules)
-            yield gap_chart(gaps, gap_axis(gaps, metric, rules), band)
+            yield gap_chart(gaps, gap_axis(gaps, metric, rules), band, rules)
 
 
 def picture_panels(attribute: AttributeCounts, counts: Counts, rules: Rules) -> list[Chart]:

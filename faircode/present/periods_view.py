@@ -10,10 +10,9 @@ from faircode.monitoring.alarms import Alarm
 from faircode.monitoring.status import Status
 from faircode.monitoring.timeline import Timeline
 from faircode.monitoring.watched import only_reported
+from faircode.present.charts import Chart
 from faircode.present.svg import Image, draw
 from faircode.present.trend_charts import overall_chart, share_chart, trend_chart, volume_chart
-from faircode.present.trend_sentences import finding_text
-from faircode.present.wording import shortened
 from faircode.spec import Rules
 from faircode.tasks import metric_named
 
@@ -108,12 +107,12 @@ class PeriodsView:
             metrics = list(dict.fromkeys([alarming[0], *metrics]))
         return metrics[:_ACROSS]
 
-    def data_charts(self, most: int) -> list[Image]:
-        """Of the rows, the overall rates and the groups' shares. A row of them always fits."""
+    def data_charts(self, most: int) -> list[tuple[str | None, Image]]:
+        """Of the rows, the overall rates and each attribute's groups. A row of them always fits."""
         timeline = self._timeline
-        charts = [volume_chart(timeline), overall_chart(timeline)]
-        charts += [share_chart(timeline, trends) for trends in timeline.trends.values()]
-        return [draw(chart, *_CHART) for chart in charts[: max(_ACROSS, most)]]
-
-    def finding_text(self, finding: Finding) -> str:
-        return finding_text(finding, self._rules, shortened)
+        charts: list[tuple[str | None, Chart]] = [
+            (None, volume_chart(timeline)),
+            (None, overall_chart(timeline)),
+            *((name, share_chart(timeline, trends)) for name, trends in timeline.trends.items()),
+        ]
+        return [(name, draw(chart, *_CHART)) for name, chart in charts[: max(_ACROSS, most)]]

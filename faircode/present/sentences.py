@@ -17,7 +17,8 @@ from faircode.measures.rates import (
     PRECISION,
     TRUE_POSITIVE_RATE,
 )
-from faircode.present.wording import Wording, chosen, series, shortened
+from faircode.present.naming import Naming
+from faircode.present.wording import Wording, chosen, series
 from faircode.spec import Rules
 from faircode.tasks import metric_named
 
@@ -35,13 +36,11 @@ _WRITERS: dict[str, _Writer] = {}
 _SELECTED_SAMPLE = "The error rates describe a selected sample, and may not hold for everyone."
 
 
-def warning_line(findings: Iterable[Finding]) -> str | None:
+def warning_line(findings: Iterable[Finding], naming: Naming) -> str | None:
     """The masking warning, if it is confirmed. It follows the decision, whatever that is."""
     for finding in findings:
         if finding.confirmed and finding.code == "masked_error_gap":
-            names = (finding.group, finding.reference, finding.attribute)
-            group, reference, attribute = (shortened(str(name)) for name in names)
-            return f"{WARNING} for {group} against {reference} ({attribute})."
+            return f"{WARNING} for {naming.pair(finding)}."
     return None
 
 
@@ -54,17 +53,17 @@ def could_be_chance(finding: Finding) -> bool:
     return finding.code in DISPARITIES and not finding.confirmed
 
 
-def chance_line(findings: Iterable[Finding]) -> str | None:
+def chance_line(findings: Iterable[Finding], naming: Naming) -> str | None:
     """All findings that could be chance in one line: each kind, and where it was seen."""
     attributes: dict[str, list[str]] = defaultdict(list)
     for finding in filter(could_be_chance, findings):
-        attributes[TITLES[finding.code].lower()].append(shortened(str(finding.attribute)))
+        attributes[TITLES[finding.code].lower()].append(naming.attribute(finding.attribute))
     if not attributes:
         return None
     kinds = [
         f"{kind} ({series(list(dict.fromkeys(names)), 2)})" for kind, names in attributes.items()
     ]
-    return f"Not confirmed, and could be chance: {'; '.join(kinds)}."
+    return f"Seen, but could be chance: {'; '.join(kinds)}."
 
 
 def title(finding: Finding) -> str:
@@ -73,11 +72,10 @@ def title(finding: Finding) -> str:
     return TITLES[finding.code]
 
 
-def paragraphs(finding: Finding, rules: Rules, name: Callable[[str], str] = str) -> list[str]:
-    """`name` may shorten the groups' names."""
+def paragraphs(finding: Finding, rules: Rules, naming: Naming | None = None) -> list[str]:
     if finding.evidence is None:
         return [finding.message]
-    about = Wording(finding, rules, name)
+    about = Wording(finding, rules, naming or Naming(rules))
     writer = _withheld_gap if about["withheld"] else _WRITERS[finding.code]
     found = list(writer(about))
     if could_be_chance(finding):
@@ -87,20 +85,26 @@ def paragraphs(finding: Finding, rules: Rules, name: Callable[[str], str] = str)
     elif finding.confirmed and finding.code in DISPARITIES:
         found.append("The gap is real, but its true size may be inside the tolerance or outside.")
     if finding.code in DISPARITIES and finding.related:
-        others = [f"{name(group)} against {name(other)}" for group, other in finding.related]
+        others = [
+            f"{about.name(group)} against {about.name(other)}" for group, other in finding.related
+        ]
         found.append(f"Also seen for {series(others, 2)}.")
     return found
 
 
-def with_attribute(finding: Finding) -> str:
+def with_attribute(finding: Finding, naming: Naming) -> str:
     """A group's name, such as "no" or "2", may mean nothing without it."""
-    return f"{finding.attribute}: {finding.message}" if finding.group else finding.message
+    if not finding.group:
+        return finding.message
+    return f"{naming.attribute(finding.attribute)}: {finding.message}"
 
 
 def worded(findings: Iterable[Finding], rules: Rules) -> tuple[Finding, ...]:
     """The findings, each with its sentences as its message."""
+    naming = Naming(rules)
     return tuple(
-        replace(finding, message=" ".join(paragraphs(finding, rules))) for finding in findings
+        replace(finding, message=" ".join(paragraphs(finding, rules, naming)))
+        for finding in findings
     )
 
 
@@ -118,16 +122,18 @@ def _masked(about: Wording) -> Iterator[str]:
     sides = f"{about.group} ({ours}) and {about.reference} ({theirs})"
     largest = max(abs(end) for end in about["accuracy_interval"])
     if largest <= rules.small_accuracy_gap:
-        yield f"{what} is similar for {sides}, but the errors are not."
+        yield f"{what} is similar for {sides}, but {about.words.errors_differ(about)}."
     else:
-        doubt = f"though its true gap could be {similar.unit.gap(largest, rules)}"
-        yield f"{what} looks similar for {sides}, {doubt}. The errors are not similar."
+        doubt = f"though the true gap could be as much as {similar.unit.gap(largest, rules)}"
+        yield f"{what} looks similar for {sides}, {doubt}. But {about.words.errors_differ(about)}."
     yield from about.words.hidden_errors(about)
 
 
-@finding_kind("recall_parity_hides_fpr_gap", "Similar recall hides unequal false positives")
+@finding_kind(
+    "recall_parity_hides_fpr_gap", "Similar true positive rates hide unequal false positive rates"
+)
 def _recall_parity(about: Wording) -> Iterator[str]:
-    yield "Recall is similar, but false positives are not."
+    yield "The true positive rates are similar, but the false positive rates are not."
     for rate in (TRUE_POSITIVE_RATE, FALSE_POSITIVE_RATE, PRECISION):
         if about.finding.sides(rate):
             yield about.gap(rate)
@@ -169,7 +175,7 @@ def _metric_titles(names: Iterable[str]) -> str:
 
 @finding_kind("unknown_groups", "Rows of unknown group could hide a harm")
 def _unknown(about: Wording) -> Iterator[str]:
-    yield f"{about.finding.attribute} is unknown in {about['share']:.1%} of the rows."
+    yield f"The {about.attribute} is unknown in {about['share']:.1%} of the rows."
     if about.finding.sides(about.task.output):  # there are none if those rows weigh nothing
         yield about.words.unknown_rows(about)
     risk = "so a harmed group could be among them"
@@ -184,7 +190,7 @@ def _unknown(about: Wording) -> Iterator[str]:
 @finding_kind("estimated_groups", "The groups are estimated")
 def _estimated(about: Wording) -> Iterator[str]:
     yield (
-        f"Nobody's {about.name(str(about.finding.attribute))} is recorded here. Its gaps are "
+        f"Nobody's {about.attribute} is recorded here. Its gaps are "
         "estimated from probabilities, assuming that those are right, and that within a group they "
         "tell nothing more about a person's decision or label."
     )
@@ -239,7 +245,7 @@ def _small(about: Wording) -> Iterator[str]:
     groups = [f"{about.name(name)} ({cases(**found)})" for name, found in about["smallest"].items()]
     rates = "Some rates"
     if about.finding.of_class:
-        rates += f" for “{about.name(about.finding.of_class)}”"
+        rates += f" for “{about.finding.of_class}”"
     yield f"{rates} rest on fewer than {about.rules.min_denominator} cases in {series(groups)}."
     yield "Gaps in those rates cannot be cleared: too little data is no evidence of fairness."
 
@@ -248,13 +254,16 @@ def _small(about: Wording) -> Iterator[str]:
 def _not_compared(about: Wording) -> Iterator[str]:
     if limit := about["limit"]:
         yield (
-            f"{about.finding.attribute} has more than {limit:,} combinations and was not audited. "
-            "Use `merge` or `bins` to make fewer groups."
+            f"{about.attribute} has more than {limit:,} combinations and was not audited. "
+            "Use “merge” or “bins” to make fewer groups."
         )
     else:
-        found = f"only the group {about['groups'][0]}" if about["groups"] else "no known group"
-        attribute = about.finding.attribute
-        yield f"The audited rows hold {found} of {attribute}, so nothing was compared."
+        found = (
+            f"only the group {about.name(about['groups'][0])}"
+            if about["groups"]
+            else "no known group"
+        )
+        yield f"The audited rows hold {found} of {about.attribute}, so nothing was compared."
 
 
 @finding_kind("base_rates_differ", "Base rates differ")
@@ -271,7 +280,7 @@ def _base_rates(about: Wording) -> Iterator[str]:
 def _similar_names(about: Wording) -> Iterator[str]:
     yield (
         f"{about.group} and {about.reference} are counted as two groups. If they are one, join "
-        f"them with `merge` under groups.{about.finding.attribute}."
+        f"them with “merge” under groups.{about.finding.attribute}."
     )
 
 

@@ -55,7 +55,8 @@ def draw_bare(chart: Chart, width: int, height: int) -> Image:
 def draw_scale(description: str, axis: Axis, width: int, height: int) -> Image:
     """The ticks that head a column of bare charts."""
     x = _scale(axis, _MARGIN, width - _MARGIN)
-    ticks = replace(axis, ends_only=width < 300).ticks()
+    is_about_parity = axis.is_log or axis.low == -axis.high
+    ticks = replace(axis, ends_only=width < 300 and is_about_parity).ticks()
     parts = [_text(x(tick), height - 2, label) for tick, label in ticks]
     return Image(_uri(parts, width, height), description)
 

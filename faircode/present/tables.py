@@ -18,7 +18,7 @@ from faircode.group_counts import GroupCounts
 from faircode.measures.axis import Axis
 from faircode.present.charts import gap_axis
 from faircode.present.formats import format_of
-from faircode.present.wording import with_class
+from faircode.present.naming import Naming
 from faircode.spec import Rules
 from faircode.tasks import metric_named, task_of
 
@@ -27,9 +27,10 @@ RowKey = tuple[TableKey, str | None]  # a table, and one of its groups
 
 @dataclass(frozen=True)
 class GroupRow:
-    """`counts` is None for a group that is withheld."""
+    """`name` is for readers, and `key` as in the counts. A withheld group has no `counts`."""
 
     name: str
+    key: str
     is_reference: bool
     counts: GroupCounts | None
     rates: dict[str, Estimate]
@@ -40,6 +41,7 @@ class GroupRow:
 class AttributeTable:
     """`axis` is the one that all its plotted gaps share."""
 
+    name: str  # for headings only, as `counts.key` identifies it
     counts: AttributeCounts
     groups: list[GroupRow]
     not_shown: int
@@ -47,13 +49,8 @@ class AttributeTable:
     axis: Axis
 
     @property
-    def name(self) -> str:
-        """For headings only. `counts.key` identifies it."""
-        return with_class(self.counts.name, self.counts.of_class)
-
-    @property
     def reference(self) -> str | None:
-        return self.counts.reference
+        return next((group.name for group in self.groups if group.is_reference), None)
 
     @property
     def compared(self) -> list[GroupRow]:
@@ -61,14 +58,14 @@ class AttributeTable:
 
     @property
     def empty(self) -> list[str]:
-        return [name for name, group in self.counts.groups.items() if not group.rows]
+        return [key for key, group in self.counts.groups.items() if not group.rows]
 
 
 @dataclass(frozen=True)
 class GridPart:
-    """The lines of one table in the grid: each group's name, and its gaps by metric."""
+    """The lines of one table in the grid: each group's key, and its gaps by metric."""
 
-    name: str
+    attribute: str
     of_class: str | None
     reference: str | None
     groups: list[tuple[str, dict[str, Gap]]]
@@ -99,6 +96,7 @@ class Tables:
     ) -> None:
         self._counts = counts
         self._rules = rules
+        self._naming = Naming(rules)
         self._widest = results.widest
         self._rates: dict[RowKey, dict[str, Estimate]] = defaultdict(dict)
         self._gaps: dict[RowKey, dict[str, Gap]] = defaultdict(dict)
@@ -153,7 +151,8 @@ class Tables:
         shown = set(leading(ranked, most))
         rows = [
             GroupRow(
-                name=name,
+                name=self._naming.group(attribute.name, name),
+                key=name,
                 is_reference=name == reference,
                 counts=attribute.groups.get(name),
                 rates=self.rates(key, name),
@@ -163,6 +162,7 @@ class Tables:
             if name in shown
         ]
         return AttributeTable(
+            name=self._naming.attribute(*key),
             counts=attribute,
             groups=rows,
             not_shown=len(names) - len(rows),
@@ -186,8 +186,7 @@ class Tables:
             if table.key in shown:
                 names = [name for name in self._with_gaps(table) if name in shown[table.key]]
                 groups = [(name, self.gaps(table.key, name)) for name in names]
-                heading = with_class(table.name, table.of_class)
-                parts.append(GridPart(heading, table.of_class, table.reference, groups))
+                parts.append(GridPart(table.name, table.of_class, table.reference, groups))
         return Grid(parts, len(compared))
 
     def _with_gaps(self, table: AttributeCounts) -> list[str]:

@@ -1,14 +1,16 @@
 """The sentences of monitoring's findings: one function for each code, which reads its evidence."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from faircode.findings import Finding
-from faircode.measures.digits import beside, percent, share
+from faircode.measures.digits import percent, share
 from faircode.measures.metrics import Metric
 from faircode.monitoring.blind_spots import BLIND_SPOTS
+from faircode.present.gap_wording import gap_figure, gap_suffix, is_worse_off
+from faircode.present.naming import Naming
 from faircode.present.sentences import finding_kind, paragraphs
-from faircode.present.wording import Wording, chosen, refused, series, signed_points
+from faircode.present.wording import Wording, chosen, refused, series
 from faircode.spec import Rules
 from faircode.tasks import metric_named
 
@@ -28,9 +30,9 @@ def alarm_title(findings: Iterable[Finding]) -> str:
     return f"Alarm: {series(reasons)}"
 
 
-def finding_text(finding: Finding, rules: Rules, name: Callable[[str], str] = str) -> str:
+def finding_text(finding: Finding, rules: Rules, naming: Naming | None = None) -> str:
     """An audit's finding about the model is told with the periods that it is about."""
-    sentences = paragraphs(finding, rules, name)
+    sentences = paragraphs(finding, rules, naming)
     if start := (finding.evidence or {}).get("judged_from"):
         sentences.append(f"These figures are for the periods from {start} on.")
     return " ".join(sentences)
@@ -40,19 +42,29 @@ def with_messages(findings: Iterable[Finding], rules: Rules) -> tuple[Finding, .
     return tuple(replace(finding, message=finding_text(finding, rules)) for finding in findings)
 
 
-def _gap(w: Wording, key: str) -> str:
-    metric = metric_named(w["metric"])
-    if w[key] is None:
+def _size(w: Wording, key: str) -> str:
+    metric, value = metric_named(w["metric"]), w[key]
+    if value is None:
         return "without a finite value"
-    if metric.is_ratio:
-        return beside(w[key], metric.band(w.rules), 2)
-    return signed_points(w[key], w.rules)
+    return gap_figure(metric, abs(value), w.rules) + gap_suffix(metric, w.rules)
+
+
+def _gap(w: Wording, key: str) -> str:
+    """Its size, and who is worse off."""
+    metric, value, size = metric_named(w["metric"]), w[key], _size(w, key)
+    is_worse = is_worse_off(metric, value, w.rules)
+    if metric.is_ratio or not value:
+        return size
+    if is_worse is None:
+        return f"{size} ({w.group if value > 0 else w.reference} higher)"
+    return f"{size} ({w.group if is_worse else w.reference} worse off)"
 
 
 def _subject(w: Wording) -> str:
     metric = metric_named(w["metric"])
-    what = metric.title if metric.is_ratio else f"{metric.title} gap"
-    return f"The {what.lower()} of {w.group} against {w.reference}"
+    if metric.is_ratio:
+        return f"The {metric.title.lower()} of {w.group} to {w.reference}"
+    return f"The {metric.gap_title.lower()} between {w.group} and {w.reference}"
 
 
 def _periods(w: Wording) -> str:
@@ -73,22 +85,32 @@ def _rates(w: Wording, metric: Metric) -> str:
     )
 
 
-@finding_kind("alarm", "A gap is beyond its tolerance")
-def _alarm(w: Wording) -> Iterator[str]:
+def alarm_history(w: Wording) -> Iterator[str]:
+    """Since when a gap has been too large, and what it was before."""
     yield (
-        f"{_subject(w)} has averaged {_gap(w, 'value')} since about {w['since']}, and lately "
+        f"{_subject(w)} has averaged {_gap(w, 'value')} since about {w['since']}. Lately it is "
         f"{_gap(w, 'lately')}. The alarm has stood since {w['raised']}."
     )
+    earlier = f"Before {w['since']}"
     yield {
         "always": "It was always there: the first periods show it too.",
-        "new": f"It was not always there: until then it was {_gap(w, 'before')}.",
-        "reversed": f"Until then it ran the other way, at {_gap(w, 'before')}.",
+        "new": f"It is new. {earlier} it was within its tolerance, at {_size(w, 'before')}.",
+        "reversed": f"{earlier} it ran the other way, at {_gap(w, 'before')}.",
         "again": "It has come back, after an earlier alarm ended.",
         "unclear": "The earlier periods cannot tell whether it was always there.",
     }[w["origin"]]
+
+
+@finding_kind("alarm", "A gap is beyond its tolerance")
+def _alarm(w: Wording) -> Iterator[str]:
+    yield from alarm_history(w)
     metric = metric_named(w["metric"])
     if w.finding.sides(metric.measure):
         yield f"With all rows since {w['since']} counted together: {_rates(w, metric)}"
+    yield from alarm_remarks(w)
+
+
+def alarm_remarks(w: Wording) -> Iterator[str]:
     if w["is_masked"]:
         yield "Their accuracy is similar, and hides this."
     if w["also"]:
@@ -113,8 +135,8 @@ def _ended(w: Wording) -> Iterator[str]:
 def _only_reported(w: Wording) -> Iterator[str]:
     yield (
         f"{_subject(w)} has averaged {_gap(w, 'value')} since about {w['since']}, which is beyond "
-        f"the tolerance. To have it raise the alarm, name {w['metric']} in `gate.metrics` or "
-        "`gate.tolerances`."
+        f"the tolerance. To have it raise the alarm, name that metric in “gate.metrics” or "
+        "“gate.tolerances”."
     )
 
 
@@ -168,7 +190,7 @@ def _outcomes_worsen(w: Wording) -> Iterator[str]:
         f"Labels are known almost only for those whom the model {verb}. Of the labelled rows, "
         f"{percent(w['value'])} now have a positive label, against a usual {percent(w['usual'])}. "
         "Without the others’ labels, nothing shows that the model still works. Check its inputs "
-        "and the coding of its decisions or, if labels are still to come, set `labels_take`."
+        "and the coding of its decisions or, if labels are still to come, set “labels_take”."
     )
 
 
@@ -176,9 +198,9 @@ def _outcomes_worsen(w: Wording) -> Iterator[str]:
 def _decisions_stop(w: Wording) -> Iterator[str]:
     yield (
         f"After {w['period']}, the rows number {w['rows_since']:,} in all, where one period used "
-        f"to have about {w['usual']:,}. The dates or `as_of` show that there should be decisions "
+        f"to have about {w['usual']:,}. The dates or “as_of” show that there should be decisions "
         f"until {w['until']} at least, so the present is not watched. Supply them or, if the "
-        "model is no longer in use, leave out the later rows and set `as_of` no later than the "
+        "model is no longer in use, leave out the later rows and set “as_of” no later than the "
         "last labels were due."
     )
 
@@ -198,7 +220,7 @@ def _labels_stop(w: Wording) -> Iterator[str]:
     yield (
         f"From {w['since']} on, hardly any rows {whose}have a usable label, or only those of one "
         "outcome or decision do, so error rates are no longer watched. Supply the labels or, if "
-        "they are still to come, say how long they take in `labels_take`."
+        "they are still to come, say how long they take in “labels_take”."
     )
 
 
@@ -249,7 +271,7 @@ def _undated_harm(w: Wording) -> Iterator[str]:
 @finding_kind("mostly_unknown", "Most rows have no known group")
 def _mostly_unknown(w: Wording) -> Iterator[str]:
     yield (
-        f"Lately, {w.name(str(w.finding.attribute))} is unknown in {percent(w['share'])} of the "
+        f"Lately, {w.attribute} is unknown in {percent(w['share'])} of the "
         "rows, so the known groups may not stand for the rest. Record it, or waive the group "
         "unknown."
     )
@@ -259,8 +281,8 @@ def _mostly_unknown(w: Wording) -> Iterator[str]:
 def _mostly_withheld(w: Wording) -> Iterator[str]:
     yield (
         f"In {w['periods']} of the last {w['of']} periods, withholding the small groups of "
-        f"{w.name(str(w.finding.attribute))} hides over a tenth of the rows, or leaves no two "
-        "groups to compare. Choose longer periods, or `merge` small groups."
+        f"{w.attribute} hides over a tenth of the rows, or leaves no two "
+        "groups to compare. Choose longer periods, or “merge” small groups."
     )
 
 
@@ -315,7 +337,7 @@ def _vanishes(w: Wording) -> Iterator[str]:
     yield "Check whether it is recorded otherwise, or no longer reaches the model."
     if w.finding.confirmed:
         yield (
-            "It is no longer watched. If it has a new name, join the two with `merge`; if it is "
+            "It is no longer watched. If it has a new name, join the two with “merge”; if it is "
             "gone for good, waive it or leave out its rows."
         )
 

@@ -9,20 +9,24 @@ from functools import cached_property
 
 from faircode.analyses.base import Found
 from faircode.analyses.stored import Explanation, Scores
-from faircode.comparing.changes import Change
-from faircode.comparing.harms import Harm
+from faircode.comparing.changes import Change, overall_change
+from faircode.comparing.gaps import Gap
 from faircode.comparing.results import Estimate, Results
+from faircode.comparing.same_rows import Correlations
 from faircode.counts import AttributeCounts, Counts
 from faircode.decision.result import GateDecision
+from faircode.decision.waivers import GroupWaiver
 from faircode.findings import Finding
 from faircode.inference.averages import Average
 from faircode.measures.axis import Axis
 from faircode.measures.base import Measure
 from faircode.measures.rates import TRUE_POSITIVE_RATE
+from faircode.names import LONGEST_NAME
 from faircode.present.columns import Columns
 from faircode.present.explanations import BehindTheGaps
 from faircode.present.formats import Formats, format_of
 from faircode.present.further_tables import FurtherTable, further_tables
+from faircode.present.gap_wording import is_favoured, overall_clause
 from faircode.present.images import Images
 from faircode.present.lead import Lead
 from faircode.present.naming import Naming
@@ -30,7 +34,6 @@ from faircode.present.reported_only import ReportedOnly
 from faircode.present.sentences import paragraphs, title
 from faircode.present.svg import FONTS, swatch
 from faircode.present.tables import Tables, shared_axis
-from faircode.present.wording import change_sentence, harm_sentence, shortened, with_class
 from faircode.spec import Rules
 from faircode.tasks import every_metric, metric_named, task_of
 
@@ -43,14 +46,14 @@ class View:
     swatch = staticmethod(swatch)
     finding_title = staticmethod(title)
 
-    def __init__(self, rules: Rules) -> None:
+    def __init__(self, rules: Rules, longest_name: int = LONGEST_NAME) -> None:
         self.rules = rules
         self.task = task_of(rules)
         self.words = self.task.words
         self.layout = self.words.layout
         self.unit = self.task.output.unit
         self.images = Images(rules)
-        self.naming = Naming(rules)
+        self.naming = Naming(rules, longest_name)
         metrics = every_metric().values()
         self.metric_titles = {metric.name: metric.title for metric in metrics}
         self.metric_formats = {metric.name: format_of(metric) for metric in metrics}
@@ -59,16 +62,12 @@ class View:
     def formats(self, tolerances: Mapping[str, float]) -> Formats:
         return Formats(self.rules, tolerances)
 
-    @staticmethod
-    def finding_attribute(finding: Finding) -> str:
+    def finding_attribute(self, finding: Finding) -> str:
         """With the class, where the finding is about a group's figures for one."""
-        return with_class(finding.attribute or "", finding.of_class if finding.group else None)
+        return self.naming.attribute(finding.attribute, finding.of_class if finding.group else None)
 
-    def harm_text(self, harm: Harm) -> str:
-        return harm_sentence(harm, self.rules, shortened)
-
-    def change_text(self, change: Change) -> str:
-        return change_sentence(change, self.rules, shortened)
+    def is_favoured(self, gap: Gap) -> bool:
+        return is_favoured(gap, self.rules)
 
     def shared_axis(self, changes: Sequence[Change]) -> Axis:
         return shared_axis(changes, self.rules)
@@ -93,7 +92,7 @@ class View:
 
 
 class AuditView(View):
-    """`metrics` names those that the audit computed."""
+    """`metrics` names those that the audit computed, and each waiver comes with its reason."""
 
     def __init__(
         self,
@@ -103,8 +102,11 @@ class AuditView(View):
         findings: Sequence[Finding],
         metrics: Sequence[str],
         gate: GateDecision,
+        waivers: Sequence[tuple[GroupWaiver, str]] = (),
+        longest_name: int = LONGEST_NAME,
     ) -> None:
-        super().__init__(rules)
+        super().__init__(rules, longest_name)
+        self.waivers = waivers
         self.counts = counts
         self.results = results
         self.findings = findings
@@ -112,8 +114,12 @@ class AuditView(View):
         self.tables = Tables(counts, rules, results, findings)
         self.columns = Columns(self.task, counts, results, [metric_named(name) for name in metrics])
         self.gate = gate
-        self.reported_only = ReportedOnly(gate, counts, self.tables)
-        self.lead = Lead(counts, rules, results, findings, self.tables, self.reported_only)
+        self.reported_only = ReportedOnly(gate, counts, self.tables, [own for own, _ in waivers])
+
+    @cached_property
+    def lead(self) -> Lead:
+        findings = [own for own in self.findings if not self.reported_only.finding(own)]
+        return Lead(self.counts, self.rules, self.results, findings, self.tables, self.naming)
 
     @property
     def single(self) -> list[AttributeCounts]:
@@ -133,21 +139,6 @@ class AuditView(View):
         return self._overall[measure, of_class]
 
     @property
-    def harm_titles(self) -> dict[str, str]:
-        """By measure: what each harm that the data can show does to a person."""
-        measures = [burden.measure for burden in self.task.burdens(self.rules)]
-        return {
-            measure.name: self.words.befell(measure.name, self.rules)
-            for measure in measures
-            if measure.applies_to(self.counts)
-        }
-
-    @property
-    def required_metrics(self) -> list[str]:
-        """Those on which a pass must clear every pair of groups, unless a policy names others."""
-        return [m.name for m in self.task.metrics if m.required and m.applies_to(self.counts)]
-
-    @property
     def clears_one_sided(self) -> bool:
         """Whether each end of a gap is cleared by a one-sided limit of its own."""
         return self.rules.one_sided_clearing and self.task.output.has_sound_ends
@@ -156,15 +147,27 @@ class AuditView(View):
     def further_tables(found: Found) -> list[FurtherTable]:
         return further_tables(found)
 
+    def overall_changes(self, old: Counts, paired: Correlations | None) -> list[str]:
+        """A clause for each main measure of all rows, on how it moved since those counts."""
+        measures = dict.fromkeys((self.task.similar, *self.layout.plotted))
+        clauses = []
+        for measure in measures:
+            change = None
+            if measure in self.task.measures(None):
+                change = overall_change(measure, old, self.counts, self.rules, paired)
+            if change:
+                clauses.append(overall_clause(measure, change, self.rules))
+        return clauses
+
     def applies(self, metric: str) -> bool:
         return metric_named(metric).applies_to(self.counts)
 
     def finding_text(self, finding: Finding) -> str:
         """Without an explanation that the first finding of its kind has given."""
-        opening, *rest = paragraphs(finding, self.rules, shortened)
+        opening, *rest = paragraphs(finding, self.rules, self.naming)
         first = next((other for other in self.findings if other.code == finding.code), finding)
         if first is not finding and finding.code in _EXPLAINED_ONCE:
-            said = paragraphs(first, self.rules, shortened)
+            said = paragraphs(first, self.rules, self.naming)
             rest = [sentence for sentence in rest if sentence not in said]
         return " ".join([opening, *rest])
 
@@ -185,6 +188,7 @@ class AuditView(View):
             explanation=explanation,
             scores=scores,
             controls=controls,
+            naming=self.naming,
             most=most_lines,
             most_splits=most_splits,
         )

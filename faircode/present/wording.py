@@ -1,24 +1,21 @@
 """The phrases that sentences about groups are made of."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 
-from faircode.comparing.changes import Change
-from faircode.comparing.harms import Harm
 from faircode.findings import Finding
 from faircode.measures.base import Measure
 from faircode.measures.digits import beside, percent, share
 from faircode.measures.metrics import Metric
-from faircode.present.naming import shortened
+from faircode.present.naming import Naming, shortened
 from faircode.spec import Rules
-from faircode.tasks import measure_named, metric_named, task_of
+from faircode.tasks import task_of
 from faircode.tasks.words import Subject
 
 __all__ = [
     "Wording",
     "beside",
-    "change_sentence",
     "chosen",
-    "harm_sentence",
     "percent",
     "printable",
     "refused",
@@ -47,11 +44,6 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 
-def with_class(attribute: str, of_class: str | None) -> str:
-    """How a heading names an attribute, where its figures may be those of one class."""
-    return f"{attribute}: {of_class}" if of_class else attribute
-
-
 def chosen(rules: Rules) -> str:
     """What a positive decision does to a person."""
     return task_of(rules).words.decisions(rules)[0]
@@ -67,40 +59,19 @@ def signed_points(gap: float, rules: Rules) -> str:
     return task_of(rules).output.unit.signed_gap(gap, rules)
 
 
-def harm_sentence(harm: Harm, rules: Rules, name: Callable[[str], str] = str) -> str:
-    """`name` may shorten the names."""
-    rules = task_of(rules).rules_for(rules, harm.of_class)
-    borne = task_of(rules).words.harm(
-        measure_named(harm.rate), harm.people, name(harm.reference), harm.sides, rules
-    )
-    return f"{name(harm.group)} ({name(harm.attribute)}): {borne}"
-
-
-def change_sentence(change: Change, rules: Rules, name: Callable[[str], str] = str) -> str:
-    """`name` may shorten the names."""
-    metric = metric_named(change.metric)
-    limits = [abs(end) for end in metric.band(rules)]
-    values = (change.old or 0, change.new or 0)
-    if metric.is_ratio:
-        what = metric.title
-        old, new = (beside(value, limits, 2) for value in values)
-    else:
-        what = f"{metric.title} gap"
-        unit = metric.measure.unit
-        old, new = (unit.gap_figure(abs(value), rules, limits) for value in values)
-        new += unit.gap_suffix(rules)
-    if change.of_class:
-        what += f" for “{name(change.of_class)}”"
-    whose = f"{name(change.group)} ({name(change.attribute)})"
-    return f"{what} of {whose}: {change.verdict}, from {old} to {new}."
+def sentence_case(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 class Wording(Subject):
     """A finding that is being put into words, with its task's words and unit at hand."""
 
-    def __init__(self, finding: Finding, rules: Rules, name: Callable[[str], str]) -> None:
+    def __init__(self, finding: Finding, rules: Rules, naming: Naming) -> None:
         self.task = task_of(rules)
-        super().__init__(finding, self.task.rules_for(rules, finding.of_class), name)
+        self.naming = naming
+        rules = self.task.rules_for(rules, finding.of_class)
+        super().__init__(finding, rules, partial(naming.group, finding.attribute))
+        self.attribute = naming.attribute(finding.attribute)
         self.words = self.task.words
         self.unit = self.task.output.unit
 
@@ -108,8 +79,8 @@ class Wording(Subject):
         return series([self.name(group) for group in groups])
 
     def conditions(self, key: str) -> str:
-        """The stratum or slice under this key, with each of its conditions shortened alone."""
-        return " & ".join(map(self.name, self[key].split(" & ")))
+        """The stratum or slice under this key."""
+        return self.naming.conditions(self[key])
 
     def signed(self, key: str) -> str:
         """The gap under this key."""

@@ -16,7 +16,7 @@ class Subject:
     """What a sentence is about: one finding, with its two groups and its evidence.
 
     `rules` are those of the finding's class, if it has one. `name` gives a group's name as it is
-    to be printed, and may shorten it.
+    to be printed.
     """
 
     def __init__(self, finding: Finding, rules: Rules, name: Callable[[str], str]) -> None:
@@ -59,10 +59,20 @@ class Words(ABC):
         """A few words that explain a measure in a picture, if it needs any."""
 
     @abstractmethod
-    def harm(
-        self, measure: Measure, people: int, reference: str, sides: Sides | None, rules: Rules
-    ) -> str:
-        """What a group bore, to follow its name. Without `sides`, the figures are withheld."""
+    def basis(self, measure: Measure, rules: Rules) -> str:
+        """What the figures of a harm on this measure are, and whom they are taken over."""
+
+    @abstractmethod
+    def terms(self, rules: Rules) -> dict[str, str]:
+        """What each measure and metric means, by the title under which a reader meets it."""
+
+    def label(self, column: str, rules: Rules) -> str:
+        """A sentence on what the label records."""
+        return f"Column {column}: {rules.meaning}." if rules.meaning else f"Column {column}."
+
+    @abstractmethod
+    def what_is_good(self, rules: Rules) -> str:
+        """A sentence on what the model gives a person, and what of it is good for them."""
 
     @abstractmethod
     def gap(self, about: Subject, measure: Measure) -> str:
@@ -71,6 +81,10 @@ class Words(ABC):
     @abstractmethod
     def flagged_gap(self, about: Subject, metric: Metric) -> list[str]:
         """The sentences that show a gap on this metric."""
+
+    @abstractmethod
+    def errors_differ(self, about: Subject) -> str:
+        """Completes "Accuracy is similar, but ..."."""
 
     @abstractmethod
     def hidden_errors(self, about: Subject) -> list[str]:

@@ -1,6 +1,6 @@
 """Errors, and the rules by which names and values are spelt and compared."""
 
-from faircode.errors import InputError, leading, listing, suggestion
+from faircode.errors import InputError, listing, suggestion
 from faircode.values import (
     BLANK,
     Codes,
@@ -23,7 +23,6 @@ __all__ = [
     "as_list",
     "binary_key",
     "binary_keys",
-    "leading",
     "listing",
     "spelling",
     "spellings",

@@ -16,7 +16,7 @@ from faircode.spec import (
     Rules,
     TaskName,
 )
-from faircode.tasks import TASKS, every_metric, metric_named, task_of
+from faircode.tasks import TASKS, every_metric, measure_named, metric_named, task_of
 
 __all__ = [
     "DEVIATIONS",
@@ -35,6 +35,7 @@ __all__ = [
     "Rules",
     "TaskName",
     "every_metric",
+    "measure_named",
     "metric_named",
     "read_arguments",
     "task_of",

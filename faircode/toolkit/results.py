@@ -20,12 +20,13 @@ from faircode.monitoring.release import ReleaseGap
 from faircode.monitoring.status import Status
 from faircode.monitoring.timeline import LABELLED_COLUMNS, PERIODS_FILE, Timeline
 from faircode.monitoring.widest import widest_by_period
-from faircode.names import ColumnName, check_named_columns, read_names
+from faircode.names import LONGEST_NAME, ColumnName, check_named_columns, read_names
 from faircode.result import AuditResult
 
 __all__ = [
     "DISPARITIES",
     "LABELLED_COLUMNS",
+    "LONGEST_NAME",
     "METHOD",
     "PERIODS_FILE",
     "SELECTION_RATE",

@@ -1,24 +1,20 @@
 """Results as sentences, and as what a report draws."""
 
-from faircode.present.gate_sentences import DECISION_TITLES, in_words, kind_title
-from faircode.present.naming import Naming
-from faircode.present.overview import first, rate_text, rates_table
+from faircode.present.formats import few
+from faircode.present.gap_wording import change_sentence, change_verb, turned_upright
+from faircode.present.gate_sentences import DECISION_TITLES, in_words
+from faircode.present.naming import Naming, shortened
+from faircode.present.overview import rate_text, rates_table
 from faircode.present.periods_view import PeriodsView
 from faircode.present.search_chart import CandidatePoint, lowest_drawn, search_image
-from faircode.present.sentences import (
-    OUTCOMES,
-    WARNING,
-    chance_line,
-    could_be_chance,
-    repeats_warning,
-    title,
-    warning_line,
-    with_attribute,
-)
-from faircode.present.still_open import still_open
+from faircode.present.sentences import OUTCOMES, WARNING, repeats_warning
+from faircode.present.summary.glossary import Glossary
+from faircode.present.summary.of_audit import audit_summary
+from faircode.present.summary.of_monitoring import monitoring_summary
+from faircode.present.summary.parts import Line, Section, Summary, with_content
 from faircode.present.trend_sentences import alarm_title
 from faircode.present.view import AuditView, View
-from faircode.present.wording import change_sentence, harm_sentence, printable, series, shortened
+from faircode.present.wording import printable, series
 
 __all__ = [
     "DECISION_TITLES",
@@ -26,18 +22,21 @@ __all__ = [
     "WARNING",
     "AuditView",
     "CandidatePoint",
+    "Glossary",
+    "Line",
     "Naming",
     "PeriodsView",
+    "Section",
+    "Summary",
     "View",
     "alarm_title",
-    "chance_line",
+    "audit_summary",
     "change_sentence",
-    "could_be_chance",
-    "first",
-    "harm_sentence",
+    "change_verb",
+    "few",
     "in_words",
-    "kind_title",
     "lowest_drawn",
+    "monitoring_summary",
     "printable",
     "rate_text",
     "rates_table",
@@ -45,8 +44,6 @@ __all__ = [
     "search_image",
     "series",
     "shortened",
-    "still_open",
-    "title",
-    "warning_line",
-    "with_attribute",
+    "turned_upright",
+    "with_content",
 ]

@@ -94,9 +94,9 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def main(argv: Sequence[str] | None = None, *, unnamed_run: bool = False) -> int:
-    """Returns the exit code. `unnamed_run` says that `mlflow run` made a run without a name."""
-    arguments = _parser().parse_args(argv, argparse.Namespace(unnamed_run=unnamed_run))
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns the exit code."""
+    arguments = _parser().parse_args(argv)
     os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
     for name, value in _MLFLOW_DEFAULTS.items():
         os.environ.setdefault(name, value)
@@ -122,9 +122,9 @@ def _exit_code_of(error: BaseException) -> int:
     return explain(error)
 
 
-def start(*, unnamed_run: bool = False) -> None:
+def start() -> None:
     # Imports and page layout make millions of lasting objects; rescanning them costs seconds.
     gc.set_threshold(200_000, 20, 20)
-    exit_code = main(unnamed_run=unnamed_run)
+    exit_code = main()
     gc.freeze()  # spares the last scan, at exit
     sys.exit(exit_code)

@@ -102,7 +102,6 @@ def _request(
         with_report=with_report,
         replace="replace" in given,
         tracked="no_tracking" not in given,
-        unnamed_run=arguments.unnamed_run,
     )
     changes = tuple(given.get("set", ()))
     return Request(config, given.get("data"), given.get("model"), changes, options)

@@ -25,14 +25,6 @@ def _launcher() -> psutil.Process | None:
     return None
 
 
-def _is_mlflow_run_without_name(command_line: Sequence[str]) -> bool:
-    words = [word.partition("=")[0] for word in command_line]
-    if "run" not in words or "--run-name" in words:
-        return False
-    program = words[words.index("run") - 1]
-    return program.endswith("mlflow")
-
-
 def as_flags(words: Sequence[str]) -> list[str]:
     """MLproject cannot leave a parameter out, so a flag arrives with a value."""
     arguments = []
@@ -51,12 +43,10 @@ def launch() -> None:
     missing, and do not serve for globs or for folders that are yet to be made.
     """
     sys.argv = as_flags(sys.argv)
-    unnamed = False
     with suppress(psutil.Error, OSError):
         if launcher := _launcher():
             os.chdir(launcher.cwd())
-            unnamed = _is_mlflow_run_without_name(launcher.cmdline())
-    start(unnamed_run=unnamed)
+    start()
 
 
 if __name__ == "__main__":

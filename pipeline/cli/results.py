@@ -1,24 +1,14 @@
 """What each command prints when its work is done."""
 
 from collections.abc import Sequence
-from textwrap import fill
 from typing import TYPE_CHECKING
 
-from faircode.toolkit.basics import leading
-from faircode.toolkit.wording import (
-    chance_line,
-    change_sentence,
-    could_be_chance,
-    harm_sentence,
-    warning_line,
-    with_attribute,
-)
-from pipeline.cli.terminal import WIDTH, bullet, say
+from faircode.toolkit.wording import Summary
+from pipeline.cli.terminal import bullet, paragraph, say
 from pipeline.record.monitoring import AnyRecord, Monitoring
-from pipeline.record.reasons import advice, audit_view, reason_lines
-from pipeline.record.schema import REPORT_FILE, Comparison, GateResult, Record
-from pipeline.record.serving import audited_terms, serving_caveat
-from pipeline.review.gate import gate_lines, gate_of
+from pipeline.record.schema import REPORT_FILE
+from pipeline.record.summary import summarise, summarise_monitoring
+from pipeline.review.gate import gate_of
 from pipeline.workflow.inputs import Version
 from pipeline.workflow.job import Analysed
 from pipeline.workflow.judging import Verdict
@@ -28,18 +18,15 @@ from pipeline.workflow.steps import Finished
 if TYPE_CHECKING:
     from pipeline.tracking.session import Run
 
-_REPORTED_ONLY = "Reported only, and no reason for the decision. "
-_MOST_NAMES = 3
-_MOST_HARMS = 2
-_MOST_FINDINGS = 3
-_MOST_CHANGES = 3
-_MOST_MONITORING_FINDINGS = 8
+_MOST_LINES = 2
+_MOST_OF_SECTION = {"worse_off": 3, "changes": 4, "search": 3, "behind": 1}
 
 
 def print_finished(finished: Finished[Analysed]) -> None:
     record = finished.analysed.record
-    _print_summary(record)
-    kind = "Report" if finished.file.name == REPORT_FILE else "Record"
+    has_report = finished.file.name == REPORT_FILE
+    _print_in_brief(record, "report.html" if has_report else finished.file.name)
+    kind = "Report" if has_report else "Record"
     say(f"{kind}: {finished.file}")
     if version := record.provenance.model.registered:
         print_version(version)
@@ -59,7 +46,7 @@ def print_run(run: "Run") -> None:
 def print_republished(republished: Republished) -> None:
     if republished.warning:
         bullet(republished.warning)
-    _print_summary(republished.record)
+    _print_in_brief(republished.record, "report.html")
     say(f"Report: {republished.file}")
 
 
@@ -68,12 +55,9 @@ def print_verdict(verdict: Verdict) -> None:
     for place, (record, result) in enumerate(verdict.audits):
         if place:
             say()
-        _print_headline(record, result)
         audit = f", audit {record.provenance.run_id}" if has_several else ""
-        say(f"Gate of {record.settings.name}{audit}")
-        for line in gate_lines(result):
-            bullet(line)
-        _print_advice(advice(result))
+        summary = summarise(record, result).whole()
+        _print_summary(summary, f"Gate of {record.settings.name}{audit}", "audit.json")
     if has_several and not verdict.passed:
         say("\nA version passes only if all its audits do. `run --replace` retires earlier ones.")
 
@@ -89,92 +73,35 @@ def print_verification(problems: Sequence[str], scope: Sequence[str], *, with_da
     for problem in problems:
         bullet(problem)
     for line in scope:
-        say(fill(line, WIDTH))
+        paragraph(line)
 
 
-def _print_summary(record: AnyRecord) -> None:
-    say()
+def _print_in_brief(record: AnyRecord, rest_in: str) -> None:
     if isinstance(record, Monitoring):
-        _print_monitoring(record)
+        summary = summarise_monitoring(record)
     else:
-        _print_audit(record)
-
-
-def _print_rows(record: AnyRecord) -> None:
+        summary = summarise(record, gate_of(record))
     data = record.provenance.data
     rows = "synthetic rows" if data.synthetic else "rows"
-    say(f"{record.settings.name}: {data.rows_audited:,} {rows} audited")
+    say()
+    subject = f"{record.settings.name}: {data.rows_audited:,} {rows} audited"
+    _print_summary(summary.cut(_MOST_LINES, _MOST_OF_SECTION), subject, rest_in)
+    say()
 
 
-def _print_monitoring(record: Monitoring) -> None:
-    say(record.outcome_title)
-    _print_rows(record)
-    _print_findings([with_attribute(own) for own in record.findings], _MOST_MONITORING_FINDINGS)
-    uncleared = len(record.uncleared)
-    bullet(f"Gaps that the data cannot yet clear: {uncleared:,} of {len(record.statuses):,}.")
-    for notice in record.notices:
-        bullet(notice.message)
-
-
-def _print_audit(record: Record) -> None:
-    gate = gate_of(record)
-    _print_headline(record, gate)
-    _print_rows(record)
-    if terms := audited_terms(record):
-        bullet(serving_caveat(terms))
-    for line in reason_lines(gate, _MOST_NAMES):
-        bullet(line)
-    for note in gate.notes:
-        if note.code in ("judged_again", "waiver_expired"):
-            bullet(note.message)
-    _print_harms_and_findings(record, gate)
-    if record.comparison:
-        _print_comparison(record, record.comparison)
-    _print_advice(advice(gate, most_conflicts=1))
-
-
-def _print_headline(record: Record, gate: GateResult) -> None:
-    """The summary is not wrapped, so that a search of a log finds it."""
-    say(gate.summary)
-    if warning := warning_line(record.findings):
-        say(warning)
-
-
-def _print_harms_and_findings(record: Record, gate: GateResult) -> None:
-    reported_only = audit_view(record, gate).reported_only
-    for harm in record.results.harms[:_MOST_HARMS]:
-        prefix = _REPORTED_ONLY if reported_only.is_everything else ""
-        bullet(prefix + harm_sentence(harm, record.spec))
-    findings = []
-    for finding in record.findings:
-        if not could_be_chance(finding):
-            prefix = _REPORTED_ONLY if reported_only.finding(finding) else ""
-            findings.append(prefix + with_attribute(finding))
-    _print_findings(findings, _MOST_FINDINGS)
-    if line := chance_line(record.findings):
-        bullet(line)
-
-
-def _print_findings(findings: Sequence[str], most: int) -> None:
-    shown = leading(findings, most)
-    for finding in shown:
-        bullet(finding)
-    further = len(findings) - len(shown)
-    if further:
-        bullet(f"The report has {further} further findings.")
-
-
-def _print_advice(lines: Sequence[str]) -> None:
-    if lines:
-        say("What to do next:")
-    for line in lines:
-        bullet(line)
-
-
-def _print_comparison(record: Record, comparison: Comparison) -> None:
-    verdicts = [change.verdict for change in comparison.changes]
-    rows = "the same rows" if comparison.correlations else "independent samples"
-    better, worse = verdicts.count("better"), verdicts.count("worse")
-    say(f"Against the baseline ({rows}): {better} of {len(verdicts)} gaps better, {worse} worse")
-    for change in record.moved[:_MOST_CHANGES]:
-        bullet(change_sentence(change, record.spec))
+def _print_summary(summary: Summary, subject: str, rest_in: str) -> None:
+    say(summary.headline)  # not wrapped, so that a search of a log finds it
+    if summary.warning:
+        say(summary.warning)
+    say(subject)
+    paragraph(summary.answer)
+    for caveat in summary.caveats:
+        paragraph(str(caveat))
+    for section in summary.sections:
+        say(f"\n{section.heading}:")
+        paragraph(section.intro)
+        for line in section.lines:
+            bullet(f"{line.lead} {line.text}".strip())
+            for detail in line.details:
+                bullet(detail, indent="  ")
+        paragraph(section.rest(rest_in))

@@ -57,5 +57,11 @@ def say(text: str = "") -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def bullet(text: str) -> None:
-    say(fill(text, WIDTH, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False))
+def paragraph(text: str) -> None:
+    if text:
+        say(fill(text, WIDTH, break_on_hyphens=False))
+
+
+def bullet(text: str, indent: str = "") -> None:
+    first, others = f"{indent}- ", f"{indent}  "
+    say(fill(text, WIDTH, initial_indent=first, subsequent_indent=others, break_on_hyphens=False))

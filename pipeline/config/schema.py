@@ -214,6 +214,8 @@ class Config(Settings):
             task.refuse_unless("grid", "a grid of candidates")
         if self.search:
             task.refuse_unless("grid", "search")
+        if model.top_share:
+            task.refuse_unless("yes_or_no", "model.top_share")
         if model.score:
             task.refuse_unless("scores", "model.score; name the column in model.prediction")
         if model.prediction and model.prediction.counts:

@@ -5,10 +5,7 @@ from pipeline.record.schema import Record
 
 
 def audited_terms(record: Record) -> str:
-    """Such as "at cutoff 0.198". Empty where the decisions are those that the model serves.
-
-    templates/model.html says the same on page one.
-    """
+    """Such as "at cutoff 0.198". Empty where the decisions are those that the model serves."""
     if record.is_of_new_model:  # it serves its own cutoff, whatever the settings say
         return ""
     cutoff, output = None, None
@@ -20,7 +17,7 @@ def audited_terms(record: Record) -> str:
     if cutoff is not None:
         terms.append(f"at cutoff {cutoff:.10g}")
     if output and output != "prediction":
-        terms.append(f"on output {shortened(output)}")
+        terms.append(f"on output {shortened(output, 100)}")
     return " ".join(terms)
 
 

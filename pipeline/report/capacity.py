@@ -1,6 +1,8 @@
 """How much a report shows. The CSV files and the record have everything."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from faircode.toolkit.wording import Summary
 
 SUMMARY_PAGES = 2
 MOST_PAGES = 40
@@ -12,11 +14,12 @@ class SummaryCapacity:
     """The most of each thing on the first pages, which hold the decision."""
 
     harmed: int = 5
+    lines: int = 4  # of any other section of page one
+    open: int = 9
     grid_lines: int = 16
-    names: int = 4
-    moved: int = 3
-    waivers: int = 4
-    type_size: float = 1.06
+    longest_name: int = 100
+    is_picture_on_page_one: bool = True
+    type_size: float = 1.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,12 +41,18 @@ class DetailCapacity:
 
 
 # A PDF takes the first of each with which it keeps to its pages.
+_LATER_PICTURE = SummaryCapacity(lines=3, is_picture_on_page_one=False, type_size=0.96)
 SUMMARY_CAPACITIES = (
     SummaryCapacity(),
-    SummaryCapacity(type_size=0.9),
-    SummaryCapacity(harmed=3, grid_lines=10, names=2, moved=2, waivers=1, type_size=0.85),
-    SummaryCapacity(harmed=2, grid_lines=6, names=1, moved=1, waivers=0, type_size=0.78),
+    SummaryCapacity(lines=3, type_size=0.92),
+    _LATER_PICTURE,
+    replace(_LATER_PICTURE, harmed=4, open=6, grid_lines=13, type_size=0.9),
+    replace(_LATER_PICTURE, harmed=2, lines=2, open=4, grid_lines=8, type_size=0.85),
+    replace(
+        _LATER_PICTURE, harmed=1, lines=1, open=2, grid_lines=4, longest_name=40, type_size=0.78
+    ),
 )
+SUMMARY_ON_SCREEN = SummaryCapacity(harmed=8, lines=6, open=20, grid_lines=24)
 DETAIL_CAPACITIES = (
     DetailCapacity(),
     DetailCapacity(
@@ -85,3 +94,8 @@ ON_SCREEN = DetailCapacity(
     splits=12,
     trends=60,
 )
+
+
+def in_capacity(summary: Summary, most: SummaryCapacity) -> Summary:
+    of_section = {"worse_off": most.harmed, "changes": most.lines + 2, "open": most.open}
+    return summary.cut(most.lines, of_section)

@@ -6,11 +6,10 @@ from typing import Any
 import yaml
 
 from faircode.toolkit.wording import DECISION_TITLES, AuditView
-from pipeline.record.reasons import audit_view
 from pipeline.record.schema import Proxy, Record
+from pipeline.record.summary import audit_view, summarise
 from pipeline.report import versions
-from pipeline.report.capacity import ON_SCREEN, DetailCapacity, SummaryCapacity
-from pipeline.report.summary import Summary
+from pipeline.report.capacity import ON_SCREEN, DetailCapacity, SummaryCapacity, in_capacity
 
 _MOST_PROXIES = 5
 _GIVES_AWAY = 0.99  # the AUC from which an input is as good as the group itself
@@ -20,7 +19,7 @@ Context = dict[str, Any]
 def audit_context(record: Record, in_summary: SummaryCapacity, most: DetailCapacity) -> Context:
     gate = record.gate
     assert gate, "a record is given its decision before it is shown"
-    view = audit_view(record, gate)
+    view = audit_view(record, gate, in_summary.longest_name)
     context: Context = {
         "gate": gate,
         "decision_titles": DECISION_TITLES,
@@ -29,7 +28,11 @@ def audit_context(record: Record, in_summary: SummaryCapacity, most: DetailCapac
         "labelled": view.labelled,
         "weighted": record.counts.overall.moments is not None,
         "estimated": [own.name for own in record.counts.single if own.information],
-        "summary": Summary(record, gate, view, in_summary),
+        "summary": in_capacity(summarise(record, gate, view), in_summary),
+        "lead": view.lead,
+        "grid": view.tables.grid(in_summary.grid_lines),
+        "is_favoured": view.is_favoured,
+        "has_reported_only": any(map(view.reported_only.gap, record.results.gaps)),
         "behind": view.behind_the_gaps(
             record.explanation,
             record.scores,
@@ -55,8 +58,6 @@ def _words(view: AuditView) -> Context:
         "refused": refused,
         "gap_suffix": view.unit.gap_suffix(view.rules),
         "gaps_in": view.unit.gaps_in(view.rules),
-        "harm_titles": view.harm_titles,
-        "harm_text": view.harm_text,
         "finding_text": view.finding_text,
         "contrasts": view.contrasts,
     }
@@ -134,7 +135,7 @@ def _score_views(record: Record, view: AuditView, tables: Sequence[Any]) -> list
     views = []
     for table in tables:
         attribute = table.counts.name
-        shown = {group.name for group in table.groups}
+        shown = {group.key for group in table.groups}
         groups = [own for own in scores.groups if own.attribute == attribute and own.group in shown]
         images = view.images.scores(scores, attribute)
         views.append({"attribute": attribute, "groups": groups, "images": images})

@@ -4,11 +4,14 @@ from typing import Any
 
 from faircode.toolkit.wording import PeriodsView
 from pipeline.record.monitoring import Monitoring
+from pipeline.record.summary import summarise_monitoring
 from pipeline.record.watch_policy import applied_waivers
-from pipeline.report.capacity import DetailCapacity
+from pipeline.report.capacity import DetailCapacity, SummaryCapacity, in_capacity
 
 
-def monitoring_context(record: Monitoring, most: DetailCapacity) -> dict[str, Any]:
+def monitoring_context(
+    record: Monitoring, in_summary: SummaryCapacity, most: DetailCapacity
+) -> dict[str, Any]:
     view = PeriodsView(
         record.timeline, record.spec, record.statuses, record.alarms, record.findings
     )
@@ -17,11 +20,9 @@ def monitoring_context(record: Monitoring, most: DetailCapacity) -> dict[str, An
         "states": view.statuses(most.groups),
         "groups": view.group_total,
         "watched": list(dict.fromkeys(status.metric for status in record.statuses)),
-        "uncleared": record.uncleared,
+        "summary": in_capacity(summarise_monitoring(record), in_summary),
         "trends": view.trends(most.trends, release),
         "overall": view.data_charts(most.score_views - 1),
         "waivers": applied_waivers(record.settings, record.periods, record.provenance.day),
         "only_reported": [] if record.earlier_watch else view.only_reported(),
-        # An earlier release's findings are shown in the words that it stored.
-        "finding_text": str if record.earlier_watch else view.finding_text,
     }

@@ -9,7 +9,7 @@ import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from faircode.toolkit.basics import InputError
-from faircode.toolkit.wording import View
+from faircode.toolkit.wording import Glossary, View, repeats_warning
 from pipeline.record.monitoring import AnyRecord, Monitoring
 from pipeline.report.capacity import ON_SCREEN, DetailCapacity, SummaryCapacity
 from pipeline.report.context import audit_context
@@ -52,9 +52,10 @@ def html(
     most: DetailCapacity,
     *,
     spelt: bool = False,
+    only_summary: bool = False,
 ) -> str:
     """`content` is the record as stored. `spelt` says that some characters appear as codes."""
-    view = View(record.spec)
+    view = View(record.spec, in_summary.longest_name)
     context = {
         "record": record,
         "config": record.settings,
@@ -75,13 +76,16 @@ def html(
         "ratios": view.ratios,
         "characters_spelt": spelt,
         "record_sha256": hashlib.sha256(content).hexdigest(),
-        # Teams' copies of templates use these two names.
-        "room": most,
-        "front": in_summary,
+        "in_summary": in_summary,
+        "only_summary": only_summary,
+        "glossary": Glossary(record.spec),
+        "repeats_warning": repeats_warning,
+        "rest_in": "audit.json" if most is ON_SCREEN else "report.html",
+        "room": most,  # its name in teams' copies of templates
     }
     if isinstance(record, Monitoring):
         template = "monitoring.html"
-        context |= monitoring_context(record, most)
+        context |= monitoring_context(record, in_summary, most)
     else:
         template = "report.html"
         context |= audit_context(record, in_summary, most)

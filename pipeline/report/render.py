@@ -21,6 +21,7 @@ from weasyprint.urls import FatalURLFetchingError, URLFetcher
 import faircode
 from faircode.toolkit.basics import InputError
 from faircode.toolkit.wording import printable
+from pipeline.record import summary
 from pipeline.record.monitoring import AnyRecord, Monitoring
 from pipeline.record.schema import RECORD_FILE
 from pipeline.record.statements import stated
@@ -30,6 +31,7 @@ from pipeline.report.capacity import (
     MOST_PAGES,
     ON_SCREEN,
     SUMMARY_CAPACITIES,
+    SUMMARY_ON_SCREEN,
     SUMMARY_PAGES,
 )
 from pipeline.report.page import TemplateFailure, html
@@ -43,7 +45,7 @@ log = logging.getLogger(__name__)
 Fit = tuple[int, int]
 # The library's modules that decide how results are worded and drawn.
 _PRESENTING = (
-    "present/*.py",
+    "present/**/*.py",
     "measures/axis.py",
     "measures/digits.py",
     "measures/units.py",
@@ -57,6 +59,7 @@ def generator() -> str:
     """Names this release by all that decides a report's text and figures."""
     files = [*TEMPLATES.rglob("*.html"), *TEMPLATES.glob("*.css")]
     files += Path(__file__).parent.glob("*.py")
+    files += Path(summary.__file__).parent.glob("*.py")
     for pattern in _PRESENTING:
         files += Path(faircode.__file__).parent.glob(pattern)
     # The order must not depend on where the project is installed.
@@ -100,7 +103,7 @@ def _typesetting_libraries() -> list[str]:
 
 def _with_usable_templates(record: AnyRecord, content: bytes) -> tuple[AnyRecord, str]:
     try:
-        return record, html(record, content, SUMMARY_CAPACITIES[0], ON_SCREEN)
+        return record, html(record, content, SUMMARY_ON_SCREEN, ON_SCREEN)
     except TemplateFailure:
         if record.provenance.versions["faircode-audit"] == __version__:
             raise
@@ -120,15 +123,24 @@ def _pdf(
 ) -> bytes:
     """Laid out again with less in it while it is too long, and with codes for missing glyphs."""
     fit = fixed or (0, 0)
-    while True:
-        in_summary, in_detail = SUMMARY_CAPACITIES[fit[0]], DETAIL_CAPACITIES[fit[1]]
-        page = html(record, content, in_summary, in_detail, spelt=bool(spelt))
+
+    def laid_out(fit: Fit, options: dict[str, Any], *, only_summary: bool = False) -> Any:
+        capacities = SUMMARY_CAPACITIES[fit[0]], DETAIL_CAPACITIES[fit[1]]
+        page = html(record, content, *capacities, spelt=bool(spelt), only_summary=only_summary)
         page = page.translate({ord(character): _code(character) for character in spelt})
+        return weasyprint.HTML(string=page, url_fetcher=_FETCHER).render(**options)
+
+    while True:
         with _MissingGlyphs() as missing, _rendering(record, content) as options:
-            document = weasyprint.HTML(string=page, url_fetcher=_FETCHER).render(**options)
-            next_fit = fixed or _tightened(fit, document.pages, record)
-            if next_fit != fit:
-                fit = next_fit
+            document = laid_out(fit, options)
+            if not fixed and (tighter := _tightened(fit, document.pages, record)) != fit:
+                # The first pages alone are quick to lay out, so they are fitted before the rest.
+                while tighter[0] != fit[0]:
+                    fit = tighter
+                    tighter = _tightened(
+                        fit, laid_out(fit, options, only_summary=True).pages, record
+                    )
+                fit = tighter
                 continue
             document.metadata.generator = generator()
             document.metadata.keywords = [_keyword(fit), *_typesetting_libraries()]
@@ -145,14 +157,17 @@ def _pdf(
 
 def _tightened(fit: Fit, pages: list[Any], record: AnyRecord) -> Fit:
     """With the next smaller capacity for each part that is too long, as far as there is one."""
-    summary, detail = fit
-    is_summary_long = any("sign_off" in page.anchors for page in pages[SUMMARY_PAGES:])
+    in_summary, in_detail = fit
+    last_pages = {"end_of_page_one": 1, "sign_off": SUMMARY_PAGES}
+    is_summary_long = any(
+        anchor in page.anchors for anchor, last in last_pages.items() for page in pages[last:]
+    )
     most_pages = MONITORING_PAGES if isinstance(record, Monitoring) else MOST_PAGES
-    if is_summary_long and summary + 1 < len(SUMMARY_CAPACITIES):
-        summary += 1
-    if len(pages) > most_pages and detail + 1 < len(DETAIL_CAPACITIES):
-        detail += 1
-    return summary, detail
+    if is_summary_long and in_summary + 1 < len(SUMMARY_CAPACITIES):
+        in_summary += 1
+    if len(pages) > most_pages and in_detail + 1 < len(DETAIL_CAPACITIES):
+        in_detail += 1
+    return in_summary, in_detail
 
 
 def _pack_record(_: object, pdf: Any) -> None:

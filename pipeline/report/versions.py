@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from faircode.toolkit.wording import AuditView
+from faircode.toolkit.wording import AuditView, change_verb, turned_upright
 from pipeline.record.schema import Record
 
 
@@ -16,12 +16,12 @@ def changes(record: Record, view: AuditView, most: int, *, all_gaps: bool) -> di
     if all_gaps:
         rows += [change for change in every if change.verdict not in ("better", "worse")]
     return {
-        "rows": rows[:most],
+        "rows": [turned_upright(row) for row in rows[:most]],
+        "verb": change_verb,
+        "vanished": [view.naming.whose(*group) for group in record.comparison.vanished],
         "axis": view.shared_axis(rows[:most]),
         "total": len(every),
         "can_pair": view.task.can_pair(record.spec),
-        "better": sum(change.verdict == "better" for change in moved),
-        "worse": sum(change.verdict == "worse" for change in moved),
     }
 
 

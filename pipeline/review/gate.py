@@ -1,14 +1,15 @@
-"""Apply the library's gate to a record, and write its result for a terminal or as Markdown."""
+"""Apply the library's gate to a record, and write its result as Markdown."""
 
 from datetime import date
 
 from faircode.toolkit.auditing import Evidence, decide
 from faircode.toolkit.requests import Rules
-from faircode.toolkit.wording import in_words, warning_line
+from faircode.toolkit.wording import in_words
 from pipeline.config.sections import Gate
 from pipeline.record.monitoring import AnyRecord
-from pipeline.record.reasons import CONFLICT, advice
 from pipeline.record.schema import GateResult, Record
+from pipeline.record.summary import summarise
+from pipeline.record.summary.markdown import as_markdown
 from pipeline.support.markdown import markdown_text
 
 
@@ -48,35 +49,10 @@ def as_shown(record: AnyRecord) -> AnyRecord:
     return with_gate(record) if isinstance(record, Record) else record
 
 
-def gate_lines(result: GateResult) -> list[str]:
-    """The reasons in full, and the remarks."""
-    lines = [reason.message for reason in result.reasons]
-    not_shown = result.failures - len(result.reasons)
-    if not_shown > 0:
-        lines.append(f"There are {not_shown:,} further reasons like these.")
-    return lines + gate_remarks(result)
-
-
-def gate_remarks(result: GateResult) -> list[str]:
-    """What was waived, and what is left open. A conflict of aims is told with the advice."""
-    waived = [f"Waived: {waiver.scope}, because: {waiver.reason}" for waiver in result.waivers]
-    return waived + [note.message for note in result.notes if note.code != CONFLICT]
-
-
 def gate_markdown(result: GateResult, record: Record) -> str:
+    """The whole summary, for CI."""
     about = f"Fairness gate of {markdown_text(record.settings.name)}."
     if record.provenance.run_id:
-        about += f" Run `{markdown_text(record.provenance.run_id)}`."
-    paragraphs = [f"## {markdown_text(result.summary)}"]
-    if warning := warning_line(record.findings):
-        paragraphs.append(f"**{markdown_text(warning)}**")
-    paragraphs.append(about)
-    if lines := gate_lines(result):
-        paragraphs.append(_markdown_list(lines))
-    if steps := advice(result):
-        paragraphs += ["**What to do next**", _markdown_list(steps)]
-    return "\n\n".join(paragraphs) + "\n\n"
-
-
-def _markdown_list(lines: list[str]) -> str:
-    return "\n".join(f"- {markdown_text(line)}" for line in lines)
+        about += f" Run {markdown_text(record.provenance.run_id)}."
+    summary = summarise(record, result).whole()
+    return as_markdown(summary, "audit.json", about, stress="## {}") + "\n\n"

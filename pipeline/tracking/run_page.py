@@ -1,122 +1,66 @@
-"""The description on a run's page in MLflow: the main results in Markdown, without the PDF."""
+"""The description on a run's page in MLflow: the summary in Markdown, and the groups' rates."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
-from faircode.toolkit.wording import (
-    change_sentence,
-    first,
-    harm_sentence,
-    rates_table,
-    series,
-    shortened,
-    title,
-    warning_line,
-    with_attribute,
-)
+from faircode.toolkit.wording import rates_table
 from pipeline.record.monitoring import Monitoring
-from pipeline.record.reasons import advice, reason_lines
 from pipeline.record.schema import GateResult, Record
-from pipeline.record.serving import audited_terms, serving_caveat
-from pipeline.review.gate import gate_of, gate_remarks
+from pipeline.record.summary import summarise, summarise_monitoring
+from pipeline.record.summary.changes import earlier_name
+from pipeline.record.summary.markdown import as_markdown
+from pipeline.review.gate import gate_of
 from pipeline.support.markdown import markdown_text
 
 LONGEST = 4_900  # stores take 5,000 characters
+_MOST_LINES = 5
+_MOST_COLUMNS = 4  # the page is narrow
+_CUT_SHORT = "\n\nThere is no room here for the rest, which audit.json has."
 
 
-def description(record: Record, report_link: str | None) -> str:
-    return _fitted(lambda most: _paragraphs(record, report_link, most))
+def description(record: Record, report_link: str | None, earlier_link: str | None = None) -> str:
+    """`earlier_link` leads to the run of the version that it was compared with."""
+    summary = summarise(record, gate_of(record))
+    links = [f"[Open the PDF]({report_link})."] if report_link else []
+    if record.comparison and earlier_link:
+        name = markdown_text(earlier_name(record.comparison.baseline))
+        links.append(f"[Open the run of {name}]({earlier_link}).")
+
+    def text(most: int) -> str:
+        # Who is worse off comes before all else that could fill the page.
+        brief = summary.cut(max(1, most - 2), {"worse_off": most})
+        told = as_markdown(brief, "report.html" if report_link else "audit.json", " ".join(links))
+        with_rates = "\n\n".join([told, *_rates(record, most_groups=2 * most)])
+        if len(with_rates) <= LONGEST:
+            return with_rates
+        return f"{told}\n\nrates.csv has each group’s rates."
+
+    return _fitted(text)
 
 
 def gate_description(record: Record, gate: GateResult) -> str:
     """For a run of the `gate` command."""
-    return _fitted(
-        lambda most: [*_headline(record, gate), *_reasons(gate, most + 2), *_advice(gate)]
-    )
-
-
-def _fitted(paragraphs: Callable[[int], list[str]]) -> str:
-    """The lists are shortened until the whole fits."""
-    for most in (4, 3, 2, 1):
-        text = "\n\n".join(paragraphs(most))
-        if len(text) <= LONGEST:
-            break
-    return text[:LONGEST]
+    summary = summarise(record, gate)
+    return _fitted(lambda most: as_markdown(summary.cut(most), "the command’s output"))
 
 
 def monitoring_description(record: Monitoring, report_link: str) -> str:
+    summary = summarise_monitoring(record)
     names = record.periods.names
-    heading = (
-        f"**{record.outcome_title}.** [Open the PDF]({report_link}). "
-        f"{record.provenance.data.rows_audited:,} rows by {record.periods.by}: step 0 is "
-        f"{names[0]}, and step {len(names) - 1} is {names[-1]}. Of {len(record.statuses):,} gaps, "
-        f"the data cannot yet clear {len(record.uncleared):,}."
+    steps = markdown_text(f"step 0 is {names[0]}, and step {len(names) - 1} is {names[-1]}")
+    charts = f"The tab Model metrics starts with the alarm and the widest gaps: {steps}."
+    link = f"[Open the PDF]({report_link})."
+    return _fitted(
+        lambda most: f"{as_markdown(summary.cut(most), 'report.html', link)}\n\n{charts}"
     )
-    findings = first([with_attribute(finding) for finding in record.findings], 8, "findings")
-    return _bullets(heading, findings, longest=450)
 
 
-def _headline(record: Record, gate: GateResult) -> list[str]:
-    lines = [gate.summary, warning_line(record.findings)]
-    return [f"**{markdown_text(line)}**" for line in lines if line]
-
-
-def _reasons(gate: GateResult, most: int) -> list[str]:
-    """With at most `most` subjects for each kind of reason, and as many notes."""
-    lines = reason_lines(gate, most) + first(gate_remarks(gate), most, "notes")
-    heading = "**What the pass leaves open**" if gate.passed else "**Why**"
-    return [_bullets(heading, lines)] if lines else []
-
-
-def _advice(gate: GateResult) -> list[str]:
-    lines = advice(gate, most_conflicts=1)
-    return [_bullets("**What to do next**", lines, longest=700)] if lines else []
-
-
-def _paragraphs(record: Record, report_link: str | None, most: int) -> list[str]:
-    """`most` is the greatest length of a list."""
-    gate = gate_of(record)
-    paragraphs = [*_headline(record, gate), _opening(record, report_link)]
-    if terms := audited_terms(record):
-        paragraphs.append(f"**{markdown_text(serving_caveat(terms))}**")
-    if record.results.harms:
-        heading = "**Who is worse off**"
-        if gate.decision != "fail":
-            heading += " (reported only, and no reason for the decision)"
-        harms = [harm_sentence(harm, record.spec) for harm in record.results.harms]
-        paragraphs.append(_bullets(heading, first(harms, most, "harms")))
-    paragraphs += _reasons(gate, most) + _advice(gate)
-    if record.comparison:
-        paragraphs.append(_changes(record, most))
-    paragraphs.extend(_rates(record, most_groups=3 * most))
-    if record.findings:
-        paragraphs.append(_findings(record))
-    return paragraphs
-
-
-def _opening(record: Record, report_link: str | None) -> str:
-    data = record.provenance.data
-    model = record.provenance.model
-    if model.group_inputs:
-        sees = f"The model sees {series([shortened(name) for name in model.group_inputs])}."
-    elif model.inputs:
-        sees = "The model sees no group column."
-    else:
-        sees = "Whether the model sees a group column is not known."
-    rows = "synthetic rows" if data.synthetic else "rows"
-    audited = f"{data.rows_audited:,} {rows} of {shortened(data.name)}"
-    sentences = []
-    if report_link:
-        sentences.append(f"[Open the PDF]({report_link}).")
-    sentences.append(markdown_text(f"{shortened(model.description, 130)}; {audited}. {sees}"))
-    return " ".join(sentences)
-
-
-def _changes(record: Record, most: int) -> str:
-    moved = [change_sentence(change, record.spec) for change in record.moved]
-    heading = "**Against the baseline**"
-    if not moved:
-        heading += ", no gap clearly moved."
-    return _bullets(heading, first(moved, most, "changes"))
+def _fitted(text: Callable[[int], str]) -> str:
+    """The sections are shortened until the whole fits. Markdown is only cut between its lines."""
+    for most in range(_MOST_LINES, 0, -1):
+        fitted = text(most)
+        if len(fitted) <= LONGEST:
+            return fitted
+    return fitted[: LONGEST - len(_CUT_SHORT)].rpartition("\n")[0].rstrip() + _CUT_SHORT
 
 
 def _rates(record: Record, most_groups: int) -> list[str]:
@@ -126,33 +70,13 @@ def _rates(record: Record, most_groups: int) -> list[str]:
     )
     if not groups:
         return []
-    alignment = "|:--" * len(header) + "|"
+    alignment = "|:--" * min(len(header), _MOST_COLUMNS) + "|"
     table = "\n".join([_row(header), alignment, *map(_row, groups)])
-    caption = f"Each rate has its {record.spec.confidence * 100:g}% interval and its cases."
-    if left_out:
-        caption += f" rates.csv has the other {left_out:,} groups."
-    return [table, caption]
-
-
-def _findings(record: Record) -> str:
-    """Each kind of finding is named once."""
-    kinds = []
-    for finding in record.findings:
-        confirmed = ", confirmed" if finding.confirmed else ""
-        kinds.append(f"{title(finding)} (`{finding.code}`{confirmed})")
-    return f"**Findings:** {'; '.join(dict.fromkeys(kinds))}."
-
-
-def _bullets(heading: str, lines: Iterable[str], longest: int = 300) -> str:
-    items = [f"- {markdown_text(shortened(line, longest))}" for line in lines]
-    if not items:
-        return heading
-    return "\n".join([heading, "", *items])
+    caption = f"Each figure has its {record.spec.confidence * 100:g}% interval and its cases. "
+    others = f" and the other {left_out:,} groups" if left_out else ""
+    return [table, f"{caption}rates.csv has every rate{others}."]
 
 
 def _row(cells: Sequence[str]) -> str:
-    """MLflow gives cells no padding, so their lines are short and end in a wide space."""
-    broken = (
-        markdown_text(cell).replace(" (", "<br>(").replace(") of ", ")<br>of ") for cell in cells
-    )
-    return f"| {'&emsp; | '.join(broken)} |"
+    """MLflow gives cells no padding, so they end in a wide space."""
+    return f"| {'&emsp; | '.join(map(markdown_text, cells[:_MOST_COLUMNS]))} |"

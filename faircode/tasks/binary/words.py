@@ -1,8 +1,8 @@
 """The words of a binary audit."""
 
-from faircode.inference.averages import Average, Sides, gap_size
+from faircode.inference.averages import Average, gap_size
 from faircode.measures.base import Measure
-from faircode.measures.digits import beside, percent, share
+from faircode.measures.digits import beside, share
 from faircode.measures.metrics import Metric
 from faircode.measures.rates import (
     ACCURACY,
@@ -56,21 +56,37 @@ class DecisionWords(Words):
         }
         return captions.get(measure, "")
 
-    def harm(
-        self, measure: Measure, people: int, reference: str, sides: Sides | None, rules: Rules
-    ) -> str:
-        rates = "rates withheld"
-        if sides:
-            rates = " against ".join(percent(side.value) for side in sides)
-        return (
-            f"about {people:,} more were {self.befell(measure.name, rules)} than at the rate of "
-            f"{reference} ({rates})."
-        )
+    def basis(self, measure: Measure, rules: Rules) -> str:
+        if measure is FALSE_POSITIVE_RATE:
+            return "where the label was false"
+        if measure in (FALSE_NEGATIVE_RATE, TRUE_POSITIVE_RATE):
+            return "where the label was true"
+        return "rightly or not" if measure is SELECTION_RATE else self.caption(measure, rules)
+
+    def terms(self, rules: Rules) -> dict[str, str]:
+        chosen, refused = self.decisions(rules)
+        good, bad = (refused, chosen) if rules.favourable == "negative" else (chosen, refused)
+        times = "how many times as often a group is"
+        return {
+            "points": "percentage points, so that 30% against 20% is a gap of 10 points",
+            "base rate": "the share whose label is true",
+            "selection rate": f"the share who are {chosen}",
+            "accuracy": "the share of decisions that are right",
+            "true positive rate": f"the share {chosen} among those whose label is true",
+            "false positive rate": f"the share {chosen} among those whose label is false",
+            "precision": f"the share whose label is true among those {chosen}",
+            "equalized odds": "the larger of the gaps in true and in false positive rates",
+            "impact ratio": f"{times} {good} as another, as in the four-fifths rule",
+            "adverse decision ratio": f"{times} {bad}",
+            "false positive ratio": f"{times} wrongly {chosen}",
+            "false negative ratio": f"{times} wrongly {refused}",
+            "AUC": "how well scores rank people, from 0.5 for a coin toss to 1",
+        }
 
     def gap(self, about: Subject, measure: Measure) -> str:
         ours, theirs = about.pair(measure)
         chosen, refused = self.decisions(about.rules)
-        true, false = _labels(about)
+        true, false = _labels(about.rules)
         openings: dict[Measure, str] = {
             SELECTION_RATE: f"The model {chosen}",
             ACCURACY: "The model was right about",
@@ -99,7 +115,7 @@ class DecisionWords(Words):
             higher, lower = lower, higher
             worse_off, better_off = better_off, worse_off
         befell = self.befell(rate.name, rules)
-        true, false = _labels(about)
+        true, false = _labels(about.rules)
         openings: dict[Measure, str] = {
             SELECTION_RATE: f"The model {befell}",
             FALSE_POSITIVE_RATE: f"Where {false}, the model {befell}",
@@ -121,6 +137,9 @@ class DecisionWords(Words):
         if metric.measure is SELECTION_RATE:
             return [f"{sentence} {_impact(about)}"]
         return [sentence]
+
+    def errors_differ(self, about: Subject) -> str:
+        return "the model makes different kinds of error for them"
 
     def hidden_errors(self, about: Subject) -> list[str]:
         """The error rates that differ: those that are significant first, then the larger."""
@@ -170,6 +189,16 @@ class BinaryWords(DecisionWords):
     def decisions(self, rules: Rules) -> tuple[str, str]:
         return rules.decisions or _DECISIONS[rules.favourable]
 
+    def label(self, column: str, rules: Rules) -> str:
+        if rules.meaning:
+            return f"Whether the person {rules.meaning}."
+        return f"Column {column}, which says what really happened. Its meaning was not given."
+
+    def what_is_good(self, rules: Rules) -> str:
+        chosen, refused = self.decisions(rules)
+        worth = "bad" if rules.favourable == "negative" else "good"
+        return f"Each person is {chosen} or {refused}. Being {chosen} is {worth} for them."
+
     def flagged_gap(self, about: Subject, metric: Metric) -> list[str]:
         """A gap in accuracy is told together with that in errors."""
         if metric.measures != (ACCURACY,) or metric.is_ratio:
@@ -178,18 +207,16 @@ class BinaryWords(DecisionWords):
         odds = "undefined"
         if len(sizes) == len(EQUALIZED_ODDS.measures):
             odds = SHARE.gap(max(sizes.values()), about.rules)
-        return [f"{self.gap(about, ACCURACY)} Their equalized-odds gap is {odds}."]
+        return [f"{self.gap(about, ACCURACY)} Their equalized odds gap is {odds}."]
 
 
-def _labels(about: Subject) -> tuple[str, str]:
+def _labels(rules: Rules) -> tuple[str, str]:
     """How to say that the label was true, and that it was false."""
-    rules = about.rules
     if rules.of_class:
-        name = about.name(rules.of_class)
-        return f"the label was “{name}”", f"the label was not “{name}”"
+        return f"the label was “{rules.of_class}”", f"the label was not “{rules.of_class}”"
     if rules.meaning:
         return f"“{rules.meaning}” was true", f"“{rules.meaning}” was false"
-    return "the label was positive", "the label was negative"
+    return "the label was true", "the label was false"
 
 
 def _plain_opening(rate: Measure) -> str:

@@ -35,7 +35,7 @@ AMOUNT_METRICS = (
     ),
     Metric(
         "actual_to_predicted_ratio",
-        "Actual-to-predicted ratio",
+        "Actual to predicted ratio",
         (ACTUAL_TO_PREDICTED,),
         is_ratio=True,
         limit="min_ratio",

@@ -1,6 +1,5 @@
 """The words of a regression audit."""
 
-from faircode.inference.averages import Sides
 from faircode.measures.base import Measure
 from faircode.measures.digits import beside
 from faircode.measures.means import (
@@ -45,27 +44,31 @@ class RegressionWords(Words):
     def caption(self, measure: Measure, rules: Rules) -> str:
         return _CAPTIONS.get(measure, "")
 
-    def harm(
-        self, measure: Measure, people: int, reference: str, sides: Sides | None, rules: Rules
-    ) -> str:
-        if sides:
-            cases = f"{people:,} cases"
-            values = " against ".join(measure.unit.value(side.value, rules) for side in sides)
-        else:
-            cases = f"about {people:,} cases"
-            values = "withheld"
-        return (
-            f"{cases} were {self.befell(measure.name, rules)} on average, compared with "
-            f"{reference} ({measure.title} {values})."
-        )
+    def basis(self, measure: Measure, rules: Rules) -> str:
+        return measure.title
+
+    def terms(self, rules: Rules) -> dict[str, str]:
+        return {
+            "accuracy": "here, how small the errors are on average",
+            "mean prediction": "the average of the model’s predictions",
+            "standardised prediction": "the mean prediction, in standard deviations of the predictions",
+            "mean error": "the average of prediction less label; above 0, predictions run high",
+            "mean absolute error": "how far predictions are off on average, either way",
+            "actual to predicted": "the sum of the labels over that of the predictions",
+            "correlation": "how well predictions follow labels, from 0 for not at all to 1",
+        }
+
+    def what_is_good(self, rules: Rules) -> str:
+        unit = f" in {rules.unit}" if rules.unit else ""
+        return f"Each person gets an amount{unit}. A {rules.favourable} one is good for them."
 
     def gap(self, about: Subject, measure: Measure) -> str:
         ours, theirs = about.pair(measure)
         unit, rules = measure.unit, about.rules
         return (
-            f"The {_LONG_TITLES.get(measure, measure.title)} is {unit.value(ours.value, rules)} "
-            f"over {ours.total:,} cases in the {about.group} group and "
-            f"{unit.value(theirs.value, rules)} over {theirs.total:,} cases in the "
+            f"The {_LONG_TITLES.get(measure, measure.title)} is "
+            f"{unit.named_value(ours.value, rules)} over {ours.total:,} cases in the {about.group} "
+            f"group and {unit.value(theirs.value, rules)} over {theirs.total:,} cases in the "
             f"{about.reference} group: a gap of {unit.gap(ours.value - theirs.value, rules)}."
         )
 
@@ -73,6 +76,15 @@ class RegressionWords(Words):
         if metric.measure is ACTUAL_TO_PREDICTED:
             return [_actual_to_predicted(about)]
         return [self.gap(about, measure) for measure in metric.measures]
+
+    def errors_differ(self, about: Subject) -> str:
+        ours, theirs = about.pair(MEAN_ERROR)
+        gap = ours.value - theirs.value
+        return (
+            f"the errors run different ways: set against their own labels, the {about.group} "
+            f"group’s predictions run {MEAN_ERROR.unit.gap(gap, about.rules)} "
+            f"{'higher' if gap > 0 else 'lower'}"
+        )
 
     def hidden_errors(self, about: Subject) -> list[str]:
         return [self.gap(about, MEAN_ERROR)]

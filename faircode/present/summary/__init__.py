@@ -1,0 +1,1 @@
+"""The summary of a decision. It is built once, and every page, terminal and notebook shows it."""
