@@ -51,7 +51,7 @@ class RegressionWords(Words):
         return {
             "accuracy": "here, how small the errors are on average",
             "mean prediction": "the average of the model’s predictions",
-            "standardised prediction": "the mean prediction, in standard deviations of the predictions",
+            "standardised prediction": "the mean prediction, in standard deviations",
             "mean error": "the average of prediction less label; above 0, predictions run high",
             "mean absolute error": "how far predictions are off on average, either way",
             "actual to predicted": "the sum of the labels over that of the predictions",
