@@ -11,7 +11,7 @@ from faircode.measures.units import AMOUNT
 from faircode.present.charts import confusion_chart, gap_chart, score_charts, spread_chart
 from faircode.present.svg import Image, draw, draw_bare, draw_scale
 from faircode.present.tables import AttributeTable
-from faircode.present.version_charts import CandidatePoint, history_chart, tradeoff_chart
+from faircode.present.version_charts import history_chart
 from faircode.spec import Rules
 from faircode.tasks import metric_named, task_of
 
@@ -20,7 +20,6 @@ _IN_A_CELL = (112, 14)
 _THIRD_OF_A_PAGE = (212, 150)
 _SPREAD = (380, 16)
 _CONFUSION = (212, 170)
-_TRADEOFF = (640, 230)
 _MOST_CLASS_LABELS = 14
 
 
@@ -89,10 +88,6 @@ class Images:
             for metric, line in lines.items()
             if any(line)
         ]
-
-    def tradeoff(self, points: Sequence[CandidatePoint], metric: str) -> Image:
-        title = f"Worst {metric_named(metric).title.lower()} gap"
-        return draw(tradeoff_chart(points, title), *_TRADEOFF)
 
 
 def _pictures(table: AttributeTable) -> dict[str, Sequence[Sequence[float]]]:

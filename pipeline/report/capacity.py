@@ -97,5 +97,10 @@ ON_SCREEN = DetailCapacity(
 
 
 def in_capacity(summary: Summary, most: SummaryCapacity) -> Summary:
-    of_section = {"worse_off": most.harmed, "changes": most.lines + 2, "open": most.open}
+    of_section = {
+        "worse_off": most.harmed,
+        "changes": most.lines + 2,
+        "search": 3,
+        "open": most.open,
+    }
     return summary.cut(most.lines, of_section)

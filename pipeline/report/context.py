@@ -10,6 +10,7 @@ from pipeline.record.schema import Proxy, Record
 from pipeline.record.summary import audit_view, summarise
 from pipeline.report import versions
 from pipeline.report.capacity import ON_SCREEN, DetailCapacity, SummaryCapacity, in_capacity
+from pipeline.report.search import search_section
 
 _MOST_PROXIES = 5
 _GIVES_AWAY = 0.99  # the AUC from which an input is as good as the group itself
@@ -42,7 +43,7 @@ def audit_context(record: Record, in_summary: SummaryCapacity, most: DetailCapac
         ),
         "changes": versions.changes(record, view, most.changes, all_gaps=most is ON_SCREEN),
         "history": versions.history(record, view),
-        "tradeoff": versions.tradeoff(record, view),
+        "search": search_section(record, on_screen=most is ON_SCREEN),
         "law_tables": record.local_law or [],
         "settings_text": _settings_text(record),
     }
@@ -109,7 +110,8 @@ def _sections(record: Record, view: AuditView, context: Context) -> list[tuple[s
         ("scores", "Scores and proxies", has_scores),
         ("further", "Further analyses", context["further_tables"]),
         ("change", "Change from earlier versions", context["changes"] or context["history"]),
-        ("alternatives", "Alternatives", record.mitigation or context["tradeoff"]),
+        ("search", "Search for a less discriminatory model", context["search"]),
+        ("alternatives", "Alternatives", record.mitigation),
         ("local_law", "New York City Local Law 144", context["law_tables"]),
         ("method", "Method", True),
         ("limits", "Limits", True),

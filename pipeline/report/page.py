@@ -124,6 +124,7 @@ def _earlier_names(context: dict[str, Any]) -> dict[str, Any]:
     """The names that a team's copy of a template of release 0.2.0 goes by."""
     columns = context["columns"]
     return {
+        "tradeoff": None,
         "why": context["behind"],
         "raw_gap": context["behind"].raw_gap,
         "unit": context["gap_suffix"],

@@ -1,4 +1,4 @@
-"""What the report shows of other versions of a model: a baseline, earlier audits, candidates."""
+"""What the report shows of other versions of a model: a baseline, and earlier audits."""
 
 from typing import Any
 
@@ -31,20 +31,3 @@ def history(record: Record, view: AuditView) -> dict[str, Any] | None:
     audits = [*record.history, record.as_earlier()]
     images = view.images.history([audit.headline.gaps for audit in audits])
     return {"audits": audits, "images": images}
-
-
-def tradeoff(record: Record, view: AuditView) -> dict[str, Any] | None:
-    """Each candidate's accuracy against its gap."""
-    if not record.alternatives:
-        return None
-    metric = record.settings.mitigation_settings.metric
-    points = []
-    for number, candidate in enumerate(record.alternatives, start=1):
-        test = candidate.test
-        if test and test.accuracy and metric in test.gaps:
-            points.append((number, test.gaps[metric], test.accuracy, candidate.chosen))
-    return {
-        "metric": metric,
-        "image": view.images.tradeoff(points, metric) if points else None,
-        "winner": next(candidate for candidate in record.alternatives if candidate.chosen),
-    }
