@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from http import HTTPStatus
 from math import inf
-from time import monotonic
+from time import monotonic, sleep
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,8 @@ _FIRST_ROWS = 500
 _MOST_ROWS = 10_000
 _MOST_BYTES = 4_000_000
 _MOST_SECONDS = 10
+# Writing a batch holds Python's lock, so the batch before it gets these seconds to be sent.
+_HEAD_START = 0.004
 # What a server answers to JSON that it cannot read.
 _UNREADABLE = (400, 422, 500)
 
@@ -67,6 +69,7 @@ class BatchedEndpoint:
         return pd.concat(parts, ignore_index=True)
 
     def _prepared(self, batch: pd.DataFrame) -> tuple[list[Row], _Request]:
+        sleep(_HEAD_START)
         rows = rows_of(batch)
         return rows, self._request(rows)
 
