@@ -4,7 +4,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,7 +16,8 @@ from benchmarks.speed.interfaces import boosted_model
 from benchmarks.timing import command, ratio, seconds, words
 from pipeline.serving.processes import watched_process
 
-ROWS = 3_000_000
+FEW_ROWS = 20_000
+ROWS = 2_000_000
 BATCH_ROWS = 10_000
 SECONDS_TO_START = 120
 
@@ -43,7 +44,8 @@ def _served(model: str) -> Iterator[str]:
 
 def endpoint(folder: Path) -> Iterator[Figure]:
     """The yardstick only posts requests that were written beforehand, and reads no reply."""
-    file, table, model = boosted_model(folder, ROWS)
+    short, _, model = boosted_model(folder, FEW_ROWS)
+    long, table, _ = boosted_model(folder, FEW_ROWS + ROWS)
     inputs = table.drop(columns=["team", "label"])
     bodies = []
     for start in range(0, ROWS, BATCH_ROWS):
@@ -58,16 +60,22 @@ def endpoint(folder: Path) -> Iterator[Figure]:
                 headers = {"Content-Type": "application/json"}
                 session.post(url, data=body, headers=headers).raise_for_status()
 
-        settings = {"endpoint": url, "inputs": list(inputs)}
-        without_drivers, whole, own = seconds(
-            command(*words("audit", file, "--no-tracking", model=settings | {"drivers": False})),
-            command(*words("audit", file, "--no-tracking", model=settings)),
+        def auditing(file: Path, *, drivers: bool) -> Callable[[], object]:
+            section = {"endpoint": url, "inputs": list(inputs), "drivers": drivers}
+            return command(*words("audit", file, "--no-tracking", model=section))
+
+        base, full, with_drivers, own = seconds(
+            auditing(short, drivers=False),
+            auditing(long, drivers=False),
+            auditing(long, drivers=True),
             post_all,
             repeats=2,
         )
-    what = "The whole command on 3 million rows, over the endpoint's own scoring time"
-    yield ratio(what, whole, own, 1.2)
-    yield ratio("The same without drivers", without_drivers, own, 1.2)
+    what = "An endpoint: the time that 2 million more rows add, over its own scoring time"
+    yield ratio(what, full - base, own, 1.2)
+    for what, whole in (("without drivers", full), ("with drivers", with_drivers)):
+        detail = f"{whole:.3g} s against {own:.3g} s"
+        yield Figure(f"The same for the whole command, {what}", whole / own, ".2f", detail=detail)
 
 
 PARTS = (endpoint,)

@@ -6,9 +6,6 @@ A proxy is an input from which a person's group can be told.
 from collections.abc import Mapping
 from dataclasses import replace
 
-import numpy as np
-import pandas as pd
-
 from faircode.toolkit.requests import AuditSpec
 from faircode.toolkit.results import Finding
 from faircode.toolkit.rows import is_on_cluster
@@ -52,14 +49,5 @@ def input_proxies(sample: Table, reader: Reader, spec: AuditSpec, config: Config
     attributes = tuple(replace(attribute, reference=None) for attribute in spec.attributes)
     only_groups = AuditSpec(attributes=attributes, person=spec.person, intersections=1)
     inputs = reader(table.engine.collect(columns_of(table, reader)))
-    rows = Sample(read_coded(table.frame, only_groups), _as_numbers_and_text(inputs))
+    rows = Sample(read_coded(table.frame, only_groups), inputs)
     return screen_proxies(rows, code_columns(table, config), spec)
-
-
-def _as_numbers_and_text(inputs: pd.DataFrame) -> pd.DataFrame:
-    """Times are left out, and infinite numbers become blanks."""
-    usable = inputs.select_dtypes(exclude=["datetime", "datetimetz", "timedelta"])
-    features = usable.astype("str")
-    for name in usable.select_dtypes("number").columns:
-        features[name] = usable[name].astype(float).replace([np.inf, -np.inf], np.nan)
-    return features
