@@ -1,4 +1,6 @@
 # The default example. It runs offline, on invented applicants.
+# The starting model fails, and the search finds one that passes. For the failing model's own
+# report, add: --set search=false
 name: synthetic-lending
 data:
   path: synthetic:lending
@@ -14,9 +16,10 @@ groups:
 model:
   train:
     family: logistic_regression
-    features: [credit_score, income, years_employed, purpose]
+    features: [credit_score, cash_flow, income, years_employed, purpose]
     proxies: [branch]
     strategy: unawareness
+search: {max_loss: 0.02}
 report:
   owner: The faircode-audit project
   intended_use: To show what an audit looks like. It decides nothing about anyone.

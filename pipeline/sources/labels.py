@@ -81,7 +81,11 @@ def with_labels(
 
     known = row_count(outcomes)
     unused = row_count(outcomes.join(ours.select(*keys), on=list(keys), how="anti"))
-    if known and unused == known:
+    if not known:
+        raise InputError(
+            f"{labels.name} has no row with a key. Leave out `label` until there are outcomes."
+        )
+    if unused == known:
         raise _nothing_matches(cases, labels, label.key)
     joined = _joined_in_order(ours, outcomes, list(keys), cases.engine.local).drop(*keys)
 

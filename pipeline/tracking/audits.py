@@ -151,7 +151,26 @@ def log_results(
     for name, table in entries.tables(record).items():
         run.client.log_table(run.id, table, name)
     log_entries(run, metrics=metrics, tags=entries.tags(record))
-    run.describe(description(record, run.report_link if with_report else None))
+    run.describe(_description(run, record, with_report=with_report))
+
+
+def _description(run: Run, record: Record, *, with_report: bool) -> str:
+    report_link = run.report_link if with_report else None
+    return description(record, report_link, _baseline_link(run.client, record))
+
+
+def _baseline_link(client: MlflowClient, record: Record) -> str | None:
+    """None where the baseline has no run, or that is deleted, hidden or in another store."""
+    run_id = record.comparison.baseline.run_id if record.comparison else None
+    if not run_id:
+        return None
+    try:
+        info = client.get_run(run_id).info
+    except mlflow.MlflowException:
+        return None
+    return (
+        Run(client, run_id, info.experiment_id).link if info.lifecycle_stage == "active" else None
+    )
 
 
 def log_report(run: Run, name: str, record: AnyRecord, files: Mapping[str, bytes]) -> None:
@@ -159,7 +178,7 @@ def log_report(run: Run, name: str, record: AnyRecord, files: Mapping[str, bytes
     log_files(run, files)
     run.rename(name)
     if isinstance(record, Record):
-        run.describe(description(record, run.report_link))
+        run.describe(_description(run, record, with_report=True))
     else:
         run.describe(monitoring_description(record, run.report_link))
 
@@ -184,8 +203,8 @@ def add_report(record: Record, content: bytes, report: Mapping[str, bytes]) -> N
         return
     present = {artifact.path for artifact in client.list_artifacts(run_id)}
     log_files(run, {name: file for name, file in report.items() if name not in present})
-    if run.note() == description(record, None):
-        client.set_tag(run_id, NOTE_TAG, description(record, run.report_link))
+    if run.note() == _description(run, record, with_report=False):
+        client.set_tag(run_id, NOTE_TAG, _description(run, record, with_report=True))
     if version := record.provenance.model.registered:
         with store_failure("The report is in the audit's run, but its version has no link to it"):
             sum_up(client, version)

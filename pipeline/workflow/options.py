@@ -11,5 +11,4 @@ class Options:
     with_report: bool = True  # whether the PDF and the HTML page are made
     replace: bool = False  # whether the registered version's earlier audits are retired
     tracked: bool = True  # whether anything is logged to MLflow
-    unnamed_run: bool = False  # `mlflow run` made the run, and was given no name for it
     shared_run: bool = False  # the caller may log parameters of their own to the same run

@@ -159,6 +159,18 @@ def test_a_second_try_in_a_callers_run_leaves_no_trace_of_the_first(cli, client,
     assert "Fails" in note
 
 
+def test_a_run_links_to_its_baselines_run_while_there_is_one(cli, client):
+    old = cli.audit(TABLE, tracked=True)
+    link = f"(/#/experiments/0/runs/{old.printed('Run')})"
+    new = cli.audit(TABLE, "--baseline", old.folder, tracked=True)
+    assert cli.write("report", new.printed("Run")).code == 0
+    _, note = name_and_note(client)
+    assert (link in note, "artifacts/report.pdf" in note) == (True, True)
+    client.delete_run(old.printed("Run"))
+    assert cli.audit(TABLE, "--baseline", old.folder, tracked=True).code == 0
+    assert link not in name_and_note(client)[1]
+
+
 def test_mlflows_own_names_are_known(client):
     assert all(is_made_up(client.create_run("0").info.run_name) for _ in range(20))
 

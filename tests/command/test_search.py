@@ -1,0 +1,329 @@
+"""The search for a less discriminatory alternative, held against pandas, scikit-learn and pyfunc."""
+
+import os
+import signal
+import time
+
+import mlflow
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import accuracy_score, balanced_accuracy_score, recall_score, roc_auc_score
+from sklearn.model_selection import train_test_split
+
+from faircode import InputError
+from pipeline.config.loading import load_config
+from pipeline.record.migration import parse_record
+from pipeline.record.search_summary import search_sentences
+from pipeline.search.entries import Judge
+from tests.support import people
+
+INPUTS = ["biased", "sound", "town"]
+NO_FAMILIES = {"max_loss": 0.05, "without": ["family"]}
+
+
+def applicants(rows=12_000, seed=0, bias=1.2, rare=0.0):
+    """`biased` runs low for group B, and `sound` does not. Both groups have the label as often."""
+    random = np.random.default_rng(seed)
+    is_b = random.random(rows) < 0.45
+    merit = random.normal(size=rows)
+    return pd.DataFrame(
+        {
+            "group": np.where(is_b, "B", "A"),
+            "biased": (merit + random.normal(0, 0.4, rows) - bias * is_b).round(3),
+            "sound": (merit + random.normal(0, 0.7, rows)).round(3),
+            "town": random.choice(["Århus", "Köln", "Nice", "Oslo", "Pisa"], rows),
+            "label": (random.logistic(2.5 * merit - rare) > 0).astype(int),
+        }
+    )
+
+
+def trained(**settings):
+    return {"train": {"features": INPUTS, "stratify": False, **settings}}
+
+
+def held_out(table, seed=42):
+    return train_test_split(table, test_size=0.2, random_state=seed)[1].sort_index()
+
+
+def candidates(ran):
+    return pd.read_csv(ran.folder / "candidates.csv")
+
+
+def summary(ran):
+    return " ".join(search_sentences(parse_record((ran.folder / "audit.json").read_bytes(), "")))
+
+
+def test_a_failing_model_becomes_one_that_passes_without_the_group(cli, client):
+    table = applicants(20_000)
+    model = trained(strategy="baseline", params={"C": 1e-4})
+    ran = cli.audit(table, pdf=True, tracked=True, model=model, search={"max_loss": 0.05})
+    assert ran.record["gate"]["decision"] == "pass"
+    assert ran.record["alternatives"][0]["decision"] == "fail"
+    assert ran.record["provenance"]["model"]["group_inputs"] == []
+
+    # The registered model needs no group, decides each case alone, and is the one that was audited.
+    served = mlflow.pyfunc.load_model(ran.printed("Model"))
+    test = held_out(table)
+    decisions = served.predict(test[INPUTS])
+    assert list(served.predict(test[INPUTS][:50][::-1]))[::-1] == list(decisions[:50])
+    seen = ran.record["search"]["confirmation"]
+    assert seen["is_confirmed"]
+    assert seen["rates"]["accuracy"]["new"] == pytest.approx(accuracy_score(test.label, decisions))
+    recall = recall_score(test.label, decisions)
+    assert seen["rates"]["true_positive_rate"]["new"] == pytest.approx(recall)
+    scores = served.get_raw_model().predict_proba(test[INPUTS])[:, 1]
+    assert seen["aucs"][1] == pytest.approx(roc_auc_score(test.label, scores))
+    shares = {own["group"]: own["selected"]["new"] for own in seen["groups"]}
+    assert shares == pytest.approx(
+        pd.Series(decisions).groupby(test.group.to_numpy()).mean().to_dict()
+    )
+    assert "It helps B (group)" in summary(ran)
+
+    tried = candidates(ran)
+    chosen = tried[tried.chosen].squeeze()
+    assert tried.accuracy[0] - chosen.accuracy <= 0.05
+    assert chosen.worst_gap < 1 < tried.worst_gap[0]
+    usable = tried[~tried.note.str.contains("Left out", na=False)]
+    assert np.allclose(usable.selection_rate, tried.selection_rate[0], atol=0.01)
+    for kind in ("Without", "coarsened", "regularisation", "Gradient boosting", "penalty"):
+        assert tried.change.str.contains(kind).any(), kind
+    assert list(tried.fitted_with_groups) == list(tried.change.str.contains("penalty"))
+
+    children = client.search_runs(["0"], f"tags.mlflow.parentRunId = '{ran.printed('Run')}'")
+    by_number = {int(child.info.run_name.partition(".")[0]): child for child in children}
+    assert sorted(by_number) == list(tried.candidate)
+    assert all(child.data.tags["mlflow.note.content"] for child in children)
+    logged = by_number[chosen.candidate].data
+    assert logged.tags["faircode.chosen"] == "true"
+    assert logged.metrics["_/worst gap"] == pytest.approx(chosen.worst_gap)
+
+    first = next(n for n, page in enumerate(ran.pages) if "Every model on the validation" in page)
+    last = next(n for n, page in enumerate(ran.pages) if "better one may exist" in page)
+    assert last - first <= 2
+    assert "used the groups while fitting" in " ".join(ran.pages)
+    assert cli("verify", ran.folder / "report.pdf").code == 0
+
+
+def test_the_test_rows_have_no_part_in_the_choice(cli):
+    table = applicants()
+    flipped = table.copy()
+    flipped.loc[held_out(table).index, "label"] ^= 1
+    first, second = (cli.audit(t, model=trained(), search=NO_FAMILIES) for t in (table, flipped))
+    assert candidates(first).chosen.sum() == 1
+    assert candidates(first).equals(candidates(second))
+    assert first.record["counts"] != second.record["counts"]
+    audited = [own["test"] is not None for own in first.record["alternatives"]]
+    assert sum(audited) == 2
+
+
+def test_nothing_better_is_a_result_and_registers_nothing(cli, client):
+    settings = {"model": trained(), "search": NO_FAMILIES}
+    ran = cli.audit(applicants(4000, bias=0), pdf=True, tracked=True, **settings)
+    assert "Nothing better was found" in " ".join(ran.pages)
+    assert not candidates(ran).chosen.any()
+    assert ran.record["provenance"]["model"]["registered"] is None
+    assert cli("train", cli.config(applicants(4000, bias=0), **settings)).refused("Nothing better")
+    assert not client.search_registered_models(f"name = '{ran.record['settings']['name']}'")
+
+
+def test_a_gain_that_costs_too_much_is_named_and_not_chosen(cli):
+    search = {"max_loss": 0, "without": ["family", "penalty", "coarsen"]}
+    ran = cli.audit(applicants(bias=0.7), model=trained(), search=search)
+    assert "Costs too much" in set(candidates(ran).note)
+    assert "Nothing better was found" in summary(ran)
+    assert "the cheapest clear gain" in summary(ran)
+
+
+def test_kinds_can_be_ruled_out_and_inputs_kept(cli):
+    search = {"without": ["penalty", "family", "parameters"], "keep": "BIASED", "max_loss": 0.2}
+    table = applicants(6000)
+    table = table.assign(sound=table.sound - 0.8 * (table.group == "B"))
+    tried = candidates(cli.audit(table, model=trained(), search=search))
+    assert set(tried.change[1:]) >= {"Without sound", "With sound coarsened"}
+    assert not tried.change.str.contains("biased|penalty|regularisation|forest").any()
+    assert not tried.fitted_with_groups.any()
+
+
+def test_the_aim_is_the_users_own_gate(cli):
+    """One input is biased by group, and another by sex."""
+    table = applicants(bias=0.6).assign(sex=np.random.default_rng(1).choice(["F", "M"], 12_000))
+    table = table.assign(sound=table.sound - 2.5 * (table.sex == "F"), third=table.label)
+    table["third"] += np.random.default_rng(2).normal(0, 1.2, len(table))
+    settings = {"model": trained(features=["biased", "sound", "third"]), "groups": ["group", "sex"]}
+    settings["search"] = {"max_loss": 0.3, "without": ["family", "coarsen", "parameters"]}
+    both = cli.audit(table, **settings)
+    assert both.record["search"]["confirmation"]["shares_of_limit"][1] < 1
+    assert both.record["gate"]["decision"] != "fail"
+    for attribute in ("group", "sex"):
+        ran = cli.audit(table, gate={"attributes": [attribute]}, **settings)
+        assert ran.record["search"]["confirmation"]["worst_gap"]["attribute"] == attribute
+    lenient = cli.audit(
+        table, audit={"tolerance": 0.5, "min_ratio": 0.3, "max_error_ratio": 9}, **settings
+    )
+    assert candidates(lenient).worst_gap[0] < 1 < candidates(both).worst_gap[0]
+
+
+def test_an_input_that_gives_the_group_away_counts_as_the_group(cli):
+    table = applicants(8000).assign(is_b=lambda t: (t.group == "B") * 1)
+    table["label"] &= (table.is_b == 0) | (table.index % 3 > 0)
+    ran = cli.audit(table, model=trained(features=["sound", "is_b"]), search=NO_FAMILIES)
+    assert ran.record["provenance"]["model"]["inputs"] == ["sound"]
+
+
+def test_leaning_on_a_proxy_is_told(cli):
+    """Only `area` can make up for the bias, and the starting model has no use for it."""
+    table = applicants(16_000)
+    random = np.random.default_rng(3)
+    is_b = table.group == "B"
+    table = table.assign(
+        area=random.normal(is_b, 0.6), label=table.label & (~is_b | (table.biased > 0))
+    )
+    search = {"max_loss": 0.2, "without": ["family", "drop", "coarsen", "parameters"]}
+    settings = {"model": trained(features=["biased", "area"]), "search": search}
+    ran = cli.audit(table, gate={"metrics": ["demographic_parity_diff"]}, **settings)
+    leaning = {own["input"]: own for own in ran.record["search"]["confirmation"]["leaning"]}
+    assert leaning["area"]["is_harder"]
+    assert not leaning["biased"]["is_harder"]
+
+
+def test_a_rare_outcome_is_judged_by_balanced_accuracy(cli, client):
+    table = applicants(20_000, rare=4.5)
+    assert table.label.mean() < 0.1
+    model = trained() | {"top_share": 0.2}
+    ran = cli.audit(table, tracked=True, model=model, search=NO_FAMILIES, favourable="negative")
+    test = held_out(table)
+    decisions = mlflow.pyfunc.load_model(ran.printed("Model")).predict(test[INPUTS])
+    assert decisions.mean() == pytest.approx(0.2, abs=0.02)
+    assert ran.record["search"]["loss_measure"] == "balanced_accuracy"
+    seen = ran.record["search"]["confirmation"]
+    expected = balanced_accuracy_score(test.label, decisions)
+    assert seen["rates"]["balanced_accuracy"]["new"] == pytest.approx(expected)
+    assert "It helps A (group)" in summary(ran)
+    gap = seen["worst_gap"]
+    assert (gap["groups"] == ["A", "B"]) == (gap["difference"]["old"] > 0)
+
+
+def test_a_model_that_selects_nobody_is_sent_to_its_cutoff(cli):
+    table = applicants(4000, rare=4.5).assign(biased=lambda t: t.index % 7)
+    ran = cli.audit(table, model=trained(features=["biased"]), search={})
+    assert len(candidates(ran)) == 1
+    assert "model.top_share" in summary(ran)
+
+
+@pytest.mark.parametrize("cutoff", [{"threshold": 0.8}, {"top_share": 0.25}])
+def test_a_trained_model_serves_its_cutoff(cli, client, cutoff):
+    table = applicants(6000)
+    ran = cli.audit(table, tracked=True, model=trained() | cutoff)
+    served = mlflow.pyfunc.load_model(ran.printed("Model"))
+    test = held_out(table)
+    decisions = served.predict(test[INPUTS])
+    counts = ran.record["counts"]["overall"]
+    assert decisions.sum() == counts["tp"] + counts["fp"]
+    if "threshold" in cutoff:
+        scores = served.get_raw_model().predict_proba(test[INPUTS])[:, 1]
+        assert list(decisions) == list(scores >= 0.8)
+    else:
+        assert decisions.mean() == pytest.approx(0.25, abs=0.04)
+    assert "faircode.audited" not in client.get_run(ran.printed("Run")).data.tags
+    assert cli.audit(table, "--model", ran.printed("Model")).gaps.equals(ran.gaps)
+
+
+@pytest.mark.parametrize("strategy", ["post_processing", "in_processing"])
+def test_mitigation_keeps_to_a_trained_models_cutoff(cli, strategy):
+    model = trained(strategy=strategy) | {"top_share": 0.25}
+    remedy = cli.audit(applicants(5000), model=model).record["remedy"]
+    for when in ("before", "after"):
+        assert remedy[when]["rates"]["selection_rate"]["value"] == pytest.approx(0.25, abs=0.05)
+
+
+class Slow(LogisticRegression):
+    """Its fits under a penalty outlast the search's time."""
+
+    def fit(self, inputs, labels, sample_weight=None):
+        if sample_weight is not None:
+            time.sleep(20)
+            raise TimeoutError
+        return super().fit(inputs, labels)
+
+
+def test_a_time_limit_keeps_what_is_done(cli):
+    search = NO_FAMILIES | {"max_seconds": 3, "max_loss": 0.1}
+    ran = cli.audit(applicants(6000), model=trained(estimator=f"{__name__}.Slow"), search=search)
+    assert ran.record["search"]["stopped"] == "time_limit"
+    assert not candidates(ran).fitted_with_groups.any()
+    assert "before its time ran out" in summary(ran)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_search_that_is_stopped_keeps_what_is_done(cli, monkeypatch, stop):
+    measure = Judge.measure
+
+    def stopping(judge, fitted, decisions):
+        if fitted.recipe.penalty:
+            os.kill(os.getpid(), stop)
+        return measure(judge, fitted, decisions)
+
+    monkeypatch.setattr(Judge, "measure", stopping)
+    ran = cli.audit(applicants(), model=trained(), search=NO_FAMILIES | {"max_loss": 0.1})
+    assert ran.record["search"]["stopped"] == "interrupted"
+    tried = candidates(ran)
+    assert list(tried.change[tried.chosen]) == ["Without biased"]
+
+
+def test_no_figure_rests_on_a_few_people(cli):
+    """The three people of group C are withheld, so their labels may change nothing that is stored."""
+    table = applicants(6000)
+    few = held_out(table).index[:3]
+    table.loc[few, "group"] = "C"
+    flipped = table.copy()
+    flipped.loc[few, "label"] ^= 1
+    search = NO_FAMILIES | {"max_loss": 0.1}
+    first, second = (cli.audit(t, model=trained(), search=search).record for t in (table, flipped))
+    assert first["search"]["confirmation"]
+    assert (first["search"], first["alternatives"]) == (second["search"], second["alternatives"])
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({"search": {}}, "needs model.train"),
+        ({"search": {}, "model": {"uri": "m", "env_manager": "uv"}}, "needs model.train"),
+        ({"search": {}, "model": {"uri": "m"}, "mitigation": {}}, "only one of"),
+        ({"search": {}, "model": trained(strategy="post_processing")}, "search has no effect"),
+        ({"search": {}, "model": trained(max_accuracy_loss=0.1)}, "takes its place"),
+        ({"search": {"test_size": 0.3}, "model": trained()}, "search.test_size has no effect"),
+        ({"search": {"without": "penalties"}, "model": trained()}, "penalty"),
+        (
+            {"search": {}, "model": trained(), "task": "regression", "favourable": "higher"},
+            "search",
+        ),
+    ],
+)
+def test_a_search_that_cannot_run_is_refused(cli, settings, said):
+    with pytest.raises(InputError, match=said):
+        load_config(cli.config("t.csv", **settings))
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({"model": {"train": {}}, "search": {"keep": "signl"}}, "signal"),
+        ({"model": {"train": {"strategy": "baseline"}}, "search": {"keep": "group"}}, "is a group"),
+        ({"model": {"train": {}, "threshold": 50}}, "between 0 and 1"),
+    ],
+)
+def test_settings_that_do_not_fit_the_model_are_refused(cli, settings, said):
+    assert cli.audit(people(300), **settings).refused(said)
+
+
+def test_the_default_example_goes_from_the_warning_to_a_pass(cli):
+    ran = cli.write("audit", "--no-tracking")
+    assert "similar accuracy hides unequal errors for Riverside" in summary(ran)
+    assert ran.record["gate"]["decision"] == "pass"
+    assert ran.record["search"]["confirmation"]["is_confirmed"]
+    assert ran.record["provenance"]["model"]["group_inputs"] == []
+    alone = cli.write("audit", "--no-tracking", "--set", "search=false")
+    assert alone.record["gate"]["decision"] == "fail"
+    assert "masked_error_gap" in alone.codes
