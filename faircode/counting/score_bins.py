@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from faircode.count_table import BIN, CountTable, Tables
-from faircode.counting.engines import Frame, fetch
+from faircode.counting.engines import Frame, fetch, plain
 from faircode.counting.sums import divide_or_zero
 from faircode.spec import AuditSpec
 from faircode.values import BLANK, Codes, Floats
@@ -77,7 +77,8 @@ def _count_in_even_bins(
 
 def _extent(rows: Frame) -> list[float]:
     """The lowest score, the highest, and the number of rows."""
-    score = nw.col("score")
+    # Of a bare column, DuckDB takes the highest from a Parquet file's statistics, and may give NaN.
+    score = plain(rows, "score")
     found = fetch(rows.select(low=score.min(), high=score.max(), rows=nw.len()))
     return found.astype(float).fillna(0).iloc[0].tolist()
 

@@ -100,3 +100,13 @@ def test_labels_for_the_approved_alone_leave_error_rates_undefined_everywhere(cl
     assert ran.record["comparison"]["accuracy"] is None
     assert {group["auc"] for group in ran.record["scores"]["groups"]} == {None}
     assert {point["tpr_gap"] for point in ran.record["scores"]["sweep"]} == {None}
+
+
+def test_a_long_parquet_file_of_credit_scores(cli, monkeypatch):
+    """Asked for the highest score alone, DuckDB may answer NaN from the file's statistics."""
+    monkeypatch.setattr("faircode.counting.score_bins.EXACT_ROWS", 50)
+    table = people().assign(score=lambda table: 300 + (table.score * 550).round())
+    table.to_parquet("cases.parquet")
+    model = {"score": {"column": "score", "threshold": 620}}
+    from_parquet, from_csv = (cli.audit(data, model=model) for data in ("cases.parquet", table))
+    assert from_parquet.table("scores.csv").equals(from_csv.table("scores.csv"))
