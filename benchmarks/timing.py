@@ -56,7 +56,7 @@ def peak(what: str, words: Sequence[object], folder: Path, most: int = 1000) -> 
     return Figure(f"{what}: peak MB", megabytes, ".0f", at_most=most)
 
 
-def ratio(what: str, ours: float, yardstick: float, most: float) -> Figure:
+def ratio(what: str, ours: float, yardstick: float, most: float | None = None) -> Figure:
     """Our time over that of a yardstick, which makes the figure hold on any machine."""
     detail = f"{ours:.3g} s against {yardstick:.3g} s"
     return Figure(what, ours / yardstick, ".2f", at_most=most, detail=detail)

@@ -74,8 +74,7 @@ def endpoint(folder: Path) -> Iterator[Figure]:
     what = "An endpoint: the time that 2 million more rows add, over its own scoring time"
     yield ratio(what, full - base, own, 1.2)
     for what, whole in (("without drivers", full), ("with drivers", with_drivers)):
-        detail = f"{whole:.3g} s against {own:.3g} s"
-        yield Figure(f"The same for the whole command, {what}", whole / own, ".2f", detail=detail)
+        yield ratio(f"The same for the whole command, {what}", whole, own)
 
 
 PARTS = (endpoint,)
