@@ -149,6 +149,14 @@ class Sources:
         return self.iceberg(table, f"s3://{self.bucket}/lake")
 
 
+def assert_as_from_parquet(cli, sources, stored, table, data=None, **settings):
+    """The audit of what is `stored` is that of this table in a Parquet file."""
+    ran = audit(cli, stored | (data or {}), **settings)
+    expected = audit(cli, sources.parquet(table) | (data or {}), **settings)
+    assert_same(figures(ran), figures(expected))
+    return ran
+
+
 def audit(cli, data, *words, command="audit", **settings):
     """`data` is the whole section."""
     config = cli.config("unused", data={"path": None} | data, **settings)

@@ -20,6 +20,7 @@ _VALUES = (exp.Func, exp.Binary, exp.Paren)
 
 def flat_sql(query: Any, columns: list[str], dialect: str) -> str:
     """`query` is sqlglot's tree, and `columns` names those of its result."""
+    query = query.copy()  # Ibis puts one node in several places, so an edit would change them all.
     steps = _Steps(dialect)
     shared = list(query.ctes)
     if shared:

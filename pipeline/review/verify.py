@@ -54,7 +54,7 @@ def _other_data(record: AnyRecord, data: Source) -> list[str]:
     stored = record.provenance.data.sha256
     if not stored:
         raise InputError("This report has no fingerprint of its data to check --data against.")
-    found = data.fingerprint()
+    found = data.as_of(record.provenance.data.version).fingerprint()
     if found == stored:
         return []
     return [f"{data.name} has SHA-256 {found}; the audited data had {stored}."]

@@ -119,7 +119,7 @@ def _comparable(ours: Cells, theirs: Cells) -> tuple[nw.Expr, nw.Expr]:
     for side, text in zip(sides, exact, strict=True):
         tidied = person_key(side.frame, text).str.replace_all("^0+", "")
         forms = side.frame.select(exact=text, loose=tidied)
-        different = fetch(forms.select(nw.col("exact", "loose").n_unique())).iloc[0]
+        different = fetch(forms.select(nw.col("exact", "loose").n_unique())).fillna(0).iloc[0]
         if different["loose"] < different["exact"]:
             return exact[0], exact[1]
         loose.append(tidied)

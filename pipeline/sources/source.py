@@ -5,6 +5,7 @@ import hashlib
 import logging
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from tempfile import mkdtemp
@@ -42,6 +43,13 @@ class Source:
     @property
     def version(self) -> str | None:
         return self.snapshot.version if self.snapshot else None
+
+    def as_of(self, version: str | None) -> "Source":
+        """A table on this machine in the version that a record names, if it still has that."""
+        if self.snapshot and self.folder and version and version != self.version:
+            with suppress(InputError):
+                return local_source(str(self.folder), Path(), int(version.split()[-1]))
+        return self
 
     def fingerprint(self) -> str | None:
         """One file's SHA-256; for several, that of the lines which `sha256sum` prints for them."""
@@ -164,7 +172,8 @@ def local_source(
 ) -> Source:
     path = (relative_to / expanded(location)).absolute()
     if snapshot := snapshot_at(str(path), path.name, version):
-        return Source(path.name, snapshot.files, path if path.is_dir() else path.parent, snapshot)
+        table = path if path.is_dir() else path.parent.parent  # above Iceberg's folder of metadata
+        return Source(path.name, snapshot.files, table, snapshot)
     if path.is_file():
         _refuse_table_formats([path], path.name)
         return Source(path.name, (path,))

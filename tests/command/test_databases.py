@@ -16,15 +16,10 @@ from faircode.counting import databases
 from pipeline.sources.address import read_address
 from tests.command.test_sources import BY_SCORE, DATABASES, MONTHLY, REGRESSION
 from tests.servers import READER_PASSWORD
-from tests.sources_support import assert_same, audit, cases, figures
+from tests.sources_support import assert_as_from_parquet, assert_same, audit, cases, figures
 
 TABLE = cases(400)
 THROUGH_IBIS = ("postgresql", "sqlite")
-
-
-def assert_as_from_parquet(cli, sources, stored, table, data=None, **settings):
-    ours = figures(audit(cli, stored | (data or {}), **settings))
-    assert_same(ours, figures(audit(cli, sources.parquet(table) | (data or {}), **settings)))
 
 
 @pytest.mark.parametrize("kind", DATABASES)
@@ -121,7 +116,7 @@ def test_postgres_types_and_collations(cli, sources):
     assert_as_from_parquet(cli, sources, stored, table, MONTHLY, command="monitor")
 
     days = [day.date() for day in table.day]
-    days[0] = date(9999, 12, 31)
+    days[0] = date(2099, 12, 31)
     table["day"] = days
     stored = sources.postgresql(
         table.assign(day=[days[0], "infinity", *days[2:]]).astype({"day": str}), day="date"

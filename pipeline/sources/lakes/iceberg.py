@@ -55,8 +55,10 @@ def iceberg_snapshot(
     files = []
     if not bucket:
         parts = [part for task in tasks for part in (task.file, *task.delete_files)]
-        paths = sorted({re.sub("^file:(//)?", "", part.file_path) for part in parts})
-        files = [Path(path) for path in (metadata, *paths) if Path(path).is_file()]
+        # Unlike the metadata file, a snapshot's list of manifests stays as it is after a commit.
+        addresses = [snapshot.manifest_list, *sorted({part.file_path for part in parts})]
+        paths = [Path(re.sub("^file:(//)?", "", address)) for address in addresses]
+        files = [path for path in paths if path.is_file()]
     return Snapshot(
         f"Iceberg snapshot {snapshot.snapshot_id}",
         schema,
