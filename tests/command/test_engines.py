@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import faircode
 from pipeline.record.migration import parse_record
+from tests.sources_support import figures
 from tests.support import one, people
 
 RACES = ["Asian", "asian ", "Black", "White", "Wht", "?", None]
@@ -109,4 +110,4 @@ def test_a_long_parquet_file_of_credit_scores(cli, monkeypatch):
     table.to_parquet("cases.parquet")
     model = {"score": {"column": "score", "threshold": 620}}
     from_parquet, from_csv = (cli.audit(data, model=model) for data in ("cases.parquet", table))
-    assert from_parquet.table("scores.csv").equals(from_csv.table("scores.csv"))
+    assert figures(from_parquet) == figures(from_csv)
