@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from pipeline.tracking.session import Run
 
 _MOST_LINES = 2
-_MOST_OF_SECTION = {"worse_off": 3, "changes": 4, "search": 3, "behind": 1}
+_MOST_OF_SECTION = {"worse_off": 3, "changes": 4, "search": 4, "behind": 1}
 
 
 def print_finished(finished: Finished[Analysed]) -> None:

@@ -13,7 +13,7 @@ from pipeline.decisions.base import Decisions, NewModel, model_facts
 from pipeline.decisions.drivers import sample_splitter
 from pipeline.portable.unseen import unseen_shares
 from pipeline.record.search import LOADED
-from pipeline.record.search_words import family_in_words
+from pipeline.record.search_words import family_in_words, model_in_words
 from pipeline.search.entries import gate_spec
 from pipeline.search.searching import Searched, choose_among_listed, search
 from pipeline.sources.table import Table
@@ -51,8 +51,8 @@ def train_model(table: Table, spec: AuditSpec, config: Config) -> Trained:
         searched = choose_among_listed(trainer, spec, config, len(test))
     else:
         [recipe] = trainer.listed
-        rows = f"{len(trainer.training):,}"
-        log.info("Training %s (%s) on %s rows", recipe.family, recipe.strategy, rows)
+        model = model_in_words(recipe.family, recipe.strategy)
+        log.info("Training on %s rows: %s", f"{len(trainer.training):,}", model)
         return Trained(trainer.fit(recipe), None, trainer, everyone, test)
     return Trained(searched.audited, searched, trainer, everyone, test)
 
@@ -187,10 +187,10 @@ def with_search(
 def _describe(trained: Trained) -> str:
     fitted, searched = trained.fitted, trained.searched
     description = family_in_words(fitted.recipe.family)
-    if searched and searched.facts.confirmation:
-        description += ", chosen by a search"
-    else:
-        description += f", trained for this audit (strategy: {fitted.recipe.strategy})"
+    if fitted.rule:
+        description = model_in_words(fitted.recipe.family, fitted.recipe.strategy)
+    was_chosen = searched and searched.facts.confirmation
+    description += ", chosen by a search" if was_chosen else ", trained for this audit"
     if fitted.threshold is not None and not fitted.rule:
         description += f", positive at a score of {fitted.threshold:.4g} or more"
     return description

@@ -31,7 +31,7 @@ from pipeline.config.schema import Settings
 from pipeline.config.sections import Waiver
 from pipeline.record.local_law import LawTable
 from pipeline.record.part import Part
-from pipeline.record.search import Edits, Obstacle, SearchFacts
+from pipeline.record.search import Edits, MaskedGap, Obstacle, SearchFacts
 
 FORMAT = 3
 RECORD_FILE, REPORT_FILE = "audit.json", "report.pdf"
@@ -175,9 +175,13 @@ class Candidate(Part):
     test: Headline | None = None
     outcome: str | None = None
     decision: Decision | None = None
-    # The attribute, group and reference for which similar accuracy hides unequal errors.
-    masked_gap: tuple[str, str, str] | None = None
+    masked_gap: MaskedGap | None = None
     gaps: tuple[Gap, ...] = ()
+
+    @property
+    def passed(self) -> bool:
+        """On the test rows, with limits or without."""
+        return self.decision in ("pass", "pass_with_limits")
 
     @property
     def was_fitted_with_groups(self) -> bool:

@@ -26,6 +26,15 @@ class Edits(Part):
     penalty: float | None = None
 
 
+class MaskedGap(Part):
+    """Two groups whose similar accuracy hides unequal errors, with the size of both gaps."""
+
+    attribute: str
+    groups: tuple[str, str]
+    accuracy: float
+    equalized_odds: float
+
+
 class WorstGap(Part):
     """The starting model's worst gap on the validation rows, as the test rows show it.
 

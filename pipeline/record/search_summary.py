@@ -2,9 +2,9 @@
 
 from faircode.toolkit.requests import task_of
 from faircode.toolkit.results import percent, with_minus
-from faircode.toolkit.wording import Naming, series
+from faircode.toolkit.wording import WARNING, Line, Naming, series
 from pipeline.record.schema import Candidate, Record
-from pipeline.record.search import Confirmation, GroupEffect, SearchFacts
+from pipeline.record.search import LOADED, Confirmation, GroupEffect, SearchFacts
 from pipeline.record.search_words import LOSS_MEASURES, changes_in_words
 
 _DECIDED = {
@@ -18,20 +18,42 @@ _STOPPED = {"time_limit": " before its time ran out", "interrupted": " before it
 _MOST_HELPED = 2
 
 
-def search_sentences(record: Record) -> list[str]:
-    """Two or three for the summary, and none where there was no search. They are plain text."""
+def search_lines(record: Record) -> list[Line]:
+    """Up to four for the summary, and none where there was no search."""
     search = record.search
     if search is None:
         return []
     if search.is_listed:
-        return _of_a_list(record, search)
-    if search.confirmation is None:
-        return _of_nothing_better(record, search)
+        return [Line(text) for text in _of_a_list(record, search)]
+    seen = search.confirmation
+    if seen is None:
+        return [Line(text) for text in _of_nothing_better(record, search)]
     return [
-        _what_was_found(record, search),
-        _gain_and_cost(record, search, search.confirmation),
-        _whom_it_helps(record, search.confirmation),
+        *starting_model_lines(record),
+        Line(f"{_what_was_found(record, search)} {_use_of_groups(record, seen)}"),
+        Line(_gain_and_cost(record, search, seen)),
+        Line(_whom_it_helps(record, seen)),
     ]
+
+
+def starting_model_lines(record: Record) -> list[Line]:
+    """Its decision on the test rows, with its warning if it has one."""
+    start = record.alternatives[0]
+    if start.decision is None:
+        return []
+    model = "starting model"
+    if start.model == LOADED:
+        model += " (the loaded one, refitted)"
+    decided = _DECIDED[start.decision]
+    gap = start.masked_gap
+    if gap is None:
+        return [Line(f"The {model} {decided}.")]
+    groups = series([Naming(record.spec).group(gap.attribute, name) for name in gap.groups])
+    figures = (
+        f"Between {groups} its accuracy gap is only {points(gap.accuracy)} points, but its "
+        f"equalized odds gap is {points(gap.equalized_odds)} points."
+    )
+    return [Line(figures, f"{WARNING} in the {model}, which {decided}.")]
 
 
 def points(share: float) -> str:
@@ -107,44 +129,43 @@ def _cheapest_gain(record: Record, search: SearchFacts) -> list[str]:
 
 
 def _what_was_found(record: Record, search: SearchFacts) -> str:
-    found = f"search {_tried(record, search)}, and this report audits the best"
-    if record.gate and not record.gate.passed:
-        found += f" trade-off ({_chosen_change(record)}), which does not pass."
-    else:
-        found += f" ({_chosen_change(record)}), which needs no group to decide."
-    start = record.alternatives[0]
-    if start.decision is None:
-        return f"A {found}"
-    text = f"The starting model {_DECIDED[start.decision]}"
-    if start.masked_gap:
-        attribute, *groups = start.masked_gap
-        group, reference = (Naming(record.spec).group(attribute, name) for name in groups)
-        text += f", as similar accuracy hides unequal errors for {group} against {reference}"
-    return f"{text}; a {found}"
+    found = f"A search {_tried(record, search)}, and this report audits the best"
+    change = _chosen_change(record)
+    if record.gate is None:
+        return f"{found} ({change})."
+    if record.gate.passed:
+        return f"{found} ({change}), which {_DECIDED[record.gate.decision]}."
+    return f"{found} trade-off ({change}), which does not pass."
+
+
+def _use_of_groups(record: Record, seen: Confirmation) -> str:
+    """Whoever signs must know of any part that the groups play in the chosen model."""
+    doubts = []
+    if any(own.chosen and own.was_fitted_with_groups for own in record.alternatives):
+        doubts.append("used the groups while fitting")
+    if any(own.is_harder for own in seen.leaning or ()):
+        doubts.append("leans harder on inputs that hint at a group")
+    text = "It needs no group to decide"
+    return f"{text}, but it {' and '.join(doubts)}." if doubts else f"{text}."
 
 
 def _gain_and_cost(record: Record, search: SearchFacts, seen: Confirmation) -> str:
-    text = "On the test rows"
-    if gap := seen.worst_gap:
-        groups = series([Naming(record.spec).group(gap.attribute, name) for name in gap.groups])
-        old, new = gap.difference.old, gap.difference.new
-        turned = " the other way" if old * new < 0 and points(abs(new)) != "0.0" else ""
-        text += (
-            f" the worst gap, in {gap.rate.replace('_', ' ')} between {groups}, went from "
-            f"{points(abs(old))} to {points(abs(new))} points{turned}, and"
-        )
+    changes = []
+    if seen.shares_of_limit:
+        old, new = seen.shares_of_limit
+        changes.append(f"its worst gap takes up {new:.0%} of the tolerance instead of {old:.0%}")
     if quality := seen.rates.get(search.loss_measure):
-        text += (
-            f" {LOSS_MEASURES[search.loss_measure]} went from {percent(quality.old)} to "
-            f"{percent(quality.new)}"
-        )
-        if -quality.change > search.max_loss:
-            text += ", which is a larger loss than was allowed"
+        measure = LOSS_MEASURES[search.loss_measure]
+        changes.append(f"its {measure} is {percent(quality.new)} instead of {percent(quality.old)}")
+    sentences = [f"On the test rows, {', and '.join(changes)}."] if changes else []
+    if quality and -quality.change > search.max_loss:
+        sentences.append("That is a larger loss than was allowed.")
     loaded = seen.against_loaded
     if loaded and -loaded.change > search.max_loss:
-        text += f" (the model as it was loaded has {percent(loaded.old)})"
-    text = text.removesuffix(", and")
-    return f"{text}." if seen.is_confirmed else f"{text}; these rows do not confirm a gain."
+        sentences.append(f"The model as it was loaded has {percent(loaded.old)}.")
+    if not seen.is_confirmed:
+        sentences.append("The test rows do not confirm a gain.")
+    return " ".join(sentences)
 
 
 def _whom_it_helps(record: Record, seen: Confirmation) -> str:

@@ -9,7 +9,7 @@ from pipeline.record.search import LOADED, Obstacle
 
 LOSS_MEASURES = {"accuracy": "accuracy", "balanced_accuracy": "balanced accuracy"}
 _STRATEGIES = {
-    "baseline": "with all inputs",
+    "baseline": "with the groups as inputs",
     "unawareness": "without the groups",
     "unawareness_proxy_removal": "without the groups and proxies",
     "in_processing": "as a random mixture under a constraint",
@@ -38,10 +38,14 @@ def family_in_words(family: str) -> str:
     return family if is_import_path else family.replace("_", " ").capitalize()
 
 
+def model_in_words(family: str, strategy: str) -> str:
+    return f"{family_in_words(family)} {_STRATEGIES[strategy]}"
+
+
 def change_in_words(candidate: Candidate, start: Candidate | None, rules: Rules) -> str:
     """How it differs from the starting model. Without one, as for a list, what it is."""
     if start is None:
-        return f"{family_in_words(candidate.model)} {_STRATEGIES[candidate.strategy]}"
+        return model_in_words(candidate.model, candidate.strategy)
     naming = Naming(rules)
     edits = candidate.edits
     parts = []

@@ -100,7 +100,7 @@ def in_capacity(summary: Summary, most: SummaryCapacity) -> Summary:
     of_section = {
         "worse_off": most.harmed,
         "changes": most.lines + 2,
-        "search": 3,
+        "search": 4,
         "open": most.open,
     }
     return summary.cut(most.lines, of_section)

@@ -111,7 +111,7 @@ def _sections(record: Record, view: AuditView, context: Context) -> list[tuple[s
         ("further", "Further analyses", context["further_tables"]),
         ("change", "Change from earlier versions", context["changes"] or context["history"]),
         ("search", "Search for a less discriminatory model", context["search"]),
-        ("alternatives", "Alternatives", record.mitigation),
+        ("alternatives", "Mitigation", record.mitigation),
         ("local_law", "New York City Local Law 144", context["law_tables"]),
         ("method", "Method", True),
         ("limits", "Limits", True),

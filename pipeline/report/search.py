@@ -7,11 +7,7 @@ from faircode.toolkit.requests import metric_named
 from faircode.toolkit.wording import CandidatePoint, lowest_drawn, search_image, series
 from pipeline.record.schema import Candidate, Record
 from pipeline.record.search import Confirmation, GroupEffect, SearchFacts
-from pipeline.record.search_summary import (
-    allowed_loss,
-    points,
-    search_sentences,
-)
+from pipeline.record.search_summary import allowed_loss, points, search_lines
 from pipeline.record.search_words import LOSS_MEASURES, changes_in_words, standing_in_words
 
 _PRINTED_CANDIDATES = 8
@@ -42,7 +38,7 @@ def search_section(record: Record, *, on_screen: bool) -> dict[str, Any] | None:
     groups = _most_moved(search.confirmation)
     return {
         "facts": search,
-        "sentences": search_sentences(record),
+        "sentences": [str(line) for line in search_lines(record)],
         "measure": LOSS_MEASURES[search.loss_measure],
         "allowed_loss": allowed_loss(search),
         "gap_title": _gap_title(search),

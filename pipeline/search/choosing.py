@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from faircode.toolkit.basics import InputError
 from pipeline.record.schema import Candidate
 from pipeline.record.search import Obstacle
+from pipeline.record.search_words import model_in_words
 from pipeline.search.entries import Entry, Judge
 
 # By how much a selection rate may miss the starting model's, as a share of the rarer decision's.
@@ -139,7 +140,7 @@ def _why_none_is_usable(entries: Sequence[Entry]) -> str:
     lines = ["No usable candidate."]
     for entry in entries[:_REASONS_SHOWN]:
         reason = entry.facts.error or "The rows are too few to measure a gap."
-        lines.append(f"{entry.recipe.family} ({entry.recipe.strategy}): {reason}")
+        lines.append(f"{model_in_words(entry.recipe.family, entry.recipe.strategy)}: {reason}")
     if any(entry.fitted and not entry.is_usable for entry in entries):
         lines.append(
             "Give the model better features. For a rare outcome, set model.top_share, or set "

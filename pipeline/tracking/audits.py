@@ -14,6 +14,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
 
 from faircode.toolkit.basics import InputError
+from faircode.toolkit.results import AuditResult
 from pipeline.config.schema import Settings
 from pipeline.record.migration import parse_record
 from pipeline.record.monitoring import AnyRecord
@@ -148,10 +149,14 @@ def log_results(
     run: Run, record: Record, metrics: Mapping[str, float], *, with_report: bool
 ) -> None:
     """Log a release audit's tables, metrics and tags, and describe a run that has no note."""
-    for name, table in entries.tables(record).items():
-        run.client.log_table(run.id, table, name)
+    log_tables(run, record.result)
     log_entries(run, metrics=metrics, tags=entries.tags(record))
     run.describe(_description(run, record, with_report=with_report))
+
+
+def log_tables(run: Run, result: AuditResult) -> None:
+    for name, table in entries.tables(result).items():
+        run.client.log_table(run.id, table, name)
 
 
 def _description(run: Run, record: Record, *, with_report: bool) -> str:

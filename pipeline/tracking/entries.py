@@ -116,16 +116,21 @@ def tags(record: Record) -> dict[str, str]:
 
 
 def record_metrics(record: Record) -> dict[str, float]:
-    found = metrics(record.result)
-    found["gate_passed"] = float(bool(record.gate and record.gate.passed))
+    return audit_metrics(record.result, passed=bool(record.gate and record.gate.passed))
+
+
+def audit_metrics(result: AuditResult, *, passed: bool) -> dict[str, float]:
+    found = metrics(result)
+    found["gate_passed"] = float(passed)
     return headline_metrics(found) | found  # a run's page lists them in this order
 
 
-def tables(record: Record) -> dict[str, pd.DataFrame]:
+def tables(result: AuditResult) -> dict[str, pd.DataFrame]:
     """MLflow sets the second column of each run side by side, on rows named by the first."""
-    result = record.result
     rates = [(_subject(rate, rate.rate), rate_text(rate)) for rate in result.results.rates]
-    gaps = [(_subject(gap, gap.metric), _gap_text(gap, record.spec)) for gap in result.results.gaps]
+    gaps = [
+        (_subject(gap, gap.metric), _gap_text(gap, result.rules)) for gap in result.results.gaps
+    ]
     # It varies too much between samples to be put before a reader.
     gap_columns = result.gaps.drop(columns="more_cases")
     leading = ["subject", "figure"]

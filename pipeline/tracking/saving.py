@@ -5,7 +5,6 @@ The logged model loads without this project, and holds nobody's row.
 
 import io
 import json
-import pickle
 import re
 import shutil
 import warnings
@@ -14,6 +13,7 @@ from importlib.metadata import packages_distributions, version
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
 import mlflow
 import numpy as np
 import skops.io
@@ -43,8 +43,11 @@ _MLFLOW_TYPES = MLFLOW_TYPES | {"object": "boolean", "str": "string"}
 _STORED_ROWS = {"_fit_X", "support_vectors_", "X_train_", "X_"}
 
 
-class _RowFinder(pickle.Pickler):
-    """Pickling visits every part of a model, however deeply it is nested."""
+class _RowFinder(cloudpickle.Pickler):
+    """Pickling visits every part of a model, however deeply it is nested.
+
+    A refitted model may hold its owner's functions, which the standard pickler refuses.
+    """
 
     def __init__(self) -> None:
         super().__init__(io.BytesIO())
@@ -53,7 +56,7 @@ class _RowFinder(pickle.Pickler):
     def reducer_override(self, part: Any) -> Any:
         if not isinstance(part, type) and _STORED_ROWS & getattr(part, "__dict__", {}).keys():
             self.found = True
-        return NotImplemented
+        return super().reducer_override(part)
 
 
 def holds_rows(new: NewModel) -> bool:

@@ -4,14 +4,15 @@ from dataclasses import dataclass, replace
 
 from faircode.toolkit.auditing import Auditor, Correlations, correlations
 from faircode.toolkit.basics import InputError
-from faircode.toolkit.requests import task_of
-from faircode.toolkit.results import AuditResult
+from faircode.toolkit.requests import metric_named, task_of
+from faircode.toolkit.results import AuditResult, Finding
 from faircode.toolkit.rows import CodedRows, is_on_cluster
 from pipeline.decisions.base import Decisions
 from pipeline.outputs.stored import Stored
 from pipeline.record.decision_bits import RowKey, row_key
 from pipeline.record.local_law import law_tables
 from pipeline.record.schema import Candidate, MitigationFacts, Pairing, Record, headline
+from pipeline.record.search import MaskedGap
 from pipeline.review.compare import with_comparison
 from pipeline.review.gate import apply_gate, gate_of, with_gate
 from pipeline.workflow.inputs import Origin
@@ -75,18 +76,32 @@ def _audit_candidate(
         return candidate, None
     result = _checked_auditor(decisions).publishable
     found = result.results
-    masked_gaps = [
-        (own.attribute, own.group, own.reference)
-        for own in result.findings
-        if own.confirmed and own.code == "masked_error_gap"
-    ]
     on_test_rows = {
         "test": headline(found),
         "outcome": found.outcome,
         "gaps": found.gaps,
-        "masked_gap": masked_gaps[0] if masked_gaps else None,
+        "masked_gap": _masked_gap(result),
     }
     return candidate.model_copy(update=on_test_rows), result
+
+
+def _masked_gap(result: AuditResult) -> MaskedGap | None:
+    """That of its first confirmed warning, unless the figures behind that are withheld."""
+    for finding in result.findings:
+        if finding.confirmed and finding.code == "masked_error_gap" and finding.evidence:
+            return MaskedGap(
+                attribute=str(finding.attribute),
+                groups=(str(finding.group), str(finding.reference)),
+                accuracy=_size_of_gap(finding, "accuracy_equality_diff"),
+                equalized_odds=_size_of_gap(finding, "equalized_odds_diff"),
+            )
+    return None
+
+
+def _size_of_gap(finding: Finding, metric: str) -> float:
+    """The largest difference between the finding's two groups, among the metric's rates."""
+    pairs = [finding.sides(rate) for rate in metric_named(metric).measures]
+    return max(abs(ours.value - theirs.value) for ours, theirs in filter(None, pairs))
 
 
 def make_record(job: Job, audited: Audited, origin: Origin) -> tuple[Record, bytes | None]:

@@ -56,8 +56,11 @@ def test_mlflow_run_from_another_folder(tmp_path):
     assert "There is no config file no such.yaml" in bad.stderr
     assert "Traceback" not in bad.stderr
     runs = mlflow.MlflowClient(f"sqlite:///{tmp_path}/mlflow.db").search_runs(["0"])
-    assert [run.info.status for run in runs] == ["FAILED", "FINISHED"]
-    assert runs[1].data.metrics["confirmed_warning"] == 1
+    launched = [run for run in runs if "mlflow.parentRunId" not in run.data.tags]
+    assert [run.info.status for run in launched] == ["FAILED", "FINISHED"]
+    [start] = [run for run in runs if "Starting model" in run.info.run_name]
+    assert (start.data.metrics["_/warning"], start.data.metrics["_/passed"]) == (1, 0)
+    assert (launched[1].data.metrics["_/warning"], launched[1].data.metrics["_/passed"]) == (0, 1)
 
 
 def test_every_entry_point_is_a_command_that_parses():

@@ -1,4 +1,4 @@
-"""The search for a less discriminatory alternative, held against pandas, scikit-learn and pyfunc."""
+"""The search for a less discriminatory model, held against pandas, scikit-learn and pyfunc."""
 
 import os
 import signal
@@ -15,9 +15,9 @@ from sklearn.model_selection import train_test_split
 from faircode import InputError
 from pipeline.config.loading import load_config
 from pipeline.record.migration import parse_record
-from pipeline.record.search_summary import search_sentences
+from pipeline.record.search_summary import search_lines
 from pipeline.search.entries import Judge
-from tests.support import people
+from tests.support import one, people
 
 INPUTS = ["biased", "sound", "town"]
 NO_FAMILIES = {"max_loss": 0.05, "without": ["family"]}
@@ -52,7 +52,8 @@ def candidates(ran):
 
 
 def summary(ran):
-    return " ".join(search_sentences(parse_record((ran.folder / "audit.json").read_bytes(), "")))
+    record = parse_record((ran.folder / "audit.json").read_bytes(), "")
+    return " ".join(map(str, search_lines(record)))
 
 
 def test_a_failing_model_becomes_one_that_passes_without_the_group(cli, client):
@@ -97,7 +98,13 @@ def test_a_failing_model_becomes_one_that_passes_without_the_group(cli, client):
     assert all(child.data.tags["mlflow.note.content"] for child in children)
     logged = by_number[chosen.candidate].data
     assert logged.tags["faircode.chosen"] == "true"
-    assert logged.metrics["_/worst gap"] == pytest.approx(chosen.worst_gap)
+    assert logged.metrics["validation/worst gap"] == pytest.approx(chosen.worst_gap)
+    # The starting model's run can be set beside the audit's: same keys, same tables, same rows.
+    start, audit = by_number[1], client.get_run(ran.printed("Run"))
+    assert {key for key in audit.data.metrics if key.startswith("_/")} <= set(start.data.metrics)
+    assert start.data.metrics["_/accuracy"] == pytest.approx(seen["rates"]["accuracy"]["old"])
+    tables = {file.path for file in client.list_artifacts(start.info.run_id)}
+    assert tables == {"rates.json", "gaps.json"}
 
     first = next(n for n, page in enumerate(ran.pages) if "Every model on the validation" in page)
     last = next(n for n, page in enumerate(ran.pages) if "better one may exist" in page)
@@ -273,7 +280,7 @@ def test_a_search_that_is_stopped_keeps_what_is_done(cli, monkeypatch, stop):
 
 
 def test_no_figure_rests_on_a_few_people(cli):
-    """The three people of group C are withheld, so their labels may change nothing that is stored."""
+    """The three people of group C are withheld, so their labels may change nothing stored."""
     table = applicants(6000)
     few = held_out(table).index[:3]
     table.loc[few, "group"] = "C"
@@ -320,10 +327,22 @@ def test_settings_that_do_not_fit_the_model_are_refused(cli, settings, said):
 
 def test_the_default_example_goes_from_the_warning_to_a_pass(cli):
     ran = cli.write("audit", "--no-tracking")
-    assert "similar accuracy hides unequal errors for Riverside" in summary(ran)
     assert ran.record["gate"]["decision"] == "pass"
     assert ran.record["search"]["confirmation"]["is_confirmed"]
     assert ran.record["provenance"]["model"]["group_inputs"] == []
+
+    gaps = pd.DataFrame(ran.record["alternatives"][0]["gaps"])
+    accuracy, odds = (
+        abs(one(gaps, group="Riverside", metric=f"{metric}_diff").value) * 100
+        for metric in ("accuracy_equality", "equalized_odds")
+    )
+    assert accuracy < 2 < 10 < odds
+    assert (
+        "Warning: similar accuracy hides unequal errors in the starting model, which fails. "
+        f"Between Riverside and Hillside its accuracy gap is only {accuracy:.1f} points, but its "
+        f"equalized odds gap is {odds:.1f} points."
+    ) in " ".join(ran.out.split())
+
     alone = cli.write("audit", "--no-tracking", "--set", "search=false")
     assert alone.record["gate"]["decision"] == "fail"
     assert "masked_error_gap" in alone.codes

@@ -19,7 +19,7 @@ from faircode.toolkit.wording import (
 )
 from pipeline.record.monitoring import AnyRecord, Monitoring
 from pipeline.record.schema import GateResult, Record
-from pipeline.record.search_summary import search_sentences
+from pipeline.record.search_summary import search_lines
 from pipeline.record.summary.changes import changes_section
 from pipeline.record.summary.facts import audit_facts, caveats, monitoring_facts
 
@@ -53,7 +53,7 @@ def summarise(record: Record, gate: GateResult, view: AuditView | None = None) -
     sections = [
         *summary.sections,
         changes_section(record, view),
-        Section("search", "What the search found", list(map(Line, search_sentences(record)))),
+        Section("search", "What the search found", search_lines(record)),
         Section("behind", "Behind the gaps", [Line(text) for text in behind.sentences]),
     ]
     return replace(
