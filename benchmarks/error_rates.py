@@ -10,6 +10,7 @@ PARTS = (
     "coverage",
     "designs",
     "verdicts",
+    "harms",
     "clearing",
     "gate",
     "shuffled",

@@ -97,6 +97,11 @@ class Ran:
         assert self.code == 0, self.err
         return pdf_pages(self.folder / "report.pdf")
 
+    @property
+    def said(self):
+        """What was printed, with its lines joined."""
+        return " ".join(self.out.split())
+
     def printed(self, title):
         assert self.code == 0, self.err
         return re.search(rf"^{title}: +(.+)$", self.out, re.MULTILINE)[1]

@@ -243,8 +243,8 @@ def calibration_chart(groups: Sequence[GroupScores], scores: Scores) -> Chart:
             marks.append(Line([(score, observed.ci_low), (score, observed.ci_high)], colour, 0.4))
             curve.append((score, observed.value))
         marks.append(Line(curve, colour, 1.2, dash, group.group))
-    y = SHARE.value_axis("Label true")
-    return Chart("How often the label was true at each score", x, y, marks)
+    y = SHARE.value_axis("Label yes")
+    return Chart("How often the label was yes at each score", x, y, marks)
 
 
 def sweep_chart(scores: Scores, attribute: str) -> Chart | None:

@@ -193,21 +193,30 @@ class BehindTheGaps:
         return None
 
     def _on_controls(self) -> str | None:
-        gap = next((gap for gap in self.controlled if gap.value is not None), None)
-        if gap is None:
+        """The first gap, and the same gap of the next group for which it is flagged."""
+        gaps = [gap for gap in self.controlled if gap.value is not None]
+        if not gaps:
             return None
-        metric = metric_named(gap.metric)
-        unit = metric.measure.unit
+        first = gaps[0]
         controls = series(self.naming.columns(self.controls), 3)
+        what = metric_named(first.metric).gap_title.lower()
+        sentences = [f"At equal {controls}, the {what} of {self._at_equal_controls(first)}."]
+        for gap in gaps[1:]:
+            if gap.metric == first.metric and self.raw_gap(gap).verdict == "flagged":
+                sentences.append(f"That of {self._at_equal_controls(gap)}.")
+                break
+        sentences.append(
+            "Whether such controls justify a gap is for you to judge: one can itself be a proxy."
+        )
+        return " ".join(sentences)
+
+    def _at_equal_controls(self, gap: ControlledGap) -> str:
+        unit = metric_named(gap.metric).measure.unit
         raw = unit.signed_gap(gap.raw or 0, self.rules)
         value = unit.signed_gap(gap.value or 0, self.rules)
         change = f"stays at {raw}" if raw == value else f"goes from {raw} to {value}"
         interval = unit.gap_interval(gap.ci_low or 0, gap.ci_high or 0, self.rules)
-        pair = self.naming.pair(gap)
-        return (
-            f"At equal {controls}, the {metric.gap_title.lower()} of {pair} {change} "
-            f"({interval_name(self.rules)} {interval}). A control can itself be a proxy."
-        )
+        return f"{self.naming.pair(gap)} {change} ({interval_name(self.rules)} {interval})"
 
     def _on_inputs(self) -> str | None:
         if not self.splits:

@@ -37,7 +37,9 @@ def phrases_of(statement: Statement, rules: Rules) -> Phrases:
         phrases["bands"] = "; ".join(bands) or "none"
     if "rows_to_judge_all" in facts:
         phrases["to_judge_all"] = _to_judge_all(facts["rows_to_judge_all"], facts["rows_needed"])
-    by_search = ". The setting “search” looks for such a model, which needs no group to decide"
+    by_search = (
+        ". The setting “search” looks for such a model, one that is not given anyone’s group"
+    )
     phrases["by_search"] = by_search if task_of(rules).supports("grid") else ""
     return phrases
 

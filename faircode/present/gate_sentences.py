@@ -87,8 +87,9 @@ _NOTES = {
     "conflicting_aims": (
         "Equal errors and equal {outputs_name} cannot both hold here{for_class}: the {labels_name} "
         "is {labels[0]} for {group} and {labels[1]} for {reference} ({attribute}), so with equal "
-        "errors their {outputs_name} would be {outputs[0]} and {outputs[1]}. Decide which matters "
-        "more, and keep only its metrics in “gate.metrics”."
+        "errors their {outputs_name} would be {outputs[0]} and {outputs[1]}. If no model can keep "
+        "within both tolerances, whoever sets the policy must choose between them, in "
+        "“gate.metrics”."
     ),
     "judged_again": (
         "An earlier release made this audit. The gate applies today's rules to its counts."
@@ -126,7 +127,7 @@ _NEXT_STEPS = {
         "accept."
     ),
     "keep_the_baseline": (
-        "Find what changed since the earlier version, or keep that one. To accept the larger "
+        "Undo what has widened the gap since the earlier version. To accept the larger "
         "gap, waive its metric with a “ceiling” and a reason."
     ),
     "look_at_small_groups": (

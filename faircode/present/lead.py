@@ -13,7 +13,6 @@ from faircode.present.naming import Naming
 from faircode.present.sentences import paragraphs
 from faircode.present.svg import Image, draw_bare, draw_scale
 from faircode.present.tables import Tables
-from faircode.present.wording import series
 from faircode.spec import Rules
 from faircode.tasks import metric_named, task_of
 
@@ -84,8 +83,10 @@ class Lead:
     @property
     def other_warnings(self) -> str:
         """Whom the warning is confirmed for, besides the pictured groups."""
-        others = [self._naming.pair(own) for own in self._warnings if own is not self.finding]
-        return series(others, 2) if others else ""
+        others = [
+            self._naming.pair(own, "and") for own in self._warnings if own is not self.finding
+        ]
+        return "; ".join(others[:2]) + (", and others" if len(others) > 2 else "")
 
     @property
     def opening(self) -> str:

@@ -72,10 +72,10 @@ class Naming:
             return f"rows of unknown {self.attribute(attribute)}"
         return f"{self.group(attribute, group)} ({self.attribute(attribute)})"
 
-    def pair(self, about: Statement | Gap) -> str:
+    def pair(self, about: Statement | Gap, joined_by: str = "against") -> str:
         """Such as "Women against Men (sex)"."""
         group, other = (self.group(about.attribute, own) for own in (about.group, about.reference))
-        return f"{group} against {other} ({self.attribute(about.attribute, about.of_class)})"
+        return f"{group} {joined_by} {other} ({self.attribute(about.attribute, about.of_class)})"
 
     def conditions(self, stored: str) -> str:
         """A stratum or a slice, such as "grade is A and income is under 25"."""

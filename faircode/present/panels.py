@@ -1,7 +1,8 @@
 """The charts that `plot()` draws for one attribute."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Literal, get_args
 
 from faircode.analyses.base import Found
@@ -11,6 +12,7 @@ from faircode.errors import InputError, listing
 from faircode.measures.units import AMOUNT
 from faircode.present.charts import (
     Chart,
+    Line,
     confusion_chart,
     estimate_chart,
     gap_axis,
@@ -18,12 +20,14 @@ from faircode.present.charts import (
     score_charts,
     spread_chart,
 )
+from faircode.present.naming import Naming
 from faircode.present.wording import printable, shortened
 from faircode.spec import Rules
 from faircode.tasks import task_of
 
 MOST_GROUPS = 40
 Pictures = dict[str, tuple[tuple[float, ...], ...]]  # as in `AttributeCounts`
+Name = Callable[[str], str]  # gives a group's name as it is to be shown
 PlotKind = Literal["rates", "gaps", "scores", "spread"]
 _NEEDS = {
     "scores": "`score=`, and groups with enough of both labels",
@@ -40,19 +44,32 @@ def plot_panels(
         if given is not None and given not in choices:
             raise InputError(f"plot() has no {given!r}. Choose from {listing(choices)}.")
     names = [attribute] if attribute else [own.name for own in found.counts.single]
+    naming = Naming(found.rules)
     panels = []
     for table in found.counts.tables:
         charts = list(_charts(found, kind, table)) if table.name in names else []
         if charts:
-            title = f"{table.name}: {table.of_class}" if table.of_class else table.name
+            title = naming.attribute(table.name, table.of_class)
             if kind == "gaps":
-                title += f", against {table.reference}"
+                title += f", against {naming.group(table.name, table.reference)}"
+            if kind != "spread":  # those have their names
+                name = partial(naming.group, table.name)
+                charts = [_with_groups_named(chart, name) for chart in charts]
             panels.append((title, charts))
     if not panels:
         raise InputError(
             f"There are no {kind} to plot. That needs {_NEEDS.get(kind, 'two groups')}."
         )
     return panels
+
+
+def _with_groups_named(chart: Chart, name: Name) -> Chart:
+    marks = [
+        replace(mark, label=name(mark.label)) if isinstance(mark, Line) else mark
+        for mark in chart.marks
+    ]
+    rows = replace(chart.y, names=[name(group) for group in chart.y.names])
+    return replace(chart, y=rows, marks=marks)
 
 
 def _charts(found: Found, kind: PlotKind, table: AttributeCounts) -> Iterable[Chart]:
@@ -100,20 +117,20 @@ def picture_panels(attribute: AttributeCounts, counts: Counts, rules: Rules) -> 
     if not pictures:
         return []
     charts_of = _PICTURES[task_of(rules).words.layout.group_picture]
-    return charts_of(pictures, counts)
+    return charts_of(pictures, counts, partial(Naming(rules).group, attribute.name))
 
 
-def _confusions(pictures: Pictures, counts: Counts) -> list[Chart]:
+def _confusions(pictures: Pictures, counts: Counts, name: Name) -> list[Chart]:
     charts = []
     for group, rows in pictures.items():
         chart = confusion_chart(counts.classes, rows)
-        title = f"Given class: {shortened(printable(group), 24)}"
+        title = f"Given class: {shortened(printable(name(group)), 24)}"
         charts.append(replace(chart, x=replace(chart.x, title=title)))
     return charts
 
 
-def _spreads(pictures: Pictures, _: Counts) -> list[Chart]:
-    quantiles = {group: rows[0] for group, rows in pictures.items()}
+def _spreads(pictures: Pictures, _: Counts, name: Name) -> list[Chart]:
+    quantiles = {name(group): rows[0] for group, rows in pictures.items()}
     values = [value for own in quantiles.values() for value in own]
     return [spread_chart(quantiles, AMOUNT.value_axis("Prediction", values))]
 

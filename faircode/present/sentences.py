@@ -40,7 +40,7 @@ def warning_line(findings: Iterable[Finding], naming: Naming) -> str | None:
     """The masking warning, if it is confirmed. It follows the decision, whatever that is."""
     for finding in findings:
         if finding.confirmed and finding.code == "masked_error_gap":
-            return f"{WARNING} for {naming.pair(finding)}."
+            return f"{WARNING} between {naming.pair(finding, 'and')}."
     return None
 
 
@@ -54,16 +54,16 @@ def could_be_chance(finding: Finding) -> bool:
 
 
 def chance_line(findings: Iterable[Finding], naming: Naming) -> str | None:
-    """All findings that could be chance in one line: each kind, and where it was seen."""
-    attributes: dict[str, list[str]] = defaultdict(list)
+    """All findings that could be chance in one line: each kind, and for whom it was seen."""
+    pairs: dict[str, list[str]] = defaultdict(list)
     for finding in filter(could_be_chance, findings):
-        attributes[TITLES[finding.code].lower()].append(naming.attribute(finding.attribute))
-    if not attributes:
-        return None
-    kinds = [
-        f"{kind} ({series(list(dict.fromkeys(names)), 2)})" for kind, names in attributes.items()
-    ]
-    return f"Seen, but could be chance: {'; '.join(kinds)}."
+        pairs[TITLES[finding.code].lower()].append(naming.pair(finding))
+    kinds = []
+    for kind, seen_for in pairs.items():
+        # The shortest name is that of a single attribute's groups, if there is one.
+        others = " and others" if len(set(seen_for)) > 1 else ""
+        kinds.append(f"{kind}, for {min(seen_for, key=len)}{others}")
+    return f"Seen, but could be chance: {'; '.join(kinds)}." if kinds else None
 
 
 def title(finding: Finding) -> str:

@@ -56,8 +56,8 @@ def _gap(w: Wording, key: str) -> str:
     if metric.is_ratio or not value:
         return size
     if is_worse is None:
-        return f"{size} ({w.group if value > 0 else w.reference} higher)"
-    return f"{size} ({w.group if is_worse else w.reference} worse off)"
+        return f"{size} (higher: {w.group if value > 0 else w.reference})"
+    return f"{size} (worse off: {w.group if is_worse else w.reference})"
 
 
 def _subject(w: Wording) -> str:
@@ -87,9 +87,11 @@ def _rates(w: Wording, metric: Metric) -> str:
 
 def alarm_history(w: Wording) -> Iterator[str]:
     """Since when a gap has been too large, and what it was before."""
+    keeps_side = (w["value"] or 0) * (w["lately"] or 0) > 0
     yield (
-        f"{_subject(w)} has averaged {_gap(w, 'value')} since about {w['since']}. Lately it is "
-        f"{_gap(w, 'lately')}. The alarm has stood since {w['raised']}."
+        f"{_subject(w)} has averaged {_gap(w, 'value')} since about {w['since']}. In the latest "
+        f"periods it is {_size(w, 'lately') if keeps_side else _gap(w, 'lately')}. The data up to "
+        f"{w['raised']} were enough for an alarm."
     )
     earlier = f"Before {w['since']}"
     yield {

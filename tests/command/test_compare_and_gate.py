@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -91,17 +92,20 @@ def test_the_gate_passes_a_large_fair_sample_only(cli):
     assert gate(cli, FAIR, groups=["group", "sex"]).code == 0
     twelve = gate(cli, FAIR.head(12))
     assert twelve.code == 3
-    assert "Not ruled out: equalized_odds_diff" in twelve.out
+    assert re.search(
+        "Not ruled out: a gap between . and . .group.. The equalized odds gap", twelve.said
+    )
     unfair = gate(cli, UNFAIR)
     assert unfair.code == 3
-    assert "Confirmed warning" in unfair.out
+    assert "Warning: similar accuracy hides unequal errors" in unfair.said
     assert gate(cli, FAIR.assign(decision=1)).code == 3
     assert gate(cli, FAIR.assign(label=FAIR.label.where(FAIR.group == "A", 0))).code == 3
 
 
 def test_without_labels_the_impact_ratio_must_be_cleared(cli):
     assert gate(cli, FAIR, label=None).code == 0
-    assert "Not ruled out: disparate_impact_ratio" in gate(cli, FAIR.head(40), label=None).out
+    few = gate(cli, FAIR.head(40), label=None)
+    assert re.search("Not ruled out: a gap between . and . .group.. The impact ratio", few.said)
 
 
 def test_a_policy_chooses_attributes_metrics_and_tolerances(cli):
@@ -111,13 +115,15 @@ def test_a_policy_chooses_attributes_metrics_and_tolerances(cli):
     slight = cli.audit(SLIGHT).folder
     assert cli("gate", slight).code == 0
     strict = cli.config(SLIGHT, gate={"tolerances": {"equalized_odds_diff": 0.01}})
-    assert "Flagged: equalized_odds_diff" in cli("gate", slight, "--config", strict).out
+    failed = cli("gate", slight, "--config", strict)
+    assert failed.code == 3
+    assert re.search("The equalized odds gap.*? its tolerance is 1(.0)? point", failed.said)
     assert cli("gate", slight, "--config", cli.config(SLIGHT, gates={})).refused("'gate'")
 
 
 def test_a_regression_inside_the_tolerance_fails(cli):
     baseline = ["--baseline", cli.audit(FAIR).folder]
-    assert "Worse than the baseline" in gate(cli, SLIGHT, *baseline).out
+    assert "Worse than the earlier version" in gate(cli, SLIGHT, *baseline).said
     assert gate(cli, SLIGHT, *baseline, gate={"no_regression": False}).code == 0
 
 
@@ -132,7 +138,7 @@ def test_a_waiver_covers_its_group_alone_and_is_printed(cli):
     assert "Pilot, ask @ana" in " ".join(ran.pages)
     summary = (cli.folder / "pr.md").read_text()
     assert summary.startswith("## Passes with limits: ")
-    assert r"\[c\](x)" in summary
+    assert "&#91;c&#93;(x)" in summary
     assert "@ana" not in summary
     assert gate(cli, table.assign(decision=UNFAIR.decision), gate=policy).code == 3
 
@@ -164,8 +170,8 @@ def test_a_group_that_disappears_is_not_fixed(cli):
     table = FAIR.assign(group=["C"] * 2000 + list(FAIR.group[2000:]))
     ran = gate(cli, table.replace({"group": {"C": None}}), "--baseline", cli.audit(table).folder)
     assert ran.code == 3
-    assert "C (group) was in the baseline" in ran.out
-    assert "2,000 of 20,000 rows have no group" in ran.out
+    assert "C (group) was in the earlier version’s audit" in ran.said
+    assert "2,000 rows have no group" in ran.said
 
 
 def test_a_finding_that_moves_to_another_group_appears_and_goes(cli):

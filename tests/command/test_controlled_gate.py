@@ -57,7 +57,7 @@ def test_a_few_blanks_that_hold_the_refusals_are_never_cleared(cli):
 def test_a_pair_that_was_not_compared_at_equal_controls_is_not_cleared(cli):
     ran = gate(cli, counted({f"G{n}": (90_000 - n, 0.5, 0) for n in range(22)}))
     assert ran.code == 3
-    assert "not compared at equal controls" in ran.out
+    assert "not compared at equal controls" in ran.said
 
 
 @pytest.mark.parametrize(("good", "gain", "code"), [(0.05, 0, 0), (0.95, -0.14, 3)])

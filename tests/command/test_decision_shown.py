@@ -96,7 +96,10 @@ def test_a_gap_in_precision_does_not_look_like_a_reason(cli):
     shown = first_pages(page_of(ran))
     assert not re.search(r'class="[^"]*(flagged|confirmed|alarm)', shown)
     assert re.search(r'"Precision gap" class="reported">−22.2\s†', shown)
-    assert "Reported only, and no reason for the decision. group: Among those" in plain(ran.out)
+    assert (
+        "The groups of group differ in selection rate and precision. That is reported only"
+        in ran.said
+    )
 
     # Beside a failure on selection, only selection is marked as a reason.
     shown = first_pages(page_of(audit(cli, groups)))

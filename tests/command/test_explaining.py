@@ -47,7 +47,7 @@ def test_a_stratum_that_the_average_hides_fails_a_controlled_gate(cli):
     ran = cli.audit(graded(extra=0.3), controls="grade", gate={"controlled": True})
     assert one(ran.table("controlled.csv"), metric=PARITY).verdict == "within_tolerance"
     assert "strata_differ" in ran.codes
-    assert "where grade=A" in (gate := cli("gate", ran.folder)).out
+    assert "where grade is A" in (gate := cli("gate", ran.folder)).said
     assert gate.code == 3
 
 
@@ -154,4 +154,4 @@ def test_a_few_unmatched_people_neither_show_nor_hide_a_stratum(cli):
     differences = controlled.value[controlled.metric.str.endswith("_diff")]
     assert differences.tolist() == pytest.approx(differences.round(3).tolist(), abs=1e-12)
     assert ran.table("strata.csv").stratum.nunique() == 3
-    assert "where grade=A" in cli("gate", ran.folder).out
+    assert "where grade is A" in cli("gate", ran.folder).said

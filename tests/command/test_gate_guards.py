@@ -41,7 +41,8 @@ def test_labels_that_are_missing_where_the_harm_is_do_not_pass(cli):
 def test_a_reason_names_the_reference_that_is_worse_off(cli):
     ran = cli.audit(people(4000, gap=0.8), pdf=True)
     assert ran.record["results"]["harms"][0]["group"] == "A"
-    assert "A gap between groups is flagged: B against A (group)" in " ".join(ran.pages[:2])
+    assert "Who is worse off: - A (group):" in ran.said
+    assert "B (group):" not in ran.said
 
 
 def test_a_policy_file_cannot_set_a_rule_that_would_be_ignored(cli):

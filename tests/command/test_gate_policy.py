@@ -38,8 +38,8 @@ def rates(tpr, fpr, size=50_000):
 @pytest.mark.parametrize(
     ("groups", "reason"),
     [
-        ({"A": (800, 990, 200, 98010), "B": (1600, 2400, 400, 45600)}, "false_positive_rate_ratio"),
-        ({"A": (20, 10, 580, 1390), "B": (8, 4, 492, 1296)}, "disparate_impact_ratio"),
+        ({"A": (800, 990, 200, 98010), "B": (1600, 2400, 400, 45600)}, "false positive ratio"),
+        ({"A": (20, 10, 580, 1390), "B": (8, 4, 492, 1296)}, "impact ratio"),
         ({"A": (5000, 4999, 0, 1), "B": (4990, 5000, 0, 0)}, "alike for nearly all"),
         (
             {
@@ -47,7 +47,7 @@ def rates(tpr, fpr, size=50_000):
                 "B": rates(0.745, 0.3, 3000),
                 "C": rates(0.655, 0.3, 3000),
             },
-            "C against B",
+            "between C and B",
         ),
         ({"A": rates(0.3, 0.7), "B": rates(0.3, 0.7)}, "may be inverted"),
         (
@@ -56,7 +56,7 @@ def rates(tpr, fpr, size=50_000):
         ),
         (
             {"A": rates(0.7, 0.3), "B": rates(0.7, 0.3), "X": rates(0.4, 0.3, 9000)},
-            "(unknown) against A",
+            "the unknown group is worse off than the A group",
         ),
         (
             {"A": rates(0.7, 0.3, 9000), "B": rates(0.7, 0.3, 9000), "X": rates(0.7, 0.3)},
@@ -78,10 +78,7 @@ def test_a_pass_names_what_it_left_open(cli):
         cli.audit(table, groups=["group", "rare", "town"], gate={"attributes": ["group", "rare"]}),
     )
     assert code == 0
-    assert all(
-        part in text
-        for part in ("100 of 20,000 rows have no group", "in group × rare", "out: town")
-    )
+    assert all(part in text for part in ("100 rows have no group", "in group × rare", "out: town"))
 
 
 def test_mostly_unknown_rows_can_be_waived(cli):
@@ -109,7 +106,10 @@ def test_a_config_brings_its_tolerances(cli):
     (cli.folder / "policy.yaml").write_text("audit: {tolerance: 0.02}")
     assert gate(cli, ran)[0] == 0
     for file in ("policy.yaml", cli.config(FAIR, audit={"tolerance": 0.02})):
-        assert "Flagged: equalized_odds_diff" in gate(cli, ran, "--config", file)[1]
+        assert (
+            "gap, here in the true positive rate, is 5.0 points"
+            in gate(cli, ran, "--config", file)[1]
+        )
     lenient = counted(cli, A=rates(0.7, 0.3), B=rates(0.82, 0.3), audit={"tolerance": 0.3})
     assert [gate(cli, lenient, *words)[0] for words in ((), ("--config", cli.config(FAIR)))] == [
         0,
@@ -125,7 +125,7 @@ def test_only_a_gap_that_grew_by_a_quarter_of_its_tolerance_is_a_regression(cli)
 
     baseline = ["--baseline", version(0.015).folder]
     assert gate(cli, version(0.032, *baseline))[0] == 0
-    assert "Worse than the baseline" in gate(cli, version(0.045, *baseline))[1]
+    assert "Worse than the earlier version" in gate(cli, version(0.045, *baseline))[1]
     assert gate(cli, version(0.032, *baseline, gate={"min_regression": 0}))[0] == 3
 
 
@@ -137,8 +137,8 @@ def test_a_waiver_with_a_ceiling_fails_when_the_gap_grows(cli):
         return gate(cli, counted(cli, A=rates(0.7, 0.3), B=rates(tpr, fpr), gate=policy))
 
     assert outcome(0.7, 0.42)[0] == 0
-    assert "Past its waiver's ceiling of 0.15" in outcome(0.7, 0.46)[1]
-    assert "Flagged: demographic_parity_diff" in outcome(0.82, 0.42)[1]
+    assert "Past its waiver’s ceiling of 15 points" in outcome(0.7, 0.46)[1]
+    assert "Turned down (rightly or not): 50.0% of 100,000, against 38.0%" in outcome(0.82, 0.42)[1]
     assert cli.audit(FAIR, gate={"waive": waiver | {"ceiling": 0.15}}).refused("needs its `metric`")
 
 

@@ -41,7 +41,7 @@ def test_the_example_alarms_logs_by_step_and_verifies(cli, client):
     assert "since about 2025-07" in " ".join(ran.out.split())
     ran.code = 0
     assert len(ran.pages) <= 4
-    assert "not always there" in ran.pages[0]
+    assert "It is new. Before 2025-07 it was within its tolerance" in ran.pages[0]
     gaps = periods(ran).query("group == 'Riverside' and metric == @PARITY")
     logged = client.get_metric_history(ran.printed("Run"), f"community/riverside/{PARITY}")
     assert {m.step: m.value for m in logged} == pytest.approx(dict(enumerate(gaps.value)))

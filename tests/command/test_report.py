@@ -40,7 +40,7 @@ def test_the_first_two_pages_are_the_whole_decision(cli, client):
         "Fails: similar accuracy",
         "What to do next",
         "The policy",
-        "Why the gate fails",
+        "Why it fails",
         "on each measure",
         "still open",
         "with conditions Reject",
@@ -118,19 +118,20 @@ def test_real_audits_lead_with_who_is_harmed_and_stay_short(cli, real_data):
     )  # fmt: skip
     places = [
         hmda.pages[0].index(text)
-        for text in ("Black race about 825 more", "hides unequal errors: sex × age")
+        for text in ("Black race Wrongly singled out", "about 825 more", "What to do next")
     ]
     assert (places == sorted(places), len(hmda.pages) <= 14) == (True, True)
+    assert re.search(r"hides unequal errors between [^.]* \(sex × age\)", hmda.pages[0])
     assert [f["attribute"] for f in hmda.record["findings"]][:5] == ["ethnicity"] * 4 + ["race"]
     compas = cli.audit(
         real_data / "compas-two-years.csv", pdf=True, label={"column": "two_year_recid"},
         favourable="negative", groups={"race": {}, "sex": {}, "age": {"bins": [25, 45]}},
         model={"score": {"column": "decile_score", "threshold": 5}},
     )  # fmt: skip
-    assert ("African-American race about 384 more" in compas.pages[0], len(compas.pages) <= 12) == (
-        True,
-        True,
+    assert re.search(
+        "African-American race Wrongly singled out .*? about 384 more", compas.pages[0]
     )
+    assert len(compas.pages) <= 12
     for ran in (hmda, compas):
         assert not re.search(r"\b1 (more|other)", " ".join(ran.pages) + ran.out)
         assert "Approver" in ran.pages[1]

@@ -104,7 +104,7 @@ def test_a_group_of_one_changes_no_output_and_is_not_judged(cli, client):
     )
     assert cli("gate", ran.folder, "--config", "policy.yaml").code == 0
     pdf = cli.write("report", ran.folder)
-    assert "Lone cannot be shown" in " ".join(pdf.pages[:2])
+    assert "Lone (group) cannot be shown" in " ".join(pdf.pages[:2])
     assert cli("verify", pdf.folder / "report.pdf").code == 0
 
 
@@ -123,7 +123,7 @@ def test_a_cell_that_is_hidden_as_cover_keeps_its_flag(cli):
     assert verdicts[0].equals(verdicts[1])
     hidden = one(ran.gaps, group="y × p", metric="equalized_odds_diff")
     assert (hidden.verdict, np.isnan([hidden.value, hidden.n_group]).all()) == ("flagged", True)
-    assert "y × p against x × p" in " ".join(cli("gate", ran.folder).out.split())
+    assert "the y × p group differs from the x × p group" in cli("gate", ran.folder).said
     assert cli("verify", ran.folder / "report.pdf").code == 0
 
 
@@ -194,7 +194,7 @@ def test_a_hidden_cell_keeps_its_warning_and_its_harm(cli):
     ran, _ = with_a_hidden_cell(cli, 8000, 0.3, pdf=True)
     harm = ran.record["results"]["harms"][0]
     assert (harm["group"], harm["people"], harm["sides"]) == ("B × y", 2000, None)  # 1,600
-    assert "a rough figure" in ran.pages[0]
+    assert "withheld about 2,000 more people" in ran.pages[0]
     assert cli("verify", ran.folder / "report.pdf").code == 0
 
 

@@ -124,7 +124,7 @@ def test_a_new_metric_and_new_words_leave_a_report_verifying(cli, monkeypatch):
     assert one(ran.gaps, metric="npv_diff").value == pytest.approx(npv.B - npv.A)
     assert "npv_diff" in [finding["metric"] for finding in ran.record["findings"]]
     assert "npv_diff" in ran.record["metrics"]
-    assert "npv_diff" in cli("gate", ran.folder).out
+    assert "negative predictive value" in cli("gate", ran.folder).said
 
 
 def tampered(cli, record=None):

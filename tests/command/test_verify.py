@@ -211,7 +211,7 @@ def swapped(page):
 
 
 def pictures_swapped(page):
-    first, second = re.findall(r'src="(data:image/svg[^"]*)"', page)[1:3]
+    first, second = list(dict.fromkeys(re.findall(r'src="(data:image/svg[^"]*)"', page)))[1:3]
     return page.replace(first, "\0").replace(second, first).replace("\0", second)
 
 

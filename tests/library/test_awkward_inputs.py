@@ -156,7 +156,7 @@ def test_a_cut_off_name_stays_apart_with_a_notice():
     [notice] = findings(result, "similar_group_names")
     assert len(result.counts.attributes[0].groups) == 6
     assert "African-Am and African-American" in notice.message
-    assert "`merge`" in notice.message
+    assert "“merge”" in notice.message
     merged = audit(None, [1, 0] * 3, groups, reference=None, merge={"g": {groups[0]: [groups[1]]}})
     assert merged.counts.attributes[0].groups["African-American"].rows == 2
 

@@ -48,7 +48,7 @@ def test_berkeley_reverses_and_department_a_is_named(real_data):
         (0.2035, 0.1147, 0.2725), abs=1e-4
     )
     assert findings(result, "sign_reverses")
-    assert "department=A" in findings(result, "strata_differ")[0].message
+    assert "department is A" in findings(result, "strata_differ")[0].message
     assert result.outcome == "flagged"
 
 

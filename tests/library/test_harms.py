@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from statsmodels.stats.proportion import confint_proportions_2indep
 
 import faircode
+from benchmarks.harms import harm_coverage
 from faircode.comparing.pairing import pair_groups
 from faircode.tasks import TASKS
 from tests.support import findings, one, people
@@ -58,13 +59,21 @@ def test_two_groups_either_side_of_the_reference_must_be_cleared_of_each_other()
 
 
 @given(st.lists(st.tuples(*[st.integers(0, 900)] * 4).filter(any), min_size=2, max_size=4))
+@example([(0, 0, 0, 1), (0, 59, 0, 0)])  # one part is flagged, and the other undefined
 def test_all_pairs_at_once_are_judged_as_each_is_alone(groups):
     result = audit(**dict(zip("ABCD", groups, strict=False)))
     [pairs] = pair_groups(result.counts, result.rules, TASKS["binary"].metrics)
     for metric in TASKS["binary"].metrics:
         verdicts = [pairs.gap_at(metric, index).verdict for index in range(len(pairs.group))]
         assert list(pairs.cleared(metric)) == [v == "within_tolerance" for v in verdicts]
-        assert list(pairs.flagged([metric])) == [v == "flagged" for v in verdicts]
+        # Equalized odds has no value without both parts, but either one is enough to flag it.
+        parts = TASKS["binary"].parts_of(metric) if metric.is_compound else [metric]
+        flagged = [
+            any(pairs.gap_at(part, index).verdict == "flagged" for part in parts)
+            for index in range(len(pairs.group))
+        ]
+        assert list(pairs.flagged([metric])) == flagged
+        assert all(own for own, v in zip(flagged, verdicts, strict=True) if v == "flagged")
 
 
 @pytest.mark.parametrize(("wrong", "beyond"), [(420, False), (450, False), (470, True)])
@@ -148,3 +157,8 @@ def test_a_cell_is_not_set_against_a_small_lucky_one(real_data):
         assert references[harm.attribute] in (harm.group, harm.reference)
     errors = {h.group: h.people for h in result.results.harms if h.rate == "false_positive_rate"}
     assert (errors["Black"], errors.get("Black × Not Hispanic", 593)) == (585, 593)
+
+
+def test_a_harms_interval_allows_for_its_having_been_flagged():
+    # Only one in five such gaps is flagged, and those are the ones that chance has enlarged.
+    assert harm_coverage(60, 0.32, draws=400) > 0.9

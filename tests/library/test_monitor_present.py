@@ -43,10 +43,10 @@ def test_every_alarm_counts_the_decision_that_it_names(favourable):
             accepted=table.decision == 1,
             rejected=table.decision == 0,
             right=table.decision == table.label,
-            positive=table.label == 1,
+            yes=table.label == 1,
         )
         if among := re.match(r"Where the label was (\w+)", text):
-            rows = rows[rows.positive == (among[1] == "positive")]
+            rows = rows[rows.yes == (among[1] == "yes")]
         if text.startswith("Among those accepted"):
             rows = rows[rows.accepted]
         event = re.search(r"(\w+) (?:about |for )?[\d,]+ of", text)[1]

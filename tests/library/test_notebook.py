@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from fairlearn import metrics
+from matplotlib.text import Text
 from sklearn.metrics import accuracy_score
 
 import faircode
@@ -103,3 +104,14 @@ def test_the_example_notebook_in_jupyter(client):
     [run] = client.search_runs(["0"], max_results=1)
     assert run.data.tags["faircode.outcome"] == "warning"
     assert str(run.data.metrics["worst_equalized_odds_gap"]) == shown[-1]["text/plain"]
+
+
+def test_plots_use_the_users_names():
+    table = people(2000, gap=0.8)
+    names = {"group": {"name": "origin", "groups": {"A": "Islanders", "B": "Mainlanders"}}}
+    result = faircode.audit("label", "decision", ["group"], data=table, score="score", names=names)
+    for kind in ("rates", "gaps", "scores"):
+        texts = {text.get_text() for text in result.plot(kind).findobj(Text)}
+        assert "Mainlanders" in texts
+        assert any(text.startswith("origin") for text in texts)
+        assert not texts & {"A", "B"}

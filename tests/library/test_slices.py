@@ -29,7 +29,7 @@ def test_a_planted_cell_is_found_once_with_its_own_counts():
     assert found.p_adjusted == pytest.approx(
         fisher_exact(counts, "greater").pvalue * 1104 / 0.45, rel=1e-6, abs=0
     )
-    assert "c3=1 & c7=2" in findings(result, "weak_slice")[0].message
+    assert "c3 is 1 and c7 is 2" in findings(result, "weak_slice")[0].message
     assert result.outcome == faircode.audit("label", "decision", ["c0"], data=table).outcome
 
 

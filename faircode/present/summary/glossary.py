@@ -11,7 +11,7 @@ _TERMS = {
     "flagged": "seen beyond its tolerance, and too large to be chance",
     "cleared": "shown to be within its tolerance",
     "interval": "the range in which the true figure very probably lies",
-    "label": "the record of what really happened",
+    "label": "the outcome as it was recorded",
     "reference": "the group that the others are compared with",
     "waiver": "an exception to the policy, with a stated reason",
     "control": "a factor that is held equal when groups are compared",

@@ -19,11 +19,11 @@ _GATE = "The gate, which holds this audit against the fairness policy,"
 _ANSWERS = {
     "pass": f"It may ship. {_GATE} has ruled out a gap beyond its tolerance for every group.",
     "pass_with_limits": (
-        f"It may ship, if you accept those limits. {_GATE} has ruled out every other gap beyond "
-        "its tolerance."
+        f"It may ship, if you accept those limits. {_GATE} has ruled out a gap beyond its "
+        "tolerance for every other group."
     ),
-    "undecided": f"It may not ship yet. {_GATE} cannot rule out a harm.",
-    "fail": f"It may not ship. {_GATE} stops it.",
+    "undecided": f"It must not ship yet. {_GATE} cannot rule out a harm.",
+    "fail": f"It must not ship. {_GATE} stops it.",
 }
 _AFTER_A_PASS = {
     "pass": "Read what is still open, and sign. Once the model is in service, monitor it.",
@@ -98,8 +98,8 @@ def _certainty(view: AuditView, harm: Harm) -> str:
         other = view.naming.group(harm.attribute, harm.flagged_against)
         return f"Flagged against {other}, though not against this group"
     if harm.beyond_tolerance and not view.reported_only.is_more_lenient:
-        return "Flagged, and surely beyond its tolerance"
-    return "Flagged, though its true size may be within its tolerance"
+        return "Flagged; the gap is surely beyond its tolerance"
+    return "Flagged, though the true gap may be within its tolerance"
 
 
 def _on_the_harms(view: AuditView) -> str:

@@ -18,16 +18,16 @@ from faircode.spec import Rules
 from faircode.tasks import metric_named, task_of
 
 _IN_ALARM = (
-    "The model should not stay in service as it is, until someone has dealt with this alarm. An "
+    "The model should not stay in service unless the cause is mended, or accepted on record. An "
     "alarm is evidence that has built up over the periods, and is very unlikely to be chance."
 )
 _QUIET = (
     "Nothing here says that the model must leave service. Monitoring watches for harm, and only "
     "an audit can pass a model."
 )
+_AFTER_A_NEW_GAP = "Find what changed when the gap began, in the model, its inputs or the people."
 _AFTER_A_GAP = (
-    "Find what changed when the gap began, in the model, its inputs or the people. Audit the "
-    "latest periods to see what is behind the gap, and correct or replace the model."
+    "Audit the latest periods to see what is behind the gap, and correct or replace the model."
 )
 
 
@@ -59,7 +59,11 @@ def monitoring_summary(
     intro = (
         "" if gaps or as_stored else "No group is shown to be worse off by more than the tolerance."
     )
-    steps = [_AFTER_A_GAP] if gaps else []
+    steps = []
+    if any((own.evidence or {})["origin"] != "always" for own in gaps):
+        steps.append(_AFTER_A_NEW_GAP)
+    if gaps:
+        steps.append(_AFTER_A_GAP)
     if faults:
         steps.append("Deal with each reason for the alarm, and monitor again.")
     remarks = [*_not_cleared(statuses), *lines([own for own in others if not own.confirmed])]

@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Literal
 
 from faircode.errors import leading
+from faircode.present.wording import series
 
 SectionName = Literal["worse_off", "reasons", "changes", "search", "next", "behind", "open"]
 
@@ -54,10 +55,13 @@ class Section:
         counted = f"is 1 further {self.counted_as}"
         if total > 1:
             counted = f"are {total:,} further {self.counted_as}s"
+        if self.name == "worse_off" and self.further:
+            groups = dict.fromkeys(line.lead.removesuffix(":") for line in self.further)
+            counted += f": {series(list(groups))}"
         if not listed:
             return f"There {counted} like these."
         if self.unlisted:
-            return f"There {counted}, of which {where} lists {listed:,}."
+            return f"There {counted}; {where} lists {listed:,}, and the others are like those."
         return f"There {counted}; see {where}."
 
 

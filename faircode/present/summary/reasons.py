@@ -44,7 +44,8 @@ class Reasons:
         self._listed_pairs = {_pair(harm) for harm in counted}
         self.worse_off = {(harm.attribute, harm.group) for harm in view.results.harms}
         for reason in self._failures:
-            if reason.code in _FLAGGED and is_its_group_worse_off(reason, view.rules) is not False:
+            is_told = reason.code in _FLAGGED and not self._adds_little(reason)
+            if is_told and is_its_group_worse_off(reason, view.rules) is not False:
                 self.worse_off.add((str(reason.attribute), str(reason.group)))
 
     def section(self) -> Section:
@@ -152,4 +153,10 @@ class Reasons:
             yield Line(
                 "Harm to them is neither shown nor ruled out.",
                 "The pass does not cover the groups that were not judged.",
+            )
+        if any(note.code in ("left_open", "cells_withheld") for note in gate.notes):
+            yield Line(
+                "No gap between them counts against the model, but the policy does not ask that "
+                "all be cleared, and some are not.",
+                "Combinations of groups are only screened.",
             )

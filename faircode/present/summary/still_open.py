@@ -13,16 +13,19 @@ from faircode.present.view import AuditView
 from faircode.present.wording import series
 
 _MOST_NAMES = 6
-# The gate's notes that other lines give, and those that only a full account needs.
+# The gate's notes that other lines give.
 _GIVEN_OTHERWISE = ("unknown_group", "no_labels", "conflicting_aims")
-_DETAILS = ("left_open", "cells_withheld")
+# Those that only a full account needs, by the decision. Beside a pass, each is one of its limits.
+_DETAILS = {
+    "undecided": ("left_open", "cells_withheld"),
+    "fail": ("left_open", "cells_withheld", "flagged_not_gated"),
+}
 # Findings that another line gives already.
 _TOLD_ELSEWHERE = ("withheld_groups", "estimated_groups", "small_denominator")
 
 
 def still_open(view: AuditView, reasons: Reasons) -> Section:
-    # Only beside a failure is a flagged gap that the policy leaves out a mere detail.
-    details = (*_DETAILS, "flagged_not_gated") if view.gate.decision == "fail" else _DETAILS
+    details = _DETAILS.get(view.gate.decision, ())
     lines, further = reasons.beside_a_failure()
     for note in view.gate.notes:
         if note.code in details:
@@ -54,6 +57,8 @@ def _unsettled_gaps(view: AuditView, reasons: Reasons) -> Iterator[str]:
         if gap.verdict in ("inconclusive", "undefined") and view.applies(gap.metric)
     ]
     groups = dict.fromkeys((gap.attribute, gap.group) for gap in unsettled)
+    if view.gate.passed:
+        groups |= dict.fromkeys((own.attribute, own.group) for own in view.gate.not_judged)
     whom = [
         view.naming.whose(*group)
         for group in groups
@@ -67,7 +72,7 @@ def _unsettled_gaps(view: AuditView, reasons: Reasons) -> Iterator[str]:
     meaning = "That is no evidence of fairness."
     if view.gate.passed:
         meaning = "The policy does not need those settled, and they are no evidence of fairness."
-    yield f"There are too few cases to settle some gaps of {', and of '.join(places)}. {meaning}"
+    yield f"The data do not settle some gaps of {', and of '.join(places)}. {meaning}"
 
 
 def _caveats(view: AuditView) -> Iterator[str]:

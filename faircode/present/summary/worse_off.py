@@ -120,7 +120,7 @@ def _figures(harm: Harm, sides: Sides, rules: Rules) -> dict[str, str]:
         "people": _people(harm, rules),
     }
     if not measure.counts_people:
-        return figures | {"people_remark": "an average over them"}
+        return figures | {"people_remark": "the whole group, on average"}
     figures["own"] += f" of {'about ' if worse.weighted else ''}{worse.total:,}"
     fewest, most = harm.ci_low, harm.ci_high
     if fewest is None or most is None:
@@ -142,6 +142,6 @@ def _tolerances(harm: Harm, rules: Rules, bands: Bands) -> list[str]:
         if metric.is_ratio:
             figure = gap_figure(metric, value, rules, band) if value < float("inf") else "infinite"
             nearest = lowest if value < 1 else highest
-            text = f"{metric.title.lower()} {figure}, tolerance {nearest:.3g}"
+            text = f"{metric.title.lower()} seen at {figure}, tolerance {nearest:.3g}"
         found.setdefault(metric.is_ratio, text)
     return [found[is_ratio] for is_ratio in sorted(found)]

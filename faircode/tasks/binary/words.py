@@ -22,7 +22,7 @@ from faircode.tasks.words import Subject, Words
 # By which decision is the favourable one.
 _DECISIONS = {
     "positive": ("selected", "turned down"),
-    "negative": ("singled out", "passed over"),
+    "negative": ("singled out", "left alone"),
     None: ("classed as positive", "classed as negative"),
 }
 
@@ -48,19 +48,19 @@ class DecisionWords(Words):
         chosen, refused = self.decisions(rules)
         captions: dict[Measure, str] = {
             ACCURACY: "right decisions, among all",
-            TRUE_POSITIVE_RATE: f"{chosen}, where the label was true",
-            FALSE_POSITIVE_RATE: f"{chosen}, where the label was false",
-            FALSE_NEGATIVE_RATE: f"{refused}, where the label was true",
+            TRUE_POSITIVE_RATE: f"{chosen}, where the label was yes",
+            FALSE_POSITIVE_RATE: f"{chosen}, where the label was no",
+            FALSE_NEGATIVE_RATE: f"{refused}, where the label was yes",
             SELECTION_RATE: f"{chosen}, among all",
-            PRECISION: f"label was true, among those {chosen}",
+            PRECISION: f"label was yes, among those {chosen}",
         }
         return captions.get(measure, "")
 
     def basis(self, measure: Measure, rules: Rules) -> str:
         if measure is FALSE_POSITIVE_RATE:
-            return "where the label was false"
+            return f"where {_labels(rules)[1]}"
         if measure in (FALSE_NEGATIVE_RATE, TRUE_POSITIVE_RATE):
-            return "where the label was true"
+            return f"where {_labels(rules)[0]}"
         return "rightly or not" if measure is SELECTION_RATE else self.caption(measure, rules)
 
     def terms(self, rules: Rules) -> dict[str, str]:
@@ -69,12 +69,12 @@ class DecisionWords(Words):
         times = "how many times as often a group is"
         return {
             "points": "percentage points, so that 30% against 20% is a gap of 10 points",
-            "base rate": "the share whose label is true",
+            "base rate": "the share whose label is yes",
             "selection rate": f"the share who are {chosen}",
             "accuracy": "the share of decisions that are right",
-            "true positive rate": f"the share {chosen} among those whose label is true",
-            "false positive rate": f"the share {chosen} among those whose label is false",
-            "precision": f"the share whose label is true among those {chosen}",
+            "true positive rate": f"the share {chosen} among those whose label is yes",
+            "false positive rate": f"the share {chosen} among those whose label is no",
+            "precision": f"the share whose label is yes among those {chosen}",
             "equalized odds": "the larger of the gaps in true and in false positive rates",
             "impact ratio": f"{times} {good} as another, as in the four-fifths rule",
             "adverse decision ratio": f"{times} {bad}",
@@ -211,12 +211,12 @@ class BinaryWords(DecisionWords):
 
 
 def _labels(rules: Rules) -> tuple[str, str]:
-    """How to say that the label was true, and that it was false."""
+    """How to say that the label was yes, and that it was no."""
     if rules.of_class:
         return f"the label was “{rules.of_class}”", f"the label was not “{rules.of_class}”"
     if rules.meaning:
         return f"“{rules.meaning}” was true", f"“{rules.meaning}” was false"
-    return "the label was true", "the label was false"
+    return "the label was yes", "the label was no"
 
 
 def _plain_opening(rate: Measure) -> str:

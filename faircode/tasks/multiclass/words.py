@@ -13,7 +13,7 @@ class MulticlassWords(DecisionWords):
     )
 
     def terms(self, rules: Rules) -> dict[str, str]:
-        one_class = "each class is set against all others, and a label is true where it is that one"
+        one_class = "each class is set against all others, and a label is yes where it is that one"
         return {"class": one_class} | super().terms(rules)
 
     def what_is_good(self, rules: Rules) -> str:

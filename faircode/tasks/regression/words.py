@@ -45,10 +45,10 @@ class RegressionWords(Words):
         return _CAPTIONS.get(measure, "")
 
     def basis(self, measure: Measure, rules: Rules) -> str:
-        return measure.title
+        return f"{measure.title}, rightly or not" if measure is MEAN_PREDICTION else measure.title
 
     def terms(self, rules: Rules) -> dict[str, str]:
-        return {
+        terms = {
             "accuracy": "here, how small the errors are on average",
             "mean prediction": "the average of the model’s predictions",
             "standardised prediction": "the mean prediction, in standard deviations",
@@ -57,6 +57,12 @@ class RegressionWords(Words):
             "actual to predicted": "the sum of the labels over that of the predictions",
             "correlation": "how well predictions follow labels, from 0 for not at all to 1",
         }
+        if rules.deviations:
+            terms["tolerance"] = (
+                "the largest gap that the policy accepts; for amounts it is "
+                f"{rules.deviations:g} standard deviations, a measure of how widely they vary"
+            )
+        return terms
 
     def what_is_good(self, rules: Rules) -> str:
         unit = f" in {rules.unit}" if rules.unit else ""
@@ -78,12 +84,14 @@ class RegressionWords(Words):
         return [self.gap(about, measure) for measure in metric.measures]
 
     def errors_differ(self, about: Subject) -> str:
-        ours, theirs = about.pair(MEAN_ERROR)
-        gap = ours.value - theirs.value
+        ours, theirs = (side.value for side in about.pair(MEAN_ERROR))
+        is_ours_flattered = (ours > theirs) == (about.rules.favourable == "higher")
         return (
-            f"the errors run different ways: set against their own labels, the {about.group} "
-            f"group’s predictions run {MEAN_ERROR.unit.gap(gap, about.rules)} "
-            f"{'higher' if gap > 0 else 'lower'}"
+            f"the errors lean different ways. On average, the predictions are "
+            f"{_against_the_label(ours, about.rules)} for {about.group}, and "
+            f"{_against_the_label(theirs, about.rules)} for {about.reference}. So the errors "
+            f"favour {about.group if is_ours_flattered else about.reference}, whichever group "
+            "gets the better predictions"
         )
 
     def hidden_errors(self, about: Subject) -> list[str]:
@@ -99,6 +107,10 @@ class RegressionWords(Words):
         if about["correlation"] is None:
             return f"all {about['rows']:,} predictions are the same."
         return f"the predictions' correlation with the labels is {about['correlation']:z.2f}."
+
+
+def _against_the_label(error: float, rules: Rules) -> str:
+    return f"{MEAN_ERROR.unit.gap(error, rules)} too {'high' if error > 0 else 'low'}"
 
 
 def _actual_to_predicted(about: Subject) -> str:

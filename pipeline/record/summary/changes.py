@@ -23,7 +23,8 @@ def earlier_name(earlier: Provenance) -> str:
     if earlier.model.registered:
         name, version = earlier.model.registered
         return f"version {version} of {name}"
-    return f"the version audited on {earlier.day} at {earlier.created[11:16]} UTC"
+    day = earlier.day
+    return f"the version audited on {day.day} {day:%B %Y} at {earlier.created[11:16]} UTC"
 
 
 def changes_section(record: Record, view: AuditView) -> Section:

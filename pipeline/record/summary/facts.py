@@ -67,12 +67,13 @@ def _model(record: AnyRecord, naming: Naming) -> str:
         if column:  # the description of decisions in a table names their column
             text = text.replace(f"olumn {column}", f"olumn {naming.column(column)}")
     if model.group_inputs:
-        return f"{text}. It is given {few(naming.columns(model.group_inputs))} as an input."
+        groups = few(naming.columns(model.group_inputs))
+        return f"{text}. It is given {groups} as an input, which may be unlawful."
     if _decides_by_group(record):
-        return f"{text}. It uses a person’s group when it decides."
+        return f"{text}. It uses a person’s group when it decides, which may be unlawful."
     if model.inputs:
         return f"{text}. It is given none of the audited groups."
-    return f"{text}. The audit cannot tell whether it is given a person’s group."
+    return f"{text}. Whether the model uses a person’s group is not known here."
 
 
 def _rows(record: AnyRecord) -> str:
