@@ -138,6 +138,12 @@ class HeadToHead:
         return sorted((new for _, new in self._gaps), key=lambda seen: -seen.share.value)
 
     @property
+    def old_worst(self) -> GatedGap | None:
+        """The old model's gap that takes up most of its tolerance."""
+        olds = [old for old, _ in self._gaps]
+        return max(olds, key=lambda seen: seen.share.value).gap if olds else None
+
+    @property
     def worst_share(self) -> float | None:
         """How much of its tolerance the new model's worst gap takes up."""
         return max(self.gaps[0].share.value, 0) if self.gaps else None

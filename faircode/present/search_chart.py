@@ -41,9 +41,9 @@ def search_image(
     least_accuracy: float,
 ) -> Image:
     """Both axes show hundredths. Dashed lines mark the `tolerance` and the `least_accuracy`."""
-    widest = max(tolerance, *(point.gap for point in points))
     highest = max(point.accuracy for point in points)
     lowest = lowest_drawn(points, least_accuracy)
+    widest = max(tolerance, *(point.gap for point in points if point.accuracy >= lowest))
     x = Axis(0, widest * 1.08, gap_title, 100)
     y = Axis(lowest, ceil((highest + (highest - lowest) / 8) * 200) / 200, accuracy_title, 100)
     marks: list[Mark] = [
@@ -51,7 +51,7 @@ def search_image(
         Line([(0, least_accuracy), (x.high, least_accuracy)], MUTED, 0.8, (3, 3)),
     ]
     in_order = sorted(points, key=lambda point: (point.is_chosen, point.is_start))
-    places = [(point.gap, max(point.accuracy, y.low)) for point in in_order]
+    places = [(min(point.gap, x.high), max(point.accuracy, y.low)) for point in in_order]
     taken = list(places)
     for point, place in reversed(list(zip(in_order, places, strict=True))):
         if point.label:

@@ -129,7 +129,7 @@ def _idle_in_mitigating(config: Config, train: Train) -> Iterator[Idle]:
         reason = "only the strategies in_processing and post_processing mitigate"
         if len(train.candidates) == 1 or config.search:
             yield Idle("mitigation", reason, _CANDIDATES)
-        else:  # a grid chooses by the constraint's metric
+        else:  # a list of candidates is ranked by the constraint's metric
             if config.mitigation.tolerance == 0:  # the default of release 0.2.0, written out
                 changed.remove("tolerance")
             for key in sorted(changed - {"constraint"}):

@@ -211,7 +211,7 @@ class Config(Settings):
         if self.mitigation or (train and train.mitigates):
             task.refuse_unless("mitigation", "mitigation")
         if train and len(train.candidates) > 1:
-            task.refuse_unless("grid", "a grid of candidates")
+            task.refuse_unless("grid", "a list of candidates")
         if self.search:
             task.refuse_unless("grid", "search")
         if model.top_share:

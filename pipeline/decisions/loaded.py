@@ -29,7 +29,7 @@ def loaded_decisions(
 ) -> Decisions:
     sha256 = None
     if model.note:
-        _check_settings(model, model.note, spec, config)
+        check_settings(model, model.note, spec, config)
         sha256 = fingerprint()
     sifted = without_training_rows(table, spec, config, model, sha256)
     if config.mitigation and not model.is_mitigated:
@@ -64,9 +64,7 @@ def _other_library_findings(model: LoadedModel) -> list[Finding]:
     return findings
 
 
-def _check_settings(
-    model: LoadedModel, note: TrainingNote, spec: AuditSpec, config: Config
-) -> None:
+def check_settings(model: LoadedModel, note: TrainingNote, spec: AuditSpec, config: Config) -> None:
     """A model that was fitted here knows its task, its classes and its mitigation."""
     if note.task != spec.task:
         raise InputError(

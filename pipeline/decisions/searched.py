@@ -10,7 +10,7 @@ from pipeline.config.schema import Config
 from pipeline.config.training_sections import Train
 from pipeline.decisions import held_out
 from pipeline.decisions.base import Decisions
-from pipeline.decisions.loaded import loaded_decisions
+from pipeline.decisions.loaded import check_settings, loaded_decisions
 from pipeline.decisions.loaded_model import LoadedModel
 from pipeline.decisions.scoring import score_table
 from pipeline.decisions.trained import Trained, split_three_ways, trained_decisions, with_search
@@ -36,6 +36,8 @@ def searched_decisions(
     """Those of the chosen model. If nothing better is found, the loaded one is audited as usual."""
     assert config.search is not None
     check_refittable(model.predictor, model.description)
+    if model.note:
+        check_settings(model, model.note, spec, config)
     table = table.in_memory()
     served, _ = score_table(table, spec, config, model)
     as_loaded = read_coded(served.rows, served.spec.unexplained()).decisions
@@ -58,7 +60,7 @@ def searched_decisions(
         top_share=float(np.average(selected, weights=validation.coded.weight)),
         original=original,
     )
-    searched = search(trainer, spec, config, test, as_loaded[test.features.index])
+    searched = search(trainer, spec, config, test, as_loaded)
     trained = Trained(searched.audited, searched, trainer, everyone, test)
     if searched.facts.found:
         return trained_decisions(trained, spec, config, fingerprint())

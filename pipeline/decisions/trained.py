@@ -14,8 +14,9 @@ from pipeline.decisions.drivers import sample_splitter
 from pipeline.portable.unseen import unseen_shares
 from pipeline.record.search import LOADED
 from pipeline.record.search_words import family_in_words, model_in_words
-from pipeline.search.entries import gate_spec
-from pipeline.search.searching import Searched, choose_among_listed, search
+from pipeline.search.entries import Searched, gate_spec
+from pipeline.search.listed import choose_among_listed
+from pipeline.search.searching import search
 from pipeline.sources.table import Table
 from pipeline.tasks import model_task
 from pipeline.training import features

@@ -17,13 +17,17 @@ Stop = Literal["time_limit", "interrupted"]
 
 
 class Edits(Part):
-    """What the search changed in a candidate, besides its family. `penalty` is a strength."""
+    """What the search changed in a candidate, besides its family. `penalty` is a strength.
+
+    A draft was fitted on only `draft_rows` of the training rows.
+    """
 
     groups_dropped: list[str] = []
     dropped: list[str] = []
     coarsened: list[str] = []
     params: dict[str, Any] = {}
     penalty: float | None = None
+    draft_rows: int | None = None
 
 
 class MaskedGap(Part):
@@ -76,7 +80,8 @@ class Confirmation(Part):
     """The chosen model against the starting one, on the test rows.
 
     It `is_confirmed` where it clearly narrows the starting model's worst gap, has none as wide as
-    that was, and clearly widens none beyond its tolerance.
+    that was, and clearly widens none beyond its tolerance. The same must hold against a loaded
+    model's own decisions.
     """
 
     is_confirmed: bool
@@ -88,6 +93,7 @@ class Confirmation(Part):
     leaning: list[Leaning] | None  # None where it could not be measured
     # The loss measure of the model as it was loaded, and then of the chosen one.
     against_loaded: Paired | None = None
+    loaded_share_of_limit: float | None = None
 
 
 class SearchFacts(Part):

@@ -50,7 +50,7 @@ def change_in_words(candidate: Candidate, start: Candidate | None, rules: Rules)
     edits = candidate.edits
     parts = []
     if candidate.model != start.model:
-        parts.append(family_in_words(candidate.model).lower())
+        parts.append(_within_a_sentence(candidate.model))
     if edits.penalty is not None:
         parts.append(f"fairness penalty {edits.penalty:.2f}")
     if candidate.model == start.model:
@@ -61,13 +61,14 @@ def change_in_words(candidate: Candidate, start: Candidate | None, rules: Rules)
         parts.append(f"without {series(naming.columns(left_out))}")
     if candidate.strategy != start.strategy:
         parts.append(_STRATEGIES[candidate.strategy])
-    if not parts:
-        return f"Starting model ({family_in_words(start.model).lower()})"
-    return sentence_case(", ".join(parts))
-
-
-def sentence_case(text: str) -> str:
+    text = ", ".join(parts) or f"starting model ({_within_a_sentence(start.model)})"
+    if edits.draft_rows:
+        return f"Draft: {text}"
     return text[:1].upper() + text[1:]
+
+
+def _within_a_sentence(family: str) -> str:
+    return family if "." in family else family_in_words(family).lower()
 
 
 def changes_in_words(record: Record) -> list[str]:
@@ -104,6 +105,7 @@ def candidates_table(record: Record) -> pd.DataFrame:
             "selection_rate_gap": own.gap("demographic_parity_diff"),
             "decision": own.validation_decision,
             "fitted_with_groups": own.was_fitted_with_groups,
+            "draft_rows": own.edits.draft_rows or "",
             "note": standing_in_words(own),
         }
         for number, (own, change) in enumerate(described, start=1)

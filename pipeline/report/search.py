@@ -48,19 +48,22 @@ def search_section(record: Record, *, on_screen: bool) -> dict[str, Any] | None:
             [own.number for own in lines if own.candidate.was_fitted_with_groups]
         ),
         "groups": groups if on_screen else groups[:_PRINTED_GROUPS],
+        "draft_rows": max(line.candidate.edits.draft_rows or 0 for line in lines),
         "points": points,
         **_picture(record, search, lines, printed),
     }
 
 
 def _most_telling(lines: list[Line], search: SearchFacts) -> list[Line]:
-    """The first and the chosen, then the best of each kind, and then those of the smallest gaps."""
-    least = _least_accuracy(lines, search)
+    """The first and the chosen, then the best of each kind, and then the best of the rest."""
 
-    def merit(line: Line) -> tuple[bool, bool, float]:
+    def merit(line: Line) -> tuple[bool, bool, bool, float]:
+        """Affordable gains by their gaps, then costly ones by their cost, and then the others."""
         own = line.candidate
-        is_costly = (own.rate(search.loss_measure) or 0) < least
-        return bool(own.error), is_costly, own.gap(search.metric) or 0
+        gains_nothing = own.obstacle not in (None, "too_costly")
+        is_costly = own.obstacle == "too_costly"
+        rank = -(own.rate(search.loss_measure) or 0) if is_costly else own.gap(search.metric) or 0
+        return bool(own.error), gains_nothing, is_costly, rank
 
     best_of_kind: dict[tuple[object, ...], Line] = {}
     by_merit = sorted(lines, key=merit)

@@ -11,7 +11,7 @@ from faircode.toolkit.auditing import HeadToHead, Trial
 from faircode.toolkit.basics import Codes
 from pipeline.record.schema import Proxy
 from pipeline.record.search import Confirmation, GroupEffect, Leaning, WorstGap
-from pipeline.search.entries import Judge, trial
+from pipeline.search.entries import Entry, Judge, trial
 from pipeline.search.leads import strongest_proxies
 from pipeline.training.sample import Sample, capped
 from pipeline.training.trainer import Fitted
@@ -28,12 +28,14 @@ _CLEAR_RISE = 2.5  # standard errors
 def confirm(
     judge: Judge,
     start: Fitted,
-    chosen: Fitted,
+    choice: Entry,
     test: Sample,
     screened: Sequence[Proxy],
     as_loaded: Codes | None,
 ) -> Confirmation:
     """`as_loaded` has the loaded model's own decisions on these rows, if there is one."""
+    chosen = choice.fitted
+    assert chosen is not None
 
     def on_test_rows(decisions: Codes) -> Trial:
         return trial(test, decisions, judge.spec, judge.policy)
@@ -51,12 +53,18 @@ def confirm(
             rate=rate,
             difference=difference,
         )
-    against_loaded = None
+    is_confirmed = both.narrows(worst) and not both.widens_a_gap
+    against_loaded, loaded_share = None, None
     if as_loaded is not None:
-        against_loaded = HeadToHead(on_test_rows(as_loaded), new, []).rate(judge.loss_measure)
+        loaded = on_test_rows(as_loaded)
+        with_loaded = HeadToHead(loaded, new, judge.gaps)
+        against_loaded = with_loaded.rate(judge.loss_measure)
+        loaded_share = HeadToHead(loaded, loaded, judge.gaps).worst_share
+        loaded_worst = choice.against_loaded.old_worst if choice.against_loaded else None
+        is_confirmed &= with_loaded.narrows(loaded_worst or worst) and not with_loaded.widens_a_gap
     scores = judge.trainer.scores
     return Confirmation(
-        is_confirmed=both.narrows(worst) and not both.widens_a_gap,
+        is_confirmed=is_confirmed,
         worst_gap=worst_gap,
         shares_of_limit=_both(HeadToHead(old, old, judge.gaps).worst_share, both.worst_share),
         rates={name: paired for name in _RATES if (paired := both.rate(name))},
@@ -64,6 +72,7 @@ def confirm(
         groups=list(_group_effects(new, both)),
         leaning=_leaning(start, chosen, test, screened, judge.trainer.train.seed),
         against_loaded=against_loaded,
+        loaded_share_of_limit=loaded_share,
     )
 
 

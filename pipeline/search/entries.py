@@ -7,7 +7,7 @@ from faircode.toolkit.basics import Codes
 from faircode.toolkit.requests import AuditSpec, Policy
 from faircode.toolkit.results import GatedGap
 from pipeline.record.schema import Candidate, headline
-from pipeline.record.search import Edits, LossMeasure
+from pipeline.record.search import Edits, LossMeasure, SearchFacts
 from pipeline.training.recipe import Recipe
 from pipeline.training.sample import Sample
 from pipeline.training.trainer import Fitted, Trainer
@@ -25,6 +25,7 @@ class Entry:
     facts: Candidate
     fitted: Fitted | None = None
     against_start: HeadToHead | None = None
+    against_loaded: HeadToHead | None = None
 
     @property
     def is_usable(self) -> bool:
@@ -32,6 +33,21 @@ class Entry:
 
     def noting(self, **facts: object) -> "Entry":
         return replace(self, facts=self.facts.model_copy(update=facts))
+
+
+@dataclass(frozen=True)
+class Searched:
+    """The first of the `entries` is the starting model."""
+
+    facts: SearchFacts
+    entries: list[Entry]
+
+    @property
+    def audited(self) -> Fitted:
+        """The chosen model, or else the starting one."""
+        fitted = next((own for own in self.entries if own.facts.chosen), self.entries[0]).fitted
+        assert fitted is not None
+        return fitted
 
 
 def failed(recipe: Recipe, reason: str) -> Entry:
@@ -45,6 +61,7 @@ def _described(recipe: Recipe) -> Candidate:
         coarsened=list(recipe.coarsened),
         params=dict(recipe.params),
         penalty=round(recipe.penalty.strength, 3) if recipe.penalty else None,
+        draft_rows=recipe.draft_rows,
     )
     return Candidate(model=recipe.family, strategy=recipe.strategy, edits=edits)
 
@@ -61,11 +78,18 @@ def trial(rows: Sample, decisions: Codes, spec: AuditSpec, policy: Policy) -> Tr
 class Judge:
     """`start` has the starting model's decisions on the validation rows.
 
-    Of the test rows it knows only how many they are.
+    A starting model that was refitted may have wider gaps than the loaded one, whose decisions on
+    those rows are `as_loaded`. Of the test rows the judge knows only how many they are.
     """
 
     def __init__(
-        self, trainer: Trainer, spec: AuditSpec, policy: Policy, start: Codes, test_rows: int
+        self,
+        trainer: Trainer,
+        spec: AuditSpec,
+        policy: Policy,
+        start: Codes,
+        test_rows: int,
+        as_loaded: Codes | None = None,
     ) -> None:
         assert trainer.validation is not None
         self.trainer = trainer
@@ -75,11 +99,12 @@ class Judge:
         self.start = trial(self.rows, start, spec, policy)
         self.gaps = self.start.gated_gaps(policy, scale=test_rows / len(self.rows))
         self.of_start = HeadToHead(self.start, self.start, self.gaps)
+        self.loaded = None if as_loaded is None else trial(self.rows, as_loaded, spec, policy)
 
     @property
     def worst(self) -> GatedGap | None:
         """The starting model's worst gap."""
-        return self.of_start.gaps[0].gap if self.of_start.gaps else None
+        return self.of_start.old_worst
 
     @property
     def loss_measure(self) -> LossMeasure:
@@ -87,12 +112,17 @@ class Judge:
         is_rare = base_rate is not None and min(base_rate.old, 1 - base_rate.old) < _RARE
         return "balanced_accuracy" if is_rare else "accuracy"
 
+    def measured_start(self, fitted: Fitted) -> Entry:
+        return self.measure(fitted, self.start.decisions)
+
     def measure(self, fitted: Fitted, decisions: Codes) -> Entry:
         is_start = decisions is self.start.decisions
         own = self.start if is_start else trial(self.rows, decisions, self.spec, self.policy)
         against_start = HeadToHead(self.start, own, self.gaps)
         balanced = against_start.rate("balanced_accuracy")
-        entry = Entry(fitted.recipe, _described(fitted.recipe), fitted, against_start)
+        against_loaded = HeadToHead(self.loaded, own, self.gaps) if self.loaded else None
+        recipe = fitted.recipe
+        entry = Entry(recipe, _described(recipe), fitted, against_start, against_loaded)
         return entry.noting(
             error=_TOO_WEAK if own.is_weak else None,
             validation=headline(own.result.results),

@@ -43,7 +43,7 @@ _MLFLOW_TYPES = MLFLOW_TYPES | {"object": "boolean", "str": "string"}
 _STORED_ROWS = {"_fit_X", "support_vectors_", "X_train_", "X_"}
 
 
-class _RowFinder(cloudpickle.Pickler):
+class _RowFinder(cloudpickle.Pickler):  # type: ignore[misc]
     """Pickling visits every part of a model, however deeply it is nested.
 
     A refitted model may hold its owner's functions, which the standard pickler refuses.

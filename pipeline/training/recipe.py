@@ -13,7 +13,7 @@ class Recipe:
     """A config names the `family` and the `strategy`. A search sets the rest.
 
     `groups_dropped` are inputs that are a group or give one away, and `dropped` are any others.
-    `params` replace those of the estimator.
+    `params` replace those of the estimator. A draft is fitted on only `draft_rows` training rows.
     """
 
     family: str
@@ -23,3 +23,4 @@ class Recipe:
     coarsened: tuple[str, ...] = ()
     params: Mapping[str, Any] = field(default_factory=dict)
     penalty: Penalty | None = None
+    draft_rows: int | None = None

@@ -22,7 +22,7 @@ from pipeline.training.mitigation import Mitigated, Mitigator
 from pipeline.training.preparation import make_preparation
 from pipeline.training.recipe import Recipe
 from pipeline.training.refitting import Original
-from pipeline.training.sample import Sample
+from pipeline.training.sample import Sample, capped
 from pipeline.training.thresholds import threshold_for_share, with_threshold
 
 MITIGATING = ("in_processing", "post_processing")
@@ -113,25 +113,23 @@ class Trainer:
             raise InputError(
                 f"model.train leaves {recipe.strategy} no columns. List some in `features`."
             )
-        targets = self.task.targets(self.training.coded)
+        training = capped(self.training, recipe.draft_rows, self.train.seed)
+        targets = self.task.targets(training.coded)
         if len(set(targets.tolist())) < 2:
             raise InputError("The training rows do not hold both labels. Check label.positive.")
 
         with _failures_explained(recipe.family):
-            pipeline = self._unfitted(recipe, inputs)
+            pipeline = self._unfitted(recipe, inputs, training)
             path, last = last_step(pipeline)
             weights = {}
             if recipe.penalty:
-                targets, weights[f"{path}sample_weight"] = recipe.penalty.targets(
-                    self.training.coded
-                )
+                targets, weights[f"{path}sample_weight"] = recipe.penalty.targets(training.coded)
             with on_one_core(last, when=beside_others):
-                pipeline.fit(self.training.features[inputs], targets, **weights)
+                pipeline.fit(training.features[inputs], targets, **weights)
                 fitted = self._with_cutoff(Fitted(recipe, inputs, pipeline))
             return replace(fitted, mitigated=self._mitigated(fitted))
 
-    def _unfitted(self, recipe: Recipe, inputs: list[str]) -> Any:
-        training = self.training
+    def _unfitted(self, recipe: Recipe, inputs: list[str], training: Sample) -> Any:
         steps = []
         if amounts := [name for name in recipe.coarsened if self.is_amount(name)]:
             steps.append(("coarsen", make_coarsening(training.features[amounts])))
@@ -175,7 +173,7 @@ class Trainer:
         if self.mitigator is None or strategy not in MITIGATING:
             return None
         if strategy == "in_processing":
-            unfitted = self._unfitted(fitted.recipe, fitted.inputs)
+            unfitted = self._unfitted(fitted.recipe, fitted.inputs, self.training)
             return self.mitigator.in_process(self.training, fitted.inputs, fitted.plain, unfitted)
         assert self.validation is not None
         return _with_cutoffs(self.mitigator, self.validation, fitted.plain, fitted.inputs)

@@ -175,8 +175,39 @@ def test_the_aim_is_the_users_own_gate(cli):
 def test_an_input_that_gives_the_group_away_counts_as_the_group(cli):
     table = applicants(8000).assign(is_b=lambda t: (t.group == "B") * 1)
     table["label"] &= (table.is_b == 0) | (table.index % 3 > 0)
-    ran = cli.audit(table, model=trained(features=["sound", "is_b"]), search=NO_FAMILIES)
+    settings = {"model": trained(features=["sound", "is_b"]), "search": NO_FAMILIES}
+    ran = cli.audit(table, gate={"metrics": ["demographic_parity_diff"]}, **settings)
+    assert candidates(ran).change[1:].str.contains("(?i)without is_b").all()
     assert ran.record["provenance"]["model"]["inputs"] == ["sound"]
+
+
+def test_a_large_table_is_explored_with_drafts(cli, monkeypatch):
+    monkeypatch.setattr("pipeline.search.exploring._DRAFT_ROWS", 2000)
+    sizes = []
+    fit = LogisticRegression.fit
+
+    def counting(model, inputs, labels, sample_weight=None):
+        sizes.append(len(labels))
+        return fit(model, inputs, labels, sample_weight)
+
+    monkeypatch.setattr(LogisticRegression, "fit", counting)
+    ran = cli.audit(applicants(15_000), model=trained(), search=NO_FAMILIES)
+    tried = candidates(ran)
+    assert sorted(sizes) == sorted(tried.draft_rows.fillna(9000))
+    assert list(tried.change.str.startswith("Draft")) == list(tried.draft_rows.notna())
+    assert 3 <= sizes.count(9000) <= 5 < sizes.count(2000)
+    assert ran.record["gate"]["decision"] == "pass"
+
+
+def test_listed_families_and_strategies_join_the_search(cli):
+    model = trained(
+        family=["logistic_regression", "gradient_boosting"], strategy=["unawareness", "baseline"]
+    )
+    search = {"max_loss": 0.1, "without": ["family", "penalty", "parameters", "coarsen"]}
+    tried = candidates(cli.audit(applicants(6000), model=model, search=search)).set_index("change")
+    assert "Gradient boosting" in tried.index
+    assert tried.note["With the groups as inputs"] == "Needs a group to decide"
+    assert tried.chosen["Without biased"]
 
 
 def test_leaning_on_a_proxy_is_told(cli):

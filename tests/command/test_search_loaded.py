@@ -113,6 +113,16 @@ def test_where_nothing_is_better_the_loaded_version_gets_its_own_audit(cli, clie
     assert [own.version for own in client.search_model_versions(f"name = '{name}'")] == [1]
 
 
+def test_a_candidate_must_beat_the_loaded_model_and_not_only_its_copy(cli, tmp_path):
+    """The loaded model ignores the biased input, and a copy that is fitted here does not."""
+    model = LogisticRegression().fit(EARLIER[NUMBERS].assign(biased=0.0), EARLIER.label)
+    mlflow.sklearn.save_model(model, tmp_path / "model", **NO_PINS)
+    ran = cli.audit(TABLE, model={"uri": str(tmp_path / "model")}, search=SEARCH)
+    tried = candidates(ran)
+    assert tried.worst_gap.min() < 1 < tried.worst_gap[0]
+    assert "Nothing better was found" in summary(ran)
+
+
 def test_a_found_model_is_never_taken_for_the_loaded_version(cli, client):
     model = LogisticRegression().fit(EARLIER[NUMBERS], EARLIER.label)
     with mlflow.start_run():
