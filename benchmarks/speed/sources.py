@@ -5,16 +5,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 from deltalake import write_deltalake
 
 from benchmarks.results import Figure
 from benchmarks.speed.parquet import BY_SCORE
 from benchmarks.timing import command, peak, ratio, seconds, words, write_table
+from tests.lake_deletes import add_deletion_vector
 from tests.servers import postgres_programs, postgres_server
 
 POSTGRES_ROWS = 10_000_000
 DELTA_ROWS = 30_000_000
+_COMMITS = 10
+_WITH_VECTORS = {"delta.enableDeletionVectors": "true"}
 _FEW_ROWS = 20_000
 _FILLING = """
     CREATE UNLOGGED TABLE {table} AS
@@ -60,19 +63,24 @@ def postgres(folder: Path) -> Iterator[Figure]:
 
 
 def delta(folder: Path) -> Iterator[Figure]:
-    """Databricks allows deletion vectors by default, and then deltalake has to give the rows."""
-    rows = ds.dataset(write_table(folder / "t.parquet", DELTA_ROWS, "team label decision score"))
-    tables = {"Delta": None, "Delta with deletion vectors": {"delta.enableDeletionVectors": "true"}}
-    for number, (what, configuration) in enumerate(tables.items()):
-        table, files = folder / f"table{number}", folder / f"files{number}"
-        write_deltalake(table, rows.scanner().to_reader(), configuration=configuration)
-        files.mkdir()
-        for file in table.glob("*.parquet"):
-            (files / file.name).hardlink_to(file)
-        on_table, on_files = (words("audit", path, "--no-tracking") for path in (table, files))
+    """The yardstick is the command on the table's own files, in a folder without its log."""
+    table, files = folder / "table", folder / "files"
+    files.mkdir()
+    rows = write_table(folder / "t.parquet", DELTA_ROWS // _COMMITS, "team label decision score")
+    for _ in range(_COMMITS):
+        write_deltalake(table, pq.read_table(rows), mode="append", configuration=_WITH_VECTORS)
+    for file in table.glob("*.parquet"):
+        (files / file.name).hardlink_to(file)
+    on_table, on_files = (words("audit", path, "--no-tracking") for path in (table, files))
+
+    def compared(what: str) -> Iterator[Figure]:
         ours, yardstick = seconds(command(*on_table), command(*on_files))
-        yield ratio(f"{what}, 30 million rows, over the same Parquet files", ours, yardstick, 1.3)
+        yield ratio(f"{what}, over the same Parquet files", ours, yardstick, 1.3)
         yield peak(what, on_table, folder)
+
+    yield from compared("Delta, 30 million rows")
+    add_deletion_vector(table, range(0, DELTA_ROWS // _COMMITS, 10))
+    yield from compared("The same with a deletion vector on one file in ten")
 
 
 PARTS = (postgres, delta)

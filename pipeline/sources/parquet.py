@@ -37,13 +37,14 @@ def read_parquet(connection: Any, files: Sequence[Path]) -> Any:
 def numbered_columns(connection: Any, source: Source) -> tuple[Any, list[str]]:
     """The columns as f0, f1 and so on, since their names may hold anything, and those names."""
     header = list(read_parquet(connection, source.files).columns)
-    columns = [f"#{position + 1}" for position in range(len(header))]
+    width = len(header)
+    columns = [f"stored{position}" for position in range(width)]
     # DuckDB's own partitioning would also read the folders above the one that was named.
     partitions = [source.partitions(file) for file in source.files]
     for name in dict.fromkeys(name for found in partitions for name in found):
         columns.append(value_by_file([found.get(name) for found in partitions]))
         header.append(name)
-    return select_numbered(connection, source.files, columns), header
+    return select_numbered(connection, source.files, width, columns), header
 
 
 def value_by_file(values: Sequence[str | None], sql_type: str = "VARCHAR") -> str:
@@ -51,9 +52,16 @@ def value_by_file(values: Sequence[str | None], sql_type: str = "VARCHAR") -> st
     return f"({_literals(values)}::{sql_type}[])[file_index::BIGINT + 1]"
 
 
-def select_numbered(connection: Any, files: Sequence[Path], columns: Sequence[str]) -> Any:
+def select_numbered(
+    connection: Any, files: Sequence[Path], width: int, columns: Sequence[str]
+) -> Any:
+    """The SQL in `columns` knows the files' `width` columns as stored0, stored1 and so on.
+
+    Under its own name, one of those could hide DuckDB's `file_index`.
+    """
+    stored = ", ".join(f"stored{position}" for position in range(width))
     listed = ", ".join(f"{column} AS f{position}" for position, column in enumerate(columns))
-    return connection.sql(f"SELECT {listed} FROM {_scan(files)}")
+    return connection.sql(f"SELECT {listed} FROM {_scan(files)} AS files({stored})")
 
 
 def shared_schema(files: Sequence[Path], wanted: Wanted) -> pa.Schema:

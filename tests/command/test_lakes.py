@@ -9,8 +9,8 @@ import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, write_deltalake
 
-from tests.command.lake_deletes import add_delete_file, add_deletion_vector
 from tests.command.test_sources import BY_SCORE, MONTHLY
+from tests.lake_deletes import add_delete_file, add_deletion_vector
 from tests.sources_support import assert_as_from_parquet, audit, cases, figures
 
 TABLE = cases(400)
@@ -39,12 +39,15 @@ def test_delta_deletes_updates_and_earlier_versions(cli, sources):
     assert audit(cli, stored).refused("no rows")
 
 
-def test_delta_deletion_vectors(cli, sources):
-    stored = sources.delta(TABLE, configuration=WITH_VECTORS)
+def test_delta_deletion_vectors(cli, sources, monkeypatch):
+    monkeypatch.setattr("pipeline.sources.lake_table.BATCH_ROWS", 64)
+    stored = sources.delta(TABLE, str(cli.folder / "Köln 100%"), configuration=WITH_VECTORS)
     add_deletion_vector(stored["path"], MARKED)
     ran = assert_as_from_parquet(cli, sources, stored, TABLE.drop(MARKED), model=BY_SCORE)
     assert version(ran) == "Delta version 2"
     assert_as_from_parquet(cli, sources, stored, TABLE.drop(MARKED), MONTHLY, command="monitor")
+    train = {"train": {"features": ["signal", "town"]}, "drivers": False}  # goes by the rows' order
+    assert_as_from_parquet(cli, sources, stored, TABLE.drop(MARKED), model=train)
     assert_as_from_parquet(cli, sources, stored | {"version": 1}, TABLE)
 
     for file in Path(stored["path"]).rglob("*.*"):
@@ -59,6 +62,7 @@ def test_delta_deletion_vectors(cli, sources):
 @pytest.mark.parametrize("configuration", [None, WITH_VECTORS])
 def test_delta_partitions_and_a_column_that_came_later(cli, sources, configuration):
     table = TABLE.assign(town=TABLE.town.replace({"Nice": "a/b=c 100%41", "Köln": None}))
+    table["file_index"] = 0  # DuckDB has a hidden column of this name
     table["day"] = table.day.dt.to_period("M").dt.start_time.dt.date
     options = {"partition_by": ["town", "decision", "day"], "configuration": configuration}
     stored = sources.delta(table[:200].drop(columns="label"), **options)
@@ -67,6 +71,13 @@ def test_delta_partitions_and_a_column_that_came_later(cli, sources, configurati
     table["label"] = table.label.mask(table.index < 200)
     assert_as_from_parquet(cli, sources, stored, table, groups=["town"])
     assert_as_from_parquet(cli, sources, stored, table, MONTHLY, command="monitor")
+
+
+def test_a_deletion_vector_in_a_partition_with_an_odd_name(cli, sources):
+    table = TABLE.assign(town="a/b=c 100%41")
+    stored = sources.delta(table, partition_by=["town"], configuration=WITH_VECTORS)
+    add_deletion_vector(stored["path"], MARKED)
+    assert_as_from_parquet(cli, sources, stored, table.drop(MARKED))
 
 
 def test_delta_columns_that_have_other_names_in_the_files(cli, sources):

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 import pyarrow as pa
 
 from faircode.toolkit.basics import InputError
 from pipeline.sources.extras import needing_extra
-from pipeline.sources.lakes.snapshot import Snapshot, readable
+from pipeline.sources.lakes.snapshot import DataFile, Snapshot, readable
 from pipeline.sources.s3 import Bucket
 
 # With any other feature, the files alone do not give the table's rows.
@@ -38,23 +38,20 @@ def delta_snapshot(
 
     paths = [unquote(path) for path in added["path"].to_pylist()]
     read = partial(_queried_rows, table)
-    if bucket and _files_are_whole(table):
-        read = partial(_rows_by_file, table, paths, bucket.below(location.removeprefix("s3://")))
     files: list[Path] = []
-    whole_files = {}
+    data_files = []
     if not bucket:
-        files = [Path(location, path) for path in paths]
-        if _files_are_whole(table) and all(file.is_file() for file in files):
-            whole_files = dict(zip(files, _partitions(table, added), strict=True))
         commit = Path(location, "_delta_log", f"{table.version():020}.json")
-        files = [file for file in (commit, *files) if file.is_file()]
+        parts = [Path(location, path) for path in paths]
+        files = [file for file in (commit, *parts) if file.is_file()]
+        if _features(table) <= {"deletionVectors"} and set(parts) <= set(files):
+            with readable(name):
+                data_files = _data_files(table, added, parts)
+    elif not _features(table):
+        read = partial(_rows_by_file, table, paths, bucket.below(location.removeprefix("s3://")))
+    size = sum(added["size_bytes"].to_pylist())
     return Snapshot(
-        f"Delta version {table.version()}",
-        schema,
-        sum(added["size_bytes"].to_pylist()),
-        read,
-        tuple(files),
-        whole_files,
+        f"Delta version {table.version()}", schema, size, read, tuple(files), data_files
     )
 
 
@@ -66,18 +63,29 @@ def _storage_options(bucket: Bucket) -> dict[str, str]:
     return options
 
 
-def _files_are_whole(table: Any) -> bool:
+def _features(table: Any) -> set[str]:
+    """Those that a reader of its files would have to allow for."""
     protocol = table.protocol()
-    if protocol.min_reader_version == 2:  # Its columns may have other names in the files.
-        return False
-    return set(protocol.reader_features or ()) <= _HARMLESS_FEATURES
+    if protocol.min_reader_version == 2:  # which lists none, but implies this one
+        return {"columnMapping"}
+    return set(protocol.reader_features or ()) - _HARMLESS_FEATURES
 
 
-def _partitions(table: Any, added: pa.Table) -> list[dict[str, str | None]]:
-    """For each file, as texts."""
+def _data_files(table: Any, added: pa.Table, files: Sequence[Path]) -> list[DataFile]:
+    """`added` has a line of the log for each of the files."""
     names = table.metadata().partition_columns
     texts = {name: added[f"partition.{name}"].cast(pa.string()).to_pylist() for name in names}
-    return [{name: texts[name][index] for name in names} for index in range(len(added))]
+    vectors = pa.table(table.deletion_vectors())
+    kept = {}
+    for address, vector in zip(vectors["filepath"], vectors["selection_vector"], strict=True):
+        kept[Path(unquote(urlsplit(address.as_py()).path)).resolve()] = vector.values
+    data_files = []
+    for index, file in enumerate(files):
+        partition = {name: texts[name][index] for name in names}
+        data_files.append(DataFile(file, partition, kept.pop(file.resolve(), None)))
+    if kept:
+        raise ValueError("a deletion vector belongs to none of its files")
+    return data_files
 
 
 def _rows_by_file(
@@ -92,7 +100,7 @@ def _rows_by_file(
 
 
 def _queried_rows(table: Any, columns: Sequence[str]) -> pa.RecordBatchReader:
-    """Unlike `to_pyarrow_dataset`, a query honours deletion vectors."""
+    """Unlike `to_pyarrow_dataset`, a query honours deletion vectors and renamed columns."""
     from deltalake import QueryBuilder
 
     listed = ", ".join('"' + name.replace('"', '""') + '"' for name in columns)

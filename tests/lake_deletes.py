@@ -6,7 +6,9 @@ Neither deltalake nor pyiceberg writes such marks, so these follow the formats' 
 import json
 import struct
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 import pyarrow as pa
@@ -19,7 +21,7 @@ _VECTOR_FILE = "deletion_vector_00000000-0000-0000-0000-000000000000.bin"
 _VECTOR_IN_LOG = "0" * 20
 
 
-def add_deletion_vector(folder, positions):
+def add_deletion_vector(folder: str | Path, positions: Sequence[int]) -> None:
     """To the first file of a Delta table, in a new commit."""
     commits = sorted(Path(folder, "_delta_log").glob("*.json"))
     actions = [json.loads(line) for line in commits[0].read_text().splitlines()]
@@ -42,7 +44,7 @@ def add_deletion_vector(folder, positions):
     commits[0].with_stem(f"{len(commits):020}").write_text("\n".join(map(json.dumps, commit)))
 
 
-def add_delete_file(table, positions=None, **equal_to):
+def add_delete_file(table: Any, positions: Sequence[int] = (), **equal_to: list[Any]) -> None:
     """To an Iceberg table: for `positions` in its first file, or for rows with these values."""
     from pyiceberg import manifest
 
@@ -50,7 +52,7 @@ def add_delete_file(table, positions=None, **equal_to):
         first = min(table.inspect.entries().to_pylist(), key=lambda entry: entry["sequence_number"])
         paths = [first["data_file"]["file_path"]] * len(positions)
         deletes = pa.table({"file_path": paths, "pos": positions})
-        kind = {"content": manifest.DataFileContent.POSITION_DELETES}
+        kind: dict[str, Any] = {"content": manifest.DataFileContent.POSITION_DELETES}
     else:
         deletes = pa.table(equal_to)
         ids = [table.schema().find_field(name).field_id for name in equal_to]
