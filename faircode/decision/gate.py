@@ -40,12 +40,12 @@ def decide(
     if limits:
         task_of(limits).check_new_rules(limits, beside=audit.rules)
     case = Case(audit, policy, limits or audit.rules)
-    coverages, reasons = _examine(case)
+    coverages, reasons = examine(case)
 
     needs_waivers = False
     if case.policy.waivers and not reasons:
         unwaived = Case(audit, replace(policy, waivers=()), limits or audit.rules)
-        unwaived_coverages, unwaived_reasons = _examine(unwaived)
+        unwaived_coverages, unwaived_reasons = examine(unwaived)
         needs_waivers = bool(unwaived_reasons)
         if not needs_waivers:
             coverages = unwaived_coverages
@@ -80,7 +80,7 @@ def _decision(reasons: dict[str, list[Reason]], *, has_limits: bool) -> Decision
     return "pass_with_limits" if has_limits else "pass"
 
 
-def _examine(case: Case) -> tuple[list[Coverage], dict[str, list[Reason]]]:
+def examine(case: Case) -> tuple[list[Coverage], dict[str, list[Reason]]]:
     """Which groups can be judged, and the reasons against a pass by kind, failures first."""
     coverages = [coverage_of(case, attribute) for attribute in case.attributes.values()]
     found = sorted(_reasons_against(case, coverages), key=lambda own: own.kind not in FAILURES)

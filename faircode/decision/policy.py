@@ -6,6 +6,7 @@ from datetime import date
 from typing import Any, Literal, get_args
 
 from faircode.counts import AttributeCounts, Counts, GroupKey
+from faircode.decision.accepted_gaps import AcceptedGaps
 from faircode.decision.waivers import GroupWaiver, attribute_among, known_metric
 from faircode.errors import InputError, listing
 from faircode.measures.base import Measure
@@ -24,10 +25,12 @@ class Policy:
     `attributes` and `metrics` choose some, and `tolerances` gives some metrics limits of their own.
     With `against` "reference", only a gap to a group's disadvantage against its reference counts.
 
-    The last four fields are the gate's alone. `max_not_judged` is the share of an attribute's
+    The next four fields are the gate's alone. `max_not_judged` is the share of an attribute's
     people that may be in groups too small to judge. With `controlled`, gaps are judged at equal
     controls. With `no_regression`, a gap must not be clearly worse than the baseline's, by
     `min_regression` of its limit or more.
+
+    `accepted` is for monitoring alone. It comes from an approval, and is no setting.
     """
 
     attributes: Sequence[str] = ()
@@ -39,6 +42,7 @@ class Policy:
     controlled: bool = False
     no_regression: bool = True
     min_regression: float = 0.25
+    accepted: AcceptedGaps = field(default_factory=AcceptedGaps, repr=False)
 
     def __post_init__(self) -> None:
         if self.against not in get_args(Against):

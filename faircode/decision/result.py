@@ -1,12 +1,15 @@
 """What the gate concludes, as data. `faircode.present.gate_sentences` puts it into words."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal
 
+from faircode.comparing.group_pairs import GroupPairs
 from faircode.findings import WEAK_MODEL, Statement
+from faircode.measures.metrics import Metric
 from faircode.spec import Rules
+from faircode.values import Codes
 
 Decision = Literal["pass", "pass_with_limits", "undecided", "fail"]
 SUBJECTS = ("attribute", "group", "reference", "metric", "of_class")
@@ -24,6 +27,8 @@ class Reason:
 
     kind: str
     describe: Callable[[], Statement]
+    # Where it is about a group's gaps: each metric, with the indexes of its failing pairs.
+    gaps: Sequence[tuple[Metric, GroupPairs, Codes]] = ()
 
 
 @dataclass(frozen=True)

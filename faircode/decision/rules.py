@@ -31,6 +31,7 @@ from faircode.inference.averages import DIGITS, pooled
 from faircode.measures.metrics import Metric
 from faircode.measures.rates import LABELLED
 from faircode.tasks import metric_named
+from faircode.values import Codes
 
 
 def model_is_weak(case: Case, coverages: Sequence[Coverage]) -> Iterator[Reason]:
@@ -356,32 +357,30 @@ def _one_for_each_group(
     """From the pairs that fail on each metric to one reason for each group, less what is waived."""
     # A lack of data is excused by any waiver, and a failure only by one with a ceiling.
     excused = accepted_pairs if kind in FAILURES else waived_pairs
-    # For each group, by its place: the metrics on which it fails, each with its first such pair.
-    gaps: dict[int, list[tuple[Metric, int]]] = defaultdict(list)
+    # For each group, by its place: the metrics on which it fails, each with its pairs that do.
+    gaps: dict[int, list[tuple[Metric, GroupPairs, Codes]]] = defaultdict(list)
     for metric, fails in failing.items():
         if not fails.any():
             continue
         indexes = np.flatnonzero(fails & ~excused(case.policy.waivers, pairs[metric], metric))
-        groups, first = np.unique(pairs[metric].group[indexes], return_index=True)
-        for group, index in zip(groups.tolist(), indexes[first].tolist(), strict=True):
-            gaps[group].append((metric, index))
+        indexes = indexes[np.argsort(pairs[metric].group[indexes], kind="stable")]
+        groups, starts = np.unique(pairs[metric].group[indexes], return_index=True)
+        for group, own in zip(groups.tolist(), np.split(indexes, starts)[1:], strict=True):
+            gaps[group].append((metric, pairs[metric], own))
     for group in sorted(gaps):
-        yield Reason(kind, partial(_describe_gaps, kind, pairs, gaps[group], facts))
+        yield Reason(kind, partial(_describe_gaps, kind, gaps[group], facts), gaps[group])
 
 
 def _describe_gaps(
-    kind: str,
-    pairs: Mapping[Metric, GroupPairs],
-    gaps: Sequence[tuple[Metric, int]],
-    facts: Mapping[str, Any],
+    kind: str, gaps: Sequence[tuple[Metric, GroupPairs, Codes]], facts: Mapping[str, Any]
 ) -> Statement:
     """The first gap in full, and the metrics of the others by name."""
-    metric, index = gaps[0]
-    gap = pairs[metric].gap_at(metric, index)
+    metric, pairs, indexes = gaps[0]
+    gap = pairs.gap_at(metric, int(indexes[0]))
     return statement(
         "undefined" if kind == "inconclusive" and gap.value is None else kind,
         **vars(gap),
-        band=metric.band(pairs[metric].rules),
-        also=[other.name for other, _ in gaps[1:] if other.name != gap.metric],
+        band=metric.band(pairs.rules),
+        also=[other.name for other, *_ in gaps[1:] if other.name != gap.metric],
         **facts,
     )

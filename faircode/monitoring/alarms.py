@@ -63,7 +63,8 @@ class GapWatch:
         self.gap_count = int(watched.sum())
         self.upper, self.lower = self._directed_pairs(watched).T
         limits = watch.limits(trends.attribute, metric)
-        self.limits = np.maximum(limits[self.upper], limits[self.lower])
+        accepted = watch.accepted(trends.attribute, metric)[self.upper, self.lower]
+        self.limits = np.max([limits[self.upper], limits[self.lower], accepted], axis=0)
 
     def _directed_pairs(self, watched: Mask) -> Codes:
         """The risk is shared among all watched gaps, so the data may choose which to follow."""

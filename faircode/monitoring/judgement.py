@@ -24,7 +24,7 @@ from faircode.monitoring.shifts import (
 )
 from faircode.monitoring.status import Status, statuses
 from faircode.monitoring.trends import Trends
-from faircode.monitoring.watched import Watch, only_reported
+from faircode.monitoring.watched import Watch, accepted_ends, only_reported
 from faircode.spec import AuditSpec
 from faircode.tasks import metric_named, task_of
 
@@ -64,7 +64,7 @@ def judge(
     failures += _harm_in_undated_rows(watch)
     failures += lost_present(history, spec)
     blind = list(blind_spots(watch, watched, spec.alpha * _RISK_OF_BLIND_SPOTS))
-    gaps = list(_alarm_findings(alarms, history, trends))
+    gaps = list(_alarm_findings(alarms, watch, trends))
     if not any(finding.confirmed for finding in (*failures, *blind, *gaps)):
         failures += _alarm_before_the_break(watch)
 
@@ -182,7 +182,7 @@ def _gaps_only_reported(
 
 
 def _alarm_findings(
-    alarms: Sequence[Alarm], history: History, trends: Mapping[str, Trends]
+    alarms: Sequence[Alarm], watch: Watch, trends: Mapping[str, Trends]
 ) -> Iterator[Finding]:
     """One for each pair of groups, unless it only repeats that a group stands out."""
     by_pair: dict[tuple[str, str, str, bool], list[Alarm]] = defaultdict(list)
@@ -192,15 +192,15 @@ def _alarm_findings(
     named: set[tuple[str, str, bool]] = set()
     for (attribute, group, reference, has_ended), own in by_pair.items():
         sides = {(attribute, name, has_ended) for name in (group, reference)}
-        if reference == history.reference(attribute):
+        if reference == watch.history.reference(attribute):
             apart_from_reference.add((attribute, group, has_ended))
         elif sides & apart_from_reference or sides <= named:
             continue
         named |= sides
-        yield _alarm_finding(own, history, trends[attribute])
+        yield _alarm_finding(own, watch, trends[attribute])
 
 
-def _alarm_finding(alarms: Sequence[Alarm], history: History, trends: Trends) -> Finding:
+def _alarm_finding(alarms: Sequence[Alarm], watch: Watch, trends: Trends) -> Finding:
     lead = alarms[0]
     shares = [alarm.labelled_share for alarm in alarms if alarm.labelled_share is not None]
     evidence = vars(lead) | {
@@ -208,7 +208,9 @@ def _alarm_finding(alarms: Sequence[Alarm], history: History, trends: Trends) ->
         "labelled_share": min(shares, default=None),
     }
     if not lead.ended:
-        evidence |= _rates_during(lead, history, trends)
+        evidence |= _rates_during(lead, watch.history, trends)
+    if accepted := _accepted(lead, watch.policy):
+        evidence["accepted"] = accepted
     return Finding(
         code="alarm_ended" if lead.ended else "alarm",
         attribute=lead.attribute,
@@ -218,6 +220,14 @@ def _alarm_finding(alarms: Sequence[Alarm], history: History, trends: Trends) ->
         confirmed=not lead.ended,
         evidence=evidence,
     )
+
+
+def _accepted(alarm: Alarm, policy: Policy) -> float | None:
+    """The ceiling that the gap has passed, the same way round as its value, if it had one."""
+    metric = metric_named(alarm.metric)
+    is_higher = alarm.value is None or alarm.value > (1 if metric.is_ratio else 0)
+    lowest, highest = accepted_ends(policy, metric, alarm.attribute, alarm.group, alarm.reference)
+    return highest if is_higher else lowest
 
 
 def _rates_during(alarm: Alarm, history: History, trends: Trends) -> dict[str, Any]:

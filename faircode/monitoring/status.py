@@ -1,7 +1,8 @@
 """Where each group stands now: in alarm, cleared by an audit of the latest periods, or open.
 
 A gap that would be open is `waived` where a waiver excuses the group's lack of data, or where it
-is shown to be within a waiver's ceiling. So `cleared` always means within the tolerance itself.
+is shown to be within the ceiling of a waiver or an approval. So `cleared` always means within the
+tolerance itself.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -77,11 +78,10 @@ class _Present:
         # The same people may be in each period, and then more periods are not more evidence.
         self.recent = self.latest if spec.person else counts_from(first - PRESENT + 1)
 
-    def within_ceilings(self, metric: Metric, limits: Floats, tolerance: float) -> Mask:
+    def within_ceilings(self, metric: Metric, of_pair: Floats, tolerance: float) -> Mask:
         """The pairs that have a limit above the tolerance, and are cleared at that limit."""
-        of_pair = np.maximum.outer(limits, limits)
         within = np.zeros(of_pair.shape, dtype=bool)
-        for limit in np.unique(limits[limits > tolerance]).tolist():
+        for limit in np.unique(of_pair[of_pair > tolerance]).tolist():
             within |= (of_pair == limit) & self.cleared(metric, limit)
         return within
 
@@ -144,11 +144,14 @@ def statuses(
         limits = watch.limits(trends.attribute, metric)
         may_lack_data = watch.may_lack_data(trends.attribute, metric)
         excused = np.logical_or.outer(may_lack_data, may_lack_data)
-        excused |= present.within_ceilings(metric, limits, tolerance)
+        accepted = watch.accepted(trends.attribute, metric)
+        accepted = np.maximum(accepted, accepted.T)
+        ceilings = np.maximum(np.maximum.outer(limits, limits), accepted)
+        excused |= present.within_ceilings(metric, ceilings, tolerance)
         directed = watch.directed_gaps(trends.attribute, metric)
         standing = _Standing(
             is_known=np.arange(len(trends.names)) < trends.known,
-            has_waiver=may_lack_data | (limits > tolerance),
+            has_waiver=may_lack_data | (limits > tolerance) | (accepted > tolerance).any(axis=1),
             watched=directed | directed.T,
             in_alarm=_pairs_in_alarm(trends, metric, alarms),
             cleared=present.cleared(metric, tolerance) & can_be_cleared,

@@ -29,6 +29,17 @@ def watched_end(policy: Policy, metric: Metric, rules: Rules) -> Side | None:
     return "lower" if side == "higher" else "higher"
 
 
+def accepted_ends(
+    policy: Policy, metric: Metric, attribute: str, group: str, other: str
+) -> tuple[float | None, float | None]:
+    """The lowest and the highest accepted gap of the group against the other, if any."""
+    below = policy.accepted.ceiling(metric.name, [attribute], [other], [group])
+    above = policy.accepted.ceiling(metric.name, [attribute], [group], [other])
+    if below:
+        below = 1 / below if metric.is_ratio else -below
+    return below, above
+
+
 def only_reported(policy: Policy, history: History, rules: Rules) -> list[Metric]:
     """The metrics that raise no alarm although the policy does not choose any."""
     if policy.metrics:
@@ -82,6 +93,18 @@ class Watch:
         groups = self.history.groups[attribute]
         ceilings = [self.policy.ceiling(counts, name, metric) or 0 for name in groups]
         return np.maximum(ceilings, self.tolerance(metric))
+
+    def accepted(self, attribute: str, metric: Metric) -> Floats:
+        """How far the group of a row was accepted to lie above that of a column, or else 0."""
+        groups = self.history.groups[attribute]
+        ceilings = np.zeros((len(groups), len(groups)))
+        if self.policy.accepted.gaps:
+            for upper, lower in np.argwhere(self.directed_gaps(attribute, metric)):
+                sides = [groups[upper]], [groups[lower]]
+                ceiling = self.policy.accepted.ceiling(metric.name, [attribute], *sides)
+                ceilings[upper, lower] = ceiling or 0
+        # No difference of two rates is above 1.
+        return ceilings if metric.is_ratio else ceilings.clip(max=0.999)
 
     def _any_period_of(self, attribute: str) -> AttributeCounts:
         """Waivers go by names alone, which are the same in every period."""

@@ -12,7 +12,7 @@ from faircode.measures.metrics import Metric
 from faircode.measures.rates import BASE_RATE, LABELLED, SELECTION_RATE
 from faircode.monitoring.timeline import Timeline
 from faircode.monitoring.trends import Trend, Trends
-from faircode.monitoring.watched import watched_end
+from faircode.monitoring.watched import accepted_ends, watched_end
 from faircode.present.charts import (
     ACCENT,
     BAND,
@@ -84,6 +84,8 @@ def trend_chart(
     seen = trend.value[np.isfinite(trend.value)]
     if baseline is not None:
         seen = np.append(seen, baseline)
+    accepted = accepted_ends(timeline.policy, metric, trends.attribute, group, against)
+    seen = np.append(seen, [end for end in accepted if end])
     x = _axis(timeline)
     y = _ratio_axis(metric, seen, band[1]) if metric.is_ratio else _gap_axis(metric, seen, band[1])
 
@@ -94,7 +96,8 @@ def trend_chart(
             ends = np.clip([bounds.low[now], bounds.high[now]], y.low, y.high)
             marks.append(Line([(now, end) for end in ends], MUTED, 0.7))
     watched = watched_end(timeline.policy, metric, timeline.rules)
-    for side, limit in zip(("lower", "higher"), band, strict=True):
+    for side, tolerated, ceiling in zip(("lower", "higher"), band, accepted, strict=True):
+        limit = ceiling or tolerated
         if watched in (None, side) and y.low < limit < y.high:
             marks.append(Line([(x.low, limit), (x.high, limit)], ACCENT, 0.7, (3, 2)))
     if baseline is not None:

@@ -93,10 +93,13 @@ def alarm_history(w: Wording) -> Iterator[str]:
         f"periods it is {_size(w, 'lately') if keeps_side else _gap(w, 'lately')}. The data up to "
         f"{w['raised']} were enough for an alarm."
     )
-    earlier = f"Before {w['since']}"
+    earlier, limit = f"Before {w['since']}", "its tolerance"
+    if "accepted" in (w.finding.evidence or {}):
+        limit = "what was accepted"
+        yield f"That is clearly beyond the {_size(w, 'accepted')} that the approval accepts."
     yield {
         "always": "It was always there: the first periods show it too.",
-        "new": f"It is new. {earlier} it was within its tolerance, at {_size(w, 'before')}.",
+        "new": f"It is new. {earlier} it was within {limit}, at {_size(w, 'before')}.",
         "reversed": f"{earlier} it ran the other way, at {_gap(w, 'before')}.",
         "again": "It has come back, after an earlier alarm ended.",
         "unclear": "The earlier periods cannot tell whether it was always there.",
@@ -127,9 +130,10 @@ def alarm_remarks(w: Wording) -> Iterator[str]:
 
 @finding_kind("alarm_ended", "An earlier alarm has ended")
 def _ended(w: Wording) -> Iterator[str]:
+    limit = "what was accepted" if "accepted" in (w.finding.evidence or {}) else "its tolerance"
     yield (
         f"{_subject(w)} was {_gap(w, 'value')} from about {w['since']}. Its alarm stood from "
-        f"{w['raised']} until {w['ended']}, when later periods showed it back within its tolerance."
+        f"{w['raised']} until {w['ended']}, when later periods showed it back within {limit}."
     )
 
 

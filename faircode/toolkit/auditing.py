@@ -6,6 +6,7 @@ from faircode.auditor import Auditor
 from faircode.candidates import HeadToHead, Paired, Trial, gate_targets, measured_auc
 from faircode.comparing.comparable import check_comparable, differing_settings
 from faircode.comparing.same_rows import Correlations, correlations
+from faircode.decision.acceptance import NEVER_ACCEPTED, acceptance_of, first_not_accepted
 from faircode.decision.case import Evidence
 from faircode.decision.gate import decide
 from faircode.monitor_result import MonitorResult, publishable_history
@@ -15,6 +16,7 @@ from faircode.tasks.regression.from_means import completed_from_means
 from faircode.two_audits import PublishedAudit, compare_audits
 
 __all__ = [
+    "NEVER_ACCEPTED",
     "OBSTACLES",
     "Auditor",
     "Contrast",
@@ -27,6 +29,7 @@ __all__ = [
     "PublishedAudit",
     "TableSampler",
     "Trial",
+    "acceptance_of",
     "check_comparable",
     "compare_audits",
     "completed_from_means",
@@ -34,6 +37,7 @@ __all__ = [
     "decide",
     "differing_settings",
     "find_contrasts",
+    "first_not_accepted",
     "gate_targets",
     "harms_again",
     "measured_auc",

@@ -6,6 +6,8 @@ from faircode.comparing.changes import Change
 from faircode.comparing.gaps import Gap
 from faircode.comparing.results import METHOD, Estimate, Results
 from faircode.counts import UNKNOWN, AttributeCounts, Counts
+from faircode.decision.acceptance import Acceptance
+from faircode.decision.accepted_gaps import AcceptedGap, AcceptedGaps
 from faircode.decision.gated_gaps import GatedGap, SeenGap
 from faircode.decision.result import Decision, GateDecision, NotJudged
 from faircode.decision.targets import Bound, Targets
@@ -32,6 +34,9 @@ __all__ = [
     "SELECTION_RATE",
     "UNKNOWN",
     "WEAK_MODEL",
+    "Acceptance",
+    "AcceptedGap",
+    "AcceptedGaps",
     "Alarm",
     "AttributeCounts",
     "AuditResult",
