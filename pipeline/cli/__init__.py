@@ -34,6 +34,14 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "pdf": {"metavar": "REPORT.pdf"},
     "--config": {"metavar": "FILE", "help": "take the policy and tolerances from this file"},
     "--summary": {"metavar": "FILE", "help": "add a Markdown summary to this file"},
+    "version": {"metavar": "VERSION", "help": "a registered version, such as models:/name/3"},
+    "--by": {"metavar": "NAME", "required": True, "help": "who decides; it is not authenticated"},
+    "--conditions": {"metavar": "TEXT", "help": "any conditions, or a rejection's grounds"},
+    "--accept": {"metavar": "REASON", "help": "accept the gaps of a version that does not pass"},
+    "--until": {"metavar": "DATE", "help": "the approval's last day, such as 2027-03-31"},
+    "--reject": {"action": "store_true", "help": "record that the version may not ship"},
+    "--alias": {"metavar": "ALIAS", "help": "move this alias to the version, if it may ship"},
+    "--pdf": {"metavar": "REPORT.pdf", "help": "attach this signed report, if it verifies"},
 }
 _AUDITING = (
     "config",
@@ -54,6 +62,11 @@ _COMMANDS = {
     ),
     "compare": ("report what changed between two audits", ("old", "new", "--out")),
     "gate": ("exit 0 if an audit meets the policy, else 3", ("run", "--config", "--summary")),
+    "approve": (
+        "record who approves or rejects a version; exit 3 if it may not ship",
+        ("version", "--by", "--conditions", "--accept", "--until", "--reject", "--alias", "--pdf"),
+    ),
+    "status": ("list every model's state; exit 3 if one serves unapproved", ("--out",)),
     "monitor": ("follow dated decisions; exit 3 while an alarm stands", _AUDITING),
     "report": ("render the report again from a record", ("run", "--out")),
     "verify": ("check a PDF against the counts inside it", ("pdf", "--data")),
@@ -64,7 +77,7 @@ _COMMANDS = {
 _OWN_HELP = {
     ("init", "--out"): "write audit.yaml here (default: this folder)",
     ("monitor", "config"): "the YAML config (default: a synthetic example)",
-    ("monitor", "--baseline"): "draw the gaps of this release audit as lines",
+    ("monitor", "--baseline"): "this release audit, or the version that made the decisions",
     ("monitor", "--replace"): argparse.SUPPRESS,
     ("verify", "--data"): "also check that this is the audited data",
 }
@@ -82,7 +95,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="faircode-audit",
         description="Audit a model for unequal treatment of groups.",
-        epilog="Exit codes: 0 done, 2 bad input, 3 an alarm, or gate or verification failed.",
+        epilog="Exit codes: 0 done, 2 bad input, 3 an alarm, a refusal or a failed check.",
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")

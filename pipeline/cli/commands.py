@@ -4,8 +4,10 @@ The work itself is done in `pipeline.workflow`.
 """
 
 from argparse import Namespace
+from datetime import date
 from pathlib import Path
 
+from faircode.toolkit.basics import InputError
 from pipeline.cli import results
 from pipeline.cli.terminal import say
 from pipeline.sources.source import expanded, local_source
@@ -66,6 +68,34 @@ def gate(arguments: Namespace) -> int:
     return DONE if verdict.passed else FAILED
 
 
+def approve(arguments: Namespace) -> int:
+    from pipeline.cli.registry import print_outcome
+    from pipeline.workflow.approving import ApprovalRequest, run_approval
+
+    request = ApprovalRequest(
+        version=arguments.version,
+        by=" ".join(arguments.by.split()),
+        conditions=_text(arguments.conditions),
+        accept=_text(arguments.accept),
+        until=_day(arguments.until),
+        reject=arguments.reject,
+        alias=_text(arguments.alias),
+        pdf=_path(arguments.pdf),
+    )
+    outcome = run_approval(request)
+    print_outcome(outcome)
+    return FAILED if outcome.problems else DONE
+
+
+def status(arguments: Namespace) -> int:
+    from pipeline.cli.registry import print_status, print_status_files
+    from pipeline.workflow.status import run_status
+
+    found, folder = run_status(_path(arguments.out), print_status)
+    print_status_files(folder)
+    return FAILED if found.needing_attention else DONE
+
+
 def verify(arguments: Namespace) -> int:
     from pipeline.review.verify import verify_report
 
@@ -105,6 +135,19 @@ def _request(
     )
     changes = tuple(given.get("set", ()))
     return Request(config, given.get("data"), given.get("model"), changes, options)
+
+
+def _text(argument: str | None) -> str | None:
+    return (argument or "").strip() or None
+
+
+def _day(argument: str | None) -> date | None:
+    if not (text := _text(argument)):
+        return None
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise InputError(f"--until is {text!r}. Write it like 2027-03-31.") from None
 
 
 def _path(argument: str | None) -> Path | None:

@@ -13,6 +13,8 @@ import psutil
 
 from pipeline.cli import start
 
+_FLAGS = ("--replace", "--reject")
+
 
 def _launcher() -> psutil.Process | None:
     """The nearest ancestor outside this run, past the shells and conda that lie between."""
@@ -29,10 +31,11 @@ def as_flags(words: Sequence[str]) -> list[str]:
     """MLproject cannot leave a parameter out, so a flag arrives with a value."""
     arguments = []
     for word in words:
-        if word.lower() == "--replace=true":
-            arguments.append("--replace")
-        elif word.lower() != "--replace=false":
+        flag, _, value = word.lower().partition("=")
+        if flag not in _FLAGS or value not in ("true", "false"):
             arguments.append(word)
+        elif value == "true":
+            arguments.append(flag)
     return arguments
 
 

@@ -22,6 +22,7 @@ PAGE_FILE = "report.html"
 CHANGES_FILE = "changes.csv"
 CANDIDATES_FILE = "candidates.csv"
 PERIODS_FILE, STATUS_FILE, ALARMS_FILE = "periods.csv", "status.csv", "alarms.csv"
+STATUS_REPORT_FILE = "status.pdf"  # of the `status` command, which writes a STATUS_FILE too
 RATES_FILE = "rates.csv"
 GAPS_FILE = "results_fairness.csv"
 # Each analysis's table is written to the file of its name.
@@ -35,6 +36,7 @@ FILE_NAMES = (
     CANDIDATES_FILE,
     PERIODS_FILE,
     STATUS_FILE,
+    STATUS_REPORT_FILE,
     ALARMS_FILE,
     *_TABLE_FILES.values(),
 )
@@ -42,7 +44,7 @@ FILE_NAMES = (
 _FORMULA = r"^(?![-+]?[\d.]+$)(?=[=+\-@\t\r])"
 
 
-def _csv(table: pd.DataFrame) -> bytes:
+def as_csv(table: pd.DataFrame) -> bytes:
     """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
     texts = table.select_dtypes(exclude=["number", "bool"]).columns
     safe = {}
@@ -54,7 +56,7 @@ def _csv(table: pd.DataFrame) -> bytes:
 
 def table_files(record: AnyRecord) -> dict[str, bytes]:
     if isinstance(record, Monitoring):
-        return {file: _csv(table) for file, table in record.tables().items()}
+        return {file: as_csv(table) for file, table in record.tables().items()}
     tables = {_TABLE_FILES[name]: table for name, table in record.result.tables().items()}
     if record.search:
         tables[CANDIDATES_FILE] = candidates_table(record)
@@ -66,7 +68,7 @@ def table_files(record: AnyRecord) -> dict[str, bytes]:
         )
     if record.comparison:
         tables[CHANGES_FILE] = as_frame(record.comparison.changes, Change)
-    return {file: _csv(table) for file, table in tables.items()}
+    return {file: as_csv(table) for file, table in tables.items()}
 
 
 def output_files(stored: Stored[AnyRecord], *, with_report: bool = True) -> dict[str, bytes]:

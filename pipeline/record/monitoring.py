@@ -1,5 +1,6 @@
 """The record of a monitoring run: the counts of each period, and what was concluded from them."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Literal
 
@@ -7,7 +8,16 @@ import pandas as pd
 from pydantic import Field
 
 from faircode.toolkit.requests import AuditSpec, Policy
-from faircode.toolkit.results import PERIODS_FILE, Alarm, History, ReleaseGap, Status, Timeline
+from faircode.toolkit.results import (
+    PERIODS_FILE,
+    AcceptedGap,
+    AcceptedGaps,
+    Alarm,
+    History,
+    ReleaseGap,
+    Status,
+    Timeline,
+)
 from faircode.toolkit.wording import alarm_title
 from pipeline.record.part import Part
 from pipeline.record.schema import Document, Provenance, Record
@@ -24,7 +34,10 @@ class EarlierWatch(Part):
 
 
 class Monitoring(Document):
-    """`release` is the audit whose gaps the charts draw as lines."""
+    """`release` is the audit whose gaps the charts draw as lines.
+
+    `accepted` are the gaps that the version's `approval` accepts.
+    """
 
     kind: Literal["monitoring"] = "monitoring"
     periods: History
@@ -32,7 +45,13 @@ class Monitoring(Document):
     statuses: tuple[Status, ...]
     release: Provenance | None = None
     release_gaps: list[ReleaseGap] = Field(default_factory=list)
+    approval: str | None = None  # in words
+    accepted: tuple[AcceptedGap, ...] = ()
     earlier_watch: EarlierWatch | None = Field(default=None, exclude=True)
+
+    @property
+    def policy(self) -> Policy:
+        return replace(self.settings.gate.policy(), accepted=AcceptedGaps(self.accepted))
 
     @property
     def in_alarm(self) -> bool:
@@ -54,7 +73,7 @@ class Monitoring(Document):
             policy = Policy(tolerances=self.earlier_watch.tolerances)
         else:
             rules = self.spec
-            policy = self.settings.gate.policy().on(self.provenance.day)
+            policy = self.policy.on(self.provenance.day)
             policy = policy.for_monitoring(self.periods.groups)
         return Timeline(self.periods, rules, policy, self.alarms, self.statuses, self.findings)
 

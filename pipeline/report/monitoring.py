@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from faircode.toolkit.wording import PeriodsView
+from faircode.toolkit.wording import PeriodsView, accepted_sentence
 from pipeline.record.monitoring import Monitoring
 from pipeline.record.summary import summarise_monitoring
 from pipeline.record.watch_policy import applied_waivers
@@ -24,5 +24,6 @@ def monitoring_context(
         "trends": view.trends(most.trends, release),
         "overall": view.data_charts(most.score_views - 1),
         "waivers": applied_waivers(record.settings, record.periods, record.provenance.day),
+        "accepted": [accepted_sentence(gap, record.spec) for gap in record.accepted],
         "only_reported": [] if record.earlier_watch else view.only_reported(),
     }

@@ -90,7 +90,7 @@ def html(
         template = "report.html"
         context |= audit_context(record, in_summary, most)
         context |= _earlier_names(context)
-    jinja = _environment(record.branding.templates)
+    jinja = jinja_environment(record.branding.templates)
     jinja.filters |= view.formats(record.settings.gate.tolerances).by_name
     jinja.globals |= context
     try:
@@ -105,7 +105,7 @@ def html(
         ) from error
 
 
-def _environment(overrides: dict[str, str]) -> jinja2.Environment:
+def jinja_environment(overrides: dict[str, str]) -> jinja2.Environment:
     own = dict(overrides)
     # A team's styles follow ours instead of replacing them, so new parts keep their style.
     own["own.css"] = own.pop("print.css", "")

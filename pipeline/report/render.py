@@ -88,6 +88,21 @@ def render_like(record: AnyRecord, content: bytes, keywords: str, text: str) -> 
     return _pdf(record, content, fit, spelt)
 
 
+def plain_pdf(page: str) -> bytes:
+    """A tagged PDF of a page that has no record. Characters that no font draws are spelt."""
+
+    def written(text: str) -> bytes:
+        document = weasyprint.HTML(string=text, url_fetcher=_FETCHER)
+        pdf: bytes = document.write_pdf(pdf_variant="pdf/ua-1")
+        return pdf
+
+    with _MissingGlyphs() as missing:
+        pdf = written(page)
+    if not missing:
+        return pdf
+    return written(page.translate({ord(character): _code(character) for character in missing}))
+
+
 def _code(character: str) -> str:
     return f"[U+{ord(character):04X}]"
 

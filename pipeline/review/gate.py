@@ -4,11 +4,10 @@ from datetime import date
 
 from faircode.toolkit.auditing import Evidence, decide
 from faircode.toolkit.requests import Rules
-from faircode.toolkit.wording import in_words
+from faircode.toolkit.wording import Summary, in_words
 from pipeline.config.sections import Gate
 from pipeline.record.monitoring import AnyRecord
 from pipeline.record.schema import GateResult, Record
-from pipeline.record.summary import summarise
 from pipeline.record.summary.markdown import as_markdown
 from pipeline.support.markdown import markdown_text
 
@@ -17,8 +16,14 @@ def apply_gate(
     record: Record, section: Gate, rules: Rules | None = None, today: date | None = None
 ) -> GateResult:
     """`rules` replace those of the audit. Without `today`, it is judged on the day it was made."""
+    decision = in_words(decide(evidence_of(record, today), section.policy(), rules))
+    stored = {name: value for name, value in vars(decision).items() if name != "rules"}
+    return GateResult(**stored, failures=decision.failures, waivers=section.waive)
+
+
+def evidence_of(record: Record, today: date | None = None) -> Evidence:
     comparison = record.comparison
-    audit = Evidence(
+    return Evidence(
         rules=record.spec,
         counts=record.counts,
         findings=record.findings,
@@ -30,9 +35,6 @@ def apply_gate(
         rows_withheld=record.provenance.data.rows_withheld,
         today=today or record.provenance.day,
     )
-    decision = in_words(decide(audit, section.policy(), rules))
-    stored = {name: value for name, value in vars(decision).items() if name != "rules"}
-    return GateResult(**stored, failures=decision.failures, waivers=section.waive)
 
 
 def gate_of(record: Record) -> GateResult:
@@ -49,10 +51,9 @@ def as_shown(record: AnyRecord) -> AnyRecord:
     return with_gate(record) if isinstance(record, Record) else record
 
 
-def gate_markdown(result: GateResult, record: Record) -> str:
+def gate_markdown(summary: Summary, record: Record) -> str:
     """The whole summary, for CI."""
     about = f"Fairness gate of {markdown_text(record.settings.name)}."
     if record.provenance.run_id:
         about += f" Run {markdown_text(record.provenance.run_id)}."
-    summary = summarise(record, result).whole()
-    return as_markdown(summary, "audit.json", about, stress="## {}") + "\n\n"
+    return as_markdown(summary.whole(), "audit.json", about, stress="## {}") + "\n\n"

@@ -22,6 +22,8 @@ def periods_scope(record: Monitoring) -> Iterator[str]:
         yield "Taken as stored: findings about the loaded model, or about rows without a date."
     if record.release:
         yield "Taken as stored: the release audit's gaps."
+    if record.accepted:
+        yield "Taken as stored: the gaps that the version's approval accepts."
 
 
 def recomputed_periods(record: Monitoring) -> Iterator[str]:
@@ -30,7 +32,7 @@ def recomputed_periods(record: Monitoring) -> Iterator[str]:
         yield from monitoring_disagreements(record)
         return
     obstacles = [finding for finding in record.findings if finding.code in OBSTACLES]
-    policy = record.settings.gate.policy()
+    policy = record.policy
     result = MonitorResult(record.periods, record.spec, policy, obstacles, record.provenance.day)
     yield from differences("alarms", record.alarms, result.judgement.alarms, set())
     yield from differences("statuses", record.statuses, result.judgement.statuses, set())

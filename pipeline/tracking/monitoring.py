@@ -4,14 +4,19 @@ Each figure becomes a series of points, whose steps are the periods.
 """
 
 from collections.abc import Iterator
+from datetime import datetime, timedelta
 
 import numpy as np
 import pandas as pd
 from mlflow.entities import Metric, RunTag
 from numpy.typing import NDArray
 
+from faircode.toolkit.basics import value_key
 from faircode.toolkit.results import widest_by_period
+from pipeline.record.approval import hash_of_names
 from pipeline.record.monitoring import Monitoring
+from pipeline.record.standing import Watched
+from pipeline.tracking.approvals import mark_watched
 from pipeline.tracking.entries import ALARM_TAG
 from pipeline.tracking.keys import headline_key, headline_metrics, slug, worst_key
 from pipeline.tracking.run_names import record_name
@@ -21,6 +26,7 @@ from pipeline.tracking.session import Run
 _MOST_POINTS = 50_000  # beyond these, only the latest periods are logged
 _MOST_ALARM_CHARTS = 12
 _LONGEST_KEY = 250
+_MOST_DAYS = {"day": 1, "week": 7, "month": 31, "quarter": 92, "year": 366}
 # These rates would mostly repeat others, and use up the points.
 _NOT_LOGGED = ("false_negative_rate", "true_negative_rate", "negative_predictive_value")
 _SUBJECTS = ["attribute", "group", "reference", "metric"]
@@ -36,6 +42,26 @@ def log_monitoring(run: Run, record: Monitoring) -> None:
     ]
     run.client.log_batch(run.id, list(_points(record)), tags=tags, synchronous=True)
     run.describe(monitoring_description(record, run.report_link))
+
+
+def link_from(
+    run: Run, version: tuple[str, str], record: Monitoring, *, other_policy: bool
+) -> None:
+    """Show this run and its alarm on the version. No verdict changes."""
+    last = record.periods.periods[record.periods.latest]
+    start = pd.Timestamp(last.start).date()
+    attributes = record.settings.gate.attributes or record.settings.groups
+    watched = Watched(
+        run_id=run.id,
+        at=datetime.fromisoformat(record.provenance.created),
+        alarm=record.in_alarm,
+        attributes=hash_of_names(value_key(name) for name in attributes),
+        other_policy=other_policy,
+        period=last.name,
+        start=start,
+        end=start + timedelta(days=_MOST_DAYS[record.periods.by] - 1),
+    )
+    mark_watched(run, version, watched)
 
 
 def _in_alarm(record: Monitoring) -> NDArray[np.bool_]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from faircode.toolkit.wording import rates_table
+from faircode.toolkit.wording import Summary, rates_table
 from pipeline.record.monitoring import Monitoring
 from pipeline.record.schema import GateResult, Record
 from pipeline.record.summary import summarise, summarise_monitoring
@@ -39,7 +39,11 @@ def description(record: Record, report_link: str | None, earlier_link: str | Non
 
 def gate_description(record: Record, gate: GateResult) -> str:
     """For a run of the `gate` command."""
-    summary = summarise(record, gate)
+    return summary_description(summarise(record, gate))
+
+
+def summary_description(summary: Summary) -> str:
+    """For a run of the `gate` command."""
     return _fitted(lambda most: as_markdown(summary.cut(most), "the command’s output"))
 
 

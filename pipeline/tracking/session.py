@@ -78,7 +78,10 @@ class Run:
 
     @property
     def report_link(self) -> str:
-        return self._page(f"/artifacts/{REPORT_FILE}")
+        return self.file_link(REPORT_FILE)
+
+    def file_link(self, name: str) -> str:
+        return self._page(f"/artifacts/{name}")
 
     @property
     def link(self) -> str:

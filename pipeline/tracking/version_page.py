@@ -7,29 +7,66 @@ character is touched.
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, date, datetime
 from typing import Self
 
 from mlflow import MlflowClient, MlflowException
 
 from faircode.toolkit.wording import DECISION_TITLES, WARNING, repeats_warning, shortened
+from pipeline.record.schema import Earlier
 from pipeline.record.serving import serving_caveat
 from pipeline.support.markdown import markdown_text
-from pipeline.tracking.entries import DECISION_TAG, GATE_TAG, OUTCOME_TAG, SUMMARY_TAG, WARNING_TAG
+from pipeline.tracking.entries import (
+    DECISION_TAG,
+    GATE_TAG,
+    HEADLINE_TAG,
+    OUTCOME_TAG,
+    SUMMARY_TAG,
+    WARNING_TAG,
+)
 from pipeline.tracking.run_page import LONGEST
 from pipeline.tracking.session import Run
-from pipeline.tracking.version_tags import VersionAudit
+from pipeline.tracking.version_tags import HARM_TAG, VersionAudit
 
 _HEADING = "**Fairness audits**"
 _LONGEST_SUMMARY = 2_000  # so that an audit of very many small groups still fits the description
 _RETIRED = " (retired)"
 _WARNING = f" **{WARNING}.**"
 _BLANK_LINE_OR_END = re.compile(r"\r?\n[ \t]*\r?\n|\s*\Z")
-_DECISION_ENDING = " (fairness decision)"
-_DECISION_LINE = re.compile(
-    rf"(?:{'|'.join(DECISION_TITLES.values())})(?: (?:at|on) [^\n]*?)?{re.escape(_DECISION_ENDING)}"
-)
+_LEADING_STATES = re.compile(r"(?:[^\n]* \(fairness [a-z]+\)(?:\r?\n\r?\n|\Z))*")
 _LONGEST_TERMS = 60
-_STORE_LIMIT = 5_000
+STORE_LIMIT = 5_000
+
+
+@dataclass(frozen=True)
+class StateLine:
+    """A paragraph that is replaced as the state changes. It is known by its start and its end."""
+
+    start: str  # a pattern
+    subject: str
+    is_first: bool = False
+
+    @property
+    def _pattern(self) -> str:
+        return rf"{self.start} \(fairness {self.subject}\)"
+
+    def put(self, description: str, text: str) -> str:
+        """A new one follows those that open the description."""
+        line = f"{text} (fairness {self.subject})"
+        updated, times_found = re.subn(self._pattern, lambda _: line, description, count=1)
+        if times_found:
+            return updated
+        leading = None if self.is_first else _LEADING_STATES.match(description)
+        place = leading.end() if leading else 0
+        return "\n\n".join(filter(None, [description[:place].rstrip(), line, description[place:]]))
+
+    def removed_from(self, description: str) -> str:
+        return re.sub(self._pattern, "", description, count=1)
+
+
+_DECISION_LINE = StateLine(
+    rf"(?:{'|'.join(DECISION_TITLES.values())})(?: (?:at|on) [^\n]*?)?", "decision", is_first=True
+)
 
 
 @dataclass(frozen=True)
@@ -41,19 +78,26 @@ class Entry:
     link: str | None = None
     report_link: str | None = None
     summary: str | None = None  # as Markdown
+    harm: str | None = None
+    day: date | None = None
 
     @classmethod
-    def look_up(cls, client: MlflowClient, audit: VersionAudit) -> Self:
+    def look_up(
+        cls, client: MlflowClient, audit: VersionAudit, *, with_report: bool = True
+    ) -> Self:
         try:
             stored = client.get_run(audit.run_id)
             info = stored.info
             run = Run(client, audit.run_id, info.experiment_id)
-            report_link = run.report_link if run.has_report() else None
+            report_link = run.report_link if with_report and run.has_report() else None
         except MlflowException:
             return cls(audit)
         name = markdown_text(shortened(info.run_name or audit.run_id, 80))
         summary = markdown_text(shortened(stored.data.tags.get(SUMMARY_TAG, ""), _LONGEST_SUMMARY))
-        return cls(audit, name, run.link, report_link, summary)
+        day = datetime.fromtimestamp(info.start_time / 1000, UTC).date()
+        if headline := stored.data.tags.get(HEADLINE_TAG):  # a team's own run may be far older
+            day = datetime.fromisoformat(Earlier.model_validate_json(headline).created).date()
+        return cls(audit, name, run.link, report_link, summary, stored.data.tags.get(HARM_TAG), day)
 
     @property
     def _earlier_verdict(self) -> str:
@@ -119,12 +163,9 @@ def with_decision(description: str, tag: str | None) -> str:
         return description
     decision, _, terms = tag.partition(" ")
     line = f"{DECISION_TITLES[decision]} {markdown_text(shortened(terms, _LONGEST_TERMS))}"
-    line = line.strip() + _DECISION_ENDING
-    text, times_found = _DECISION_LINE.subn(lambda _: line, description, count=1)
-    if not times_found:
-        text = f"{line}\n\n{description}" if description else line
-    if len(text) > _STORE_LIMIT:  # no decision is better than an outdated one
-        return _DECISION_LINE.sub("", description, count=1)
+    text = _DECISION_LINE.put(description, line.strip())
+    if len(text) > STORE_LIMIT:  # no decision is better than an outdated one
+        return _DECISION_LINE.removed_from(description)
     return text
 
 
@@ -143,16 +184,16 @@ def _edited(text: str, listed: Sequence[Entry], left_out: Sequence[Entry]) -> st
     for entry in listed:
         text, times_found = re.subn(entry.pattern, entry.text, text)
         if not times_found:
-            text = _with_line(text, f"- {entry.text()}")
+            text = with_line(text, f"- {entry.text()}", _HEADING)
     return text
 
 
-def _with_line(text: str, line: str) -> str:
+def with_line(text: str, line: str, heading: str) -> str:
     """At the list's end, so that a remark stays beneath the audit that it was made on."""
-    if _HEADING not in text:
+    if heading not in text:
         above = f"{text}\n\n" if text else ""
-        return f"{above}{_HEADING}\n\n{line}"
-    after_heading = text.index(_HEADING) + len(_HEADING)
+        return f"{above}{heading}\n\n{line}"
+    after_heading = text.index(heading) + len(heading)
     first_item = re.compile(r"^- ", re.MULTILINE).search(text, after_heading)
     end = _BLANK_LINE_OR_END.search(text, first_item.start() if first_item else after_heading)
     place = end.start() if end else len(text)

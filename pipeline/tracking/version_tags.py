@@ -1,7 +1,8 @@
-"""How a registered version's tags hold its audits.
+"""How a registered version's tags hold its audits and approvals.
 
 Each audit has a tag of its own, so that none replaces another. An audit stands until a later one
-retires it. Further tags give the worst verdicts of the audits that stand.
+retires it. Further tags give the worst verdicts of the audits that stand. Approvals, monitoring
+runs and gates by another policy have tags of their own in the same way.
 """
 
 import re
@@ -19,7 +20,14 @@ from pipeline.tracking.session import despite_collisions
 RUN_TAG = "faircode.audit_run_id"
 LINK_TAG = "faircode.audit_link"
 AUDIT_TAG = "faircode.audit."  # followed by the audit's run id
-LONGEST_TERMS = 38  # what is left of the 256 characters of a tag in Unity Catalog
+HARM_TAG, DAY_TAG = "faircode.worst_harm", "faircode.audit_date"
+APPROVAL_TAG, CHECK_TAG = "faircode.approval", "faircode.approval_check"
+ENTRY_TAG = "faircode.approval."  # followed by the entry's run id
+WATCH_TAG = "faircode.monitoring."  # followed by a hash of what is watched
+OTHER_GATE_TAG = "faircode.other_policy."  # followed by "passed" or "failed"
+RUN_ID = "[0-9a-f]{32}"
+LONGEST_TAG = 256  # in Unity Catalog
+LONGEST_TERMS = 38  # what is left of that in an audit's tag
 _WORST_FIRST = {
     OUTCOME_TAG: list(OUTCOMES),
     WARNING_TAG: ["confirmed", "unconfirmed", "none"],
@@ -78,14 +86,23 @@ def set_tag(write: Callable[[str], None], key: str) -> None:
         despite_collisions(lambda: write(_undotted(key)))
 
 
+def tag_of(version: ModelVersion, key: str) -> str | None:
+    """In either spelling of its key."""
+    value: str | None = version.tags.get(key) or version.tags.get(_undotted(key))
+    return value
+
+
+def tags_under(version: ModelVersion, prefix: str, pattern: str) -> dict[str, str]:
+    """The tags whose keys go on after the prefix as the pattern says, by the rest of their key."""
+    wanted = re.compile(f"{_undotted(prefix)}({pattern})")
+    matches = ((wanted.fullmatch(_undotted(key)), value) for key, value in version.tags.items())
+    return dict(sorted((match[1], value) for match, value in matches if match))
+
+
 def audits_of(version: ModelVersion) -> list[VersionAudit]:
     """The worst first, and the retired ones last."""
-    audit_key = re.compile(rf"{_undotted(AUDIT_TAG)}[0-9a-f]{{32}}")
-    found = [
-        VersionAudit.model_validate_json(value)
-        for key, value in version.tags.items()
-        if audit_key.fullmatch(_undotted(key))
-    ]
+    tags = tags_under(version, AUDIT_TAG, RUN_ID)
+    found = [VersionAudit.model_validate_json(value) for value in tags.values()]
     if first := first_release_audit(version):
         found.append(first)
     return sorted(found, key=VersionAudit.rank)

@@ -5,7 +5,7 @@ A purpose is what is made of the decisions: a release audit (`release.py`), or m
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, Self, TypeVar
 
@@ -16,6 +16,7 @@ from pipeline.outputs.folder import OutputFolder
 from pipeline.outputs.stored import Stored
 from pipeline.record.monitoring import AnyRecord
 from pipeline.record.schema import Branding, Record
+from pipeline.review.following import Followed
 from pipeline.workflow.inputs import Inputs, Origin, Version
 from pipeline.workflow.options import Options
 
@@ -39,6 +40,9 @@ class Job:
     baseline: Stored[Record] | None
     output: OutputFolder
     audits_to_retire: set[str]  # their run ids
+    followed: Followed = field(
+        default_factory=Followed
+    )  # what monitoring takes from a registered version
 
 
 @dataclass(frozen=True)
@@ -85,6 +89,10 @@ class Purpose(ABC, Generic[AnyAnalysed]):
     @abstractmethod
     def check_folder(self, folder: Path) -> None:
         """Refuse an output folder whose earlier results this purpose must not replace."""
+
+    def completed(self, job: Job) -> Job:
+        """With whatever else this purpose looks up before the work."""
+        return job
 
     @abstractmethod
     def analyse(self, job: Job, decisions: Decisions, origin: Origin) -> AnyAnalysed:

@@ -68,7 +68,7 @@ def open_inputs(
     output = _checked_output(inputs, purpose, options, baseline)
     if run and purpose.gives_verdict:
         check_registry(run, inputs)
-    return Job(
+    job = Job(
         inputs=inputs,
         options=options,
         run=run,
@@ -81,6 +81,7 @@ def open_inputs(
         output=output,
         audits_to_retire=audits_to_retire(run, inputs) if options.replace else set(),
     )
+    return purpose.completed(job)
 
 
 def analyse(job: Job, purpose: Purpose[AnyAnalysed]) -> AnyAnalysed:

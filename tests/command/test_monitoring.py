@@ -74,7 +74,11 @@ def test_a_versions_verdict_stands_and_its_gaps_are_drawn(cli, client):
     after = client.get_model_version("watched", "1")
     assert ran.code == 3
     assert "Model:  models:/watched/1" in ran.out
-    assert (after.tags, after.description) == (before.tags, before.description)
+    assert before.tags.items() <= after.tags.items()
+    assert (after.tags["faircode.alarm"], "An alarm stands" in after.description) == (
+        "standing",
+        True,
+    )
     lines = pd.DataFrame(json.loads((ran.folder / "audit.json").read_text())["release_gaps"])
     assert one(lines, metric=PARITY).value == pytest.approx(one(release.gaps, metric=PARITY).value)
     assert cli(

@@ -48,6 +48,9 @@ def monitoring_facts(record: Monitoring, naming: Naming) -> Iterator[Line]:
     if record.release:
         audit = f"The audit of {record.release.day}: {model_named(record.release)}."
         yield Line(f"{audit} Its verdict stands as it is.", "Release")
+    if record.approval:
+        accepted = " Its accepted gaps raise an alarm only beyond their ceilings."
+        yield Line(record.approval + (accepted if record.accepted else ""), "Approval")
 
 
 def model_named(provenance: Provenance) -> str:
