@@ -56,9 +56,9 @@ def print_verdict(verdict: Verdict) -> None:
         if place:
             say()
         audit = f", audit {record.provenance.run_id}" if has_several else ""
-        summary = summarise(record, result).whole()
+        summary = verdict.summary(record, result).whole()
         _print_summary(summary, f"Gate of {record.settings.name}{audit}", "audit.json")
-    if has_several and not verdict.passed:
+    if has_several and not (verdict.passed or verdict.audits_pass):
         say("\nA version passes only if all its audits do. `run --replace` retires earlier ones.")
 
 

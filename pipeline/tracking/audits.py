@@ -4,8 +4,6 @@ import json
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from threading import Thread
 from typing import Any
 
@@ -22,15 +20,14 @@ from pipeline.record.schema import (
     EARLIER_AUDITS,
     RECORD_FILE,
     Earlier,
-    GateResult,
     Record,
 )
 from pipeline.support.markdown import markdown_text
 from pipeline.tracking import entries
+from pipeline.tracking.artifacts import download, log_files
 from pipeline.tracking.keys import slug
 from pipeline.tracking.loading import registry_version
-from pipeline.tracking.run_names import gate_name
-from pipeline.tracking.run_page import description, gate_description, monitoring_description
+from pipeline.tracking.run_page import description, monitoring_description
 from pipeline.tracking.session import (
     NOTE_TAG,
     Run,
@@ -126,14 +123,6 @@ class Beginning:
         return self._earlier
 
 
-def log_files(run: Run, files: Mapping[str, bytes]) -> None:
-    """From memory, since another run may have replaced the files in the output folder by now."""
-    with TemporaryDirectory() as folder:
-        for name, content in files.items():
-            Path(folder, name).write_bytes(content)
-        run.client.log_artifacts(run.id, folder)
-
-
 def log_record(run: Run, record: AnyRecord, files: Mapping[str, bytes]) -> None:
     """Log a record's files, and name its data as the run's input."""
     log_files(run, files)
@@ -204,7 +193,7 @@ def add_report(record: Record, content: bytes, report: Mapping[str, bytes]) -> N
     client = connect()
     run_id = str(record.provenance.run_id)
     run = Run(client, run_id, client.get_run(run_id).info.experiment_id)
-    if run.has_report() or _download(client, run_id, [RECORD_FILE])[RECORD_FILE] != content:
+    if run.has_report() or download(client, run_id, [RECORD_FILE])[RECORD_FILE] != content:
         return
     present = {artifact.path for artifact in client.list_artifacts(run_id)}
     log_files(run, {name: file for name, file in report.items() if name not in present})
@@ -213,15 +202,6 @@ def add_report(record: Record, content: bytes, report: Mapping[str, bytes]) -> N
     if version := record.provenance.model.registered:
         with store_failure("The report is in the audit's run, but its version has no link to it"):
             sum_up(client, version)
-
-
-def log_gate(run: Run, record: Record, gate: GateResult) -> None:
-    """Log the gate's result, and end the run with it. A run that has a note is someone else's."""
-    run.rename(gate_name(record))
-    if run.note():
-        return
-    log_entries(run, tags=entries.gate_tags(gate) | {NOTE_TAG: gate_description(record, gate)})
-    mlflow.end_run("FINISHED" if gate.passed else "FAILED")
 
 
 def earlier_audits(run: Run, name: str) -> list[Earlier]:
@@ -237,7 +217,7 @@ def earlier_audits(run: Run, name: str) -> list[Earlier]:
         if tag := tags.get(entries.HEADLINE_TAG):
             return Earlier.model_validate_json(tag)
         # Without that tag, the figures are only in the record.
-        content = _download(run.client, run_id, [RECORD_FILE])[RECORD_FILE]
+        content = download(run.client, run_id, [RECORD_FILE])[RECORD_FILE]
         return parse_record(content, run_id).as_earlier()
 
     return [summary(earlier.info.run_id, earlier.data.tags) for earlier in reversed(found)]
@@ -252,17 +232,4 @@ def stored_files(reference: str, names: Sequence[str]) -> list[dict[str, bytes]]
         runs = [reference.removeprefix("runs:/").partition("/")[0]]
     if not runs:
         raise InputError(f"{reference} has not been audited. Run with --model {reference}.")
-    return [_download(client, run_id, names) for run_id in runs]
-
-
-def _download(client: MlflowClient, run_id: str, names: Sequence[str]) -> dict[str, bytes]:
-    with store_failure(f"Run {run_id} cannot be read", "Check the id and MLFLOW_TRACKING_URI."):
-        present = {artifact.path for artifact in client.list_artifacts(run_id)}
-        if RECORD_FILE not in present:
-            raise InputError(f"Run {run_id} has no {RECORD_FILE}. Name a finished audit's run.")
-        with TemporaryDirectory() as folder:
-            return {
-                name: Path(client.download_artifacts(run_id, name, folder)).read_bytes()
-                for name in names
-                if name in present
-            }
+    return [download(client, run_id, names) for run_id in runs]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from faircode.toolkit.wording import Summary, rates_table
 from pipeline.record.monitoring import Monitoring
-from pipeline.record.schema import GateResult, Record
+from pipeline.record.schema import Record
 from pipeline.record.summary import summarise, summarise_monitoring
 from pipeline.record.summary.changes import earlier_name
 from pipeline.record.summary.markdown import as_markdown
@@ -35,11 +35,6 @@ def description(record: Record, report_link: str | None, earlier_link: str | Non
         return f"{told}\n\nrates.csv has each group’s rates."
 
     return _fitted(text)
-
-
-def gate_description(record: Record, gate: GateResult) -> str:
-    """For a run of the `gate` command."""
-    return summary_description(summarise(record, gate))
 
 
 def summary_description(summary: Summary) -> str:
