@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 from math import inf, sqrt
 from typing import NamedTuple
 
+import numpy as np
+
 from faircode.comparing.gaps import Gap
 from faircode.comparing.group_pairs import GroupPairs
 from faircode.counts import AttributeCounts
@@ -31,7 +33,8 @@ NEVER_ACCEPTED = (*WEAK_MODEL, *MODEL_FINDINGS, "blank_labels", "not_compared")
 MOST_PAIRS = 5_000
 # A smaller sample leaves other groups in doubt, which shows nothing new.
 _LACK_OF_ROWS = ("inconclusive", "too_small")
-_LARGEST_RATIO = 1_000.0  # stands for an infinite one
+# These stand for infinite ones, which JSON cannot hold.
+_LARGEST_RATIO, _LARGEST_SIZE = 1_000.0, 1e300
 
 
 @dataclass(frozen=True)
@@ -67,8 +70,8 @@ def acceptance_of(audit: Evidence, policy: Policy) -> Acceptance:
     if reasons:
         for attribute in case.attributes:
             concerns |= {Concern(kind, (value_key(attribute),)) for kind in _LACK_OF_ROWS}
-    ordered = tuple(sorted(concerns, key=repr))
     gaps = _gaps_of(case, reasons)
+    ordered = tuple(sorted(concerns | set(_as_signs_of_harm(gaps)), key=repr))
     if not policy.controlled:
         return Acceptance(gaps, (), ordered)
     raw = Case(audit, replace(policy, controlled=False), audit.rules)
@@ -117,14 +120,34 @@ def _concern(reason: Reason) -> Concern:
     subjects = [about.attribute, about.of_class, about.group]
     size = 0.0
     if reason.kind == "signs_of_harm":
-        size = abs(facts["own"] - facts["others"])
-        subjects += [facts["measure"], "higher" if facts["own"] > facts["others"] else "lower"]
-    elif reason.kind in ("in_stratum", "worse"):
+        difference = facts["own"] - facts["others"]
+        return _sign_of_harm(subjects, facts["measure"], difference)
+    if reason.kind in ("in_stratum", "worse"):
         value = facts.get("new", facts.get("value"))
         size = metric_named(str(about.metric)).size(value) if value is not None else 0
         subjects += [about.metric, facts.get("stratum")]
-    keys = tuple(value_key(subject) for subject in subjects if subject)
-    return Concern(reason.kind, keys, round(min(size, 1e300), DIGITS))
+    return Concern(reason.kind, _keys(subjects), round(min(size, _LARGEST_SIZE), DIGITS))
+
+
+def _keys(subjects: Iterable[str | None]) -> tuple[str, ...]:
+    return tuple(value_key(subject) for subject in subjects if subject)
+
+
+def _sign_of_harm(subjects: Iterable[str | None], measure: str, difference: float) -> Concern:
+    keys = _keys([*subjects, measure, "higher" if difference > 0 else "lower"])
+    return Concern("signs_of_harm", keys, round(abs(difference), DIGITS))
+
+
+def _as_signs_of_harm(gaps: Iterable[AcceptedGap]) -> Iterator[Concern]:
+    """Where another sample is too small to judge a group, its accepted gap shows as a sign."""
+    for gap in gaps:
+        metric = metric_named(gap.metric)
+        if gap.is_reference and metric.is_difference and len(gap.attributes) == 1:
+            subjects = [*gap.attributes, gap.of_class, *gap.group]
+            # A sign has no interval of its own, so it gets the ceiling's margin once more.
+            most = gap.ceiling + (0 if gap.is_tolerated else gap.ceiling - gap.size)
+            difference = most if gap.is_higher else -most
+            yield _sign_of_harm(subjects, metric.measure.name, difference)
 
 
 class _Size(NamedTuple):
@@ -136,11 +159,14 @@ class _Size(NamedTuple):
     most: float
 
     def narrowed(self, metric: Metric, tolerance: float) -> "_Size":
-        """With each end at most half a tolerance away, so that a small audit excuses no more."""
+        """With its ends at most a tolerance below it, and half of one above.
+
+        A small audit has a wide interval, which must not excuse a gap of any size.
+        """
         if metric.is_ratio:
-            lowest, highest = self.value / sqrt(tolerance), self.value * sqrt(tolerance)
+            lowest, highest = self.value / tolerance, self.value * sqrt(tolerance)
         else:
-            lowest, highest = self.value - tolerance / 2, self.value + tolerance / 2
+            lowest, highest = self.value - tolerance, self.value + tolerance / 2
         most = max(self.value, min(self.most, highest))
         return self._replace(least=max(self.least, lowest), most=most)
 
@@ -178,7 +204,13 @@ def _gaps_of(case: Case, reasons: Iterable[Reason]) -> tuple[AcceptedGap, ...]:
     for reason in filter(_is_failing_gap, reasons):
         for _, pairs, indexes in reason.gaps:
             for index in indexes.tolist():
-                failing[pairs.attribute.key, pairs.pair_names(index)] = pairs, index
+                names = pairs.pair_names(index)
+                failing[pairs.attribute.key, names] = pairs, index
+                # Of several classes, what one gains another loses. So they are accepted together.
+                for table in case.tables_of(pairs.attribute):
+                    of_class = next(iter(table.pairs.values()))
+                    if (own_index := of_class.index(*names)) is not None:
+                        failing.setdefault((table.attribute.key, names), (of_class, own_index))
         if len(failing) > MOST_PAIRS:
             raise InputError(
                 f"Over {MOST_PAIRS:,} pairs of groups fail, which is too many to accept. Make "
@@ -197,8 +229,6 @@ def _gaps_of_pair(case: Case, pairs: GroupPairs, index: int) -> Iterator[Accepte
             continue
         tolerance = _band(case, pairs, metric)[1]
         ceiling = size.narrowed(metric, tolerance).most
-        if ceiling <= tolerance:
-            continue
         group, other = pairs.pair_names(index)
         yield AcceptedGap(
             attributes=table.parts,
@@ -208,7 +238,8 @@ def _gaps_of_pair(case: Case, pairs: GroupPairs, index: int) -> Iterator[Accepte
             is_higher=size.is_higher == (gap.group == group),
             is_reference=other == table.reference,
             size=size.value,
-            ceiling=ceiling,
+            ceiling=max(ceiling, tolerance),
+            is_tolerated=ceiling <= tolerance,
             of_class=table.of_class,
         )
 
@@ -219,7 +250,12 @@ def _first_past_ceiling(case: Case, reason: Reason, ceilings: AcceptedGaps) -> S
         table = pairs.attribute
         for metric in _parts(case, [failing]):
             band = _band(case, pairs, metric)
-            for index in indexes.tolist():
+            # Of a compound gap, one part may fail while the other is only in doubt.
+            if failing.is_compound and reason.kind != "past_ceiling":
+                is_flagged = pairs.flagged([failing], metric.measure)[indexes]
+            else:
+                is_flagged = np.ones(len(indexes), dtype=bool)
+            for index in indexes[is_flagged].tolist():
                 gap = pairs.gap_at(metric, index)
                 size = _size_of(gap, metric)
                 if size is None and not failing.is_compound:

@@ -27,6 +27,9 @@ class AcceptedGap:
     is_reference: bool  # whether the other is the reference
     size: float
     ceiling: float
+    is_tolerated: bool = (
+        False  # the pair fails on another metric, and this ceiling is the tolerance
+    )
     of_class: str | None = None
 
 

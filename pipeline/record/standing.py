@@ -119,7 +119,7 @@ class Watched(Part):
     at: datetime
     alarm: bool
     attributes: str  # a hash of their names
-    other_policy: bool  # than the version's own
+    other_policy: bool  # it went by another than the version's, or lacked the labels for that
     period: str  # the name of the last
     start: date  # of that period
     end: date

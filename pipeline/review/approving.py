@@ -99,7 +99,9 @@ def covered(
         summary=result.summary,
         terms=audited_terms(record),
         acceptance=acceptance,
-        gaps_in_words=tuple(accepted_sentence(gap, record.spec) for gap in judged_gaps),
+        gaps_in_words=tuple(
+            accepted_sentence(gap, record.spec) for gap in judged_gaps if not gap.is_tolerated
+        ),
     )
 
 
@@ -142,7 +144,11 @@ def why_lapsed(approval: Approval, audits: Mapping[str, RegisteredAudit]) -> str
             return f"The audit that it covers, in run {own.run_id}, was changed or removed."
     for run_id in sorted(audits.keys() - approval.known_audits):
         for finding in _what_is_worse(audits[run_id], approval, audits):
-            return f"The audit of {audits[run_id].record.provenance.day} is worse. {finding}"
+            record = audits[run_id].record
+            waivers = [own.waiver() for own in record.settings.gate.waive]
+            ends_sooner = any(own.has_expired(approval.until or date.max) for own in waivers)
+            when = " once its waivers end" if ends_sooner else ""
+            return f"The audit of {record.provenance.day} is worse{when}. {finding}"
     return None
 
 

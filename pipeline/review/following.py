@@ -74,7 +74,9 @@ def following(
             f"{', '.join(differing)} otherwise. So it cannot end an alarm under that policy."
         )
         notices.append(Statement(code="other_policy", message=message))
-    return Followed(version, inherited, limits, bool(differing), tuple(notices))
+    # Without labels, a run cannot see the error rates that the policy counts.
+    lacks_labels = bool(lead.settings.label and not config.label)
+    return Followed(version, inherited, limits, bool(differing) or lacks_labels, tuple(notices))
 
 
 def _watched_attributes(config: Settings, audits: Sequence[Record]) -> list[str]:

@@ -78,7 +78,7 @@ def without_states(description: str) -> str:
 
 def _watch(client: MlflowClient, watched: Watched) -> str:
     link = _linked(client, watched.run_id, f"monitored to {_text(watched.period, 40)}")
-    policy = ", under another policy" if watched.other_policy else ""
+    policy = ", not by the version’s whole policy" if watched.other_policy else ""
     return f"{'An alarm stands' if watched.alarm else 'No alarm stands'}: {link}{policy}"
 
 

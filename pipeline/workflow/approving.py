@@ -208,7 +208,7 @@ def _move_alias(reader: "VersionReader", alias: str, notes: list[str]) -> list[s
     if not problems:
         moved = f"has moved here from version {before}" if before else "now names it"
         notes.insert(0, f"The alias {alias} {'stays' if before == number else moved}.")
-    elif alias_target(client, name, alias) == number:
+    elif before != number and alias_target(client, name, alias) == number:
         with store_failure(f"{problems[0]} The alias {alias} names it, and could not be put back"):
             point_alias(client, name, alias, before)
     return problems

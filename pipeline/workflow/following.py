@@ -73,7 +73,7 @@ def _follow(job: Job, reader: "VersionReader") -> tuple[Followed, Stored[Record]
     followed = following(state.key, config, lead.record, [own.record for own in comparable])
     if approval:
         gaps = accepted_for(job.spec, approval, audits).gaps
-        accepted = tuple(gap for gap in gaps if len(gap.attributes) == 1)
+        accepted = tuple(gap for gap in gaps if len(gap.attributes) == 1 and not gap.is_tolerated)
         return replace(followed, accepted=accepted, approval=standing.in_words), lead
     if standing.entry:
         message = f"No approval is in force, so no gap is accepted. {standing.in_words}"

@@ -45,8 +45,9 @@ class Version:
             self.client.get_registered_model(self.name)
         except mlflow.MlflowException:
             self.client.create_registered_model(self.name)
-        source = f"runs:/{self.new_run().id}/model"
-        self.number = str(self.client.create_model_version(self.name, source).version)
+        run_id = self.new_run().id
+        created = self.client.create_model_version(self.name, f"runs:/{run_id}/model", run_id)
+        self.number = str(created.version)
         self.key, self.uri = (self.name, self.number), f"models:/{self.name}/{self.number}"
 
     def new_run(self):

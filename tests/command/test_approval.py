@@ -1,6 +1,7 @@
 """`approve`, and what `gate` makes of an approval, in MLflow's registry and in Unity Catalog's."""
 
 import json
+import zipfile
 from datetime import timedelta
 from hashlib import sha256
 from pathlib import Path
@@ -22,7 +23,7 @@ from tests.command.approval_support import (
     record_of,
 )
 from tests.command.test_mlflow_pages import registry  # noqa: F401
-from tests.support import people
+from tests.support import PROJECT, people
 
 UNFAIR = {"rows": 4000, "gap": 0.6}
 WRITES = ("set_model_version_tag", "update_model_version", "log_artifacts", "log_batch", "set_tag")
@@ -320,6 +321,36 @@ def test_peoples_text_stays_and_a_full_page_loses_no_entry(version):
     version.client.update_model_version(*version.key, text[:160].ljust(4990, "x"))
     assert version.approve("--reject").code == 0
     assert version.gate().code == 3
+
+
+def test_a_version_with_all_the_tags_that_unity_catalog_allows(version, monkeypatch):
+    version.audited(**UNFAIR)
+    write = mlflow.MlflowClient.set_model_version_tag
+
+    def up_to_fifty(client, name, number, key, value):
+        (write if len({*version.now.tags, key}) <= 50 else denied)(client, name, number, key, value)
+
+    monkeypatch.setattr(mlflow.MlflowClient, "set_model_version_tag", up_to_fifty)
+    for number in range(50 - len(version.tags)):
+        version.client.set_model_version_tag(*version.key, f"own{number}", "x")
+    assert version.approve(*ACCEPT, "--alias", "champion").refused("50 tags", "no alias was moved")
+    assert (version.aliases, version.gate().code) == ({}, 3)
+
+
+def test_the_audits_of_earlier_releases_can_be_approved(cli, client):
+    fixtures = PROJECT / "tests" / "fixtures"
+    with zipfile.ZipFile(fixtures / "format-2.zip") as archive:
+        records = [archive.read(own) for own in archive.namelist() if own.endswith("/audit.json")]
+    records = [own for own in records if json.loads(own).get("kind") != "monitoring"]
+    approved = 0
+    for content in [(fixtures / "format-1.json").read_bytes(), *records]:
+        version = Version(cli).audited(content)
+        ran = version.approve(*ACCEPT)
+        assert ran.code == 0 or "is never accepted" in ran.out, ran.err
+        # The same audit once more shows nothing worse.
+        assert version.audited(content).gate().code == ran.code
+        approved += ran.code == 0
+    assert approved > 3
 
 
 def test_flags_arrive_from_mlflow_run_with_a_value():

@@ -168,6 +168,7 @@ def test_no_milder_narrower_or_older_run_ends_a_versions_alarm(cli, monitor, mon
     mild = monitor(version, 0.6, gate={"metrics": "accuracy_equality_diff"})
     assert (mild.code, "sets gate.metrics otherwise" in flat(mild.out)) == (0, True)
     assert monitor(version, 0.6, groups=["sex"]).code == 0
+    assert monitor(version, 0, label=None).code == 0
     assert "keeps the link to a newer" in monitor(version, 0, months=3).err
     assert version.tags["faircode_alarm"] == "standing"
     assert (monitor(version, 0).code, version.tags["faircode_alarm"]) == (0, "none")
