@@ -6,6 +6,7 @@ import sys
 from contextlib import closing
 from datetime import date
 from decimal import Decimal
+from unittest.mock import MagicMock
 
 import pytest
 import yaml
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 
 from faircode.counting import databases
 from pipeline.sources.address import read_address
+from pipeline.sources.databases import warehouses
 from tests.command.test_sources import BY_SCORE, DATABASES, MONTHLY, REGRESSION
 from tests.servers import READER_PASSWORD
 from tests.sources_support import assert_as_from_parquet, assert_same, audit, cases, figures
@@ -22,6 +24,7 @@ TABLE = cases(400)
 THROUGH_IBIS = ("postgresql", "sqlite")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", DATABASES)
 def test_a_query_and_odd_names(cli, sources, kind):
     odd = 'Gr"oup; 100% {x}'
@@ -58,6 +61,7 @@ def test_refusals_name_the_way_out_and_change_nothing(cli, sources, kind):
     assert figures(audit(cli, stored))["rows_audited"] == len(TABLE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", THROUGH_IBIS)
 def test_numbers_and_dates_that_are_stored_as_text(cli, sources, kind):
     day = TABLE.day.dt.strftime("%d %b %Y %I:%M pm CET")
@@ -77,6 +81,7 @@ def test_numbers_and_dates_that_are_stored_as_text(cli, sources, kind):
         assert_as_from_parquet(cli, sources, stored, table, {"period": period}, command="monitor")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", THROUGH_IBIS)
 def test_the_passes_of_a_long_table(cli, sources, kind, monkeypatch):
     """With the limits so low that a short table takes the same way."""
@@ -89,6 +94,7 @@ def test_the_passes_of_a_long_table(cli, sources, kind, monkeypatch):
     assert_as_from_parquet(cli, sources, stored, table, MONTHLY, command="monitor")
 
 
+@pytest.mark.slow
 def test_postgres_types_and_collations(cli, sources):
     with sources.server.connect(sources.database) as connection:
         connection.execute("CREATE TYPE sex AS ENUM ('Male', 'Female')")
@@ -252,6 +258,7 @@ def test_a_database_s_file(cli, sources, kind):
     assert audit(cli, {"path": f"{kind}:///{file}"}).refused("data.connection")
 
 
+@pytest.mark.slow
 def test_a_registered_model_scores_a_database_s_rows(cli, sources, client):
     stored = sources.postgresql(TABLE.assign(signal=TABLE.signal.map(str)), signal="numeric")
     train = {"train": {"features": ["signal", "years"]}, "drivers": False}
@@ -288,6 +295,20 @@ def test_the_way_of_the_warehouses_on_another_of_ibis_s_backends(cli, sources, m
     assert_as_from_parquet(cli, sources, stored, TABLE, {"person": "years"}, model=BY_SCORE)
     assert audit(cli, stored | {"table": "public.typo"}).refused("typo")
     assert audit(cli, stored | {"table": None, "query": "DROP TABLE cases"}).refused("SELECT")
+
+
+def test_connecting_to_databricks_creates_nothing(monkeypatch):
+    """Its driver is a mock, so no connection is made."""
+    driver = MagicMock()
+    monkeypatch.setitem(sys.modules, "databricks.sql", driver)
+    monkeypatch.setattr("databricks.sql", driver, raising=False)
+    monkeypatch.setattr("ibis.backends.databricks.Backend.current_catalog", "main")
+    monkeypatch.setattr("ibis.backends.databricks.Backend.current_database", "default")
+    with warehouses.connect(read_address("databricks://token:dummy@host?http_path=/sql/1", None)):
+        given = driver.connect.call_args.kwargs
+    assert (given["server_hostname"], given["http_path"]) == ("host", "/sql/1")
+    assert given["access_token"] == "dummy"
+    assert "CREATE" not in str(driver.mock_calls)
 
 
 @pytest.mark.parametrize("kind", [*DATABASES, "delta", "iceberg", "s3"])

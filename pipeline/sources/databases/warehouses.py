@@ -47,16 +47,27 @@ def connect(address: Address) -> Iterator[Database]:
 def _backend(address: Address) -> Any:
     import ibis
 
-    if address.kind == "databricks":  # Ibis reads no address of this kind.
-        host, _, options = address.place.partition("?")
-        token = {"access_token": address.password} if address.password else {}
-        arguments = token | dict(parse_qsl(options))
-        return ibis.databricks.connect(server_hostname=host.rstrip("/"), **arguments)
+    if address.kind == "databricks":
+        return _databricks(address)
     credentials = ""
     if address.user:
         credentials = f"{quote(address.user, safe='')}:{quote(address.password, safe='')}@"
     url = f"{address.kind}://{credentials}{address.place}"
     return ibis.connect(url, **_OPTIONS.get(address.kind, {}))
+
+
+def _databricks(address: Address) -> Any:
+    """Ibis reads no address of this kind."""
+    from ibis.backends.databricks import Backend
+
+    class ReadingBackend(Backend):  # type: ignore[misc]
+        def _post_connect(self, **_: Any) -> None:
+            """Ibis would create a volume for uploads, which takes more than read access."""
+
+    host, _, options = address.place.partition("?")
+    token = {"access_token": address.password} if address.password else {}
+    arguments = token | dict(parse_qsl(options))
+    return ReadingBackend().connect(server_hostname=host.rstrip("/"), **arguments)
 
 
 class Warehouse(Database):
