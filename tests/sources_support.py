@@ -47,6 +47,11 @@ def cases(rows=900):
     )
 
 
+def slow(*kinds):
+    """As parameters that `make test` leaves out."""
+    return [pytest.param(kind, marks=pytest.mark.slow) for kind in kinds]
+
+
 def quoted(name):
     return '"' + name.replace('"', '""') + '"'
 

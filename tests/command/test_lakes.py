@@ -94,6 +94,7 @@ def test_a_table_that_lacks_a_file_is_refused(cli, sources, kind):
     assert audit(cli, stored).refused("cannot be read")
 
 
+@pytest.mark.slow
 def test_the_report_names_the_version_and_verifies_after_later_commits(cli):
     write_deltalake("lake", TABLE)
     ran = cli.audit("lake", pdf=True)
@@ -139,6 +140,7 @@ def test_iceberg_delete_files_are_honoured_or_refused(cli, sources):
     assert audit(cli, stored).refused("equality deletes", "Spark")
 
 
+@pytest.mark.slow
 def test_deletes_on_s3(cli, sources):
     stored = sources.delta_on_s3(TABLE)
     DeltaTable(stored["path"], storage_options={"allow_http": "true"}).delete("years < 5")

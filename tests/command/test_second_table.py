@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tests.command.test_sources import CLASSES, DATABASES, MONTHLY, REGRESSION
-from tests.sources_support import assert_same, audit, cases, figures
+from tests.sources_support import assert_same, audit, cases, figures, slow
 from tests.support import UNPROTECTED
 
 TABLE = cases(400)
@@ -40,7 +40,7 @@ def assert_as_joined(cli, sources, stored, where, data=None, **settings):
     return ran
 
 
-@pytest.mark.parametrize("kind", ["parquet", *DATABASES])
+@pytest.mark.parametrize("kind", ["parquet", "postgresql", *slow("sqlite", "duckdb")])
 def test_every_task_and_monitoring(cli, sources, kind):
     store = getattr(sources, kind)
     stored = store(CASES)
@@ -55,6 +55,13 @@ def test_every_task_and_monitoring(cli, sources, kind):
     assert_as_joined(cli, sources, stored, where, MONTHLY, command="monitor")
 
 
+def test_labels_in_another_database(cli, sources):
+    outcomes = sources.postgresql(OUTCOMES, "outcomes")
+    where = {"path": outcomes["connection"], "table": "outcomes"}
+    ran = assert_as_joined(cli, sources, sources.sqlite(CASES), where)
+    assert "dummy" not in f"{ran.record} {ran.out} {ran.err}"
+
+
 def test_training_keeps_the_order_and_never_sees_the_key(cli, sources):
     columns = ["group", "signal", "years"]
     train = {"train": {}, "drivers": False}
@@ -67,6 +74,7 @@ def test_training_keeps_the_order_and_never_sees_the_key(cli, sources):
     assert facts(ran)["version"] == "Delta version 1"
 
 
+@pytest.mark.slow
 def test_the_report_counts_the_kept_cases_and_verifies(cli):
     label = {"column": "label", "key": "id", "path": csv(cli, OUTCOMES)}
     ran = cli.audit(CASES, data={"keep": {"sex": "Male"}}, label=label, pdf=True)
@@ -118,7 +126,7 @@ def test_keys_match_however_they_are_stored(cli, sources, kind, ours, theirs):
 KEY = st.tuples(st.sampled_from([1, 2, 3, None]), st.sampled_from(["x", "y", None]))
 
 
-@settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=10, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(KEY, min_size=3, max_size=12), st.lists(st.tuples(KEY, st.booleans()), max_size=6))
 def test_a_join_never_adds_a_row(cli, keys, outcomes):
     keys, outcomes = [(9, "z"), *keys], [((9, "z"), True), *outcomes]

@@ -2,11 +2,11 @@
 
 import pytest
 
-from tests.sources_support import assert_same, audit, cases, figures
+from tests.sources_support import assert_same, audit, cases, figures, slow
 
 TABLE = cases()
 DATABASES = ("postgresql", "sqlite", "duckdb")
-LAKES = ("delta", "iceberg", "s3", "delta_on_s3", "iceberg_on_s3")
+OTHER_SOURCES = ("sqlite", "duckdb", "iceberg", "s3", "delta_on_s3", "iceberg_on_s3")
 BY_SCORE = {"score": {"column": "score", "threshold": 0.5}}
 REGRESSION = {
     "task": "regression",
@@ -36,13 +36,7 @@ JOBS = {
 _from_parquet = {}
 
 
-@pytest.mark.parametrize(
-    "kind",
-    [
-        pytest.param(kind, marks=pytest.mark.slow) if "s3" in kind else kind
-        for kind in DATABASES + LAKES
-    ],
-)
+@pytest.mark.parametrize("kind", ["postgresql", "delta", *slow(*OTHER_SOURCES)])
 def test_one_table_gives_one_record(cli, sources, kind):
     stored = getattr(sources, kind)(TABLE)
     for job, (data, settings) in JOBS.items():
