@@ -106,11 +106,9 @@ def _beside_fairlearn(outcome: Outcome) -> Iterator[Figure]:
     yield ratio("The whole search over one fit of Fairlearn's", outcome.seconds, seconds, 0.5)
 
     test_inputs = encode(test.features)
-    theirs = sum(
-        weight * mixture.predictors_[place].predict(test_inputs)
-        for place, weight in mixture.weights_.items()
-        if weight > 0
-    )
+    theirs = np.zeros(len(test))
+    for place, weight in mixture.weights_[mixture.weights_ > 0].items():
+        theirs += weight * mixture.predictors_[place].predict(test_inputs)
     ours = chosen.decide(test).astype(float)
     ratios = [_impact_ratio(test, own) for own in (ours, theirs)]
     accuracies = [1 - np.abs(test.coded.labels - own).mean() for own in (ours, theirs)]

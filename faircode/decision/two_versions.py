@@ -13,6 +13,7 @@ import numpy as np
 
 from faircode.count_table import CELL
 from faircode.counting.coded import CodedRows
+from faircode.counting.decided_rows import take_rows
 from faircode.counts import UNKNOWN, GroupKey
 from faircode.measures.rates import Rate
 from faircode.values import BLANK, Codes, Floats
@@ -50,6 +51,10 @@ class TwoVersions:
     def __init__(self, rows: CodedRows, old: Codes, new: Codes) -> None:
         from scipy import sparse  # slow to import
 
+        if rows.weight is not None:
+            # Withheld rows have no weight, and must not move even a figure's last digit.
+            counted = np.flatnonzero(rows.weight)
+            rows, old, new = take_rows(rows, counted), old[counted], new[counted]
         kind_of_row = (rows.labels + 1) * 4 + old * 2 + new
         for grouping in rows.groupings:
             # Numbered afresh each time, so that many attributes cannot overflow it.

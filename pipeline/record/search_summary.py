@@ -1,9 +1,11 @@
 """What a search found, what that costs and whom it helps, in a few plain sentences."""
 
+from dataclasses import replace
+
 from faircode.toolkit.requests import task_of
 from faircode.toolkit.results import percent, with_minus
-from faircode.toolkit.wording import WARNING, Line, Naming, series
-from pipeline.record.schema import Candidate, Record
+from faircode.toolkit.wording import WARNING, Line, Naming, Section, series
+from pipeline.record.schema import Candidate, GateResult, Record
 from pipeline.record.search import LOADED, Confirmation, GroupEffect, SearchFacts
 from pipeline.record.search_words import LOSS_MEASURES, changes_in_words
 
@@ -30,7 +32,7 @@ def search_lines(record: Record) -> list[Line]:
         return [Line(text) for text in _of_nothing_better(record, search)]
     return [
         *starting_model_lines(record),
-        Line(f"{_what_was_found(record, search)} {_use_of_groups(record, seen)}"),
+        Line(f"{_what_was_found(record, search)} {_about_the_chosen(record, seen)}"),
         Line(_gain_and_cost(record, search, seen)),
         Line(_whom_it_helps(record, seen)),
     ]
@@ -54,6 +56,20 @@ def starting_model_lines(record: Record) -> list[Line]:
         f"equalized odds gap is {points(gap.equalized_odds)} points."
     )
     return [Line(figures, f"{WARNING} in the {model}, which {decided}.")]
+
+
+def with_step_after_search(section: Section, record: Record, gate: GateResult) -> Section:
+    """The gate advises a search, and does not know that this audit ends one."""
+    search = record.search
+    if section.name != "next" or search is None or search.is_listed:
+        return section
+    further = "Let the search finish" if search.stopped else "Search with a larger “max_loss”"
+    step = Line(
+        f"{further}, or give the model better inputs. To accept the gap instead, record a waiver "
+        "with a reason and a “ceiling”, the largest gap that you accept."
+    )
+    outdated = {own.message for own in gate.next_steps if own.code == "reduce_the_gap"}
+    return replace(section, lines=[step if own.text in outdated else own for own in section.lines])
 
 
 def points(share: float) -> str:
@@ -138,15 +154,19 @@ def _what_was_found(record: Record, search: SearchFacts) -> str:
     return f"{found} trade-off ({change}), which does not pass."
 
 
-def _use_of_groups(record: Record, seen: Confirmation) -> str:
-    """Whoever signs must know of any part that the groups play in the chosen model."""
+def _about_the_chosen(record: Record, seen: Confirmation) -> str:
+    """Whoever signs must know of any part that the groups play in it, and whether it is a draft."""
+    [chosen] = [own for own in record.alternatives if own.chosen]
     doubts = []
-    if any(own.chosen and own.was_fitted_with_groups for own in record.alternatives):
+    if chosen.was_fitted_with_groups:
         doubts.append("used the groups while fitting")
     if any(own.is_harder for own in seen.leaning or ()):
         doubts.append("leans harder on inputs that hint at a group")
     text = "It needs no group to decide"
-    return f"{text}, but it {' and '.join(doubts)}." if doubts else f"{text}."
+    text += f", but it {' and '.join(doubts)}." if doubts else "."
+    if rows := chosen.edits.draft_rows:
+        text += f" As a draft, it was fitted on only {rows:,} of the training rows."
+    return text
 
 
 def _gain_and_cost(record: Record, search: SearchFacts, seen: Confirmation) -> str:
@@ -159,7 +179,9 @@ def _gain_and_cost(record: Record, search: SearchFacts, seen: Confirmation) -> s
         changes.append(f"its {measure} is {percent(quality.new)} instead of {percent(quality.old)}")
     sentences = [f"On the test rows, {', and '.join(changes)}."] if changes else []
     if quality and -quality.change > search.max_loss:
-        sentences.append("That is a larger loss than was allowed.")
+        sentences.append(
+            "That loss is larger than was allowed, which it was not on the validation rows."
+        )
     loaded = seen.against_loaded
     if loaded and -loaded.change > search.max_loss:
         sentences.append(f"The model as it was loaded has {percent(loaded.old)}.")

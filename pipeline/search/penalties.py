@@ -116,7 +116,7 @@ def _break_even(judge: Judge, start: Entry) -> float:
     """How often the label is 1 near the starting model's cutoff, whatever its scores' scale."""
     assert start.fitted is not None
     scores = start.fitted.validation_scores
-    labels = judge.rows.coded.labels
+    labels = judge.start.rows.labels  # blank for those who are withheld
     if scores is None:
         return 0.5
     ranks = scores.argsort(kind="stable").argsort() / len(scores)

@@ -186,7 +186,9 @@ def test_a_grid_runs_nested_and_survives_a_failed_candidate(cli, client):
         ("logistic_regression", "unawareness"),
     }
     assert "[3/3]" in ran.err
-    assert "least discriminatory: logistic regression with all inputs" in " ".join(ran.pages)
+    assert "least discriminatory: logistic regression with the groups as inputs" in " ".join(
+        ran.pages
+    )
 
 
 @pytest.mark.parametrize("data", [{}, {"person": "person"}])

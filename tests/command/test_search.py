@@ -108,7 +108,7 @@ def test_a_failing_model_becomes_one_that_passes_without_the_group(cli, client):
 
     first = next(n for n, page in enumerate(ran.pages) if "Every model on the validation" in page)
     last = next(n for n, page in enumerate(ran.pages) if "better one may exist" in page)
-    assert last - first <= 2
+    assert last - first <= 1
     assert "used the groups while fitting" in " ".join(ran.pages)
     assert cli("verify", ran.folder / "report.pdf").code == 0
 
@@ -141,6 +141,24 @@ def test_a_gain_that_costs_too_much_is_named_and_not_chosen(cli):
     assert "Costs too much" in set(candidates(ran).note)
     assert "Nothing better was found" in summary(ran)
     assert "the cheapest clear gain" in summary(ran)
+    printed = " ".join(ran.out.split())
+    assert "Search with a larger “max_loss”" in printed
+    assert "The setting “search”" not in printed
+
+
+def test_the_best_trade_off_is_stated_as_not_passing(cli):
+    """Group B has the label less often, so equal selection costs more than is allowed."""
+    table = applicants(bias=0.3)
+    table["label"] &= (table.group == "A") | (table.biased > 0.8)
+    table["area"] = np.random.default_rng(1).normal(table.group == "B", 0.5)
+    search = {"max_loss": 0.01, "without": ["family", "drop", "coarsen", "parameters"]}
+    settings = {"model": trained(features=["biased", "area"]), "search": search}
+    ran = cli.audit(table, gate={"metrics": ["demographic_parity_diff"]}, **settings)
+    assert ran.record["gate"]["decision"] == "fail"
+    assert ran.record["search"]["confirmation"]["is_confirmed"]
+    assert "which does not pass. It needs no group to decide, but it used the groups" in summary(
+        ran
+    )
 
 
 def test_kinds_can_be_ruled_out_and_inputs_kept(cli):
@@ -310,13 +328,18 @@ def test_a_search_that_is_stopped_keeps_what_is_done(cli, monkeypatch, stop):
     assert list(tried.change[tried.chosen]) == ["Without biased"]
 
 
-def test_no_figure_rests_on_a_few_people(cli):
-    """The three people of group C are withheld, so their labels may change nothing stored."""
-    table = applicants(6000)
-    few = held_out(table).index[:3]
-    table.loc[few, "group"] = "C"
+@pytest.mark.parametrize("rows_of_c", [3, 150], ids=["few people", "few labels"])
+def test_no_figure_rests_on_a_few_people(cli, rows_of_c):
+    """Three validation and three test rows of group C have a label, which may change nothing."""
+    table = applicants(6000).astype({"label": float})
+    rest, test = train_test_split(table, test_size=0.2, random_state=42)
+    validation = train_test_split(rest.sort_index(), test_size=0.25, random_state=42)[1]
+    few = [*validation.index[:3], *test.index[:3]]
+    of_c = [*validation.index[:rows_of_c], *test.index[:rows_of_c]]
+    table.loc[of_c, ["group", "label"]] = "C", np.nan
+    table.loc[few, "label"] = 1
     flipped = table.copy()
-    flipped.loc[few, "label"] ^= 1
+    flipped.loc[few, "label"] = 0
     search = NO_FAMILIES | {"max_loss": 0.1}
     first, second = (cli.audit(t, model=trained(), search=search).record for t in (table, flipped))
     assert first["search"]["confirmation"]

@@ -19,7 +19,7 @@ from faircode.toolkit.wording import (
 )
 from pipeline.record.monitoring import AnyRecord, Monitoring
 from pipeline.record.schema import GateResult, Record
-from pipeline.record.search_summary import search_lines
+from pipeline.record.search_summary import search_lines, with_step_after_search
 from pipeline.record.summary.changes import changes_section
 from pipeline.record.summary.facts import audit_facts, caveats, monitoring_facts
 
@@ -51,7 +51,7 @@ def summarise(record: Record, gate: GateResult, view: AuditView | None = None) -
         most_splits=1,
     )
     sections = [
-        *summary.sections,
+        *(with_step_after_search(section, record, gate) for section in summary.sections),
         changes_section(record, view),
         Section("search", "What the search found", search_lines(record)),
         Section("behind", "Behind the gaps", [Line(text) for text in behind.sentences]),
