@@ -260,7 +260,7 @@ def test_a_real_model_of_scikit_learn_1_3_and_mlflow_2_decides_as_it_did(cli, uv
     assert cli.decided(there, decided, decided.decision)
     assert "other_library" not in there.codes
     assert there.record["provenance"]["model"]["libraries"]["mlflow"] == "2.9.2"
-    assert set(there.table("drivers.csv").input) == {"signal", "years", "town"}
+    assert set(there.table("drivers.csv").feature) == {"signal", "years", "town"}
 
     fitted_on_none = pd.read_csv("linear.csv")
     ran = cli.audit(fitted_on_none, model={"uri": "linear", "env_manager": "uv"})
