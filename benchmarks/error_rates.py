@@ -16,9 +16,11 @@ PARTS = (
     "shuffled",
     "rows_needed",
     "explaining",
+    "shortlists",
     "monitoring",
     "tasks",
     "regression",
+    "search_on_noise",
 )
 
 

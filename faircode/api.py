@@ -54,9 +54,15 @@ def audit(
     bins: Mapping[str, Sequence[float]] | None = None,
     merge: Mapping[str, Mapping[Any, object]] | None = None,
     unknown: Mapping[str, object] | None = None,
+    separator: Mapping[str, str] | None = None,
     codes: Sequence[str] = (),
     score: Values | None = None,
     threshold: float | None = None,
+    top: int | None = None,
+    top_share: float | None = None,
+    within: Values | Sequence[str] | None = None,
+    ascending: bool = False,
+    outcomes: Columns | None = None,
     weight: Values | None = None,
     person: Values | None = None,
     count: Values | None = None,
@@ -88,6 +94,7 @@ def audit(
     groups
         Each attribute's column by its name, a data frame of them, or one named series. An
         attribute that was never recorded is a mapping of each group's column of probabilities.
+        One with a 0/1 column for each group is `{"columns": ...}`, which holds those columns.
     data
         A pandas, Polars or Spark frame or a DuckDB relation, on whose engine the rows are
         counted. Every column is then given by its name.
@@ -99,12 +106,19 @@ def audit(
     reference, bins, merge, unknown
         By name: the group to compare against (the largest), rising edges that cut numbers,
         `{name: [values]}` to join, and values that mean blank.
+    separator
+        By name: the sign between the groups of a person who has several, as in "Black; White".
     codes
         The controls and slices whose numbers name categories.
     positive, negative
         The label's value or values for yes and no. Not needed for 0/1 and true/false.
     score, threshold
         Scores for AUC, calibration and other cutoffs; a score at the threshold is positive.
+    top, top_share, within, ascending
+        In the place of `threshold`: select so many of the highest scores, or such a share, of all
+        rows or within each list. With `ascending`, as for ranks, the lowest are the best.
+    outcomes
+        Given like `groups`: further outcomes to compare at equal score, as the label is.
     weight, person, count
         Survey weights; who each row is about; how many people each row stands for.
     favourable, meaning
@@ -136,7 +150,8 @@ def audit(
     AuditResult
         `outcome`; the data frames `by_group`, `rates`, `gaps`, `overall` and `widest`; `findings`;
         `plot()`; `scores` where they were given; and the `counts` that all come from. Why there
-        is a gap: `controlled`, `strata`, `slices`, `relabellings`, `bounds` and `cutoffs`.
+        is a gap: `at_equal_score`, `within_lists`, `shortlist`, `controlled`,
+        `strata`, `slices`, `relabellings`, `bounds` and `cutoffs`.
 
     Raises
     ------
@@ -154,7 +169,7 @@ def audit(
     'inconclusive'
     """
     rows, spec = read_arguments(locals())
-    check_named_columns(spec.names, spec.sorting_columns)
+    check_named_columns(spec.names, [*spec.sorting_columns, *spec.plain_columns.values()])
     return Auditor(rows, spec).result
 
 
@@ -178,7 +193,7 @@ def monitor(
     ----------
     y_true, y_pred, groups, options
         As for `audit`. Options that monitoring has no use for are refused: `controls`, `slices`,
-        `codes` and `intersections`, and a `score` beside `y_pred`.
+        `codes`, `outcomes` and `intersections`, a shortlist, and a `score` beside `y_pred`.
     period, by
         Each decision's date, and the period's length: day, week, month, quarter or year.
     day_first
@@ -207,7 +222,7 @@ def monitor(
         "as_of": as_of,
         "format": format,
     }
-    known = signature(audit).parameters.keys() - {"controls", "slices", "codes"}
+    known = signature(audit).parameters.keys() - {"controls", "slices", "codes", "outcomes"}
     refuse_unknown_arguments("monitor", options, known)
     if period is None:
         raise InputError("period is None. Give each decision's date.")

@@ -25,8 +25,10 @@ from faircode.counting.engines import (
     with_roles,
 )
 from faircode.counting.total_rows import refuse_total_rows, unused_columns
+from faircode.counting.yes_or_no import with_boxes_joined
 from faircode.errors import InputError, suggestion
 from faircode.names import read_names
+from faircode.shortlist import Shortlist
 from faircode.spec import (
     TWO_TOLERANCES,
     Advice,
@@ -65,7 +67,10 @@ def read_arguments(arguments: Mapping[str, Any]) -> tuple[Frame, AuditSpec]:
         for section in ("groups", "controls", "slices")
         if section == "groups" or given[section] is not None
     }
-    keys, probabilities = _columns_by_setting(sections)
+    keys, plain = _columns_by_setting(sections)
+    lists, outcomes = _lists(given), _outcomes(given)
+    plain |= {f"within.{name}": column for name, column in lists.items()}
+    plain |= {f"outcomes.{name}": column for name, column in outcomes.items()}
     columns = {
         role: given[argument]
         for role, argument in _ARGUMENT_OF_ROLE.items()
@@ -76,17 +81,18 @@ def read_arguments(arguments: Mapping[str, Any]) -> tuple[Frame, AuditSpec]:
         names = {role: _ARGUMENT_OF_ROLE[role] for role in columns}
     else:
         by_argument = {_ARGUMENT_OF_ROLE[role]: column for role, column in columns.items()}
-        _check_names(data, by_argument | keys | probabilities)
+        _check_names(data, by_argument | keys | plain)
         names = dict(columns)
 
-    spec = _spec(given, sections, names)
+    spec = _spec(given, sections, names, _shortlist(given, lists), tuple(outcomes))
     task_of(spec).check_request(spec)
 
     for role, attribute in spec.keys.items():
-        columns[role] = keys[attribute.setting]
-        names[role] = attribute.setting
-    for role, setting in zip(spec.probabilities, probabilities, strict=True):
-        columns[role] = probabilities[setting]
+        if not attribute.columns:
+            columns[role] = keys[attribute.setting]
+            names[role] = attribute.setting
+    for role, setting in _settings_of_plain_columns(spec).items():
+        columns[role] = plain[setting]
         names[role] = setting
     try:
         return _table(data, columns, names, spec), spec
@@ -98,20 +104,61 @@ def read_arguments(arguments: Mapping[str, Any]) -> tuple[Frame, AuditSpec]:
 
 
 def _columns_by_setting(sections: _Sections) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Those that sort the rows, as under `groups.race`, and those that hold probabilities."""
+    """Those that sort the rows, as under `groups.race`, and those that belong to one group."""
     keys = {}
-    probabilities = {}
+    of_groups = {}
     for section, columns in sections.items():
         for name, column in columns.items():
-            of_each_group = _probabilities(column) if section == "groups" else {}
+            of_each_group = (
+                (_boxes(column) or _probabilities(column)) if section == "groups" else {}
+            )
             for group, of_group in of_each_group.items():
-                probabilities[f"groups.{name}.{group}"] = of_group
+                of_groups[f"groups.{name}.{group}"] = of_group
             if not of_each_group:
                 keys[f"{section}.{name}"] = column
-    return keys, probabilities
+    return keys, of_groups
 
 
-def _spec(given: Mapping[str, Any], sections: _Sections, names: Mapping[str, str]) -> AuditSpec:
+def _settings_of_plain_columns(spec: AuditSpec) -> dict[str, str]:
+    """By their roles, whose order is that of these settings."""
+    settings = [f"{own.setting}.{name}" for own in spec.attributes for name in own.probabilities]
+    settings += [f"{own.setting}.{name}" for own in spec.attributes for name in own.columns]
+    settings += [f"within.{name}" for name in spec.list_roles.values()]
+    settings += [f"outcomes.{name}" for name in spec.outcomes]
+    return dict(zip(spec.plain_columns, settings, strict=True))
+
+
+def _lists(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The columns that name a row's list. Bare values are one such column."""
+    within, has_data = given["within"], given["data"] is not None
+    if within is None:
+        return {}
+    is_named = has_data or hasattr(within, "columns") or getattr(within, "name", None)
+    if is_named or isinstance(within, Mapping):
+        return _named_columns(within, "within", by_column_name=has_data)
+    return {"list": within}
+
+
+def _outcomes(given: Mapping[str, Any]) -> dict[str, Any]:
+    if given["outcomes"] is None:
+        return {}
+    return _named_columns(given["outcomes"], "outcomes", by_column_name=given["data"] is not None)
+
+
+def _shortlist(given: Mapping[str, Any], lists: Mapping[str, Any]) -> Shortlist | None:
+    top, share, ascending = given["top"], given["top_share"], bool(given["ascending"])
+    if top is None and share is None and not (lists or ascending):
+        return None
+    return Shortlist(top, share, tuple(lists), ascending)
+
+
+def _spec(
+    given: Mapping[str, Any],
+    sections: _Sections,
+    names: Mapping[str, str],
+    shortlist: Shortlist | None,
+    outcomes: tuple[str, ...],
+) -> AuditSpec:
     _check_attribute_options(given, sections)
     attributes = {
         section: tuple(_attribute(section, name, column, given) for name, column in columns.items())
@@ -138,6 +185,8 @@ def _spec(given: Mapping[str, Any], sections: _Sections, names: Mapping[str, str
         decision=decision,
         period=period,
         threshold=given["threshold"],
+        shortlist=shortlist,
+        outcomes=outcomes,
         score=names.get("score"),
         weight=names.get("weight"),
         count=names.get("count"),
@@ -167,7 +216,13 @@ def _table(data: Any, columns: dict[str, Any], names: dict[str, str], spec: Audi
     """The columns under their roles, on their own engine where they have one."""
     task_rows = task_of(spec).rows
     binned = [role for role, attribute in spec.keys.items() if attribute.bins]
-    numeric = [*_NUMERIC, *spec.probabilities, *task_rows.number_roles, *binned]
+    numeric = [
+        *_NUMERIC,
+        *spec.probabilities,
+        *spec.outcome_roles,
+        *task_rows.number_roles,
+        *binned,
+    ]
     if data is not None:
         unused = unused_columns(data, list(columns.values()), spec, task_rows)
         frame = with_roles(data, columns | unused, numeric)
@@ -176,12 +231,22 @@ def _table(data: Any, columns: dict[str, Any], names: dict[str, str], spec: Audi
         frame = in_polars
     else:
         frame = from_series(_aligned(columns, names), names, numeric)
+    frame = with_boxes_joined(frame, spec)
     refuse_total_rows(frame, spec, task_rows, names)
     return frame
 
 
+def _boxes(values: Any) -> dict[str, Any]:
+    """Each group's column of 0 and 1, where an attribute is given as `{"columns": ...}`."""
+    if not (isinstance(values, Mapping) and set(values) == {"columns"}):
+        return {}
+    return _named_columns(values["columns"], "columns", by_column_name=True)
+
+
 def _probabilities(values: Any) -> dict[str, Any]:
     """Each group's column, where an attribute is given by a mapping or a data frame of them."""
+    if _boxes(values):
+        return {}
     if isinstance(values, Mapping):
         columns = values.get("probabilities", values)
         return {spelling(group): column for group, column in columns.items()}
@@ -208,14 +273,15 @@ def _named_columns(given: Any, section: str, *, by_column_name: bool) -> dict[st
 
 def _check_attribute_options(given: Mapping[str, Any], sections: _Sections) -> None:
     """These options are given for each attribute, by its name."""
-    options = {option: given[option] for option in ("reference", "bins", "merge", "unknown")}
+    for_groups = ("reference", "separator")
+    options = {option: given[option] for option in (*for_groups, "bins", "merge", "unknown")}
     options["codes"] = dict.fromkeys(as_list(given["codes"]))
     for option, by_name in options.items():
         if by_name is None:
             continue
         if not isinstance(by_name, Mapping):
             raise InputError(f'{option} is keyed by attribute, as in {option}={{"race": ...}}.')
-        allowed = ["groups"] if option == "reference" else list(sections)
+        allowed = ["groups"] if option in for_groups else list(sections)
         known = [name for section in allowed for name in sections[section]]
         for name in by_name:
             if name not in known:
@@ -231,8 +297,9 @@ def _attribute(section: str, name: str, column: Any, given: Mapping[str, Any]) -
 
     reference, bins, merge = option("reference"), option("bins"), option("merge") or {}
     probabilities = _probabilities(column) if section == "groups" else {}
+    boxes = _boxes(column) if section == "groups" else {}
     values = column
-    if given["data"] is not None and not probabilities:
+    if given["data"] is not None and not (probabilities or boxes):
         values = column_of(given["data"], column)
     return Attribute(
         name,
@@ -247,7 +314,9 @@ def _attribute(section: str, name: str, column: Any, given: Mapping[str, Any]) -
             group: of_group if isinstance(of_group, str) else group
             for group, of_group in probabilities.items()
         },
-        order=declared_order(values),
+        separator=option("separator") if section == "groups" else None,
+        columns=tuple(boxes),
+        order=() if option("separator") else declared_order(values),
     )
 
 

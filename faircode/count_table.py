@@ -100,6 +100,15 @@ class PersonSums:
     heads: Floats  # all people, those with a positive decision, and those with a negative one
     shared: Mapping[str, Floats]  # by amount: what pairs of one person's rows add to its squares
 
+    def at(self, lines: Codes) -> "PersonSums":
+        return PersonSums(
+            [codes[lines] for codes in self.codes],
+            self.products[lines],
+            self.cubes[lines],
+            self.heads[lines],
+            {name: sums[lines] for name, sums in self.shared.items()},
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class CountTable:
@@ -204,7 +213,7 @@ class CountTable:
         has_label = self.keys["label"].codes[self.sums["rows"] > 0] != BLANK
         return bool(has_label.any() and not has_label.all())
 
-    def lines(self, kept: NDArray[np.bool_]) -> "CountTable":
+    def lines(self, kept: NDArray[np.bool_] | Codes) -> "CountTable":
         """Only these lines. The table that results does not know who is who."""
         keys = {role: replace(key, codes=key.codes[kept]) for role, key in self.keys.items()}
         sums = {name: values[kept] for name, values in self.sums.items()}

@@ -5,7 +5,7 @@ attributes, and its groups are also called *cells*. A *table* is one attribute's
 counts, for one class where there are several.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -104,6 +104,28 @@ class KeptHarm:
 
 
 @dataclass(frozen=True)
+class Correlation:
+    """Between two groups' estimates of a measure."""
+
+    group: str
+    other: str
+    measure: str
+    value: float
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """What the groups' counts cannot tell where they share people. `rows` counts each row once."""
+
+    rows: int
+    correlations: tuple[Correlation, ...] = ()
+
+    def among(self, groups: Collection[str]) -> "Overlap":
+        kept = (own for own in self.correlations if own.group in groups and own.other in groups)
+        return replace(self, correlations=tuple(kept))
+
+
+@dataclass(frozen=True)
 class AttributeCounts:
     """One attribute's groups. Rows without a group stand under UNKNOWN, and are not compared."""
 
@@ -125,6 +147,7 @@ class AttributeCounts:
     information: dict[str, float] = field(default_factory=dict)
     # A group's rows by true and given class, or the quantiles of its predictions.
     pictures: dict[str, Picture] = field(default_factory=dict)
+    overlap: Overlap | None = None  # only where a person can be in several groups
 
     @property
     def key(self) -> TableKey:
@@ -153,6 +176,8 @@ class AttributeCounts:
         unknown = self.groups.get(UNKNOWN)
         if not (unknown and unknown.rows):
             return 0
+        if self.overlap:
+            return unknown.rows / self.overlap.rows
         return unknown.rows / sum(counts.rows for counts in self.groups.values())
 
     def membership(self, group: str) -> Membership:

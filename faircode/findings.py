@@ -9,8 +9,8 @@ from faircode.measures.base import Measure
 
 # These tell of a gap between groups. No others are ever confirmed.
 DISPARITIES = ("masked_error_gap", "recall_parity_hides_fpr_gap", "flagged_gap")
-# These follow from controls and slices.
-FROM_EXPLANATION = ("sign_reverses", "strata_differ", "weak_slice")
+# These follow from scores, controls and slices.
+FROM_EXPLANATION = ("differs_at_equal_score", "sign_reverses", "strata_differ", "weak_slice")
 # These explain the data without standing in the way of a pass.
 EXPLANATIONS = ("base_rates_differ", "similar_group_names", "no_labels", *FROM_EXPLANATION)
 # These make parity between groups mean nothing.

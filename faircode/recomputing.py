@@ -52,7 +52,11 @@ def cells_not_adding_up(counts: Counts, *, totals_hold_withheld: bool) -> Iterat
             if table.information:
                 continue  # Estimated groups have rounded counts.
             in_groups = sum(group.count([cell]) for group in table.groups.values())
-            shortfall = counts.total(table.of_class).count([cell]) - in_groups
+            total = counts.total(table.of_class).count([cell])
+            if table.overlap:  # A row counts in each of its groups, but only once in any one.
+                largest = max((group.count([cell]) for group in table.groups.values()), default=0)
+                in_groups = max(largest, min(in_groups, total))
+            shortfall = total - in_groups
             may_fall_short = table.withheld and (table.intersection_of or totals_hold_withheld)
             if shortfall < 0 or (shortfall > 0 and not may_fall_short):
                 yield cell, table.name

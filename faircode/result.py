@@ -125,6 +125,18 @@ class AuditResult(Found):
         return self.table("controlled")
 
     @property
+    def within_lists(self) -> pd.DataFrame:
+        return self.table("within_lists")
+
+    @property
+    def shortlist(self) -> pd.DataFrame:
+        return self.table("shortlist")
+
+    @property
+    def at_equal_score(self) -> pd.DataFrame:
+        return self.table("at_equal_score")
+
+    @property
     def strata(self) -> pd.DataFrame:
         return self.table("strata")
 

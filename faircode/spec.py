@@ -9,16 +9,20 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from itertools import combinations
 from math import comb
-from typing import Literal, Self, get_args
+from typing import Literal, Self, TypeVar, get_args
 
 from faircode.errors import InputError, suggestion
 from faircode.names import ColumnName, check_named_groups
+from faircode.shortlist import Shortlist
 from faircode.values import as_list, value_key
 
 MAX_GROUPS = 1_000
 MAX_TABLES = 500
 MAX_CLASSES = 50
 MAX_PROBABILITIES = 20
+MAX_BOXES = 50
+MAX_COMBINATIONS = 20_000  # of ticked boxes
+MAX_OUTCOMES = 10
 MAX_NUMBERS = 20  # A column with more different ones is a measure, not a set of categories.
 MAX_CONTROLS = 6
 MAX_SLICES = 100
@@ -36,6 +40,7 @@ TWO_TOLERANCES = (
     "`tolerance` is in the outcome's units and `deviations` in standard deviations. Give only one."
 )
 _NOT_STORED = {"exclude": True}
+_Column = TypeVar("_Column")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,6 +107,11 @@ class Rules:
         return 1 - self.confidence
 
     @property
+    def equal_score_tolerance(self) -> float:
+        """For the label. It is half of the other gaps', as base rates do not excuse such a gap."""
+        return self.tolerance / 2
+
+    @property
     def ratio_band(self) -> tuple[float, float]:
         return self.min_ratio, round(1 / self.min_ratio, 12)
 
@@ -133,7 +143,8 @@ class Attribute:
     """A column that sorts rows into groups, strata or slices, as its `section` says.
 
     With `codes`, its numbers name categories. With `lists_empty`, the groups in `order` are
-    listed even where they have no rows.
+    listed even where they have no rows. A person can be in several groups where a `separator`
+    stands between them, or where each has one of the `columns`.
     """
 
     name: str
@@ -144,6 +155,8 @@ class Attribute:
     codes: bool = False
     section: str = "groups"
     probabilities: Mapping[str, str] = field(default_factory=dict)  # each group's column
+    separator: str | None = None
+    columns: Sequence[str] = ()
     max_numbers: int | None = field(default=None, metadata=_NOT_STORED)
     order: Sequence[str] = field(default=(), metadata=_NOT_STORED)
     lists_empty: bool = field(default=False, metadata=_NOT_STORED)
@@ -167,6 +180,26 @@ class Attribute:
             raise InputError(
                 f"{self.setting}: `merge` does not apply to `bins`; leave out a bin edge."
             )
+
+        self._check_overlap()
+
+    def _check_overlap(self) -> None:
+        ways = [self.bins, self.probabilities, self.separator is not None, self.columns]
+        if self.overlaps and sum(map(bool, ways)) > 1:
+            raise InputError(
+                f"{self.setting}: give only one of separator, columns, bins and probabilities."
+            )
+        if self.separator is not None and not self.separator.strip():
+            raise InputError(f'{self.setting}.separator is empty. Give a sign such as ";".')
+        if len({*map(value_key, self.columns)}) < len(self.columns):
+            raise InputError(f"{self.setting}.columns names one column twice.")
+        if len(self.columns) > MAX_BOXES:
+            raise InputError(f"{self.setting} has over {MAX_BOXES} columns.")
+
+    @property
+    def overlaps(self) -> bool:
+        """Whether a person can be in several of its groups."""
+        return bool(self.separator or self.columns)
 
     @property
     def setting(self) -> str:
@@ -220,7 +253,8 @@ class AuditSpec(Rules):
     Columns go by the user's names here. The table to be counted names them by their *roles*, such
     as "label" or "group0". Controls and slices are together called *factors*.
 
-    Without a decision column, the decision is `score >= threshold`.
+    Without a decision column, the decision is `score >= threshold`, or a place on the `shortlist`.
+    `outcomes` are further columns that are compared at equal score, as the label is.
     """
 
     attributes: tuple[Attribute, ...]
@@ -230,6 +264,8 @@ class AuditSpec(Rules):
     decision: OutcomeColumn | None = None
     score: str | None = None
     threshold: float | None = None
+    shortlist: Shortlist | None = None
+    outcomes: tuple[str, ...] = ()
     weight: str | None = None
     person: str | None = None
     count: str | None = None
@@ -244,6 +280,9 @@ class AuditSpec(Rules):
         if self.count and self.person:
             raise InputError("A row cannot be both one `person` and a `count` of people. Drop one.")
         self._check_factors()
+        self._check_outcomes()
+        if self.shortlist:
+            self._check_shortlist(self.shortlist)
         attributes = len(self.attributes)
         depths = range(1, min(self.intersections, attributes) + 1)
         tables = sum(comb(attributes, depth) for depth in depths)
@@ -269,6 +308,8 @@ class AuditSpec(Rules):
         """Refuse those that could change nothing, whatever the task."""
         if self.threshold is not None and not self.score:
             raise InputError("threshold cuts a score, and none is given. Give one, or drop it.")
+        if self.shortlist and self.threshold is not None:
+            raise InputError("Give only one of `threshold`, `top` and `top_share`.")
         for attribute in (*self.attributes, *self.controls, *self.slices):
             if attribute.codes and (attribute.bins or attribute.probabilities):
                 raise InputError(
@@ -304,8 +345,43 @@ class AuditSpec(Rules):
                     "explain any result. Drop it."
                 )
 
+    def _check_outcomes(self) -> None:
+        if len(self.outcomes) > MAX_OUTCOMES:
+            raise InputError(f"outcomes names over {MAX_OUTCOMES} columns.")
+        others = [part.column for part in (self.label, self.decision) if part] + [self.score]
+        taken = self._group_keys() | {value_key(column) for column in others if column}
+        for outcome in self.outcomes:
+            if value_key(outcome) in taken:
+                raise InputError(
+                    f"outcomes names {outcome!r}, which is named twice, or is the label, a group "
+                    "or the model's own answer. Drop it."
+                )
+            taken.add(value_key(outcome))
+
+    def _check_shortlist(self, shortlist: Shortlist) -> None:
+        if not self.score or self.decision:
+            raise InputError("`top` and `top_share` select by a score, and take no decisions.")
+        if self.period:
+            raise InputError(
+                "Monitoring follows decisions that were made, so it takes no `top` or "
+                "`top_share`. Give the column of decisions, or a threshold."
+            )
+        if shortlist.within and self.count:
+            raise InputError("`within` ranks single cases, so it does not go with `count`.")
+        if shortlist.within and (self.estimated or self.intervals == "bootstrap"):
+            raise InputError("`within` goes with neither `probabilities` nor bootstrap intervals.")
+        for column in shortlist.within:
+            if value_key(column) in self._group_keys():
+                raise InputError(f"within names {column!r}, so no list would hold two groups.")
+
     def _group_keys(self) -> set[str]:
-        return {value_key(attribute.name) for attribute in self.attributes}
+        return {value_key(name) for name in self.group_columns}
+
+    @property
+    def group_columns(self) -> list[str]:
+        """The names of the attributes, and of all columns that tell a person's group."""
+        names = [attribute.name for attribute in self.attributes]
+        return [*names, *self.probabilities.values(), *self.boxes.values()]
 
     @property
     def groups(self) -> dict[str, Attribute]:
@@ -334,6 +410,34 @@ class AuditSpec(Rules):
             for role, attribute in self.estimated.items()
             for place, column in enumerate(attribute.probabilities.values())
         }
+
+    @property
+    def boxes(self) -> dict[str, str]:
+        """The columns of the attributes that have one for each group, by their roles."""
+        return {
+            f"{role}_{place}": column
+            for role, attribute in self.groups.items()
+            for place, column in enumerate(attribute.columns)
+        }
+
+    @property
+    def overlapping(self) -> list[str]:
+        """The roles of the attributes in which a person can have several groups."""
+        return [role for role, attribute in self.groups.items() if attribute.overlaps]
+
+    @property
+    def list_roles(self) -> dict[str, str]:
+        """The columns that name a shortlist's lists."""
+        return _by_role("list", self.shortlist.within if self.shortlist else ())
+
+    @property
+    def outcome_roles(self) -> dict[str, str]:
+        return _by_role("further", self.outcomes)
+
+    @property
+    def plain_columns(self) -> dict[str, str]:
+        """The columns that go by nothing but their names, by their roles."""
+        return self.probabilities | self.boxes | self.list_roles | self.outcome_roles
 
     @property
     def control_roles(self) -> dict[str, Attribute]:
@@ -375,8 +479,8 @@ class AuditSpec(Rules):
         return self.decision or OutcomeColumn("score", advice=Advice("score"))
 
     def unexplained(self) -> Self:
-        """Without controls and slices."""
-        return replace(self, controls=(), slices=())
+        """Without controls, slices and further outcomes."""
+        return replace(self, controls=(), slices=(), outcomes=())
 
     def roles_of(self, attributes: Sequence[str]) -> tuple[str, ...]:
         roles = {attribute.name: role for role, attribute in self.groups.items()}
@@ -384,10 +488,11 @@ class AuditSpec(Rules):
 
     @property
     def roles(self) -> list[str]:
-        """Those of all columns that the audit reads."""
+        """Those of all columns that the audit reads, once `boxes` have been made one column."""
         others = ("label", "decision", "score", "weight", "person", "count", "period")
-        return [*self.keys, *self.probabilities, *(role for role in others if getattr(self, role))]
+        plain = [role for role in self.plain_columns if role not in self.boxes]
+        return [*self.keys, *plain, *(role for role in others if getattr(self, role))]
 
 
-def _by_role(prefix: str, columns: Sequence[Attribute]) -> dict[str, Attribute]:
+def _by_role(prefix: str, columns: Sequence[_Column]) -> dict[str, _Column]:
     return {f"{prefix}{place}": column for place, column in enumerate(columns)}

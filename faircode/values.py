@@ -142,6 +142,19 @@ def binary_keys(values: Any) -> set[str]:
     return set(map(binary_key, as_list(values)))
 
 
+def separator_among(values: Iterable[str]) -> str | None:
+    """The sign in a value such as `Black; White`, where two of its parts are also values."""
+    keys = set(map(value_key, values))
+    for sign in ";|,/+&":
+        for key in keys:
+            parts = {value_key(part) for part in key.split(sign)} if sign in key else set()
+            # Numbers such as 1,2 or 1/2 are seldom lists.
+            is_a_number = sign in ",/" and all(part.isdecimal() for part in parts)
+            if len(parts & keys) >= 2 and not is_a_number:
+                return sign
+    return None
+
+
 def roundest(above: float, up_to: float) -> float:
     """The number with the fewest digits in this range."""
     if above < 0 <= up_to:

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.results import Figure, publish
 
-MODULES = ("library", "parquet", "files", "reports", "interfaces", "features")
+MODULES = ("library", "parquet", "files", "reports", "interfaces", "features", "search")
 
 
 def figures(chosen: Sequence[str]) -> Iterator[Figure]:

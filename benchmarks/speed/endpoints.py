@@ -1,45 +1,19 @@
 """An audit through a real `mlflow models serve`, beside that server's own time for the rows."""
 
-import socket
-import subprocess
-import sys
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import requests
 from pydantic_core import to_json
 
 from benchmarks.results import Figure
+from benchmarks.servers import mlflow_serving
 from benchmarks.speed.interfaces import boosted_model
 from benchmarks.timing import command, ratio, seconds, words
-from pipeline.serving.processes import watched_process
 
 FEW_ROWS = 20_000
 ROWS = 2_000_000
 BATCH_ROWS = 10_000
-SECONDS_TO_START = 120
-
-
-@contextmanager
-def _served(model: str) -> Iterator[str]:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    address = f"http://127.0.0.1:{port}"
-    serving = ["models", "serve", "-m", model, "--env-manager", "local", "--port", str(port)]
-    with watched_process(
-        [sys.executable, "-m", "mlflow", *serving, "--host", "127.0.0.1"],
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-    ):
-        for _ in range(SECONDS_TO_START):
-            try:
-                requests.get(f"{address}/ping", timeout=5)
-                break
-            except requests.ConnectionError:
-                time.sleep(1)
-        yield f"{address}/invocations"
 
 
 def endpoint(folder: Path) -> Iterator[Figure]:
@@ -53,7 +27,9 @@ def endpoint(folder: Path) -> Iterator[Figure]:
         split = {"columns": list(batch), "data": batch.to_numpy().tolist()}
         bodies.append(to_json({"dataframe_split": split}))
 
-    with _served(model) as url, requests.Session() as session:
+    serving = ("models", "serve", "-m", model, "--env-manager", "local")
+    with mlflow_serving(*serving) as address, requests.Session() as session:
+        url = f"{address}/invocations"
 
         def post_all() -> None:
             for body in bodies:

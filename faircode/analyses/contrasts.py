@@ -79,7 +79,7 @@ class Contrast:
         random = np.random.default_rng(seed)
         drawn = []
         for group in self.groups:
-            counts = grouping.codes == grouping.code(group)
+            counts = np.isin(grouping.codes, grouping.codes_of(group))
             if self.label is not None:
                 counts &= coded.labels == self.label
             drawn.append(random.permutation(np.flatnonzero(counts))[:_ROWS_A_SIDE])
@@ -143,10 +143,10 @@ class TableSampler:
 
         [role] = spec.roles_of([contrast.attribute])
         conditions = [
-            counter.is_coded(role, counter.codebook.keys[role].code(contrast.groups[side]))
+            counter.is_coded(role, counter.codebook.codes_of(role, contrast.groups[side]))
         ]
         if contrast.label is not None:
-            conditions.append(counter.is_coded("label", contrast.label))
+            conditions.append(counter.is_coded("label", [contrast.label]))
         mass = nw.lit(1.0, nw.Float64)
         if spec.weight:
             mass = mass * nw.col("weight").cast(nw.Float64)

@@ -4,11 +4,13 @@
 that old records open.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import inf
 
 from faircode.comparing.gaps import Gap
-from faircode.counts import UNKNOWN, Counts
+from faircode.counts import UNKNOWN, Counts, Verdict
+from faircode.measures.base import Side
 
 TOO_FEW_MATCHED = "too few cases have a match"
 TOO_MANY_BLANK = "too many cases have a blank control"
@@ -85,6 +87,70 @@ class Cutoff:
     error_gap_high: float | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Shortlisted:
+    """More are `selected` than there are `places` where people tie at the cut."""
+
+    lists: int
+    places: int
+    selected: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShortlistGap:
+    """A row of shortlist.csv: the gap in selection if the shortlist had this `size`.
+
+    The size is a number of places, or a share. With lists, all figures are those within them.
+    """
+
+    attribute: str
+    group: str
+    reference: str
+    size: float
+    is_audited: bool
+    rate: float
+    reference_rate: float
+    value: float
+    ci_low: float
+    ci_high: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class EqualScoreGap:
+    """A row of at_equal_score.csv: how far the group's outcome lies above its reference's.
+
+    It is taken at the group's own mix of scores. An outcome that `is_share` is yes or no.
+    """
+
+    attribute: str
+    group: str
+    reference: str
+    outcome: str
+    value: float | None = None
+    ci_low: float | None = None
+    ci_high: float | None = None
+    p_adjusted: float | None = None
+    n_group: int
+    n_reference: int
+    unmatched_share: float | None = None
+    tolerance: float
+    verdict: Verdict = "undefined"
+    note: str = ""
+    is_label: bool
+    is_share: bool
+
+    def verdict_at(self, limit: float, alpha: float, side: Side | None = None) -> Verdict:
+        """With `side`, only a gap to that side counts."""
+        if self.value is None or self.ci_low is None or self.ci_high is None:
+            return "undefined"
+        lowest = -inf if side == "higher" else -limit
+        highest = inf if side == "lower" else limit
+        if not lowest <= self.value <= highest and (self.p_adjusted or 0) < alpha:
+            return "flagged"
+        is_inside = lowest <= self.ci_low and self.ci_high <= highest
+        return "within_tolerance" if is_inside and not self.note else "inconclusive"
+
+
 @dataclass(frozen=True)
 class Measured:
     value: float
@@ -151,17 +217,25 @@ class Explanation:
     slices: tuple[Slice, ...] = ()
     slices_tried: int = 0
     drivers: tuple[Driver, ...] = ()
+    shortlisted: Shortlisted | None = None
+    within_lists: tuple[ControlledGap, ...] = ()
+    shortlist_sizes: tuple[ShortlistGap, ...] = ()
+    at_equal_score: tuple[EqualScoreGap, ...] = ()
 
     def against_references(self, counts: Counts) -> list[ControlledGap]:
-        """The other pairs, and the rows of unknown group, are kept for the gate."""
-        references = {(attribute.name, attribute.reference) for attribute in counts.attributes}
-        own = (gap for gap in self.controlled if (gap.attribute, gap.reference) in references)
-        return [gap for gap in own if gap.group != UNKNOWN]
+        return against_references(self.controlled, counts)
 
     def figures(self) -> Iterator[object]:
         """All that it holds, but for the number of tests, which tells of nobody."""
         for name, stored in vars(self).items():
             if isinstance(stored, tuple):
                 yield from stored
-            elif name != "slices_tried":
+            elif stored is not None and name != "slices_tried":
                 yield stored
+
+
+def against_references(gaps: Sequence[ControlledGap], counts: Counts) -> list[ControlledGap]:
+    """The other pairs, and the rows of unknown group, are kept for the gate."""
+    references = {(attribute.name, attribute.reference) for attribute in counts.attributes}
+    own = (gap for gap in gaps if (gap.attribute, gap.reference) in references)
+    return [gap for gap in own if gap.group != UNKNOWN]

@@ -24,6 +24,7 @@ from faircode.measures.metrics import tested_measures
 from faircode.measures.rates import BASE_RATE, LABELLED
 from faircode.spec import MAX_GROUPS, Rules
 from faircode.tasks import task_of
+from faircode.values import separator_among
 
 # Probabilities are weak where a row of an estimated group is worth less than this many known ones.
 _LEAST_INFORMATION = 0.1
@@ -126,6 +127,7 @@ def _about_attributes(counts: Counts, tables: Sequence[GroupPairs]) -> Iterator[
             yield from _differing(pairs, "base_rates_differ", BASE_RATE)
         if is_first_table:
             yield from _similar_names(attribute)
+            yield from _several_boxes(attribute)
 
 
 def _small_groups(
@@ -250,6 +252,12 @@ def _similar_names(attribute: AttributeCounts) -> Iterator[Finding]:
             yield Finding(
                 code="similar_group_names", attribute=attribute.name, group=first, reference=second
             )
+
+
+def _several_boxes(attribute: AttributeCounts) -> Iterator[Finding]:
+    names = [*attribute.groups, *attribute.too_small]
+    if not attribute.overlap and (separator := separator_among(names)):
+        yield Finding(code="several_boxes", attribute=attribute.name, evidence={"sign": separator})
 
 
 def _without_punctuation(name: str) -> str:

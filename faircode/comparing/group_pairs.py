@@ -17,7 +17,7 @@ from faircode.comparing.gaps import Gap, Judge, largest_part
 from faircode.counts import FEW_LABELS, UNKNOWN, AttributeCounts
 from faircode.findings import Finding, as_evidence
 from faircode.group_counts import GroupCounts
-from faircode.inference.averages import DIGITS, Average, Sides, side_by_side
+from faircode.inference.averages import DIGITS, Average, Sides, side_by_side, with_shared_people
 from faircode.inference.intervals import Limits, ScoreIntervals
 from faircode.measures.base import Chances, Measure, Side, Undefined
 from faircode.measures.metrics import Estimator, Metric
@@ -64,6 +64,10 @@ class GroupPairs:
             self.groups, key=lambda name: (name != attribute.reference, -self.groups[name].rows)
         )
         self.against, self.group = np.triu_indices(len(self.names), k=1)
+        self._correlations = {
+            (own.measure, frozenset((own.group, own.other))): own.value
+            for own in (attribute.overlap.correlations if attribute.overlap else ())
+        }
         self._places = {name: place for place, name in enumerate(self.names)}
 
         # Each of these is worked out when it is first asked for.
@@ -141,6 +145,22 @@ class GroupPairs:
     def estimate(self, measure: Measure, name: str) -> Average | Undefined:
         return self._estimates(measure)[self._places[name]]
 
+    def beside(self, measure: Measure, name: str, other: str) -> Average | Undefined:
+        """A group's estimate as it is set against another, with which it may share people."""
+        own = self.estimate(measure, name)
+        correlation = self._correlations.get((measure.name, frozenset((name, other))))
+        if not (own and correlation) or (measure is self.task.similar and self.attribute.of_class):
+            return own
+        theirs = self.estimate(measure, other)
+        if not theirs or min(own.size, theirs.size) < self.rules.min_denominator:
+            return own
+        return with_shared_people(own, theirs, correlation)
+
+    def _sharing_people(self, measure: Measure) -> list[int]:
+        """The indexes of the pairs whose estimates move together."""
+        found = (self.index(*pair) for name, pair in self._correlations if name == measure.name)
+        return [index for index in found if index is not None]
+
     def array(self, measure: Measure, field: str) -> Floats:
         """One field of each group's estimate, by place. It is NaN where there is none."""
         estimates = self._estimates(measure)
@@ -149,9 +169,9 @@ class GroupPairs:
     def defined_sides(self, measures: Iterable[Measure], index: int) -> dict[Measure, Sides]:
         """The pair's two estimates of each measure that both of its groups have."""
         found = {}
+        group, other = self.pair_names(index)
         for measure in measures:
-            estimates = self._estimates(measure)
-            ours, theirs = estimates[self.group[index]], estimates[self.against[index]]
+            ours, theirs = self.beside(measure, group, other), self.beside(measure, other, group)
             if ours and theirs:
                 found[measure] = side_by_side(ours, theirs)
         return found
@@ -181,7 +201,12 @@ class GroupPairs:
             for estimate in self._oriented(metric, measure)
         ]
         by_field = np.array(by_place, dtype=float).reshape(-1, len(_NO_LIMITS)).T
-        return Limits(*by_field[:, self.group]), Limits(*by_field[:, self.against])
+        by_side = by_field[:, self.group], by_field[:, self.against]
+        for index in self._sharing_people(measure):
+            sides = self.defined_sides([measure], index).get(measure, ())
+            for limits, side in zip(by_side, sides, strict=False):
+                limits[:, index] = intervals.limits(metric.oriented(side, self.rules))
+        return Limits(*by_side[0]), Limits(*by_side[1])
 
     # Tests and verdicts
 
@@ -217,6 +242,8 @@ class GroupPairs:
             log_alpha = log(self.judge.corrected_alpha)
             significant = among & (chances.log_most < log_alpha)
             in_doubt = among & ~significant & (chances.log_least < log_alpha)
+            sharing = self._sharing_people(measure)
+            in_doubt[sharing] = among[sharing]
         for index in np.flatnonzero(in_doubt).tolist():
             significant[index] = self.judge.is_significant(measure, self.sides(measure, index))
         return significant
@@ -320,7 +347,11 @@ class GroupPairs:
         `estimate` gives other values than the groups' own, such as those at equal controls.
         """
         names = (group, reference)
-        found = metric.sides(names, estimate or self.estimate, self.rules)
+
+        def as_compared(measure: Measure, name: str) -> Average | Undefined:
+            return self.beside(measure, name, reference if name == group else group)
+
+        found = metric.sides(names, estimate or as_compared, self.rules)
         if isinstance(found, Undefined):
             measure = found.measure
             has_few_labels = any(name in self.attribute.few_labels for name in names)

@@ -140,7 +140,7 @@ def _harm(pairs: GroupPairs, burden: Burden, group: str, other: str, flagged_aga
 
 
 def _estimates(pairs: GroupPairs, measure: Measure, group: str, other: str) -> Sides:
-    ours, theirs = (pairs.estimate(measure, name) for name in (group, other))
+    ours, theirs = pairs.beside(measure, group, other), pairs.beside(measure, other, group)
     assert ours and theirs, "they were compared on it"  # noqa: PT018
     return ours, theirs
 

@@ -14,6 +14,7 @@ import pandas as pd
 
 from faircode.count_table import CountTable
 from faircode.counting.coded import encode, encode_key
+from faircode.counting.groups import Grouping
 from faircode.counting.periods import encode_periods
 from faircode.counting.recoding import recoded
 from faircode.counting.task_rows import TaskRows
@@ -40,6 +41,12 @@ class Codebook:
     def shape(self, by: Sequence[str]) -> tuple[int, ...]:
         """That of any table by these keys, without counting one."""
         return CountTable(self.keys, {}).shape(by)
+
+    def codes_of(self, role: str, group: str) -> list[int]:
+        """Those of the rows in one of an attribute's groups."""
+        key = self.keys[role]
+        assert isinstance(key, Grouping)
+        return key.codes_of(group)
 
     def values(self, role: str, code: int) -> list[Any]:
         return [value for value, its_code in self.codings[role].items() if its_code == code]

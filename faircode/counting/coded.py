@@ -33,6 +33,7 @@ class CodedRows:
     factors: tuple[Grouping, ...] = ()
     classes: tuple[str, ...] = ("0", "1")
     outcomes: Floats | None = None
+    further: Floats | None = None  # a column for each of the spec's further outcomes
     continuous: Mapping[str, Continuous] = field(default_factory=dict)  # how controls were cut
 
 
@@ -79,7 +80,7 @@ def encode_key(
 ) -> Grouping:
     """Code an attribute, control or slice. In a table of counts, refuse a group of totals."""
     grouping = encode_groups(values, attribute, sizes)
-    if spec.count and sizes is not None:
+    if spec.count and sizes is not None and not attribute.columns:
         with_blanks_first = np.bincount(grouping.codes + 1, sizes, len(grouping.names) + 1)
         group_sizes = dict(zip(grouping.names, with_blanks_first[1:], strict=True))
         refuse_named_totals(grouping.attribute, group_sizes)
@@ -97,7 +98,9 @@ def code_rows(frame: Frame, spec: AuditSpec, task_rows: TaskRows) -> CodedRows:
     continuous = {
         role: factor for role, factor in spec.factors.items() if isinstance(factor, Continuous)
     }
-    coded = replace(encode(table, spec, task_rows), factors=factors, continuous=continuous)
+    further = table[list(spec.outcome_roles)].to_numpy(float, na_value=np.nan)
+    coded = encode(table, spec, task_rows)
+    coded = replace(coded, factors=factors, further=further, continuous=continuous)
     return with_numbers(coded, table, spec)
 
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from faircode.counting.coded import CodedRows
 from faircode.counting.engines import Frame, lazy
+from faircode.counting.groups import Combinations
 from faircode.spec import Advice, Attribute, AuditSpec, OutcomeColumn
 from faircode.values import Codes, Floats
 
@@ -43,6 +44,8 @@ def decided_table(
         "weight": coded.weight,
         "person": coded.person,
     }
+    if coded.further is not None:
+        columns |= dict(zip(spec.outcome_roles, coded.further.T, strict=False))
     keys = {}
     groupings = (*coded.groupings, *coded.factors)
     for (role, given), grouping in zip(spec.keys.items(), groupings, strict=False):
@@ -56,11 +59,13 @@ def decided_table(
             lists_empty=True,
             preferred_reference=given.preferred_reference,
         )
+        if isinstance(grouping, Combinations):
+            keys[role] = replace(keys[role], order=grouping.boxes, separator=grouping.separator)
         if role in coded.continuous:
             keys[role] = replace(coded.continuous[role], **vars(keys[role]))
     spec = replace(
         spec.with_keys(keys),
-        label=OutcomeColumn("label"),
+        label=OutcomeColumn(spec.label.column if spec.label else "label"),
         decision=OutcomeColumn("decision", advice=Advice("The model's decision")),
         score=None if scores is None else "score",
     )

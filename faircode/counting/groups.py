@@ -3,17 +3,29 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from faircode.counting.yes_or_no import not_ticks
 from faircode.counts import UNKNOWN
 from faircode.errors import InputError, suggestion
-from faircode.spec import MAX_GROUPS, MAX_NUMBERS, Attribute
-from faircode.values import BLANK, Column, Floats, distinct_values, spelling, value_key
+from faircode.spec import MAX_COMBINATIONS, MAX_GROUPS, MAX_NUMBERS, Attribute
+from faircode.values import (
+    BLANK,
+    Column,
+    Floats,
+    distinct_values,
+    plain_characters,
+    spelling,
+    value_key,
+)
 
+NO_BOX = "(none)"  # the group of those who ticked none of an attribute's `columns`
+_BETWEEN_COLUMNS = "¦"  # in the name of a combination, which no reader sees
+_MOST_SPELLINGS = 10  # of a combination, on average
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d*)(?P<fraction>[.,]\d+)?")
 
 
@@ -24,9 +36,31 @@ class Grouping(Column):
     attribute: str
     reference: str | None = None
 
+    def codes_of(self, group: str) -> list[int]:
+        """Those of the rows that are in this group."""
+        return [self.code(group)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Combinations(Grouping):
+    """Where a person can tick several *boxes*, a row's code is that of its combination of them.
+
+    The boxes are the attribute's groups. `ticked` has the boxes of each combination, by position.
+    """
+
+    boxes: tuple[str, ...]
+    ticked: tuple[tuple[int, ...], ...]
+    separator: str
+
+    def codes_of(self, group: str) -> list[int]:
+        box = self.boxes.index(group)
+        return [code for code, own in enumerate(self.ticked) if box in own]
+
 
 def encode_groups(values: "pd.Series[Any]", attribute: Attribute, rows: Floats | None) -> Grouping:
     """For an attribute with `bins`, the values are already positions among the bins."""
+    if attribute.overlaps:
+        return _encode_combinations(values, attribute, rows)
     if attribute.bins is None:
         column = _named(distinct_values(values, rows), attribute)
         refuse_too_many(column.names, len(values) if rows is None else int(rows.sum()), attribute)
@@ -38,6 +72,56 @@ def encode_groups(values: "pd.Series[Any]", attribute: Attribute, rows: Floats |
     wanted = attribute.reference
     reference = None if wanted is None else find_group(wanted, column.names, attribute.name)
     return Grouping(column.codes, column.names, attribute.name, reference)
+
+
+def _encode_combinations(
+    values: "pd.Series[Any]", attribute: Attribute, rows: Floats | None
+) -> Combinations:
+    codes, distinct = pd.factorize(values)
+    written = Column(codes.astype(np.int64), ())
+    if len(distinct) > _MOST_SPELLINGS * MAX_COMBINATIONS:
+        raise _too_many_combinations(attribute)
+    parts = [_boxes_in(value, attribute) for value in distinct.tolist()]
+    sizes = np.bincount(written.codes + 1, rows, len(parts) + 1)[1:]
+    every_part = pd.Series([part for own in parts for part in own], dtype=object)
+    part_sizes = np.repeat(sizes, [len(own) for own in parts]).astype(float)
+    boxes = _named(distinct_values(every_part, part_sizes), attribute)
+    refuse_too_many(boxes.names, int(sizes.sum()), attribute)
+
+    box_of_part = iter(boxes.codes.tolist())
+    of_value = [tuple(sorted({*islice(box_of_part, len(own))} - {BLANK})) for own in parts]
+    ticked = sorted(set(of_value) - {()})
+    if len(ticked) > MAX_COMBINATIONS:
+        raise _too_many_combinations(attribute)
+    position = {own: code for code, own in enumerate(ticked)}
+    separator = attribute.separator or _BETWEEN_COLUMNS
+    wanted = attribute.reference
+    return Combinations(
+        codes=written.recode(position.get(own, BLANK) for own in of_value),
+        names=tuple(separator.join(boxes.names[box] for box in own) for own in ticked),
+        attribute=attribute.name,
+        reference=None if wanted is None else find_group(wanted, boxes.names, attribute.name),
+        boxes=boxes.names,
+        ticked=tuple(ticked),
+        separator=separator,
+    )
+
+
+def _boxes_in(value: Any, attribute: Attribute) -> list[str]:
+    """With `columns`, the value is one of `with_boxes_joined`."""
+    if attribute.separator:
+        return plain_characters(spelling(value)).split(plain_characters(attribute.separator))
+    bits = int(value)
+    if bits < 0:
+        raise not_ticks(attribute.setting, attribute.columns[-1 - bits], "other numbers")
+    return [name for place, name in enumerate(attribute.columns) if bits >> place & 1] or [NO_BOX]
+
+
+def _too_many_combinations(attribute: Attribute) -> InputError:
+    return InputError(
+        f"{attribute.setting} has over {MAX_COMBINATIONS:,} combinations of groups. Name fewer "
+        "columns, or join groups with `merge`."
+    )
 
 
 def find_group(name: Any, groups: Sequence[str], attribute: str) -> str:

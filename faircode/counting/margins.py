@@ -1,6 +1,6 @@
 """From count tables to their margins: the counts of each group, and of each intersection."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from math import prod
@@ -10,10 +10,13 @@ from faircode.count_table import CountTable, Roles, Tables, crossed_name
 from faircode.counting.groups import find_group
 from faircode.counting.probabilities import estimated_groups
 from faircode.counting.row_counter import RowCounter
+from faircode.counting.shared_people import correlations
 from faircode.counting.totals import refuse_totals
-from faircode.counts import AttributeCounts, Counts, Picture
+from faircode.counts import AttributeCounts, Counts, Overlap, Picture
 from faircode.errors import InputError
 from faircode.group_counts import GroupCounts
+from faircode.measures.base import Measure
+from faircode.measures.rates import RATES
 from faircode.spec import MAX_GROUPS, AuditSpec
 from faircode.values import value_key
 
@@ -29,17 +32,33 @@ def margins(counter: RowCounter, spec: AuditSpec) -> Counts:
 
 
 def group_margins(
-    tables: Tables, spec: AuditSpec, count_groups: CountGroups = CountTable.margin
+    tables: Tables,
+    spec: AuditSpec,
+    count_groups: CountGroups = CountTable.margin,
+    averages: Sequence[Measure] = RATES,
 ) -> Counts:
-    """The counts of everyone, by each attribute, and by each of their intersections."""
+    """The counts of everyone, by each attribute, and by each of their intersections.
+
+    `averages` are the measures that the tables have sums for.
+    """
+    [overall] = count_groups(tables(()), ()).values()
+
+    def with_overlap(counted: AttributeCounts, by: Roles) -> AttributeCounts:
+        if set(by).isdisjoint(spec.overlapping):
+            return counted
+        fewest = max(spec.min_denominator, spec.min_group_size)
+        found = tuple(correlations(tables(by), by, averages, fewest))
+        return replace(counted, overlap=Overlap(overall.rows, found))
+
     single = {}
     for role, attribute in spec.groups.items():
         groups = count_groups(tables((role,)), (role,))
-        single[role] = with_reference(
+        counted = with_reference(
             attribute.name, groups, attribute.reference, attribute.preferred_reference
         )
-    for counted in single.values():
-        refuse_totals(counted, spec)
+        single[role] = with_overlap(counted, (role,))
+        if not attribute.overlaps:
+            refuse_totals(counted, spec)
 
     intersections, skipped = [], []
     for by in spec.crossings:
@@ -49,7 +68,8 @@ def group_margins(
         if _has_too_many_cells(tables, by):
             skipped.append(crossed_name([part.name for part in parts]))
         else:
-            intersections.append(_intersection(tables(by), by, parts, count_groups))
+            cells = _intersection(tables(by), by, parts, count_groups)
+            intersections.append(with_overlap(cells, by))
 
     for role, attribute in spec.estimated.items():
         groups, information = estimated_groups(tables(()), role, spec)
@@ -58,7 +78,6 @@ def group_margins(
         )
         single[role] = replace(estimated, information=information)
 
-    [overall] = count_groups(tables(()), ()).values()
     in_the_specs_order = [single[f"group{place}"] for place in range(len(single))]
     attributes = (*in_the_specs_order, *intersections)
     return Counts(overall, attributes, tuple(skipped), expects_labels=bool(spec.label))

@@ -9,6 +9,7 @@ import pandas as pd
 from faircode.count_table import BIN
 from faircode.counting.engines import Frame, fetch
 from faircode.counting.probabilities import probability_sums
+from faircode.counting.sums import outcome_columns
 from faircode.counting.task_rows import TaskRows
 from faircode.errors import InputError
 from faircode.spec import AuditSpec
@@ -26,7 +27,7 @@ def collapse(rows: Frame, spec: AuditSpec, task_rows: TaskRows, by: Iterable[str
     if BIN in keys and spec.score:
         aggregates["score_low"] = nw.col("score").min()
         aggregates["score_high"] = nw.col("score").max()
-    summed = _summed_columns(spec, task_rows)
+    summed = _summed_columns(spec, task_rows, with_outcomes=BIN in keys)
     if summed:
         rows = rows.with_columns(**summed)
         aggregates |= {name: nw.col(name).sum() for name in summed}
@@ -38,7 +39,9 @@ def collapse(rows: Frame, spec: AuditSpec, task_rows: TaskRows, by: Iterable[str
     return lines
 
 
-def _summed_columns(spec: AuditSpec, task_rows: TaskRows) -> dict[str, nw.Expr]:
+def _summed_columns(
+    spec: AuditSpec, task_rows: TaskRows, *, with_outcomes: bool
+) -> dict[str, nw.Expr]:
     """What each row adds to its line.
 
     `mass` is its weight, and `spread` its squared weight. `square` and `cube` are the powers of the
@@ -65,6 +68,9 @@ def _summed_columns(spec: AuditSpec, task_rows: TaskRows) -> dict[str, nw.Expr]:
         if spec.person:
             columns["alone"] = alone
             columns["spread"] = mass * weight
+    if with_outcomes:
+        for role in spec.outcome_roles:
+            columns |= outcome_columns(role, count, mass, spread)
     return columns | probability_sums(spec, count, mass, spread) | task_rows.sums(mass, spread)
 
 

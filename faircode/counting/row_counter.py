@@ -33,10 +33,12 @@ from faircode.counting.coded import CodedRows, with_numbers
 from faircode.counting.engines import Frame, fetch, in_order, is_in_memory
 from faircode.counting.groups import Grouping
 from faircode.counting.limits import refuse_early
+from faircode.counting.overlaps import as_asked, as_counted, counted_cells
 from faircode.counting.person_sums import sum_people
 from faircode.counting.probabilities import squared_probabilities
 from faircode.counting.quantiles import with_quantile_bins
 from faircode.counting.queries import collapse
+from faircode.counting.ranking import Ranking, rank
 from faircode.counting.recoding import after_steps, is_kept, joined_to_codes, recoded
 from faircode.counting.score_bins import bin_scores
 from faircode.counting.standard_columns import standard_columns, standardise
@@ -57,13 +59,15 @@ class RowCounter:
     """
 
     def __init__(self, frame: Frame, spec: AuditSpec, task_rows: TaskRows) -> None:
-        if not spec.decision and not (spec.score and spec.threshold is not None):
-            raise InputError("Give the decisions, or a score and a threshold.")
+        is_cut = spec.score and (spec.threshold is not None or spec.shortlist)
+        if not (spec.decision or is_cut):
+            raise InputError("Give the decisions, or a score and a threshold, top or top_share.")
         self.spec = spec = with_quantile_bins(frame, spec)
         self.task_rows = task_rows
         self.codebook = Codebook(spec, task_rows)
         self._columns = standard_columns(frame, spec, task_rows)
         self._rows = standardise(frame, spec, task_rows, self._columns)
+        self.ranking: Ranking | None = None  # of a shortlist
         self._held: dict[frozenset[str], CountTable] = {}
         self._dropped: tuple[Dropped, ...] = ()  # the places whose rows are left out
         self._unlabelled: tuple[Dropped, ...] = ()  # and those whose labels count as blank
@@ -86,6 +90,11 @@ class RowCounter:
 
         `only` lists the codes that matter under some keys. The others may be counted as one.
         """
+        return as_asked(self._counted_table(as_counted(by), only), by)
+
+    def _counted_table(
+        self, by: Roles, only: Mapping[str, Collection[int]] | None = None
+    ) -> CountTable:
         if only and self._records > passes.MOST_COMBINATIONS:
             coarse = {role: self.codebook.coarse(role, codes) for role, codes in only.items()}
             return self._count(by, coarse)
@@ -98,12 +107,15 @@ class RowCounter:
     def tables(self, needs: Iterable[Roles]) -> Iterator[CountTable]:
         """One for each need in turn, from few passes. They are held only if one pass gives all."""
         needs = list(needs)
+        return map(as_asked, self._counted_tables([as_counted(by) for by in needs]), needs)
+
+    def _counted_tables(self, needs: Sequence[Roles]) -> Iterator[CountTable]:
         missing = [by for by in dict.fromkeys(needs) if not self._find(by)]
         plan = passes.plan(self._rows, missing)
         if len(plan) == 1:
             [keys] = plan
-            self.table(keys)
-            yield from map(self.table, needs)
+            self._counted_table(keys)
+            yield from map(self._counted_table, needs)
             return
         pass_of = {by: keys for keys, served in plan.items() for by in served}
         ready: dict[Roles, CountTable] = {}
@@ -112,12 +124,12 @@ class RowCounter:
                 table = self._count(pass_of[by])
                 for served in plan[pass_of[by]]:
                     ready[served] = table.added_up(served)
-            yield ready.pop(by) if by in ready else self.table(by)
+            yield ready.pop(by) if by in ready else self._counted_table(by)
 
     def hold(self, needs: Iterable[Roles]) -> None:
         """Count these now, so that `table` has them at hand."""
         missing = [by for by in needs if not self._find(by)]
-        counted = list(self.tables(missing))
+        counted = list(self._counted_tables(missing))
         for by, table in zip(missing, counted, strict=True):
             self._held[frozenset(by)] = table
 
@@ -129,7 +141,7 @@ class RowCounter:
         together = (*self.spec.groups, *beside)
         needs = [(*by, *beside) for by in self.spec.crossings] or [beside]
         if self._find(together) or len(passes.plan(self._rows, needs)) == 1:
-            self.table(together)
+            self._counted_table(together)
         else:
             self.hold((role, *beside) for role in self.spec.groups)
 
@@ -151,6 +163,8 @@ class RowCounter:
                 other._held[keys] = table
         if self._is_prepared:
             other._prepare()
+        # The number of places would give away how many of those who are left out were selected.
+        other._rank()
         return other
 
     def without_labels(self, cells: Iterable[Cell]) -> "RowCounter":
@@ -168,9 +182,17 @@ class RowCounter:
             other._prepare()
         return other
 
-    def is_coded(self, role: str, code: int) -> nw.Expr:
+    def is_coded(self, role: str, codes: Iterable[int]) -> nw.Expr:
         """Picks rows from the frame that was counted, or from any with the same columns."""
-        return self._columns[role].is_in(self.codebook.values(role, code))
+        values = [value for code in codes for value in self.codebook.values(role, code)]
+        return self._columns[role].is_in(values)
+
+    def coded_frame(self, by: Roles) -> Frame:
+        """The rows that are kept, with codes under these keys and under label and decision."""
+        roles = (*by, "label", "decision")
+        return self._kept_rows().with_columns(
+            **{own: self.codebook.in_engine(own) for own in roles}
+        )
 
     def coded_rows(self) -> CodedRows:
         """Every row, in order. The engine codes them, so that each takes a few bytes of memory."""
@@ -197,6 +219,7 @@ class RowCounter:
     def _count_first(self) -> None:
         """The first tables, by the keys that most of this spec's figures will need."""
         self._prepare()
+        self._rank()
         if self.spec.period:
             self._count_by_period()
         elif self.spec.score:
@@ -215,6 +238,18 @@ class RowCounter:
         self.task_rows = prepared.task_rows
         self._held = {}
         self.count_groups(*self.task_rows.extra_keys)
+
+    def _rank(self) -> None:
+        """Choose a shortlist among the rows that are kept."""
+        if self.spec.shortlist is None:
+            return
+        kept = self._kept_rows().drop("place", "candidates", "decision", strict=False)
+        self.ranking = rank(kept, self.spec, self.spec.shortlist)
+        self.spec = replace(self.spec, threshold=self.ranking.cutoff)
+        self._rows = self.ranking.rows
+        self._held = {}
+        if self.codebook.keys:  # The decisions' values are learnt already, and may have changed.
+            self.codebook.codings["decision"] = {0: 0, 1: 1}
 
     def _count_by_bin(self, score_bin: nw.Expr) -> Tables:
         self._rows = self._rows.with_columns(**{BIN: score_bin})
@@ -243,7 +278,8 @@ class RowCounter:
     def _steps(self, cells: Iterable[Cell]) -> tuple[Dropped, ...]:
         """One for each table that has some of these cells."""
         places_by_keys: dict[Roles, list[int]] = {}
-        for by, place in sorted(cells):
+        counted = {own for cell in cells for own in counted_cells(cell, self.codebook.keys)}
+        for by, place in sorted(counted):
             places_by_keys.setdefault(by, []).append(place)
         return tuple(
             Dropped(by, self.codebook.shape(by), tuple(places))

@@ -11,6 +11,7 @@ from faircode.counting.numbers import Cells, as_number
 from faircode.counting.people import person_key
 from faircode.counting.recoding import cutoffs_reached
 from faircode.counting.task_rows import TaskRows
+from faircode.counting.yes_or_no import as_outcome
 from faircode.spec import AuditSpec
 
 
@@ -23,17 +24,22 @@ def standard_columns(frame: Frame, spec: AuditSpec, task_rows: TaskRows) -> dict
     if spec.score and frame.collect_schema()["score"].is_float():
         # Scores that are not finite need no test here, as their bins show them.
         columns["score"] = nw.col("score").cast(nw.Float64)
+    if spec.shortlist and spec.shortlist.ascending:  # so that a higher score is always the better
+        columns["score"] = 0.0 - columns["score"]
     for role, attribute in spec.keys.items():
         if attribute.bins:
             numbers = number_column(frame, role, attribute.setting, attribute.unknown)
             columns[role] = _cut(frame, role, numbers, attribute.bins)
     for role, name in spec.probabilities.items():
         columns[role] = number_column(frame, role, f"Column {name!r}")
+    for role, name in spec.outcome_roles.items():
+        columns[role] = as_outcome(Cells(frame, role, f"outcomes: column {name!r}"))
     columns |= task_rows.parsed_columns(frame, spec)
     if spec.period:
         columns["period"] = day_key(frame, spec.period)
-    if spec.person and frame.collect_schema()["person"] in (nw.String, nw.Categorical, nw.Enum):
-        columns["person"] = person_key(frame, nw.col("person"))
+    for role in columns.keys() & {"person", *spec.list_roles}:
+        if frame.collect_schema()[role] in (nw.String, nw.Categorical, nw.Enum):
+            columns[role] = person_key(frame, nw.col(role))
     return columns
 
 

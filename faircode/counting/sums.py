@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import narwhals as nw
 import numpy as np
 
 from faircode.count_table import CountTable
@@ -72,3 +73,29 @@ def line_sums(table: CountTable, measure: Measure) -> WeightedSums:
         wwy=wwy,
         wwyy=wwyy,
     )
+
+
+def outcome_columns(
+    role: str, count: nw.Expr | None, mass: nw.Expr | None, spread: nw.Expr | None
+) -> dict[str, nw.Expr]:
+    """What each row adds to the sums of a further outcome. A factor of None stands for 1."""
+    y = nw.col(role)
+    is_known = (~y.is_null()).cast(nw.Float64)
+
+    def times(factor: nw.Expr | None, column: nw.Expr) -> nw.Expr:
+        return column if factor is None else factor * column
+
+    sums = {
+        "rows": times(count, is_known),
+        "amounts": (y.fill_null(0) * (1 - y.fill_null(0)) != 0).cast(nw.Int32),  # not 0 or 1
+    }
+    for weights, factor in (("w", mass), ("ww", mass if spread is None else spread)):
+        for powers, column in (("", is_known), ("y", y), ("yy", y * y)):
+            sums[weights + powers] = times(factor, column)
+    return {f"{role}_{name}": column for name, column in sums.items()}
+
+
+def outcome_sums(table: CountTable, role: str) -> tuple[WeightedSums, bool]:
+    """A further outcome's sums for each line, and whether it is always 0 or 1."""
+    sums = {name: table.sums[f"{role}_{name}"] for name in WeightedSums._fields if name != "events"}
+    return WeightedSums(**sums, events=sums["wy"]), not table.sums[f"{role}_amounts"].any()

@@ -91,7 +91,7 @@ def refuse_total_rows(
         return
     roles = _searched_roles(spec, task_rows, names, counts_decisions=counts_decisions)
     if is_in_database(frame) and not roles.are_counts:  # Its rows are people's, and stay there.
-        for role in (*spec.keys, *roles.outcomes):
+        for role in (*(role for role in spec.keys if role in names), *roles.outcomes):
             _refuse_marked_sums(frame, role, roles.summed[0], str(names[role]))
         return
     lines = _lines(frame, roles)
@@ -104,7 +104,8 @@ def refuse_total_rows(
         for role in (*roles.audited, *roles.unused):
             search.refuse_any_value(role, str(names[role]))
     elif roles.summed[0] in task_rows.number_roles:
-        search.refuse_largest_row(list(spec.groups), str(names[roles.summed[0]]))
+        groups = [role for role in spec.groups if role in names]
+        search.refuse_largest_row(groups, str(names[roles.summed[0]]))
 
 
 def _searched_roles(

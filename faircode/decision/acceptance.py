@@ -32,7 +32,7 @@ from faircode.values import value_key
 NEVER_ACCEPTED = (*WEAK_MODEL, *MODEL_FINDINGS, "blank_labels", "not_compared")
 MOST_PAIRS = 5_000
 # A smaller sample leaves other groups in doubt, which shows nothing new.
-_LACK_OF_ROWS = ("inconclusive", "too_small")
+_LACK_OF_ROWS = ("inconclusive", "open_at_equal_score", "too_small")
 # These stand for infinite ones, which JSON cannot hold.
 _LARGEST_RATIO, _LARGEST_SIZE = 1_000.0, 1e300
 
@@ -122,7 +122,10 @@ def _concern(reason: Reason) -> Concern:
     if reason.kind == "signs_of_harm":
         difference = facts["own"] - facts["others"]
         return _sign_of_harm(subjects, facts["measure"], difference)
-    if reason.kind in ("in_stratum", "worse"):
+    if reason.kind == "unequal_at_equal_score":
+        size = abs(facts["value"])
+        subjects += [facts["outcome"], "higher" if facts["value"] > 0 else "lower"]
+    elif reason.kind in ("in_stratum", "worse"):
         value = facts.get("new", facts.get("value"))
         size = metric_named(str(about.metric)).size(value) if value is not None else 0
         subjects += [about.metric, facts.get("stratum")]

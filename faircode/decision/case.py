@@ -12,7 +12,7 @@ from faircode.comparing.results import METHOD
 from faircode.counts import AttributeCounts, Counts, GroupKey, TableKey
 from faircode.decision.against_reference import AgainstReference
 from faircode.decision.controlled import ControlledPairs
-from faircode.decision.policy import Policy
+from faircode.decision.policy import AT_EQUAL_SCORE, Policy
 from faircode.errors import InputError
 from faircode.findings import Finding
 from faircode.measures.base import Measure
@@ -69,6 +69,11 @@ class Evidence:
             return []
         return [control.name for control in self.rules.controls]
 
+    @property
+    def lists(self) -> list[str]:
+        """The columns that name the lists of a shortlist, if it has any."""
+        return list(self.rules.list_roles.values()) if isinstance(self.rules, AuditSpec) else []
+
 
 @dataclass(frozen=True)
 class Table:
@@ -90,6 +95,10 @@ class Case:
         self.expired = [waiver for waiver in policy.waivers if waiver.has_expired(audit.today)]
         self.policy = policy.on(audit.today).for_audit(audit.counts, audit.vanished)
         self.task = task_of(rules)
+        # People on lists are compared within them, unless the policy asks for equal controls.
+        self.is_within_lists = bool(audit.lists) and not policy.controlled
+        # Whether it judges the gaps between matched cases, and not the raw ones.
+        self.is_matched = self.is_within_lists or policy.controlled
         # An earlier release's audit is judged by today's rules.
         rules = replace(rules, one_sided_clearing=True)
         self.rules = self.task.completed(rules, audit.counts)
@@ -119,7 +128,7 @@ class Case:
 
     def _gated_metrics(self) -> list[Metric]:
         """A compound metric comes first, so that a reason names it and not one of its parts."""
-        chosen = [metric_named(name) for name in self.policy.metrics]
+        chosen = [metric_named(name) for name in self.policy.metrics if name != AT_EQUAL_SCORE]
         chosen = chosen or [own for own in self.available_metrics if self.policy.gates(own)]
         return sorted(chosen, key=lambda metric: not metric.is_compound)
 
@@ -158,12 +167,16 @@ class Case:
         return found
 
     def _as_judged(self, pairs: GroupPairs) -> GroupPairs:
-        if self.policy.controlled:
+        if self.is_matched:
             pairs = self._controlled(pairs)
         return AgainstReference(pairs) if self.policy.against == "reference" else pairs
 
     def _controlled(self, pairs: GroupPairs) -> ControlledPairs:
         audit = self.audit
+        if self.is_within_lists:
+            if self.rules.alpha != audit.rules.alpha:
+                raise InputError("For another confidence within lists, audit again.")
+            return ControlledPairs(pairs, audit.explanation.within_lists, audit.rules)
         if not audit.controls or self.rules.alpha != audit.rules.alpha:
             raise InputError(
                 "gate.controlled needs an audit with `controls`, at the same confidence. Audit "

@@ -19,7 +19,7 @@ def conflicting_aims(case: Case) -> Iterator[Statement]:
     """For each attribute where the policy gates both, its clearest such pair of groups."""
     on_errors = [metric.name for metric in case.required_metrics if metric.needs_labels]
     on_outputs = [metric for metric in case.required_metrics if not metric.needs_labels]
-    if not (on_errors and on_outputs and case.counts.overall.labelled) or case.policy.controlled:
+    if not (on_errors and on_outputs and case.counts.overall.labelled) or case.is_matched:
         return
     for attribute in case.attributes.values():
         for table in case.tables_of(attribute):

@@ -14,6 +14,7 @@ import numpy as np
 from faircode.comparing.group_pairs import Mask
 from faircode.counts import UNKNOWN, AttributeCounts
 from faircode.decision.case import Case
+from faircode.decision.equal_score import unsettled_groups
 from faircode.decision.policy import Policy
 from faircode.decision.result import NotJudged
 from faircode.decision.waivers import accepted_pairs, waived_pairs
@@ -107,6 +108,11 @@ def _settled_and_excused(
             waived = waived_pairs(case.policy.waivers, pairs, metric)
             is_settled &= pairs.square(settled)[places]
             is_excused &= pairs.square(settled | waived)[places]
+    for group in unsettled_groups(case, attribute):
+        place = names.index(group)
+        is_settled[place, :] = is_settled[:, place] = False
+        if not case.policy.excuses_lack_of_data(attribute, group):
+            is_excused[place, :] = is_excused[:, place] = False
     return is_settled, is_excused
 
 
@@ -119,8 +125,13 @@ def shares_of(case: Case, attribute: AttributeCounts) -> dict[str, float]:
     withheld = [name for name in attribute.too_small if name != UNKNOWN]
     # The rows that were withheld for any attribute may all be these groups'.
     withheld_rows = case.audit.rows_withheld if withheld else 0
-    people = sum(counts.heads for counts in groups.values()) + withheld_rows
+    people = sum(counts.heads for counts in groups.values())
     weight = sum(counts.weight for counts in groups.values())
+    if attribute.overlap:  # The groups' sums would count some people several times.
+        everyone, unknown = case.counts.overall, attribute.groups.get(UNKNOWN)
+        people = max(1, everyone.heads - (unknown.heads if unknown else 0))
+        weight = everyone.weight - (unknown.weight if unknown else 0)
+    people += withheld_rows
     shares = {
         name: max(counts.heads / (people or 1), counts.weight / weight if counts.moments else 0)
         for name, counts in groups.items()

@@ -113,7 +113,7 @@ def _requirements(
     figures: dict[object, Figure] = {}
     for metric, pairs in case.required_pairs(table).items():
         judge = pairs.judge
-        if case.policy.controlled:
+        if case.is_matched:
             judge = replace(judge, rules=replace(judge.rules, one_sided_clearing=False))
         excused = np.array([_excused(case, table.attribute, name, metric) for name in names])
         for part in case.task.parts_of(metric):
@@ -155,7 +155,7 @@ def _figure(
     least = case.rules.min_denominator
     per_row = [_cases_a_row(measure, table.groups.get(name), everyone, least) for name in names]
     cases = rows * per_row
-    if case.policy.controlled and measure.is_average:
+    if case.is_matched and measure.is_average:
         cases *= _left_by_matching(case, table, measure, names)
     return Figure(measure, truth, cases, worse, is_tested)
 

@@ -17,6 +17,7 @@ from dataclasses import replace
 from faircode.decision import rules as rule
 from faircode.decision.case import Case, Evidence
 from faircode.decision.coverage import Coverage, coverage_of, left_in_doubt
+from faircode.decision.equal_score import outcome_differs
 from faircode.decision.next_steps import next_steps
 from faircode.decision.notes import limits_of_the_pass, notes, policy_statements
 from faircode.decision.policy import Policy
@@ -120,6 +121,7 @@ def _reasons_against(case: Case, coverages: list[Coverage]) -> Iterator[Reason]:
         for table in tables:
             yield from rule.unknown_rows_differ(case, table)
             yield from rule.missing_labels_could_hide_gap(case, table)
+        yield from outcome_differs(case, coverage.attribute, must_clear=not coverage.is_enough)
         yield from rule.group_is_mostly_unknown(case, coverage.attribute)
     yield from rule.too_much_is_withheld(case)
     yield from rule.intersection_was_skipped(case)

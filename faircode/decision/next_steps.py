@@ -13,6 +13,8 @@ _STEP_FOR = {
     "flagged": "reduce_the_gap",
     "in_stratum": "reduce_the_gap",
     "past_ceiling": "reduce_the_gap",
+    "unequal_at_equal_score": "mend_the_scores",
+    "open_at_equal_score": "audit_more_rows",
     "worse": "keep_the_baseline",
     "signs_of_harm": "look_at_small_groups",
     "inconclusive": "audit_more_rows",

@@ -8,6 +8,7 @@ from faircode.counts import UNKNOWN
 from faircode.decision.case import Case, Table
 from faircode.decision.conflict import conflicting_aims
 from faircode.decision.coverage import Coverage
+from faircode.decision.equal_score import label_limit
 from faircode.decision.result import NotJudged, statement
 from faircode.decision.waivers import GroupWaiver
 from faircode.findings import Statement
@@ -69,6 +70,8 @@ def policy_statements(case: Case) -> list[Statement]:
     if others:
         bands = {metric.name: list(policy.band(metric, case.rules)) for metric in others}
         found.append(statement("not_flagged", bands=bands))
+    if policy.gates_equal_score:
+        found.append(statement("equal_score_is_gated", limit=label_limit(case)))
     if policy.max_not_judged:
         found.append(statement("may_leave_small_groups", share=policy.max_not_judged))
     else:
@@ -99,6 +102,8 @@ def notes(case: Case, *, passed: bool) -> list[Statement]:
     found.extend(_rows_without_a_group(case))
     if case.policy.controlled:
         found.append(statement("judged_at_equal_controls", controls=case.audit.controls))
+    if case.is_within_lists:
+        found.append(statement("judged_within_lists", controls=case.audit.lists))
     if passed:
         found.extend(_not_shown_by_a_pass(case))
     if case.audit.is_of_earlier_method:

@@ -13,9 +13,11 @@ from faircode.measures.base import Measure
 from faircode.measures.metrics import Metric
 from faircode.spec import Rules, TaskName
 from faircode.tasks import TASKS
-from faircode.values import as_list
+from faircode.values import as_list, is_number
 
 Against = Literal["all", "reference"]
+# A policy names it like a metric, but it comes from the rows' scores and not from their counts.
+AT_EQUAL_SCORE = "at_equal_score"
 
 
 @dataclass(frozen=True)
@@ -52,9 +54,13 @@ class Policy:
                 f"max_not_judged is {self.max_not_judged!r}. Use a share from 0 to 0.5."
             )
         for name in self.metrics:
-            known_metric(name)
+            if name != AT_EQUAL_SCORE:
+                known_metric(name)
         for name, limit in self.tolerances.items():
-            _check_tolerance(known_metric(name), limit)
+            if name != AT_EQUAL_SCORE:
+                _check_tolerance(known_metric(name), limit)
+            elif not (is_number(limit) and limit > 0):
+                raise InputError(f"The tolerance of {name} is {limit!r}. Use a number above 0.")
 
     @classmethod
     def from_arguments(
@@ -80,6 +86,8 @@ class Policy:
     def refuse_other_metrics(self, task: TaskName) -> None:
         """Refuse the metrics that this task does not have."""
         known = [metric.name for metric in TASKS[task].metrics]
+        if TASKS[task].supports(AT_EQUAL_SCORE):
+            known.append(AT_EQUAL_SCORE)
         waived = [waiver.metric for waiver in self.waivers if waiver.metric]
         for name in (*self.metrics, *self.tolerances, *waived):
             if name not in known:
@@ -91,7 +99,8 @@ class Policy:
             raise InputError("gate.min_regression has no effect with no_regression: false")
         if not self.metrics:
             return
-        used = {*self.metrics, *(known_metric(name).whole.name for name in self.metrics)}
+        metrics = [known_metric(name) for name in self.metrics if name != AT_EQUAL_SCORE]
+        used = {*self.metrics, *(metric.whole.name for metric in metrics)}
         for name in self.tolerances:
             if name not in used:
                 raise InputError(
@@ -131,6 +140,10 @@ class Policy:
         if self.metrics:
             return metric.name in self.metrics
         return metric.is_gated or metric.name in self.tolerances
+
+    @property
+    def gates_equal_score(self) -> bool:
+        return AT_EQUAL_SCORE in (self.metrics or self.tolerances)
 
     def excuses_lack_of_data(
         self, attribute: AttributeCounts, group: str, metric: Metric | None = None

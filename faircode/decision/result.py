@@ -14,7 +14,15 @@ from faircode.values import Codes
 Decision = Literal["pass", "pass_with_limits", "undecided", "fail"]
 SUBJECTS = ("attribute", "group", "reference", "metric", "of_class")
 # The kinds of reason that show a harm or a broken model. Any other leaves the gate undecided.
-FAILURES = ("masked_error_gap", "flagged", "past_ceiling", "in_stratum", "worse", *WEAK_MODEL)
+FAILURES = (
+    "masked_error_gap",
+    "flagged",
+    "past_ceiling",
+    "in_stratum",
+    "unequal_at_equal_score",
+    "worse",
+    *WEAK_MODEL,
+)
 
 
 @dataclass(frozen=True)

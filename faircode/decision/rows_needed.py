@@ -111,6 +111,6 @@ def _labels_would_stand_in_the_way(case: Case) -> bool:
 
 def _has_pairs_never_matched(case: Case) -> bool:
     """Of many groups, each is set against the reference alone at equal controls."""
-    if not case.policy.controlled or case.policy.against == "reference":
+    if not case.is_matched or case.policy.against == "reference":
         return False
     return any(len(attribute.compared) > ALL_PAIRS for attribute in case.attributes.values())

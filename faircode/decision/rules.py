@@ -64,7 +64,7 @@ def audit_is_unsound(case: Case) -> Iterator[Reason]:
 def accuracy_masks_errors(case: Case, table: Table) -> Iterator[Reason]:
     """Two groups have similar accuracy, while their errors differ. This is about raw gaps."""
     metric = case.task.hidden_errors
-    if metric in table.pairs and not case.policy.controlled:
+    if metric in table.pairs and not case.is_matched:
         pairs = table.pairs[metric]
         masked, _unconfirmed = masked_pairs(pairs)
         if case.policy.against == "reference":

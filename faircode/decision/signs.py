@@ -151,9 +151,7 @@ def _tests_on(
     by_raw_gap: dict[str, Average] = {}  # gaps at equal controls cannot be pooled
     in_doubt = _in_doubt(case, by_metric, measure, groups, standard)
     for group, own in _defined(pairs, measure, in_doubt).items():
-        controlled = (
-            case.at_equal_controls(pairs, measure, group) if case.policy.controlled else None
-        )
+        controlled = case.at_equal_controls(pairs, measure, group) if case.is_matched else None
         if controlled is None:
             by_raw_gap[group] = own
         gap, p_value = controlled or raw_gap_and_p_value(own)

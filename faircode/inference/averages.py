@@ -252,3 +252,34 @@ def pooled(groups: Sequence[Average]) -> Average:
         error = sqrt(sum(((group.error or 0) * group.size) ** 2 for group in groups)) / size
     events = sum(group.events for group in groups)
     return Average(events, sum(group.total for group in groups), value, size, error)
+
+
+def with_shared_people(own: Average, other: Average, correlation: float) -> Average:
+    """With the size that holds against a group whose estimate moves with its own.
+
+    One size must serve their difference and both of their ratios, so it takes the least gain.
+    """
+    if own.error is not None and other.error is not None:
+        errors, scales = (own.error, other.error), [(1.0, 1.0)]
+    else:
+        ours, theirs = (shrunk_share(side) for side in (own, other))
+        errors = (sqrt(ours * (1 - ours) / own.size), sqrt(theirs * (1 - theirs) / other.size))
+        scales = [(1.0, 1.0), (theirs, ours), (1 - theirs, 1 - ours)]
+    gains = []
+    for our_scale, their_scale in scales:
+        first, second = our_scale * errors[0], their_scale * errors[1]
+        independent = first**2 + second**2
+        shared = independent - 2 * correlation * first * second
+        # The people who are in only one group may be too few to have shown a rare result yet.
+        unseen = (
+            0
+            if own.error is not None
+            else (our_scale / own.size) ** 2 + (their_scale / other.size) ** 2
+        )
+        gains.append(independent / (shared + unseen) if shared else 1)
+    return own.at_size(round(own.size * max(1, min(gains)), 6))
+
+
+def shrunk_share(share: Average) -> float:
+    """As if it had one more case of each result, so that its variance is never 0."""
+    return (share.value * share.size + 1) / (share.size + 2)

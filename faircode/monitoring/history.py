@@ -5,7 +5,7 @@ is its position in `History.groups`, where the reference has place 0.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 from math import prod
@@ -17,7 +17,7 @@ from faircode.count_table import Cell, CountTable
 from faircode.counting.margins import with_reference
 from faircode.counting.periods import Calendar
 from faircode.counting.row_counter import RowCounter
-from faircode.counts import UNKNOWN, AttributeCounts, Counts
+from faircode.counts import UNKNOWN, AttributeCounts, Counts, Overlap
 from faircode.errors import InputError
 from faircode.group_counts import CELLS, Confusion, GroupCounts, Moments
 from faircode.measures.metrics import Metric
@@ -184,7 +184,12 @@ def _period_counts(
     first_pending = len(calendar.names) - calendar.pending
     periods = []
     for now, (name, start) in enumerate(zip(calendar.names, calendar.starts, strict=True)):
-        counts = Counts(overall[name], tuple(own[now] for own in by_attribute))
+        overlap = Overlap(overall[name].rows)
+        tables = [
+            replace(own[now], overlap=overlap) if attribute.overlaps else own[now]
+            for own, attribute in zip(by_attribute, attributes.values(), strict=True)
+        ]
+        counts = Counts(overall[name], tuple(tables))
         periods.append(PeriodCounts(name, start, counts, pending=now >= first_pending))
     return tuple(periods)
 

@@ -16,6 +16,7 @@ from faircode.analyses.stored import (
     Explanation,
     Scores,
     StratumGap,
+    against_references,
 )
 from faircode.comparing.gaps import Gap
 from faircode.counts import Counts, TableKey, table_of
@@ -23,9 +24,11 @@ from faircode.errors import leading
 from faircode.findings import Finding
 from faircode.measures.axis import Axis
 from faircode.present.charts import parts_axis, parts_chart
+from faircode.present.equal_score import EqualScoreWording
 from faircode.present.gap_wording import interval_name
 from faircode.present.naming import Naming
 from faircode.present.sentences import paragraphs
+from faircode.present.shortlist import SizesTable, sizes_tables
 from faircode.present.svg import Image, draw_bare, draw_scale
 from faircode.present.tables import Tables, shared_axis
 from faircode.present.wording import series
@@ -33,7 +36,7 @@ from faircode.spec import Rules
 from faircode.tasks import metric_named, task_of
 
 _BAR = (260, 14)
-_MOST_SENTENCES = 2
+_MOST_SENTENCES = 3
 
 
 @dataclass(frozen=True)
@@ -94,15 +97,33 @@ class BehindTheGaps:
 
     @cached_property
     def controlled(self) -> list[ControlledGap]:
-        """The primary gaps of single attributes, at equal controls."""
+        return self._primary(self.explanation.controlled)
+
+    @cached_property
+    def within_lists(self) -> list[ControlledGap]:
+        return self._primary(self.explanation.within_lists)
+
+    def _primary(self, matched: Sequence[ControlledGap]) -> list[ControlledGap]:
+        """The primary gaps of single attributes against their references."""
         primary = {metric.name for metric in task_of(self.rules).primary_metrics}
         single = {attribute.name for attribute in self.counts.single}
         gaps = [
             gap
-            for gap in self.explanation.against_references(self.counts)
+            for gap in against_references(matched, self.counts)
             if gap.attribute in single and gap.metric in primary and gap.raw is not None
         ]
         return sorted(gaps, key=self._urgency)
+
+    @cached_property
+    def at_equal_score(self) -> list[EqualScoreWording]:
+        """Those that have a figure: the flagged ones first, and then those of larger groups."""
+        gaps = [gap for gap in self.explanation.at_equal_score if gap.value is not None]
+        gaps.sort(key=lambda gap: (gap.verdict != "flagged", -gap.n_group))
+        return [EqualScoreWording(gap, self.rules, self.naming) for gap in gaps]
+
+    @cached_property
+    def shortlist_sizes(self) -> list[SizesTable]:
+        return sizes_tables(self.explanation.shortlist_sizes)
 
     @cached_property
     def strata(self) -> list[list[StratumGap]]:
@@ -178,8 +199,17 @@ class BehindTheGaps:
     @property
     def sentences(self) -> list[str]:
         """The most telling results, for the first pages."""
+        controls = series(self.naming.columns(self.controls), 3) if self.controls else ""
+        on_controls = self._on_matched(self.controlled, f"At equal {controls}")
+        if on_controls:
+            on_controls += (
+                " Whether such controls justify a gap is for you to judge: one can itself be a "
+                "proxy."
+            )
         candidates = [
-            self._on_controls(),
+            self._on_matched(self.within_lists, "Within the same list"),
+            on_controls,
+            self._opening_of("differs_at_equal_score"),
             self._opening_of("strata_differ"),
             self._on_inputs(),
             self._opening_of("weak_slice"),
@@ -192,25 +222,21 @@ class BehindTheGaps:
                 return paragraphs(finding, self.rules, self.naming)[0]
         return None
 
-    def _on_controls(self) -> str | None:
+    def _on_matched(self, matched: Sequence[ControlledGap], where: str) -> str | None:
         """The first gap, and the same gap of the next group for which it is flagged."""
-        gaps = [gap for gap in self.controlled if gap.value is not None]
+        gaps = [gap for gap in matched if gap.value is not None]
         if not gaps:
             return None
         first = gaps[0]
-        controls = series(self.naming.columns(self.controls), 3)
         what = metric_named(first.metric).gap_title.lower()
-        sentences = [f"At equal {controls}, the {what} of {self._at_equal_controls(first)}."]
+        sentences = [f"{where}, the {what} of {self._when_matched(first)}."]
         for gap in gaps[1:]:
             if gap.metric == first.metric and self.raw_gap(gap).verdict == "flagged":
-                sentences.append(f"That of {self._at_equal_controls(gap)}.")
+                sentences.append(f"That of {self._when_matched(gap)}.")
                 break
-        sentences.append(
-            "Whether such controls justify a gap is for you to judge: one can itself be a proxy."
-        )
         return " ".join(sentences)
 
-    def _at_equal_controls(self, gap: ControlledGap) -> str:
+    def _when_matched(self, gap: ControlledGap) -> str:
         unit = metric_named(gap.metric).measure.unit
         raw = unit.signed_gap(gap.raw or 0, self.rules)
         value = unit.signed_gap(gap.value or 0, self.rules)

@@ -10,16 +10,19 @@ from faircode.counts import UNKNOWN
 from faircode.findings import Statement
 from faircode.measures.digits import percent
 from faircode.measures.metrics import Metric
+from faircode.present.equal_score import EqualScoreWording
 from faircode.present.gap_wording import (
     ceiling_text,
     change_sentence,
+    gap_figure,
+    gap_suffix,
     gap_with_interval,
     is_worse_off,
     tolerance_text,
 )
 from faircode.present.naming import Naming
 from faircode.present.wording import series
-from faircode.spec import Rules
+from faircode.spec import AuditSpec, Rules
 from faircode.tasks import every_metric, measure_named, metric_named, task_of
 
 _MOST_NAMED = 8
@@ -32,6 +35,11 @@ def phrases_of(statement: Statement, rules: Rules) -> Phrases:
     phrases = facts | _names(statement, naming) | _figures(statement, rules)
     if statement.metric and statement.reference:
         phrases |= _about_a_gap(statement, rules, naming)
+    if "outcome" in facts:
+        wording = EqualScoreWording.of(vars(statement) | facts, rules, naming)
+        sentence = wording.sentence()
+        tolerance = f"Its tolerance is {wording.with_unit(facts['tolerance'])}."
+        phrases["at_equal_score"] = f"{sentence[0].lower()}{sentence[1:]} {tolerance}"
     if "bands" in facts:
         bands = [_band(metric_named(name), band, rules) for name, band in facts["bands"].items()]
         phrases["bands"] = "; ".join(bands) or "none"
@@ -40,7 +48,9 @@ def phrases_of(statement: Statement, rules: Rules) -> Phrases:
     by_search = (
         ". The setting “search” looks for such a model, one that is not given anyone’s group"
     )
-    phrases["by_search"] = by_search if task_of(rules).supports("grid") else ""
+    rules_it_out = isinstance(rules, AuditSpec) and (rules.shortlist or rules.overlapping)
+    can_search = task_of(rules).supports("grid") and not rules_it_out
+    phrases["by_search"] = by_search if can_search else ""
     return phrases
 
 
@@ -91,6 +101,9 @@ def _figures(statement: Statement, rules: Rules) -> Phrases:
         phrases["measure"] = measure.title
         for side in ("own", "others"):
             phrases[side] = measure.unit.named_value(facts[side], rules)
+    if code == "equal_score_is_gated":
+        unit = task.labels.unit
+        phrases["limit"] = unit.limit(facts["limit"]) + unit.gap_suffix(rules)
     if code == "conflicting_aims":
         phrases["labels_name"] = task.labels.title
         phrases["outputs_name"] = f"{task.output.title}s"
@@ -152,6 +165,10 @@ def _gap_sentences(about: Statement, metric: Metric, rules: Rules, naming: Namin
         fewest = min(facts.get("n_group") or 0, facts.get("n_reference") or 0)
         if about.code == "inconclusive" and fewest < rules.min_denominator:
             yield f"One side has only {fewest:,} cases, and {rules.min_denominator} are needed."
+    if facts.get("raw") is not None and facts.get("value") is not None:
+        raw = gap_figure(metric, abs(facts["raw"]), rules, band) + gap_suffix(metric, rules)
+        way = " the other way" if facts["raw"] * facts["value"] < 0 else ""
+        yield f"That is between matched cases; over all rows together it is {raw}{way}."
     if facts.get("unmatched_share"):
         yield f"{facts['unmatched_share']:.1%} of its cases have no match."
     if note == TOO_MANY_BLANK:

@@ -61,6 +61,8 @@ _REASONS = {
         "Not ruled out: {whose} could not be judged, and lacks labels more often than the groups "
         "that were. Those rows could hide a harm."
     ),
+    "unequal_at_equal_score": "Flagged: {at_equal_score}",
+    "open_at_equal_score": "Not ruled out: {at_equal_score}",
     "past_ceiling": "Past its waiver’s ceiling of {ceiling}: {sides}. {gap}",
 }
 _NOTES = {
@@ -68,6 +70,10 @@ _NOTES = {
     "judged_at_equal_controls": (
         "The policy judges gaps at equal {controls}, not the raw gaps. A control can itself be a "
         "proxy for a group, or the result of unequal treatment."
+    ),
+    "judged_within_lists": (
+        "The policy compares people within the same {controls}. The gaps over all lists together "
+        "are reported only, since they also show who is on which list."
     ),
     "no_labels": "Left open: without labels, no error rate was checked.",
     "not_gated": "Left open, as the policy leaves them out: {names}.",
@@ -112,6 +118,10 @@ _POLICY = {
         "Groups that are too small to judge may hold up to {share} of an attribute's people, if "
         "none shows signs of harm."
     ),
+    "equal_score_is_gated": (
+        "At equal score, each group’s label must be shown to lie within {limit} of its "
+        "reference’s, and any further outcome within as much for its own scale."
+    ),
     "every_group": "Every group must be judged, however small.",
     "only_reported": "Gaps in {metric_titles} are reported only.",
     "no_regression": "No gap may be clearly worse than in the earlier version.",
@@ -125,6 +135,10 @@ _NEXT_STEPS = {
         "Change the model so that the gap narrows, and audit it again{by_search}. To accept the "
         "gap instead, record a waiver with a reason and a “ceiling”, the largest gap that you "
         "accept."
+    ),
+    "mend_the_scores": (
+        "Find why a score means something else for that group: the model may lack an input, or "
+        "its label may be biased. Then fit it again."
     ),
     "keep_the_baseline": (
         "Undo what has widened the gap since the earlier version. To accept the larger "
@@ -183,6 +197,8 @@ _KIND_TITLES = {
     "masked_error_gap": "Similar accuracy hides unequal errors",
     "flagged": "A gap between groups is flagged",
     "in_stratum": "The average over strata hides a gap",
+    "unequal_at_equal_score": "A score does not mean the same for every group",
+    "open_at_equal_score": "A score may not mean the same for every group",
     "past_ceiling": "A gap has passed its waiver’s ceiling",
     "inconclusive": "Harm is not ruled out",
     "withheld_rows": "Too many people are withheld",

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from faircode.analyses.stored import EqualScoreGap
 from faircode.comparing.gaps import Gap
 from faircode.count_table import crossed_name, crossed_parts
 from faircode.counts import UNKNOWN
@@ -72,10 +73,11 @@ class Naming:
             return f"rows of unknown {self.attribute(attribute)}"
         return f"{self.group(attribute, group)} ({self.attribute(attribute)})"
 
-    def pair(self, about: Statement | Gap, joined_by: str = "against") -> str:
+    def pair(self, about: Statement | Gap | EqualScoreGap, joined_by: str = "against") -> str:
         """Such as "Women against Men (sex)"."""
         group, other = (self.group(about.attribute, own) for own in (about.group, about.reference))
-        return f"{group} {joined_by} {other} ({self.attribute(about.attribute, about.of_class)})"
+        of_class = None if isinstance(about, EqualScoreGap) else about.of_class
+        return f"{group} {joined_by} {other} ({self.attribute(about.attribute, of_class)})"
 
     def conditions(self, stored: str) -> str:
         """A stratum or a slice, such as "grade is A and income is under 25"."""

@@ -29,9 +29,10 @@ class ReportedOnly:
         self, gate: GateDecision, counts: Counts, tables: Tables, waivers: Sequence[GroupWaiver]
     ) -> None:
         self.is_everything = not any(kind in gate.tally for kind in _GAP_FAILURES)
-        self.is_at_equal_controls = any(
-            own.code == "judged_at_equal_controls" for own in gate.notes
-        )
+        notes = {own.code for own in gate.notes}
+        self.is_within_lists = "judged_within_lists" in notes
+        # Whether the policy judges the gaps between matched cases, and not the raw ones.
+        self.is_matched = self.is_within_lists or "judged_at_equal_controls" in notes
         self._counts = {table.key: table for table in counts.tables}
         self._waivers = Policy(waivers=waivers)
         self._named_by_a_reason = {
@@ -81,7 +82,7 @@ class ReportedOnly:
         is_waived = any(
             self._waivers.accepts_gap(table, side, measure) for side in (harm.group, harm.reference)
         )
-        if is_waived or self.is_at_equal_controls:
+        if is_waived or self.is_matched:
             # Its own figures cannot tell whether it counts.
             return (harm.attribute, harm.group) not in self._named_by_a_reason
         if harm.sides is None or harm.flagged_against:

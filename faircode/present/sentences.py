@@ -17,6 +17,7 @@ from faircode.measures.rates import (
     PRECISION,
     TRUE_POSITIVE_RATE,
 )
+from faircode.present.equal_score import EqualScoreWording
 from faircode.present.naming import Naming
 from faircode.present.wording import Wording, chosen, series
 from faircode.spec import Rules
@@ -284,10 +285,29 @@ def _similar_names(about: Wording) -> Iterator[str]:
     )
 
 
+@finding_kind("several_boxes", "Some people seem to be in several groups")
+def _several_boxes(about: Wording) -> Iterator[str]:
+    yield (
+        f"Some values of {about.attribute} join two others with “{about['sign']}”. Each such "
+        "combination is counted as a group of its own, so the single groups lack those people. To "
+        f"count a person in every group of theirs, set “separator” under "
+        f"groups.{about.finding.attribute}."
+    )
+
+
 def _also(about: Wording) -> Iterator[str]:
     others = [group for group, _ in about.finding.related]
     if others:
         yield f"The same goes for {about.names(others)}."
+
+
+@finding_kind("differs_at_equal_score", "A score does not mean the same for every group")
+def _differs_at_equal_score(about: Wording) -> Iterator[str]:
+    wording = EqualScoreWording.of(about.finding.evidence or {}, about.rules, about.naming)
+    yield f"{wording.sentence()} {wording.meaning()}"
+    others = [group for group, _ in about.finding.related]
+    if others:
+        yield f"There is such a gap for {about.names(others)} too."
 
 
 @finding_kind("sign_reverses", "A gap changes sign at equal controls")

@@ -17,6 +17,7 @@ from faircode.count_table import CountTable
 from faircode.counting.sums import divide_or_zero
 from faircode.matching.matches import GroupCells, Matches, Matching
 from faircode.measures.rates import BASE_RATE
+from faircode.privacy.rounding import round_step, to_multiple
 from faircode.values import BLANK, Codes, Floats
 
 # What is unknown of some cells is measured in bits, as is what a figure's digits tell.
@@ -214,8 +215,8 @@ def _rounded(
     is_shown = step <= _COARSEST_STEP
     step = step.clip(max=_COARSEST_STEP)
     deviation = np.sqrt(rate.totals.variance[matching.reference]) if carries_error else 1
-    unit = _round_step(step * deviation)
-    values = _to_multiple(exact.values, unit)
+    unit = round_step(step * deviation)
+    values = to_multiple(exact.values, unit)
     all_rows = np.array([matching.all_cases.rows, matching.their_cases.rows])
     if exact.errors is None:
         shares = (values.clip(0, 1) * all_rows + 1) / (all_rows + 2)
@@ -224,28 +225,15 @@ def _rounded(
     else:
         variances, errors = np.full(all_rows.shape, deviation**2), exact.errors
     error_unit = np.maximum(
-        unit / 2, _round_step(error_share * np.sqrt(divide_or_zero(variances, all_rows)))
+        unit / 2, round_step(error_share * np.sqrt(divide_or_zero(variances, all_rows)))
     )
-    errors = _to_multiple(errors + error_unit / 2, error_unit)
+    errors = to_multiple(errors + error_unit / 2, error_unit)
     sizes = all_rows if carries_error else divide_or_zero(variances, errors**2)
     rounded = Matches(
         rows=np.where(step, all_rows, exact.rows),
         values=values if carries_error else values.clip(0, 1),
         sizes=np.where(error_unit, sizes, exact.sizes) * (exact.sizes > 0) * is_shown,
         errors=errors if carries_error else None,
-        unmatched=np.where(is_shown, _to_multiple(exact.unmatched, _round_step(step)), 1),
+        unmatched=np.where(is_shown, to_multiple(exact.unmatched, round_step(step)), 1),
     )
     return rounded.widened(unit / 2, alpha)
-
-
-def _round_step(steps: Floats) -> Floats:
-    """The next of 1, 2 and 5 times a power of ten, so that a step's own digits tell nothing."""
-    power = 10 ** np.floor(np.log10(np.where(steps > 0, steps, 1)))
-    digits = np.array([1, 2, 5, 10])[np.searchsorted([1, 2, 5], (steps / power).round(9))]
-    return np.where(steps > 0, digits * power, 0)
-
-
-def _to_multiple(values: Floats, steps: Floats) -> Floats:
-    divisor = np.where(steps > 0, steps, 1)
-    multiples = np.round(np.round(values / divisor, 6)) * divisor
-    return np.where(steps > 0, multiples.round(12), values)

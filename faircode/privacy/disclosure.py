@@ -22,7 +22,8 @@ Figure = TypeVar("Figure")
 class Coarsening(Protocol):
     """Something that makes figures too rough to tell of fewer than `least` people."""
 
-    least: int
+    @property
+    def least(self) -> int: ...
 
 
 class Verdict(Protocol):

@@ -148,6 +148,7 @@ def _published(
         reference=reference,
         groups=groups,
         pictures=left.pictures,
+        overlap=left.overlap and left.overlap.among(groups),
         too_small=too_small,
         cover=cover,
         few_labels=few_labels,

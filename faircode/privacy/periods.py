@@ -6,8 +6,9 @@ from math import prod
 
 import numpy as np
 
-from faircode.count_table import Cell, CountTable, Roles
+from faircode.count_table import Cell, CountTable, Roles, transformed
 from faircode.counting.row_counter import RowCounter
+from faircode.privacy.overlaps import exposed_combinations
 from faircode.privacy.suppression import MOST_CELLS, derivable, secrets_of
 from faircode.values import Floats
 
@@ -82,6 +83,9 @@ def _exposed(
 ) -> Iterator[Cell]:
     """The cells with few of these people that the published groups give, or give away."""
     least = counter.spec.min_group_size
+    tables, small = transformed(counter.table, among), list(_small_groups(counter, published))
+    for role in counter.spec.overlapping:
+        yield from exposed_combinations(tables, (role,), small, least, apart=("period",))
     has_small = np.any([_is_small(own, least).any(axis=1) for own in heads.values()], axis=0)
     if not has_small.any():
         return

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from faircode.count_table import Cell, CountTable, Roles, Tables, transformed
+from faircode.privacy.overlaps import exposed_combinations
 from faircode.values import Floats
 
 MOST_CELLS = 1_500  # that are examined together; beyond that, each table is on its own
@@ -67,6 +68,10 @@ def hidden_cells(
         except Exposed as more:
             # They are raised together, since leaving rows out may mean counting again.
             exposed += more.cells
+    if exposed:
+        raise Exposed(exposed)
+    for by in margins:
+        exposed += exposed_combinations(tables, by, [*small, *cover], least)
     if exposed:
         raise Exposed(exposed)
     return small, cover

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, TypeVar
 
+from faircode.count_table import BIN
 from faircode.counting.task_rows import TaskRows
 from faircode.counts import Counts, GroupKey
 from faircode.errors import InputError
@@ -129,6 +130,8 @@ class Task(ABC):
         ratios_need_labels = all(metric.needs_labels for metric in ratios)
         if spec.min_ratio != Rules.min_ratio and ratios_need_labels and not spec.label:
             raise InputError("min_ratio would have no effect without a label. Leave it out.")
+        if spec.outcomes and spec.decision and not self.ranks_rows(spec):
+            raise InputError("outcomes are compared at equal score, so they need a score.")
         spec.refuse_unused_settings()
 
     def check_new_rules(self, rules: Rules, beside: Rules | None = None) -> None:
@@ -147,9 +150,15 @@ class Task(ABC):
             if getattr(rules, name) not in (getattr(Rules, name), getattr(beside, name, None)):
                 raise InputError(f"{name} would have no effect, as {reason}. Leave it out.")
 
+    def ranks_rows(self, spec: AuditSpec) -> bool:
+        """Whether each row has a score, or a predicted amount in its place."""
+        return bool(spec.score) or BIN in self.rows.extra_keys
+
     def can_pair(self, spec: AuditSpec) -> bool:
         """Whether a bit for each row tells how two versions' decisions move together."""
-        return self.supports("pairing") and not (spec.count or spec.estimated)
+        # Ranking within lists changes the rows' order, and pairing knows one group for each row.
+        is_plain = not (spec.count or spec.estimated or spec.list_roles or spec.overlapping)
+        return self.supports("pairing") and is_plain
 
     def rules_for(self, rules: Rules, of_class: str | None) -> Rules:
         """The rules by which a table is judged: that of one class, or with None any other."""
@@ -234,8 +243,12 @@ def _features_asked_for(spec: AuditSpec) -> Iterator[tuple[str, str]]:
         yield "slices", "slices"
     if spec.period:
         yield "periods", "monitoring"
+    if spec.shortlist:
+        yield "shortlist", "top or top_share"
     if spec.score or spec.threshold is not None:
         yield "scores", "a score or threshold"
+    if spec.outcomes:
+        yield "at_equal_score", "outcomes"
     if any(
         column and (column.positive or column.negative) for column in (spec.label, spec.decision)
     ):

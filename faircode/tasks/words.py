@@ -39,6 +39,7 @@ class Subject:
 
 class Words(ABC):
     layout: ClassVar[Layout]
+    score_is_called: ClassVar[str] = "score"
     # What to check where a model does worse than chance.
     if_inverted: ClassVar[str]
     # Completes "The data has no labels, so ... could not be checked".

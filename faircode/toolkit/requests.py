@@ -3,6 +3,7 @@
 from faircode.arguments import read_arguments
 from faircode.decision.policy import Against, Policy
 from faircode.decision.waivers import GroupWaiver
+from faircode.shortlist import Shortlist
 from faircode.spec import (
     DEVIATIONS,
     MAX_NUMBERS,
@@ -33,6 +34,7 @@ __all__ = [
     "PeriodLength",
     "Policy",
     "Rules",
+    "Shortlist",
     "TaskName",
     "every_metric",
     "measure_named",

@@ -34,6 +34,7 @@ from faircode.counting.total_rows import (
     refuse_total_rows,
     unused_roles,
 )
+from faircode.counting.yes_or_no import as_outcome, as_zero_or_one, with_boxes_joined
 
 __all__ = [
     "MOST_UNUSED",
@@ -44,6 +45,8 @@ __all__ = [
     "Grouping",
     "RowCounter",
     "as_number",
+    "as_outcome",
+    "as_zero_or_one",
     "can_mark_totals",
     "code_rows",
     "decided_table",
@@ -67,4 +70,5 @@ __all__ = [
     "survey",
     "take_rows",
     "unused_roles",
+    "with_boxes_joined",
 ]

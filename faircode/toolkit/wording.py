@@ -9,6 +9,7 @@ from faircode.present.overview import rate_text, rates_table
 from faircode.present.periods_view import PeriodsView
 from faircode.present.search_chart import CandidatePoint, lowest_drawn, search_image
 from faircode.present.sentences import OUTCOMES, WARNING, repeats_warning
+from faircode.present.shortlist import places_in_words, selection_in_words
 from faircode.present.summary.glossary import Glossary
 from faircode.present.summary.of_audit import audit_summary
 from faircode.present.summary.of_monitoring import monitoring_summary
@@ -41,11 +42,13 @@ __all__ = [
     "in_words",
     "lowest_drawn",
     "monitoring_summary",
+    "places_in_words",
     "printable",
     "rate_text",
     "rates_table",
     "repeats_warning",
     "search_image",
+    "selection_in_words",
     "series",
     "shortened",
     "turned_upright",

@@ -113,7 +113,9 @@ def _idle_in_training(config: Config, train: Train) -> Iterator[Idle]:
         reason = "with data.person, people are split whatever their labels"
         yield Idle("model.train.stratify", reason, ["data.person"])
     if train.features is not None:
-        columns = {value_key(name) for name in (*train.features, *train.proxies, *config.groups)}
+        columns = {
+            value_key(name) for name in (*train.features, *train.proxies, *config.group_columns)
+        }
         for name in train.categorical:
             if value_key(name) not in columns:
                 causes = ["model.train.features", "model.train.proxies", "groups"]

@@ -11,6 +11,7 @@ from typing import Annotated, Literal, Self
 from pydantic import model_validator
 
 from faircode.toolkit.basics import InputError, binary_keys
+from faircode.toolkit.requests import Shortlist
 from pipeline.config.fields import AnyCase, Name, Names, Section, Share, Texts
 from pipeline.config.sections import YesNo
 from pipeline.config.training_sections import Train
@@ -23,7 +24,23 @@ class Prediction(YesNo):
 
 class Score(Section):
     column: Name
-    threshold: float
+    threshold: float | None = None
+    top: int | None = None
+    top_share: float | None = None
+    within: Names = []
+    ascending: bool = False
+
+    @property
+    def shortlist(self) -> Shortlist | None:
+        if self.top is None and self.top_share is None and not (self.within or self.ascending):
+            return None
+        return Shortlist(self.top, self.top_share, tuple(self.within), self.ascending)
+
+    @model_validator(mode="after")
+    def _one_cut(self) -> Self:
+        if (self.threshold is None) == (self.shortlist is None):
+            raise InputError("give exactly one of `threshold`, `top` and `top_share`")
+        return self
 
 
 class Model(Section):

@@ -1,13 +1,14 @@
 """Guess what a table's columns are, by their names and first values, for a first config."""
 
 import re
+from collections import defaultdict
 from functools import cached_property
 
 import pandas as pd
 
-from faircode.toolkit.basics import binary_keys
+from faircode.toolkit.basics import binary_keys, separator_among
 from faircode.toolkit.requests import MAX_NUMBERS, TaskName
-from faircode.toolkit.rows import Cells, lazy, survey
+from faircode.toolkit.rows import Cells, as_zero_or_one, lazy, survey
 
 _SENSITIVE = re.compile(
     r"(?<![a-z])(race|rac1p|ethnic\w*|sex|gender|agep?|religion|disab\w*|nationality|marital\w*)"
@@ -21,6 +22,10 @@ _CONTROL = re.compile(r"grade|tier|ltv|dti|loan.to|debt|hist|prior|depart|level|
 _NO_FACTOR = re.compile(r"^(?!credit).*score|prob|weight|(?<![a-z])(id|count)$|^unnamed")
 _GROUP_NAME = re.compile(
     r"white|black|hisp[a-z]*|latin[a-z]*|asian|aian|native|multi[a-z]*|other|(?<![a-z])api(?![a-z])"
+)
+_IDENTITY = re.compile(
+    r"(?<![a-z])(lesbian|gay|queer|straight|(bi|homo|hetero)sexual|cis|trans(gender)?|non.?binary"
+    r"|christian|muslim|jewish|hindu|buddhist|sikh|atheist)(?![a-z])"
 )
 
 
@@ -36,6 +41,8 @@ class Columns:
         self.small = [column for column, keys in self.keys.items() if 2 <= len(keys) <= MAX_NUMBERS]
         shares = self.probabilities.values()
         self.groups = [column for column in self.named(_SENSITIVE) if column not in shares]
+        boxes = [column for columns in self.boxes.values() for column in columns]
+        self.groups = [column for column in self.groups if column not in boxes]
         self.scores = [
             column
             for column in self.named(_SCORE)
@@ -63,6 +70,28 @@ class Columns:
             if len(self.keys[column]) > 2 and self._holds_shares(column):
                 found[_GROUP_NAME.findall(column.lower())[0].capitalize()] = column
         return found if len(found) > 1 else {}
+
+    def separator(self, column: str) -> str | None:
+        """Where the column has values such as `Black; White`."""
+        return separator_among(self.values[column].unique())
+
+    @cached_property
+    def boxes(self) -> dict[str, list[str]]:
+        """By attribute, where several columns of ticks are named after it or after groups."""
+        found: dict[str, list[str]] = defaultdict(list)
+        for column in self.values:
+            attribute = _SENSITIVE.search(column.lower())
+            names_a_group = _GROUP_NAME.search(column.lower()) or _IDENTITY.search(column.lower())
+            # A column that is only called `disabled` is an attribute of its own.
+            is_part = attribute and attribute[0] != column.lower()
+            if (is_part or names_a_group) and self._holds_ticks(column):
+                found[attribute[0] if attribute else "identity"].append(column)
+        return {attribute: columns for attribute, columns in found.items() if len(columns) > 1}
+
+    def _holds_ticks(self, column: str) -> bool:
+        frame = lazy(self.values[column].to_frame("text"))
+        is_short = 0 < len(self.keys[column]) <= 2
+        return is_short and as_zero_or_one(Cells(frame, "text", column)) is not None
 
     @cached_property
     def task(self) -> TaskName:
@@ -94,7 +123,11 @@ class Columns:
             fitting = self.numeric
         else:
             fitting = self.small
-        return [column for column in fitting if column not in self.groups]
+        return [column for column in fitting if column not in self._of_groups]
+
+    @property
+    def _of_groups(self) -> set[str]:
+        return {*self.groups, *(column for own in self.boxes.values() for column in own)}
 
     @property
     def labels(self) -> list[str]:
@@ -113,7 +146,7 @@ class Columns:
 
     @property
     def slices(self) -> list[str]:
-        taken = {*self.groups, *self.labels, *self.probabilities.values()}
+        taken = {*self._of_groups, *self.labels, *self.probabilities.values()}
         taken |= {*self.named(_LABEL), *self.named(_PREDICTION), *self.named(_NO_FACTOR)}
         free = [column for column in self.values if column not in taken]
         return [column for column in free if column in self.small or self.is_measure(column)]

@@ -14,7 +14,17 @@ from pydantic import (
 from faircode.toolkit.basics import InputError, spellings, suggestion, value_key
 from faircode.toolkit.requests import DEVIATIONS, TASKS, TaskName
 from faircode.toolkit.results import ColumnName, check_named_columns, read_names
-from pipeline.config.fields import AnyCase, Name, OnOrOff, OrJustNames, Section, Text, Texts, lower
+from pipeline.config.fields import (
+    AnyCase,
+    Name,
+    Names,
+    OnOrOff,
+    OrJustNames,
+    Section,
+    Text,
+    Texts,
+    lower,
+)
 from pipeline.config.locations import check_locations
 from pipeline.config.model_sections import Model
 from pipeline.config.search_sections import Search
@@ -70,6 +80,7 @@ class Settings(Section):
     groups: Annotated[dict[Name, Group], OrJustNames, Field(min_length=1)]
     controls: Annotated[dict[Name, Factor], OrJustNames] = Field(default_factory=dict)
     slices: Annotated[dict[Name, Factor], OrJustNames] = Field(default_factory=dict)
+    outcomes: Names = Field(default_factory=list)
     model: Model | None = None
     mitigation: Mitigation | None = None
     search: Annotated[Search | None, OnOrOff] = None
@@ -115,6 +126,11 @@ class Settings(Section):
     @property
     def mitigation_settings(self) -> Mitigation:
         return self.mitigation or Mitigation()
+
+    @property
+    def group_columns(self) -> list[str]:
+        """The table's columns that hold a person's groups."""
+        return [name for key, group in self.groups.items() for name in group.columns or [key]]
 
     def attribute(self, name: str | None, setting: str = "mitigation.attribute") -> str:
         """The key in `groups` that a setting means; the first one where it names none."""
@@ -174,7 +190,9 @@ class Config(Settings):
         column = self.model.score or self.model.prediction
         if column:
             outcomes = [column.column, self.label.column] if self.label else [column.column]
-            check_named_columns(self.names, [*self.groups, *self.controls, *self.slices, *outcomes])
+            lists = self.model.score.within if self.model.score else []
+            keys = [*self.groups, *self.controls, *self.slices, *lists]
+            check_named_columns(self.names, [*keys, *outcomes, *self.outcomes])
         return self
 
     @model_validator(mode="after")
@@ -204,6 +222,14 @@ class Config(Settings):
             raise InputError(
                 "groups with `probabilities` go with neither training, mitigation nor a search"
             )
+        is_adjusted = self.mitigation or self.search or (train and train.mitigates)
+        is_chosen = is_adjusted or (train and len(train.candidates) > 1)
+        if is_chosen and any(group.separator or group.columns for group in self.groups.values()):
+            raise InputError(
+                "groups with `separator` or `columns` go with neither mitigation nor a search"
+            )
+        if self.mitigation and model.score and model.score.shortlist:
+            raise InputError("mitigation moves a cutoff, so give model.score a `threshold`")
         unfit = "logistic_regression" if self.task == "regression" else "linear_regression"
         if train and unfit in train.family:
             raise InputError(f"model.train.family {unfit} does not fit task: {self.task}")

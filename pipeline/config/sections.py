@@ -104,6 +104,8 @@ class Factor(Section):
 class Group(Factor):
     reference: Text | None = None
     probabilities: dict[Text, Name] = {}
+    separator: str | None = None
+    columns: Names = []
 
 
 class Audit(Section):

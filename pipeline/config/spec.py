@@ -47,6 +47,7 @@ def audit_spec(settings: Settings) -> AuditSpec:
         attributes=_attributes(settings, "groups"),
         controls=_attributes(settings, "controls"),
         slices=_attributes(settings, "slices"),
+        outcomes=tuple(settings.outcomes),
         label=_binary(label, _LABEL) if label else None,
         weight=data.weight,
         person=data.person,
@@ -62,7 +63,8 @@ def audit_spec(settings: Settings) -> AuditSpec:
 def _decision_columns(model: Model | None) -> dict[str, Any]:
     """The spec's arguments for decisions and scores that stand in the table."""
     if model and model.score:
-        return {"score": model.score.column, "threshold": model.score.threshold}
+        score = model.score
+        return {"score": score.column, "threshold": score.threshold, "shortlist": score.shortlist}
     if model and model.prediction:
         prediction = model.prediction
         if prediction.counts:  # each row is split into one for the selected and one for the rest
@@ -122,5 +124,6 @@ def as_settings(spec: AuditSpec) -> dict[str, Any]:
         "groups": {attribute.name: section(Group, attribute) for attribute in spec.attributes},
         "controls": {control.name: section(Factor, control) for control in spec.controls},
         "slices": {column.name: section(Factor, column) for column in spec.slices},
+        "outcomes": spec.outcomes,
         "audit": audit,
     }

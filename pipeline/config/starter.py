@@ -100,18 +100,28 @@ def _favourable(table: Columns) -> list[str]:
 
 def _groups(table: Columns) -> list[str]:
     lines = ["# Each group is compared with the largest, unless you name one: {reference: NAME}"]
-    if table.groups or table.probabilities:
+    if table.groups or table.probabilities or table.boxes:
         lines.append("groups:")
     else:
         lines.append(f"groups:  # fill in; {_choices(table.small)}")
     for column in table.groups:
-        bins = "{bins: [25, 45, 65]}  # choose the edges" if table.is_measure(column) else "{}"
-        lines.append(f"  {_quoted(column)}: {bins}")
+        lines.append(f"  {_quoted(column)}: {_group_settings(table, column)}")
+    for attribute, columns in table.boxes.items():
+        name = f"{attribute}_ticked" if attribute in table.groups else attribute
+        lines.append(f"  {name}: {{columns: {_listed(columns)}}}  # one for each group: check them")
     if table.probabilities:
         pairs = [f"{group}: {_quoted(column)}" for group, column in table.probabilities.items()]
         section = "{probabilities: {" + ", ".join(pairs) + "}}"
         lines.append(f"  estimated_race: {section}  # by their names: check them")
     return lines
+
+
+def _group_settings(table: Columns, column: str) -> str:
+    if table.is_measure(column):
+        return "{bins: [25, 45, 65]}  # choose the edges"
+    if separator := table.separator(column):
+        return f"{{separator: {_quoted(separator)}}}  # some people seem to have several: check it"
+    return "{}"
 
 
 def _factors(table: Columns) -> list[str]:
@@ -135,6 +145,7 @@ def _model(table: Columns) -> list[str]:
     if _supports(table, "scores"):
         score = _quoted(table.scores[0]) if table.scores else "NAME"
         lines.append(f"  # score: {{column: {score}, threshold: NUMBER}}")
+        lines.append(f"  # score: {{column: {score}, top: 3, within: NAME}}  # a shortlist")
     return [*lines, "  # uri: models:/NAME/VERSION", "  # train: {features: [NAME, NAME]}"]
 
 

@@ -69,7 +69,5 @@ class Decisions:
 def model_facts(description: str, inputs: Sequence[str], spec: AuditSpec) -> ModelFacts:
     """What the record says of a model, including which of its inputs are protected groups."""
     keys = {value_key(name) for name in inputs}
-    columns = [attribute.name for attribute in spec.attributes]
-    columns.extend(spec.probabilities.values())
-    groups = [name for name in columns if value_key(name) in keys]
+    groups = [name for name in spec.group_columns if value_key(name) in keys]
     return ModelFacts(description=description, inputs=list(inputs), group_inputs=groups)

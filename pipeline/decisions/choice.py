@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 
 from faircode.toolkit.requests import AuditSpec
+from faircode.toolkit.wording import selection_in_words
 from pipeline.config.schema import Config
 from pipeline.decisions.base import Decisions
 from pipeline.decisions.loaded_model import LoadedModel
@@ -48,4 +49,6 @@ def decide(
 def _describe_column(spec: AuditSpec) -> str:
     if spec.decision:
         return f"{model_task(spec.task).answers_are_called} in column {spec.decision.column}"
+    if spec.shortlist:
+        return f"Column {spec.score}, positive for {selection_in_words(spec.shortlist)}"
     return f"Column {spec.score}, positive at {spec.threshold:g} or more"

@@ -1,6 +1,6 @@
 """Whether an audit judged a model's own decisions, or others that it made from its outputs."""
 
-from faircode.toolkit.wording import shortened
+from faircode.toolkit.wording import selection_in_words, shortened
 from pipeline.record.schema import Record
 
 
@@ -14,6 +14,8 @@ def audited_terms(record: Record) -> str:
     elif record.provenance.model.registered and not record.spec.decision:
         cutoff = record.spec.threshold  # a script passed in the version's scores
     terms = []
+    if record.spec.shortlist and record.provenance.model.registered:
+        terms.append(f"for {shortened(selection_in_words(record.spec.shortlist), 100)}")
     if cutoff is not None:
         terms.append(f"at cutoff {cutoff:.10g}")
     if output and output != "prediction":

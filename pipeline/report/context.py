@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from faircode.toolkit.wording import DECISION_TITLES, AuditView
+from faircode.toolkit.wording import DECISION_TITLES, AuditView, places_in_words
 from pipeline.record.schema import Proxy, Record
 from pipeline.record.summary import audit_view, summarise
 from pipeline.report import versions
@@ -21,6 +21,7 @@ def audit_context(record: Record, in_summary: SummaryCapacity, most: DetailCapac
     gate = record.gate
     assert gate, "a record is given its decision before it is shown"
     view = audit_view(record, gate, in_summary.longest_name)
+    shortlisted = record.explanation.shortlisted
     context: Context = {
         "gate": gate,
         "decision_titles": DECISION_TITLES,
@@ -44,6 +45,7 @@ def audit_context(record: Record, in_summary: SummaryCapacity, most: DetailCapac
         "changes": versions.changes(record, view, most.changes, all_gaps=most is ON_SCREEN),
         "history": versions.history(record, view),
         "search": search_section(record, on_screen=most is ON_SCREEN),
+        "shortlist_places": places_in_words(shortlisted) if shortlisted else "",
         "law_tables": record.local_law or [],
         "settings_text": _settings_text(record),
     }
@@ -57,6 +59,7 @@ def _words(view: AuditView) -> Context:
     return {
         "chosen": chosen,
         "refused": refused,
+        "score_is_called": view.words.score_is_called,
         "gap_suffix": view.unit.gap_suffix(view.rules),
         "gaps_in": view.unit.gaps_in(view.rules),
         "finding_text": view.finding_text,
@@ -92,7 +95,8 @@ def _sections(record: Record, view: AuditView, context: Context) -> list[tuple[s
     """The template and the heading of each section that has something to show."""
     behind = context["behind"]
     has_explanations = (
-        behind.controlled
+        behind.at_equal_score
+        or behind.controlled
         or record.spec.slices
         or behind.relabellings
         or behind.bounds
@@ -105,6 +109,7 @@ def _sections(record: Record, view: AuditView, context: Context) -> list[tuple[s
         ("use", "Intended use", True),
         ("data", "Data and model", True),
         *((name, heading, True) for name, heading in by_group),
+        ("shortlist", "Who makes the shortlist", context["shortlist_places"]),
         ("intersections", "Intersections", context["intersections"]),
         ("why", "Behind the gaps", has_explanations),
         ("scores", "Scores and proxies", has_scores),

@@ -14,6 +14,7 @@ from faircode.toolkit.requests import AuditSpec, task_of
 from faircode.toolkit.rows import (
     Cells,
     as_number,
+    as_outcome,
     can_mark_totals,
     is_measure,
     may_hold_totals,
@@ -21,6 +22,7 @@ from faircode.toolkit.rows import (
     parse_numbers,
     refuse_total_rows,
     unused_roles,
+    with_boxes_joined,
 )
 from pipeline.config.schema import KEY_SECTIONS, Config
 from pipeline.sources.columns import Wanted
@@ -46,8 +48,9 @@ def wanted_columns(
         checked_early = [
             replace(attribute, reference=None, max_numbers=None)
             for attribute in spec.groups.values()
-            if not attribute.bins
+            if not (attribute.bins or attribute.columns)
         ]
+    identifiers = (data.person, config.mitigation_settings.id, *spec.list_roles.values())
     return Wanted(
         settings,
         others=train is not None and train.features is None,
@@ -55,7 +58,7 @@ def wanted_columns(
         groups=checked_early,
         verbatim=bool(train or config.model.is_existing or config.mitigation),
         unused_up_to=_unused_up_to(spec),
-        identifiers=[name for name in (data.person, config.mitigation_settings.id) if name],
+        identifiers=[name for name in identifiers if name],
     )
 
 
@@ -66,10 +69,14 @@ def _columns_by_setting(
     columns: dict[str, Sequence[str | None]] = {
         "label.column": [config.label.column] if config.label else []
     }
+    keys = [key for key in spec.keys.values() if not key.columns]
     for section in KEY_SECTIONS:
-        columns[section] = [key.name for key in spec.keys.values() if key.section == section]
+        columns[section] = [key.name for key in keys if key.section == section]
     columns |= {
         "groups' probabilities": list(spec.probabilities.values()),
+        "groups' columns": list(spec.boxes.values()),
+        "model.score.within": list(spec.list_roles.values()),
+        "outcomes": spec.outcomes,
         "data.period.column": [spec.period.column] if spec.period else [],
         "data.keep": list(data.keep),
         "data.person": [data.person],
@@ -108,6 +115,7 @@ def prepare(table: Table, config: Config, spec: AuditSpec) -> Table:
     counts_decisions = bool(prediction and prediction.counts)
     if numbers := _numeric_roles(table, spec, counts_decisions=counts_decisions):
         table = table.with_columns(**numbers)
+    table = replace(table, frame=with_boxes_joined(table.frame, spec))
     _refuse_totals(table, spec, named, counts_decisions=counts_decisions)
     if prediction and prediction.counts:
         return _one_row_a_decision(table, prediction.column)
@@ -130,14 +138,14 @@ def _with_local_times(table: Table, name: str) -> Table:
 
 def _named_roles(spec: AuditSpec) -> dict[str, str]:
     """The name of the column that has each role."""
-    named = {role: attribute.name for role, attribute in spec.keys.items()}
+    named = {role: key.name for role, key in spec.keys.items() if not key.columns}
     for role in ("label", "decision", "period"):
         if part := getattr(spec, role):
             named[role] = part.column
     for role in ("person", "score", "weight", "count"):
         if name := getattr(spec, role):
             named[role] = name
-    return named | spec.probabilities
+    return named | spec.plain_columns
 
 
 def _numeric_roles(table: Table, spec: AuditSpec, *, counts_decisions: bool) -> dict[str, nw.Expr]:
@@ -155,6 +163,8 @@ def _numeric_roles(table: Table, spec: AuditSpec, *, counts_decisions: bool) -> 
             numbers[role] = parse_numbers(cells(role), key.unknown)
     for role in spec.probabilities:
         numbers[role] = parse_numbers(cells(role))
+    for role in spec.outcome_roles:
+        numbers[role] = as_outcome(cells(role))
     if spec.label and "label" in amounts:
         numbers["label"] = parse_numbers(cells("label"), spec.label.unknown)
     never_blank = ["score", "weight", "count"]

@@ -33,7 +33,7 @@ def strategy_columns(table: Table, config: Config, train: Train) -> dict[Strateg
     columns: dict[Strategy, list[str]] = {
         "unawareness_proxy_removal": [name for name in spelt(features) if name not in proxies],
         "unawareness": spelt([*features, *proxies]),
-        "baseline": spelt([*features, *proxies, *config.groups]),
+        "baseline": spelt([*features, *proxies, *config.group_columns]),
     }
     mitigated = columns[config.mitigation_settings.inputs]
     return columns | {"in_processing": mitigated, "post_processing": mitigated}
@@ -50,7 +50,8 @@ def _columns_without_a_role(table: Table, config: Config, train: Train) -> list[
         config.data.weight,
         config.mitigation_settings.id,
         *config.data.keep,
-        *config.groups,
+        *config.group_columns,
+        *config.outcomes,
         *train.proxies,
     ]
     taken = {value_key(name) for name in with_a_role}
@@ -75,7 +76,9 @@ def code_columns(table: Table, config: Config) -> list[str]:
     """The columns whose numbers name categories, going by the config."""
     listed = config.model.train.categorical if config.model.train else []
     groups = [
-        name for name, group in config.groups.items() if not (group.bins or group.probabilities)
+        name
+        for name, group in config.groups.items()
+        if not (group.bins or group.probabilities or group.columns)
     ]
     return [table.spelt(name) for name in (*listed, *groups)]
 

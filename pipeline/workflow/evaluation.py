@@ -108,10 +108,10 @@ def _check_columns(given: Mapping[str, Any], frame: pd.DataFrame) -> None:
 
 
 def _static_inputs(data: EvaluatedRows, given: Mapping[str, Any]) -> Inputs:
-    """Static predictions are decisions, or with a threshold they are scores."""
+    """Static predictions are decisions, or with a threshold or a shortlist they are scores."""
     options = _among(given, _AUDIT_OPTIONS)
     decision = data.decision
-    if "threshold" in given and "score" not in given:
+    if given.keys() & {"threshold", "top", "top_share"} and "score" not in given:
         options["score"] = data.decision
         decision = None
     rows, spec = _read(data, decision, given, options)
@@ -246,7 +246,7 @@ def _write(frame: pd.DataFrame, spec: AuditSpec, model: LoadedModel, path: str) 
     """Write the columns that the audit or the model reads."""
     audited = {
         *(key.name for key in spec.keys.values()),
-        *spec.probabilities.values(),
+        *spec.plain_columns.values(),
         spec.label.column if spec.label else None,
         spec.weight,
         spec.person,

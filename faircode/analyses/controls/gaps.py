@@ -1,6 +1,6 @@
 """Each gap at equal controls: a group against its reference, at the group's own mix of controls."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations, groupby, product
 from operator import itemgetter
@@ -16,7 +16,8 @@ from faircode.analyses.stored import (
     StratumGap,
 )
 from faircode.comparing.group_pairs import MOST_UNKNOWN_IGNORED, GroupPairs
-from faircode.inference.averages import Average
+from faircode.counts import AttributeCounts
+from faircode.inference.averages import Average, Sides
 from faircode.matching.matches import GroupCells, Matches, Matching, Stratified
 from faircode.matching.strata import Grid
 from faircode.measures.base import Measure, Undefined
@@ -77,7 +78,7 @@ class AtEqualControls:
     def _other_pairs(self, against_reference: Sequence[ControlledGap]) -> list[tuple[int, int]]:
         """By their places among the names: all of the largest groups, and the furthest apart."""
         names = self.pairs.names
-        most = _ALL_PAIRS_OF_CELLS if self.pairs.attribute.intersection_of else ALL_PAIRS
+        most = all_pairs_of(self.pairs.attribute)
         wanted = set(combinations(range(1, min(most, len(names))), 2))
         for groups in _furthest_apart(against_reference):
             larger, smaller = sorted(map(names.index, groups))
@@ -119,22 +120,9 @@ class AtEqualControls:
             if pairs.estimate(measure, group) and pairs.estimate(measure, reference)
         }
 
-        def at_equal_controls(measure: Measure, name: str) -> Average | Undefined:
-            if measure not in matched:
-                return pairs.estimate(measure, name)
-            sides = matched[measure]
-            if sides is None:
-                return Undefined(measure, f"no {measure.among} at equal controls")
-            return sides[1] if name == reference else sides[0]
-
-        raw = pairs.gap(metric, group, reference)
         unmatched = max((float(matches[own].unmatched[place]) for own in matched), default=None)
-        gap = ControlledGap(
-            **vars(pairs.gap(metric, group, reference, at_equal_controls)),
-            raw=raw.value,
-            raw_ci_low=raw.ci_low,
-            raw_ci_high=raw.ci_high,
-            unmatched_share=unmatched,
+        gap = matched_gap(
+            pairs, metric, (group, reference), matched, unmatched, "at equal controls"
         )
         both = [self.groups.key.code(group), self.groups.key.code(reference)]
         if any(self._often_blank[measure][both].any() for measure in matched):
@@ -143,6 +131,43 @@ class AtEqualControls:
         if cases < pairs.rules.min_denominator or (unmatched or 0) > MOST_UNKNOWN_IGNORED:
             return never_cleared(gap)
         return gap
+
+
+def all_pairs_of(attribute: AttributeCounts) -> int:
+    """How many of its largest groups are also held against each other."""
+    return _ALL_PAIRS_OF_CELLS if attribute.intersection_of else ALL_PAIRS
+
+
+def matched_gap(
+    pairs: GroupPairs,
+    metric: Metric,
+    names: tuple[str, str],
+    matched: Mapping[Measure, Sides | None],
+    unmatched: float | None,
+    where: str,
+) -> ControlledGap:
+    """A gap between cases that were set against each other `where`, with the raw one beside it.
+
+    `matched` has each measure that both groups have. It is None where no cases match.
+    """
+    group, reference = names
+
+    def estimate(measure: Measure, name: str) -> Average | Undefined:
+        if measure not in matched:
+            return pairs.estimate(measure, name)
+        sides = matched[measure]
+        if sides is None:
+            return Undefined(measure, f"no {measure.among} {where}")
+        return sides[1] if name == reference else sides[0]
+
+    raw = pairs.gap(metric, group, reference)
+    return ControlledGap(
+        **vars(pairs.gap(metric, group, reference, estimate)),
+        raw=raw.value,
+        raw_ci_low=raw.ci_low,
+        raw_ci_high=raw.ci_high,
+        unmatched_share=unmatched,
+    )
 
 
 def _furthest_apart(gaps: Sequence[ControlledGap]) -> Iterator[tuple[str, str]]:

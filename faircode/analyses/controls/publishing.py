@@ -54,7 +54,11 @@ class ControlsPublisher:
         measured = [gap for gap in strata if gap.value is not None]
         measured.sort(key=lambda gap: (not gap.is_hidden, -(gap.n_group or 0)))
         [role] = groups.by
-        allowed = set(self._allowed(role, measured)) if measured else set()
+        # The strata of overlapping groups could be solved for the few people whom they share.
+        is_listed = measured and not (
+            groups.spec.groups[role].overlaps and self._disclosure.least > 1
+        )
+        allowed = set(self._allowed(role, measured)) if is_listed else set()
 
         listed = []
         for gap in strata:

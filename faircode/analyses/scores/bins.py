@@ -65,7 +65,8 @@ class ScoreBins:
         counter.hold((role, BIN) for role in self.spec.groups)
         table = counter.table([BIN])
         _, rising = np.unique(table.sums[BIN], return_inverse=True)
-        if not self.spec.decision:  # the bin that holds the cutoff becomes two
+        if not self.spec.decision and self.spec.threshold is not None:
+            # The bin that holds the cutoff becomes two.
             rising = 2 * rising + table.keys["decision"].codes
         # The lowest and the highest score in each bin.
         self.low = pd.Series(table.sums["score_low"]).groupby(-rising).min().to_numpy()

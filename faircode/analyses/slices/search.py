@@ -57,7 +57,8 @@ class SliceSearch:
     def __init__(self, counter: RowCounter, overall: GroupCounts) -> None:
         self.counter = counter
         self.spec = counter.spec
-        self.columns = self.spec.groups | self.spec.slice_roles
+        groups = {role: own for role, own in self.spec.groups.items() if not own.overlaps}
+        self.columns = groups | self.spec.slice_roles
         estimates = {rate: rate.estimate(overall) for rate in _RISK_SHARES}
         self.overall = {rate: estimate for rate, estimate in estimates.items() if estimate}
         everyone = counter.table()

@@ -61,7 +61,7 @@ def _who_is_worse_off(view: AuditView, harms: Sequence[Harm]) -> Section:
     lines = _by_group(view, harms)
     listed = {(harm.attribute, harm.group) for harm in harms}
     others = [harm for harm in view.results.harms if (harm.attribute, harm.group) not in listed]
-    intro = _on_the_harms(view) if not harms or view.reported_only.is_at_equal_controls else ""
+    intro = _on_the_harms(view) if not harms or view.reported_only.is_matched else ""
     further = _by_group(view, others)
     return Section(
         "worse_off", worse_off.HEADING, lines, further=further, counted_as="group", intro=intro
@@ -96,7 +96,8 @@ def _certainty(view: AuditView, harm: Harm) -> str:
         return "Real, but reported only: the policy does not count it"
     if harm.flagged_against:
         other = view.naming.group(harm.attribute, harm.flagged_against)
-        return f"Flagged against {other}, though not against this group"
+        reference = view.naming.group(harm.attribute, harm.reference)
+        return f"Its gap to {other} is flagged, and this one to {reference} is not"
     if harm.beyond_tolerance and not view.reported_only.is_more_lenient:
         return "Flagged; the gap is surely beyond its tolerance"
     return "Flagged, though the true gap may be within its tolerance"
@@ -104,6 +105,8 @@ def _certainty(view: AuditView, harm: Harm) -> str:
 
 def _on_the_harms(view: AuditView) -> str:
     gate = view.gate
+    if view.results.harms and view.reported_only.is_within_lists:
+        return "These are the gaps over all lists together. The policy judges those within a list."
     if view.results.harms:
         return "These are the raw gaps. The policy judges those at equal controls."
     if gate.decision == "pass":

@@ -38,7 +38,7 @@ class Reasons:
         self._failures = [reason for reason in gate.reasons if reason.code in FAILURES]
         # The groups whose failing gaps the list of harms has given.
         counted = []
-        if not view.reported_only.is_at_equal_controls:
+        if not view.reported_only.is_matched:
             counted = [harm for harm in harms if not view.reported_only.harm(harm)]
         self._listed = {(harm.attribute, harm.group) for harm in counted}
         self._listed_pairs = {_pair(harm) for harm in counted}

@@ -21,12 +21,14 @@ _DETAILS = {
     "fail": ("left_open", "cells_withheld", "flagged_not_gated"),
 }
 # Findings that another line gives already.
-_TOLD_ELSEWHERE = ("withheld_groups", "estimated_groups", "small_denominator")
+_TOLD_ELSEWHERE = ("several_boxes", "withheld_groups", "estimated_groups", "small_denominator")
 
 
 def still_open(view: AuditView, reasons: Reasons) -> Section:
     details = _DETAILS.get(view.gate.decision, ())
     lines, further = reasons.beside_a_failure()
+    miscounted = [own for own in view.findings if own.code == "several_boxes"]
+    lines = [*(Line(view.finding_text(own)) for own in miscounted), *lines]
     for note in view.gate.notes:
         if note.code in details:
             further.append(Line(note.message))
@@ -106,6 +108,11 @@ def _missing_groups(view: AuditView) -> Iterator[str]:
         empty += [
             naming.whose(name, group) for group, own in attribute.groups.items() if not own.rows
         ]
+        if attribute.overlap:
+            yield (
+                f"A person counts in each of their groups of {naming.attribute(name)}, so those "
+                "groups’ figures do not add up."
+            )
         if UNKNOWN in attribute.groups:
             unknown.append(
                 f"{attribute.groups[UNKNOWN].rows:,} rows have no {naming.attribute(name)}"

@@ -36,6 +36,8 @@ class BinaryTask(Task):
     analyses: ClassVar[tuple[str, ...]] = (
         "gaps",
         "scores",
+        "shortlist",
+        "at_equal_score",
         "controls",
         "slices",
         "labels",

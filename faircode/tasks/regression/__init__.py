@@ -36,7 +36,7 @@ class RegressionTask(Task):
     name = "regression"
     rows = AmountRows()
     metrics = AMOUNT_METRICS
-    analyses = ("gaps", "controls", "drivers")
+    analyses = ("gaps", "at_equal_score", "controls", "drivers")
     options = ()
     favourable_sides = ("higher", "lower")
     output = MEAN_PREDICTION

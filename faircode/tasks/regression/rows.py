@@ -58,7 +58,7 @@ class AmountRows(BinaryRows):
 
     def margins(self, tables: Tables, spec: AuditSpec) -> Counts:
         assert self.shape, "the rows are prepared before they are counted"
-        counts = group_margins(tables, spec, AmountMargins(tables(()), self.shape).groups)
+        counts = group_margins(tables, spec, AmountMargins(tables(()), self.shape).groups, MEANS)
         least_rows = max(spec.min_denominator, _SMALL_GROUPS_FOR_QUANTILES * spec.min_group_size)
         pictures = {
             attribute.name: prediction_quantiles(tables((role, BIN)), role, least_rows)

@@ -23,6 +23,7 @@ from faircode.measures.means import (
 from faircode.tasks.regression.shape import find_shape
 
 _STEPS_A_DEVIATION = 50  # Few rows can lie far out, so 100 million fill at most 15,000 steps.
+_STEPS_A_DECADE = 20
 
 
 def prepare_amounts(
@@ -43,6 +44,10 @@ def prepare_amounts(
     )
     step_width = (float(f"{deviations['prediction']:.2g}") or 1) / _STEPS_A_DEVIATION
     step = (nw.col(MEAN_PREDICTION.name) / step_width).floor()
+    if 0 < means[MEAN_PREDICTION.name] < 2 * deviations["prediction"]:
+        # Such amounts, as costs are, crowd near 0. Steps on a log scale tell them apart there.
+        size = nw.col("prediction").clip(lower_bound=step_width / 1e6)
+        step += (size.log(10) * _STEPS_A_DECADE).floor()
     return rows.with_columns(**{BIN: step}), centres, shape
 
 

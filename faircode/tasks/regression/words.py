@@ -29,6 +29,7 @@ _LONG_TITLES: dict[Measure, str] = {
 
 class RegressionWords(Words):
     layout = RegressionLayout()
+    score_is_called = "prediction"
     if_inverted = "the predictions may be inverted. Check their sign and their scale."
     needing_labels = "errors"
     without_labels = "only predictions are compared."

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from faircode.toolkit.requests import task_of
-from faircode.toolkit.wording import AuditView, Line, Naming, few, shortened
+from faircode.toolkit.wording import AuditView, Line, Naming, few, places_in_words, shortened
 from pipeline.record.monitoring import AnyRecord, Monitoring
 from pipeline.record.schema import Provenance, Record
 from pipeline.record.serving import audited_terms, serving_caveat
@@ -21,6 +21,9 @@ def audit_facts(record: Record, view: AuditView) -> Iterator[Line]:
     held_out = ", held out from fitting" if data.rows_training or data.rows_validation else ""
     yield Line(f"{_rows(record)}{held_out}, {_compared_by(record, naming)}.", "Data")
     yield Line(view.words.what_is_good(view.rules), "Stakes")
+    shortlisted = record.explanation.shortlisted
+    if shortlisted and shortlisted.selected > shortlisted.places:
+        yield Line(places_in_words(shortlisted), "Ties")
     label = "None: what really happened is not known."
     if settings.label and (view.labelled or not data.rows_audited):
         label = view.words.label(naming.column(settings.label.column), view.rules)

@@ -1,0 +1,179 @@
+"""Sets two groups against each other list by list, as Mantel and Haenszel do.
+
+Lists can be millions, so the engine does the matching, and only sums over all lists come back.
+In a list, a pair of groups with m and n cases has the weight w = mn / (m + n). The first group's
+rate there, times w, is called x, and the second's y. A name such as `xy` spells a product.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from faircode.counting.engines import Frame, fetch
+from faircode.inference.averages import DIGITS, Average, Sides, shrunk_share
+
+_PRODUCTS = ("ww", "xx", "yy", "xy", "xw", "yw")
+_OF_A_PERSON = ("aa", "ab", "bb")
+_PAIR = ("first", "second")
+
+
+@dataclass(frozen=True)
+class RowRate:
+    """Which rows are a rate's cases, and which of those its events. Each is 0 or 1."""
+
+    is_case: nw.Expr
+    is_event: nw.Expr
+
+
+@dataclass(frozen=True)
+class ListMatch:
+    """A pair's two rates over the `lists` that hold both. `fewest` is the least cases in one."""
+
+    sides: Sides
+    lists: int
+    fewest: int
+
+
+def match_lists(
+    rows: Frame, lists: list[str], rates: Mapping[str, RowRate], all_pairs_of: int
+) -> dict[tuple[int, int, str], ListMatch]:
+    """By the numbers of two groups, and the rate's name.
+
+    The rows' column `member` numbers their group. Each is set against group 0, and the first
+    `all_pairs_of` groups against each other. They have `weight`, and may have `count` and `person`.
+    """
+    met = _meetings(rows, lists, rates, all_pairs_of)
+    sums = _over_lists(met.filter(nw.col("member") == nw.col("first")), rates)
+    if "person" in rows.collect_schema():
+        sums = sums.merge(_over_people(rows, met, lists, rates), "left", on=list(_PAIR))
+    found = {}
+    for line in sums.astype(float).fillna(0).to_dict("records"):
+        for name in rates:
+            own = {
+                str(key).removeprefix(f"{name}_"): value
+                for key, value in line.items()
+                if str(key).startswith(f"{name}_")
+            }
+            if own["w"] > 0:
+                found[int(line["first"]), int(line["second"]), name] = _match(own)
+    return found
+
+
+def _meetings(
+    rows: Frame, lists: list[str], rates: Mapping[str, RowRate], all_pairs_of: int
+) -> Frame:
+    """A line for each group in each list, beside each other group that it is set against there."""
+    count = nw.col("count") if "count" in rows.collect_schema() else 1
+    mass = nw.col("weight") * count
+    columns = {}
+    for name, rate in rates.items():
+        columns[f"{name}_cases"] = rate.is_case * mass
+        columns[f"{name}_events"] = rate.is_event * mass
+        columns[f"{name}_squares"] = rate.is_case * mass * nw.col("weight")
+        columns[f"{name}_rows"] = rate.is_case * count
+    each = rows.with_columns(**columns).group_by(*lists, "member").agg(nw.col(*columns).sum())
+    others = each.rename({name: f"other_{name}" for name in ("member", *columns)})
+    ours, theirs = nw.col("member"), nw.col("other_member")
+    met = each.join(others, on=lists).filter(ours != theirs)
+    met = met.with_columns(
+        first=nw.max_horizontal(ours, theirs), second=nw.min_horizontal(ours, theirs)
+    )
+    return met.filter((nw.col("second") == 0) | (nw.col("first") < all_pairs_of))
+
+
+def _over(top: nw.Expr, bottom: nw.Expr) -> nw.Expr:
+    return nw.when(bottom > 0).then(top / bottom).otherwise(0.0)
+
+
+def _in_a_meeting(name: str, part: str) -> tuple[nw.Expr, nw.Expr]:
+    return nw.col(f"{name}_{part}"), nw.col(f"other_{name}_{part}")
+
+
+def _over_lists(met: Frame, rates: Mapping[str, RowRate]) -> pd.DataFrame:
+    columns: dict[str, nw.Expr] = {}
+    fewest = {}
+    for name in rates:
+        own, other = _in_a_meeting(name, "cases")
+        events, squares, rows = map(partial(_in_a_meeting, name), ("events", "squares", "rows"))
+        # Each side's cases count by the other side's share of the list.
+        factors = _over(other, own + other), _over(own, own + other)
+        is_shared = (own > 0) & (other > 0)
+        parts = {"w": own * factors[0], "x": events[0] * factors[0], "y": events[1] * factors[1]}
+        parts |= {product: parts[product[0]] * parts[product[1]] for product in _PRODUCTS}
+        parts["lists"] = is_shared.cast(nw.Int64)
+        for side in (0, 1):
+            parts[f"squares{side}"] = squares[side] * factors[side] * factors[side]
+            parts[f"rows{side}"] = rows[side] * parts["lists"]
+        columns |= {f"{name}_sum_{part}": column for part, column in parts.items()}
+        fewest[f"{name}_fewest"] = nw.when(is_shared).then(nw.min_horizontal(*rows))
+    by_pair = met.select(*_PAIR, **columns, **fewest).group_by(*_PAIR)
+    sums = fetch(by_pair.agg(nw.col(*columns).sum(), nw.col(*fewest).min()))
+    return sums.rename(columns=lambda column: column.replace("_sum_", "_"))
+
+
+def _over_people(
+    rows: Frame, met: Frame, lists: list[str], rates: Mapping[str, RowRate]
+) -> pd.DataFrame:
+    """The products of different rows of one person. A row's part of the error is a - b * gap."""
+    named = rows.filter(~nw.col("person").is_null()).join(met, on=[*lists, "member"])
+    sign = nw.when(nw.col("member") == nw.col("first")).then(1.0).otherwise(-1.0)
+    of_a_row: dict[str, nw.Expr] = {}
+    of_a_person = {}
+    for name, rate in rates.items():
+        own, other = _in_a_meeting(name, "cases")
+        factor = _over(other, own + other)
+        of_the_list = _over(nw.sum_horizontal(*_in_a_meeting(name, "events")), own + other)
+        weight = nw.col("weight") * factor
+        parts = {
+            "a": sign * weight * (rate.is_event - rate.is_case * of_the_list),
+            "b": weight * rate.is_case * factor,
+        }
+        of_a_row |= {f"{name}_{part}": column for part, column in parts.items()}
+        for product in _OF_A_PERSON:
+            with_itself = f"{name}_own_{product}"
+            of_a_row[with_itself] = parts[product[0]] * parts[product[1]]
+            of_sums = nw.col(f"{name}_{product[0]}") * nw.col(f"{name}_{product[1]}")
+            of_a_person[f"{name}_{product}"] = of_sums - nw.col(with_itself)
+    people = named.select("person", *_PAIR, **of_a_row).group_by("person", *_PAIR)
+    by_pair = people.agg(nw.col(*of_a_row).sum()).select(*_PAIR, **of_a_person).group_by(*_PAIR)
+    return fetch(by_pair.agg(nw.col(*of_a_person).sum()))
+
+
+def _match(sums: Mapping[str, float]) -> ListMatch:
+    sides = []
+    for side, events in enumerate("xy"):
+        value = round(min(1.0, sums[events] / sums["w"]), DIGITS)
+        rows = round(sums[f"rows{side}"])
+        size = sums["w"] ** 2 / sums[f"squares{side}"]  # Kish's
+        sides.append(Average(round(value * rows), rows, value, size))
+    inflation = _inflation(sums, (sides[0], sides[1]))
+    ours, theirs = (side.at_size(round(side.size / inflation, 6)) for side in sides)
+    return ListMatch((ours, theirs), round(sums["lists"]), round(sums["fewest"]))
+
+
+def _inflation(sums: Mapping[str, float], sides: Sides) -> float:
+    """How many times larger the variance is than that of independent rows.
+
+    It is clustered by list, and by person too (Cameron, Gelbach and Miller, 2011). Few lists tell
+    little of it, so it is never taken to be smaller. It holds for the difference and both ratios.
+    """
+    rates = np.array([side.value for side in sides])
+    shares = np.array([shrunk_share(side) for side in sides])
+    independent = shares * (1 - shares) / [side.size for side in sides]
+
+    products = np.array([[sums["xx"], sums["xy"]], [sums["xy"], sums["yy"]]])
+    with_weights = np.outer(rates, [sums["xw"], sums["yw"]])
+    products += np.outer(rates, rates) * sums["ww"] - with_weights - with_weights.T
+    by_list = products / sums["w"] ** 2 * sums["lists"] / max(1, sums["lists"] - 1)
+    ours, theirs = shares
+    contrasts = np.array([(1, -1), (theirs, -ours), (1 - theirs, ours - 1)])
+    inflation = max(own @ by_list @ own / (own**2 @ independent) for own in contrasts)
+
+    gap = rates[0] - rates[1]
+    aa, ab, bb = (sums.get(product, 0) for product in _OF_A_PERSON)
+    by_person = max(0, aa - 2 * gap * ab + gap**2 * bb) / sums["w"] ** 2
+    return float(max(1, inflation) + by_person / independent.sum())
