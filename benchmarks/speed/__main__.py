@@ -9,7 +9,18 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.results import Figure, publish
 
-MODULES = ("library", "parquet", "files", "reports", "interfaces", "features", "search")
+MODULES = (
+    "library",
+    "parquet",
+    "files",
+    "reports",
+    "interfaces",
+    "features",
+    "search",
+    "sources",
+    "endpoints",
+    "registry",
+)
 
 
 def figures(chosen: Sequence[str]) -> Iterator[Figure]:

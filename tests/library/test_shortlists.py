@@ -111,7 +111,7 @@ def competing_lists(bias):
 
 
 @pytest.mark.parametrize(
-    ("bias", "pooled", "decision"), [(0, "flagged", "pass"), (-0.45, "within_tolerance", "fail")]
+    ("bias", "pooled", "decision"), [(0, "flagged", "pass"), (-0.55, "within_tolerance", "fail")]
 )
 def test_the_gate_compares_people_within_the_same_list(bias, pooled, decision):
     result = shortlist(competing_lists(bias), top=4, within="list", favourable="positive")
