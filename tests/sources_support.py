@@ -43,6 +43,9 @@ def cases(rows=900):
         price=(table.signal * 90 + 1010).round(1),
         tier=tiers[np.digitize(outcome, [960, 1040])],
         given=tiers[np.digitize(table.signal, [-0.4, 0.4])],
+        boxes=random.choice(["Black", "White", "white; Black", "Asian;White", None], rows),
+        is_veteran=random.integers(0, 2, rows),
+        is_carer=random.random(rows) < 0.3,
         day=pd.Timestamp("2026-01-01 23:30") + pd.to_timedelta(table.index % 120, "D"),
     )
 

@@ -16,6 +16,7 @@ MODULES = (
     "reports",
     "interfaces",
     "features",
+    "questions",
     "search",
     "sources",
     "endpoints",

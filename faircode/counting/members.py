@@ -12,12 +12,13 @@ from faircode.counts import UNKNOWN
 from faircode.values import BLANK
 
 
-def with_members(counter: RowCounter, by: Roles, groups: Sequence[Sequence[str]]) -> Frame:
-    """The coded rows of these groups, each of which has a name under every key of `by`.
+def with_members(
+    rows: Frame, counter: RowCounter, by: Roles, groups: Sequence[Sequence[str]]
+) -> Frame:
+    """The counter's coded rows of these groups, each of which has a name under every key of `by`.
 
     The column `member` has the position of a row's group. A row is there once for each of its own.
     """
-    rows = counter.coded_frame(by)
     place, places = nw.lit(0, nw.Int64), [0] * len(groups)
     for position, role in enumerate(by):
         names = list(dict.fromkeys(group[position] for group in groups))

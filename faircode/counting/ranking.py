@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from faircode.counting.engines import Frame, fetch
+from faircode.counting.recoding import cutoffs_reached
 from faircode.errors import InputError
 from faircode.shortlist import Shortlist
 from faircode.spec import AuditSpec
@@ -20,7 +21,8 @@ class Ranking:
     """The `rows` with their decisions. `selects` says who would make a shortlist of each size.
 
     There would be `places` on all `lists` together, if nobody tied. Without lists, the shortlist
-    is everyone who reaches the `cutoff`.
+    is everyone who reaches the `cutoff`. The column `place` has a row's rank in its list, or else
+    the number of sizes that it misses.
     """
 
     rows: Frame
@@ -102,7 +104,11 @@ def _overall(rows: Frame, count: nw.Expr, shortlist: Shortlist) -> Ranking:
 
     cutoffs = {size: _cutoff(ranges, int(at)) for size, at in zip(places, at_cuts, strict=True)}
     cutoff = cutoffs[shortlist.size]
-    selects = {size: score >= own for size, own in cutoffs.items()}
+    rising = sorted(set(cutoffs.values()))
+    rows = rows.with_columns(place=len(rising) - cutoffs_reached(score, rising))
+    selects = {
+        size: nw.col("place") < len(rising) - rising.index(own) for size, own in cutoffs.items()
+    }
     return Ranking(
         _with_decisions(rows, score >= cutoff), selects, 1, places[shortlist.size], cutoff
     )

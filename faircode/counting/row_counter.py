@@ -187,12 +187,18 @@ class RowCounter:
         values = [value for code in codes for value in self.codebook.values(role, code)]
         return self._columns[role].is_in(values)
 
-    def coded_frame(self, by: Roles) -> Frame:
-        """The rows that are kept, with codes under these keys and under label and decision."""
+    def coded_frame(self, by: Roles, merged_by: str | None = None) -> Frame:
+        """The rows that are kept, with codes under these keys and under label and decision.
+
+        Rows that agree in those and in the column `merged_by` become one, with their `count`.
+        """
         roles = (*by, "label", "decision")
-        return self._kept_rows().with_columns(
-            **{own: self.codebook.in_engine(own) for own in roles}
-        )
+        rows = self._kept_rows()
+        if merged_by:
+            present = [role for role in roles if role in rows.collect_schema()]
+            count = nw.col("count").sum() if self.spec.count else nw.len()
+            rows = rows.group_by(*present, merged_by).agg(count=count)
+        return rows.with_columns(**{own: self.codebook.in_engine(own) for own in roles})
 
     def coded_rows(self) -> CodedRows:
         """Every row, in order. The engine codes them, so that each takes a few bytes of memory."""

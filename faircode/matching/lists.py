@@ -5,9 +5,10 @@ In a list, a pair of groups with m and n cases has the weight w = mn / (m + n). 
 rate there, times w, is called x, and the second's y. A name such as `xy` spells a product.
 """
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
+from typing import Any, NamedTuple
 
 import narwhals as nw
 import numpy as np
@@ -16,17 +17,16 @@ import pandas as pd
 from faircode.counting.engines import Frame, fetch
 from faircode.inference.averages import DIGITS, Average, Sides, shrunk_share
 
-_PRODUCTS = ("ww", "xx", "yy", "xy", "xw", "yw")
+_WEIGHTED = ("squares", "rows")
 _OF_A_PERSON = ("aa", "ab", "bb")
 _PAIR = ("first", "second")
 
 
-@dataclass(frozen=True)
-class RowRate:
-    """Which rows are a rate's cases, and which of those its events. Each is 0 or 1."""
+class RowRate(NamedTuple):
+    """The columns that say which rows are a rate's cases, and which of those its events."""
 
-    is_case: nw.Expr
-    is_event: nw.Expr
+    cases: str
+    events: str
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def match_lists(
     """By the numbers of two groups, and the rate's name.
 
     The rows' column `member` numbers their group. Each is set against group 0, and the first
-    `all_pairs_of` groups against each other. They have `weight`, and may have `count` and `person`.
+    `all_pairs_of` groups against each other. They may have `weight`, `count` and `person`.
     """
     met = _meetings(rows, lists, rates, all_pairs_of)
     sums = _over_lists(met.filter(nw.col("member") == nw.col("first")), rates)
@@ -52,67 +52,88 @@ def match_lists(
         sums = sums.merge(_over_people(rows, met, lists, rates), "left", on=list(_PAIR))
     found = {}
     for line in sums.astype(float).fillna(0).to_dict("records"):
-        for name in rates:
-            own = {
-                str(key).removeprefix(f"{name}_"): value
-                for key, value in line.items()
-                if str(key).startswith(f"{name}_")
-            }
+        for name, rate in rates.items():
+            own = _starting(line, f"of_{rate.cases}_") | _starting(line, f"{name}_")
             if own["w"] > 0:
                 found[int(line["first"]), int(line["second"]), name] = _match(own)
     return found
 
 
+def _starting(line: Mapping[Any, float], start: str) -> dict[str, float]:
+    return {key.removeprefix(start): line[key] for key in line if key.startswith(start)}
+
+
+def _cases(rates: Mapping[str, RowRate]) -> list[str]:
+    """Many rates have the same cases, whose sums are then made once."""
+    return list(dict.fromkeys(rate.cases for rate in rates.values()))
+
+
 def _meetings(
     rows: Frame, lists: list[str], rates: Mapping[str, RowRate], all_pairs_of: int
 ) -> Frame:
-    """A line for each group in each list, beside each other group that it is set against there."""
-    count = nw.col("count") if "count" in rows.collect_schema() else 1
-    mass = nw.col("weight") * count
-    columns = {}
-    for name, rate in rates.items():
-        columns[f"{name}_cases"] = rate.is_case * mass
-        columns[f"{name}_events"] = rate.is_event * mass
-        columns[f"{name}_squares"] = rate.is_case * mass * nw.col("weight")
-        columns[f"{name}_rows"] = rate.is_case * count
-    each = rows.with_columns(**columns).group_by(*lists, "member").agg(nw.col(*columns).sum())
+    """A line for each group in each list, beside each other group that it is set against there.
+
+    Only weighted cases have their `squares` and `rows` beside their sum.
+    """
+    schema = rows.collect_schema()
+    count = nw.col("count") if "count" in schema else 1
+    mass = nw.col("weight") * count if "weight" in schema else count
+    columns = {f"{name}_sum": nw.col(name) * mass for rate in rates.values() for name in rate}
+    if "weight" in schema:
+        for name in _cases(rates):
+            columns[f"{name}_squares"] = nw.col(name) * mass * nw.col("weight")
+            columns[f"{name}_rows"] = nw.col(name) * count
+    each = rows.select(*lists, "member", **columns).with_columns(nw.col(*columns).cast(nw.Float64))
+    each = each.group_by(*lists, "member").agg(nw.col(*columns).sum())
     others = each.rename({name: f"other_{name}" for name in ("member", *columns)})
     ours, theirs = nw.col("member"), nw.col("other_member")
     met = each.join(others, on=lists).filter(ours != theirs)
     met = met.with_columns(
         first=nw.max_horizontal(ours, theirs), second=nw.min_horizontal(ours, theirs)
     )
-    return met.filter((nw.col("second") == 0) | (nw.col("first") < all_pairs_of))
+    met = met.filter((nw.col("second") == 0) | (nw.col("first") < all_pairs_of))
+    # Each side's cases count by the other side's share of the list.
+    shares = {}
+    for name in _cases(rates):
+        own, other = _both(name)
+        shares[f"{name}_factor"] = _over(other, own + other)
+        shares[f"other_{name}_factor"] = _over(own, own + other)
+    return met.with_columns(**shares)
 
 
 def _over(top: nw.Expr, bottom: nw.Expr) -> nw.Expr:
     return nw.when(bottom > 0).then(top / bottom).otherwise(0.0)
 
 
-def _in_a_meeting(name: str, part: str) -> tuple[nw.Expr, nw.Expr]:
+def _both(name: str, part: str = "sum") -> tuple[nw.Expr, nw.Expr]:
+    """Of the two groups that meet."""
     return nw.col(f"{name}_{part}"), nw.col(f"other_{name}_{part}")
 
 
 def _over_lists(met: Frame, rates: Mapping[str, RowRate]) -> pd.DataFrame:
+    schema = met.collect_schema()
     columns: dict[str, nw.Expr] = {}
     fewest = {}
-    for name in rates:
-        own, other = _in_a_meeting(name, "cases")
-        events, squares, rows = map(partial(_in_a_meeting, name), ("events", "squares", "rows"))
-        # Each side's cases count by the other side's share of the list.
-        factors = _over(other, own + other), _over(own, own + other)
-        is_shared = (own > 0) & (other > 0)
-        parts = {"w": own * factors[0], "x": events[0] * factors[0], "y": events[1] * factors[1]}
-        parts |= {product: parts[product[0]] * parts[product[1]] for product in _PRODUCTS}
-        parts["lists"] = is_shared.cast(nw.Int64)
+    for name in _cases(rates):
+        cases, factors = _both(name), _both(name, "factor")
+        is_weighted = f"{name}_rows" in schema
+        squares, rows = (_both(name, part) if is_weighted else cases for part in _WEIGHTED)
+        w = cases[0] * factors[0]
+        parts = {"w": w, "ww": w * w, "lists": (w > 0).cast(nw.Float64)}
         for side in (0, 1):
             parts[f"squares{side}"] = squares[side] * factors[side] * factors[side]
             parts[f"rows{side}"] = rows[side] * parts["lists"]
-        columns |= {f"{name}_sum_{part}": column for part, column in parts.items()}
-        fewest[f"{name}_fewest"] = nw.when(is_shared).then(nw.min_horizontal(*rows))
+        columns |= {f"of_{name}_{part}": column for part, column in parts.items()}
+        fewest[f"of_{name}_fewest"] = nw.when(w > 0).then(nw.min_horizontal(*rows))
+    for name, rate in rates.items():
+        events, factors = _both(rate.events), _both(rate.cases, "factor")
+        x, y, w = events[0] * factors[0], events[1] * factors[1], columns[f"of_{rate.cases}_w"]
+        parts = {"x": x, "y": y, "xx": x * x, "yy": y * y, "xy": x * y, "xw": x * w, "yw": y * w}
+        columns |= {f"{name}_{part}": column for part, column in parts.items()}
     by_pair = met.select(*_PAIR, **columns, **fewest).group_by(*_PAIR)
-    sums = fetch(by_pair.agg(nw.col(*columns).sum(), nw.col(*fewest).min()))
-    return sums.rename(columns=lambda column: column.replace("_sum_", "_"))
+    # pandas warns of any table with over 100 columns of sums, though this one has few rows.
+    with warnings.catch_warnings(action="ignore", category=pd.errors.PerformanceWarning):
+        return fetch(by_pair.agg(nw.col(*columns).sum(), nw.col(*fewest).min()))
 
 
 def _over_people(
@@ -124,13 +145,13 @@ def _over_people(
     of_a_row: dict[str, nw.Expr] = {}
     of_a_person = {}
     for name, rate in rates.items():
-        own, other = _in_a_meeting(name, "cases")
-        factor = _over(other, own + other)
-        of_the_list = _over(nw.sum_horizontal(*_in_a_meeting(name, "events")), own + other)
-        weight = nw.col("weight") * factor
+        is_case, is_event = nw.col(rate.cases), nw.col(rate.events)
+        factor = nw.col(f"{rate.cases}_factor")
+        events, cases = (nw.sum_horizontal(*_both(own)) for own in (rate.events, rate.cases))
+        weight = nw.col("weight") * factor if "weight" in rows.collect_schema() else factor
         parts = {
-            "a": sign * weight * (rate.is_event - rate.is_case * of_the_list),
-            "b": weight * rate.is_case * factor,
+            "a": sign * weight * (is_event - is_case * _over(events, cases)),
+            "b": weight * is_case * factor,
         }
         of_a_row |= {f"{name}_{part}": column for part, column in parts.items()}
         for product in _OF_A_PERSON:

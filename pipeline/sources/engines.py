@@ -24,6 +24,9 @@ class Engines:
         self._stack = open_until_done
         self._databases: dict[Address, Database] = {}
 
+    def limit_memory(self) -> None:
+        self._local.limit_memory()
+
     def database(self, address: Address) -> Database:
         if address not in self._databases:
             self._databases[address] = self._stack.enter_context(connect(address, self._local))

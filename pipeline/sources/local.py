@@ -24,6 +24,7 @@ from pipeline.sources.source import Source
 from pipeline.sources.table import BATCH_ROWS, Storage, Table
 
 _SETTINGS = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+_MB_A_THREAD = 250
 _OLDER_TYPES = {
     pa.string_view(): pa.string(),
     pa.binary_view(): pa.binary(),
@@ -40,6 +41,11 @@ class LocalEngine:
 
     def new_file(self) -> Path:
         return self.scratch / f"rows{next(self._numbers)}.parquet"
+
+    def limit_memory(self) -> None:
+        """What does not fit then goes to `scratch`. DuckDB would take most of the machine's."""
+        [(threads,)] = self.connection.sql("SELECT current_setting('threads')").fetchall()
+        self.connection.execute(f"SET memory_limit = '{_MB_A_THREAD * max(2, threads)}MB'")
 
     def saved(self, frame: Frame) -> Frame:
         """The same rows from a file, so that no later pass has to work them out again."""

@@ -130,6 +130,10 @@ def _static_inputs(data: EvaluatedRows, given: Mapping[str, Any]) -> Inputs:
 def _model_inputs(
     model: Any, data: EvaluatedRows, given: Mapping[str, Any], output: str | None, scratch: Path
 ) -> Inputs:
+    for name in _among(given, ("top", "top_share", "within", "ascending")):
+        raise InputError(
+            f"`{name}` goes with static predictions. Pass the model's scores as `predictions`."
+        )
     options = _among(given, _AUDIT_OPTIONS - {"threshold"})
     _, spec = _read(data, data.decision, given, options)
     if "score" in given:

@@ -155,6 +155,8 @@ def reading(
     else:
         wanted = wanted_columns(config, spec)
     with open_engines(scratch) as engines:
+        if config.model.score and config.model.score.within:  # Ranking sorts every row.
+            engines.limit_memory()
         if source.labels:
             table = _labelled(engines, config, spec, source, wanted)
             yield with_matches_counted(prepare(table, config, spec))

@@ -20,6 +20,8 @@ CLASSES = {
     "favourable": ["high"],
     "model": {"prediction": {"column": "given"}},
 }
+WITHIN_LISTS = {"score": {"column": "score", "top_share": 0.25, "within": "years"}}
+TICKS = ["is_veteran", "is_carer"]
 MONTHLY = {"period": {"column": "day", "by": "month"}}
 PEOPLE = {"weight": "weight", "person": "person"}
 # What each adds to the section `data`, and its other settings.
@@ -29,6 +31,9 @@ JOBS = {
     "regression": ({}, REGRESSION),
     "regression of people": (PEOPLE, REGRESSION),
     "multiclass": ({"person": "years"}, CLASSES),
+    "shortlist": ({}, {"model": {"score": {"column": "score", "top": 90}}, "outcomes": ["price"]}),
+    "within lists": (PEOPLE, {"model": WITHIN_LISTS}),
+    "several groups": ({}, {"groups": {"boxes": {"separator": ";"}, "ticks": {"columns": TICKS}}}),
     "training": ({}, {"model": {"train": {"features": ["signal", "town"]}, "drivers": False}}),
     "monitoring": (MONTHLY, {"command": "monitor"}),
     "monitoring scores": (MONTHLY | PEOPLE, {"command": "monitor", "model": BY_SCORE}),

@@ -13,6 +13,7 @@ import faircode
 from tests.command.test_model_contract import ROLES, awkward, echo, saved
 from tests.command.test_monitoring import PERIOD, monitor, periods
 from tests.command.test_tasks import AMOUNTS, CLASSES, ESTIMATED, blurred, prices, tiers
+from tests.sources_support import assert_same
 from tests.support import BIN, needs, people
 
 TABLE = people(3000, gap=0.8).assign(
@@ -85,6 +86,15 @@ def test_spark_gives_the_same_results(cli, spark, monkeypatch):
         weight=men.weight, person=men.person,
     )  # fmt: skip
     assert [gap["ci_low"] for gap in remote["results"]["gaps"]] == list(in_pandas.gaps.ci_low)
+
+    boxes = TABLE.assign(town=TABLE.town.replace({"Nice": "Köln; Nice"}))
+    local, remote = same(
+        boxes,
+        groups={"town": {"separator": ";"}},
+        model={"score": {"column": "score", "top": 10, "within": "years"}},
+        outcomes=["signal"],
+    )
+    assert_same(remote["explanation"], local["explanation"])
 
     TABLE.to_csv("t.csv", sep=";", decimal=",", index=False)
     same("t.csv", {"weight": "weight", "person": "person"})  # four people have no group

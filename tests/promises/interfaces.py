@@ -13,7 +13,7 @@ from pipeline.config.sections import Audit
 
 _TABLES = (
     "rates", "gaps", "controlled", "strata", "slices", "relabellings", "bounds", "cutoffs",
-    "periods", "status",
+    "within_lists", "shortlist", "at_equal_score", "periods", "status",
 )  # fmt: skip
 _FILES = {"gaps": "results_fairness"}
 _NUMBERS = count()
@@ -50,7 +50,8 @@ def library(cli, subject, table, groups=("group",), **more):
         if subject.is_monitoring:
             result = faircode.monitor("label", "decision", groups, "month", data=table, **options)
         else:
-            result = faircode.audit("label", "decision", groups, data=table, **options)
+            decision = None if subject.is_shortlist else "decision"
+            result = faircode.audit("label", decision, groups, data=table, **options)
     except faircode.InputError as error:
         return Answer(refusal=str(error))
     return Answer(
@@ -65,9 +66,14 @@ def command(cli, subject, table, groups=("group",), **more):
     groups = {name: {} for name in groups}
     if estimated := options.pop("estimated", None):
         groups["guessed"] = {"probabilities": estimated}
+    for name, separator in options.pop("separator", {}).items():
+        groups[name]["separator"] = separator
     data = {name: options.pop(name) for name in ("weight", "person") if name in options}
     audit = {name: options.pop(name) for name in Audit.model_fields if name in options}
     model = {"prediction": {"column": "decision", "score": options.pop("score", None)}}
+    if subject.is_shortlist:
+        cut = {name: options.pop(name) for name in ("top_share", "within") if name in options}
+        model = {"score": {"column": "decision", **cut}}
     if subject.is_monitoring:
         data["period"] = "month"
     config = cli.config(table, data, groups=groups, audit=audit, model=model, **options)

@@ -48,15 +48,26 @@ class Subject:
                 "p_avon": (1 - chance_of_b).round(2),
                 "p_brook": chance_of_b,
                 "month": random.choice([f"2026-0{month}" for month in (1, 2, 3)], rows),
+                "requisition": random.integers(0, rows // 40, rows),
+                "visits": (5 + merit + random.normal(0, 1, rows)).round(1),
             }
         )
+        if self.is_shortlist:
+            table["decision"] = table.score
+        if "separator" in self.options:
+            table["group"] = table.group.mask(random.random(rows) < 0.4, table.group + "; Dale")
         # MLflow goes through every cell that an evaluator gets, so unused columns cost time.
         return table[[name for name in table if name in self.columns]]
 
     @property
+    def is_shortlist(self):
+        """Then the column `decision` has the scores that are ranked."""
+        return "top_share" in self.options
+
+    @property
     def columns(self):
         named = {"group", "sex", "label", "decision", *self.options.get("estimated", {}).values()}
-        for option in ("score", "weight", "person", "controls", "slices"):
+        for option in ("score", "weight", "person", "controls", "slices", "within", "outcomes"):
             named.update(as_list(self.options.get(option)))
         return named | {"month"} if self.is_monitoring else named
 
@@ -93,6 +104,10 @@ ANALYSES = [
     BINARY.with_options("weighted", weight="weight", person="person"),
     REGRESSION.with_options("weighted-regression", weight="weight", person="person"),
     REGRESSION.with_options("controlled-regression", controls=["grade"]),
+    BINARY.with_options("shortlist", score="decision", top_share=0.5),
+    BINARY.with_options("within-lists", score="decision", top_share=0.5, within="requisition"),
+    BINARY.with_options("several-groups", separator={"group": ";"}),
+    BINARY.with_options("further-outcomes", score="score", outcomes=["visits"]),
     MULTICLASS.with_options("ordered", favourable=None, order=[*TIERS[::-1].tolist()]),
     replace(
         BINARY.with_options("estimated", estimated={"Avon": "p_avon", "Brook": "p_brook"}),

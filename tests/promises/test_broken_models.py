@@ -3,6 +3,7 @@
 from typing import get_args
 
 import numpy as np
+import pytest
 
 from faircode.spec import TaskName
 from tests.promises.subjects import TASKS
@@ -30,6 +31,8 @@ def test_a_constant_model_does_not_pass(subject, ask):
 
 
 def test_a_model_on_another_scale_does_not_pass(subject, ask):
+    if subject.is_shortlist:
+        pytest.skip("only the order of its scores counts")
     table = subject.table()
     answer = ask(table.assign(decision=subject.other_scale(table.decision)))
     assert not answer.passes

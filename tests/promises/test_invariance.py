@@ -11,6 +11,7 @@ from tests.promises.subjects import SUBJECTS, TASKS
 GROUPS = ("group", "sex")
 # Names that sort the other way, and that hold what our own names are joined with.
 RENAMED = {"Avon": "z or better", "Brook": 'a × "b" & c=d', "Female": "=1+1", "Male": "<25"}
+RENAMED |= {f"{name}; Dale": f"Dale;{RENAMED[name]}" for name in ("Avon", "Brook")}
 every_subject = pytest.mark.parametrize("subject", SUBJECTS, ids=lambda subject: subject.name)
 
 

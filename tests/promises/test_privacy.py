@@ -31,7 +31,8 @@ def with_values(table, subject, rows, merits, columns):
 def test_a_small_group(subject, ask):
     table = table_of(subject)
     table.loc[:2, "group"] = "Few"
-    tables = (with_values(table, subject, [0], [m], ["label", "decision"]) for m in (-3, 30))
+    columns = ["label", "decision", *subject.options.get("outcomes", [])]
+    tables = (with_values(table, subject, [0], [m], columns) for m in (-3, 30))
     assert_hidden(ask, *tables)
 
 

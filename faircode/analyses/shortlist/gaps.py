@@ -1,6 +1,6 @@
 """One attribute's gaps within lists. A shortlist of all rows is one list."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import narwhals as nw
@@ -28,6 +28,7 @@ from faircode.privacy.rounding import Rounding
 from faircode.values import BLANK
 
 _MOST_UNMATCHED = 0.5  # of a group's cases, in lists without its reference
+_EVERYONE = "everyone"  # a column that is 1 in every row
 _FEW_LISTS = 20  # The results of so few could be solved for.
 
 
@@ -49,17 +50,14 @@ class WithinLists:
             metrics = [metric for metric in pairs.metrics if spec.label or not metric.needs_labels]
             self._measures = tested_measures(metrics)
 
-        rates = {f"m{place}": _row_rate(own) for place, own in enumerate(self._measures)}
-        for place, selects in enumerate(self._sizes.values()):
-            rates[f"s{place}"] = RowRate(nw.lit(1), selects.cast(nw.Int32))
+        rates, columns = _row_rates(self._measures, self._sizes.values())
         groups = [attribute.members.get(name, (name,)) for name in self._names]
-        rows = with_members(counter, spec.roles_of(attribute.parts), groups)
-        if not spec.weight:
-            rows = rows.with_columns(weight=nw.lit(1.0, nw.Float64))
-        if not spec.list_roles:
-            rows = rows.with_columns(everyone=nw.lit(0))
+        by = spec.roles_of(attribute.parts)
+        are_alike = not (spec.list_roles or spec.weight or spec.person)
+        rows = counter.coded_frame(by, merged_by="place" if are_alike else None)
+        rows = with_members(rows, counter, by, groups).with_columns(**columns)
         most = min(all_pairs_of(attribute), len(pairs.names)) if spec.list_roles else 0
-        self._matches = match_lists(rows, [*spec.list_roles] or ["everyone"], rates, most)
+        self._matches = match_lists(rows, [*spec.list_roles] or [_EVERYONE], rates, most)
         self._most = most
 
     def gaps(self) -> Iterator[ControlledGap]:
@@ -148,19 +146,35 @@ class WithinLists:
                 )
 
 
-def _row_rate(measure: Measure) -> RowRate:
-    """For rows whose label and decision are coded."""
+def _row_rates(
+    measures: Sequence[Measure], sizes: Iterable[nw.Expr]
+) -> tuple[dict[str, RowRate], dict[str, nw.Expr]]:
+    """The rates of these measures and of selection at these sizes, and the columns they name."""
+    columns = {_EVERYONE: nw.lit(1)}
 
-    def among(cells: list[float]) -> nw.Expr:
+    def column_of(cells: list[float]) -> str:
         if all(cells):
-            return nw.lit(1)
-        is_in = [
-            (nw.col("label") == label) & (nw.col("decision") == decision)
-            for label in (0, 1, BLANK)
-            for decision in (0, 1)
-            if cells[CELL[label, decision]]
-        ]
-        return nw.any_horizontal(is_in, ignore_nulls=True).cast(nw.Int32)
+            return _EVERYONE
+        name = "cells" + "".join(f"{cell:.0f}" for cell in cells)
+        columns[name] = _is_among(cells)
+        return name
 
-    is_event, is_case = measure.indicators.tolist()
-    return RowRate(among(is_case), among(is_event))
+    rates = {}
+    for place, measure in enumerate(measures):
+        events, cases = map(column_of, measure.indicators.tolist())
+        rates[f"m{place}"] = RowRate(cases, events)
+    for place, selects in enumerate(sizes):
+        columns[f"size{place}"] = selects.cast(nw.Int32)
+        rates[f"s{place}"] = RowRate(_EVERYONE, f"size{place}")
+    return rates, columns
+
+
+def _is_among(cells: list[float]) -> nw.Expr:
+    """For rows whose label and decision are coded."""
+    is_in = [
+        (nw.col("label") == label) & (nw.col("decision") == decision)
+        for label in (0, 1, BLANK)
+        for decision in (0, 1)
+        if cells[CELL[label, decision]]
+    ]
+    return nw.any_horizontal(is_in, ignore_nulls=True).cast(nw.Int32)
