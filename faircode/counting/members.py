@@ -18,6 +18,7 @@ def with_members(
     """The counter's coded rows of these groups, each of which has a name under every key of `by`.
 
     The column `member` has the position of a row's group. A row is there once for each of its own.
+    Rows of no such group may stay, as BLANK: an engine would test each row twice to drop them.
     """
     place, places = nw.lit(0, nw.Int64), [0] * len(groups)
     for position, role in enumerate(by):
@@ -29,13 +30,14 @@ def with_members(
             for own, group in zip(places, groups, strict=True)
         ]
     if len(by) > 1:
+        rows = rows.filter(nw.col(f"{role}_group") != BLANK for role in by)
         members = dict(zip(places, range(len(groups)), strict=True))
         place = place.replace_strict(members, default=BLANK, return_dtype=nw.Int64)
-    return rows.with_columns(member=place).filter(nw.col("member") != BLANK)
+    return rows.with_columns(member=place)
 
 
 def _with_positions(rows: Frame, counter: RowCounter, role: str, names: list[str]) -> Frame:
-    """The rows of these groups, with their position among the names."""
+    """The rows, with their group's position among the names."""
     book, column = counter.codebook, f"{role}_group"
     codes = [[BLANK] if name == UNKNOWN else book.codes_of(role, name) for name in names]
     if role in counter.spec.overlapping:
@@ -49,4 +51,4 @@ def _with_positions(rows: Frame, counter: RowCounter, role: str, names: list[str
         return rows.join(nw.concat(each), on=role)
     positions = dict.fromkeys(range(BLANK, len(book.keys[role].names)), BLANK)
     positions |= {code: place for place, [code] in enumerate(codes)}
-    return rows.with_columns(**{column: recoded(role, positions)}).filter(nw.col(column) != BLANK)
+    return rows.with_columns(**{column: recoded(role, positions)})

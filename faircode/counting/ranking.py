@@ -1,13 +1,14 @@
 """Finds who makes a shortlist, on the table's own engine. No step depends on the rows' order."""
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
 
 from faircode.counting.engines import Frame, fetch
-from faircode.counting.recoding import cutoffs_reached
 from faircode.errors import InputError
 from faircode.shortlist import Shortlist
 from faircode.spec import AuditSpec
@@ -104,11 +105,9 @@ def _overall(rows: Frame, count: nw.Expr, shortlist: Shortlist) -> Ranking:
 
     cutoffs = {size: _cutoff(ranges, int(at)) for size, at in zip(places, at_cuts, strict=True)}
     cutoff = cutoffs[shortlist.size]
-    rising = sorted(set(cutoffs.values()))
-    rows = rows.with_columns(place=len(rising) - cutoffs_reached(score, rising))
-    selects = {
-        size: nw.col("place") < len(rising) - rising.index(own) for size, own in cutoffs.items()
-    }
+    falling = sorted(set(cutoffs.values()), reverse=True)
+    rows = rows.with_columns(place=reduce(add, ((score < own).cast(nw.Int32) for own in falling)))
+    selects = {size: nw.col("place") <= falling.index(own) for size, own in cutoffs.items()}
     return Ranking(
         _with_decisions(rows, score >= cutoff), selects, 1, places[shortlist.size], cutoff
     )

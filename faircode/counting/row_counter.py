@@ -30,7 +30,7 @@ from faircode.count_table import (
 from faircode.counting import passes
 from faircode.counting.codebook import Codebook, Coding
 from faircode.counting.coded import CodedRows, with_numbers
-from faircode.counting.engines import Frame, fetch, in_order, is_in_memory
+from faircode.counting.engines import Frame, fetch, in_order, is_in_memory, lazy
 from faircode.counting.groups import Grouping
 from faircode.counting.limits import refuse_early
 from faircode.counting.overlaps import as_asked, as_counted, counted_cells
@@ -191,14 +191,17 @@ class RowCounter:
         """The rows that are kept, with codes under these keys and under label and decision.
 
         Rows that agree in those and in the column `merged_by` become one, with their `count`.
+        Those are few, and come in memory.
         """
         roles = (*by, "label", "decision")
         rows = self._kept_rows()
-        if merged_by:
-            present = [role for role in roles if role in rows.collect_schema()]
-            count = nw.col("count").sum() if self.spec.count else nw.len()
-            rows = rows.group_by(*present, merged_by).agg(count=count)
-        return rows.with_columns(**{own: self.codebook.in_engine(own) for own in roles})
+        codes = {role: self.codebook.in_engine(role) for role in roles}
+        if not merged_by:
+            return rows.with_columns(**codes)
+        present = [role for role in roles if role in rows.collect_schema()]
+        count = nw.col("count").sum() if self.spec.count else nw.len()
+        merged = rows.group_by(*present, merged_by).agg(count=count)
+        return lazy(fetch(merged.with_columns(**codes)))
 
     def coded_rows(self) -> CodedRows:
         """Every row, in order. The engine codes them, so that each takes a few bytes of memory."""

@@ -16,6 +16,7 @@ import pandas as pd
 
 from faircode.counting.engines import Frame, fetch
 from faircode.inference.averages import DIGITS, Average, Sides, shrunk_share
+from faircode.values import BLANK
 
 _WEIGHTED = ("squares", "rows")
 _OF_A_PERSON = ("aa", "ab", "bb")
@@ -91,7 +92,8 @@ def _meetings(
     met = met.with_columns(
         first=nw.max_horizontal(ours, theirs), second=nw.min_horizontal(ours, theirs)
     )
-    met = met.filter((nw.col("second") == 0) | (nw.col("first") < all_pairs_of))
+    is_among_first = (nw.col("second") != BLANK) & (nw.col("first") < all_pairs_of)
+    met = met.filter((nw.col("second") == 0) | is_among_first)
     # Each side's cases count by the other side's share of the list.
     shares = {}
     for name in _cases(rates):

@@ -191,7 +191,7 @@ class BehindTheGaps:
         by_threshold: dict[float, list[Cutoff]] = defaultdict(list)
         for cutoff in self.scores.cutoffs if self.scores else ():
             by_threshold[cutoff.threshold].append(cutoff)
-        if len(by_threshold) < 2:
+        if len(by_threshold) < 2 or self.explanation.shortlisted:  # It has its own sizes.
             return []
         attributes = [attribute.name for attribute in self.counts.single]
         return [_shared_cutoff(by_threshold[own], attributes) for own in sorted(by_threshold)]

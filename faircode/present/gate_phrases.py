@@ -168,7 +168,7 @@ def _gap_sentences(about: Statement, metric: Metric, rules: Rules, naming: Namin
     if facts.get("raw") is not None and facts.get("value") is not None:
         raw = gap_figure(metric, abs(facts["raw"]), rules, band) + gap_suffix(metric, rules)
         way = " the other way" if facts["raw"] * facts["value"] < 0 else ""
-        yield f"That is between matched cases; over all rows together it is {raw}{way}."
+        yield f"That compares like with like; over all rows together it is {raw}{way}."
     if facts.get("unmatched_share"):
         yield f"{facts['unmatched_share']:.1%} of its cases have no match."
     if note == TOO_MANY_BLANK:

@@ -77,6 +77,10 @@ class Lead:
         return max(gaps) if metric.is_compound and len(gaps) == len(names) else None
 
     @property
+    def has_other_groups(self) -> bool:
+        return any(len(own.groups) > 2 for own in self._counts.tables if own.key == self._table)
+
+    @property
     def is_warning(self) -> bool:
         return self.finding is not None and self.finding.code == "masked_error_gap"
 
