@@ -115,9 +115,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.environ.setdefault(name, value)
     try:
         with interruptible():
-            from pipeline.cli import commands, terminal
+            from pipeline.cli import commands, progress
 
-            with terminal.progress():
+            with progress.shown():
                 exit_code: int = getattr(commands, arguments.command)(arguments)
     except (Exception, KeyboardInterrupt) as error:
         return _exit_code_of(error)

@@ -1,10 +1,7 @@
-"""Write to the terminal: progress and errors to standard error, results to standard output."""
+"""Write to the terminal: errors to standard error, results to standard output."""
 
-import logging
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from textwrap import fill
 from traceback import format_exception
 
@@ -13,27 +10,6 @@ from faircode.toolkit.wording import printable
 from pipeline.support.redaction import safe_message
 
 WIDTH = 100
-
-
-class _SafeFormatter(logging.Formatter):
-    """Only the message, without secrets or control characters."""
-
-    def format(self, record: logging.LogRecord) -> str:
-        return printable(safe_message(record.getMessage()))
-
-
-@contextmanager
-def progress() -> Iterator[None]:
-    """Show what the pipeline logs while the context lasts."""
-    logger = logging.getLogger("pipeline")
-    handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(_SafeFormatter())
-    logger.addHandler(handler)
-    logger.setLevel(logging.INFO)
-    try:
-        yield
-    finally:
-        logger.removeHandler(handler)
 
 
 def explain(error: BaseException) -> int:

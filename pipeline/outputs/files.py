@@ -1,5 +1,6 @@
 """An audit's files: making them, and knowing them again."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from hashlib import sha256
@@ -18,6 +19,7 @@ from pipeline.record.schema import RECORD_FILE, REPORT_FILE
 from pipeline.record.search_words import candidates_table
 from pipeline.review.gate import as_shown
 
+log = logging.getLogger(__name__)
 PAGE_FILE = "report.html"
 CHANGES_FILE = "changes.csv"
 CANDIDATES_FILE = "candidates.csv"
@@ -72,12 +74,14 @@ def table_files(record: AnyRecord) -> dict[str, bytes]:
 
 
 def output_files(stored: Stored[AnyRecord], *, with_report: bool = True) -> dict[str, bytes]:
+    log.debug("Writing the tables")
     files = {RECORD_FILE: stored.content} | table_files(stored.record)
     if stored.decisions and is_sealed(stored.decisions, stored.record.provenance.data.rows_decided):
         files[DECISIONS_FILE] = stored.decisions
     if with_report:
         from pipeline.report.render import render
 
+        log.debug("Laying out the report")
         files[PAGE_FILE], files[REPORT_FILE] = render(as_shown(stored.record), stored.content)
     return files
 

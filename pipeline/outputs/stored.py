@@ -1,5 +1,6 @@
 """Open a stored audit again, from a folder, a file, an MLflow run or a registered version."""
 
+import logging
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from pipeline.record.monitoring import AnyRecord
 from pipeline.record.schema import RECORD_FILE, Record
 from pipeline.sources.source import expanded
 
+log = logging.getLogger(__name__)
 Kind = TypeVar("Kind", bound=AnyRecord, covariant=True)
 _IN_MLFLOW = re.compile(r"[0-9a-f]{32}|(runs|models):/.+")
 
@@ -47,6 +49,7 @@ def open_records(reference: str, parse: Callable[[bytes, str], Kind]) -> list[St
 
     Only a version can have several. The worst comes first.
     """
+    log.debug("Opening %s", reference)
     path = expanded(reference)
     if path.is_dir():
         path = path / RECORD_FILE

@@ -7,6 +7,7 @@ The record is held against its own counts. The pages are checked as closely as t
 - Laid out by another release: page one must print the record's main facts.
 """
 
+import logging
 import re
 from hashlib import sha256
 from io import BytesIO
@@ -29,6 +30,7 @@ from pipeline.review.gate import as_shown
 from pipeline.review.recomputation import recomputed, record_scope
 from pipeline.sources.source import Source
 
+log = logging.getLogger(__name__)
 _LIMITS = (
     "This shows consistency, not authorship: whoever can edit the report could replace its counts "
     "as well."
@@ -40,9 +42,11 @@ _LIBRARY = re.compile(r"(?:Pango|pydyf) [\w.]+")
 
 def verify_report(pdf: Path, data: Source | None) -> tuple[list[str], list[str]]:
     """What does not agree, and what was checked."""
+    log.debug("Checking the pages of %s", pdf.name)
     content, document = read_report(pdf)
     record = parse_any(content, pdf.name)
     page_problems, page_scope = _pages(record, content, document)
+    log.debug("Working out every figure again")
     all_problems = chain(recomputed(record), page_problems, additions(document))
     problems = list(islice(all_problems, _MOST_PROBLEMS))
     if data:
@@ -54,6 +58,7 @@ def _other_data(record: AnyRecord, data: Source) -> list[str]:
     stored = record.provenance.data.sha256
     if not stored:
         raise InputError("This report has no fingerprint of its data to check --data against.")
+    log.debug("Reading %s", data.name)
     found = data.as_of(record.provenance.data.version).fingerprint()
     if found == stored:
         return []

@@ -1,6 +1,7 @@
 """The `approve` command: enter one person's decision on a registered version."""
 
 import json
+import logging
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from hashlib import sha256
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from pipeline.tracking.session import Run
     from pipeline.tracking.version_state import VersionReader, VersionState
 
+log = logging.getLogger(__name__)
 _LONGEST_TEXT = 10_000
 _Judged = list[tuple[RegisteredAudit, GateResult]]
 
@@ -89,6 +91,7 @@ def _decide(request: ApprovalRequest, reader: "VersionReader", now: datetime) ->
     """All that can refuse the decision comes before the first write."""
     from pipeline.tracking.approvals import entering
 
+    log.debug("Judging the audits of %s", request.version)
     state, today = reader.state(), now.date()
     judged = _judged(reader, state, today, must_read_all=not request.reject)
     results = [result for _, result in judged]
@@ -98,6 +101,7 @@ def _decide(request: ApprovalRequest, reader: "VersionReader", now: datetime) ->
     if pdf is not None and (problems := _pdf_problems(pdf, judged, state.uri)):
         return Outcome(state.uri, problems=["The PDF does not pass `verify`.", *problems])
 
+    log.debug("Recording the decision")
     approval = _approval(request, state, judged, now, pdf)
     notes = _notes(request, approval, state, state.standing_by_tags(today))
     problems = []

@@ -105,6 +105,7 @@ def run_gate(
         if summary:
             _check_summary_is_no_input(summary, audits, config)
         policy, limits = read_policy(config) if config else (None, {})
+        log.debug("Judging the audit")
         verdict = replace(_judge(audits, policy, limits, today), sign_off=sign_off)
         announce(verdict)
         # A record that was read from a folder is no reason to go to a store.

@@ -95,6 +95,7 @@ class Monitor(Purpose[AnalysedPeriods]):
         followed = job.followed
         settings = followed.applied_to(job.settings)
         policy = replace(settings.gate.policy(), accepted=AcceptedGaps(followed.accepted))
+        log.debug("Judging the periods")
         result = MonitorResult(periods, spec, policy, decisions.findings, provenance.day)
         unused = unused_settings(config, periods, provenance.day)
         release = job.baseline.record if job.baseline else None

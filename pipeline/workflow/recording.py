@@ -1,5 +1,6 @@
 """Audit the decisions of a release, and put all that was found in a record."""
 
+import logging
 from dataclasses import dataclass, replace
 
 from faircode.toolkit.auditing import Auditor, Correlations, correlations
@@ -19,6 +20,7 @@ from pipeline.workflow.inputs import Origin
 from pipeline.workflow.job import Job
 from pipeline.workflow.provenance import provenance_of
 
+log = logging.getLogger(__name__)
 _MAX_PAIRED_ROWS = 5_000_000
 
 
@@ -35,6 +37,7 @@ class Audited:
 
 def audit_decisions(decisions: Decisions) -> Audited:
     auditor = _checked_auditor(decisions)
+    log.debug("Comparing the groups")
     result = auditor.publishable.despite(decisions.findings)
     if decisions.split:
         from pipeline.decisions.drivers import drivers

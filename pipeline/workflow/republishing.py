@@ -1,5 +1,6 @@
 """The `report` and `compare` commands, which make their files from stored records alone."""
 
+import logging
 import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -20,6 +21,8 @@ from pipeline.workflow.checks import check_pango
 
 if TYPE_CHECKING:
     from pipeline.tracking.session import Run
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ def launching_run(command: str) -> AbstractContextManager["Run | None"]:
 def _compared(old_reference: str, new_reference: str) -> Stored[Record]:
     new = open_fullest(new_reference)
     old = open_fullest(old_reference, new.record.spec)
+    log.debug("Comparing the two audits")
     paired = stored_correlations(old.record, new.record)
     record = with_gate(with_comparison(old.record, new.record, paired))
     return Stored(record, record.to_json(), new.decisions, old.read_from + new.read_from)

@@ -65,6 +65,7 @@ class _SampleReader:
             data = data.model_copy(
                 update={"table": chosen_table(database, source, data, "--table")}
             )
+        log.debug("Reading %s", source.name)
         table = self.engines.open(source, data, Wanted(others=True))
         columns = [table.column(name) for name in table.names]
         sample = fetch(table.frame.select(*columns).head(_SAMPLE_ROWS))

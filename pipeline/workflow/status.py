@@ -1,5 +1,6 @@
 """The `status` command: list the state of every registered model, for a committee."""
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from pipeline.record.status import RegistryStatus
 from pipeline.support.markdown import markdown_text
 from pipeline.workflow.checks import check_pango
 from pipeline.workflow.republishing import launching_run
+
+log = logging.getLogger(__name__)
 
 
 def run_status(
@@ -28,8 +31,10 @@ def run_status(
             raise InputError(f"{out} holds an audit or a monitoring run. Use another --out.")
         output = OutputFolder(out)
         output.check([STATUS_FILE, STATUS_REPORT_FILE])
+        log.debug("Reading the registered models")
         status = registry_status()
         announce(status)
+        log.debug("Laying out the report")
         files = {STATUS_FILE: as_csv(status.table()), STATUS_REPORT_FILE: status_pdf(status)}
         folder = output.write(files, "status")
         if run:

@@ -7,6 +7,7 @@ what is made of them.
 MLflow takes seconds to import, so only the steps that use it import `pipeline.tracking`.
 """
 
+import logging
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -31,6 +32,8 @@ from pipeline.workflow.references import with_references_of
 if TYPE_CHECKING:
     from pipeline.tracking.audits import Beginning
     from pipeline.tracking.session import Run
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,7 @@ def open_inputs(
     inputs: Inputs, purpose: Purpose[Analysed], options: Options, run: "Run | None"
 ) -> Job:
     """Refuse before the work whatever can be refused then, the cheapest first."""
+    log.debug("Checking the settings")
     settings = shareable(inputs.config)  # without secrets and home folders
     # The settings are logged now, so that the run can be found even if the work fails.
     beginning = _begin(run, settings, purpose, options) if run else None
@@ -97,6 +101,7 @@ def analyse(job: Job, purpose: Purpose[AnyAnalysed]) -> AnyAnalysed:
 def _mlflow_run(command: str, options: Options) -> AbstractContextManager["Run | None"]:
     if not options.tracked:
         return nullcontext()
+    log.debug("Connecting to MLflow")
     from pipeline.tracking.audits import audit_run
 
     return audit_run(command, FILE_NAMES)
