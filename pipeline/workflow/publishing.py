@@ -1,10 +1,10 @@
 """The workflow's last step: write the files to a folder, and then log them to MLflow.
 
-The folder comes first, so that the result outlives a store that fails.
+The folder comes first, so that the result outlives a store that fails. Only a new model is
+registered before it, since the files name the version that it gets.
 """
 
 import logging
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, TypeVar
@@ -29,7 +29,16 @@ def publish(
     """Returns the result as it was published, and the file to point the user to."""
     with_report = job.options.with_report
     log.info("Writing the %s", "report" if with_report else "record")
-    files = _files(job, analysed)
+    failure = None
+    if job.run and analysed.new_model:
+        _try_own_templates(job, analysed)
+        try:
+            analysed = analysed.of_version(register(job.run, analysed.new_model, job.inputs))
+        except (Exception, KeyboardInterrupt) as error:  # raised once the result is safe
+            failure = error
+
+    stored = Stored(analysed.record, analysed.record.to_json(), analysed.sealed_decisions)
+    files = output_files(stored, with_report=with_report)
     folder = job.output.write(files, job.inputs.config.name + purpose.folder_suffix)
     file = folder / (REPORT_FILE if with_report else RECORD_FILE)
     if job.run:
@@ -37,36 +46,33 @@ def publish(
 
         log.info("Wrote %s; logging to MLflow", file)
         with logging_failure(f"The {purpose.noun} itself is complete, in {file}"):
-            analysed = _log(job.run, job, analysed, files, folder)
+            if failure:
+                raise failure
+            _log(job.run, job, analysed, files)
     return analysed, file
 
 
-def _files(job: Job, analysed: Analysed) -> dict[str, bytes]:
-    stored = Stored(analysed.record, analysed.record.to_json(), analysed.sealed_decisions)
-    return output_files(stored, with_report=job.options.with_report)
+def _try_own_templates(job: Job, analysed: Analysed) -> None:
+    """A team's own templates may fail, which must not leave a version without its audit."""
+    if job.branding.templates:
+        stored = Stored(analysed.record, analysed.record.to_json())
+        output_files(stored, with_report=job.options.with_report)
 
 
-def _log(
-    run: "Run", job: Job, analysed: AnyAnalysed, files: dict[str, bytes], folder: Path
-) -> AnyAnalysed:
+def _log(run: "Run", job: Job, analysed: Analysed, files: dict[str, bytes]) -> None:
     from pipeline.tracking import audits
 
     if job.beginning:  # it names the run, and must not do so after the results have renamed it
         job.beginning.wait()
     audits.log_settings(run, job.settings, shared=job.options.shared_run)
-    if analysed.new_model:
-        # Only the registry knows the new version, so the files are written again to name it.
-        analysed = analysed.of_version(register(run, analysed.new_model, job.inputs))
-        files = _files(job, analysed)
-        replace(job.output, path=folder).write(files, job.inputs.config.name)
     audits.log_record(run, analysed.record, files)
     analysed.log(run, job)
-    return analysed
 
 
 def register(run: "Run", new_model: NewModel, inputs: Inputs) -> Version:
     """Log a model that was made here, as a new version under the config's name."""
     from pipeline.tracking.saving import log_model
 
+    log.debug("Registering the model")
     with TemporaryDirectory() as scratch:
         return log_model(run, new_model, inputs.config.name, inputs.model, Path(scratch))

@@ -77,3 +77,29 @@ def test_a_monitoring_run_names_its_data_and_keeps_its_name(cli, client):
     run = client.get_run(ran.printed("Run"))
     assert run.info.run_name.endswith("monitored to 2024-01")
     assert len(run.inputs.dataset_inputs) == 1
+
+
+TRAINED = {"train": {"features": ["signal"]}}
+
+
+def test_a_new_models_report_is_laid_out_once_and_names_its_version(cli, monkeypatch):
+    named = []
+
+    def render(record, _content):
+        named.append(record.provenance.model.registered)
+        return b"", b""
+
+    monkeypatch.setattr("pipeline.report.render.render", render)
+    assert cli.audit(TABLE, pdf=True, tracked=True, model=TRAINED).code == 0
+    assert len(named) == 1
+    assert named[0] is not None
+
+
+def test_the_audit_outlives_a_registry_that_refuses_its_model(cli, monkeypatch):
+    def refuse(*_):
+        raise mlflow.MlflowException("The registry is full.")
+
+    monkeypatch.setattr("pipeline.tracking.saving.log_model", refuse)
+    ran = cli("run", cli.config(TABLE, model=TRAINED), "--out", out := cli.folder / "out")
+    assert ran.refused("The audit itself is complete")
+    assert {"audit.json", "report.pdf"} <= {file.name for file in out.iterdir()}
