@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import fields
+from operator import attrgetter
 from typing import Any
 
 import pandas as pd
@@ -13,7 +14,8 @@ _COUNTS = ("numerator", "denominator", "n_group", "n_reference")  # blank only w
 def as_frame(rows: Sequence[Any], kind: type) -> pd.DataFrame:
     """Rows of the dataclass `kind`. Columns and types do not depend on what is defined."""
     columns = fields(kind)
-    frame = pd.DataFrame([vars(row) for row in rows], columns=[column.name for column in columns])
+    names = [column.name for column in columns]
+    frame = pd.DataFrame(list(map(attrgetter(*names), rows)), columns=names)
     types = {
         column.name: _TYPES_WITH_BLANKS[column.type]
         for column in columns
