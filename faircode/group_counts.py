@@ -56,7 +56,11 @@ class _CountsByCell(ABC):
 
     def count(self, cells: Collection[str]) -> int:
         """The rows in these cells. A cell that this kind of counts lacks has none."""
-        return sum(getattr(self, cell) for cell in self.cell_names if cell in cells)
+        rows = 0
+        for cell in self.cell_names:
+            if cell in cells:
+                rows += getattr(self, cell)
+        return rows
 
     @property
     @abstractmethod

@@ -15,8 +15,6 @@ from dataclasses import dataclass, replace
 from math import inf, isfinite
 from typing import Any, TypeVar
 
-import numpy as np
-
 from faircode.counts import Verdict
 from faircode.inference.averages import DIGITS, Average, Sides, gap_size
 from faircode.inference.bootstrap import BootstrapIntervals
@@ -73,6 +71,8 @@ def interval_method(rules: Rules) -> Intervals:
 
 def largest_part(parts: Sequence[Sides]) -> int:
     """The position of the part with the largest gap. The first wins a tie."""
+    if len(parts) == 1:
+        return 0
     sizes = [gap_size(sides) for sides in parts]
     return sizes.index(max(sizes))
 
@@ -122,8 +122,8 @@ class Judge:
                 is_cleared = is_cleared & self._is_not_far_above(metric, ours, theirs)
             if side is None or (side == "lower") != metric.is_complement(self.rules):
                 is_cleared = is_cleared & self._is_not_far_above(metric, theirs, ours)
-            has_enough_cases = np.minimum(ours.size, theirs.size) >= self.rules.min_denominator
-            is_cleared = is_cleared & has_enough_cases
+            least = self.rules.min_denominator
+            is_cleared = is_cleared & (ours.size >= least) & (theirs.size >= least)
         return is_cleared
 
     def _is_not_far_above(self, metric: Metric, upper: Limits, lower: Limits) -> Any:
@@ -143,44 +143,47 @@ class Judge:
 
     def judged(self, blank: AnyGap, metric: Metric, parts: Sequence[Sides]) -> AnyGap:
         """The blank gap with its value, interval, p-values and verdict filled in."""
+        return replace(blank, **self.figures(metric, parts))
+
+    def figures(self, metric: Metric, parts: Sequence[Sides]) -> dict[str, Any]:
+        """The fields of a `Gap` that follow from its parts."""
         largest = parts[largest_part(parts)]
         value = _value(metric, largest)
         low, high = interval_of_gap(interval_method(self.rules), metric, parts)
 
-        verdict = self._verdict(metric, parts)
-        if verdict == "within_tolerance" and self._bootstrap_objects(metric, low, high):
-            verdict = "inconclusive"
+        flagged = [sides for sides in parts if self._is_flagged(metric, sides)]
+        verdict: Verdict = "inconclusive"
+        if flagged:
+            verdict = "flagged"
+        elif self._is_cleared(metric, parts) and not self._bootstrap_objects(metric, low, high):
+            verdict = "within_tolerance"
 
         # The p-value belongs to the part that carries the verdict, which may be the smaller gap.
-        flagged = [sides for sides in (largest, *parts) if self._is_flagged(metric, sides)]
-        p_value = metric.measure.p_value(flagged[0] if flagged else largest)
-        tested = replace(
-            blank,
-            p_value=min(1.0, p_value * len(parts)),
-            p_adjusted=min(1.0, p_value * self.correction),
-            beyond_tolerance=any(self.is_beyond(metric, sides) for sides in flagged),
-        )
+        p_value = metric.measure.p_value(flagged[largest_part(flagged)] if flagged else largest)
+        tested = {
+            "p_value": min(1.0, p_value * len(parts)),
+            "p_adjusted": min(1.0, p_value * self.correction),
+            "beyond_tolerance": any(self.is_beyond(metric, sides) for sides in flagged),
+        }
         if not isfinite(value):
-            return replace(tested, verdict="undefined" if verdict == "inconclusive" else verdict)
+            return {**tested, "verdict": "undefined" if verdict == "inconclusive" else verdict}
 
         more_cases = None
         if verdict == "inconclusive" and self.can_clear:
             more_cases = self._more_cases(metric, parts)
-        return replace(
-            tested,
-            value=value,
-            ci_low=low if isfinite(low) else None,
-            ci_high=high if isfinite(high) else None,
-            verdict=verdict,
-            more_cases=more_cases,
-        )
+        return {
+            **tested,
+            "value": value,
+            "ci_low": low if isfinite(low) else None,
+            "ci_high": high if isfinite(high) else None,
+            "verdict": verdict,
+            "more_cases": more_cases,
+        }
 
-    def _verdict(self, metric: Metric, parts: Sequence[Sides]) -> Verdict:
-        if any(self._is_flagged(metric, sides) for sides in parts):
-            return "flagged"
+    def _is_cleared(self, metric: Metric, parts: Sequence[Sides]) -> bool:
         intervals = self.intervals_for(metric)
         limits = [(intervals.limits(ours), intervals.limits(theirs)) for ours, theirs in parts]
-        return "within_tolerance" if self.clears(metric, limits) else "inconclusive"
+        return bool(self.clears(metric, limits))
 
     def _is_flagged(self, metric: Metric, sides: Sides) -> bool:
         if self._is_in_band(metric, _value(metric, sides)):
@@ -202,7 +205,8 @@ class Judge:
 
         def is_settled_at(size: int) -> bool:
             grown = [(_grown_to(ours, size), _grown_to(theirs, size)) for ours, theirs in parts]
-            return self._verdict(metric, grown) != "inconclusive"
+            is_flagged = any(self._is_flagged(metric, sides) for sides in grown)
+            return is_flagged or self._is_cleared(metric, grown)
 
         first_settled = bisect_left(_SIZES_TO_TRY, True, key=is_settled_at)
         if first_settled == len(_SIZES_TO_TRY):

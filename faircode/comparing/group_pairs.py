@@ -130,10 +130,12 @@ class GroupPairs:
 
     def _estimates(self, measure: Measure) -> list[Average | Undefined]:
         """By place."""
-        if measure not in self._known_estimates:
+        estimates = self._known_estimates.get(measure)
+        if estimates is None:
             groups = self.whole if measure is self.task.similar else self.groups
-            self._known_estimates[measure] = [measure.estimate(groups[name]) for name in self.names]
-        return self._known_estimates[measure]
+            estimates = [measure.estimate(groups[name]) for name in self.names]
+            self._known_estimates[measure] = estimates
+        return estimates
 
     def _oriented(self, metric: Metric, measure: Measure) -> list[Average | None]:
         """The estimates by place, turned as the metric takes them."""
@@ -148,6 +150,8 @@ class GroupPairs:
     def beside(self, measure: Measure, name: str, other: str) -> Average | Undefined:
         """A group's estimate as it is set against another, with which it may share people."""
         own = self.estimate(measure, name)
+        if not self._correlations:
+            return own
         correlation = self._correlations.get((measure.name, frozenset((name, other))))
         if not (own and correlation) or (measure is self.task.similar and self.attribute.of_class):
             return own
@@ -186,7 +190,7 @@ class GroupPairs:
 
     def raw_gaps(self, measure: Measure) -> Floats:
         values = self.array(measure, "value")
-        return np.round(values[self.group] - values[self.against], DIGITS)
+        return (values[self.group] - values[self.against]).round(DIGITS)
 
     def signed_gaps(self, measure: Measure) -> Floats:
         """The gaps by which the pairs are judged. Here they are the raw ones."""
@@ -201,7 +205,7 @@ class GroupPairs:
             for estimate in self._oriented(metric, measure)
         ]
         by_field = np.array(by_place, dtype=float).reshape(-1, len(_NO_LIMITS)).T
-        by_side = by_field[:, self.group], by_field[:, self.against]
+        by_side = by_field.take(self.group, axis=1), by_field.take(self.against, axis=1)
         for index in self._sharing_people(measure):
             sides = self.defined_sides([measure], index).get(measure, ())
             for limits, side in zip(by_side, sides, strict=False):
@@ -224,7 +228,8 @@ class GroupPairs:
 
     def _chances(self, measure: Measure) -> Chances:
         if measure.test not in self._known_chances:
-            chances = measure.chances(self._estimates(measure), self.group, self.against)
+            estimates, alpha = self._estimates(measure), self.judge.corrected_alpha
+            chances = measure.chances(estimates, self.group, self.against, alpha)
             self._known_chances[measure.test] = chances
         return self._known_chances[measure.test]
 
@@ -299,7 +304,7 @@ class GroupPairs:
     def ranked(self, measures: Sequence[Measure], among: Mask) -> list[int]:
         """The chosen pairs: those against the reference first, then by strength of evidence."""
         chosen = np.flatnonzero(among)
-        chances = [self._chances(measure).log_least[chosen] for measure in measures]
+        chances = [self._chances(measure).order[chosen] for measure in measures]
         is_against_another = self.against[chosen] != REFERENCE_PLACE
         order = np.lexsort((np.min(chances, axis=0), is_against_another))
         return [int(index) for index in chosen[order]]
@@ -329,7 +334,7 @@ class GroupPairs:
         for name in others:
             for metric in self.metrics:
                 if name in withheld:
-                    gap = self._blank_gap(metric, name, reference, note=withheld[name])
+                    gap = self._new_gap(metric, name, reference, note=withheld[name])
                 else:
                     gap = self.gap(metric, name, reference)
                 if kept := kept_verdicts.get((name, metric.name)):
@@ -363,16 +368,15 @@ class GroupPairs:
             measure = metric.measures[largest_part(parts)]
             note = metric.note_on(measure)
 
-        gap = self._blank_gap(
+        gap = self._new_gap(
             metric,
             group,
             reference,
             note=note,
             n_group=measure.cases(self.groups[group]),
             n_reference=measure.cases(self.groups[reference]),
+            **(self.judge.figures(metric, parts) if parts else {}),
         )
-        if parts:
-            gap = self.judge.judged(gap, metric, parts)
         if metric.standardised_by:
             gap = _standardised(gap, metric.standardised_by(self.groups[name] for name in names))
         return gap
@@ -386,15 +390,9 @@ class GroupPairs:
         reverse = self.gap(metric, reference, group)
         return gap if reverse.value is None else reverse
 
-    def _blank_gap(self, metric: Metric, group: str, reference: str, **more: Any) -> Gap:
-        return Gap(
-            **self.subject,
-            group=group,
-            reference=reference,
-            metric=metric.name,
-            beyond_tolerance=False,
-            **more,
-        )
+    def _new_gap(self, metric: Metric, group: str, reference: str, **more: Any) -> Gap:
+        more.setdefault("beyond_tolerance", False)
+        return Gap(**self.subject, group=group, reference=reference, metric=metric.name, **more)
 
 
 def _standardised(gap: Gap, deviation: float) -> Gap:

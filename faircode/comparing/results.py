@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 from faircode.comparing.caveats import caveats
 from faircode.comparing.disparities import disparities
@@ -174,39 +174,37 @@ def _widest_reliable_gaps(
 def _overall_estimates(counts: Counts, rules: Rules) -> Iterator[Estimate]:
     for of_class in counts.totals:
         for measure in task_of(rules).measures(of_class):
-            blank = Estimate(
-                attribute=EVERYONE, of_class=of_class, group=EVERYONE, rate=measure.name
+            figures = _figures(measure, counts.total(of_class), rules)
+            yield Estimate(
+                attribute=EVERYONE, of_class=of_class, group=EVERYONE, rate=measure.name, **figures
             )
-            yield _estimated(blank, measure, counts.total(of_class), rules)
 
 
 def _group_estimates(table: AttributeCounts, rules: Rules) -> Iterator[Estimate]:
     measures = task_of(rules).measures(table.of_class)
-    blank_row = partial(Estimate, attribute=table.name, of_class=table.of_class)
+    new_row = partial(Estimate, attribute=table.name, of_class=table.of_class)
     for name, group in table.groups.items():
         for measure in measures:
-            row = _estimated(blank_row(group=name, rate=measure.name), measure, group, rules)
+            row = new_row(group=name, rate=measure.name, **_figures(measure, group, rules))
             if name in table.few_labels and not row.denominator:
                 row = replace(row, numerator=None, denominator=None, note=FEW_LABELS)
             yield row
     for name, note in table.withheld.items():
         for measure in measures:
-            yield blank_row(group=name, rate=measure.name, note=note)
+            yield new_row(group=name, rate=measure.name, note=note)
 
 
-def _estimated(blank: Estimate, measure: Measure, group: GroupCounts, rules: Rules) -> Estimate:
-    """The blank row with the measure's figures, or with the reason for none."""
-    numerator, denominator = measure.numerator(group), measure.cases(group)
+def _figures(measure: Measure, group: GroupCounts, rules: Rules) -> dict[str, Any]:
+    """The fields of an `Estimate` that hold the measure's figures, or the reason for none."""
+    counted = {"numerator": measure.numerator(group), "denominator": measure.cases(group)}
     estimate = measure.estimate(group)
     if not estimate:
-        return replace(blank, numerator=numerator, denominator=denominator, note=estimate.reason)
+        return {**counted, "note": estimate.reason}
     low, high = measure.interval(estimate, interval_method(rules))
-    return replace(
-        blank,
-        numerator=numerator,
-        denominator=denominator,
-        value=estimate.value,
-        ci_low=low,
-        ci_high=high,
-        effective_n=float(estimate.size),
-    )
+    return {
+        **counted,
+        "value": estimate.value,
+        "ci_low": low,
+        "ci_high": high,
+        "effective_n": float(estimate.size),
+    }

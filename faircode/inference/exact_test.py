@@ -2,11 +2,8 @@
 
 from functools import lru_cache
 from math import sqrt
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.special import gammaln
 
 _ROUNDING = 1e-7  # by which the logarithms of two equal chances may differ
 
@@ -19,10 +16,10 @@ def exact_p_value(
     events = events_a + events_b
     trials = trials_a + trials_b
     # With the totals fixed, a table is known by its events in a. Those further from the mean than
-    # `reach` are less likely than the smallest float.
+    # `reach` are too unlikely to count: beside the observed one, or beside the smallest float.
     mean = events * trials_a / trials
     deviation = sqrt(mean * (1 - events / trials) * trials_b / trials)
-    reach = 40 * deviation + 200
+    reach = min(2 * abs(events_a - mean) + 10 * deviation + 30, 40 * deviation + 200)
     first = max(0, events - trials_b, int(mean - reach))
     last = min(events, trials_a, int(mean + reach))
     if events_a < first:
@@ -33,22 +30,10 @@ def exact_p_value(
     # Ratios of neighbouring tables stay exact where factorials of large counts lose digits.
     in_a = np.arange(first, last, dtype=float)
     to_next = (events - in_a) * (trials_a - in_a) / ((in_a + 1) * (trials_b - events + in_a + 1))
-    log_chance = np.concatenate([[0.0], np.cumsum(np.log(to_next))])
+    log_chance = np.concatenate([[0.0], np.log(to_next).cumsum()])
     chance = np.exp(log_chance - log_chance.max())
     if greater:
         as_extreme = np.arange(first, last + 1) >= events_a
     else:
         as_extreme = log_chance <= log_chance[events_a - first] + _ROUNDING
     return min(1.0, float(chance[as_extreme].sum() / chance.sum()))
-
-
-def log_table_chance(
-    events_a: NDArray[Any], trials_a: NDArray[Any], events_b: NDArray[Any], trials_b: NDArray[Any]
-) -> NDArray[np.float64]:
-    """The log chance of each observed table, which bounds its p-value from below."""
-
-    def log_choose(n: NDArray[Any], k: NDArray[Any]) -> NDArray[np.float64]:
-        return np.asarray(gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1))
-
-    ways = log_choose(trials_a, events_a) + log_choose(trials_b, events_b)
-    return ways - log_choose(trials_a + trials_b, events_a + events_b)

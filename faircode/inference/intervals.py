@@ -33,16 +33,21 @@ def share_limits(value: Any, size: Any, alpha: float) -> Limits:
     return Limits(value, low, high, size)
 
 
+@lru_cache(maxsize=1024)
+def _normal_quantile(alpha: float) -> float:
+    return -float(ndtri(alpha / 2))
+
+
 def _lower_limit(value: Any, size: Any, alpha: float) -> Any:
     """For one share or an array of them."""
     events = (value * size * 1e6 + 0.5) // 1 / 1e6  # to six decimals, so that 3 is exactly 3
-    z = -float(ndtri(alpha / 2))
+    z = _normal_quantile(alpha)
     reach = z * abs(events * (1 - value) + z * z / 4) ** 0.5
     wilson = (events + z * z / 2 - reach) / (size + z * z)
 
     # Wilson's limit is too high for up to two events, or three in more than 50 trials.
     has_few_events = (events <= 2) | ((events <= 3) & (size > 50))
-    if not np.any(has_few_events):
+    if not np.count_nonzero(has_few_events):
         return wilson
     has_events = events > 0
     # This limit is slow to find, so it is left at 0 where it is not used.
@@ -61,17 +66,20 @@ def one_sided_share_limits(value: Any, size: Any, alpha: float) -> Limits:
     of 5%. So it gets a continuity correction of half an event, which fades as they become many.
     The limits never reach further than the two-sided interval.
     """
+    at_one_end = min(2 * alpha, 0.5)
     rarer = np.minimum(value, 1 - value) * size
+    if alpha < at_one_end and not np.count_nonzero(rarer < _FEW_EVENTS):
+        return share_limits(value, size, at_one_end)
     step = 0.5 * np.maximum(0, 1 - rarer / _FEW_EVENTS) / size
 
     def lower_limit(share: Any) -> Any:
-        corrected = _lower_limit(np.maximum(0, share - step), size, min(2 * alpha, 0.5))
+        corrected = _lower_limit(np.maximum(0, share - step), size, at_one_end)
         return np.maximum(corrected, _lower_limit(share, size, alpha))
 
     return Limits(value, lower_limit(value), 1 - lower_limit(1 - value), size)
 
 
-@lru_cache(maxsize=65_536)
+@lru_cache(maxsize=2**17)
 def _interval_of_share(
     limits_of: Callable[[Any, Any, float], Limits], value: float, size: float, alpha: float
 ) -> Interval:
@@ -91,7 +99,8 @@ def difference(ours: Limits, theirs: Limits) -> tuple[Any, Any]:
 
 
 def highest_difference(ours: Limits, theirs: Limits) -> Any:
-    return ours.value - theirs.value + np.hypot(ours.high - ours.value, theirs.value - theirs.low)
+    above, below = ours.high - ours.value, theirs.value - theirs.low
+    return ours.value - theirs.value + (above * above + below * below) ** 0.5
 
 
 def ratio_lows(ours: Limits, theirs: Limits) -> tuple[Any, Any]:
@@ -116,8 +125,10 @@ def larger_size(intervals: Iterable[Interval]) -> Interval:
 
 
 def _spanning(intervals: Iterable[Any]) -> Interval:
-    lows, highs = zip(*intervals, strict=True)
-    return float(min(lows)), float(max(highs))
+    (lowest, highest), *others = intervals
+    for low, high in others:
+        lowest, highest = min(lowest, low), max(highest, high)
+    return float(lowest), float(highest)
 
 
 class ScoreIntervals:
@@ -138,10 +149,12 @@ class ScoreIntervals:
         return Limits(estimate.value, low, high, estimate.size)
 
     def rate(self, estimate: Average) -> Interval:
-        each = [self.limits(estimate)]
+        own = self.limits(estimate)
+        intervals = [(own.low, own.high)]
         if by_weight := estimate.by_weight:
-            each.append(self.limits(by_weight))
-        return _spanning((limits.low, limits.high) for limits in each)
+            other = self.limits(by_weight)
+            intervals.append((other.low, other.high))
+        return _spanning(intervals)
 
     def difference(self, ours: Average, theirs: Average) -> Interval:
         low, high = _spanning(difference(*limits) for limits in self._each_way(ours, theirs))

@@ -35,10 +35,14 @@ class Undefined:
 
 @dataclass(frozen=True)
 class Chances:
-    """For each of many pairs of groups: the logarithm of its p-value lies between these."""
+    """For each of many pairs of groups: the logarithm of its p-value lies between two bounds.
+
+    Sorting by `order` puts the pairs with the strongest evidence first.
+    """
 
     log_least: Floats
     log_most: Floats
+    order: Floats
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,9 +110,12 @@ class Measure(ABC):
 
     @abstractmethod
     def chances(
-        self, estimates: Sequence[Average | Undefined], first: Codes, second: Codes
+        self, estimates: Sequence[Average | Undefined], first: Codes, second: Codes, alpha: float
     ) -> Chances:
-        """Quick bounds on the p-values of many pairs: group `first[i]` against `second[i]`."""
+        """Quick bounds on the p-values of many pairs: group `first[i]` against `second[i]`.
+
+        They need be close only for a p-value that is near `alpha`.
+        """
 
     @abstractmethod
     def draw(self, truth: Average, sizes: Floats, random: Generator) -> Draws:

@@ -63,7 +63,7 @@ class Mean(Measure):
         return float(welch_p_value(ours.value - theirs.value, errors, sizes))
 
     def chances(
-        self, estimates: Sequence[Average | Undefined], first: Codes, second: Codes
+        self, estimates: Sequence[Average | Undefined], first: Codes, second: Codes, alpha: float
     ) -> Chances:
         """Welch's test is quick, so the bounds are the p-values themselves."""
         undefined = (np.nan, np.nan, np.nan)
@@ -75,7 +75,7 @@ class Mean(Measure):
             (sizes[first], sizes[second]),
         )
         logarithms = np.log(np.nan_to_num(p_values, nan=1) + 1e-300)
-        return Chances(logarithms, logarithms)
+        return Chances(logarithms, logarithms, logarithms)
 
     def draw(self, truth: Average, sizes: Floats, random: np.random.Generator) -> Draws:
         return drawn_means(truth, sizes, random)

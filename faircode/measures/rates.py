@@ -17,7 +17,8 @@ from faircode.inference.averages import (
     weighted_share,
 )
 from faircode.inference.draws import Draws, drawn_shares
-from faircode.inference.exact_test import exact_p_value, log_table_chance
+from faircode.inference.exact_bounds import Tables, log_bounds
+from faircode.inference.exact_test import exact_p_value
 from faircode.inference.intervals import Interval
 from faircode.measures.base import Chances, Measure, Undefined
 from faircode.measures.units import SHARE, Unit
@@ -28,7 +29,6 @@ _SELECTED = ("tp", "fp", "unlabelled_selected")
 _NOT_SELECTED = ("fn", "tn", "unlabelled_not_selected")
 # The cells in which a row without a label would be, if it had one.
 _COULD_BE = {"unlabelled_selected": ("tp", "fp"), "unlabelled_not_selected": ("fn", "tn")}
-_ROUNDING = 0.01  # allowed for in a bound on a logarithm
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,14 +87,13 @@ class Rate(Measure):
         return exact_p_value(*ours.effective_counts, *theirs.effective_counts)
 
     def chances(
-        self, estimates: Sequence[Average | Undefined], first: Codes, second: Codes
+        self, estimates: Sequence[Average | Undefined], first: Codes, second: Codes, alpha: float
     ) -> Chances:
-        """A p-value lies between its own table's chance, and that times the number of tables."""
         counts = [own.effective_counts if own else (0, 0) for own in estimates]
         events, trials = np.array(counts, dtype=float).reshape(-1, 2).T
-        of_table = log_table_chance(events[first], trials[first], events[second], trials[second])
-        tables = np.minimum(trials[first], trials[second]) + 2
-        return Chances(of_table - _ROUNDING, of_table + np.log(tables) + _ROUNDING)
+        tables = Tables(events[first], trials[first], events[second], trials[second])
+        of_table = tables.log_chance()
+        return Chances(*log_bounds(tables, of_table, alpha), order=of_table)
 
     def draw(self, truth: Average, sizes: Floats, random: np.random.Generator) -> Draws:
         return drawn_shares(truth, sizes, random)
