@@ -307,7 +307,8 @@ class GroupPairs:
         chances = [self._chances(measure).order[chosen] for measure in measures]
         is_against_another = self.against[chosen] != REFERENCE_PLACE
         order = np.lexsort((np.min(chances, axis=0), is_against_another))
-        return [int(index) for index in chosen[order]]
+        ranked: list[int] = chosen[order].tolist()
+        return ranked
 
     # Rows of results
 

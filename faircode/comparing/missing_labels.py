@@ -11,7 +11,13 @@ _ROUNDING = 10.0**-DIGITS
 
 def could_hide_a_gap(pairs: GroupPairs, metric: Metric, side: Side | None = None) -> Mask:
     """The cleared pairs that their missing labels leave in doubt."""
+    if not _lacks_labels(pairs, metric):
+        return pairs.no_pairs()
     return are_missing_unevenly(pairs, metric, pairs.cleared(metric, side), side)
+
+
+def _lacks_labels(pairs: GroupPairs, metric: Metric) -> bool:
+    return metric.needs_labels and any(group.unlabelled for group in pairs.groups.values())
 
 
 def are_missing_unevenly(
@@ -22,8 +28,7 @@ def are_missing_unevenly(
     Their two groups lack labels to clearly different degrees, and some choice of the missing
     labels would take their gap beyond its tolerance; with `side`, at that end of the band.
     """
-    lacks_labels = any(group.unlabelled for group in pairs.groups.values())
-    if not (metric.needs_labels and lacks_labels):
+    if not _lacks_labels(pairs, metric):
         return pairs.no_pairs()
 
     at_risk = pairs.no_pairs()

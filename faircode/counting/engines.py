@@ -4,7 +4,7 @@ All other code writes its queries once, with the narwhals library, on a `Frame`.
 """
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 from typing import Any, cast
 
@@ -57,6 +57,24 @@ def first_values(column: Frame, most: int) -> pd.DataFrame:
     names = column.collect_schema().names()
     # `unique` would number every row, which takes ten times as long.
     return fetch(column.group_by(*names).agg(_rows=nw.len()).select(*names).head(most))
+
+
+def listed_codes(frame: Frame, column: str, codes: Mapping[Any, int]) -> Frame | None:
+    """The column's values and each one's `code`, as a frame that can be joined to this one.
+
+    Only DuckDB can take it from the query's own text. On other engines it is None.
+    """
+    if not (frame.implementation.is_duckdb() and codes):
+        return None
+    from duckdb import ConstantExpression, FunctionExpression
+
+    def as_rows(items: Iterable[Any]) -> Any:
+        return FunctionExpression("unnest", ConstantExpression(list(items)))
+
+    one_row = frame.select(column).head(1).to_native()
+    [own_type] = one_row.types
+    values = as_rows(codes).cast(own_type).alias(column)
+    return lazy(one_row.select(values, as_rows(codes.values()).alias("code")))
 
 
 def is_in_memory(frame: Frame) -> bool:

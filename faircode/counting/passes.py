@@ -24,16 +24,16 @@ from faircode.counting.limits import SAMPLE_ROWS
 MOST_COMBINATIONS = 250_000  # of the keys of one pass, unless there are fewer rows than this
 FEW_ROWS = 100_000  # Up to so many, planning costs more than it can save.
 _LONG_RUN = 50  # So many equal values in a row suggest that a column is sorted.
-_LINES_A_COMBINATION = 4  # by label and decision
 # Costs are in units of the work on one key of one row.
 _COST_TO_START = 500_000  # a pass
 _COST_TO_FETCH = 5  # one key of one line
 _CACHED_LINES = 100_000  # An engine takes twice as long to group rows into so many lines.
+_PLANS_IMPROVED = 3  # Joining passes takes a time that grows with the square of their number.
 
 Plan = dict[Roles, list[Roles]]  # the keys of each pass, and the needs that it meets
 
 
-def plan(rows: Frame, needs: Sequence[Roles]) -> Plan:
+def plan(rows: Frame, needs: Sequence[Roles], size: "TableSize | None" = None) -> Plan:
     """The cheapest of a few plans whose passes all stay within memory."""
     if not needs:
         return {}
@@ -43,17 +43,18 @@ def plan(rows: Frame, needs: Sequence[Roles]) -> Plan:
         return one_pass
     if is_in_database(rows) and is_quick(rows, all_keys):
         return one_pass
-    size = row_count(rows)
-    if size <= FEW_ROWS:
+    length = size.rows if size else row_count(rows)
+    if length <= FEW_ROWS:
         return one_pass
 
-    table = _TableSize(size, _levels(rows, all_keys))
+    size = size or TableSize(length, levels_of(rows, all_keys))
     candidates = []
-    if table.combinations(all_keys) <= MOST_COMBINATIONS:
+    if size.combinations(all_keys) <= MOST_COMBINATIONS:
         candidates.append(one_pass)
     for divisor in (1, 4, 16, 64, 256):
-        candidates.append(_in_blocks(needs, table.levels, MOST_COMBINATIONS / divisor))
-    return min(candidates, key=table.cost)
+        candidates.append(_in_blocks(needs, size.levels, MOST_COMBINATIONS / divisor))
+    promising = sorted(candidates, key=size.cost)[:_PLANS_IMPROVED]
+    return min((_joined(candidate, size) for candidate in promising), key=size.cost)
 
 
 def is_quick(rows: Frame, keys: Roles) -> bool:
@@ -61,33 +62,56 @@ def is_quick(rows: Frame, keys: Roles) -> bool:
     # A database would need a whole pass to count all its rows.
     if row_count(rows.select(*keys).head(MOST_COMBINATIONS + 1)) <= MOST_COMBINATIONS:
         return True
-    return prod(_levels(rows, keys).values()) <= MOST_COMBINATIONS / 4
+    return prod(levels_of(rows, keys).values()) <= MOST_COMBINATIONS / 4
 
 
 @dataclass(frozen=True)
-class _TableSize:
+class TableSize:
     rows: int
     levels: Mapping[str, int]  # how many different values each key has
+    outcomes: int = 2  # Every pass also counts by these, label and decision, with two values each.
 
     def combinations(self, keys: Roles) -> int:
         return int(min(self.rows, prod(self.levels[role] for role in keys)))
+
+    def lines(self, keys: Roles) -> int:
+        return int(min(self.rows, self.combinations(keys) * 2**self.outcomes))
 
     def cost(self, plan: Plan) -> float:
         return sum(self._cost_of_pass(keys, len(needs)) for keys, needs in plan.items())
 
     def _cost_of_pass(self, keys: Roles, needs: int) -> float:
         """To group the rows, to fetch the lines, and to add those up again for each need."""
-        lines = min(self.rows, self.combinations(keys) * _LINES_A_COMBINATION)
-        columns = len(keys) + 2  # with label and decision
+        lines = self.lines(keys)
+        columns = len(keys) + self.outcomes
         grouping = self.rows * columns * (1 + lines / _CACHED_LINES)
         return _COST_TO_START + grouping + lines * (_COST_TO_FETCH * len(keys) + needs)
+
+
+def _joined(passes: Plan, size: TableSize) -> Plan:
+    """Each pass joins the earlier one with which that saves the most, if it saves anything."""
+    joined: Plan = {}
+    for keys, needs in passes.items():
+        savings = {}
+        for earlier, its_needs in joined.items():
+            both = _keys_of([earlier, keys])
+            if size.combinations(both) <= MOST_COMBINATIONS and size.lines(both) <= _CACHED_LINES:
+                apart = size.cost({earlier: its_needs, keys: needs})
+                savings[earlier] = apart - size.cost({both: its_needs + needs})
+        partner = max(savings, key=savings.__getitem__, default=None)
+        if partner is None or savings[partner] <= 0:
+            joined.setdefault(keys, []).extend(needs)
+        else:
+            together = joined.pop(partner) + needs
+            joined.setdefault(_keys_of([partner, keys]), []).extend(together)
+    return _joined(joined, size) if len(joined) < len(passes) else joined
 
 
 def _keys_of(needs: Sequence[Roles]) -> Roles:
     return tuple(dict.fromkeys(role for need in needs for role in need))
 
 
-def _levels(rows: Frame, keys: Roles) -> dict[str, int]:
+def levels_of(rows: Frame, keys: Roles) -> dict[str, int]:
     """How many different values each key has. The first rows tell, unless it is sorted."""
     if is_in_database(rows):
         return {role: _levels_in_database(rows.select(role)) for role in keys}
@@ -118,6 +142,7 @@ def _in_blocks(needs: Sequence[Roles], levels: Mapping[str, int], most_combinati
     most_blocks = max(map(len, needs)) - len(shared)  # that one need can touch
     room = most_combinations / prod(levels[role] for role in shared)
     others = [role for role in _keys_of(needs) if role not in shared]
+    others.sort(key=levels.__getitem__)  # so that no key with many values parts those with few
     block_of = _blocks(others, levels, room ** (1 / max(1, most_blocks)))
 
     needs_by_blocks: dict[frozenset[int], list[Roles]] = defaultdict(list)

@@ -7,7 +7,7 @@ from typing import Any
 import narwhals as nw
 
 from faircode.count_table import Banded, Dropped, Step
-from faircode.counting.engines import Frame
+from faircode.counting.engines import Frame, listed_codes
 from faircode.values import BLANK
 
 _FEW_VALUES = 16  # Up to so many comparisons are several times quicker than a look-up.
@@ -49,7 +49,9 @@ def _literal(code: int) -> nw.Expr:
 
 def joined_to_codes(rows: Frame, column: str, codes: Mapping[Any, int]) -> Frame:
     """Like `recoded`, but much quicker among thousands of values. The rows lose their order."""
-    lookup = rows.group_by(column).agg(code=nw.len()).with_columns(code=recoded(column, codes))
+    lookup = listed_codes(rows, column, codes)
+    if lookup is None:  # The engine must find the values again, with every pass.
+        lookup = rows.group_by(column).agg(code=nw.len()).with_columns(code=recoded(column, codes))
     joined = rows.join(lookup, on=column, how="left")
     return joined.with_columns(**{column: nw.col("code").fill_null(BLANK)}).drop("code")
 

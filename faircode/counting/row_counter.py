@@ -67,10 +67,12 @@ class RowCounter:
         self.codebook = Codebook(spec, task_rows)
         self._columns = standard_columns(frame, spec, task_rows)
         self._rows = standardise(frame, spec, task_rows, self._columns)
+        self._size: passes.TableSize | None = None  # where it is known without a query
         self.ranking: Ranking | None = None  # of a shortlist
         self._held: dict[frozenset[str], CountTable] = {}
         self._dropped: tuple[Dropped, ...] = ()  # the places whose rows are left out
         self._unlabelled: tuple[Dropped, ...] = ()  # and those whose labels count as blank
+        self._ignored: Roles = ()  # the outcomes that further passes do not count by
         self._is_prepared = False  # whether the task has added columns that depend on all rows
         self._centres: Mapping[str, float] = {}  # taken off amounts, so that sums keep their digits
         self._first_totals: list[float] = []  # of the rows by label and decision
@@ -111,7 +113,7 @@ class RowCounter:
 
     def _counted_tables(self, needs: Sequence[Roles]) -> Iterator[CountTable]:
         missing = [by for by in dict.fromkeys(needs) if not self._find(by)]
-        plan = passes.plan(self._rows, missing)
+        plan = passes.plan(self._rows, missing, self._size)
         if len(plan) == 1:
             [keys] = plan
             self._counted_table(keys)
@@ -140,7 +142,7 @@ class RowCounter:
         """
         together = (*self.spec.groups, *beside)
         needs = [(*by, *beside) for by in self.spec.crossings] or [beside]
-        if self._find(together) or len(passes.plan(self._rows, needs)) == 1:
+        if self._find(together) or len(passes.plan(self._rows, needs, self._size)) == 1:
             self._counted_table(together)
         else:
             self.hold((role, *beside) for role in self.spec.groups)
@@ -180,6 +182,18 @@ class RowCounter:
             other._rows = other._rows.with_columns(**blanked)
         if self._is_prepared:
             other._prepare()
+        return other
+
+    def ignoring(self, *outcomes: str) -> "RowCounter":
+        """A counter for questions that do not depend on the label, or on the decision.
+
+        Its passes take those for blank, and so give far fewer lines.
+        """
+        other = self._copy()
+        other._held = dict(self._held)
+        other._ignored = outcomes
+        if self._size:
+            other._size = replace(self._size, outcomes=self._size.outcomes - len(outcomes))
         return other
 
     def is_coded(self, role: str, codes: Iterable[int]) -> nw.Expr:
@@ -269,7 +283,11 @@ class RowCounter:
     def _count_by_period(self) -> None:
         """Where days would make too many lines, a first pass finds each day's period."""
         if not passes.is_quick(self._rows, (*self.spec.groups, "period")):
-            self._count(["period"])
+            records = int(self._count(["period"]).sums["records"].sum())
+            # After the join, even a look at the first rows would take a pass.
+            levels = passes.levels_of(self._rows, tuple(self.spec.groups))
+            levels["period"] = len(self.codebook.keys["period"].names)
+            self._size = passes.TableSize(records, levels)
             codings = self.codebook.codings
             self._rows = joined_to_codes(self._rows, "period", codings["period"])
             # The rows now hold codes in place of days, so each stands for itself.
@@ -330,6 +348,8 @@ class RowCounter:
     def _count(self, by: Sequence[str], coarse: Mapping[str, Coding] = {}) -> CountTable:
         """Make a pass. The keys in `coarse` are counted by those codings instead of their own."""
         rows = self._kept_rows()
+        if self._ignored:
+            rows = rows.drop(*self._ignored, strict=False)
         codings = {**self._codings_for_many_texts(by), **coarse}
         if codings:
             codes = {role: self.codebook.in_engine(role, own) for role, own in codings.items()}

@@ -4,9 +4,9 @@ The test is sequential (see `faircode.inference.sequential`), so it may be repea
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isqrt
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -85,23 +85,44 @@ class GapWatch:
 
         Parity in the periods of a `broken` model says nothing, so they end no alarm.
         """
-        upper, lower = columns(self.shares, self.upper), columns(self.shares, self.lower)
-        # Within tolerance, the upper rate less `scale` times the lower is at most `margin`.
-        scale, margin = (self.limits, 0.0) if self.metric.is_ratio else (1.0, self.limits)
-        # The evidence, in each period, that the gap is beyond its limit and that it is within it.
-        beyond = log_returns(upper, lower, (1, scale), margin)
-        within = log_returns(lower, upper, (scale, 1), -margin)
-        if self.metric.negligible:
-            # A harm that both sides have ceased to bear has no ratio, and its alarm must end too.
-            slight = log_returns(lower, upper, (1, 1), -self.metric.negligible)
-            is_outside = (upper.value > scale * lower.value)[..., None]
-            slight = np.where(is_outside, -np.inf, slight)
-            within = np.concatenate([within, slight], axis=-1)
+        alpha = self.trends.rules.alpha
+        beyond = self._evidence_beyond()
+        # Few gaps ever raise an alarm, and only those need the evidence that would end it.
+        never_ending = np.zeros((*beyond.shape[:2], 1))
+        raised = sorted(own.gap for own in episodes(beyond, never_ending, risk, alpha))
+        if not raised:
+            return
+        within = self._evidence_within(raised)
         within[list(broken)] = 0
         seen: set[int] = set()
-        for episode in episodes(beyond, within, risk, self.trends.rules.alpha):
-            yield self._alarm(episode, is_again=episode.gap in seen)
-            seen.add(episode.gap)
+        for episode in episodes(beyond[:, raised], within, risk, alpha):
+            gap = raised[episode.gap]
+            yield self._alarm(replace(episode, gap=gap), is_again=gap in seen)
+            seen.add(gap)
+
+    def _tolerated(self, gaps: list[int] | slice) -> tuple[Any, Any]:
+        """Within tolerance, the upper rate less a scale times the lower is at most a margin."""
+        limits = self.limits[gaps]
+        return (limits, 0.0) if self.metric.is_ratio else (1.0, limits)
+
+    def _evidence_beyond(self) -> Floats:
+        """In each period, that each gap is beyond its limit."""
+        upper, lower = columns(self.shares, self.upper), columns(self.shares, self.lower)
+        scale, margin = self._tolerated(slice(None))
+        return log_returns(upper, lower, (1, scale), margin)
+
+    def _evidence_within(self, gaps: list[int]) -> Floats:
+        """In each period, that each of these gaps is within its limit."""
+        upper = columns(self.shares, self.upper[gaps])
+        lower = columns(self.shares, self.lower[gaps])
+        scale, margin = self._tolerated(gaps)
+        within = log_returns(lower, upper, (scale, 1), -margin)
+        if not self.metric.negligible:
+            return within
+        # A harm that both sides have ceased to bear has no ratio, and its alarm must end too.
+        slight = log_returns(lower, upper, (1, 1), -self.metric.negligible)
+        is_outside = (upper.value > scale * lower.value)[..., None]
+        return np.concatenate([within, np.where(is_outside, -np.inf, slight)], axis=-1)
 
     def _alarm(self, episode: Episode, *, is_again: bool) -> Alarm:
         gap = episode.gap

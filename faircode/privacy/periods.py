@@ -25,13 +25,13 @@ def protect_periods(counter: RowCounter) -> tuple[RowCounter, set[Cell]]:
     tables = _tables_at_risk(counter)
     # Taking rows or labels away can expose others, so this goes on until nothing is exposed.
     while True:
-        heads = _heads(counter, tables, _everyone)
+        heads = _heads(counter.ignoring("label", "decision"), tables, _everyone)
         exposed = list(_exposed(counter, _everyone, heads, published=heads))
         if exposed:
             counter = counter.without(exposed)
             continue
         if counter.table().is_partly_labelled:
-            labelled = _heads(counter, tables, CountTable.labelled)
+            labelled = _heads(counter.ignoring("decision"), tables, CountTable.labelled)
             exposed = list(_exposed(counter, CountTable.labelled, labelled, published=heads))
             if exposed:
                 counter = counter.without_labels(exposed)

@@ -211,3 +211,30 @@ def test_too_few_rows_to_publish_have_no_gaps_at_equal_controls():
     table = pd.DataFrame({"group": list("AAB"), "town": list("xyx"), "label": 1, "decision": 0})
     found, _ = published(table, groups=["group"], controls=["town"])
     assert not found["explanation"]["controlled"]
+
+
+@pytest.mark.parametrize(
+    "day",
+    [
+        "DATE '2024-01-01' + {}",
+        "TIMESTAMP '2024-01-01 08:00:00.5' + to_days({})",
+        "(TIMESTAMP '2024-01-01 23:30' + to_days({}))::TIMESTAMP_NS",
+        "TIMESTAMPTZ '2024-01-01 23:30:00+00' + to_days({})",
+        "strftime(DATE '2024-01-01' + {}, '%Y%m%d')::INT",
+        "strftime(DATE '2024-01-01' + {}, '%Y%m%d')::DOUBLE",
+        "strftime(DATE '2024-01-01' + {}, '%Y%m%d')::DECIMAL(9, 0)",
+    ],
+)
+def test_days_of_any_type_find_their_periods_on_duckdb(monkeypatch, day):
+    rows = duckdb.sql(
+        f"SELECT {day.format('nullif(range % 90, 7)::INT')} AS day, range % 2 AS label,"
+        " range // 2 % 2 AS decision, 'group ' || range % 7 // 4 AS team FROM range(2000)"
+    )
+
+    def counted():
+        return faircode.monitor("label", "decision", ["team"], "day", data=rows).periods
+
+    by_day = counted()
+    monkeypatch.setattr(passes, "MOST_COMBINATIONS", 40)
+    pd.testing.assert_frame_equal(counted(), by_day)
+    assert by_day.period.nunique() == 3
