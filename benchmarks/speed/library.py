@@ -157,8 +157,9 @@ def more_of_each(_: Path) -> Iterator[Figure]:
         "strata, from 100": lambda n: partial(
             audit, teams, controls={"c": draw(100 * n)}, codes=["c"]
         ),
-        "columns of slices, from 3": lambda n: partial(
-            audit, teams, slices={f"s{i}": draw(5) for i in range(3 * n)}
+        # Every pair of columns is searched. Five columns make 10 pairs, and fifteen make 105.
+        "pairs of columns of slices, from 10": lambda n: partial(
+            audit, teams, slices={f"s{i}": draw(5) for i in range({1: 5, 10: 15}[n])}
         ),
         "periods, from 100": lambda n: partial(
             faircode.monitor,

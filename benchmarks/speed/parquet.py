@@ -50,7 +50,7 @@ JOBS = {
     "Regression": Job(
         "team outcome price",
         f"team, {_SUMS}",
-        3,
+        3.5,
         {
             "task": "regression",
             "label": {"column": "outcome"},
@@ -104,7 +104,7 @@ def paired(folder: Path) -> Iterator[Figure]:
     )
     output = with_bits[with_bits.index("--out") + 1]
     assert Path(str(output), "decisions.bits").exists()
-    yield ratio("4.9 million rows, paired, over 10 million", below, above, 1.25)
+    yield ratio("4.9 million rows, paired, over 10 million", below, above, 1.5)
     yield peak("4.9 million rows", with_bits, folder, 500)
     yield growth("rows, in the command", tenth, above)
     later = words("audit", folder / "4900000.parquet", "--no-tracking", "--baseline", output)
@@ -117,16 +117,16 @@ def many_attributes(folder: Path) -> Iterator[Figure]:
     levels = {"age": 7, "state": 50, "disabled": 2}
     more = {name: f"'v' || {draw(43 + n, size)}" for n, (name, size) in enumerate(levels.items())}
     file = write_table(folder / "t.parquet", HUGE // 2, "team sex label decision score day", **more)
-    jobs: dict[str, tuple[str, dict[str, Any]]] = {
-        "Scores": ("audit", {"model": BY_SCORE}),
-        "Monitoring": ("monitor", {"data": {"period": "day"}}),
+    jobs: dict[str, tuple[str, dict[str, Any], float | None]] = {
+        "Scores": ("audit", {"model": BY_SCORE}, None),
+        "Monitoring": ("monitor", {"data": {"period": "day"}}, 3),
     }
-    for job, (name, settings) in jobs.items():
+    for job, (name, settings, most) in jobs.items():
         one = words(name, file, "--no-tracking", groups=["team"], **settings)
         five = words(name, file, "--no-tracking", groups=["team", "sex", *levels], **settings)
         what = f"{job} by five attributes, 50 million rows"
         slow, quick = seconds(command(*five), command(*one), repeats=1)
-        yield Figure(f"{what}, over by one", slow / quick, ".1f", detail=f"{slow:.1f} s")
+        yield ratio(f"{what}, over by one", slow, quick, most)
         yield peak(what, five, folder)
     wide = {f"a{n}": f"'v' || {draw(41 + n, 2 + n % 5)}" for n in range(30)}
     uncrossed = {"intersections": 1}

@@ -1,4 +1,4 @@
-"""What the PDF and the gate cost beside the audit."""
+"""The everyday run, large audits, and what the PDF and the gate cost beside the audit."""
 
 import shutil
 import sys
@@ -11,6 +11,38 @@ from benchmarks.results import Figure
 from benchmarks.timing import COMMAND, DATA, command, draw, peak, ratio, seconds, words, write_table
 
 COMPAS = DATA / "compas-two-years.csv"
+ATTRIBUTES = {f"a{n}": f"'v' || {draw(41 + n, 2 + n % 5)}" for n in range(31)}
+_IMPORTS = command(sys.executable, "-c", "import mlflow, sklearn, weasyprint")
+
+
+def many_attributes(file: Path, rows: int) -> Path:
+    return write_table(file, rows, "label decision", **ATTRIBUTES)
+
+
+def many_groups(file: Path) -> Path:
+    """A million rows in 1,000 groups of unequal sizes and rates."""
+    team = f"floor(pow({draw(7, 1_000_000)} / 1e6, 2) * 1000)::INT"
+    decision = f"({draw(3, 1000)} < 150 + 400 * {draw(1, 2)} + {team} % 7 * 50)::INT"
+    return write_table(file, 1_000_000, "label", team=f"'group ' || {team}", decision=decision)
+
+
+def default_run(folder: Path) -> Iterator[Figure]:
+    """The example that trains, searches, logs to MLflow and writes the PDF."""
+    run = command(COMMAND, "run", cwd=folder)
+    run()  # makes the store, which no timed run should pay for
+    yield ratio("The default `run`, over the imports", *seconds(run, _IMPORTS, repeats=5), 2)
+
+
+def large_audits(folder: Path) -> Iterator[Figure]:
+    """The targets are a third of what release 0.2.0 took, in units of the imports."""
+    wide = many_attributes(folder / "wide.parquet", 50_000)
+    attributes, groups, imports = seconds(
+        command(*words("audit", wide, "--no-tracking", groups=list(ATTRIBUTES))),
+        command(*words("audit", many_groups(folder / "groups.parquet"), "--no-tracking")),
+        _IMPORTS,
+    )
+    yield ratio("`audit` of 31 attributes, over the imports", attributes, imports, 4.0 / 3)
+    yield ratio("`audit` of 1,000 groups, over the imports", groups, imports, 3.3 / 3)
 
 
 def pdf(folder: Path) -> Iterator[Figure]:
@@ -29,27 +61,21 @@ def pdf(folder: Path) -> Iterator[Figure]:
         repeats=7,
     )
     yield ratio("`run` over `audit` on COMPAS", run, audit, 3)
-    attributes = {f"a{n}": f"'v' || {draw(41 + n, 2 + n % 5)}" for n in range(31)}
-    file = write_table(folder / "t.parquet", 50_000, "label decision", **attributes)
+    file = many_attributes(folder / "t.parquet", 50_000)
     runs = [
-        words(name, file, "--no-tracking", groups=list(attributes)) for name in ("run", "audit")
+        words(name, file, "--no-tracking", groups=list(ATTRIBUTES)) for name in ("run", "audit")
     ]
     whole, without = seconds(*(command(*run) for run in runs))
     figure = ratio("The PDF of 31 attributes over COMPAS's", whole - without, run - audit, 3)
     yield replace(figure, detail=f"{figure.detail}; the audit itself {without:.1f} s")
     yield peak("31 attributes", runs[0], folder)
-    long = write_table(folder / "long.parquet", 10_000_000, "label decision", **attributes)
-    run_long = words("run", long, "--no-tracking", groups=list(attributes))
+    long = many_attributes(folder / "long.parquet", 10_000_000)
+    run_long = words("run", long, "--no-tracking", groups=list(ATTRIBUTES))
     yield peak("31 attributes on 10 million rows", run_long, folder)
 
 
 def gate(folder: Path) -> Iterator[Figure]:
-    team = f"floor(pow({draw(7, 1_000_000)} / 1e6, 2) * 1000)::INT"
-    decision = f"({draw(3, 1000)} < 150 + 400 * {draw(1, 2)} + {team} % 7 * 50)::INT"
-    file = write_table(
-        folder / "t.parquet", 1_000_000, "label", team=f"'group ' || {team}", decision=decision
-    )
-    run = words("audit", file, "--no-tracking")
+    run = words("audit", many_groups(folder / "t.parquet"), "--no-tracking")
     audit, judged = seconds(command(*run), command(COMMAND, "gate", run[-2]))
     yield ratio("`gate` over `audit` on 1,000 unequal groups", judged, audit, 1)
 
@@ -62,4 +88,4 @@ def grid(folder: Path) -> Iterator[Figure]:
         )
 
 
-PARTS = (pdf, gate, grid)
+PARTS = (default_run, large_audits, pdf, gate, grid)
