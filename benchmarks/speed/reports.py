@@ -30,7 +30,8 @@ def default_run(folder: Path) -> Iterator[Figure]:
     """The example that trains, searches, logs to MLflow and writes the PDF."""
     run = command(COMMAND, "run", cwd=folder)
     run()  # makes the store, which no timed run should pay for
-    yield ratio("The default `run`, over the imports", *seconds(run, _IMPORTS, repeats=5), 2)
+    whole, imports = seconds(run, _IMPORTS, repeats=5)
+    yield ratio("The default `run`, over the imports", whole, imports, 2)
 
 
 def large_audits(folder: Path) -> Iterator[Figure]:
