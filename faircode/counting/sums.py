@@ -89,13 +89,16 @@ def outcome_columns(
         "rows": times(count, is_known),
         "amounts": (y.fill_null(0) * (1 - y.fill_null(0)) != 0).cast(nw.Int32),  # not 0 or 1
     }
-    for weights, factor in (("w", mass), ("ww", mass if spread is None else spread)):
-        for powers, column in (("", is_known), ("y", y), ("yy", y * y)):
-            sums[weights + powers] = times(factor, column)
+    for weights, factor in (("w", mass), ("ww", spread)):
+        if weights == "w" or factor is not None:
+            for powers, column in (("", is_known), ("y", y), ("yy", y * y)):
+                sums[weights + powers] = times(factor, column)
     return {f"{role}_{name}": column for name, column in sums.items()}
 
 
 def outcome_sums(table: CountTable, role: str) -> tuple[WeightedSums, bool]:
     """A further outcome's sums for each line, and whether it is always 0 or 1."""
-    sums = {name: table.sums[f"{role}_{name}"] for name in WeightedSums._fields if name != "events"}
+    sums = {name: table.sums[f"{role}_{name}"] for name in ("rows", "w", "wy", "wyy")}
+    for name in ("w", "wy", "wyy"):  # Without weights, their squares add nothing.
+        sums[f"w{name}"] = table.sums.get(f"{role}_w{name}", sums[name])
     return WeightedSums(**sums, events=sums["wy"]), not table.sums[f"{role}_amounts"].any()

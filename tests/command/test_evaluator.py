@@ -118,7 +118,7 @@ def test_log_audit_names_the_version(cli, client):
     log_audit(TABLE.label, model.predict(TABLE[["signal"]]), TABLE.group, model=info, **call)
     assert f"{name}, version 1" in pdf_pages("o/report.pdf")[0]
     assert client.get_model_version(name, "1").tags["faircode.gate"] == "failed"
-    assert "Confirmed warning" in cli("gate", f"models:/{name}/1").out
+    assert "Warning: similar accuracy hides" in cli("gate", f"models:/{name}/1").out
     for wrong, reason in (
         (model, "give a URI"),
         (f"models:/{name}/9", "not in the model registry"),
@@ -170,4 +170,4 @@ def test_a_custom_model_with_a_signature_and_several_outputs(cli):
     mlflow.pyfunc.save_model("m", python_model=Custom(), signature=signature, pip_requirements=[])
     returned, run = evaluate(str(cli.folder / "m"), TABLE, predictions="ok")
     assert returned.metrics["overall_selection_rate.numerator"] == (TABLE.signal > 0).sum()
-    assert "The model sees group." in run.data.tags["mlflow.note.content"]
+    assert "It is given group as an input" in run.data.tags["mlflow.note.content"]

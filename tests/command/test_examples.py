@@ -46,7 +46,7 @@ def test_the_published_audit(cli, real_data):
     ends = (accuracy.ci_low, accuracy.ci_high, odds.ci_low, odds.ci_high)
     assert ends == pytest.approx((-0.070, -0.003, 0.909, 0.942), abs=0.01)
     assert "Warning: similar accuracy hides unequal errors" in ran.pages[0]
-    assert "Confirmed" in ran.pages[0]
+    assert "the gap is surely beyond its tolerance" in ran.pages[0]
     assert "It is given Ethnic_Code_Text as an input" in ran.pages[0]
 
 

@@ -131,7 +131,7 @@ def test_a_trained_model_is_explained_on_its_held_out_rows(cli):
         one(ran.table("controlled.csv"), metric=PARITY).n_group
         == one(ran.gaps, metric=PARITY).n_group
     )
-    assert "the input signal accounts for the most" in ran.pages[0]
+    assert "the input signal accounts for the most" in " ".join(ran.pages[:2])
     assert len(ran.table("slices.csv")) == 3
 
 

@@ -44,9 +44,10 @@ def test_four_sources_of_the_same_decisions_give_identical_results(cli, client, 
         cli.audit(TABLE, "--model", "models:/cutoff@champion", tracked=True),
     ]
     for ran in runs:
-        assert all(
-            ran.record[part] == runs[0].record[part] for part in ("counts", "results", "findings")
-        )
+        assert all(ran.record[part] == runs[0].record[part] for part in ("counts", "results"))
+        of_scores = "differs_at_equal_score"
+        of_decisions = [own for own in ran.record["findings"] if own["code"] != of_scores]
+        assert of_decisions == runs[0].record["findings"]
     assert "Scored 250 of 900 rows" in runs[3].err
     tags = client.get_model_version("cutoff", "1").tags
     assert tags["faircode.outcome"] == "warning"

@@ -30,9 +30,9 @@ def test_a_runs_page_answers_without_the_pdf(cli, client):
     people_harmed = ran.record["results"]["harms"][0]["people"]
     ends = f"{recall.ci_low * 100:.1f}–{recall.ci_high * 100:.1f}"
     assert f"{recall.value:.1%} ({ends}) of {recall.denominator:,}" in text
-    assert f"A (group): about {people_harmed} more were wrongly turned down" in text
+    assert re.search(f"A .group.:.*\n.*Wrongly turned down.* about {people_harmed} more", text)
     assert re.search(
-        "Fails: .*Warning: .*hides unequal errors: B.*Against the baseline.*: worse, from",
+        "Fails: .*Warning: .*hides unequal errors between B.*What changed since.* widened from",
         text,
         re.DOTALL,
     )
@@ -50,7 +50,7 @@ def test_long_and_odd_names_stay_text_and_fit(cli, client):
     table = people(9000, gap=1).assign(many=lambda t: [names[n] for n in t.years])
     text = page(client, cli.audit(table, tracked=True, groups=["group", "many"]))
     assert not re.search(r"(?<!\\)[\[<]", text)
-    assert (len(text) < 5000, "**Findings:**" in text) == (True, True)
+    assert (len(text) < 5000, "**Who is worse off**" in text) == (True, True)
 
 
 def test_a_failed_run_gives_its_reason_and_nobodys_value(cli, client):
@@ -70,7 +70,7 @@ def test_a_run_of_the_gate_alone(cli, client, monkeypatch):
     assert (run.info.status, run.data.tags["faircode.gate"]) == ("FAILED", "failed")
     assert run.data.tags["faircode.decision"] == "fail"
     assert run.data.tags["mlflow.note.content"].startswith(f"**{ran.record['gate']['summary']}**")
-    assert "hides unequal errors: B against A (group)" in run.data.tags["mlflow.note.content"]
+    assert "unequal errors between B and A (group)" in run.data.tags["mlflow.note.content"]
 
 
 class Catalog(SqlAlchemyStore):
@@ -114,8 +114,8 @@ def test_a_version_links_to_each_audit_and_its_pdf(cli, registry):
         for g in ("group", "sex")
     )
     assert (
-        "The model sees group." in page(client, first),
-        "no group column" in page(client, second),
+        "It is given group as an input" in page(client, first),
+        "It is given none of the audited groups" in page(client, second),
     ) == (True, True)
     runs = [ran.printed("Run") for ran in (first, second)]
     assert [client.get_run(run).info.run_name for run in runs] == [

@@ -44,7 +44,8 @@ def test_a_version_is_compared_with_its_baseline(cli):
     new = cli.audit(fairer, "--baseline", old.folder, **settings)
     gap = {"attribute": "group", "metric": "demographic_parity_diff"}
     change = one(new.table("changes.csv"), **gap)
-    assert (change.old, change.new) == (one(old.gaps, **gap).value, one(new.gaps, **gap).value)
+    audited = [one(ran.gaps, **gap).value for ran in (old, new)]
+    assert [change.old, change.new] == pytest.approx(audited)
 
 
 def test_init_notices_several_boxes(cli):

@@ -37,7 +37,7 @@ def test_a_run_holds_every_figure_and_file(cli, client):
     assert run.data.params["model.train.features"] == "signal"
     assert tags["faircode.data_sha256"] == ran.record["provenance"]["data"]["sha256"]
     assert tags["faircode.data_sha256"].startswith(run.inputs.dataset_inputs[0].dataset.digest)
-    assert "masked_error_gap" in tags["mlflow.note.content"]
+    assert "Warning: similar accuracy hides unequal errors" in tags["mlflow.note.content"]
     query = "tags.`faircode.warning` = 'confirmed' and metrics.worst_equalized_odds_gap > 0.2"
     assert run.info.run_id in [found.info.run_id for found in client.search_runs(["0"], query)]
     assert "mlflow ui" in ran.printed("MLflow")

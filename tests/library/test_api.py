@@ -148,13 +148,15 @@ def test_what_is_imported_is_declared_and_what_is_declared_is_imported():
     files = [*PROJECT.glob("faircode/**/*.py"), *PROJECT.glob("pipeline/**/*.py")]
     statement = re.compile(r"(?m)^ *(?:from (\w+)[\w.]* import |import (\w+)[\w. ]*(?:#|$))")
     modules = {a or b for file in files for a, b in statement.findall(file.read_text())}
-    modules -= {*sys.stdlib_module_names, "faircode", "pipeline", "pyspark", "py4j"}
+    modules -= {*sys.stdlib_module_names, "faircode", "pipeline"}
+    modules -= {"pyspark", "deltalake", "pyiceberg", "psycopg", "py4j"}  # of the extras
+    modules -= {"lightgbm", "xgboost"}  # imported only for a model that was made with them
     providers = packages_distributions()
     used = {
         m: {name.lower().replace("_", "-") for name in providers[m]} & declared for m in modules
     }
-    assert all(used.values()), used
-    assert set().union(*used.values()) == declared
+    assert [module for module in used if not used[module]] == []
+    assert set().union(*used.values()) == declared - {"pyarrow-hotfix"}  # which Ibis imports
 
 
 def test_an_intersection_is_held_against_the_cell_of_the_chosen_references():

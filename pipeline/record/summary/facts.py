@@ -18,6 +18,8 @@ _LEGAL_ADVICE = (
 def audit_facts(record: Record, view: AuditView) -> Iterator[Line]:
     settings, data, naming = record.settings, record.provenance.data, view.naming
     yield Line(_model(record, naming), "Model")
+    if terms := audited_terms(record):
+        yield Line(serving_caveat(terms), "Caveat")
     held_out = ", held out from fitting" if data.rows_training or data.rows_validation else ""
     yield Line(f"{_rows(record)}{held_out}, {_compared_by(record, naming)}.", "Data")
     yield Line(view.words.what_is_good(view.rules), "Stakes")
