@@ -21,6 +21,7 @@ from faircode.values import BLANK
 _WEIGHTED = ("squares", "rows")
 _OF_A_PERSON = ("aa", "ab", "bb")
 _PAIR = ("first", "second")
+_RATES_AT_ONCE = 3
 
 
 class RowRate(NamedTuple):
@@ -50,7 +51,11 @@ def match_lists(
     met = _meetings(rows, lists, rates, all_pairs_of)
     sums = _over_lists(met.filter(nw.col("member") == nw.col("first")), rates)
     if "person" in rows.collect_schema():
-        sums = sums.merge(_over_people(rows, met, lists, rates), "left", on=list(_PAIR))
+        # This takes a line for each person and pair. With all rates at once, too few fit in memory.
+        names = list(rates)
+        for start in range(0, len(names), _RATES_AT_ONCE):
+            some = {name: rates[name] for name in names[start : start + _RATES_AT_ONCE]}
+            sums = sums.merge(_over_people(rows, met, lists, some), "left", on=list(_PAIR))
     found = {}
     for line in sums.astype(float).fillna(0).to_dict("records"):
         for name, rate in rates.items():
