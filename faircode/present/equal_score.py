@@ -80,4 +80,6 @@ class EqualScoreWording:
         if not gap.is_label:
             return f"If that is what the {score} stands for, the label that it learnt is biased."
         verb = "overstates" if (gap.value or 0) < 0 else "understates"
-        return f"So the same {score} {verb} it for {self._naming.group(gap.attribute, gap.group)}."
+        what = "that chance" if gap.is_share else "the label"
+        group = self._naming.group(gap.attribute, gap.group)
+        return f"So the same {score} {verb} {what} for {group}."

@@ -240,9 +240,10 @@ class BehindTheGaps:
         unit = metric_named(gap.metric).measure.unit
         raw = unit.signed_gap(gap.raw or 0, self.rules)
         value = unit.signed_gap(gap.value or 0, self.rules)
-        change = f"stays at {raw}" if raw == value else f"goes from {raw} to {value}"
         interval = unit.gap_interval(gap.ci_low or 0, gap.ci_high or 0, self.rules)
-        return f"{self.naming.pair(gap)} {change} ({interval_name(self.rules)} {interval})"
+        matched = f"{value} ({interval_name(self.rules)} {interval})"
+        beside = "as" if raw == value else f"against {raw}"
+        return f"{self.naming.pair(gap)} is {matched}, {beside} over all rows"
 
     def _on_inputs(self) -> str | None:
         if not self.splits:

@@ -78,8 +78,9 @@ _NOTES = {
     "no_labels": "Left open: without labels, no error rate was checked.",
     "not_gated": "Left open, as the policy leaves them out: {names}.",
     "cells_withheld": (
-        "Left open in {attribute}: cells too small to judge ({small:,}), and those hidden as their "
-        "cover ({cover:,}), which need not be cleared and are not held against the earlier version."
+        "Left open in {attribute}: combinations too small to judge ({small:,}), and larger ones "
+        "hidden so that those cannot be worked out ({cover:,}). They need not be cleared, and are "
+        "not compared between versions."
     ),
     "left_open": (
         "Left open in {attribute}{for_class}: {open:,} of {pairs:,} pairs of groups are not "

@@ -201,7 +201,7 @@ def test_a_hidden_cell_keeps_its_warning_and_its_harm(cli):
 def test_a_hidden_cell_under_another_policy(cli):
     tighter = {"tolerances": {"equalized_odds_diff": 0.05}}
     _, gate = with_a_hidden_cell(cli, 8000, 0.62)
-    assert (gate.code, "hidden as their" in gate.out) == (0, True)
+    assert (gate.code, "cannot be worked out" in gate.said) == (0, True)
     assert with_a_hidden_cell(cli, 8000, 0.7, gate=tighter)[1].code == 0
     ran, gate = with_a_hidden_cell(cli, 8000, 0.62, gate=tighter)
     assert (gate.code, "B × y" in gate.out) == (3, True)

@@ -156,7 +156,7 @@ class Reasons:
             )
         if any(note.code in ("left_open", "cells_withheld") for note in gate.notes):
             yield Line(
-                "No gap between them counts against the model, but the policy does not ask that "
-                "all be cleared, and some are not.",
+                "No gap was found between them that counts against the model. For some, the data "
+                "cannot rule one out, which the policy accepts.",
                 "Combinations of groups are only screened.",
             )

@@ -141,7 +141,7 @@ def _tolerances(harm: Harm, rules: Rules, bands: Bands) -> list[str]:
         text = f"tolerance {tolerance_text(metric, band, rules)}"
         if metric.is_ratio:
             figure = gap_figure(metric, value, rules, band) if value < float("inf") else "infinite"
-            nearest = lowest if value < 1 else highest
-            text = f"{metric.title.lower()} seen at {figure}, tolerance {nearest:.3g}"
+            limit = f"at least {lowest:.3g}" if value < 1 else f"at most {highest:.3g}"
+            text = f"{metric.title.lower()} seen at {figure}, should be {limit}"
         found.setdefault(metric.is_ratio, text)
     return [found[is_ratio] for is_ratio in sorted(found)]

@@ -87,12 +87,15 @@ class RegressionWords(Words):
     def errors_differ(self, about: Subject) -> str:
         ours, theirs = (side.value for side in about.pair(MEAN_ERROR))
         is_ours_flattered = (ours > theirs) == (about.rules.favourable == "higher")
+        favoured, other = about.group, about.reference
+        if not is_ours_flattered:
+            favoured, other = other, favoured
         return (
             f"the errors lean different ways. On average, the predictions are "
             f"{_against_the_label(ours, about.rules)} for {about.group}, and "
             f"{_against_the_label(theirs, about.rules)} for {about.reference}. So the errors "
-            f"favour {about.group if is_ours_flattered else about.reference}, whichever group "
-            "gets the better predictions"
+            f"favour {favoured} and go against {other}. Who gets the better predictions is a "
+            "separate question"
         )
 
     def hidden_errors(self, about: Subject) -> list[str]:
