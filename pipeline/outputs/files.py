@@ -4,7 +4,6 @@ import logging
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cache
 from hashlib import sha256
 from io import BytesIO
 from pathlib import Path
@@ -55,24 +54,25 @@ _FORMULA = re.compile(r"^(?![-+]?[\d.]+$)(?=[=+\-@\t\r])")
 def as_csv(table: pd.DataFrame) -> bytes:
     """DuckDB writes it, in a fifth of the time that pandas takes."""
     columns = {name: _for_csv(column) for name, column in table.items()}
-    with TemporaryDirectory() as scratch:
+    with TemporaryDirectory() as scratch, duckdb.connect(config={"temp_directory": ""}) as writer:
         file = Path(scratch, "table.csv")
-        _csv_writer().cursor().from_arrow(pa.table(columns)).write_csv(str(file))
+        writer.from_arrow(pa.table(columns)).write_csv(str(file))
         return file.read_bytes()
 
 
-@cache
-def _csv_writer() -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(config={"temp_directory": ""})
-
-
 def _for_csv(column: "pd.Series[Any]") -> pa.Array:
-    """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
     if column.dtype.kind in "iuf":
         return pa.array(column)
     codes, values = pd.factorize(column)
-    texts = [_FORMULA.sub("'", str(value)) or None for value in values]
-    return pa.array(texts, pa.string()).take(pa.array(codes, mask=codes < 0))
+    texts = pa.array([_cell_text(value) for value in values], pa.string())
+    return texts.take(pa.array(codes, mask=codes < 0))
+
+
+def _cell_text(value: object) -> str | None:
+    """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
+    if isinstance(value, str):
+        return _FORMULA.sub("'", value) or None
+    return str(value)
 
 
 def table_files(record: AnyRecord) -> dict[str, bytes]:
