@@ -14,12 +14,14 @@ from faircode.count_table import BIN, CountTable
 from faircode.counting.row_counter import RowCounter
 from faircode.counting.sums import WeightedSums, line_sums, outcome_sums
 from faircode.counts import AttributeCounts
+from faircode.errors import InputError
 from faircode.findings import Finding
 from faircode.matching.equal_score import ScoreSteps, at_equal_score
 from faircode.privacy.disclosure import Disclosure
 from faircode.privacy.rounding import Rounding
 from faircode.spec import DEVIATIONS, Rules
 from faircode.tasks import task_of
+from faircode.tasks.regression.shape import usual_deviation
 
 _MOST_UNMATCHED = 0.10  # of a group's cases, for its gap to be cleared
 _STEPS_AN_ERROR = 20  # A figure is rounded to about this part of its standard error.
@@ -49,11 +51,15 @@ class EqualScoreAnalysis(Analysis):
         attributes = [own for own in found.counts.single if own.reference and not own.information]
         pairs = sum(len(attribute.compared) - 1 for attribute in attributes)
         rounding = Rounding(disclosure.least)
+        tolerances = {
+            role: _tolerance(role, counter, found.rules, disclosure.least)
+            for role in spec.outcome_roles
+        }
         gaps: list[EqualScoreGap] = []
         for attribute in attributes:
             [role] = spec.roles_of(attribute.parts)
             table = counter.table((role, BIN))
-            outcomes = list(_outcomes(table, counter, found))
+            outcomes = list(_outcomes(table, counter, found, tolerances))
             judge = _Judge(found.rules, pairs * len(outcomes), rounding)
             steps, repeats = ScoreSteps(table, role), _repeats(table, role, attribute)
             for outcome in outcomes:
@@ -87,29 +93,46 @@ class EqualScoreAnalysis(Analysis):
         return "outcomes at equal score" if found.explanation.at_equal_score else None
 
 
-def _outcomes(table: CountTable, counter: RowCounter, found: Found) -> Iterator[_Outcome]:
+def _variance(sums: WeightedSums) -> float:
+    return float(sums.added(np.zeros(len(sums.w), np.int64), 1).variance[0])
+
+
+def _tolerance(role: str, counter: RowCounter, rules: Rules, least: int) -> float:
+    """A further outcome's. Far values, such as a placeholder of 9999, do not widen it."""
+    everyone = counter.table([BIN])
+    sums, is_share = outcome_sums(everyone, role)
+    known = sums.rows.sum()
+    if is_share:
+        if 0 < known < everyone.sums["rows"].sum() and np.allclose(sums.wy, sums.w, 1e-9, 0):
+            raise InputError(
+                f"outcomes: column {counter.spec.outcome_roles[role]!r} is yes or blank, and "
+                "never no. Blanks are left out, so write 0 or no where a blank means that."
+            )
+        return task_of(rules).share_tolerance(rules) / 2
+    if known < 2 * least:  # No gap is given, and the deviation would tell of these few.
+        return 0.0
+    deviation = usual_deviation(counter.coded_frame(()), role, sqrt(_variance(sums)))
+    return float(f"{DEVIATIONS / 2 * deviation:.2g}")
+
+
+def _outcomes(
+    table: CountTable, counter: RowCounter, found: Found, tolerances: Mapping[str, float]
+) -> Iterator[_Outcome]:
     spec, labels = counter.spec, task_of(found.rules).labels
     everyone = counter.table([BIN])
-
-    def variance(sums: WeightedSums) -> float:
-        return float(sums.added(np.zeros(len(sums.w), np.int64), 1).variance[0])
-
     if spec.label and found.counts.overall.labelled:
         yield _Outcome(
             spec.label.column,
             line_sums(table, labels),
-            variance(line_sums(everyone, labels)),
+            _variance(line_sums(everyone, labels)),
             found.rules.equal_score_tolerance,
             is_label=True,
             is_share=labels.counts_people,
         )
     for role, name in spec.outcome_roles.items():
         sums, is_share = outcome_sums(table, role)
-        of_everyone = variance(outcome_sums(everyone, role)[0])
-        tolerance = task_of(spec).share_tolerance(found.rules) / 2
-        if not is_share:
-            tolerance = float(f"{DEVIATIONS / 2 * sqrt(of_everyone):.2g}")
-        yield _Outcome(name, sums, of_everyone, tolerance, is_label=False, is_share=is_share)
+        variance = _variance(outcome_sums(everyone, role)[0])
+        yield _Outcome(name, sums, variance, tolerances[role], is_label=False, is_share=is_share)
 
 
 @dataclass(frozen=True)

@@ -108,6 +108,13 @@ _LIMITS = {
     "data_waived": "a waiver excuses the lack of data on {groups}",
     "gap_waived": "a waiver excuses a gap of {groups}",
 }
+_WITHOUT_BANDS = {  # for a policy that asks only for outcomes at equal score
+    "against_all": "Each group of {attributes} is set against its reference.",
+    "against_reference": (
+        "Each group of {attributes} is set against its reference, and only a gap to its "
+        "disadvantage counts."
+    ),
+}
 _POLICY = {
     "against_all": ("Between any two groups of {attributes}, the data must show: {bands}."),
     "against_reference": (
@@ -121,7 +128,7 @@ _POLICY = {
     ),
     "equal_score_is_gated": (
         "At equal score, each group’s label must be shown to lie within {limit} of its "
-        "reference’s, and any further outcome within as much for its own scale."
+        "reference’s, and any further outcome within as much for its own scale, to either side."
     ),
     "every_group": "Every group must be judged, however small.",
     "only_reported": "Gaps in {metric_titles} are reported only.",
@@ -230,13 +237,16 @@ def in_words(gate: GateDecision) -> GateDecision:
     def each(statements: list[Statement], sentences: Mapping[str, str]) -> list[Statement]:
         return [_with_sentence(own, sentences[own.code], gate.rules) for own in statements]
 
+    has_bands = any(
+        (own.evidence or {}).get("bands") for own in gate.policy if own.code in _WITHOUT_BANDS
+    )
     gate = replace(
         gate,
         reasons=[worded_reason(reason, gate.rules) for reason in gate.reasons],
         limits=each(gate.limits, _LIMITS),
         notes=each(gate.notes, _NOTES),
         next_steps=each(gate.next_steps, _NEXT_STEPS),
-        policy=each(gate.policy, _POLICY),
+        policy=each(gate.policy, _POLICY if has_bands else _POLICY | _WITHOUT_BANDS),
     )
     return replace(gate, summary=f"{DECISION_TITLES[gate.decision]}: {_because(gate)}.")
 

@@ -97,6 +97,8 @@ def test_it_informs_unless_the_gate_asks_for_it():
     on_errors = ["mean_error_diff"]
     assert result.gate(metrics=on_errors).decision == "pass"
     failed = result.gate(metrics=[*on_errors, "at_equal_score"])
+    alone = result.gate(metrics=["at_equal_score"]).policy[0].message
+    assert alone == "Each group of group is set against its reference."
     assert failed.summary == "Fails: a score does not mean the same for every group."
     assert "At equal prediction, conditions is 0.6".lower() in failed.reasons[0].message.lower()
     assert (
@@ -120,3 +122,21 @@ def test_what_is_refused():
         by_cost(table, outcomes=["cost"])
     with pytest.raises(faircode.InputError, match="outcomes: column 'town'"):
         by_cost(table.assign(town="Nice"), outcomes=["town"])
+
+
+@pytest.mark.parametrize("placeholders", [1, 100])
+def test_a_placeholder_in_an_outcome_does_not_widen_its_tolerance(placeholders):
+    table = patients()
+    clean = one(by_cost(table, outcomes=["conditions"]).at_equal_score, outcome="conditions")
+    assert clean.tolerance == pytest.approx(table.conditions.std() / 10, abs=0.005)
+    table.loc[: placeholders - 1, "conditions"] = 9999
+    result = by_cost(table, outcomes=["conditions"])
+    gap = one(result.at_equal_score, outcome="conditions")
+    assert gap.tolerance == pytest.approx(clean.tolerance, rel=0.1)
+    assert result.gate(metrics=["at_equal_score"]).decision != "pass"
+
+
+def test_an_outcome_that_is_ticked_or_blank_is_refused():
+    table = patients(500).assign(admitted=lambda t: t.admitted.map({"Yes": "x"}))
+    with pytest.raises(faircode.InputError, match="'admitted' is yes or blank, and never no"):
+        by_cost(table, outcomes=["admitted"])

@@ -26,9 +26,9 @@ from faircode.tasks.regression.expected import EXPECTED_AMOUNTS, expected_amount
 from faircode.tasks.regression.faults import amount_faults
 from faircode.tasks.regression.metrics import AMOUNT_METRICS, ERROR_GAP
 from faircode.tasks.regression.rows import AmountRows
+from faircode.tasks.regression.shape import MOST_WIDENING
 from faircode.tasks.regression.words import REGRESSION_WORDS
 
-_MOST_WIDENING = 1.05  # of a tolerance, by far values
 _LEAST_CORRELATION_TOLERANCE = 0.025
 
 
@@ -123,8 +123,8 @@ def _deviation(mean: Mean, counts: Counts, bulk: TypicalValues | None) -> float:
     """The smallest deviation within any attribute's groups, and at most just over the bulk's."""
     found = [mean.pooled_deviation(attribute.groups.values()) for attribute in counts.single]
     found.append(mean.pooled_deviation([counts.overall]))
-    if bulk and bulk.widening > _MOST_WIDENING:
-        found.append(bulk.deviation * _MOST_WIDENING)
+    if bulk and bulk.widening > MOST_WIDENING:
+        found.append(bulk.deviation * MOST_WIDENING)
     return min(filter(None, found), default=0)
 
 

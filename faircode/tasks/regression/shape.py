@@ -18,6 +18,7 @@ from faircode.counting.engines import Frame, fetch
 from faircode.counts import AmountShape, Placeholder, TypicalValues
 from faircode.values import Floats
 
+MOST_WIDENING = 1.05  # of a tolerance, by far values
 _STEPS_A_DEVIATION = 11  # at most; the width is rounded up to a power of two
 _FENCE = 1.1  # times the distance between the deciles, beyond them: 4.1 deviations if normal
 _MOST_FOR_ONE_VALUE = 0.02  # of the rows, when the deciles are taken
@@ -46,6 +47,15 @@ def find_shape(rows: Frame, deviations: dict[str, float], min_group_size: int) -
         placeholder=placeholder,
         correlation_variance=_correlation_variance(labels, their_predictions, predictions.bulk),
     )
+
+
+def usual_deviation(rows: Frame, column: str, deviation: float) -> float:
+    """Any other column's `deviation` over all rows, but at most just over that of its bulk."""
+    alone = rows.with_columns(prediction=nw.col(column)).with_columns(
+        outcome=nw.lit(None, nw.Float64)
+    )
+    bulk = find_shape(alone, {"outcome": 0, "prediction": deviation}, 1).prediction
+    return min(deviation, bulk.deviation * MOST_WIDENING)
 
 
 def _step_width(deviation: float) -> float:
