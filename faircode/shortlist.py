@@ -7,6 +7,8 @@ from faircode.errors import InputError
 from faircode.values import is_number
 
 MOST_LIST_COLUMNS = 4
+# Half a place is rounded up, also where floats make 14.499999999999998 of 0.29 * 50.
+HALF = 0.5 + 1e-7
 # The gaps are also given for shortlists of these multiples of the audited size.
 _OTHER_SIZES = (0.25, 0.5, 0.75, 1.5, 2, 3, 4)
 
@@ -52,5 +54,5 @@ class Shortlist:
 
     def places(self, size: float, candidates: float) -> int:
         """How many a shortlist of this size takes from so many candidates, ties aside."""
-        wanted = size if self.top else max(1, floor(size * candidates + 0.5))
+        wanted = size if self.top else max(1, floor(size * candidates + HALF))
         return int(min(wanted, candidates))

@@ -18,7 +18,7 @@ from faircode.errors import InputError
 from faircode.values import DASHES, INVISIBLE, SPACES
 
 ROW = "row"  # a column that numbers the rows as an editor shows them, where they come from a file
-_BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", ".")
+BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", ".")
 _FULL_WIDTH = {chr(ord(narrow) + 0xFEE0): narrow for narrow in "0123456789.,-+%()$"}
 _ZERO = "^[0.,]+$"
 _WHOLE = "^-?[0-9]+$"
@@ -223,7 +223,7 @@ def _without_currency(written: nw.Expr, currency: str) -> nw.Expr:
     if currency:
         # A dash that stands beside a currency means zero.
         bare = written.str.replace_all(currency, "").str.strip_chars().str.replace_all("^-$", "0")
-    return nw.when(~written.is_in(_BLANKS)).then(bare)
+    return nw.when(~written.is_in(BLANKS)).then(bare)
 
 
 def survey(cells: Cells, unknown: Sequence[str] = ()) -> NumberText:

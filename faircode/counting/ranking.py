@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from faircode.counting.engines import Frame, fetch
+from faircode.counting.numbers import BLANKS
 from faircode.errors import InputError
-from faircode.shortlist import Shortlist
+from faircode.shortlist import HALF, Shortlist
 from faircode.spec import AuditSpec
 from faircode.values import roundest
 
@@ -53,7 +54,7 @@ def _within_lists(rows: Frame, lists: list[str], shortlist: Shortlist) -> Rankin
         place = nw.col("place")
         if shortlist.top:
             return place <= size
-        return (place == 1) | (place <= size * nw.col("candidates") + 0.5)
+        return (place == 1) | (place <= size * nw.col("candidates") + HALF)
 
     longest = max(sizes, default=0)
     useful = [
@@ -71,15 +72,20 @@ def _within_lists(rows: Frame, lists: list[str], shortlist: Shortlist) -> Rankin
 
 def _list_sizes(rows: Frame, lists: list[str], shortlist: Shortlist) -> dict[int, int]:
     """How many lists there are of each size."""
-    is_unnamed = nw.any_horizontal((nw.col(role).is_null() for role in lists), ignore_nulls=True)
+    schema = rows.collect_schema()
+    blanks = [nw.col(role).is_null() for role in lists]
+    # All rows with a mark such as N/A would compete as one long list.
+    blanks += [nw.col(role).is_in(BLANKS) for role in lists if schema[role] == nw.String]
+    is_unnamed = nw.any_horizontal(blanks, ignore_nulls=True)
     each = rows.group_by(*lists).agg(size=nw.len()).with_columns(is_unnamed=is_unnamed)
     found = fetch(each.group_by("size", "is_unnamed").agg(lists=nw.len()))
     unnamed = found[found["is_unnamed"].astype(bool)]
     if len(unnamed):
         raise InputError(
             f"within: {' or '.join(shortlist.within)} is blank in "
-            f"{(unnamed['size'] * unnamed['lists']).sum():,} of the rows. Every row needs its "
-            "list: fill it in, or leave those rows out."
+            f"{(unnamed['size'] * unnamed['lists']).sum():,} of the rows, or has a mark such as "
+            "NA. Every row needs its list: fill it in, or leave those rows out. If NA is a list's "
+            "name, spell it out."
         )
     return dict(zip(found["size"].tolist(), found["lists"].tolist(), strict=True))
 

@@ -6,6 +6,7 @@ from textwrap import fill
 import pandas as pd
 
 from faircode.analyses.base import Found
+from faircode.analyses.stored import against_references
 from faircode.comparing.gaps import Gap
 from faircode.decision.result import GateDecision
 from faircode.frames import as_frame
@@ -22,6 +23,10 @@ from faircode.tasks import task_of
 _PRINTED_ROWS = 42
 _NOTEBOOK_ROWS = 10
 _NOTEBOOK_LINES = 2
+_ON_LISTS = (
+    "The decision and the tables compare people within the same list. The findings are about all "
+    "lists together, as .gaps is, so they also show who is on which list."
+)
 
 
 def as_text(found: Found, gate: GateDecision) -> str:
@@ -29,19 +34,23 @@ def as_text(found: Found, gate: GateDecision) -> str:
     parts = [fill(f"{gate.summary} ({found.counts.overall.rows:,} rows)", 100)]
     if warning := warning_line(found.findings, Naming(found.rules)):
         parts.append(fill(warning, 100))
+    within_lists = found.explanation.within_lists
+    if within_lists:
+        parts.append(fill(_ON_LISTS, 100))
     for finding in found.findings:
         label = f"{finding.code} (confirmed)" if finding.confirmed else finding.code
         parts.append(fill(f"{label}: {finding.message}", 100, subsequent_indent="  "))
     parts += [fill(f"Next: {step}", 100, subsequent_indent="  ") for step in gate.next_steps]
 
-    gaps = as_frame(found.results.gaps, Gap)
+    gaps = as_frame(against_references(within_lists, found.counts) or found.results.gaps, Gap)
     gaps = gaps.drop(columns=["reference", "p_value", "note", "more_cases", "beyond_tolerance"])
     gaps = gaps.set_index(["attribute", "group", "metric"])
     number = task_of(found.rules).output.unit.plain_format.format
+    where = ", within lists" if within_lists else ""
     for attribute in found.counts.single:
         if len(attribute.compared) > 1:
             table = gaps.xs(attribute.name).to_string(float_format=number, max_rows=_PRINTED_ROWS)
-            parts.append(f"{attribute.name}, against {attribute.reference}:\n{table}")
+            parts.append(f"{attribute.name}, against {attribute.reference}{where}:\n{table}")
     return printable("\n\n".join(parts))
 
 

@@ -116,3 +116,17 @@ def test_an_evaluated_model_makes_no_shortlist():
     model = LogisticRegression().fit(TABLE[["score"]], TABLE.label)
     with pytest.raises(faircode.InputError, match="`top` goes with static predictions"):
         evaluate(lambda rows: model.predict(rows[["score"]]), top=5)
+
+
+def test_no_tolerance_tells_of_an_outcome_that_a_few_people_have(cli):
+    table = TABLE.assign(debt=pd.Series([0, 84_000]))
+    ran = cli.audit(table, model=BY_CUTOFF, outcomes=["debt"])
+    gap = one(ran.table("at_equal_score.csv"), outcome="debt")
+    assert (gap.tolerance, gap.verdict) == (0, "undefined")
+
+
+def test_the_report_says_which_figures_are_pooled_and_that_places_moved(cli):
+    table = TABLE.assign(group=TABLE.group.where(TABLE.index > 2, "C"))
+    text = " ".join(" ".join(cli.audit(table, pdf=True, model=SHORTLIST).pages).split())
+    assert "These gaps are over all lists together" in text
+    assert "the shortlist was made again without them" in text

@@ -168,3 +168,37 @@ def test_monitoring_takes_no_shortlist():
         faircode.monitor(
             None, None, ["group"], "day", data=LISTS.assign(day="2026-01-01"), score="score", top=3
         )
+
+
+@pytest.mark.parametrize("engine", [pd.DataFrame, pl.from_pandas, duckdb.from_df])
+@pytest.mark.parametrize("mark", ["N/A", "NA", " null", "-"])
+def test_a_mark_for_a_blank_is_no_list(engine, mark):
+    table = LISTS.assign(list=LISTS.list.astype(str).where(LISTS.index >= 50, mark))
+    with pytest.raises(faircode.InputError, match="list is blank in 50 of the rows"):
+        shortlist(engine(table), top=3, within="list")
+
+
+@pytest.mark.parametrize("within", [None, "list"])
+def test_half_a_place_is_rounded_up(within):
+    table = pd.DataFrame({"score": range(50), "group": ["A", "B"] * 25, "list": 1})
+    facts = shortlist(table, top_share=0.29, within=within).explanation.shortlisted
+    assert (facts.places, facts.selected) == (15, 15)
+
+
+def test_the_printed_gaps_are_those_that_the_gate_judges():
+    result = shortlist(LISTS, top=3, within="list")
+    gap = one(result.within_lists, metric=PARITY)
+    [line] = [line for line in str(result).splitlines() if PARITY in line]
+    assert f"{gap.value:.3f}" in line
+    assert f"{one(result.gaps, metric=PARITY).value:.3f}" not in line
+    assert "within lists:" in str(result)
+
+
+def test_the_summary_gives_no_verdict_on_a_pooled_gap():
+    table = pd.DataFrame({"group": [*"AABBCC"] * 4000, "list": np.arange(24_000) // 6})
+    random = np.random.default_rng(0)
+    table["score"] = random.random(24_000) - (table.group == "B")
+    is_alone = table.list >= 200
+    table.loc[is_alone, "list"] = table.index[is_alone]
+    shown = shortlist(table, top=2, within="list", favourable="positive")._repr_html_()
+    assert "The group is flagged where like is compared with like" in shown

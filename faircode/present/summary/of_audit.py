@@ -94,6 +94,8 @@ def _in_words(view: AuditView, harm: Harm) -> worse_off.HarmInWords:
 def _certainty(view: AuditView, harm: Harm) -> str:
     if view.reported_only.harm(harm):
         return "Real, but reported only: the policy does not count it"
+    if view.reported_only.is_matched:  # The raw gap's own verdict is not the one that counts.
+        return "The group is flagged where like is compared with like"
     if harm.flagged_against:
         other = view.naming.group(harm.attribute, harm.flagged_against)
         reference = view.naming.group(harm.attribute, harm.reference)
