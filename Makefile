@@ -6,7 +6,7 @@ UV_COMPILE := uv pip compile --quiet --universal --fork-strategy fewest --python
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: audit ui test test-slow lint bench bench-statistics bench-environments pins pango
+.PHONY: audit ui test test-slow lint bench bench-statistics bench-environments pins settings pango
 
 audit: $(VENV)/.runtime  ## ARGS="-P config=audit.yaml" audits your own model
 	$(VENV)/bin/mlflow run . --env-manager local $(ARGS)
@@ -40,6 +40,9 @@ pins:  ## needs uv; ARGS=--upgrade moves to the newest releases
 	$(UV_COMPILE) $(ARGS) --group dev -c requirements.txt -o requirements-dev.txt
 	{ sed '/^  - pip:$$/q' conda.yaml; sed 's/^/      - /' requirements.txt; } > conda.yaml.new
 	mv conda.yaml.new conda.yaml
+
+settings: $(VENV)/.runtime  ## writes docs/settings.md and the JSON Schema from the config's classes
+	$(VENV)/bin/python -m tools.settings
 
 pango:
 	@$(PYTHON) -I pipeline/support/prerequisites.py

@@ -44,8 +44,9 @@ AnyCase = BeforeValidator(lower)
 OneOrMore = BeforeValidator(_as_list)
 OnOrOff = BeforeValidator(_on_or_off)
 OrJustNames = BeforeValidator(_named_sections)
+TextOrNumber = BeforeValidator(_text)
 
-Text = Annotated[str, BeforeValidator(_text)]
+Text = Annotated[str, TextOrNumber]
 Texts = Annotated[list[Text], OneOrMore]
 Name = Annotated[Text, Field(pattern=r"\S")]
 Names = Annotated[list[Name], OneOrMore]
@@ -53,6 +54,8 @@ Share = Annotated[float, Field(gt=0, lt=1)]
 
 
 class Section(BaseModel):
+    """The text beneath a setting is what users read. After changing one, run `make settings`."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     @model_validator(mode="before")

@@ -19,16 +19,25 @@ from pipeline.config.training_sections import Train
 
 class Prediction(YesNo):
     score: Name | None = None
+    """A column with the scores behind the decisions. It adds AUC, calibration and other cutoffs."""
     counts: bool = False
+    """Says that the column counts the positive decisions among a row's `data.count` cases."""
 
 
 class Score(Section):
     column: Name
+    """The name of the column."""
     threshold: float | None = None
+    """The decision is positive where the score is at least this."""
     top: int | None = None
+    """Selects this many of the best scores, instead of `threshold`."""
     top_share: float | None = None
+    """Selects this share of the best scores, such as 0.2, instead of `threshold`."""
     within: Names = []
+    """The column or columns that name a list, such as a requisition. The best of each list are
+    selected."""
     ascending: bool = False
+    """Says that the lowest score is the best, as with ranks."""
 
     @property
     def shortlist(self) -> Shortlist | None:
@@ -45,19 +54,35 @@ class Score(Section):
 
 class Model(Section):
     train: Train | None = None
+    """Trains a model on the table, and audits it on rows that were held out."""
     uri: Name | None = None
+    """An MLflow model, such as `models:/loans/3`. Beside `endpoint`, it only gives the names and
+    types of the inputs."""
     env_manager: Annotated[Literal["local", "uv"] | None, AnyCase] = None
-    # With an endpoint, `uri` only gives the signature.
+    """`uv` runs the model of `uri` in the environment that was logged with it. By default it is
+    loaded in this one."""
     endpoint: Name | None = None
+    """The address of a server that speaks MLflow's `/invocations`. It needs `inputs` or `uri`."""
     prediction: Prediction | None = None
+    """A column of decisions, written like the label or as 0/1. For the other tasks it holds classes
+    or amounts."""
     score: Score | None = None
+    """A column of scores, and how they are cut into decisions."""
     inputs: Names = []
+    """The columns that a loaded or served model takes, where it does not name them itself."""
     output: Name | None = None
+    """Which of a loaded or served model's output columns to read."""
     threshold: float | None = None
-    top_share: Share | None = None  # a trained model's cutoff selects this share of the cases
+    """A trained, loaded or served model decides positively where its score is at least this."""
+    top_share: Share | None = None
+    """Gives a trained model the cutoff that selects this share of the cases, such as 0.2."""
     positive: Texts = []
+    """The outputs of a loaded or served model that mean yes."""
     negative: Texts = []
+    """The outputs of a loaded or served model that mean no."""
     drivers: bool = True
+    """Splits each flagged gap over the model's inputs, which calls the model on up to 800,000
+    further rows."""
 
     @property
     def is_existing(self) -> bool:

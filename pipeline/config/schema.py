@@ -67,26 +67,51 @@ class Settings(Section):
     """As a record stores them. A script's call names no file and no model."""
 
     name: Annotated[Text, Field(min_length=1, max_length=120)]
+    """The audit's title, which also names the registered model. It may not contain `/ \\ : %`, nor
+    `@` where a model is registered."""
     data: Data = Data()
+    """The table of cases."""
     label: Label | None = None
+    """What really happened. Leave it out to compare only how often each group is selected."""
     task: Annotated[TaskName, AnyCase] = "binary"
+    """What the model gives: yes or no, one of several classes, or an amount."""
     order: Texts = Field(default_factory=list)
+    """With several classes, all of them from best to worst. It takes the place of `favourable`."""
     favourable: Annotated[Any, Field(validate_default=True)] = None
+    """Which decision is good for the person: `positive` or `negative`. For a regression it is
+    `higher` or `lower`, and with several classes a list of the good ones. It is required, unless
+    you give `order`."""
     decisions: DecisionWords | None = None
+    """The report's words for the two decisions."""
     names: Annotated[dict[str, ColumnName], BeforeValidator(read_names)] = Field(
         default_factory=dict
     )
+    """What the report calls a column and its groups, such as `{SEX: {name: sex, groups: {1: Men, 2:
+    Women}}}`."""
     unit: Name | None = None
+    """The unit of a regression's amounts, such as `dollars`."""
     groups: Annotated[dict[Name, Group], OrJustNames, Field(min_length=1)]
+    """The protected columns, such as race and sex."""
     controls: Annotated[dict[Name, Factor], OrJustNames] = Field(default_factory=dict)
+    """Legitimate factors to hold equal, such as a risk grade. The report shows what remains of each
+    gap."""
     slices: Annotated[dict[Name, Factor], OrJustNames] = Field(default_factory=dict)
+    """Columns in which to search for the cases that the model gets most wrong."""
     outcomes: Names = Field(default_factory=list)
+    """Further columns of outcomes, yes-or-no or amounts, to compare between people of equal
+    score."""
     model: Model | None = None
+    """Where the decisions come from."""
     mitigation: Mitigation | None = None
+    """Adjusts a model with the groups in hand, for example with a cutoff for each group."""
     search: Annotated[Search | None, OnOrOff] = None
+    """Makes `run` look for a less discriminatory model. `true` searches with the defaults."""
     audit: Audit = Audit()
+    """The tolerances, and how figures are worked out."""
     gate: Gate = Gate()
+    """The policy: what a pass asks."""
     report: Report = Report()
+    """What the report says of itself, and how it looks."""
 
     @model_validator(mode="before")
     @classmethod
@@ -180,7 +205,10 @@ class Config(Settings):
     """Settings that the command can run: they name the data and a source of decisions."""
 
     data: Data
+    """The table of cases."""
     model: Model
+    """Where the decisions come from. Give exactly one of `prediction`, `score`, `uri`, `endpoint`
+    and `train`."""
 
     @model_validator(mode="after")
     def _each_has_an_effect(self) -> Self:

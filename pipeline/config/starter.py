@@ -164,8 +164,7 @@ def _gate(table: Columns) -> list[str]:
         f"  # metrics: {_listed(on_errors)}",
         f"  # For equal {outputs} alone:",
         f"  # metrics: {_listed(on_outputs)}",
-        "  # `all` gates a gap between any two groups. `reference` gates only a gap to a group's",
-        "  # disadvantage against its reference, as lenders and employers test.",
+        "  # `all` gates any two groups; `reference` only a disadvantage against the reference.",
         "  against: all",
     ]
 

@@ -21,21 +21,39 @@ Constraint = Literal["equalized_odds", "equal_opportunity", "demographic_parity"
 
 class Train(Section):
     family: Annotated[list[Annotated[Family, AnyCase]], OneOrMore] = []
+    """The kind of model, or a list of kinds to choose from. The default is logistic regression, or
+    for amounts linear regression."""
     estimator: str | None = None
+    """A scikit-learn-compatible class by its import path, such as `lightgbm.LGBMClassifier`."""
     params: dict[str, Any] = {}
+    """The estimator's parameters."""
     features: Names | None = None
+    """The model's inputs. The default is every column that has no other role."""
     proxies: Names = []
+    """Further inputs that may stand in for a group, such as a postcode."""
     categorical: Names = []
+    """Inputs whose numbers name categories."""
     strategy: Annotated[list[Annotated[Strategy, AnyCase]], OneOrMore, Field(min_length=1)] = [
         "unawareness"
     ]
+    """Which columns the model gets and whether it is mitigated, or a list of strategies to choose
+    from."""
     encoding: Annotated[Literal["onehot", "ordinal"], AnyCase] = "onehot"
+    """How categories become numbers. `ordinal` numbers them in alphabetical order."""
     test_size: Share = 0.2
+    """The share of the rows that is audited."""
     validation_size: Share = 0.2
+    """The share of the rows that chooses a cutoff or a candidate, where one is chosen."""
     stratify: bool = True
+    """Gives each part of the split the same mix of labels. With `data.person`, people are split
+    instead, and `false` is refused."""
     max_rows: Annotated[int, Field(ge=10)] | None = None
+    """Trains on a seeded sample of at most this many rows."""
     max_accuracy_loss: Annotated[float, Field(ge=0, lt=1)] = 0.01
+    """For a list of candidates without `search`, how much less accurate than the best the chosen
+    one may be."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 42
+    """The seed for the split and the fit."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -71,13 +89,24 @@ class Mitigation(Section):
     """Without a `tolerance` it aims at the gate's limits: all of them, or the `constraint`'s."""
 
     constraint: Annotated[Constraint, AnyCase] | None = None
+    """Aims only at the gate's limits on these rates. The default is all that the gate asks."""
     attribute: Text | None = None
+    """The entry of `groups` to adjust for. The default is the first."""
     inputs: Annotated[Inputs, AnyCase] = "unawareness"
+    """The strategy that picks a trained model's columns."""
     tolerance: Annotated[float, Field(ge=0, lt=1)] | None = None
+    """A fixed gap to allow while fitting, instead of the gate's limits. It holds for `constraint`,
+    or else for equalized odds. 0 asks for equality, though in-processing allows at least 0.02."""
     target_recall: Share | None = None
+    """The lowest overall recall that post-processing may leave."""
     keep_selection_rate: bool = True
+    """Selects as many people overall as the model did."""
     id: Name | None = None
+    """A column that names each case, so that a case always gets the same random draw. The default
+    is `data.person`."""
     test_size: Share = 0.5
+    """For a loaded model or a score, the share of the rows that is audited. The rest choose the
+    cutoffs."""
 
     @property
     def constrained(self) -> Constraint:

@@ -36,6 +36,16 @@ def lending_table(seed: int = 7) -> pd.DataFrame:
     )
 
 
+def later_lending_table(seed: int = 8) -> pd.DataFrame:
+    """A year of further applicants. From July, Riverside's cash flow is recorded too low."""
+    table = lending_table(seed)
+    days = np.random.default_rng(seed + 1).integers(0, 365, ROWS)
+    table.insert(0, "decided_on", np.datetime64("2026-01-01") + days)
+    is_too_low = (table["community"] == "Riverside") & (table["decided_on"] >= "2026-07-01")
+    table.loc[is_too_low, "cash_flow"] -= 200
+    return table
+
+
 def production_table(seed: int = 11) -> pd.DataFrame:
     """Three years of decisions. From July 2025 the score runs low for Riverside.
 
@@ -92,8 +102,30 @@ def offers_table(seed: int = 5) -> pd.DataFrame:
     )
 
 
+def hiring_table(seed: int = 3) -> pd.DataFrame:
+    """Twenty applicants for each job. The score runs low for women, and is alike for every race.
+
+    Some applicants ticked two races.
+    """
+    random = np.random.default_rng(seed)
+    is_woman = random.random(ROWS) < 0.5
+    races = ["White", "Black", "Asian", "Black; White", "Asian; White"]
+    ability = random.normal(size=ROWS)
+    seen = ability + random.normal(0, 0.6, ROWS) - 0.3 * is_woman
+    return pd.DataFrame(
+        {
+            "requisition": np.arange(ROWS) // 20 + 1,
+            "race": random.choice(races, ROWS, p=[0.5, 0.2, 0.15, 0.1, 0.05]),
+            "sex": np.where(is_woman, "Female", "Male"),
+            "fit": (50 + 10 * seen).round(2),
+        }
+    )
+
+
 SYNTHETIC: dict[str, Callable[[], pd.DataFrame]] = {
+    "synthetic:hiring": hiring_table,
     "synthetic:lending": lending_table,
+    "synthetic:lending-later": later_lending_table,
     "synthetic:offers": offers_table,
     "synthetic:production": production_table,
 }

@@ -6,3 +6,4 @@ _PACKAGE = Path(__file__).resolve().parent.parent
 PROJECT = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 TEMPLATES = PROJECT / "templates"
 DEFAULT_CONFIG = PROJECT / "examples" / "lending.yaml"
+CONFIG_SCHEMA = _PACKAGE / "config" / "audit.schema.json"
