@@ -17,6 +17,7 @@ from faircode.counts import Counts
 from faircode.present.sentences import worded
 from faircode.privacy.disclosure import Disclosure
 from faircode.privacy.groups import protect
+from faircode.privacy.shortlists import refuse_distorted
 from faircode.result import AuditResult
 from faircode.spec import AuditSpec, Rules
 from faircode.tasks import metric_named, task_of
@@ -50,6 +51,8 @@ class Auditor:
     @cached_property
     def publishable(self) -> AuditResult:
         counter, counts = self.protected
+        if counter.ranking:
+            refuse_distorted(counter.ranking, self.counts.overall.rows - counts.overall.rows)
         judged = evaluate(counts, self.spec) if self._hides_anyone else self._judged
         return _with_analyses(judged, counter, self._disclosure)
 

@@ -87,7 +87,8 @@ def _timed(name: str, question: Question, folder: Path) -> Iterator[Figure]:
         with local_engine(folder) as engine:
             if question.spills:
                 engine.limit_memory()
-            engine.connection.read_parquet(str(long)).query("cases", question.bare_query).fetchall()
+            engine.connection.read_parquet(str(long)).create_view("cases")
+            engine.connection.execute(question.bare_query).fetchall()
 
     start_up, full, bare = seconds(command(*on_short), command(*on_long), bare_query, repeats=1)
     what = f"{name}, 100 million rows"

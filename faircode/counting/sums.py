@@ -87,18 +87,21 @@ def outcome_columns(
 
     sums = {
         "rows": times(count, is_known),
-        "amounts": (y.fill_null(0) * (1 - y.fill_null(0)) != 0).cast(nw.Int32),  # not 0 or 1
+        "amounts": (y * (1 - y)).abs(),  # above 0 where it is neither 0 nor 1
+        "wy": times(mass, y),
+        "wyy": times(mass, y * y),
     }
-    for weights, factor in (("w", mass), ("ww", spread)):
-        if weights == "w" or factor is not None:
-            for powers, column in (("", is_known), ("y", y), ("yy", y * y)):
-                sums[weights + powers] = times(factor, column)
+    if mass is not None:
+        sums["w"] = mass * is_known
+    if spread is not None:
+        sums |= {"ww": spread * is_known, "wwy": spread * y, "wwyy": spread * y * y}
     return {f"{role}_{name}": column for name, column in sums.items()}
 
 
 def outcome_sums(table: CountTable, role: str) -> tuple[WeightedSums, bool]:
     """A further outcome's sums for each line, and whether it is always 0 or 1."""
-    sums = {name: table.sums[f"{role}_{name}"] for name in ("rows", "w", "wy", "wyy")}
-    for name in ("w", "wy", "wyy"):  # Without weights, their squares add nothing.
-        sums[f"w{name}"] = table.sums.get(f"{role}_w{name}", sums[name])
+    sums = {name: table.sums[f"{role}_{name}"] for name in ("rows", "wy", "wyy")}
+    # Without weights, these sums equal others, and so were not made.
+    for name, equal in (("w", "rows"), ("ww", "w"), ("wwy", "wy"), ("wwyy", "wyy")):
+        sums[name] = table.sums.get(f"{role}_{name}", sums[equal])
     return WeightedSums(**sums, events=sums["wy"]), not table.sums[f"{role}_amounts"].any()

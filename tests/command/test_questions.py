@@ -8,7 +8,7 @@ import yaml
 from sklearn.linear_model import LogisticRegression
 
 import faircode
-from tests.support import one, people
+from tests.support import UNPROTECTED, one, people
 
 RANDOM = np.random.default_rng(0)
 TABLE = people(2400, gap=0.8).assign(
@@ -46,6 +46,14 @@ def test_a_version_is_compared_with_its_baseline(cli):
     change = one(new.table("changes.csv"), **gap)
     audited = [one(ran.gaps, **gap).value for ran in (old, new)]
     assert [change.old, change.new] == pytest.approx(audited)
+
+
+def test_a_few_withheld_people_must_not_change_a_short_shortlist(cli):
+    table = TABLE.assign(group=TABLE.group.mask(TABLE.index < 4, "Few"))
+    short, long = ({"score": {"column": "score", "top": top}} for top in (10, 200))
+    assert cli.audit(table, model=short).refused("4 people", "only 10 places")
+    assert cli.audit(table, *UNPROTECTED, model=short).code == 0
+    assert cli.audit(table, model=long).record["provenance"]["data"]["rows_withheld"] == 4
 
 
 def test_init_notices_several_boxes(cli):
