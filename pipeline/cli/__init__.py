@@ -60,6 +60,7 @@ _COMMANDS = {
         "write a starter config, audit.yaml, from a table's columns",
         ("data", "--table", "--query", "--labels", "--out"),
     ),
+    "samples": ("write invented tables as CSV files, to try things on", ("--out",)),
     "compare": ("report what changed between two audits", ("old", "new", "--out")),
     "gate": ("exit 0 if an audit meets the policy, else 3", ("run", "--config", "--summary")),
     "approve": (
@@ -76,6 +77,7 @@ _COMMANDS = {
 # Where an argument means something else for one command.
 _OWN_HELP = {
     ("init", "--out"): "write audit.yaml here (default: this folder)",
+    ("samples", "--out"): "write them here (default: this folder)",
     ("monitor", "config"): "the YAML config (default: a synthetic example)",
     ("monitor", "--baseline"): "this release audit, or the version that made the decisions",
     ("monitor", "--replace"): argparse.SUPPRESS,

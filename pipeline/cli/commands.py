@@ -18,7 +18,7 @@ from pipeline.workflow.options import Options
 from pipeline.workflow.release import ReleaseAudit
 from pipeline.workflow.republishing import compare_audits, report_again
 from pipeline.workflow.request import Request
-from pipeline.workflow.starting import write_starter_config
+from pipeline.workflow.starting import write_samples, write_starter_config
 
 DONE = 0
 FAILED = 3
@@ -114,6 +114,12 @@ def init(arguments: Namespace) -> int:
         labels=arguments.labels,
     )
     say(f"Wrote {target}. Fill in what it marks, then run: faircode-audit run {target}")
+    return DONE
+
+
+def samples(arguments: Namespace) -> int:
+    for file in write_samples(_path(arguments.out) or Path()):
+        say(f"Wrote {file}")
     return DONE
 
 

@@ -1,4 +1,4 @@
-"""The `init` command: write a first config from the columns of a table."""
+"""The commands `init` and `samples`: a first config for a table, and tables to try it on."""
 
 import logging
 import os
@@ -18,6 +18,8 @@ from pipeline.sources.columns import Wanted
 from pipeline.sources.databases.reading import chosen_table
 from pipeline.sources.engines import Engines, open_engines
 from pipeline.sources.source import expanded, locate
+from pipeline.sources.synthetic import SYNTHETIC
+from pipeline.support.resources import CONFIG_SCHEMA
 
 _SAMPLE_ROWS = 20_000
 log = logging.getLogger(__name__)
@@ -41,15 +43,34 @@ def write_starter_config(
         data, sample = reader.read(data, "data")
         second = reader.read_labels(labels, data, folder) if labels else None
     text = starter_config(_name(data), _written(data, folder), sample, second)
+    _write_new(target, f"# yaml-language-server: $schema={CONFIG_SCHEMA.name}\n{text}")
+    # A copy beside the config works offline, and on a colleague's machine too.
+    schema = folder / CONFIG_SCHEMA.name
+    if not schema.exists():
+        _write_new(schema, CONFIG_SCHEMA.read_text(encoding="utf-8"))
+    return target
+
+
+def write_samples(folder: Path) -> list[Path]:
+    """Returns the files. None is written if one of their names is taken."""
+    tables = {folder / f"{name.partition(':')[2]}.csv": make for name, make in SYNTHETIC.items()}
+    for file in tables:
+        if file.exists():
+            raise InputError(f"{file} is there already. Use another --out.")
+    for file, make in tables.items():
+        _write_new(file, make().to_csv(index=False, lineterminator="\n"))
+    return list(tables)
+
+
+def _write_new(target: Path, text: str) -> None:
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        target.parent.mkdir(parents=True, exist_ok=True)
         with target.open("x", encoding="utf-8") as file:
             file.write(text)
     except OSError as error:
         raise InputError(
             f"{target} was not written ({error.strerror}). Use another --out."
         ) from error
-    return target
 
 
 class _SampleReader:
