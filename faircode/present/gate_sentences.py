@@ -142,7 +142,7 @@ _NEXT_STEPS = {
     "reduce_the_gap": (
         "Change the model so that the gap narrows, and audit it again{by_search}. To accept the "
         "gap instead, record a waiver with a reason and a “ceiling”, the largest gap that you "
-        "accept."
+        "accept, or run “approve --accept” on a registered version."
     ),
     "mend_the_scores": (
         "Find why a score means something else for that group: the model may lack an input, or "

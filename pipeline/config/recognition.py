@@ -14,7 +14,7 @@ _SENSITIVE = re.compile(
     r"(?<![a-z])(race|rac1p|ethnic\w*|sex|gender|agep?|religion|disab\w*|nationality|marital\w*)"
     r"(?![a-z])"
 )
-_LABEL = re.compile(r"label|outcome|target|actual|truth|y_true")
+_LABEL = re.compile(r"label|outcome|target|actual|truth|y_true|repaid|defaulted")
 _PREDICTION = re.compile(r"pred|decision|flagged|selected|approved|hired|_hat$")
 _AFFIX = re.compile(r"[\W_]*(?:pred(?:icted|iction)?|hat|actual|true|observed)(?![a-z])[\W_]*")
 _SCORE = re.compile(r"score|prob")
