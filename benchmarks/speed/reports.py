@@ -35,7 +35,7 @@ def default_run(folder: Path) -> Iterator[Figure]:
 
 
 def large_audits(folder: Path) -> Iterator[Figure]:
-    """The targets are a third of what release 0.2.0 took, in units of the imports."""
+    """Release 0.2.0 took 4.0 and 3.4 times the imports, and the targets are a third of that."""
     wide = many_attributes(folder / "wide.parquet", 50_000)
     attributes, groups, imports = seconds(
         command(*words("audit", wide, "--no-tracking", groups=list(ATTRIBUTES))),
@@ -43,7 +43,7 @@ def large_audits(folder: Path) -> Iterator[Figure]:
         _IMPORTS,
     )
     yield ratio("`audit` of 31 attributes, over the imports", attributes, imports, 4.0 / 3)
-    yield ratio("`audit` of 1,000 groups, over the imports", groups, imports, 3.3 / 3)
+    yield ratio("`audit` of 1,000 groups, over the imports", groups, imports, 3.4 / 3)
 
 
 def pdf(folder: Path) -> Iterator[Figure]:

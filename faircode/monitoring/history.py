@@ -140,11 +140,12 @@ def history(counter: RowCounter, protect: Protector) -> History:
     assert isinstance(calendar, Calendar)
     _refuse_too_many_cells(counter)
 
-    dated = counter.without([_period_cell(BLANK)])
+    is_undated = calendar.codes == BLANK
+    dated = counter.without([_period_cell(BLANK)]) if is_undated.any() else counter
     shown, hidden = protect(dated)
     periods = _period_counts(calendar, shown, dated, hidden)
     groups = _groups(dated)
-    undated = int(table.sums["rows"][calendar.codes == BLANK].sum())
+    undated = int(table.sums["rows"][is_undated].sum())
     undated_counts = _undated(counter, len(periods), groups) if undated else None
     return History(calendar.by, periods, groups, calendar.latest, undated, undated_counts)
 
