@@ -99,8 +99,7 @@ def difference(ours: Limits, theirs: Limits) -> tuple[Any, Any]:
 
 
 def highest_difference(ours: Limits, theirs: Limits) -> Any:
-    above, below = ours.high - ours.value, theirs.value - theirs.low
-    return ours.value - theirs.value + (above * above + below * below) ** 0.5
+    return ours.value - theirs.value + np.hypot(ours.high - ours.value, theirs.value - theirs.low)
 
 
 def ratio_lows(ours: Limits, theirs: Limits) -> tuple[Any, Any]:
