@@ -77,6 +77,10 @@ class TableSize:
     def lines(self, keys: Roles) -> int:
         return int(min(self.rows, self.combinations(keys) * 2**self.outcomes))
 
+    def is_small(self, keys: Roles) -> bool:
+        """Whether a pass by these keys takes little longer than one by fewer."""
+        return self.combinations(keys) <= MOST_COMBINATIONS and self.lines(keys) <= _CACHED_LINES
+
     def cost(self, plan: Plan) -> float:
         return sum(self._cost_of_pass(keys, len(needs)) for keys, needs in plan.items())
 
@@ -95,7 +99,7 @@ def _joined(passes: Plan, size: TableSize) -> Plan:
         savings = {}
         for earlier, its_needs in joined.items():
             both = _keys_of([earlier, keys])
-            if size.combinations(both) <= MOST_COMBINATIONS and size.lines(both) <= _CACHED_LINES:
+            if size.is_small(both):
                 apart = size.cost({earlier: its_needs, keys: needs})
                 savings[earlier] = apart - size.cost({both: its_needs + needs})
         partner = max(savings, key=savings.__getitem__, default=None)

@@ -292,7 +292,19 @@ class RowCounter:
             self._rows = joined_to_codes(self._rows, "period", codings["period"])
             # The rows now hold codes in place of days, so each stands for itself.
             codings["period"] = {code: code for code in (BLANK, *codings["period"].values())}
+            self._hold_small_crossings(self._size)
         self.count_groups("period")
+
+    def _hold_small_crossings(self, size: passes.TableSize) -> None:
+        """Count each attribute in a pass that also gives some of its crossings, if that is small.
+
+        The test of small cells then needs no pass for those.
+        """
+        needs = [(*by, "period") for by in self.spec.crossings]
+        for keys in passes.plan(self._rows, needs, size):
+            has_new_attribute = not all(self._find((role, "period")) for role in keys)
+            if has_new_attribute and size.is_small(keys):
+                self._counted_table(keys)
 
     def _copy(self) -> "RowCounter":
         """One of the same rows that holds no table yet."""

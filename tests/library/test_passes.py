@@ -150,10 +150,11 @@ def test_monitoring_by_coded_periods_publishes_the_same(monkeypatch, lines_of_ea
         return history(counted, protect_periods)
 
     whole = periods(table)
+    passes_of_whole = len(lines_of_each_pass)
     monkeypatch.setattr(passes, "FEW_ROWS", 1_000)
     monkeypatch.setattr(passes, "MOST_COMBINATIONS", 200)
     assert periods(engine(table)) == whole
-    assert len(lines_of_each_pass) > 10
+    assert len(lines_of_each_pass) - passes_of_whole > passes_of_whole + 2
     assert whole.undated == table.day.isna().sum()
     assert whole.periods[-1].pending
     assert 0 < whole.rows < len(table) - whole.undated
