@@ -42,7 +42,8 @@ def _clearest(case: Case, pairs: GroupPairs, metric: Metric) -> dict[str, object
         outputs = [case.task.output_at_equal_errors(side.value, overall) for side in sides]
         if outputs[0] is None or outputs[1] is None:
             return None
-        if metric.size(metric.between(outputs[0], outputs[1], pairs.rules)) > room / 2:
+        size = metric.size(metric.between(outputs[0], outputs[1], pairs.rules))
+        if size > room / 2:
             group, reference = pairs.pair_names(index)
             return {
                 **pairs.subject,
@@ -50,5 +51,6 @@ def _clearest(case: Case, pairs: GroupPairs, metric: Metric) -> dict[str, object
                 "reference": reference,
                 "labels": [side.value for side in sides],
                 "outputs": outputs,
+                "is_beyond_tolerance": bool(size > room),
             }
     return None

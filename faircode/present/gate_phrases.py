@@ -26,6 +26,10 @@ from faircode.spec import AuditSpec, Rules
 from faircode.tasks import every_metric, measure_named, metric_named, task_of
 
 _MOST_NAMED = 8
+_CLASHES = {
+    True: ("cannot both hold here", ""),
+    False: ("pull against each other here", ", which takes up over half of the tolerance"),
+}
 Phrases = dict[str, Any]
 
 
@@ -107,6 +111,7 @@ def _figures(statement: Statement, rules: Rules) -> Phrases:
     if code == "conflicting_aims":
         phrases["labels_name"] = task.labels.title
         phrases["outputs_name"] = f"{task.output.title}s"
+        phrases["clash"], phrases["room"] = _CLASHES[facts["is_beyond_tolerance"]]
         for kind in ("labels", "outputs"):
             phrases[kind] = [task.output.unit.named_value(value, rules) for value in facts[kind]]
     return phrases

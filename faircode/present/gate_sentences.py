@@ -92,10 +92,10 @@ _NOTES = {
         "does not count it, unless it is named in “gate.metrics”."
     ),
     "conflicting_aims": (
-        "Equal errors and equal {outputs_name} cannot both hold here{for_class}: the {labels_name} "
+        "Equal errors and equal {outputs_name} {clash}{for_class}: the {labels_name} "
         "is {labels[0]} for {group} and {labels[1]} for {reference} ({attribute}), so with equal "
-        "errors their {outputs_name} would be {outputs[0]} and {outputs[1]}. If no model can keep "
-        "within both tolerances, whoever sets the policy must choose between them, in "
+        "errors their {outputs_name} would be {outputs[0]} and {outputs[1]}{room}. If no model can "
+        "keep within both tolerances, whoever sets the policy must choose between them, in "
         "“gate.metrics”."
     ),
     "judged_again": (

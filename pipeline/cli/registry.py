@@ -45,6 +45,8 @@ def _print_terms(approval: Approval) -> None:
             bullet(gap)
         if len(audit.gaps_in_words) > _MOST_GAPS:
             bullet(f"approval.json has all {len(audit.gaps_in_words):,} accepted gaps.")
+        if approval.reason and audit.decision == "undecided" and not audit.gaps_in_words:
+            bullet("No gap is flagged, so this accepts the doubt, and no harm that shows later.")
     for sentence in approval.terms:
         paragraph(sentence)
 

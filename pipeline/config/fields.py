@@ -31,7 +31,7 @@ def _on_or_off(value: Any) -> Any:
     return value
 
 
-def _named_sections(value: Any) -> Any:
+def named_sections(value: Any) -> Any:
     """A name, or a list of names, stands for sections of those names with their defaults."""
     if isinstance(value, str | list) and all(isinstance(name, str) for name in _as_list(value)):
         return {name: {} for name in _as_list(value)}
@@ -43,7 +43,7 @@ def _named_sections(value: Any) -> Any:
 AnyCase = BeforeValidator(lower)
 OneOrMore = BeforeValidator(_as_list)
 OnOrOff = BeforeValidator(_on_or_off)
-OrJustNames = BeforeValidator(_named_sections)
+OrJustNames = BeforeValidator(named_sections)
 TextOrNumber = BeforeValidator(_text)
 
 Text = Annotated[str, TextOrNumber]

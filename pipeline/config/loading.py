@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from faircode.toolkit.basics import InputError
+from pipeline.config.fields import named_sections
 from pipeline.config.idle import refuse_idle_settings
 from pipeline.config.locations import is_connection
-from pipeline.config.schema import Config
+from pipeline.config.schema import KEY_SECTIONS, Config
 from pipeline.config.sections import Gate, PolicyFile
 from pipeline.config.validation import validate
 from pipeline.config.yaml_text import MAX_BYTES, parse_yaml
@@ -96,8 +97,24 @@ def read_policy(path: Path) -> tuple[Gate | None, dict[str, Any]]:
 
 
 def _assign(settings: dict[str, Any], keys: Sequence[str], value: Any) -> None:
-    for key in keys[:-1]:
+    for depth, key in enumerate(keys[:-1]):
         if not isinstance(settings.get(key), dict):
-            settings[key] = {}
+            settings[key] = _written_out(keys[: depth + 1], settings.get(key))
         settings = settings[key]
     settings[keys[-1]] = value
+
+
+def _written_out(keys: Sequence[str], short_form: Any) -> dict[str, Any]:
+    """The section that a short form stands for, so that a change inside it loses nothing."""
+    if short_form is None or isinstance(short_form, bool):
+        return {}
+    section = short_form
+    if keys[-1] in KEY_SECTIONS and len(keys) == 1:
+        section = named_sections(short_form)
+    elif list(keys) == ["data", "period"] and isinstance(short_form, str):
+        section = {"column": short_form}
+    elif keys[0] == "names" and len(keys) == 2 and isinstance(short_form, str):
+        section = {"name": short_form}
+    if not isinstance(section, dict):
+        raise InputError(f"{'.'.join(keys)} is {short_form!r}, which has no settings inside it.")
+    return section

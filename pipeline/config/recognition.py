@@ -11,12 +11,13 @@ from faircode.toolkit.requests import MAX_NUMBERS, TaskName
 from faircode.toolkit.rows import Cells, as_zero_or_one, lazy, survey
 
 _SENSITIVE = re.compile(
-    r"(?<![a-z])(race|rac1p|ethnic\w*|sex|gender|agep?|religion|disab\w*|nationality|marital\w*)"
-    r"(?![a-z])"
+    r"(?<![a-z])(race|rac1p|ethnic\w*|sex|gender|agep?|religion|dis|disab\w*|nationality"
+    r"|marital\w*)(?![a-z])"
 )
 _LABEL = re.compile(r"label|outcome|target|actual|truth|y_true|repaid|defaulted")
 _PREDICTION = re.compile(r"pred|decision|flagged|selected|approved|hired|_hat$")
 _AFFIX = re.compile(r"[\W_]*(?:pred(?:icted|iction)?|hat|actual|true|observed)(?![a-z])[\W_]*")
+_DATE = re.compile(r"(?<![a-z])(date|day|month|time|timestamp)(?![a-z])|_(on|at)$")
 _SCORE = re.compile(r"score|prob")
 _CONTROL = re.compile(r"grade|tier|ltv|dti|loan.to|debt|hist|prior|depart|level|product|credit")
 _NO_FACTOR = re.compile(r"^(?!credit).*score|prob|weight|(?<![a-z])(id|count)$|^unnamed")
@@ -43,6 +44,7 @@ class Columns:
         self.groups = [column for column in self.named(_SENSITIVE) if column not in shares]
         boxes = [column for columns in self.boxes.values() for column in columns]
         self.groups = [column for column in self.groups if column not in boxes]
+        self.dates = self.named(_DATE)
         self.scores = [
             column
             for column in self.named(_SCORE)

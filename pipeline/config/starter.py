@@ -72,7 +72,10 @@ def _heading(table: Columns, name: str, location: Mapping[str, str]) -> list[str
     lines = ["name: " + _quoted(re.sub(r"[^\w.-]+", "-", name))]
     if table.task != "binary":
         lines.append(f"task: {table.task}  # going by the predictions: check it")
-    return [*lines, "data:", *_settings(location)]
+    lines += ["data:", *_settings(location)]
+    if table.dates:
+        lines.append(f"  # period: {_quoted(table.dates[0])}  # the decision's date, for `monitor`")
+    return lines
 
 
 def _label(table: Columns) -> list[str]:
@@ -113,6 +116,11 @@ def _groups(table: Columns) -> list[str]:
         pairs = [f"{group}: {_quoted(column)}" for group, column in table.probabilities.items()]
         section = "{probabilities: {" + ", ".join(pairs) + "}}"
         lines.append(f"  estimated_race: {section}  # by their names: check them")
+    for column in table.groups:
+        if column in table.numeric and not table.is_measure(column):
+            codes = ", ".join(f"{code}: NAME" for code in sorted(table.keys[column])[:2])
+            names = f"{{{_quoted(column)}: {{groups: {{{codes}}}}}}}"
+            return [*lines, f"# names: {names}  # words for the codes, in the report"]
     return lines
 
 

@@ -63,10 +63,14 @@ def with_step_after_search(section: Section, record: Record, gate: GateResult) -
     search = record.search
     if section.name != "next" or search is None or search.is_listed:
         return section
-    further = "Let the search finish" if search.stopped else "Search with a larger “max_loss”"
+    further = "No model that was tried fell short on “max_loss” alone. Give the model better inputs"
+    if search.stopped:
+        further = "Let the search finish, or give the model better inputs"
+    elif any(own.obstacle == "too_costly" for own in record.alternatives):
+        further = "Search with a larger “max_loss”, or give the model better inputs"
     step = Line(
-        f"{further}, or give the model better inputs. To accept the gap instead, record a waiver "
-        "with a reason and a “ceiling”, the largest gap that you accept."
+        f"{further}. To accept the gap instead, record a waiver with a reason and a “ceiling”, the "
+        "largest gap that you accept, or run “approve --accept” on a registered version."
     )
     outdated = {own.message for own in gate.next_steps if own.code == "reduce_the_gap"}
     return replace(section, lines=[step if own.text in outdated else own for own in section.lines])

@@ -1,6 +1,7 @@
 import pytest
 import yaml
 
+from pipeline.config.loading import load_config
 from tests.support import people
 
 TABLE = people(200)
@@ -82,6 +83,15 @@ def test_values_mean_what_was_typed(cli):
     )
     gaps = cli.write("audit", "c.yaml", "--no-tracking").gaps
     assert (gaps.group[0], gaps.reference[0]) == ("01", "NO")
+
+
+def test_set_inside_a_short_form_keeps_what_that_says(cli):
+    changes = ["groups.group.reference=B", "names.sex.groups={Male: Men}", "data.period.by=year"]
+    short = {"groups": ["group", "sex"], "names": {"sex": "gender"}, "data": {"period": "day"}}
+    config = load_config(cli.config("table.csv", **short), changes=changes)
+    assert (list(config.groups), config.groups["group"].reference) == (["group", "sex"], "B")
+    assert (config.names["sex"].name, config.data.period.column) == ("gender", "day")
+    assert cli.audit("table.csv", "--set", "name.first=a").refused("no settings inside it")
 
 
 def test_set_overrides_a_setting_and_is_in_the_command_to_reproduce(cli):

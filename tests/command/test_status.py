@@ -14,9 +14,10 @@ from mlflow.entities.model_registry.registered_model_search import RegisteredMod
 from mlflow.store.entities import PagedList
 from mlflow.tracking._model_registry.utils import _get_store_registry
 
-from pipeline.record.migration import parse_any
+from pipeline.record.migration import parse_any, parse_record
+from pipeline.record.summary.worst_harm import worst_harm
 from pipeline.review.recomputation import recomputed
-from tests.command.approval_support import ACCEPT, SOON, TODAY, Version, flat, on_day
+from tests.command.approval_support import ACCEPT, SOON, TODAY, Version, flat, on_day, record_of
 from tests.command.test_approval import UNFAIR, denied
 from tests.command.test_mlflow_pages import Catalog
 from tests.support import needs, pdf_pages, people
@@ -106,6 +107,13 @@ def test_status_lists_what_serves_unapproved_first_from_tags_alone(cli, own_regi
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_the_worst_harm_is_named_where_the_policy_leaves_it_out(cli):
+    policy = {"groups": ["group", "sex"], "gate": {"attributes": ["sex"]}}
+    record = parse_record(record_of(cli, gap=0.8, **policy), "")
+    assert record.gate.passed
+    assert "counts. Reported only: A (group)" in worst_harm(record, record.gate)
+
+
 def test_the_stage_production_serves_and_an_audits_folder_is_left_alone(cli, client):
     version = Version(cli)
     Version(cli)
