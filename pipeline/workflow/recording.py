@@ -91,7 +91,8 @@ def _audit_candidate(
 def _masked_gap(result: AuditResult) -> MaskedGap | None:
     """That of its first confirmed warning, unless the figures behind that are withheld."""
     for finding in result.findings:
-        if finding.confirmed and finding.code == "masked_error_gap" and finding.evidence:
+        has_figures = finding.evidence and not finding.evidence.get("withheld")
+        if finding.confirmed and finding.code == "masked_error_gap" and has_figures:
             return MaskedGap(
                 attribute=str(finding.attribute),
                 groups=(str(finding.group), str(finding.reference)),

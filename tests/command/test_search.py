@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from types import SimpleNamespace
 
 import mlflow
 import numpy as np
@@ -13,10 +14,12 @@ from sklearn.metrics import accuracy_score, balanced_accuracy_score, recall_scor
 from sklearn.model_selection import train_test_split
 
 from faircode import InputError
+from faircode.findings import Finding
 from pipeline.config.loading import load_config
 from pipeline.record.migration import parse_record
 from pipeline.record.search_summary import search_lines
 from pipeline.search.entries import Judge
+from pipeline.workflow.recording import _masked_gap
 from tests.support import one, people
 
 INPUTS = ["biased", "sound", "town"]
@@ -400,3 +403,8 @@ def test_the_default_example_goes_from_the_warning_to_a_pass(cli):
     alone = cli.write("audit", "--no-tracking", "--set", "search=false")
     assert alone.record["gate"]["decision"] == "fail"
     assert "masked_error_gap" in alone.codes
+
+
+def test_a_warning_whose_figures_are_withheld_is_not_quoted_for_a_candidate():
+    warning = Finding(code="masked_error_gap", confirmed=True, evidence={"withheld": True})
+    assert _masked_gap(SimpleNamespace(findings=[warning])) is None
