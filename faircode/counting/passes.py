@@ -28,7 +28,7 @@ _LONG_RUN = 50  # So many equal values in a row suggest that a column is sorted.
 _COST_TO_START = 500_000  # a pass
 _COST_TO_FETCH = 5  # one key of one line
 _CACHED_LINES = 100_000  # An engine takes twice as long to group rows into so many lines.
-_PLANS_IMPROVED = 3  # Joining passes takes a time that grows with the square of their number.
+_FEW_PASSES = 10  # Joining more than so many has not been seen to pay.
 
 Plan = dict[Roles, list[Roles]]  # the keys of each pass, and the needs that it meets
 
@@ -53,8 +53,8 @@ def plan(rows: Frame, needs: Sequence[Roles], size: "TableSize | None" = None) -
         candidates.append(one_pass)
     for divisor in (1, 4, 16, 64, 256):
         candidates.append(_in_blocks(needs, size.levels, MOST_COMBINATIONS / divisor))
-    promising = sorted(candidates, key=size.cost)[:_PLANS_IMPROVED]
-    return min((_joined(candidate, size) for candidate in promising), key=size.cost)
+    candidates += [_joined(own, size) for own in candidates if len(own) <= _FEW_PASSES]
+    return min(candidates, key=size.cost)
 
 
 def is_quick(rows: Frame, keys: Roles) -> bool:
@@ -146,7 +146,6 @@ def _in_blocks(needs: Sequence[Roles], levels: Mapping[str, int], most_combinati
     most_blocks = max(map(len, needs)) - len(shared)  # that one need can touch
     room = most_combinations / prod(levels[role] for role in shared)
     others = [role for role in _keys_of(needs) if role not in shared]
-    others.sort(key=levels.__getitem__)  # so that no key with many values parts those with few
     block_of = _blocks(others, levels, room ** (1 / max(1, most_blocks)))
 
     needs_by_blocks: dict[frozenset[int], list[Roles]] = defaultdict(list)

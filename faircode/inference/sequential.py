@@ -147,4 +147,8 @@ def log_stake(period: Any) -> Any:
 
 def _reaches(stakes: Floats, risk: float) -> NDArray[np.bool_]:
     """For each gap, whether its bets on average have grown to 1 / risk."""
-    return np.asarray(np.logaddexp.reduce(stakes, axis=-1) >= log(stakes.shape[-1] / risk))
+    # An average is slow to take of logarithms, and is never above the largest of them.
+    reaches = np.asarray(stakes.max(axis=-1) >= -log(risk))
+    total = np.logaddexp.reduce(stakes[reaches], axis=-1)
+    reaches[np.flatnonzero(reaches)] = total >= log(stakes.shape[-1] / risk)
+    return reaches
