@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 import time
 from pathlib import Path
 from uuid import uuid4
@@ -21,6 +22,8 @@ for name in (
 ):
     os.environ.pop(name, None)
 
+# A shell starts a background job with Ctrl-C ignored, and some tests press it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 gc.set_threshold(200_000, 20, 20)  # as the command does
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)

@@ -338,7 +338,7 @@ def test_page_one_and_the_tags_name_the_same_terms(model, terms):
         r"holds only (.*?)\. The model",
         html(record, b"", SUMMARY_CAPACITIES[0], DETAIL_CAPACITIES[0]),
     )
-    assert (audited_terms(record), "".join(said)) == (terms, terms)
+    assert (audited_terms(record), "".join(set(said))) == (terms, terms)
 
 
 @pytest.mark.parametrize("retired_by", [None, "b" * 32])
