@@ -6,7 +6,7 @@ rate there, times w, is called x, and the second's y. A name such as `xy` spells
 """
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -41,16 +41,22 @@ class ListMatch:
 
 
 def match_lists(
-    rows: Frame, lists: list[str], rates: Mapping[str, RowRate], all_pairs_of: int
+    rows: Frame,
+    parts: Iterable[Frame],
+    lists: list[str],
+    rates: Mapping[str, RowRate],
+    all_pairs_of: int,
 ) -> dict[tuple[int, int, str], ListMatch]:
     """By the numbers of two groups, and the rate's name.
 
     The rows' column `member` numbers their group. Each is set against group 0, and the first
     `all_pairs_of` groups against each other. They may have `weight`, `count` and `person`.
+    The `parts` are the same rows, divided between lists.
     """
-    met = _meetings(rows, lists, rates, all_pairs_of)
-    sums = _over_lists(met.filter(nw.col("member") == nw.col("first")), rates)
+    meetings = (_meetings(part, lists, rates, all_pairs_of) for part in parts)
+    sums = _added([_over_lists(met, rates) for met in meetings])
     if "person" in rows.collect_schema():
+        met = _meetings(rows, lists, rates, all_pairs_of)
         # This takes a line for each person and pair. With all rates at once, too few fit in memory.
         names = list(rates)
         for start in range(0, len(names), _RATES_AT_ONCE):
@@ -63,6 +69,15 @@ def match_lists(
             if own["w"] > 0:
                 found[int(line["first"]), int(line["second"]), name] = _match(own)
     return found
+
+
+def _added(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    lines = pd.concat(parts).astype(float).copy()  # in one block, of which pandas does not warn
+    by_pair = lines.groupby(list(_PAIR))
+    sums = by_pair.sum()
+    fewest = [name for name in sums if str(name).endswith("_fewest")]
+    sums[fewest] = by_pair[fewest].min()
+    return sums.reset_index()
 
 
 def _starting(line: Mapping[Any, float], start: str) -> dict[str, float]:
@@ -137,7 +152,8 @@ def _over_lists(met: Frame, rates: Mapping[str, RowRate]) -> pd.DataFrame:
         x, y, w = events[0] * factors[0], events[1] * factors[1], columns[f"of_{rate.cases}_w"]
         parts = {"x": x, "y": y, "xx": x * x, "yy": y * y, "xy": x * y, "xw": x * w, "yw": y * w}
         columns |= {f"{name}_{part}": column for part, column in parts.items()}
-    by_pair = met.select(*_PAIR, **columns, **fewest).group_by(*_PAIR)
+    once = met.filter(nw.col("member") == nw.col("first"))
+    by_pair = once.select(*_PAIR, **columns, **fewest).group_by(*_PAIR)
     # pandas warns of any table with over 100 columns of sums, though this one has few rows.
     with warnings.catch_warnings(action="ignore", category=pd.errors.PerformanceWarning):
         return fetch(by_pair.agg(nw.col(*columns).sum(), nw.col(*fewest).min()))

@@ -155,7 +155,8 @@ def reading(
     else:
         wanted = wanted_columns(config, spec)
     with open_engines(scratch) as engines:
-        if config.model.score and config.model.score.within:  # Ranking sorts every row.
+        # Ranking sorts every row. People who recur link the lists, and may need more than that.
+        if config.model.score and config.model.score.within and not config.data.person:
             engines.limit_memory()
         if source.labels:
             table = _labelled(engines, config, spec, source, wanted)

@@ -146,6 +146,18 @@ def test_no_engine_and_no_order_of_the_rows_changes_a_figure(engine, within):
         pd.testing.assert_frame_equal(first.table(name), second.table(name), rtol=1e-5)
 
 
+@pytest.mark.parametrize("engine", [pd.DataFrame, pl.from_pandas, duckdb.from_df])
+@pytest.mark.parametrize("name", [int, "Req é{}".format, lambda n: pd.Timestamp(n, unit="D")])
+def test_a_long_table_is_matched_in_parts_to_the_same_figures(engine, name, monkeypatch):
+    table = engine(LISTS.assign(list=LISTS.list.map(name), site=LISTS.list % 2))
+    options = {"top": 4, "within": ["site", "list"], "person": "person"}
+    whole = shortlist(table, **options)
+    monkeypatch.setattr("faircode.counting.list_parts.ROWS_A_PART", 1500)
+    in_parts = shortlist(table, **options)
+    for figures in ("within_lists", "shortlist"):
+        pd.testing.assert_frame_equal(whole.table(figures), in_parts.table(figures))
+
+
 @pytest.mark.parametrize(
     ("options", "phrase"),
     [

@@ -14,6 +14,7 @@ from faircode.analyses.controls.gaps import (
 from faircode.analyses.stored import ControlledGap, ShortlistGap
 from faircode.comparing.group_pairs import REFERENCE_PLACE, GroupPairs
 from faircode.count_table import CELL
+from faircode.counting.list_parts import list_parts
 from faircode.counting.members import with_members
 from faircode.counting.ranking import Ranking
 from faircode.counting.row_counter import RowCounter
@@ -57,7 +58,11 @@ class WithinLists:
         rows = counter.coded_frame(by, merged_by="place" if are_alike else None)
         rows = with_members(rows, counter, by, groups).with_columns(**columns)
         most = min(all_pairs_of(attribute), len(pairs.names)) if spec.list_roles else 0
-        self._matches = match_lists(rows, [*spec.list_roles] or [_EVERYONE], rates, most)
+        lists, parts = [_EVERYONE], [rows]
+        if spec.list_roles:
+            lists = list(spec.list_roles)
+            parts = list_parts(rows, lists, int(counter.table().sums["records"].sum()))
+        self._matches = match_lists(rows, parts, lists, rates, most)
         self._most = most
 
     def gaps(self) -> Iterator[ControlledGap]:
