@@ -33,7 +33,7 @@ pytest.register_assert_rewrite("tests.sources_support")
 
 from tests.servers import postgres_programs, postgres_server, s3_server  # noqa: E402
 from tests.sources_support import Sources  # noqa: E402
-from tests.support import PROJECT, Command, needs  # noqa: E402
+from tests.support import PROJECT, Command, needs, write_no_report  # noqa: E402
 
 
 def pytest_collection_modifyitems(items):
@@ -104,7 +104,7 @@ def bucket(s3_environment, monkeypatch):
 @pytest.fixture
 def sources(tmp_path, request, monkeypatch):
     """Where tests of sources store their tables. They write no PDF, which takes longest."""
-    monkeypatch.setattr("pipeline.report.render.render", lambda *_: (b"", b""))
+    write_no_report(monkeypatch)
     return Sources(tmp_path, request)
 
 

@@ -14,6 +14,7 @@ import yaml
 from pypdf import PdfReader
 
 from pipeline.cli import main
+from pipeline.support.background import started
 
 PROJECT = Path(__file__).resolve().parent.parent
 EXAMPLES = PROJECT / "examples"
@@ -22,6 +23,11 @@ FIVE_FILES = {"report.pdf", "report.html", "audit.json", "rates.csv", "results_f
 
 
 UNPROTECTED = ["--set", "audit.min_group_size=1"]  # for tests that look at a few rows
+
+
+def write_no_report(monkeypatch):
+    """The page and the PDF, which take longest, are then empty files."""
+    monkeypatch.setattr("pipeline.report.render.render", lambda *_: (b"", started(bytes)))
 
 
 def needs(present, reason):

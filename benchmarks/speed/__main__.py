@@ -3,11 +3,13 @@
 import os
 import sys
 from collections.abc import Iterator, Sequence
+from compileall import compile_dir
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.results import Figure, publish
+from benchmarks.timing import PROJECT
 
 MODULES = (
     "library",
@@ -34,4 +36,7 @@ def figures(chosen: Sequence[str]) -> Iterator[Figure]:
 
 
 if __name__ == "__main__":
+    # Libraries come compiled. With PYTHONDONTWRITEBYTECODE, each command would compile our code.
+    for package in ("faircode", "pipeline"):
+        compile_dir(PROJECT / package, quiet=1)
     sys.exit(publish(figures(sys.argv[1:] or MODULES)))

@@ -75,7 +75,7 @@ def _added(parts: list[pd.DataFrame]) -> pd.DataFrame:
     lines = pd.concat(parts).astype(float).copy()  # in one block, of which pandas does not warn
     by_pair = lines.groupby(list(_PAIR))
     sums = by_pair.sum()
-    fewest = [name for name in sums if str(name).endswith("_fewest")]
+    fewest = [name for name in sums.columns if name.endswith("_fewest")]
     sums[fewest] = by_pair[fewest].min()
     return sums.reset_index()
 

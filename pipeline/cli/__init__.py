@@ -11,6 +11,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+from pipeline.support.garbage import collect_garbage_rarely
 from pipeline.support.interruption import interruptible, interrupting_signal
 from pipeline.support.version import __version__
 
@@ -138,8 +139,7 @@ def _exit_code_of(error: BaseException) -> int:
 
 
 def start() -> None:
-    # Imports and page layout make millions of lasting objects; rescanning them costs seconds.
-    gc.set_threshold(200_000, 20, 20)
+    collect_garbage_rarely()
     exit_code = main()
     gc.freeze()  # spares the last scan, at exit
     sys.exit(exit_code)

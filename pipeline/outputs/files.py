@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from io import BytesIO
@@ -92,16 +92,27 @@ def table_files(record: AnyRecord) -> dict[str, bytes]:
     return {file: as_csv(table) for file, table in tables.items()}
 
 
-def output_files(stored: Stored[AnyRecord], *, with_report: bool = True) -> dict[str, bytes]:
-    log.debug("Writing the tables")
-    files = {RECORD_FILE: stored.content} | table_files(stored.record)
-    if stored.decisions and is_sealed(stored.decisions, stored.record.provenance.data.rows_decided):
-        files[DECISIONS_FILE] = stored.decisions
+def output_files(
+    stored: Stored[AnyRecord],
+    *,
+    with_report: bool = True,
+    meanwhile: Callable[[], object] = lambda: None,
+) -> dict[str, bytes]:
+    """`meanwhile` is called once only the PDF is left, which another process lays out."""
+    files = {RECORD_FILE: stored.content}
+    pdf = None
     if with_report:
         from pipeline.report.render import render
 
+        files[PAGE_FILE], pdf = render(as_shown(stored.record), stored.content)
+    log.debug("Writing the tables")
+    files |= table_files(stored.record)
+    if stored.decisions and is_sealed(stored.decisions, stored.record.provenance.data.rows_decided):
+        files[DECISIONS_FILE] = stored.decisions
+    if pdf:
         log.debug("Laying out the report")
-        files[PAGE_FILE], files[REPORT_FILE] = render(as_shown(stored.record), stored.content)
+        meanwhile()
+        files[REPORT_FILE] = pdf.result()
     return files
 
 

@@ -4,4 +4,6 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Part(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, validate_by_name=True)
+    model_config = ConfigDict(
+        frozen=True, allow_inf_nan=False, validate_by_name=True, defer_build=True
+    )

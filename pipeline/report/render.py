@@ -1,25 +1,15 @@
 """A record as one self-contained HTML page, and as a tagged PDF that carries the record."""
 
 import hashlib
-import io
 import logging
-import re
-import zlib
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
+from concurrent.futures import Future
 from datetime import datetime
 from functools import cache
-from importlib.metadata import version
 from itertools import product
 from pathlib import Path
-from typing import Any
-
-import weasyprint
-from weasyprint.text.ffi import pango
-from weasyprint.urls import FatalURLFetchingError, URLFetcher
 
 import faircode
-from faircode.toolkit.basics import InputError
 from faircode.toolkit.wording import printable
 from pipeline.record import summary
 from pipeline.record.monitoring import AnyRecord, Monitoring
@@ -35,12 +25,13 @@ from pipeline.report.capacity import (
     SUMMARY_PAGES,
 )
 from pipeline.report.page import TemplateFailure, html
-from pipeline.support.environment import environment
+from pipeline.report.typesetter import Typesetter, typesetter
+from pipeline.support.background import started
 from pipeline.support.resources import TEMPLATES
 from pipeline.support.version import __version__
 
-_FETCHER = URLFetcher(allowed_protocols={"data"}, fail_on_errors=True)
 log = logging.getLogger(__name__)
+_TAGGED, _ARCHIVAL = "pdf/ua-1", "pdf/a-3a"
 # Which capacities a PDF uses: a place in SUMMARY_CAPACITIES, and one in DETAIL_CAPACITIES.
 Fit = tuple[int, int]
 # The library's modules that decide how results are worded and drawn.
@@ -68,10 +59,10 @@ def generator() -> str:
     return f"faircode-audit {__version__}+{digest.hexdigest()[:12]}"
 
 
-def render(record: AnyRecord, content: bytes) -> tuple[bytes, bytes]:
-    """The page and the PDF. `content` is the record as stored, which the PDF embeds unchanged."""
+def render(record: AnyRecord, content: bytes) -> tuple[bytes, Future[bytes]]:
+    """The page, and the PDF to come. That embeds `content`, the record as stored, unchanged."""
     record, page = _with_usable_templates(record, content)
-    return page.encode(), _pdf(record, content)
+    return page.encode(), started(lambda: _pdf(record, content))
 
 
 def render_like(record: AnyRecord, content: bytes, keywords: str, text: str) -> bytes:
@@ -90,17 +81,17 @@ def render_like(record: AnyRecord, content: bytes, keywords: str, text: str) -> 
 
 def plain_pdf(page: str) -> bytes:
     """A tagged PDF of a page that has no record. Characters that no font draws are spelt."""
+    with typesetter() as setter:
+        setter.lay_out(page, _TAGGED)
+        written = setter.write()
+        if written.missing:
+            setter.lay_out(_with_codes(page, written.missing), _TAGGED)
+            written = setter.write()
+    return written.pdf
 
-    def written(text: str) -> bytes:
-        document = weasyprint.HTML(string=text, url_fetcher=_FETCHER)
-        pdf: bytes = document.write_pdf(pdf_variant="pdf/ua-1")
-        return pdf
 
-    with _MissingGlyphs() as missing:
-        pdf = written(page)
-    if not missing:
-        return pdf
-    return written(page.translate({ord(character): _code(character) for character in missing}))
+def _with_codes(page: str, spelt: Collection[str]) -> str:
+    return page.translate({ord(character): _code(character) for character in spelt})
 
 
 def _code(character: str) -> str:
@@ -109,11 +100,6 @@ def _code(character: str) -> str:
 
 def _keyword(fit: Fit) -> str:
     return "layout {}.{}".format(*fit)
-
-
-def _typesetting_libraries() -> list[str]:
-    """Beside WeasyPrint, which names itself, these decide how each page is written."""
-    return [f"Pango {pango.pango_version()}", f"pydyf {version('pydyf')}"]
 
 
 def _with_usable_templates(record: AnyRecord, content: bytes) -> tuple[AnyRecord, str]:
@@ -138,28 +124,27 @@ def _pdf(
 ) -> bytes:
     """Laid out again with less in it while it is too long, and with codes for missing glyphs."""
     fit = fixed or (0, 0)
+    variant = _ARCHIVAL if record.settings.report.archival else _TAGGED
+    created = datetime.fromisoformat(record.provenance.created)
 
-    def laid_out(fit: Fit, options: dict[str, Any], *, only_summary: bool = False) -> Any:
+    def lay_out(setter: Typesetter, fit: Fit, *, only_summary: bool = False) -> Fit:
+        """Gives the fit to try next, which is the same if this one will do."""
         capacities = SUMMARY_CAPACITIES[fit[0]], DETAIL_CAPACITIES[fit[1]]
         page = html(record, content, *capacities, spelt=bool(spelt), only_summary=only_summary)
-        page = page.translate({ord(character): _code(character) for character in spelt})
-        return weasyprint.HTML(string=page, url_fetcher=_FETCHER).render(**options)
+        anchors = setter.lay_out(_with_codes(page, spelt), variant)
+        return fixed or _tightened(fit, anchors, record)
 
     while True:
-        with _MissingGlyphs() as missing, _rendering(record, content) as options:
-            document = laid_out(fit, options)
-            if not fixed and (tighter := _tightened(fit, document.pages, record)) != fit:
+        with typesetter() as setter:
+            while (tighter := lay_out(setter, fit)) != fit:
                 # The first pages alone are quick to lay out, so they are fitted before the rest.
                 while tighter[0] != fit[0]:
                     fit = tighter
-                    tighter = _tightened(
-                        fit, laid_out(fit, options, only_summary=True).pages, record
-                    )
+                    tighter = lay_out(setter, fit, only_summary=True)
                 fit = tighter
-                continue
-            document.metadata.generator = generator()
-            document.metadata.keywords = [_keyword(fit), *_typesetting_libraries()]
-            pdf: bytes = document.write_pdf(finisher=_pack_record, **options)
+            pdf, missing = setter.write_with_record(
+                RECORD_FILE, content, created, generator(), _keyword(fit)
+            )
         if fixed or spelt or not missing:
             return pdf
         spelt = missing
@@ -170,12 +155,12 @@ def _pdf(
         )
 
 
-def _tightened(fit: Fit, pages: list[Any], record: AnyRecord) -> Fit:
+def _tightened(fit: Fit, pages: list[set[str]], record: AnyRecord) -> Fit:
     """With the next smaller capacity for each part that is too long, as far as there is one."""
     in_summary, in_detail = fit
     last_pages = {"end_of_page_one": 1, "sign_off": SUMMARY_PAGES}
     is_summary_long = any(
-        anchor in page.anchors for anchor, last in last_pages.items() for page in pages[last:]
+        anchor in anchors for anchor, last in last_pages.items() for anchors in pages[last:]
     )
     most_pages = MONITORING_PAGES if isinstance(record, Monitoring) else MOST_PAGES
     if is_summary_long and in_summary + 1 < len(SUMMARY_CAPACITIES):
@@ -183,59 +168,3 @@ def _tightened(fit: Fit, pages: list[Any], record: AnyRecord) -> Fit:
     if len(pages) > most_pages and in_detail + 1 < len(DETAIL_CAPACITIES):
         in_detail += 1
     return in_summary, in_detail
-
-
-def _pack_record(_: object, pdf: Any) -> None:
-    """The writer would compress it twice at the highest level, which outlasts the layout."""
-    for part in pdf.objects:
-        if getattr(part, "extra", {}).get("Type") == "/EmbeddedFile":
-            part.stream = [zlib.compress(b"\n".join(part.stream), 4)]
-            part.compress = False
-            part.extra["Filter"] = "/FlateDecode"
-
-
-class _MissingGlyphs(logging.Handler):
-    """WeasyPrint only logs a character that no font has, and prints a box for it."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.characters: set[str] = set()
-
-    def __enter__(self) -> set[str]:
-        logging.getLogger("weasyprint").addHandler(self)
-        return self.characters
-
-    def __exit__(self, *_: object) -> None:
-        logging.getLogger("weasyprint").removeHandler(self)
-
-    def emit(self, record: logging.LogRecord) -> None:
-        message = record.getMessage()
-        if ".notdef" in message:
-            self.characters |= {chr(int(code, 16)) for code in re.findall(r"U\+(\w+)", message)}
-
-
-@contextmanager
-def _rendering(record: AnyRecord, content: bytes) -> Iterator[dict[str, Any]]:
-    """WeasyPrint's options, and what else it needs to give the same bytes each time."""
-    created = datetime.fromisoformat(record.provenance.created)
-    attachment = weasyprint.Attachment(
-        file_obj=io.BytesIO(content),
-        name=RECORD_FILE,
-        description="The counts and results behind this report",
-        created=created,
-        modified=created,
-        relationship="Source",
-    )
-    try:
-        # Embedded fonts are stamped with the time, unless this fixes it.
-        with environment(SOURCE_DATE_EPOCH=str(int(created.timestamp()))):
-            yield {
-                "attachments": [attachment],
-                "pdf_variant": "pdf/a-3a" if record.settings.report.archival else "pdf/ua-1",
-                "pdf_identifier": hashlib.sha256(content).hexdigest()[:32].encode(),
-            }
-    except FatalURLFetchingError as error:
-        raise InputError(
-            f"The logo or a template refers to a file or address, and rendering fetches none: "
-            f"{str(error)[:200]}. Embed it as a data: URI."
-        ) from error

@@ -23,6 +23,7 @@ from pipeline.record.monitoring import AnyRecord
 from pipeline.record.schema import Record
 from pipeline.report.embedded import read_report
 from pipeline.report.render import generator, render_like
+from pipeline.report.typesetter import prepare_typesetter
 from pipeline.review import earlier_releases
 from pipeline.review.content import Content, changed_content, content_of, covered
 from pipeline.review.document import additions, changed_pages, has_same_fonts, missing_pages
@@ -43,6 +44,7 @@ _LIBRARY = re.compile(r"(?:Pango|pydyf) [\w.]+")
 def verify_report(pdf: Path, data: Source | None) -> tuple[list[str], list[str]]:
     """What does not agree, and what was checked."""
     log.debug("Checking the pages of %s", pdf.name)
+    prepare_typesetter()
     content, document = read_report(pdf)
     record = parse_any(content, pdf.name)
     page_problems, page_scope = _pages(record, content, document)

@@ -1,12 +1,10 @@
 """The inputs of a command: a config file, with the data and the model that it names."""
 
 import logging
-from collections.abc import Callable, Iterator
-from concurrent.futures import wait
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -106,7 +104,7 @@ class FileInputs(Inputs):
     @contextmanager
     def decisions(self, spec: AuditSpec) -> Iterator[tuple[Decisions, Origin]]:
         model = self.model
-        fingerprint = self._start_fingerprint()
+        fingerprint = started(self.source.fingerprint).result  # hashed while the rows are counted
         with reading(self.config, spec, self.source, model, self.scratch) as table:
             decisions = decide(table, spec, self.config, model, fingerprint)
             labels = self._label_facts(table)
@@ -134,14 +132,6 @@ class FileInputs(Inputs):
         return LabelFacts(
             **asdict(table.matches), sha256=source.fingerprint(), version=source.version
         )
-
-    def _start_fingerprint(self) -> Callable[[], str | None]:
-        """Hash the data on another thread. The function that is returned waits for the hash."""
-        hashing = started(self.source.fingerprint)
-        # Counting fills every core and importing only one, so the import goes beside a long hash.
-        if self.request.options.with_report and not wait([hashing], timeout=0.05).done:
-            import_module("pipeline.report.render")
-        return hashing.result
 
 
 @contextmanager

@@ -62,6 +62,9 @@ class Analysed(ABC):
         provenance = provenance.model_copy(update={"model": model})
         return replace(self, record=self.record.model_copy(update={"provenance": provenance}))
 
+    def log_child_runs(self, run: "Run") -> None:  # noqa: B027 - most results have none
+        """Log the runs that belong beneath this one."""
+
     @abstractmethod
     def log(self, run: "Run", job: Job) -> None:
         """Log the results to MLflow. The settings and the files are there already."""

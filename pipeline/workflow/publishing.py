@@ -1,10 +1,13 @@
 """The workflow's last step: write the files to a folder, and then log them to MLflow.
 
 The folder comes first, so that the result outlives a store that fails. Only a new model is
-registered before it, since the files name the version that it gets.
+registered before it, since the files name the version that it gets. A search's candidates, which
+say nothing of the result, are logged while the PDF is laid out.
 """
 
 import logging
+from concurrent.futures import Future
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, TypeVar
@@ -13,6 +16,7 @@ from pipeline.decisions.base import NewModel
 from pipeline.outputs.files import output_files
 from pipeline.outputs.stored import Stored
 from pipeline.record.schema import RECORD_FILE, REPORT_FILE
+from pipeline.support.background import started
 from pipeline.workflow.inputs import Inputs, Version
 from pipeline.workflow.job import Analysed, Job, Purpose
 
@@ -38,7 +42,14 @@ def publish(
             failure = error
 
     stored = Stored(analysed.record, analysed.record.to_json(), analysed.sealed_decisions)
-    files = output_files(stored, with_report=with_report)
+
+    @cache
+    def child_runs() -> Future[None]:
+        """On a thread, since a store that hangs must not hold up the files."""
+        run = job.run
+        return started(lambda: analysed.log_child_runs(run) if run and not failure else None)
+
+    files = output_files(stored, with_report=with_report, meanwhile=child_runs)
     folder = job.output.write(files, job.inputs.config.name + purpose.folder_suffix)
     file = folder / (REPORT_FILE if with_report else RECORD_FILE)
     if job.run:
@@ -48,6 +59,7 @@ def publish(
         with logging_failure(f"The {purpose.noun} itself is complete, in {file}"):
             if failure:
                 raise failure
+            child_runs().result()
             _log(job.run, job, analysed, files)
     return analysed, file
 

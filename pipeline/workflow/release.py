@@ -32,14 +32,17 @@ class AnalysedRelease(Analysed):
 
         return record_metrics(self.record)
 
+    def log_child_runs(self, run: "Run") -> None:
+        from pipeline.tracking.search import log_candidates
+
+        log_candidates(run, self.record, [result for _, result in self.audited.alternatives])
+
     def log(self, run: "Run", job: Job) -> None:
-        from pipeline.tracking import audits, search, versions
+        from pipeline.tracking import audits, versions
 
         # A caller logs only to its own run, and not to one that was made beneath it.
         metrics = {} if self.caller_logs_metrics and not run.is_nested else self.metrics
         audits.log_results(run, self.record, metrics, with_report=job.options.with_report)
-        results = [result for _, result in self.audited.alternatives]
-        search.log_candidates(run, self.record, results)
         if version := self.record.provenance.model.registered:
             versions.mark_version(run, version, self.record, retired=job.audits_to_retire)
 

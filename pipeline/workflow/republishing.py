@@ -15,6 +15,7 @@ from pipeline.outputs.stored import Stored, open_fullest, open_records
 from pipeline.record.migration import parse_any
 from pipeline.record.monitoring import AnyRecord
 from pipeline.record.schema import REPORT_FILE, Record
+from pipeline.report.typesetter import prepare_typesetter
 from pipeline.review.compare import stored_correlations, with_comparison
 from pipeline.review.gate import with_gate
 from pipeline.workflow.checks import check_pango
@@ -64,6 +65,7 @@ def _republish(
 ) -> Republished:
     """The record is opened within the run, so that the run shows why that failed."""
     check_pango()
+    prepare_typesetter()
     with noting_earlier_files(out), launching_run(command) as run:
         stored = open_stored()
         files = output_files(stored)

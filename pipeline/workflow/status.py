@@ -9,6 +9,7 @@ from pipeline.outputs.files import STATUS_FILE, STATUS_REPORT_FILE, as_csv
 from pipeline.outputs.folder import OutputFolder
 from pipeline.record.schema import RECORD_FILE
 from pipeline.record.status import RegistryStatus
+from pipeline.report.typesetter import prepare_typesetter
 from pipeline.support.markdown import markdown_text
 from pipeline.workflow.checks import check_pango
 from pipeline.workflow.republishing import launching_run
@@ -21,6 +22,7 @@ def run_status(
 ) -> tuple[RegistryStatus, Path]:
     """Gives the status and its folder. It is announced first, since writing may fail."""
     check_pango()
+    prepare_typesetter()
     from pipeline.report.status import status_pdf
     from pipeline.tracking.artifacts import log_files
     from pipeline.tracking.inventory import registry_status

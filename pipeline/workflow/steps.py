@@ -21,6 +21,7 @@ from pipeline.outputs.stored import Stored
 from pipeline.record.branding import read_branding
 from pipeline.record.schema import RECORD_FILE, REPORT_FILE, Record
 from pipeline.record.statements import stated
+from pipeline.report.typesetter import prepare_typesetter
 from pipeline.workflow.checks import audits_to_retire, check_pango, check_registry
 from pipeline.workflow.inputs import Inputs
 from pipeline.workflow.job import Analysed, AnyAnalysed, Job, Purpose
@@ -48,6 +49,7 @@ def carry_out(
 ) -> Finished[AnyAnalysed]:
     if options.with_report:
         check_pango()
+        prepare_typesetter()
     # An error then says so if the folder still holds an earlier run's files.
     with noting_earlier_files(options.out), _mlflow_run(purpose.command, options) as run:
         job = open_inputs(inputs, purpose, options, run)

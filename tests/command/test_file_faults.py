@@ -19,7 +19,7 @@ from faircode import InputError
 from pipeline.sources.columns import Wanted
 from pipeline.sources.files import delimited
 from tests.command.test_files import ROWS, SETTINGS, TABLE, assert_clean_result, edited, save
-from tests.support import UNPROTECTED, one, people
+from tests.support import UNPROTECTED, one, people, write_no_report
 
 COUNTS = pd.DataFrame({"group": ["A", "B"], "applicants": [200, 100], "selected": [80, 20]})
 
@@ -290,7 +290,7 @@ def test_euros_with_a_dot_for_thousands(cli):
 
 
 def test_pandas_periods_in_parquet(cli, monkeypatch):
-    monkeypatch.setattr("pipeline.report.render.render", lambda *_: (b"", b""))
+    write_no_report(monkeypatch)
     days = pd.Series(pd.date_range("2025-01-01", "2025-04-30", 600))
     found = []
     for column in (days.where(days.index > 0), days.where(days.index > 0).dt.to_period("M")):

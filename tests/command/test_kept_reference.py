@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from pipeline import log_audit
-from tests.support import one, people
+from tests.support import one, people, write_no_report
 
 OLD = people(2000, gap=0.8).assign(day="2024-01-15")  # A is the larger group
 NEW = OLD.assign(group=OLD.group.map({"A": "b", "B": "a"}))  # now it is b, in another spelling
@@ -30,7 +30,7 @@ KINDS = {
 
 @pytest.fixture(autouse=True)
 def without_pdf(monkeypatch):
-    monkeypatch.setattr("pipeline.report.render.render", lambda *_: (b"", b""))
+    write_no_report(monkeypatch)
 
 
 def references(gaps):

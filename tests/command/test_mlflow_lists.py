@@ -10,7 +10,7 @@ from pipeline import log_audit
 from pipeline.tracking.run_names import is_made_up
 from pipeline.tracking.session import NOTE_TAG
 from pipeline.tracking.version_page import with_decision
-from tests.support import one, people
+from tests.support import one, people, write_no_report
 
 TABLE = people(2000, gap=0.8)
 ASKED = {"groups": ["group"], "favourable": "positive"}
@@ -18,7 +18,7 @@ ASKED = {"groups": ["group"], "favourable": "positive"}
 
 @pytest.fixture(autouse=True)
 def without_pdf(monkeypatch):
-    monkeypatch.setattr("pipeline.report.render.render", lambda *_: (b"", b""))
+    write_no_report(monkeypatch)
 
 
 def latest(client):

@@ -18,7 +18,7 @@ from pipeline.report.capacity import ON_SCREEN, SUMMARY_CAPACITIES
 from pipeline.report.page import html
 from pipeline.review.recomputation import recomputed
 from tests.library.test_monitor import DATED, PARITY
-from tests.support import PROJECT, one, people
+from tests.support import PROJECT, one, people, write_no_report
 
 PERIOD = {"period": {"column": "day", "by": "month"}}
 COUNTED = PERIOD | {"count": "count"}
@@ -100,7 +100,7 @@ def test_a_small_group_is_withheld_in_its_period_and_many_groups_fit_four_pages(
 
 
 def test_the_small_cells_of_one_attribute_take_no_rows_from_another(cli, monkeypatch):
-    monkeypatch.setattr("pipeline.report.render.render", lambda *_: (b"", b""))
+    write_no_report(monkeypatch)
     table = DATED.assign(day="2026-01", town="Nice", language=DATED.group)
     scattered = table.index[table.group == "B"][:160]
     table.loc[scattered, ["town", "decision"]] = [[f"town {n // 4}", 1] for n in range(160)]
@@ -113,7 +113,7 @@ def test_the_small_cells_of_one_attribute_take_no_rows_from_another(cli, monkeyp
 
 
 def test_excel_and_zoned_parquet_dates_are_read_as_written(cli, monkeypatch):
-    monkeypatch.setattr("pipeline.report.render.render", lambda *_: (b"", b""))
+    write_no_report(monkeypatch)
     table = DATED[:600].assign(day=lambda t: t.day.dt.to_period("M").dt.start_time)
     table.to_excel("t.xlsx", index=False)
     for name, zone in (("named", "Europe/Berlin"), ("offset", "+05:30")):
@@ -136,7 +136,7 @@ def test_what_cannot_be_monitored_is_refused_by_name(cli):
 
 @pytest.fixture
 def without_pdf(monkeypatch):
-    monkeypatch.setattr("pipeline.report.render.render", lambda *_: (b"", b""))
+    write_no_report(monkeypatch)
 
 
 def counted(**figures):

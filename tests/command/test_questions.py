@@ -8,7 +8,7 @@ import yaml
 from sklearn.linear_model import LogisticRegression
 
 import faircode
-from tests.support import UNPROTECTED, one, people
+from tests.support import UNPROTECTED, one, people, write_no_report
 
 RANDOM = np.random.default_rng(0)
 TABLE = people(2400, gap=0.8).assign(
@@ -108,7 +108,7 @@ def evaluate(model=None, predictions=None, **options):
 
 @pytest.mark.usefixtures("cli", "client")
 def test_the_evaluator_gives_the_librarys_figures(monkeypatch):
-    monkeypatch.setattr("pipeline.report.render.render", lambda *_: (b"", b""))
+    write_no_report(monkeypatch)
     options = {"top": 5, "within": "requisition", "outcomes": ["visits"]}
     evaluate(predictions="score", min_group_size=1, **options)
     result = faircode.audit(

@@ -14,7 +14,7 @@ from tests.command.test_model_contract import ROLES, awkward, echo, saved
 from tests.command.test_monitoring import PERIOD, monitor, periods
 from tests.command.test_tasks import AMOUNTS, CLASSES, ESTIMATED, blurred, prices, tiers
 from tests.sources_support import assert_same
-from tests.support import BIN, needs, people
+from tests.support import BIN, needs, people, write_no_report
 
 TABLE = people(3000, gap=0.8).assign(
     person=np.arange(3000) // 3,
@@ -145,7 +145,7 @@ def test_spark_gives_the_same_results(cli, spark, monkeypatch):
         pd.testing.assert_frame_equal(ours, theirs)
 
     days = pd.Timestamp("2026-01-01 12:00") + pd.to_timedelta(TABLE.years * 5, "D")
-    monkeypatch.setattr("pipeline.report.render.render", lambda *_: (b"", b""))
+    write_no_report(monkeypatch)
     for dated in (days.dt.tz_localize("Pacific/Kiritimati"), days.dt.strftime("%d %b %Y %H:%M")):
         TABLE.assign(day=dated).to_parquet("dated.parquet", coerce_timestamps="us")
         ours, theirs = (

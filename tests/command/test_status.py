@@ -20,7 +20,7 @@ from pipeline.review.recomputation import recomputed
 from tests.command.approval_support import ACCEPT, SOON, TODAY, Version, flat, on_day, record_of
 from tests.command.test_approval import UNFAIR, denied
 from tests.command.test_mlflow_pages import Catalog
-from tests.support import needs, pdf_pages, people
+from tests.support import needs, pdf_pages, people, write_no_report
 
 ODD_NAME = '=1+1 <b>"李"</b> 🦊'
 
@@ -124,7 +124,7 @@ def test_the_stage_production_serves_and_an_audits_folder_is_left_alone(cli, cli
 
 @pytest.fixture
 def monitor(cli, client, monkeypatch):
-    monkeypatch.setattr("pipeline.report.render.render", lambda *_: (b"", b""))
+    write_no_report(monkeypatch)
 
     def run(version, gap, months=6, **settings):
         days = pd.date_range("2026-01-01", periods=months, freq="MS")

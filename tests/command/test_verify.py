@@ -5,7 +5,6 @@ import re
 import zipfile
 
 import pytest
-import weasyprint
 from pypdf import PdfReader, PdfWriter
 from pypdf.annotations import FreeText
 from pypdf.generic import ContentStream, DictionaryObject, NameObject, RectangleObject
@@ -13,6 +12,7 @@ from pypdf.generic import ContentStream, DictionaryObject, NameObject, Rectangle
 from pipeline.cli import main
 from pipeline.record.migration import parse_record
 from pipeline.report import render
+from pipeline.report.typesetter import Typesetter
 from pipeline.review import verify
 from pipeline.review.content import changed_content, content_of
 from tests.support import PROJECT, people
@@ -177,14 +177,14 @@ def test_lists_that_break_across_other_pages_and_a_character_spelt_elsewhere(
 ):
     """A page's list markers are drawn last, so their place in the text depends on the breaks."""
 
-    def html(string, **options):
+    def lay_out(setter, page, variant):
         breaks = "<style>#limits li:nth-child(2) { break-before: page }</style></head>"
-        page = string.replace("</head>", breaks).replace("'Noto Sans'", "'DejaVu Sans'")
-        return original(string=page, **options)
+        page = page.replace("</head>", breaks).replace("'Noto Sans'", "'DejaVu Sans'")
+        return original(setter, page, variant)
 
-    original, pdf = weasyprint.HTML, render._pdf
+    original, pdf = Typesetter.lay_out, render._pdf
     with monkeypatch.context() as patch:
-        patch.setattr(render.weasyprint, "HTML", html)
+        patch.setattr(Typesetter, "lay_out", lay_out)
         patch.setattr(render, "_pdf", lambda *given: pdf(*given, spelt={"·"}))
         written = cli.write("report", audited)
     assert "[U+00B7]" in written.pages[0]
@@ -221,12 +221,12 @@ def pictures_swapped(page):
     [str, swapped, pictures_swapped, lambda page: page.replace("no outcome here is", "this is")],
 )
 def test_a_page_rendered_anew_with_these_fonts_or_others(cli, audited, monkeypatch, font, edit):
-    def html(string, **options):
-        return original(string=edit(string).replace("'Noto Sans'", f"'{font}'"), **options)
+    def lay_out(setter, page, variant):
+        return original(setter, edit(page).replace("'Noto Sans'", f"'{font}'"), variant)
 
-    original = weasyprint.HTML
+    original = Typesetter.lay_out
     with monkeypatch.context() as patch:
-        patch.setattr(render.weasyprint, "HTML", html)
+        patch.setattr(Typesetter, "lay_out", lay_out)
         pdf = cli.write("report", audited).folder / "report.pdf"
     ran = cli("verify", pdf)
     assert ran.code == (0 if edit is str else 3), ran.out

@@ -7,7 +7,8 @@ import pytest
 
 from faircode.errors import InputError
 from pipeline import log_audit
-from tests.support import people
+from pipeline.support.background import started
+from tests.support import people, write_no_report
 
 TABLE = people(400).assign(day="2024-01-15")
 PRIVATE = "Jane Roe"
@@ -16,7 +17,7 @@ WITH_STRAY_VALUE = TABLE.assign(decision=[PRIVATE, *TABLE.decision[1:]])
 
 @pytest.fixture(autouse=True)
 def without_pdf(monkeypatch):
-    monkeypatch.setattr("pipeline.report.render.render", lambda *_: (b"", b""))
+    write_no_report(monkeypatch)
 
 
 def call(table=TABLE, **options):
@@ -87,7 +88,7 @@ def test_a_new_models_report_is_laid_out_once_and_names_its_version(cli, monkeyp
 
     def render(record, _content):
         named.append(record.provenance.model.registered)
-        return b"", b""
+        return b"", started(bytes)
 
     monkeypatch.setattr("pipeline.report.render.render", render)
     assert cli.audit(TABLE, pdf=True, tracked=True, model=TRAINED).code == 0

@@ -4,6 +4,7 @@ import pytest
 
 from tests.promises.interfaces import command, evaluator, library
 from tests.promises.subjects import ANALYSES, TASKS
+from tests.support import write_no_report
 
 
 def pytest_generate_tests(metafunc):
@@ -33,5 +34,5 @@ def ask(cli, subject, interface, request, monkeypatch):
     if interface is evaluator:
         request.getfixturevalue("client")
     if interface is not library:  # laying out a PDF would take nine tenths of the time
-        monkeypatch.setattr("pipeline.report.render.render", lambda *_: (b"", b""))
+        write_no_report(monkeypatch)
     return partial(interface, cli, subject)

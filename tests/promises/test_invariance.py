@@ -7,6 +7,7 @@ import pytest
 
 from tests.promises.interfaces import command, evaluator, library
 from tests.promises.subjects import SUBJECTS, TASKS
+from tests.support import write_no_report
 
 GROUPS = ("group", "sex")
 # Names that sort the other way, and that hold what our own names are joined with.
@@ -55,7 +56,7 @@ def test_engines(subject, engine):
 @pytest.mark.parametrize("subject", TASKS, ids=lambda subject: subject.name)
 @pytest.mark.usefixtures("client")
 def test_interfaces(cli, subject, monkeypatch):
-    monkeypatch.setattr("pipeline.report.render.render", lambda *_: (b"", b""))
+    write_no_report(monkeypatch)
     table = unfair(subject)
     tables = ["periods"] if subject.is_monitoring else ["rates", "gaps"]
     for interface in [command] if subject.is_monitoring else [command, evaluator]:
