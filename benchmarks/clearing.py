@@ -52,7 +52,7 @@ def chance_to_clear(name: str, rate: float, of_lower: int, of_higher: int) -> fl
     lower, chances_of_lower = outcomes(of_lower, rate)
     higher, chances_of_higher = outcomes(of_higher, HARMS[name][1](rate))
     down_the_rows = Limits(*(field[:, None] for field in lower))
-    is_cleared = judge.clears(metric, [(down_the_rows, higher)])
+    is_cleared = judge.clears(metric, down_the_rows, higher)
     return float(chances_of_lower @ is_cleared @ chances_of_higher)
 
 

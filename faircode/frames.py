@@ -1,7 +1,7 @@
 """Rows of results as data frames."""
 
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import Field, fields
 from operator import attrgetter
 from typing import Any
 
@@ -13,20 +13,17 @@ _COUNTS = ("numerator", "denominator", "n_group", "n_reference")  # blank only w
 
 def as_frame(rows: Sequence[Any], kind: type) -> pd.DataFrame:
     """Rows of the dataclass `kind`. Columns and types do not depend on what is defined."""
-    columns = fields(kind)
-    names = [column.name for column in columns]
-    frame = pd.DataFrame(list(map(attrgetter(*names), rows)), columns=names)
-    types = {
-        column.name: _TYPES_WITH_BLANKS[column.type]
-        for column in columns
-        if column.type in _TYPES_WITH_BLANKS
-    }
-    for name in _COUNTS:
-        if name in types and frame[name].notna().all():
-            types[name] = "int64"
-    frame = frame.astype(types)
+    frame = pd.DataFrame({field.name: _column(rows, field) for field in fields(kind)})
     if "of_class" in frame:
         classes = frame.pop("of_class")
         if classes.notna().any():
             frame["class"] = classes
     return frame
+
+
+def _column(rows: Sequence[Any], field: Field[Any]) -> "pd.Series[Any]":
+    values = list(map(attrgetter(field.name), rows))
+    dtype = _TYPES_WITH_BLANKS.get(field.type)
+    if dtype and field.name in _COUNTS and None not in values:
+        dtype = "int64"
+    return pd.Series(values, dtype=dtype)

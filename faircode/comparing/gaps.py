@@ -10,7 +10,7 @@ part's `Sides` are the group's estimate and its reference's. The verdict is one 
 """
 
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import inf, isfinite
 from typing import Any, TypeVar
@@ -107,23 +107,19 @@ class Judge:
             return ScoreIntervals(alpha, one_sided=True)
         return ScoreIntervals(alpha / len(metric.measures))
 
-    def clears(
-        self, metric: Metric, parts: Iterable[tuple[Limits, Limits]], side: Side | None = None
-    ) -> Any:
-        """Whether every part has enough cases, and an interval inside the band.
+    def clears(self, metric: Metric, ours: Limits, theirs: Limits, side: Side | None = None) -> Any:
+        """Whether a part has enough cases, and an interval inside the band.
 
         The limits come from `intervals_for`. They hold numbers for one pair of groups or arrays
         for many, and so does the answer. With `side`, only a gap in which the group's measure is
         too far to that side need be ruled out.
         """
-        is_cleared = self.can_clear
-        for ours, theirs in parts:
-            if side is None or (side == "higher") != metric.is_complement(self.rules):
-                is_cleared = is_cleared & self._is_not_far_above(metric, ours, theirs)
-            if side is None or (side == "lower") != metric.is_complement(self.rules):
-                is_cleared = is_cleared & self._is_not_far_above(metric, theirs, ours)
-            least = self.rules.min_denominator
-            is_cleared = is_cleared & (ours.size >= least) & (theirs.size >= least)
+        least = self.rules.min_denominator
+        is_cleared = self.can_clear & (ours.size >= least) & (theirs.size >= least)
+        if side is None or (side == "higher") != metric.is_complement(self.rules):
+            is_cleared = is_cleared & self._is_not_far_above(metric, ours, theirs)
+        if side is None or (side == "lower") != metric.is_complement(self.rules):
+            is_cleared = is_cleared & self._is_not_far_above(metric, theirs, ours)
         return is_cleared
 
     def _is_not_far_above(self, metric: Metric, upper: Limits, lower: Limits) -> Any:
@@ -181,9 +177,8 @@ class Judge:
         }
 
     def _is_cleared(self, metric: Metric, parts: Sequence[Sides]) -> bool:
-        intervals = self.intervals_for(metric)
-        limits = [(intervals.limits(ours), intervals.limits(theirs)) for ours, theirs in parts]
-        return bool(self.clears(metric, limits))
+        limits = self.intervals_for(metric).limits
+        return all(self.clears(metric, limits(ours), limits(theirs)) for ours, theirs in parts)
 
     def _is_flagged(self, metric: Metric, sides: Sides) -> bool:
         if self._is_in_band(metric, _value(metric, sides)):

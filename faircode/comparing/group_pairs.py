@@ -5,8 +5,9 @@ million pairs, so here the same verdicts are reached on arrays. A *mask* is an a
 with one entry for each pair.
 """
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from math import log
 from typing import Any
 
@@ -32,6 +33,7 @@ MOST_UNKNOWN = 0.5
 REFERENCE_PLACE = 0
 
 _NO_LIMITS = Limits(np.nan, np.nan, np.nan, np.nan)
+_PAIRS_AT_ONCE = 8192  # Their arrays stay in the processor's cache.
 
 
 class GroupPairs:
@@ -72,6 +74,7 @@ class GroupPairs:
 
         # Each of these is worked out when it is first asked for.
         self._known_estimates: dict[Measure, list[Average | Undefined]] = {}
+        self._known_gaps: dict[Measure, Floats] = {}
         self._known_chances: dict[Hashable, Chances] = {}
         self._known_flags: dict[tuple[Metric, Measure], Mask] = {}
         self._known_clearances: dict[tuple[Metric, Side | None], Mask] = {}
@@ -189,28 +192,41 @@ class GroupPairs:
         return np.abs(self.raw_gaps(measure))
 
     def raw_gaps(self, measure: Measure) -> Floats:
-        values = self.array(measure, "value")
-        return (values[self.group] - values[self.against]).round(DIGITS)
+        if measure not in self._known_gaps:
+            values = self.array(measure, "value")
+            self._known_gaps[measure] = (values[self.group] - values[self.against]).round(DIGITS)
+        return self._known_gaps[measure].copy()
 
     def signed_gaps(self, measure: Measure) -> Floats:
         """The gaps by which the pairs are judged. Here they are the raw ones."""
         return self.raw_gaps(measure)
 
-    def limits(
-        self, metric: Metric, measure: Measure, intervals: ScoreIntervals
-    ) -> tuple[Limits, Limits]:
-        """The confidence limits of each pair's two sides."""
+    def from_limits(
+        self,
+        metric: Metric,
+        measure: Measure,
+        intervals: ScoreIntervals,
+        work: Callable[[Limits, Limits], Any],
+    ) -> NDArray[Any]:
+        """What `work` makes of the confidence limits of each pair's two sides."""
         by_place = [
             intervals.limits(estimate) if estimate else _NO_LIMITS
             for estimate in self._oriented(metric, measure)
         ]
-        by_field = np.array(by_place, dtype=float).reshape(-1, len(_NO_LIMITS)).T
-        by_side = by_field.take(self.group, axis=1), by_field.take(self.against, axis=1)
+        by_field = np.array(by_place, dtype=float).reshape(-1, len(_NO_LIMITS)).T.copy()
+        blocks = []
+        for start in range(0, max(1, len(self.group)), _PAIRS_AT_ONCE):
+            block = slice(start, start + _PAIRS_AT_ONCE)
+            ours = Limits(*by_field.take(self.group[block], axis=1))
+            theirs = Limits(*by_field.take(self.against[block], axis=1))
+            blocks.append(work(ours, theirs))
+        found = np.concatenate(blocks, axis=-1)
+
         for index in self._sharing_people(measure):
-            sides = self.defined_sides([measure], index).get(measure, ())
-            for limits, side in zip(by_side, sides, strict=False):
-                limits[:, index] = intervals.limits(metric.oriented(side, self.rules))
-        return Limits(*by_side[0]), Limits(*by_side[1])
+            if sides := self.defined_sides([measure], index).get(measure):
+                limits = (intervals.limits(metric.oriented(side, self.rules)) for side in sides)
+                found[..., index] = work(*limits)
+        return found
 
     # Tests and verdicts
 
@@ -281,8 +297,10 @@ class GroupPairs:
         """The pairs that are shown to be within tolerance; with `side`, at that end of the band."""
         if (metric, side) not in self._known_clearances:
             intervals = self.judge.intervals_for(metric)
-            parts = (self.limits(metric, measure, intervals) for measure in metric.measures)
-            cleared = self.judge.clears(metric, parts, side)
+            clears = partial(self.judge.clears, metric, side=side)
+            cleared = ~self.no_pairs()
+            for measure in metric.measures:
+                cleared &= self.from_limits(metric, measure, intervals, clears)
             if metric.negligible and side is None:
                 # Two rare harms can differ by very little, and still be flagged as a ratio.
                 cleared &= ~self.flagged([metric])

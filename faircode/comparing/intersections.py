@@ -55,7 +55,7 @@ class OwnGaps:
         cells = self.cells
         plain_difference = Metric(measure.name, measure.title, (measure,))
         intervals = ScoreIntervals(cells.judge.corrected_alpha)
-        low, high = difference(*cells.limits(plain_difference, measure, intervals))
+        low, high = cells.from_limits(plain_difference, measure, intervals, difference)
         margin = cells.task.tolerated_difference(measure, cells.rules) / 2
         is_above = low > np.maximum(expected_gap, 0) + margin
         is_below = high < np.minimum(expected_gap, 0) - margin

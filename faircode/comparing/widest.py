@@ -72,7 +72,7 @@ def _widest_on(
         higher, lower = lower, higher
 
     # The widest true gap may be another pair's, so the upper limit is the highest of any.
-    lows, highs = difference(*pairs.limits(metric, measure, intervals))
+    lows, highs = pairs.from_limits(metric, measure, intervals, difference)
     largest_possible = float(np.maximum(-lows, highs)[among].max())
     return WidestGap(
         **pairs.subject,

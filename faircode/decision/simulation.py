@@ -128,9 +128,7 @@ class SimulatedAudits:
         draws = np.arange(self.shape[0])
         ours = Limits(*(field[:, block] for field in limits))
         theirs = Limits(*(field[draws, rivals][:, :, None] for field in limits))
-        is_cleared = requirement.judge.clears(
-            requirement.metric, [(ours, theirs)], requirement.side
-        )
+        is_cleared = requirement.judge.clears(requirement.metric, ours, theirs, requirement.side)
         is_cleared |= rivals[:, :, None] == np.arange(block.start, block.stop)
         is_excused = is_cleared | _is_waived(requirement, block, ours.value, theirs.value)
         return is_cleared.all(axis=0), is_excused.all(axis=0)

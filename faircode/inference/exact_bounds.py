@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
-from faircode.values import Floats
+from faircode.values import Codes, Floats
 
 _ROUNDING = 0.01  # allowed for in a logarithm
 _FEW_TABLES = 50  # Up to so many, the test itself is quicker than close bounds.
@@ -28,7 +28,10 @@ class Tables(NamedTuple):
 
     def log_chance(self) -> Floats:
         ways = _log_choose(self.trials_a, self.events_a) + _log_choose(self.trials_b, self.events_b)
-        return ways - _log_choose(self.trials_a + self.trials_b, self.events_a + self.events_b)
+        return ways - self.log_ways_of_totals()
+
+    def log_ways_of_totals(self) -> Floats:
+        return _log_choose(self.trials_a + self.trials_b, self.events_a + self.events_b)
 
     def only(self, chosen: NDArray[np.bool_]) -> "Tables":
         return Tables(*(field[chosen] for field in self))
@@ -56,6 +59,15 @@ class Tables(NamedTuple):
         """The factor by which moving one event changes the chance."""
         others_a, others_b = self.trials_a - self.events_a, self.trials_b - self.events_b
         return self.events_b * others_a / ((self.events_a + 1) * (others_b + 1))
+
+
+def tables_of_pairs(
+    events: Floats, trials: Floats, first: Codes, second: Codes
+) -> tuple[Tables, Floats]:
+    """Of the groups `first[i]` and `second[i]`, with each table's `log_chance`."""
+    tables = Tables(events[first], trials[first], events[second], trials[second])
+    ways = _log_choose(trials, events)  # once for each group, and not for each of its pairs
+    return tables, ways[first] + ways[second] - tables.log_ways_of_totals()
 
 
 def log_bounds(tables: Tables, log_chance: Floats, alpha: float) -> tuple[Floats, Floats]:
@@ -113,4 +125,12 @@ def _start_of_other_tail(near: Tables, log_chance: Floats) -> tuple[Tables, NDAr
 
 
 def _log_choose(n: Floats, k: Floats) -> Floats:
-    return np.asarray(gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1))
+    return _log_factorial(n) - _log_factorial(k) - _log_factorial(n - k)
+
+
+def _log_factorial(n: Floats) -> Floats:
+    """Of whole numbers. Where they must repeat, each is worked out once."""
+    largest = n.max(initial=0)
+    if largest >= n.size:
+        return np.asarray(gammaln(n + 1))
+    return np.asarray(gammaln(np.arange(largest + 1) + 1)[n.astype(np.intp)])

@@ -8,11 +8,18 @@ import numpy as np
 _ROUNDING = 1e-7  # by which the logarithms of two equal chances may differ
 
 
-@lru_cache(maxsize=2**18)
 def exact_p_value(
     events_a: int, trials_a: int, events_b: int, trials_b: int, *, greater: bool = False
 ) -> float:
     """With `greater` it is one-sided: the chance of as many events in a, or more."""
+    if not greater and 2 * (events_a + events_b) > trials_a + trials_b:
+        # A rate and its complement have the same p-value, which is so worked out once.
+        events_a, events_b = trials_a - events_a, trials_b - events_b
+    return _p_value(events_a, trials_a, events_b, trials_b, greater)
+
+
+@lru_cache(maxsize=2**18)
+def _p_value(events_a: int, trials_a: int, events_b: int, trials_b: int, greater: bool) -> float:
     events = events_a + events_b
     trials = trials_a + trials_b
     # With the totals fixed, a table is known by its events in a. Those further from the mean than
@@ -29,9 +36,10 @@ def exact_p_value(
 
     # Ratios of neighbouring tables stay exact where factorials of large counts lose digits.
     in_a = np.arange(first, last, dtype=float)
-    to_next = (events - in_a) * (trials_a - in_a) / ((in_a + 1) * (trials_b - events + in_a + 1))
-    log_chance = np.concatenate([[0.0], np.log(to_next).cumsum()])
-    chance = np.exp(log_chance - log_chance.max())
+    to_next = (events - in_a) * (trials_a - in_a) / ((in_a + 1) * (in_a + (trials_b - events + 1)))
+    log_chance = np.zeros(last - first + 1)
+    np.log(to_next).cumsum(out=log_chance[1:])
+    chance = np.exp(log_chance - log_chance[int(mean) - first])  # near the peak, so none overflows
     if greater:
         as_extreme = np.arange(first, last + 1) >= events_a
     else:

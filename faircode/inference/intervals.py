@@ -4,7 +4,7 @@ Wilson limits with the Poisson correction near 0 and 1 (Brown, Cai and DasGupta,
 for a difference as in Newcombe (1998) and for a ratio as in Donner and Zou (2012).
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from math import inf
 from typing import Any, NamedTuple
@@ -38,6 +38,17 @@ def _normal_quantile(alpha: float) -> float:
     return -float(ndtri(alpha / 2))
 
 
+# NumPy's own two take ten times as long on a single number, and an audit has millions of those.
+
+
+def _any(holds: Any) -> bool:
+    return holds if isinstance(holds, bool) else bool(holds.any())
+
+
+def _at_least_zero(value: Any) -> Any:
+    return (value + abs(value)) / 2
+
+
 def _lower_limit(value: Any, size: Any, alpha: float) -> Any:
     """For one share or an array of them."""
     events = (value * size * 1e6 + 0.5) // 1 / 1e6  # to six decimals, so that 3 is exactly 3
@@ -47,7 +58,7 @@ def _lower_limit(value: Any, size: Any, alpha: float) -> Any:
 
     # Wilson's limit is too high for up to two events, or three in more than 50 trials.
     has_few_events = (events <= 2) | ((events <= 3) & (size > 50))
-    if not np.count_nonzero(has_few_events):
+    if not _any(has_few_events):
         return wilson
     has_events = events > 0
     # This limit is slow to find, so it is left at 0 where it is not used.
@@ -67,9 +78,10 @@ def one_sided_share_limits(value: Any, size: Any, alpha: float) -> Limits:
     The limits never reach further than the two-sided interval.
     """
     at_one_end = min(2 * alpha, 0.5)
-    rarer = np.minimum(value, 1 - value) * size
-    if alpha < at_one_end and not np.count_nonzero(rarer < _FEW_EVENTS):
+    has_few_events = (value * size < _FEW_EVENTS) | ((1 - value) * size < _FEW_EVENTS)
+    if alpha < at_one_end and not _any(has_few_events):
         return share_limits(value, size, at_one_end)
+    rarer = np.minimum(value, 1 - value) * size
     step = 0.5 * np.maximum(0, 1 - rarer / _FEW_EVENTS) / size
 
     def lower_limit(share: Any) -> Any:
@@ -80,11 +92,11 @@ def one_sided_share_limits(value: Any, size: Any, alpha: float) -> Limits:
 
 
 @lru_cache(maxsize=2**17)
-def _interval_of_share(
+def _limits_of_share(
     limits_of: Callable[[Any, Any, float], Limits], value: float, size: float, alpha: float
-) -> Interval:
-    limits = limits_of(value, size, alpha)
-    return float(limits.low), float(limits.high)
+) -> Limits:
+    _, low, high, _ = limits_of(value, size, alpha)
+    return Limits(value, float(low), float(high), size)
 
 
 def mean_limits(value: Any, error: Any, size: Any, alpha: float) -> Limits:
@@ -99,7 +111,8 @@ def difference(ours: Limits, theirs: Limits) -> tuple[Any, Any]:
 
 
 def highest_difference(ours: Limits, theirs: Limits) -> Any:
-    return ours.value - theirs.value + np.hypot(ours.high - ours.value, theirs.value - theirs.low)
+    above, below = ours.high - ours.value, theirs.value - theirs.low
+    return ours.value - theirs.value + (above * above + below * below) ** 0.5
 
 
 def ratio_lows(ours: Limits, theirs: Limits) -> tuple[Any, Any]:
@@ -109,11 +122,11 @@ def ratio_lows(ours: Limits, theirs: Limits) -> tuple[Any, Any]:
 
 def lowest_ratio(top: Limits, bottom: Limits) -> Any:
     """The smaller root of Donner and Zou's quadratic, in a form that never divides by 0."""
-    least = np.maximum(top.low, 0)  # A mean's limit can fall below 0, where no ratio lies.
+    least = _at_least_zero(top.low)  # A mean's limit can fall below 0, where no ratio lies.
     of_top = least * (2 * top.value - least)
     of_bottom = bottom.high * (2 * bottom.value - bottom.high)
     of_both = top.value * bottom.value
-    root = np.sqrt(np.maximum(0.0, of_both * of_both - of_top * of_bottom))
+    root = _at_least_zero(of_both * of_both - of_top * of_bottom) ** 0.5
     return of_top / (of_both + root + 1e-300)
 
 
@@ -123,11 +136,13 @@ def larger_size(intervals: Iterable[Interval]) -> Interval:
     return max(low for low, _ in sizes), max(high for _, high in sizes)
 
 
-def _spanning(intervals: Iterable[Any]) -> Interval:
-    (lowest, highest), *others = intervals
-    for low, high in others:
-        lowest, highest = min(lowest, low), max(highest, high)
-    return float(lowest), float(highest)
+def _spanning(first: Interval, second: Interval) -> Interval:
+    return min(first[0], second[0]), max(first[1], second[1])
+
+
+def _ratio(ours: Limits, theirs: Limits) -> Interval:
+    low, low_of_inverse = ratio_lows(ours, theirs)
+    return low, 1 / float(low_of_inverse) if low_of_inverse else inf
 
 
 class ScoreIntervals:
@@ -144,39 +159,35 @@ class ScoreIntervals:
     def limits(self, estimate: Average) -> Limits:
         if estimate.error is not None:
             return mean_limits(estimate.value, estimate.error, estimate.size, self.alpha)
-        low, high = _interval_of_share(self.share_limits, estimate.value, estimate.size, self.alpha)
-        return Limits(estimate.value, low, high, estimate.size)
+        return _limits_of_share(self.share_limits, estimate.value, estimate.size, self.alpha)
 
     def rate(self, estimate: Average) -> Interval:
-        own = self.limits(estimate)
-        intervals = [(own.low, own.high)]
+        _, low, high, _ = self.limits(estimate)
         if by_weight := estimate.by_weight:
-            other = self.limits(by_weight)
-            intervals.append((other.low, other.high))
-        return _spanning(intervals)
+            low, high = _spanning((low, high), self.rate(by_weight))
+        return float(low), float(high)
 
     def difference(self, ours: Average, theirs: Average) -> Interval:
-        low, high = _spanning(difference(*limits) for limits in self._each_way(ours, theirs))
+        low, high = self._each_way(difference, ours, theirs)
         if ours.error is not None:
             return low, high
         return max(-1.0, low), min(1.0, high)  # Two shares differ by at most 1.
 
     def ratio(self, ours: Average, theirs: Average) -> Interval:
         """The upper end is infinite where their lower limit is 0."""
-        intervals = []
-        for limits in self._each_way(ours.in_a_ratio, theirs.in_a_ratio):
-            low, low_of_inverse = ratio_lows(*limits)
-            intervals.append((low, 1 / float(low_of_inverse) if low_of_inverse else inf))
-        return _spanning(intervals)
+        return self._each_way(_ratio, ours.in_a_ratio, theirs.in_a_ratio)
 
     def larger_gap(self, parts: Sequence[Sides]) -> Interval:
         """For the size of the larger true gap, from intervals that hold together."""
         together = ScoreIntervals(self.alpha / len(parts))
         return larger_size(together.difference(ours, theirs) for ours, theirs in parts)
 
-    def _each_way(self, ours: Average, theirs: Average) -> Iterator[tuple[Limits, Limits]]:
-        """The two sides' limits, for each way in which both are estimated."""
-        yield self.limits(ours), self.limits(theirs)
-        ours_by_weight, theirs_by_weight = ours.by_weight, theirs.by_weight
-        if ours_by_weight and theirs_by_weight:
-            yield self.limits(ours_by_weight), self.limits(theirs_by_weight)
+    def _each_way(
+        self, interval_of: Callable[[Limits, Limits], Interval], ours: Average, theirs: Average
+    ) -> Interval:
+        """It spans the intervals from each way in which both sides are estimated."""
+        low, high = interval_of(self.limits(ours), self.limits(theirs))
+        if (ours_by_weight := ours.by_weight) and (theirs_by_weight := theirs.by_weight):
+            other = self._each_way(interval_of, ours_by_weight, theirs_by_weight)
+            low, high = _spanning((low, high), other)
+        return float(low), float(high)

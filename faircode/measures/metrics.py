@@ -5,6 +5,7 @@ Each task declares its own metrics, in `faircode/tasks/`.
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from math import inf, log
 from typing import Literal
 
@@ -74,8 +75,10 @@ class Metric:
 
     def note_on(self, largest: Measure) -> str:
         """The note by which a compound gap names its larger part."""
+        if not self.is_compound:
+            return ""
         initials = "".join(word[0] for word in largest.name.split("_"))
-        return f"driven_by_{initials}_gap" if self.is_compound else ""
+        return f"driven_by_{initials}_gap"
 
     def part_named_in(self, note: str) -> Measure | None:
         """The measure that a gap with this note is about."""
@@ -93,9 +96,7 @@ class Metric:
 
     def band(self, rules: Rules) -> tuple[float, float]:
         """Its lowest and its highest tolerated value."""
-        limit = getattr(rules, self.limit)
-        opposite = round(1 / limit, DIGITS) if self.is_ratio else -limit
-        return min(limit, opposite), max(limit, opposite)
+        return _band(getattr(rules, self.limit), self.is_ratio)
 
     def is_complement(self, rules: Rules) -> bool:
         """Whether it is about the negative decision."""
@@ -159,6 +160,12 @@ class Metric:
         if rules.favourable:
             return f"{self.of} decisions"
         return "positive decisions" if self.of == "favourable" else "negative decisions"
+
+
+@lru_cache(maxsize=256, typed=True)
+def _band(limit: float, is_ratio: bool) -> tuple[float, float]:
+    opposite = round(1 / limit, DIGITS) if is_ratio else -limit
+    return min(limit, opposite), max(limit, opposite)
 
 
 def tested_measures(metrics: Iterable[Metric]) -> list[Measure]:

@@ -17,7 +17,7 @@ from faircode.inference.averages import (
     weighted_share,
 )
 from faircode.inference.draws import Draws, drawn_shares
-from faircode.inference.exact_bounds import Tables, log_bounds
+from faircode.inference.exact_bounds import log_bounds, tables_of_pairs
 from faircode.inference.exact_test import exact_p_value
 from faircode.inference.intervals import Interval
 from faircode.measures.base import Chances, Measure, Undefined
@@ -91,8 +91,7 @@ class Rate(Measure):
     ) -> Chances:
         counts = [own.effective_counts if own else (0, 0) for own in estimates]
         events, trials = np.array(counts, dtype=float).reshape(-1, 2).T
-        tables = Tables(events[first], trials[first], events[second], trials[second])
-        of_table = tables.log_chance()
+        tables, of_table = tables_of_pairs(events, trials, first, second)
         return Chances(*log_bounds(tables, of_table, alpha), order=of_table)
 
     def draw(self, truth: Average, sizes: Floats, random: np.random.Generator) -> Draws:

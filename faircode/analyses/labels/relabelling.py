@@ -1,22 +1,21 @@
 """How few wrong labels would be enough to erase a confirmed gap."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice, product
+from math import ceil, inf
 
 import numpy as np
 
 from faircode.analyses.confirmed import confirmed_gaps
 from faircode.analyses.labels.rates import LABELLED_RATES, labelled_rates
-from faircode.comparing.group_pairs import GroupPairs
+from faircode.comparing.group_pairs import GroupPairs, Mask
 from faircode.counts import Counts
 from faircode.findings import Finding
 from faircode.group_counts import CELLS, Confusion, as_confusion
-from faircode.inference.intervals import Limits, difference, share_limits
-from faircode.measures.rates import (
-    Rate,
-)
+from faircode.inference.intervals import Limits, highest_difference, share_limits
+from faircode.measures.rates import Rate
 from faircode.spec import Rules
 from faircode.values import Floats
 
@@ -92,10 +91,19 @@ class _Flips:
             old, new = CELLS.index(before), CELLS.index(after)
             if pull[new] > pull[old] and rows[old]:
                 moves.append((unit[new] - unit[old]) * self._weights[old] / rows[old])
-                self.most.append(rows[old])
+                self.most.append(float(rows[old]))
         self._moves = np.reshape(moves, (-1, len(CELLS)))
         estimate = rate.estimate(counts)
         self._worth = estimate.size / (self._weights @ self._is_case) if estimate else 0
+
+    def around(self, mix: Sequence[float], step: int) -> Floats:
+        """The possible mixes on a grid around this one, each in a row."""
+        offsets = range(-_GRID * step, _GRID * step + 1, step)
+        axes = [
+            sorted({min(max(0, flips + offset), most) for offset in offsets})
+            for flips, most in zip(mix, self.most, strict=True)
+        ]
+        return np.array(list(product(*axes)), dtype=float)
 
     def limits(self, flips: Floats, alpha: float) -> Limits:
         """The rate after each row of `flips`, which has a number for each kind."""
@@ -113,44 +121,47 @@ def fewest_relabellings(
     down, up = _Flips(rate, higher, -1), _Flips(rate, lower, 1)
     most = np.array([*down.most, *up.most])
 
-    def erases(mixes: Floats) -> Floats:
+    def erases(mixes: Floats) -> Mask:
         """For each row, which is a *mix*: a number of flips of each kind."""
         of_higher, of_lower = np.split(mixes, [len(down.most)], axis=1)
-        low, _ = difference(down.limits(of_higher, alpha), up.limits(of_lower, alpha))
-        return np.asarray(low <= 0)
+        return _reaches_zero(down.limits(of_higher, alpha), up.limits(of_lower, alpha))
 
     if erases(np.zeros((1, len(most))))[0]:
         return 0
     # One kind of flip pays more the more there are, so every set of kinds gets a start of its own.
     ladder = np.unique(np.geomspace(1, max(1, most.sum()), 200).round())[:, None]
-    starts = set()
-    for kinds in product((0, 1), repeat=len(most)):
-        growing = np.minimum(most * kinds, ladder)
-        enough = growing[erases(growing)]
-        if len(enough):
-            starts.add(tuple(enough[0]))
+    growing = [np.minimum(most * kinds, ladder) for kinds in product((0, 1), repeat=len(most))]
+    are_enough = erases(np.concatenate(growing)).reshape(len(growing), -1)
+    starts = {
+        tuple(mixes[is_enough][0].tolist())
+        for mixes, is_enough in zip(growing, are_enough, strict=True)
+        if is_enough.any()
+    }
     best = sorted(starts, key=lambda start: (sum(start), start))[:_STARTS]
-    return min((_improved(np.array(start), most, erases) for start in best), default=None)
+    return min((_improved(start, down, up, alpha) for start in best), default=None)
 
 
-def _improved(best: Floats, most: Floats, erases: Callable[[Floats], Floats]) -> int:
+def _reaches_zero(higher: Limits, lower: Limits) -> Mask:
+    return np.asarray(highest_difference(lower, higher) >= 0)
+
+
+def _improved(start: Sequence[float], down: _Flips, up: _Flips, alpha: float) -> int:
     """The fewest flips on ever finer grids around the best mix so far."""
-    reach = best.sum()
+    best_down, best_up = start[: len(down.most)], start[len(down.most) :]
+    reach = fewest = sum(start)
     while reach >= 1:
-        step = np.ceil(reach / _GRID)
-        offsets = step * np.arange(-_GRID, _GRID + 1)
-        axes = [
-            np.unique((flips + offsets).clip(0, limit))
-            for flips, limit in zip(best, most, strict=True)
-        ]
-        grid = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, len(most))
-        totals = grid.sum(axis=1)
-        fewer = grid[(totals < best.sum()) & (totals >= best.sum() - 2 * step)]
-        enough = fewer[erases(fewer)]
-        if len(enough):
-            best = enough[np.argmin(enough.sum(axis=1))]
+        step = ceil(reach / _GRID)
+        downs, ups = down.around(best_down, step), up.around(best_up, step)
+        # Each mix in the higher group has a row, and each in the lower one a column.
+        totals = downs.sum(axis=1)[:, None] + ups.sum(axis=1)
+        is_enough = _reaches_zero(down.limits(downs[:, None], alpha), up.limits(ups, alpha))
+        is_better = is_enough & (totals < fewest) & (totals >= fewest - 2 * step)
+        if is_better.any():
+            row, column = divmod(int(np.where(is_better, totals, inf).argmin()), len(ups))
+            best_down, best_up = downs[row].tolist(), ups[column].tolist()
+            fewest = totals[row, column]
         elif step > 1:
             reach = step
         else:
             break
-    return int(best.sum())
+    return int(fewest)
