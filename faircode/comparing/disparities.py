@@ -14,9 +14,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from faircode.comparing.group_pairs import GroupPairs, Mask
+from faircode.comparing.group_pairs import GroupPairs
 from faircode.comparing.harms import Harm, harms, largest_first
 from faircode.comparing.intersections import OwnGaps
+from faircode.comparing.pair_arrays import Mask
 from faircode.counts import AttributeCounts, KeptVerdict, TableKey, table_of
 from faircode.findings import Finding
 from faircode.inference.averages import Sides, gap_size

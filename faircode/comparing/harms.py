@@ -13,8 +13,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from faircode.comparing.gaps import interval_method
-from faircode.comparing.group_pairs import REFERENCE_PLACE, GroupPairs, Mask
+from faircode.comparing.group_pairs import REFERENCE_PLACE, GroupPairs
 from faircode.comparing.intersections import OwnGaps
+from faircode.comparing.pair_arrays import Mask
 from faircode.counts import TableKey, table_of
 from faircode.inference.averages import Average, Sides, side_by_side
 from faircode.inference.selected import selected_lower_limit

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from faircode.comparing.group_pairs import GroupPairs, Mask
+from faircode.comparing.group_pairs import GroupPairs
+from faircode.comparing.pair_arrays import Mask
 from faircode.inference.intervals import ScoreIntervals, difference
 from faircode.measures.base import Measure
 from faircode.measures.metrics import Metric

@@ -1,6 +1,7 @@
 """Where labels are missing so unevenly that a cleared gap in errors may not hold for everyone."""
 
-from faircode.comparing.group_pairs import GroupPairs, Mask
+from faircode.comparing.group_pairs import GroupPairs
+from faircode.comparing.pair_arrays import Mask
 from faircode.inference.averages import DIGITS
 from faircode.measures.base import Measure, Side
 from faircode.measures.metrics import Metric

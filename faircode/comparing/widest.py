@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from faircode.comparing.group_pairs import GroupPairs, Mask
+from faircode.comparing.group_pairs import GroupPairs
+from faircode.comparing.pair_arrays import Mask
 from faircode.inference.intervals import ScoreIntervals, difference
 from faircode.measures.base import Measure
 from faircode.measures.metrics import Metric

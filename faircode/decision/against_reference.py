@@ -9,7 +9,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from faircode.comparing.gaps import Gap
-from faircode.comparing.group_pairs import REFERENCE_PLACE, GroupPairs, Mask
+from faircode.comparing.group_pairs import REFERENCE_PLACE, GroupPairs
+from faircode.comparing.pair_arrays import Mask
 from faircode.measures.base import Measure, Side
 from faircode.measures.metrics import Metric
 

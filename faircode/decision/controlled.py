@@ -14,7 +14,8 @@ from faircode.analyses.controls.gaps import ALL_PAIRS
 from faircode.analyses.controls.strata import departs
 from faircode.analyses.stored import NEVER_CLEARED, ControlledGap, Explanation, StratumGap
 from faircode.comparing.gaps import Gap
-from faircode.comparing.group_pairs import REFERENCE_PLACE, GroupPairs, Mask
+from faircode.comparing.group_pairs import REFERENCE_PLACE, GroupPairs
+from faircode.comparing.pair_arrays import Mask
 from faircode.counts import Counts
 from faircode.decision.policy import Policy
 from faircode.measures.base import Measure, Side

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from faircode.comparing.group_pairs import Mask
+from faircode.comparing.pair_arrays import Mask
 from faircode.counts import UNKNOWN, AttributeCounts
 from faircode.decision.case import Case
 from faircode.decision.equal_score import unsettled_groups

@@ -12,7 +12,8 @@ import numpy as np
 
 from faircode.analyses.stored import NEVER_CLEARED, ControlledGap
 from faircode.comparing.gaps import Judge
-from faircode.comparing.group_pairs import MOST_UNKNOWN_IGNORED, GroupPairs, Mask
+from faircode.comparing.group_pairs import MOST_UNKNOWN_IGNORED, GroupPairs
+from faircode.comparing.pair_arrays import Mask
 from faircode.counts import UNKNOWN, AttributeCounts
 from faircode.decision.case import Case, Table
 from faircode.decision.coverage import in_order, shares_of

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from faircode.analyses.controls.gaps import ALL_PAIRS
-from faircode.comparing.group_pairs import Mask
 from faircode.comparing.missing_labels import are_missing_unevenly
+from faircode.comparing.pair_arrays import Mask
 from faircode.decision.case import Case
 from faircode.decision.fair_model import FairAttribute, fair_attribute
 from faircode.decision.simulation import SimulatedAudits

@@ -16,8 +16,9 @@ import numpy as np
 from faircode.analyses.stored import StratumGap
 from faircode.comparing.changes import Change
 from faircode.comparing.disparities import masked_pairs
-from faircode.comparing.group_pairs import MOST_UNKNOWN, MOST_UNKNOWN_IGNORED, GroupPairs, Mask
+from faircode.comparing.group_pairs import MOST_UNKNOWN, MOST_UNKNOWN_IGNORED, GroupPairs
 from faircode.comparing.missing_labels import could_hide_a_gap
+from faircode.comparing.pair_arrays import Mask
 from faircode.count_table import crossed_name
 from faircode.counts import UNKNOWN, AttributeCounts, KeptVerdict, TableKey, table_of
 from faircode.decision.case import Case, Table, unknown_against_reference

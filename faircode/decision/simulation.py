@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri
 
-from faircode.comparing.group_pairs import Mask
+from faircode.comparing.pair_arrays import Mask
 from faircode.decision.coverage import leaves_few_enough
 from faircode.decision.fair_model import FairAttribute, Figure, Requirement
 from faircode.decision.policy import Policy

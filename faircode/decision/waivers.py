@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from faircode.comparing.group_pairs import GroupPairs, Mask
+from faircode.comparing.group_pairs import GroupPairs
+from faircode.comparing.pair_arrays import Mask
 from faircode.counts import UNKNOWN, AttributeCounts, Counts, GroupKey, Membership, membership_of
 from faircode.errors import InputError, suggestion
 from faircode.measures.metrics import Metric

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from faircode.comparing.group_pairs import Mask
+from faircode.comparing.pair_arrays import Mask
 from faircode.counting.sums import WeightedSums, divide_or_zero
 from faircode.values import BLANK, Codes, Floats
 

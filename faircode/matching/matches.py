@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc, betaincinv, ndtri
 
-from faircode.comparing.group_pairs import MOST_UNKNOWN_IGNORED, Mask
+from faircode.comparing.group_pairs import MOST_UNKNOWN_IGNORED
+from faircode.comparing.pair_arrays import Mask
 from faircode.count_table import Roles
 from faircode.counting.quantiles import PARTS
 from faircode.counting.sums import WeightedSums, divide_or_zero, line_sums

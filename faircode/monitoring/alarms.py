@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from faircode.comparing.group_pairs import Mask
+from faircode.comparing.pair_arrays import Mask
 from faircode.inference.averages import Average, Sides
 from faircode.inference.intervals import ScoreIntervals
 from faircode.inference.sequential import Episode, Shares, episodes, log_returns

@@ -13,8 +13,9 @@ from typing import Literal
 import numpy as np
 
 from faircode.comparing.gaps import Judge
-from faircode.comparing.group_pairs import GroupPairs, Mask
+from faircode.comparing.group_pairs import GroupPairs
 from faircode.comparing.missing_labels import may_be_beyond
+from faircode.comparing.pair_arrays import Mask
 from faircode.counts import AttributeCounts
 from faircode.decision.against_reference import AgainstReference
 from faircode.findings import Finding

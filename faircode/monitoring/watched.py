@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from faircode.comparing.group_pairs import Mask
+from faircode.comparing.pair_arrays import Mask
 from faircode.counts import UNKNOWN, AttributeCounts
 from faircode.decision.policy import Policy
 from faircode.measures.base import Side

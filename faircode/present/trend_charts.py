@@ -6,7 +6,7 @@ from math import ceil
 
 import numpy as np
 
-from faircode.comparing.group_pairs import Mask
+from faircode.comparing.pair_arrays import Mask
 from faircode.measures.axis import Axis
 from faircode.measures.metrics import Metric
 from faircode.measures.rates import BASE_RATE, LABELLED, SELECTION_RATE

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from faircode.comparing.group_pairs import Mask
+from faircode.comparing.pair_arrays import Mask
 from faircode.count_table import CountTable
 from faircode.counting.sums import divide_or_zero
 from faircode.matching.matches import GroupCells, Matches, Matching

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from faircode.comparing.group_pairs import Mask
+from faircode.comparing.pair_arrays import Mask
 from faircode.count_table import Cell, Roles, Tables
 from faircode.counting.overlaps import by_combination
 from faircode.values import Floats

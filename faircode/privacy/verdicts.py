@@ -10,8 +10,9 @@ from dataclasses import replace
 import numpy as np
 
 from faircode.comparing.disparities import disparities, masked_pairs
-from faircode.comparing.group_pairs import GroupPairs, Mask
+from faircode.comparing.group_pairs import GroupPairs
 from faircode.comparing.harms import Harm
+from faircode.comparing.pair_arrays import Mask
 from faircode.comparing.pairing import pair_groups
 from faircode.counts import AttributeCounts, Counts, KeptHarm, KeptVerdict, TableKey, table_of
 from faircode.findings import Finding

@@ -19,6 +19,7 @@ from pipeline.sources.model_inputs import read_inputs
 from pipeline.sources.table import Table
 from pipeline.tasks import model_task
 from pipeline.training.features import code_columns
+from pipeline.training.proxies import ProxyScreen
 from pipeline.training.refitting import check_refittable, original_of
 from pipeline.training.sample import read_coded
 from pipeline.training.trainer import Trainer
@@ -49,14 +50,16 @@ def searched_decisions(
     assert validation is not None
     original = original_of(model.predictor, model.description, everyone.features)
     selected = as_loaded[validation.features.index]
+    codes = code_columns(table, config) + original.categorical
     trainer = Trainer(
         train,
         {"baseline": original.columns},
-        code_columns(table, config) + original.categorical,
+        codes,
         None,
         training,
         validation,
         model_task(spec.task),
+        ProxyScreen(training, codes, spec),
         top_share=float(np.average(selected, weights=validation.coded.weight)),
         original=original,
     )

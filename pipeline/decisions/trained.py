@@ -21,7 +21,7 @@ from pipeline.sources.table import Table
 from pipeline.tasks import model_task
 from pipeline.training import features
 from pipeline.training.identifiers import find_identifiers
-from pipeline.training.proxies import SCREENED_ROWS, screen_proxies
+from pipeline.training.proxies import SCREENED_ROWS, ProxyScreen
 from pipeline.training.sample import Sample, capped, split
 from pipeline.training.trainer import MITIGATING, Fitted, Trainer
 
@@ -105,6 +105,7 @@ def _prepare(
         training,
         validation,
         model_task(spec.task),
+        ProxyScreen(training, codes, spec),
         threshold=config.model.threshold,
         top_share=config.model.top_share,
     )
@@ -156,12 +157,11 @@ def trained_decisions(
             mitigation=held_out.mitigation_facts(fitted.mitigated, before, test, config),
             unmitigated=held_out.decided(test, before, spec.unexplained()),
         )
-    inputs = replace(trainer.training, features=trainer.training.features[fitted.inputs])
     return replace(
         with_search(decisions, trained, spec, config),
         model=model_facts(_describe(trained), fitted.columns, spec),
         unaudited=_unaudited_rows(trained),
-        proxies=screen_proxies(inputs, trainer.codes, spec),
+        proxies=trainer.screen.of(fitted.inputs),
         new_model=new_model(trained, config, sha256),
     )
 

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from hashlib import sha256
 from io import BytesIO
 from pathlib import Path
@@ -54,10 +55,16 @@ _FORMULA = re.compile(r"^(?![-+]?[\d.]+$)(?=[=+\-@\t\r])")
 def as_csv(table: pd.DataFrame) -> bytes:
     """DuckDB writes it, in a fifth of the time that pandas takes."""
     columns = {name: _for_csv(column) for name, column in table.items()}
-    with TemporaryDirectory() as scratch, duckdb.connect(config={"temp_directory": ""}) as writer:
+    with TemporaryDirectory() as scratch, _database().cursor() as writer:
         file = Path(scratch, "table.csv")
         writer.from_arrow(pa.table(columns)).write_csv(str(file))
         return file.read_bytes()
+
+
+@cache
+def _database() -> duckdb.DuckDBPyConnection:
+    """It takes longer to open than most tables take to write."""
+    return duckdb.connect(config={"temp_directory": ""})
 
 
 def _for_csv(column: "pd.Series[Any]") -> pa.Array:
@@ -96,7 +103,7 @@ def output_files(
     stored: Stored[AnyRecord],
     *,
     with_report: bool = True,
-    meanwhile: Callable[[], object] = lambda: None,
+    meanwhile: Callable[[], None] | None = None,
 ) -> dict[str, bytes]:
     """`meanwhile` is called once only the PDF is left, which another process lays out."""
     files = {RECORD_FILE: stored.content}
@@ -111,7 +118,8 @@ def output_files(
         files[DECISIONS_FILE] = stored.decisions
     if pdf:
         log.debug("Laying out the report")
-        meanwhile()
+        if meanwhile:
+            meanwhile()
         files[REPORT_FILE] = pdf.result()
     return files
 

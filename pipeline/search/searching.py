@@ -19,7 +19,7 @@ from pipeline.search.entries import Judge, Searched
 from pipeline.search.exploring import Explorer
 from pipeline.search.fitting import Fitter
 from pipeline.search.leads import find_drivers, find_leads
-from pipeline.training.proxies import GIVES_AWAY, screen_proxies
+from pipeline.training.proxies import GIVES_AWAY
 from pipeline.training.sample import Sample
 from pipeline.training.trainer import Trainer
 
@@ -47,8 +47,7 @@ def search(
     judge = Judge(trainer, spec, config.gate.policy(), decisions, len(test), loaded_on(validation))
     start = judge.measured_start(fitted)
 
-    inputs = replace(trainer.training, features=trainer.training.features[fitted.inputs])
-    screened = screen_proxies(inputs, trainer.codes, spec)
+    screened = trainer.screen.of(fitted.inputs)
     groups = _group_inputs(trainer, screened, settings, config)
     chooser = Chooser(judge, settings.max_loss, groups)
 

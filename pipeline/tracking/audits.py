@@ -134,12 +134,9 @@ def log_record(run: Run, record: AnyRecord, files: Mapping[str, bytes]) -> None:
         despite_collisions(lambda: run.client.log_inputs(run.id, [used]))
 
 
-def log_results(
-    run: Run, record: Record, metrics: Mapping[str, float], *, with_report: bool
-) -> None:
-    """Log a release audit's tables, metrics and tags, and describe a run that has no note."""
-    log_tables(run, record.result)
-    log_entries(run, metrics=metrics, tags=entries.tags(record))
+def log_verdict(run: Run, record: Record, *, with_report: bool) -> None:
+    """Log a release audit's tags, and describe a run that has no note."""
+    log_entries(run, tags=entries.tags(record))
     run.describe(_description(run, record, with_report=with_report))
 
 

@@ -4,8 +4,9 @@ A small model learns the group from each input, and another from all together. T
 of the rows, and their AUC is measured on the other half. Labels play no part.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,22 +36,46 @@ class _Encoded:
 
 
 def screen_proxies(rows: Sample, codes: Collection[str], spec: AuditSpec) -> list[Proxy]:
-    """`codes` are the columns whose numbers name categories."""
-    rows = capped(rows, SCREENED_ROWS, spec.seed)
-    rows = replace(rows, features=_as_numbers_and_text(rows.features))
-    if rows.features.columns.empty or len(rows) < 4 * spec.min_denominator:
-        return []
-    seen, unseen = split(rows, 0.5, spec.seed, stratify=False)
-    inputs = {}
-    for name in rows.features.columns:
-        preparation = make_preparation(seen.features[[name]], codes, "onehot").fit(seen.features)
-        inputs[name] = _Encoded(
-            preparation.transform(seen.features), preparation.transform(unseen.features)
-        )
-    proxies = []
-    for attribute in spec.attributes:
-        proxies.extend(_Screen(attribute.name, seen, unseen, spec).run(inputs))
-    return proxies
+    """Of all the rows' features."""
+    return ProxyScreen(rows, codes, spec).of(rows.features.columns)
+
+
+class ProxyScreen:
+    """Models that are trained on the same rows share one, which screens each input only once.
+
+    `codes` are the columns whose numbers name categories.
+    """
+
+    def __init__(self, rows: Sample, codes: Collection[str], spec: AuditSpec) -> None:
+        rows = capped(rows, SCREENED_ROWS, spec.seed)
+        self._rows = replace(rows, features=_as_numbers_and_text(rows.features))
+        self._codes = codes
+        self._spec = spec
+        self._encoded: dict[str, _Encoded] = {}
+
+    def of(self, inputs: Iterable[str]) -> list[Proxy]:
+        usable = [name for name in inputs if name in self._rows.features]
+        if not usable or len(self._rows) < 4 * self._spec.min_denominator:
+            return []
+        encoded = {name: self._as_numbers(name) for name in usable}
+        return [proxy for screen in self._screens for proxy in screen.run(encoded)]
+
+    @cached_property
+    def _halves(self) -> tuple[Sample, Sample]:
+        return split(self._rows, 0.5, self._spec.seed, stratify=False)
+
+    @cached_property
+    def _screens(self) -> list["_Screen"]:
+        return [_Screen(own.name, *self._halves, self._spec) for own in self._spec.attributes]
+
+    def _as_numbers(self, name: str) -> _Encoded:
+        if name not in self._encoded:
+            seen, unseen = (half.features[[name]] for half in self._halves)
+            preparation = make_preparation(seen, self._codes, "onehot")
+            self._encoded[name] = _Encoded(
+                preparation.fit_transform(seen), preparation.transform(unseen)
+            )
+        return self._encoded[name]
 
 
 def _as_numbers_and_text(inputs: pd.DataFrame) -> pd.DataFrame:
@@ -72,16 +97,18 @@ class _Screen:
         self.seen_groups = seen.grouping(attribute).codes
         self.unseen_groups = unseen.grouping(attribute).codes
         self.screened = _largest_groups(attribute, seen, unseen, spec)
+        self._known: dict[str, Proxy] = {}
 
     def run(self, inputs: dict[str, _Encoded]) -> list[Proxy]:
         own_key = value_key(self.attribute)
         others = {name: values for name, values in inputs.items() if value_key(name) != own_key}
         if len(self.screened) < 2 or not others:
             return []
-        proxies = [
-            self._measure(name, values, DecisionTreeClassifier(max_leaf_nodes=16))
-            for name, values in others.items()
-        ]
+        for name, values in others.items():
+            if name not in self._known:
+                tree = DecisionTreeClassifier(max_leaf_nodes=16)
+                self._known[name] = self._measure(name, values, tree)
+        proxies = [self._known[name] for name in others]
         together = _Encoded(
             np.hstack([values.seen for values in others.values()]),
             np.hstack([values.unseen for values in others.values()]),

@@ -20,6 +20,7 @@ from pipeline.training.coarsening import make_coarsening
 from pipeline.training.estimators import last_step, make_estimator, on_one_core, seeded
 from pipeline.training.mitigation import Mitigated, Mitigator
 from pipeline.training.preparation import make_preparation
+from pipeline.training.proxies import ProxyScreen
 from pipeline.training.recipe import Recipe
 from pipeline.training.refitting import Original
 from pipeline.training.sample import Sample, capped
@@ -76,6 +77,7 @@ class Trainer:
     training: Sample
     validation: Sample | None
     task: ModelTask
+    screen: ProxyScreen  # of the training rows
     threshold: float | None = None
     top_share: float | None = None
     original: Original | None = None

@@ -62,12 +62,12 @@ class Analysed(ABC):
         provenance = provenance.model_copy(update={"model": model})
         return replace(self, record=self.record.model_copy(update={"provenance": provenance}))
 
-    def log_child_runs(self, run: "Run") -> None:  # noqa: B027 - most results have none
-        """Log the runs that belong beneath this one."""
+    def log_figures(self, run: "Run") -> None:  # noqa: B027 - all may be left to `log`
+        """Log what takes long and points to no file. The files may not be written yet."""
 
     @abstractmethod
     def log(self, run: "Run", job: Job) -> None:
-        """Log the results to MLflow. The settings and the files are there already."""
+        """Log the rest to MLflow. The settings, the figures and the files are there already."""
 
 
 AnyAnalysed = TypeVar("AnyAnalysed", bound=Analysed, covariant=True)

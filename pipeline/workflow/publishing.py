@@ -1,13 +1,13 @@
 """The workflow's last step: write the files to a folder, and then log them to MLflow.
 
 The folder comes first, so that the result outlives a store that fails. Only a new model is
-registered before it, since the files name the version that it gets. A search's candidates, which
-say nothing of the result, are logged while the PDF is laid out.
+registered before it, since the files name the version that it gets. The figures are logged while
+the PDF is laid out, and the verdict only after the files.
 """
 
 import logging
 from concurrent.futures import Future
-from functools import cache
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, TypeVar
@@ -42,14 +42,12 @@ def publish(
             failure = error
 
     stored = Stored(analysed.record, analysed.record.to_json(), analysed.sealed_decisions)
-
-    @cache
-    def child_runs() -> Future[None]:
-        """On a thread, since a store that hangs must not hold up the files."""
-        run = job.run
-        return started(lambda: analysed.log_child_runs(run) if run and not failure else None)
-
-    files = output_files(stored, with_report=with_report, meanwhile=child_runs)
+    figures = _Figures(job, analysed)
+    # A caller whose report fails may try again in the same run, which must then hold nothing.
+    may_log_early = not (failure or job.options.shared_run)
+    files = output_files(
+        stored, with_report=with_report, meanwhile=figures.start if may_log_early else None
+    )
     folder = job.output.write(files, job.inputs.config.name + purpose.folder_suffix)
     file = folder / (REPORT_FILE if with_report else RECORD_FILE)
     if job.run:
@@ -59,9 +57,28 @@ def publish(
         with logging_failure(f"The {purpose.noun} itself is complete, in {file}"):
             if failure:
                 raise failure
-            child_runs().result()
+            figures.finish()
             _log(job.run, job, analysed, files)
     return analysed, file
+
+
+class _Figures:
+    """Logs them on a thread, since a store that hangs must not hold up the files."""
+
+    def __init__(self, job: Job, analysed: Analysed) -> None:
+        self._run = job.run
+        self._analysed = analysed
+        self._logging: Future[None] | None = None
+
+    def start(self) -> None:
+        if self._run:
+            self._logging = started(partial(self._analysed.log_figures, self._run))
+
+    def finish(self) -> None:
+        if self._logging:
+            self._logging.result()
+        elif self._run:
+            self._analysed.log_figures(self._run)
 
 
 def _try_own_templates(job: Job, analysed: Analysed) -> None:

@@ -32,17 +32,19 @@ class AnalysedRelease(Analysed):
 
         return record_metrics(self.record)
 
-    def log_child_runs(self, run: "Run") -> None:
-        from pipeline.tracking.search import log_candidates
+    def log_figures(self, run: "Run") -> None:
+        from pipeline.tracking import audits, search
 
-        log_candidates(run, self.record, [result for _, result in self.audited.alternatives])
+        audits.log_tables(run, self.record.result)
+        # A caller logs only to its own run, and not to one that was made beneath it.
+        if run.is_nested or not self.caller_logs_metrics:
+            audits.log_entries(run, metrics=self.metrics)
+        search.log_candidates(run, self.record, [own for _, own in self.audited.alternatives])
 
     def log(self, run: "Run", job: Job) -> None:
         from pipeline.tracking import audits, versions
 
-        # A caller logs only to its own run, and not to one that was made beneath it.
-        metrics = {} if self.caller_logs_metrics and not run.is_nested else self.metrics
-        audits.log_results(run, self.record, metrics, with_report=job.options.with_report)
+        audits.log_verdict(run, self.record, with_report=job.options.with_report)
         if version := self.record.provenance.model.registered:
             versions.mark_version(run, version, self.record, retired=job.audits_to_retire)
 

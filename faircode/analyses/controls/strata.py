@@ -8,7 +8,8 @@ import numpy as np
 from faircode.analyses.controls.gaps import AtEqualControls, never_cleared, with_verdict_of
 from faircode.analyses.stored import StratumGap
 from faircode.comparing.gaps import Judge
-from faircode.comparing.group_pairs import MOST_UNKNOWN_IGNORED, Mask
+from faircode.comparing.group_pairs import MOST_UNKNOWN_IGNORED
+from faircode.comparing.pair_arrays import Mask
 from faircode.inference.intervals import difference
 from faircode.matching.matches import Matches, Matching
 from faircode.measures.metrics import Metric

@@ -10,7 +10,8 @@ import numpy as np
 
 from faircode.analyses.confirmed import confirmed_gaps
 from faircode.analyses.labels.rates import LABELLED_RATES, labelled_rates
-from faircode.comparing.group_pairs import GroupPairs, Mask
+from faircode.comparing.group_pairs import GroupPairs
+from faircode.comparing.pair_arrays import Mask
 from faircode.counts import Counts
 from faircode.findings import Finding
 from faircode.group_counts import CELLS, Confusion, as_confusion

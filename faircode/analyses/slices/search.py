@@ -10,7 +10,7 @@ from scipy.special import rel_entr
 
 from faircode.analyses.slices.cells import SliceCells, sums_by_place
 from faircode.analyses.stored import Slice
-from faircode.comparing.group_pairs import Mask
+from faircode.comparing.pair_arrays import Mask
 from faircode.count_table import Cell, CountTable, Roles
 from faircode.counting.row_counter import RowCounter
 from faircode.counts import UNKNOWN
