@@ -17,12 +17,6 @@ from benchmarks.results import Figure
 PROJECT = Path(__file__).resolve().parent.parent
 COMMAND = str(Path(sys.executable).with_name("faircode-audit"))
 DATA = PROJECT.parent / "shared" / "data"
-# A small parent reports the child's peak memory, which would otherwise include ours at the fork.
-MEASURED = """\
-import resource, subprocess, sys
-assert subprocess.run(sys.argv[1:], capture_output=True).returncode in (0, 2, 3)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
 
 
 def seconds(*works: Callable[[], object], repeats: int = 3) -> list[float]:
@@ -50,10 +44,9 @@ def command(
 
 
 def peak(what: str, words: Sequence[object], folder: Path, most: int = 1000) -> Figure:
-    """The most memory that a program uses."""
-    size = int(command(sys.executable, "-c", MEASURED, *words, cwd=folder)().stdout)
-    megabytes = size / (2**20 if sys.platform == "darwin" else 1024)
-    return Figure(f"{what}: peak MB", megabytes, ".0f", at_most=most)
+    """The most memory that a program uses, with the processes that it starts."""
+    measured = command(sys.executable, "-P", PROJECT / "benchmarks/memory.py", *words, cwd=folder)
+    return Figure(f"{what}: peak MB", int(measured().stdout) / 2**20, ".0f", at_most=most)
 
 
 def ratio(what: str, ours: float, yardstick: float, most: float | None = None) -> Figure:

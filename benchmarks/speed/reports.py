@@ -30,8 +30,10 @@ def default_run(folder: Path) -> Iterator[Figure]:
     """The example that trains, searches, logs to MLflow and writes the PDF."""
     run = command(COMMAND, "run", cwd=folder)
     run()  # makes the store, which no timed run should pay for
-    whole, imports = seconds(run, _IMPORTS, repeats=5)
+    no_search = command(COMMAND, "run", "--set", "search=false", cwd=folder)
+    whole, unsearched, imports = seconds(run, no_search, _IMPORTS, repeats=5)
     yield ratio("The default `run`, over the imports", whole, imports, 2)
+    yield ratio("The same without its search", unsearched, imports)
 
 
 def large_audits(folder: Path) -> Iterator[Figure]:

@@ -111,8 +111,8 @@ def difference(ours: Limits, theirs: Limits) -> tuple[Any, Any]:
 
 
 def highest_difference(ours: Limits, theirs: Limits) -> Any:
-    above, below = ours.high - ours.value, theirs.value - theirs.low
-    return ours.value - theirs.value + (above * above + below * below) ** 0.5
+    # A quicker root differs in the last digit, and stored histories are worked out again with this.
+    return ours.value - theirs.value + np.hypot(ours.high - ours.value, theirs.value - theirs.low)
 
 
 def ratio_lows(ours: Limits, theirs: Limits) -> tuple[Any, Any]:
@@ -126,7 +126,7 @@ def lowest_ratio(top: Limits, bottom: Limits) -> Any:
     of_top = least * (2 * top.value - least)
     of_bottom = bottom.high * (2 * bottom.value - bottom.high)
     of_both = top.value * bottom.value
-    root = _at_least_zero(of_both * of_both - of_top * of_bottom) ** 0.5
+    root = np.sqrt(_at_least_zero(of_both * of_both - of_top * of_bottom))
     return of_top / (of_both + root + 1e-300)
 
 

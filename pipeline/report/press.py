@@ -1,9 +1,11 @@
 """The program that turns pages into PDFs with WeasyPrint. `typesetter` starts it, and asks it.
 
 It reads pickled requests from its input and answers each on its output, until the input closes.
-It imports neither pandas nor `faircode`, so that it is ready before the audit is.
+It imports nothing of the project, so that it is ready before the audit is, and starts beside a
+user's own `pipeline`.
 """
 
+import gc
 import hashlib
 import io
 import logging
@@ -21,8 +23,6 @@ from typing import Any
 import weasyprint
 from weasyprint.text.ffi import pango
 from weasyprint.urls import FatalURLFetchingError, URLFetcher
-
-from pipeline.support.garbage import collect_garbage_rarely
 
 _FETCHER = URLFetcher(allowed_protocols={"data"}, fail_on_errors=True)
 
@@ -94,7 +94,8 @@ def _answer(press: Press, method: str, arguments: tuple[Any, ...]) -> tuple[str,
 
 
 def serve() -> None:
-    collect_garbage_rarely()
+    gc.freeze()  # A layout makes millions of objects, which would be scanned again and again.
+    gc.set_threshold(200_000, 20, 20)
     press = Press()
     # A first PDF loads the fonts, and the modules that WeasyPrint imports late.
     press.lay_out("<html lang=en><title>Ready</title>Ready", "pdf/ua-1")

@@ -31,7 +31,7 @@ def printed(text):
 
 def presses():
     children = psutil.Process().children()
-    return [child for child in children if "pipeline.report.press" in child.cmdline()]
+    return [child for child in children if "press.py" in " ".join(child.cmdline())]
 
 
 def test_threads_share_one_process_and_each_gets_its_own_pdf():
