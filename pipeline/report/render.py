@@ -127,7 +127,7 @@ def _pdf(
     variant = _ARCHIVAL if record.settings.report.archival else _TAGGED
     created = datetime.fromisoformat(record.provenance.created)
 
-    def lay_out(setter: Typesetter, fit: Fit, *, only_summary: bool = False) -> Fit:
+    def lay_out(setter: Typesetter, fit: Fit, *, only_summary: bool) -> Fit:
         """Gives the fit to try next, which is the same if this one will do."""
         capacities = SUMMARY_CAPACITIES[fit[0]], DETAIL_CAPACITIES[fit[1]]
         page = html(record, content, *capacities, spelt=bool(spelt), only_summary=only_summary)
@@ -136,12 +136,10 @@ def _pdf(
 
     while True:
         with typesetter() as setter:
-            while (tighter := lay_out(setter, fit)) != fit:
-                # The first pages alone are quick to lay out, so they are fitted before the rest.
-                while tighter[0] != fit[0]:
+            # The first pages alone are quick to lay out, so they are fitted before the rest.
+            for only_summary in (False,) if fixed else (True, False):
+                while (tighter := lay_out(setter, fit, only_summary=only_summary)) != fit:
                     fit = tighter
-                    tighter = lay_out(setter, fit, only_summary=True)
-                fit = tighter
             pdf, missing = setter.write_with_record(
                 RECORD_FILE, content, created, generator(), _keyword(fit)
             )
