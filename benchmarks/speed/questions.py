@@ -90,7 +90,9 @@ def _timed(name: str, question: Question, folder: Path) -> Iterator[Figure]:
             engine.connection.read_parquet(str(long)).create_view("cases")
             engine.connection.execute(question.bare_query).fetchall()
 
-    start_up, full, bare = seconds(command(*on_short), command(*on_long), bare_query, repeats=1)
+    repeats = 1 if question.spills else 3  # One that spills takes minutes.
+    works = command(*on_short), command(*on_long), bare_query
+    start_up, full, bare = seconds(*works, repeats=repeats)
     what = f"{name}, 100 million rows"
     yield ratio(f"{what}: extra time over the bare query", full - start_up, bare, _MOST)
     yield peak(what, on_long, folder)

@@ -32,7 +32,9 @@ _LEAST_APART = 5  # times the deviation within clusters, that over all of them
 def find_shape(rows: Frame, deviations: dict[str, float], min_group_size: int) -> AmountShape:
     """`deviations` are those of the columns `outcome` and `prediction`, over all rows."""
     widths = {name: _step_width(deviation) for name, deviation in deviations.items()}
-    lines = _histogram(rows, widths)
+    is_exact = (nw.col("outcome") == nw.col("prediction")).fill_null(False).cast(nw.Int8)
+    lines = _histogram(rows, widths, is_exact=is_exact).dropna(subset="prediction_step")
+    lines = lines.assign(exact_rows=lines["rows"] * lines["is_exact"])
     predictions = _Steps(lines, "prediction", widths["prediction"])
     labelled = lines.dropna(subset="outcome_step")
     if labelled.empty:
@@ -51,10 +53,9 @@ def find_shape(rows: Frame, deviations: dict[str, float], min_group_size: int) -
 
 def usual_deviation(rows: Frame, column: str, deviation: float) -> float:
     """Any other column's `deviation` over all rows, but at most just over that of its bulk."""
-    alone = rows.with_columns(prediction=nw.col(column)).with_columns(
-        outcome=nw.lit(None, nw.Float64)
-    )
-    bulk = find_shape(alone, {"outcome": 0, "prediction": deviation}, 1).prediction
+    width = _step_width(deviation)
+    lines = _histogram(rows, {column: width}).dropna(subset=f"{column}_step")
+    bulk = _Steps(lines.assign(exact_rows=0.0), column, width).bulk
     return min(deviation, bulk.deviation * MOST_WIDENING)
 
 
@@ -63,8 +64,8 @@ def _step_width(deviation: float) -> float:
     return float(2.0 ** ceil(log2(deviation / _STEPS_A_DEVIATION))) if deviation else 1.0
 
 
-def _histogram(rows: Frame, widths: dict[str, float]) -> pd.DataFrame:
-    """A line for each pair of steps, and for whether the prediction is exactly the label.
+def _histogram(rows: Frame, widths: dict[str, float], **further_keys: nw.Expr) -> pd.DataFrame:
+    """A line for each combination of these columns' steps and of the further keys.
 
     Values are taken from their step's middle, which keeps their digits.
     """
@@ -74,17 +75,15 @@ def _histogram(rows: Frame, widths: dict[str, float]) -> pd.DataFrame:
     }
     sums = {name: nw.col(name) for name in widths}
     sums |= {f"{name}_square": nw.col(name) * nw.col(name) for name in widths}
-    is_exact = (nw.col("outcome") == nw.col("prediction")).fill_null(False)
     size = nw.len()
     if "count" in rows.collect_schema():
         sums = {name: value * nw.col("count") for name, value in sums.items()}
         size = nw.col("count").sum()
-    stepped = rows.with_columns(**steps, is_exact=is_exact.cast(nw.Int8))
+    stepped = rows.with_columns(**steps, **further_keys)
     stepped = stepped.with_columns(**offsets).with_columns(**sums)
-    keys = [*steps, "is_exact"]
+    keys = [*steps, *further_keys]
     lines = fetch(stepped.group_by(*keys).agg(nw.col(*sums).sum(), rows=size)).astype(float)
-    lines = lines[(lines["rows"] > 0) & lines["prediction_step"].notna()]
-    return lines.assign(exact_rows=lines["rows"] * lines["is_exact"]).sort_values(keys)
+    return lines[lines["rows"] > 0].sort_values(keys)
 
 
 @dataclass
