@@ -337,6 +337,7 @@ def test_a_version_with_all_the_tags_that_unity_catalog_allows(version, monkeypa
     assert (version.aliases, version.gate().code) == ({}, 3)
 
 
+@pytest.mark.slow
 def test_the_audits_of_earlier_releases_can_be_approved(cli, client):
     fixtures = PROJECT / "tests" / "fixtures"
     with zipfile.ZipFile(fixtures / "format-2.zip") as archive:

@@ -55,6 +55,7 @@ def plain(text):
     return " ".join(re.sub(r"[\\`]", "", text).split())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("decision", GROUPS)
 def test_the_same_words_everywhere(cli, client, decision):
     ran = audit(cli, GROUPS[decision], pdf=True, tracked=True)

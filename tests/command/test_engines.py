@@ -3,6 +3,7 @@
 import duckdb
 import pandas as pd
 import polars as pl
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -10,6 +11,8 @@ import faircode
 from pipeline.record.migration import parse_record
 from tests.sources_support import figures
 from tests.support import one, people
+
+pytestmark = pytest.mark.slow
 
 RACES = ["Asian", "asian ", "Black", "White", "Wht", "?", None]
 ROW = st.fixed_dictionaries(

@@ -93,6 +93,7 @@ def test_it_runs_only_when_asked_and_then_never_silently_skips():
             evaluate(None, table, config, ["faircode", "default"], predictions="decision")
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("client")
 def test_beside_someones_own_pipeline(cli):
     (cli.folder / "pipeline.py").write_text("MINE = True")
@@ -130,6 +131,7 @@ def test_log_audit_names_the_version(cli, client):
     assert "version 1" in pdf_pages("o/report.pdf")[0]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("cli", "client")
 @pytest.mark.parametrize(
     ("function", "more"),

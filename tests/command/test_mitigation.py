@@ -131,6 +131,7 @@ for uri in sys.argv[1:]:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("client")
 def test_logged_rules_decide_alike_without_this_project(cli):
     table, inputs = TABLE.head(3000), TABLE[["signal", "years"]]

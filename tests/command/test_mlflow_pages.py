@@ -101,6 +101,7 @@ def registry(request, client, monkeypatch):
     return request.param
 
 
+@pytest.mark.slow
 def test_a_version_links_to_each_audit_and_its_pdf(cli, registry):
     client, name = mlflow.MlflowClient(), f"bank.risk.{registry}"
     if registry == "catalog":

@@ -155,6 +155,7 @@ def save_fitted(flavour, model, **options):
     flavour.save_model(model, "m", **pickled, **options, **QUICK)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("signed", [False, True])
 @pytest.mark.parametrize("ending", ["csv", "parquet"])
 @pytest.mark.parametrize("kind", ["one-hot", *CATEGORICAL])
@@ -192,6 +193,7 @@ def test_a_file_with_a_space_after_each_comma(cli):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["one-hot", *CATEGORICAL])
 def test_values_that_an_encoder_never_saw_stand_in_the_way_of_a_pass(cli, kind):
     table = people(8000).assign(text=lambda t: t.town.str[-2:], code=1, late_text="x")
@@ -290,6 +292,7 @@ class Returns(mlflow.pyfunc.PythonModel):
         }[self.shape]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("shape", "yes", "no", "advice"),
     [

@@ -34,7 +34,7 @@ from pipeline.serving.own_environment import _type_of
 from pipeline.tracking import served
 from tests.support import PROJECT, needs, people
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*Add type hints")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*Add type hints")]
 
 PEOPLE = people(3000, gap=0.6)
 INPUTS = ["signal", "town"]
@@ -244,7 +244,6 @@ def uv(cli, monkeypatch):
     monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
 
 
-@pytest.mark.slow
 def test_a_real_model_of_scikit_learn_1_3_and_mlflow_2_decides_as_it_did(cli, uv):
     table = PEOPLE[["group", "label", "signal", "years", "town"]].copy()
     table.loc[(table.index % 4 == 0) & (table.label == 1), "town"] = np.nan
@@ -267,7 +266,6 @@ def test_a_real_model_of_scikit_learn_1_3_and_mlflow_2_decides_as_it_did(cli, uv
     assert cli.decided(ran, fitted_on_none, fitted_on_none.decision)
 
 
-@pytest.mark.slow
 def test_requirements_that_cannot_be_installed_are_named(cli, uv):
     save_classifier()
     Path("m/requirements.txt").write_text("numpy==1.26.4\nnumpy==2.0.0\n")

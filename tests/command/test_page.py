@@ -11,6 +11,8 @@ from pypdf import PdfReader
 
 from tests.support import needs, pdf_pages, people
 
+pytestmark = pytest.mark.slow
+
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 FAULTS = Path(__file__).with_name("page_faults.js").read_text(encoding="utf-8")
 

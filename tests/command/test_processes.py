@@ -20,6 +20,8 @@ from pipeline.cli import _parser
 from pipeline.cli.launcher import as_flags
 from tests.support import BIN, FIVE_FILES, PROJECT, pdf_pages, people
 
+pytestmark = pytest.mark.slow
+
 
 def environment(**more):
     inherited = {key: value for key, value in os.environ.items() if key != "MLFLOW_TRACKING_URI"}
@@ -78,7 +80,6 @@ def test_every_entry_point_is_a_command_that_parses():
         assert values.items() <= vars(arguments).items()
 
 
-@pytest.mark.slow
 def test_four_runs_started_together_on_a_new_store(cli):
     config = cli.config(people(300), model={"train": {"features": ["signal"]}}, name="together")
     command = [BIN / "faircode-audit", "run", config]

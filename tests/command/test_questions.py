@@ -21,6 +21,7 @@ SHORTLIST = {"score": {"column": "score", "top": 5, "within": "requisition"}}
 BY_CUTOFF = {"score": {"column": "score", "threshold": 0.5}}
 
 
+@pytest.mark.slow
 def test_the_report_has_all_three_in_two_more_pages_and_verifies(cli):
     groups = {"group": {}, "race": {}}
     plain = cli.audit(TABLE, pdf=True, groups=groups, model=BY_CUTOFF)

@@ -110,6 +110,7 @@ def test_a_copy_of_all_templates_reads_the_same_and_a_tasks_passage_can_be_chang
     assert body(own) == body(standard).replace("Wilson", "Our own")
 
 
+@pytest.mark.slow
 def test_real_audits_lead_with_who_is_harmed_and_stay_short(cli, real_data):
     hmda = cli.audit(
         real_data / "hmda-scored.parquet", pdf=True, label={"column": "high_priced"},
@@ -238,6 +239,7 @@ def test_logo_letter_paper_and_one_template(cli):
         assert cli.audit(TABLE, pdf=True, report=report).refused(phrase)
 
 
+@pytest.mark.slow
 def test_verapdf_accepts_the_default_and_the_archival_form(cli):
     needs(shutil.which("verapdf"), "veraPDF is not on PATH")
     model = {"train": {"features": ["signal"], "strategy": "post_processing"}}

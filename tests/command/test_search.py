@@ -174,6 +174,7 @@ def test_kinds_can_be_ruled_out_and_inputs_kept(cli):
     assert not tried.fitted_with_groups.any()
 
 
+@pytest.mark.slow
 def test_the_aim_is_the_users_own_gate(cli):
     """One input is biased by group, and another by sex."""
     table = applicants(bias=0.6).assign(sex=np.random.default_rng(1).choice(["F", "M"], 12_000))
@@ -331,6 +332,7 @@ def test_a_search_that_is_stopped_keeps_what_is_done(cli, monkeypatch, stop):
     assert list(tried.change[tried.chosen]) == ["Without biased"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows_of_c", [3, 150], ids=["few people", "few labels"])
 def test_no_figure_rests_on_a_few_people(cli, rows_of_c):
     """Three validation and three test rows of group C have a label, which may change nothing."""

@@ -17,6 +17,8 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from pipeline.config.sections import Audit
 from tests.command.test_search import applicants, candidates, held_out, summary
 
+pytestmark = pytest.mark.slow
+
 TABLE = applicants(8000)
 EARLIER = applicants(4000, seed=1)
 NUMBERS = ["biased", "sound"]
@@ -83,7 +85,6 @@ def test_a_loaded_model_is_refitted_and_a_better_one_registered(cli, client, tmp
     assert cli.audit(TABLE, "--model", ran.printed("Model")).gaps.equals(ran.gaps)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("source", ["loaded", "trained"])
 def test_the_registered_model_runs_without_this_project(cli, client, tmp_path, source):
     save_pipeline(folder := str(tmp_path / "model"))

@@ -102,6 +102,7 @@ def test_two_labels_for_one_key_are_an_error(cli, sources, kind):
     assert agreeing["rows_audited"] == len(CASES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ours", "theirs"),
     [

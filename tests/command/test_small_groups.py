@@ -47,6 +47,7 @@ def given_away(table, record, names):
     return found
 
 
+@pytest.mark.slow
 def test_no_small_cell_can_be_worked_out(cli):
     checked = []
     for seed in range(14):

@@ -4,6 +4,8 @@ import pytest
 
 from tests.sources_support import assert_same, audit, cases, figures, slow
 
+pytestmark = pytest.mark.slow
+
 TABLE = cases()
 DATABASES = ("postgresql", "sqlite", "duckdb")
 OTHER_SOURCES = ("sqlite", "duckdb", "iceberg", "s3", "delta_on_s3", "iceberg_on_s3")

@@ -65,6 +65,7 @@ def test_every_stored_value_survives_and_the_report_verifies(cli, released, name
     assert verified.code == 0, verified.out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["compared", "grid", "compared_regression", "multiclass", "estimated", "monitoring"]
 )

@@ -16,6 +16,8 @@ from pipeline.support.redaction import public_name
 from tests.command.test_processes import environment
 from tests.support import BIN, FIVE_FILES, people
 
+pytestmark = pytest.mark.slow
+
 TABLE = people(400)
 
 

@@ -20,6 +20,7 @@ def gate(cli, ran, **policy):
     return cli("gate", ran.folder, "--config", "policy.yaml")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("example", "told"),
     [

@@ -172,6 +172,7 @@ def test_another_weasyprint_writes_the_same_pages_in_other_operators(cli, audite
     assert ("Not checked: their exact place" in " ".join(ran.out.split())) == bool(producer)
 
 
+@pytest.mark.slow
 def test_lists_that_break_across_other_pages_and_a_character_spelt_elsewhere(
     cli, audited, monkeypatch
 ):
@@ -215,6 +216,7 @@ def pictures_swapped(page):
     return page.replace(first, "\0").replace(second, first).replace("\0", second)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("font", ["Noto Sans", "DejaVu Sans"])
 @pytest.mark.parametrize(
     "edit",
@@ -233,6 +235,7 @@ def test_a_page_rendered_anew_with_these_fonts_or_others(cli, audited, monkeypat
     assert edit is not str or ("every page" in ran.out) == (font == "Noto Sans")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "edit",
     [

@@ -104,6 +104,7 @@ def lines_of_each_pass(monkeypatch):
     return sizes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "job"), list(enumerate(JOBS)))
 def test_several_passes_publish_what_one_does(monkeypatch, lines_of_each_pass, seed, job):
     monkeypatch.setattr(score_bins, "EXACT_ROWS", 100)

@@ -125,6 +125,7 @@ def test_groups_that_never_share_a_list_do_not_pass():
     assert result.gate().decision == "undecided"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", [pl.from_pandas, lambda table: duckdb.connect().from_df(table)])
 @pytest.mark.parametrize("within", ["list", None])
 def test_no_engine_and_no_order_of_the_rows_changes_a_figure(engine, within):
@@ -146,6 +147,7 @@ def test_no_engine_and_no_order_of_the_rows_changes_a_figure(engine, within):
         pd.testing.assert_frame_equal(first.table(name), second.table(name), rtol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", [pd.DataFrame, pl.from_pandas, duckdb.from_df])
 @pytest.mark.parametrize("name", [int, "Req é{}".format, lambda n: pd.Timestamp(n, unit="D")])
 def test_a_long_table_is_matched_in_parts_to_the_same_figures(engine, name, monkeypatch):
