@@ -148,7 +148,7 @@ def test_every_headline_key_fits_its_column(page, remote, server):
         remote.log_metric(run_id, key, 0.5)
     page.set_viewport_size({"width": 2600, "height": 800})  # only columns in view are drawn
     page.goto(f"{server}/#/experiments/{experiment}/runs")
-    page.get_by_role("button", name="Columns").click()
+    page.get_by_role("button", name="Columns", exact=True).click()
     page.get_by_role("dialog").get_by_text(f"Metrics ({len(keys)})").click()
     for key in keys:
         heading = page.get_by_test_id(f"sort-header-{key}")
