@@ -16,47 +16,12 @@ from sklearn.model_selection import train_test_split
 from faircode import InputError
 from faircode.findings import Finding
 from pipeline.config.loading import load_config
-from pipeline.record.migration import parse_record
-from pipeline.record.search_summary import search_lines
 from pipeline.search.entries import Judge
 from pipeline.workflow.recording import _masked_gap
+from tests.search_support import INPUTS, applicants, candidates, held_out, summary, trained
 from tests.support import one, people
 
-INPUTS = ["biased", "sound", "town"]
 NO_FAMILIES = {"max_loss": 0.05, "without": ["family"]}
-
-
-def applicants(rows=12_000, seed=0, bias=1.2, rare=0.0):
-    """`biased` runs low for group B, and `sound` does not. Both groups have the label as often."""
-    random = np.random.default_rng(seed)
-    is_b = random.random(rows) < 0.45
-    merit = random.normal(size=rows)
-    return pd.DataFrame(
-        {
-            "group": np.where(is_b, "B", "A"),
-            "biased": (merit + random.normal(0, 0.4, rows) - bias * is_b).round(3),
-            "sound": (merit + random.normal(0, 0.7, rows)).round(3),
-            "town": random.choice(["Århus", "Köln", "Nice", "Oslo", "Pisa"], rows),
-            "label": (random.logistic(2.5 * merit - rare) > 0).astype(int),
-        }
-    )
-
-
-def trained(**settings):
-    return {"train": {"features": INPUTS, "stratify": False, **settings}}
-
-
-def held_out(table, seed=42):
-    return train_test_split(table, test_size=0.2, random_state=seed)[1].sort_index()
-
-
-def candidates(ran):
-    return pd.read_csv(ran.folder / "candidates.csv")
-
-
-def summary(ran):
-    record = parse_record((ran.folder / "audit.json").read_bytes(), "")
-    return " ".join(map(str, search_lines(record)))
 
 
 def test_a_failing_model_becomes_one_that_passes_without_the_group(cli, client):
@@ -270,32 +235,6 @@ def test_a_model_that_selects_nobody_is_sent_to_its_cutoff(cli):
     ran = cli.audit(table, model=trained(features=["biased"]), search={})
     assert len(candidates(ran)) == 1
     assert "model.top_share" in summary(ran)
-
-
-@pytest.mark.parametrize("cutoff", [{"threshold": 0.8}, {"top_share": 0.25}])
-def test_a_trained_model_serves_its_cutoff(cli, client, cutoff):
-    table = applicants(6000)
-    ran = cli.audit(table, tracked=True, model=trained() | cutoff)
-    served = mlflow.pyfunc.load_model(ran.printed("Model"))
-    test = held_out(table)
-    decisions = served.predict(test[INPUTS])
-    counts = ran.record["counts"]["overall"]
-    assert decisions.sum() == counts["tp"] + counts["fp"]
-    if "threshold" in cutoff:
-        scores = served.get_raw_model().predict_proba(test[INPUTS])[:, 1]
-        assert list(decisions) == list(scores >= 0.8)
-    else:
-        assert decisions.mean() == pytest.approx(0.25, abs=0.04)
-    assert "faircode.audited" not in client.get_run(ran.printed("Run")).data.tags
-    assert cli.audit(table, "--model", ran.printed("Model")).gaps.equals(ran.gaps)
-
-
-@pytest.mark.parametrize("strategy", ["post_processing", "in_processing"])
-def test_mitigation_keeps_to_a_trained_models_cutoff(cli, strategy):
-    model = trained(strategy=strategy) | {"top_share": 0.25}
-    remedy = cli.audit(applicants(5000), model=model).record["remedy"]
-    for when in ("before", "after"):
-        assert remedy[when]["rates"]["selection_rate"]["value"] == pytest.approx(0.25, abs=0.05)
 
 
 class Slow(LogisticRegression):

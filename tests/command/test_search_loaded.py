@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 from pipeline.config.sections import Audit
-from tests.command.test_search import applicants, candidates, held_out, summary
+from tests.search_support import applicants, candidates, held_out, summary
 
 pytestmark = pytest.mark.slow
 
