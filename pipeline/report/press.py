@@ -1,8 +1,8 @@
 """The program that turns pages into PDFs with WeasyPrint. `typesetter` starts it, and asks it.
 
 It reads pickled requests from its input and answers each on its output, until the input closes.
-It imports nothing of the project, so that it is ready before the audit is, and starts beside a
-user's own `pipeline`.
+It imports nothing of the project. That makes it ready before the audit is, and lets it start where
+a user has a module of their own named `pipeline`.
 """
 
 import gc
@@ -94,7 +94,8 @@ def _answer(press: Press, method: str, arguments: tuple[Any, ...]) -> tuple[str,
 
 
 def serve() -> None:
-    gc.freeze()  # A layout makes millions of objects, which would be scanned again and again.
+    # A layout makes millions of objects, which the collector would scan again and again.
+    gc.freeze()
     gc.set_threshold(200_000, 20, 20)
     press = Press()
     # A first PDF loads the fonts, and the modules that WeasyPrint imports late.

@@ -127,19 +127,27 @@ def _pdf(
     variant = _ARCHIVAL if record.settings.report.archival else _TAGGED
     created = datetime.fromisoformat(record.provenance.created)
 
-    def lay_out(setter: Typesetter, fit: Fit, *, only_summary: bool) -> Fit:
-        """Gives the fit to try next, which is the same if this one will do."""
+    def lay_out(setter: Typesetter, fit: Fit, *, only_summary: bool) -> list[set[str]]:
         capacities = SUMMARY_CAPACITIES[fit[0]], DETAIL_CAPACITIES[fit[1]]
         page = html(record, content, *capacities, spelt=bool(spelt), only_summary=only_summary)
-        anchors = setter.lay_out(_with_codes(page, spelt), variant)
-        return fixed or _tightened(fit, anchors, record)
+        return setter.lay_out(_with_codes(page, spelt), variant)
+
+    def lay_out_until_it_fits(setter: Typesetter, fit: Fit, *, only_summary: bool) -> Fit:
+        """Gives the fit of the last layout, which the typesetter still holds."""
+        while True:
+            tighter = _tightened(fit, lay_out(setter, fit, only_summary=only_summary), record)
+            if tighter == fit:
+                return fit
+            fit = tighter
 
     while True:
         with typesetter() as setter:
-            # The first pages alone are quick to lay out, so they are fitted before the rest.
-            for only_summary in (False,) if fixed else (True, False):
-                while (tighter := lay_out(setter, fit, only_summary=only_summary)) != fit:
-                    fit = tighter
+            if fixed:
+                lay_out(setter, fixed, only_summary=False)
+            else:
+                # The first pages alone are quick to lay out, so they are fitted before the rest.
+                fit = lay_out_until_it_fits(setter, fit, only_summary=True)
+                fit = lay_out_until_it_fits(setter, fit, only_summary=False)
             pdf, missing = setter.write_with_record(
                 RECORD_FILE, content, created, generator(), _keyword(fit)
             )

@@ -36,7 +36,7 @@ class _Encoded:
 
 
 def screen_proxies(rows: Sample, codes: Collection[str], spec: AuditSpec) -> list[Proxy]:
-    """Of all the rows' features."""
+    """Screens every feature of these rows, for a model that shares them with no other."""
     return ProxyScreen(rows, codes, spec).of(rows.features.columns)
 
 

@@ -62,7 +62,7 @@ class Analysed(ABC):
         provenance = provenance.model_copy(update={"model": model})
         return replace(self, record=self.record.model_copy(update={"provenance": provenance}))
 
-    def log_figures(self, run: "Run") -> None:  # noqa: B027 - all may be left to `log`
+    def log_figures(self, run: "Run") -> None:  # noqa: B027 - monitoring logs all in `log`
         """Log what takes long and points to no file. The files may not be written yet."""
 
     @abstractmethod
